@@ -1,0 +1,149 @@
+// The boundary of the core. Only numbers cross it, and no memory is shared. A vertex is a table id
+// and a row; amounts are integers; `Step` and `Grant` are opaque handles. Nothing is checked here:
+// src/cluster/core.ts is the one caller, and keeps to the preconditions given below.
+import { setDrained } from './capacity';
+import { applyAll, commit, giveBack, Grant, METER, meters, rollBack, take } from './ledger';
+import { enter, fill, match } from './matcher';
+import { search, Strategy } from './search';
+import { Kind, Need, Run, Step } from './step';
+import { Table, tables } from './table';
+
+export { commit, take };
+
+// The graph. Add every table, then every vertex in depth-first order, starting with the root.
+
+export function addTable(isLeaf: bool, rows: i32, tableCount: i32): void {
+  tables.push(new Table(tables.length, isLeaf, rows, tableCount));
+}
+
+export function addVertex(table: i32, parentTable: i32, parentRow: i32, size: f64): void {
+  tables[table].append(table == 0 ? null : tables[parentTable], parentRow, size);
+}
+
+export function drain(table: i32, row: i32, drained: bool): void {
+  setDrained(tables[table], row, drained);
+}
+
+// Requests. Complete a step before adding it to its parent, and keep the root before any other
+// call. A step lives until the next `forgetRequests`.
+
+const requests: Step[] = [];
+
+export function createStep(kind: Kind, table: i32, unit: f64, exclusive: bool, ranked: bool): Step {
+  return new Step(kind, tables[table], unit, exclusive, ranked);
+}
+
+export function addRun(step: Step, first: f64, last: f64, stride: f64): void {
+  step.addRun(new Run(first, last, stride));
+}
+
+export function addNeed(step: Step, leafTable: i32, amount: f64): void {
+  const span = step.table.spans[leafTable];
+  if (span) step.needs.push(new Need(span.free, amount));
+  else step.hopeless = true;
+}
+
+export function setMask(step: Step, block: i32, rows: u32): void {
+  if (!step.mask) step.mask = new StaticArray<u32>(step.table.blocks);
+  step.mask![block] = rows;
+}
+
+export function addChild(step: Step, child: Step): void {
+  step.addChild(child);
+}
+
+export function keepRequest(root: Step): void {
+  requests.push(root);
+}
+
+export function forgetRequests(): void {
+  requests.length = 0;
+  __collect();
+}
+
+// Allocations. `take`, `charge` and `matchRequest` add to one open chain, which `commit` ends and
+// returns, so meters and tree are booked and released together. A failed match adds nothing.
+
+export function matchRequest(request: Step, strategy: Strategy): bool {
+  return match(request, strategy);
+}
+
+/** Meter indices must be introduced in order, from 0. */
+export function charge(meter: i32, share: f64): void {
+  if (meter == meters.length) meters.push(0);
+  take(METER, meter, share);
+}
+
+/** A chain may be released once, and not while it is lifted. */
+export function release(chain: Grant | null): void {
+  giveBack(chain, null);
+}
+
+export function lift(chain: Grant | null, lifted: bool): void {
+  applyAll(chain, lifted ? -1 : 1);
+}
+
+export function grantTable(grant: Grant): i32 {
+  return grant.table;
+}
+
+export function grantRow(grant: Grant): i32 {
+  return grant.row;
+}
+
+export function grantAmount(grant: Grant): f64 {
+  return grant.amount;
+}
+
+export function nextGrant(grant: Grant): Grant | null {
+  return grant.next;
+}
+
+// Questions. They change nothing, and need the open chain to be empty.
+
+export function meterUse(meter: i32): f64 {
+  return meter < meters.length ? meters[meter] : 0;
+}
+
+export function isHeld(table: i32, row: i32): bool {
+  return tables[table].isHeld(row);
+}
+
+export function isDrained(table: i32, row: i32): bool {
+  return tables[table].isDrained(row);
+}
+
+/** Whether nothing at or beneath a vertex of this size is taken. */
+export function isUntouched(table: i32, row: i32, size: f64): bool {
+  const rows = tables[table];
+  return rows.isLeaf ? rows.left[row] == size : rows.grants[row] == 0;
+}
+
+/** How much of a leaf type can be taken now. */
+export function freeOf(leafTable: i32): f64 {
+  return tables[0].spans[leafTable]!.free[0];
+}
+
+/** How much of a leaf type no allocation has, drained or not. */
+export function unusedOf(leafTable: i32): f64 {
+  const table = tables[leafTable];
+  let sum: f64 = 0;
+  for (let row = 0; row < table.rows; row++) if (!table.isHeld(row)) sum += table.left[row];
+  return sum;
+}
+
+/** How many of a step, up to its least count, fit beneath a vertex. */
+export function reach(step: Step, table: i32, row: i32): f64 {
+  search.begin(Strategy.First, 1);
+  const got = fill(step, tables[table], row, step.least, 0);
+  rollBack(null);
+  return got;
+}
+
+/** Whether one row of an inner step's table can hold its children. */
+export function holds(step: Step, row: i32): bool {
+  search.begin(Strategy.First, 1);
+  const held = enter(step, row);
+  rollBack(null);
+  return held;
+}

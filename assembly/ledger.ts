@@ -1,0 +1,75 @@
+// Who has what. Grants form chains: the open chain is the undo log of the match in progress, and
+// committing it makes it an allocation.
+import { book } from './capacity';
+import { tables } from './table';
+
+/** The table id of a grant on a meter, whose row is then the meter's index. */
+export const METER = -1;
+
+@unmanaged
+@final
+export class Grant {
+  table: i32 = 0;
+  row: i32 = 0;
+  amount: f64 = 0;
+  next: Grant | null = null;
+}
+
+/** The share in use of each meter. Shares are integers, so releases return it to exactly zero. */
+export const meters: f64[] = [];
+
+let open: Grant | null = null;
+let spare: Grant | null = null;
+
+function apply(grant: Grant, sign: i32): void {
+  if (grant.table == METER) meters[grant.row] += grant.amount * sign;
+  else book(tables[grant.table], grant.row, grant.amount, sign);
+}
+
+/** Books an amount on the open chain. The caller has checked that it is free, or is reserving it. */
+export function take(table: i32, row: i32, amount: f64): void {
+  const reused = spare;
+  const grant = reused ? reused : new Grant();
+  spare = grant.next;
+  grant.table = table;
+  grant.row = row;
+  grant.amount = amount;
+  grant.next = open;
+  open = grant;
+  apply(grant, 1);
+}
+
+/** A point that `rollBack` can return to. */
+export function mark(): Grant | null {
+  return open;
+}
+
+export function rollBack(to: Grant | null): void {
+  giveBack(open, to);
+  open = to;
+}
+
+export function commit(): Grant | null {
+  const chain = open;
+  open = null;
+  return chain;
+}
+
+/** Undoes the grants of a chain as far as `until`, and recycles them. */
+export function giveBack(grant: Grant | null, until: Grant | null): void {
+  while (grant && grant != until) {
+    const next: Grant | null = grant.next;
+    apply(grant, -1);
+    grant.next = spare;
+    spare = grant;
+    grant = next;
+  }
+}
+
+/** Undoes (-1) or redoes (1) a chain and keeps it, for asking what would fit without it. */
+export function applyAll(grant: Grant | null, sign: i32): void {
+  while (grant) {
+    apply(grant, sign);
+    grant = grant.next;
+  }
+}

@@ -1,0 +1,170 @@
+// One recursive algorithm for every level: filter a range of rows, then descend into each candidate.
+// Whatever is taken goes on the ledger's open chain, and a failure rolls it back.
+import { filter, rowsBetween } from './filter';
+import { mark, rollBack, take } from './ledger';
+import { NO_ROW } from './ranking';
+import { search, Strategy } from './search';
+import { Kind, Step } from './step';
+import { BLOCK_SHIFT, Table, tables } from './table';
+
+/** Above any count that a cluster can hold, and exact as an f64. */
+const NO_LIMIT: f64 = 2 ** 40;
+
+/** The rows that ranked steps have used, until each step has all its distinct vertices. */
+const used: i32[] = [];
+
+/**
+ * Takes a request from the whole cluster, or takes nothing. Ranges are greedy, so one can starve a
+ * later copy or sibling; they are then all held to the highest limit under which the request fits.
+ */
+export function match(request: Step, strategy: Strategy): bool {
+  if (matchUnder(request, strategy, NO_LIMIT)) return true;
+  if (!request.hasRange) return false;
+
+  const start = mark();
+  let fitting: f64 = 0;
+  let failing = NO_LIMIT;
+  for (
+    let limit: f64 = 1;
+    limit > fitting;
+    limit = min(2 * limit, floor((fitting + failing) / 2))
+  ) {
+    if (matchUnder(request, strategy, limit)) fitting = limit;
+    else failing = limit;
+    rollBack(start);
+  }
+  return fitting > 0 && matchUnder(request, strategy, fitting);
+}
+
+function matchUnder(request: Step, strategy: Strategy, rangeLimit: f64): bool {
+  search.begin(strategy, rangeLimit);
+  return place(request, tables[0], 0);
+}
+
+/** Takes the most of a step that fits beneath a vertex and that its count allows, or nothing. */
+function place(step: Step, scope: Table, row: i32): bool {
+  const start = mark();
+  const wanted =
+    step.least == step.most ? step.least : step.countUpTo(max(search.rangeLimit, step.least));
+  const got = fill(step, scope, row, wanted, step.least);
+  if (got == wanted) return true;
+
+  const fewer = step.countUpTo(got);
+  if (fewer > 0 && fewer == got) return true;
+  rollBack(start);
+  return fewer > 0 && fill(step, scope, row, fewer, 0) == fewer;
+}
+
+/** Takes up to `wanted` of a step and says how many it got. It may give up if under `least` fit. */
+export function fill(step: Step, scope: Table, row: i32, wanted: f64, least: f64): f64 {
+  if (step.kind == Kind.Copies) {
+    let copies: f64 = 0;
+    while (copies < wanted && placeChildren(step, scope, row)) copies++;
+    return copies;
+  }
+
+  const span = scope.spans[step.table.id];
+  if (!span || step.hopeless) return 0;
+  const from = span.from[row];
+  const to = span.to[row];
+  if (step.kind == Kind.Amount && span.free[row] < least * step.unit) return 0;
+  if (step.kind == Kind.Distinct && least > 1 && !hasCandidates(step, from, to, least)) return 0;
+  if (step.ranked && search.strategy != Strategy.First) return fillByRank(step, from, to, wanted);
+  return fillInOrder(step, from, to, wanted * step.unit) / step.unit;
+}
+
+function fillInOrder(step: Step, from: i32, to: i32, wanted: f64): f64 {
+  const listed = isWholeTable(step, from, to);
+  let got: f64 = 0;
+  for (let block = from >> BLOCK_SHIFT; ; block++) {
+    if (listed) block = step.shortlist.nextBlock(block);
+    if (block << BLOCK_SHIFT >= to) break;
+
+    for (let rows = candidates(step, block, from, to); rows; rows &= rows - 1) {
+      const row = (block << BLOCK_SHIFT) + ctz(rows);
+      const more = takeFrom(step, row, wanted - got);
+      if (more == 0 && listed) step.shortlist.strike(row);
+      got += more;
+      if (got == wanted) return got;
+    }
+  }
+  return got;
+}
+
+function fillByRank(step: Step, from: i32, to: i32, wanted: f64): f64 {
+  const ranking = step.ranking;
+  const usedBefore = used.length;
+  let got: f64 = 0;
+  while (got < wanted) {
+    const row = ranking.best(from, to);
+    if (row == NO_ROW) break;
+    if (!enter(step, row)) {
+      ranking.strike(row);
+    } else if (++got < wanted && step.kind == Kind.Distinct) {
+      ranking.toggle(row);
+      used.push(row);
+    }
+  }
+  while (used.length > usedBefore) ranking.toggle(used.pop());
+  return got;
+}
+
+/** Counting is far cheaper than taking many vertices only to give them back. */
+function hasCandidates(step: Step, from: i32, to: i32, least: f64): bool {
+  const listed = isWholeTable(step, from, to);
+  for (let block = from >> BLOCK_SHIFT; least > 0; block++) {
+    if (listed) block = step.shortlist.nextBlock(block);
+    if (block << BLOCK_SHIFT >= to) return false;
+    least -= popcnt(candidates(step, block, from, to));
+  }
+  return true;
+}
+
+/** A shortlist pays for its memory only where searches are long. */
+function isWholeTable(step: Step, from: i32, to: i32): bool {
+  return to - from == step.table.rows;
+}
+
+function candidates(step: Step, block: i32, from: i32, to: i32): u32 {
+  if (isWholeTable(step, from, to)) return step.shortlist.rows(block);
+  return filter(step, block, rowsBetween(block, from, to));
+}
+
+/** Takes as much of `wanted` as one row gives. */
+function takeFrom(step: Step, row: i32, wanted: f64): f64 {
+  if (step.kind == Kind.Amount) {
+    const amount = min(step.table.left[row], wanted);
+    if (amount <= 0 || step.table.blocked[row] > 0) return 0;
+    take(step.table.id, row, amount);
+    return amount;
+  }
+  const most = step.kind == Kind.Distinct ? 1 : wanted;
+  let copies: f64 = 0;
+  while (copies < most && enter(step, row)) copies++;
+  return copies;
+}
+
+/** Places one copy of the step's children in a row. An exclusive row is then held in their stead. */
+export function enter(step: Step, row: i32): bool {
+  const table = step.table;
+  // The filter's answer may predate an earlier copy, so it is never enough to take something.
+  if (table.blocked[row] > 0) return false;
+  if (!step.exclusive) return placeChildren(step, table, row);
+
+  const start = mark();
+  if (table.grants[row] > 0 || !placeChildren(step, table, row)) return false;
+  rollBack(start);
+  take(table.id, row, 1);
+  return true;
+}
+
+function placeChildren(step: Step, scope: Table, row: i32): bool {
+  const start = mark();
+  const children = step.children;
+  for (let i = 0; i < children.length; i++) {
+    if (place(children[i], scope, row)) continue;
+    rollBack(start);
+    return false;
+  }
+  return true;
+}

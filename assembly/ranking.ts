@@ -1,0 +1,114 @@
+import { rowsBetween } from './filter';
+import { search, Strategy } from './search';
+import { Shortlist } from './shortlist';
+import { BLOCK_SHIFT, SECTION_SHIFT, Table } from './table';
+
+export const NO_ROW = -1;
+
+/** The best row of each block or section, with the fingerprint under which it was found. */
+@final
+class Winners {
+  rows: StaticArray<i32>;
+  ranks: StaticArray<f64>;
+  foundAt: StaticArray<u64>;
+
+  constructor(length: i32) {
+    this.rows = new StaticArray<i32>(length);
+    this.ranks = new StaticArray<f64>(length);
+    this.foundAt = new StaticArray<u64>(length);
+  }
+
+  @inline
+  reset(index: i32, print: u64): void {
+    this.rows[index] = NO_ROW;
+    this.ranks[index] = Infinity;
+    this.foundAt[index] = print;
+  }
+
+  /** The lowest rank wins, and of equals the first offered. */
+  @inline
+  offer(index: i32, row: i32, rank: f64): void {
+    if (rank >= this.ranks[index]) return;
+    this.rows[index] = row;
+    this.ranks[index] = rank;
+  }
+}
+
+/** A tournament over a step's shortlist, for `pack` and `spread`. Only what changed is replayed. */
+@final
+export class Ranking {
+  private table: Table;
+  private blocks: Winners;
+  private sections: Winners;
+  private overall: Winners = new Winners(1);
+  private excluded: StaticArray<u32>;
+
+  constructor(private shortlist: Shortlist) {
+    const table = shortlist.table;
+    this.table = table;
+    this.blocks = new Winners(table.blocks);
+    this.sections = new Winners(table.sections);
+    this.excluded = new StaticArray<u32>(table.blocks);
+  }
+
+  /** The row in [from, to) that the strategy prefers among those that may fit. */
+  best(from: i32, to: i32): i32 {
+    const overall = this.overall;
+    overall.reset(0, 0);
+    if (to - from == this.table.rows) {
+      for (let section = 0; section < this.table.sections; section++) {
+        this.playSection(section);
+        overall.offer(0, this.sections.rows[section], this.sections.ranks[section]);
+      }
+    } else {
+      for (let block = from >> BLOCK_SHIFT; block << BLOCK_SHIFT < to; block++) {
+        this.offerRows(overall, 0, block, rowsBetween(block, from, to));
+      }
+    }
+    return overall.rows[0];
+  }
+
+  strike(row: i32): void {
+    this.shortlist.strike(row);
+    this.forget(row);
+  }
+
+  /** Leaves a row out of the tournament, or lets it back in. */
+  toggle(row: i32): void {
+    this.excluded[row >> BLOCK_SHIFT] ^= 1 << row;
+    this.forget(row);
+  }
+
+  private forget(row: i32): void {
+    this.blocks.foundAt[row >> BLOCK_SHIFT] = 0;
+    this.sections.foundAt[row >> (BLOCK_SHIFT + SECTION_SHIFT)] = 0;
+  }
+
+  private playSection(section: i32): void {
+    const table = this.table;
+    const blocks = this.blocks;
+    const sections = this.sections;
+    const sectionPrint = table.sectionPrints[section] + search.salt;
+    if (sections.foundAt[section] == sectionPrint) return;
+
+    sections.reset(section, sectionPrint);
+    const end = min(table.blocks, (section + 1) << SECTION_SHIFT);
+    for (let block = section << SECTION_SHIFT; block < end; block++) {
+      const print = table.blockPrints[block] + search.salt;
+      if (blocks.foundAt[block] != print) {
+        blocks.reset(block, print);
+        this.offerRows(blocks, block, block, u32.MAX_VALUE);
+      }
+      sections.offer(section, blocks.rows[block], blocks.ranks[block]);
+    }
+  }
+
+  private offerRows(winners: Winners, index: i32, block: i32, rows: u32): void {
+    const sign: f64 = search.strategy == Strategy.Pack ? 1 : -1;
+    rows &= this.shortlist.rows(block) & ~this.excluded[block];
+    for (; rows; rows &= rows - 1) {
+      const row = (block << BLOCK_SHIFT) + ctz(rows);
+      winners.offer(index, row, sign * this.table.freeShare(row));
+    }
+  }
+}

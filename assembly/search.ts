@@ -1,0 +1,22 @@
+import { scramble } from './capacity';
+
+export enum Strategy {
+  First,
+  Pack,
+  Spread,
+}
+
+/** The settings of the search in progress. */
+export namespace search {
+  export let strategy: Strategy = Strategy.First;
+  /** No count range takes more than this, unless its minimum is higher. */
+  export let rangeLimit: f64 = Infinity;
+  /** Added to fingerprints, so that nothing learnt under other settings is trusted. */
+  export let salt: u64 = 0;
+
+  export function begin(newStrategy: Strategy, newRangeLimit: f64): void {
+    strategy = newStrategy;
+    rangeLimit = newRangeLimit;
+    salt = scramble(~(reinterpret<u64>(newRangeLimit) + u64(newStrategy)));
+  }
+}

@@ -1,0 +1,57 @@
+import { filter, rowsBetween } from './filter';
+import { search } from './search';
+import { Step } from './step';
+import { BLOCK_SHIFT, SECTION_SHIFT, Table } from './table';
+
+/**
+ * What one step has learnt about its table: which rows may fit. An entry holds for as long as the
+ * fingerprint it was made under, so a search only looks again at blocks that have changed.
+ */
+@final
+export class Shortlist {
+  private mayFit: StaticArray<u32>;
+  private filteredAt: StaticArray<u64>;
+  private sectionEmptyAt: StaticArray<u64>;
+
+  constructor(
+    private step: Step,
+    public table: Table,
+  ) {
+    this.mayFit = new StaticArray<u32>(table.blocks);
+    this.filteredAt = new StaticArray<u64>(table.blocks);
+    this.sectionEmptyAt = new StaticArray<u64>(table.sections);
+  }
+
+  @inline
+  rows(block: i32): u32 {
+    const print = this.table.blockPrints[block] + search.salt;
+    if (this.filteredAt[block] != print) {
+      this.mayFit[block] = filter(this.step, block, rowsBetween(block, 0, this.table.rows));
+      this.filteredAt[block] = print;
+    }
+    return this.mayFit[block];
+  }
+
+  /** Notes that a row passed the filter but could not hold the step. */
+  strike(row: i32): void {
+    const block = row >> BLOCK_SHIFT;
+    this.mayFit[block] = this.rows(block) & ~(1 << row);
+  }
+
+  /** The first block, from this one on, with a row that may fit; else the number of blocks. */
+  nextBlock(block: i32): i32 {
+    const table = this.table;
+    while (block < table.blocks) {
+      const section = block >> SECTION_SHIFT;
+      const end = min(table.blocks, (section + 1) << SECTION_SHIFT);
+      const print = table.sectionPrints[section] + search.salt;
+      if (this.sectionEmptyAt[section] != print) {
+        const seenWhole = block == section << SECTION_SHIFT;
+        for (; block < end; block++) if (this.rows(block)) return block;
+        if (seenWhole) this.sectionEmptyAt[section] = print;
+      }
+      block = end;
+    }
+    return table.blocks;
+  }
+}

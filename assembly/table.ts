@@ -1,0 +1,152 @@
+/** A block is 32 rows, so that a set of its rows is one word. */
+export const BLOCK_SHIFT = 5;
+export const BLOCK_ROWS = 1 << BLOCK_SHIFT;
+/** A section is 32 blocks. */
+export const SECTION_SHIFT = 5;
+
+/** For each row of an inner table, the rows of one other table that lie beneath it. */
+@final
+export class Span {
+  from: StaticArray<i32>;
+  to: StaticArray<i32>;
+  /** Of a leaf table: the total size of those rows, and how much of it can be taken now. */
+  capacity: StaticArray<f64>;
+  free: StaticArray<f64>;
+
+  constructor(
+    public table: Table,
+    length: i32,
+  ) {
+    this.from = new StaticArray<i32>(length);
+    this.to = new StaticArray<i32>(length);
+    this.capacity = new StaticArray<f64>(table.isLeaf ? length : 0);
+    this.free = new StaticArray<f64>(table.isLeaf ? length : 0);
+  }
+}
+
+/**
+ * The vertices of one type, as columns, in depth-first order. That order makes the descendants of
+ * any vertex one range of each table, so skipping a level costs nothing.
+ */
+@final
+export class Table {
+  rows: i32 = 0;
+  blocks: i32;
+  sections: i32;
+
+  parents: StaticArray<Table | null>;
+  parentRows: StaticArray<i32>;
+  /** Indexed by table id; null where no row has a descendant of that type. */
+  spans: StaticArray<Span | null>;
+  below: Span[] = [];
+  leavesBelow: Span[] = [];
+
+  /** How many exclusive holds and drains are on the row itself. */
+  closures: StaticArray<i32>;
+  /** How many are on the row or above it. */
+  blocked: StaticArray<i32>;
+  drained: StaticArray<bool>;
+  /** Of an inner table: how many grants are at or beneath the row. */
+  grants: StaticArray<i32>;
+  /** Of a leaf table: the amount not taken. A reservation can push it below zero. */
+  left: StaticArray<f64>;
+
+  /**
+   * A 64-bit sum over every grant and drain that bears on a block or section. Undoing a change
+   * restores the sum, so what was learnt about a block survives rollbacks and what-if questions.
+   */
+  blockPrints: StaticArray<u64>;
+  sectionPrints: StaticArray<u64>;
+
+  constructor(
+    public id: i32,
+    public isLeaf: bool,
+    rows: i32,
+    tableCount: i32,
+  ) {
+    const blocks = (rows + BLOCK_ROWS - 1) >> BLOCK_SHIFT;
+    const sections = (blocks >> SECTION_SHIFT) + 1;
+    // Columns are padded to whole blocks, so vector loads never leave them.
+    const length = blocks << BLOCK_SHIFT;
+    this.blocks = blocks;
+    this.sections = sections;
+    this.parents = new StaticArray<Table | null>(length);
+    this.parentRows = new StaticArray<i32>(length);
+    this.spans = new StaticArray<Span | null>(tableCount);
+    this.closures = new StaticArray<i32>(length);
+    this.blocked = new StaticArray<i32>(length);
+    this.drained = new StaticArray<bool>(length);
+    this.grants = new StaticArray<i32>(isLeaf ? 0 : length);
+    this.left = new StaticArray<f64>(isLeaf ? length : 0);
+    this.blockPrints = new StaticArray<u64>(blocks);
+    this.sectionPrints = new StaticArray<u64>(sections);
+  }
+
+  /** Appends a vertex and extends the spans of all its ancestors over it. */
+  append(parent: Table | null, parentRow: i32, size: f64): void {
+    const row = this.rows++;
+    this.parents[row] = parent;
+    this.parentRows[row] = parentRow;
+    if (this.isLeaf) this.left[row] = size;
+
+    while (parent) {
+      const span = parent.spanOver(this);
+      if (span.to[parentRow] == 0) span.from[parentRow] = row;
+      span.to[parentRow] = row + 1;
+      if (this.isLeaf) {
+        span.capacity[parentRow] += size;
+        span.free[parentRow] += size;
+      }
+      const above: Table | null = parent.parents[parentRow];
+      parentRow = parent.parentRows[parentRow];
+      parent = above;
+    }
+  }
+
+  @inline
+  imprint(block: i32, change: u64): void {
+    this.blockPrints[block] += change;
+    this.sectionPrints[block >> SECTION_SHIFT] += change;
+  }
+
+  /** The mean, over the leaf types that an inner row has, of the fraction that is free. */
+  freeShare(row: i32): f64 {
+    let sum: f64 = 0;
+    let types: f64 = 0;
+    for (let i = 0; i < this.leavesBelow.length; i++) {
+      const span = this.leavesBelow[i];
+      if (span.capacity[row] == 0) continue;
+      sum += span.free[row] / span.capacity[row];
+      types++;
+    }
+    return types == 0 ? 1 : sum / types;
+  }
+
+  /** Whether an allocation holds the row, or an ancestor, exclusively. */
+  isHeld(row: i32): bool {
+    if (this.blocked[row] == 0) return false;
+    if (this.closures[row] > i32(this.drained[row])) return true;
+    const parent = this.parents[row];
+    return parent != null && parent.isHeld(this.parentRows[row]);
+  }
+
+  isDrained(row: i32): bool {
+    if (this.blocked[row] == 0) return false;
+    if (this.drained[row]) return true;
+    const parent = this.parents[row];
+    return parent != null && parent.isDrained(this.parentRows[row]);
+  }
+
+  spanOver(table: Table): Span {
+    const known = this.spans[table.id];
+    if (known) return known;
+    const span = new Span(table, this.parents.length);
+    this.spans[table.id] = span;
+    this.below.push(span);
+    if (table.isLeaf) this.leavesBelow.push(span);
+    return span;
+  }
+}
+
+/** Table 0 has one row, the root, above everything else. */
+export const tables: Table[] = [];

@@ -1,0 +1,36 @@
+import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { createTraceFormatter, definePlugin } from 'allot';
+import { z } from 'zod';
+
+/** Writes Nextflow's trace file, with a row as each attempt ends. */
+export default definePlugin({
+  name: 'trace-file',
+  options: z.object({
+    file: z.string().min(1).default('trace.txt'),
+    raw: z.boolean().default(false),
+    overwrite: z.boolean().default(false),
+  }),
+  setup({ file, raw, overwrite }, { simulated }) {
+    if (simulated) return {};
+    const formatter = createTraceFormatter({ raw });
+    const descriptor = create(file, overwrite);
+    writeFileSync(descriptor, formatter.header);
+    return {
+      onTrace: (record) => writeFileSync(descriptor, formatter.row(record)),
+      onClose: () => closeSync(descriptor),
+    };
+  },
+});
+
+function create(file: string, overwrite: boolean): number {
+  mkdirSync(dirname(file), { recursive: true });
+  try {
+    return openSync(file, overwrite ? 'w' : 'wx');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    throw new Error(`${file} already exists. Name another file, or set overwrite.`, {
+      cause: error,
+    });
+  }
+}

@@ -1,0 +1,92 @@
+#!/usr/bin/env node
+// Declares the commands. Each is loaded only when it is run, so that `--help` starts at once.
+import { createRequire } from 'node:module';
+import { Command, CommanderError, Option } from 'commander';
+import type { AllotError } from '../model/errors.ts';
+
+const { version } = createRequire(import.meta.url)('allot/package.json') as { version: string };
+
+/** A command's module. It resolves to the exit status. */
+type Module = { default: (...args: never[]) => Promise<number> };
+
+const program = new Command('allot')
+  .description(
+    'Resource policy for batch tasks: how much each gets, where it goes, and what follows a failure.',
+  )
+  .version(version)
+  .exitOverride();
+
+function command(
+  usage: string,
+  description: string,
+  example: string,
+  load: () => Promise<Module>,
+): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .addHelpText('after', `\nExample:\n  allot ${example}`)
+    .option(
+      '--plugin <name[=json]>',
+      'a bundled plugin, path or package, with its options; repeatable',
+      collect,
+    )
+    .option('--config <file>', 'a config file (default: allot.config.ts, .js, .yaml or .json)')
+    .option('--cluster <file>', "a cluster's description, JGF or R")
+    .addOption(
+      new Option('--strategy <name>', 'how to choose among nodes that fit').choices([
+        'first',
+        'pack',
+        'spread',
+      ]),
+    )
+    .option('--json', 'print the result as JSON')
+    .action(async (...args: unknown[]) => {
+      process.exitCode = await (await load()).default(...(args as never[]));
+    });
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+const SUBSYSTEMS = [
+  '--subsystems <folder>',
+  'JGF files of installed software (default: ~/.compspec/subsystems)',
+] as const;
+
+command(
+  'run <jobspec>',
+  'Run a workflow.',
+  'run jobspec.yaml --plugin tower',
+  () => import('./run.ts'),
+)
+  .option(...SUBSYSTEMS)
+  .option('--dir <folder>', 'the run folder (default: a new one under allot-runs)')
+  .option('--fail-on-ignore', 'exit 1 if a failed task was ignored');
+
+command(
+  'match <jobspec>',
+  'Say where each request would go, or why not. Runs nothing.',
+  'match jobspec.yaml --cluster cluster.yaml',
+  () => import('./match.ts'),
+).option(...SUBSYSTEMS);
+
+// A reader that has gone, as after `| head`, is no reason to abandon running tasks.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error instanceof Error && error.name === 'AllotError') {
+    console.error(`error: ${error.message}`);
+    process.exitCode = (error as AllotError).code === 'misfit' ? 1 : 2;
+  } else throw error;
+}
+
+// A plugin may have left a timer or socket open, which would keep the process alive for ever.
+for (const stream of [process.stdout, process.stderr]) {
+  await new Promise((resolve) => stream.write('', resolve));
+}
+process.exit();

@@ -1,0 +1,105 @@
+// A line on stderr as each attempt starts and ends. A terminal shows what runs in a live footer instead.
+import type { Progress } from '../host/events.ts';
+import type { Plugin } from '../host/plugin.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { formatHostlist } from '../model/hostlist.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { formatResources } from '../model/resources.ts';
+import { titleOf } from '../model/task.ts';
+import { formatDuration, formatSize } from '../model/units.ts';
+import { printable } from './print.ts';
+import { endingOf } from './words.ts';
+
+export interface Display {
+  readonly plugin: Plugin;
+  readonly warn: (message: string) => void;
+  readonly countEnded: () => void;
+}
+
+const MOST_SHOWN = 8;
+const REDRAW = 200;
+
+export async function createDisplay(total: number): Promise<Display> {
+  return process.stderr.isTTY ? liveDisplay(total) : plainDisplay();
+}
+
+function plainDisplay(): Display {
+  const write = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
+  return {
+    plugin: {
+      name: 'progress',
+      setup: () => ({ onProgress: (progress) => write(lineFor(progress)) }),
+    },
+    warn: (message) => write(`warning: ${message}`),
+    countEnded: () => {},
+  };
+}
+
+async function liveDisplay(total: number): Promise<Display> {
+  const footer = (await import('log-update')).createLogUpdate(process.stderr);
+  const active = { running: new Map<string, Progress>(), waiting: new Map<string, Progress>() };
+  const since = new WeakMap<Progress, number>();
+  let ended = 0;
+
+  const draw = (): void => {
+    const { running, waiting } = active;
+    const lines = [
+      `${ended} of ${total} tasks ended, ${running.size} running, ${waiting.size} waiting`,
+    ];
+    for (const events of [running, waiting]) {
+      for (const event of events.values()) {
+        if (lines.length > MOST_SHOWN) break;
+        const seconds = Math.floor((Date.now() - since.get(event)!) / 1000);
+        lines.push(
+          `  ${lineFor(event)}${seconds > 0 ? `  ${formatDuration(seconds * 1000)}` : ''}`,
+        );
+      }
+    }
+    footer(printable(lines.join('\n')));
+  };
+  const onProgress = (progress: Progress): void => {
+    for (const events of Object.values(active)) events.delete(progress.attempt.id);
+    if (progress.state === 'ended') return footer.persist(printable(lineFor(progress)));
+    active[progress.state].set(progress.attempt.id, progress);
+    since.set(progress, Date.now());
+  };
+  const setup: Plugin['setup'] = () => {
+    const timer = setInterval(draw, REDRAW).unref();
+    const onClose = (): void => {
+      clearInterval(timer);
+      footer.clear();
+      footer.done();
+    };
+    return { onProgress, onClose };
+  };
+  return {
+    plugin: { name: 'progress', setup },
+    warn: (message) => footer.persist(`warning: ${printable(message)}`),
+    countEnded: () => (ended += 1),
+  };
+}
+
+function lineFor(progress: Progress): string {
+  const { attempt } = progress;
+  const line = (state: string, detail: string): string =>
+    `${state.padEnd(9)} ${nameOf(attempt)}: ${detail}`;
+  if (progress.state === 'waiting') return line('waiting', `for ${progress.waitingFor}`);
+  if (progress.state === 'ended')
+    return line(progress.record.status.toLowerCase(), outcomeOf(progress.record));
+  const place = progress.nodes.length > 0 ? `on ${formatHostlist(progress.nodes)}` : '';
+  return line('running', [formatResources(attempt.resources), place].filter(Boolean).join(' '));
+}
+
+function nameOf({ task, number }: Attempt): string {
+  return number > 1 ? `${titleOf(task)}, attempt ${number}` : titleOf(task);
+}
+
+function outcomeOf(record: TraceRecord): string {
+  const { status, realtime, peakRss, memory, errorAction } = record;
+  const parts = [
+    status !== 'COMPLETED' && endingOf(record),
+    realtime !== undefined && formatDuration(realtime),
+    peakRss && `peak ${formatSize(peakRss)}${memory ? ` of ${formatSize(memory)}` : ''}`,
+  ];
+  return parts.filter(Boolean).join(', ') + (errorAction ? ` → ${errorAction.toLowerCase()}` : '');
+}

@@ -1,0 +1,87 @@
+// What a run did, for the person who started it.
+import { relative } from 'node:path';
+import { counted } from '../model/shape.ts';
+import { titleOf } from '../model/task.ts';
+import type { TaskStatus, WorkflowResult, WorkflowTask } from '../workflow/result.ts';
+import { endingOf, requestOf } from './words.ts';
+
+const STATUSES: readonly TaskStatus[] = ['completed', 'ignored', 'failed', 'cancelled', 'skipped'];
+const STDERR_LINES = 10;
+/** Past so many retried or failed tasks, the rest are only counted or named. */
+const MOST_DETAILED = 20;
+
+export function summarize({ status, dir, tasks, error }: WorkflowResult): string[] {
+  const having = (wanted: TaskStatus): WorkflowTask[] =>
+    tasks.filter((task) => task.status === wanted);
+  const retried = having('completed').filter(({ attempts }) => attempts.length > 1);
+  const counts = STATUSES.filter((one) => having(one).length > 0).map(
+    (one) => `${having(one).length} ${one}`,
+  );
+  return [
+    ...section('Retried', detailed(retried, attemptLines)),
+    ...section('Ignored', detailed(having('ignored'), failureLines)),
+    ...section('Failed', detailed(having('failed'), failureLines)),
+    ...section('Cancelled', byReason(having('cancelled'))),
+    ...section('Skipped', byReason(having('skipped'))),
+    '',
+    ...(error ? [`error: ${error.message}`] : []),
+    `Run ${status}: ${counted(tasks.length, 'task')}, ${counts.join(', ')}.`,
+    `Trace and output: ${shortest(dir)}`,
+  ];
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? ['', `${title}:`, ...indented(lines)] : [];
+}
+
+function indented(lines: readonly string[]): string[] {
+  return lines.map((line) => `  ${line}`);
+}
+
+function detailed(
+  tasks: readonly WorkflowTask[],
+  linesOf: (task: WorkflowTask) => string[],
+): string[] {
+  const rest = tasks.slice(MOST_DETAILED).map(titleOf);
+  return [
+    ...tasks.slice(0, MOST_DETAILED).flatMap((task) => [titleOf(task), ...indented(linesOf(task))]),
+    ...(rest.length > 0 ? [`and ${rest.length} more: ${rest.join(', ')}`] : []),
+  ];
+}
+
+function attemptLines({ attempts }: WorkflowTask): string[] {
+  return attempts.map((record) => {
+    const { attempt, errorAction, errorReason } = record;
+    const reason = errorReason && errorAction !== 'RETRY' ? `: ${errorReason}` : '';
+    const decision =
+      errorAction && errorAction !== 'RETRY' ? ` → ${errorAction.toLowerCase()}${reason}` : '';
+    return `attempt ${attempt}${requestOf(record) && `, ${requestOf(record)}`}: ${endingOf(record)}${decision}`;
+  });
+}
+
+function failureLines(task: WorkflowTask): string[] {
+  const { message, workdir, errorReason } = task.attempts.at(-1) ?? {};
+  const error = task.error?.message;
+  const said =
+    message === undefined || message === error ? [] : message.split('\n').slice(-STDERR_LINES);
+  return [
+    ...attemptLines(task),
+    ...(error && error !== errorReason ? [error] : []),
+    ...said.map((line) => `| ${line.replaceAll('\t', '    ')}`),
+    ...(workdir ? [`output: ${shortest(workdir)}`] : []),
+  ];
+}
+
+function byReason(tasks: readonly WorkflowTask[]): string[] {
+  const names = new Map<string | undefined, string[]>();
+  for (const task of tasks) {
+    if (!names.has(task.reason)) names.set(task.reason, []);
+    names.get(task.reason)!.push(titleOf(task));
+  }
+  return [...names].map(([reason, list]) => `because ${reason}: ${list.join(', ')}`);
+}
+
+function shortest(path: string): string {
+  const near = relative('.', path) || '.';
+  return near.startsWith('..') ? path : near;
+}

@@ -1,0 +1,120 @@
+import { MB } from '../model/units.ts';
+import type { Books } from './books.ts';
+import { METER_TABLE } from './core.ts';
+import type { Charge } from './meters.ts';
+
+/** A leaf or part of one, or a vertex that is held whole. */
+export interface Unit {
+  readonly path: string;
+  readonly type: string;
+  /** Bytes of a type that is measured in them; 1 for a vertex that is taken whole. */
+  readonly amount: number;
+}
+
+/** What one match or claim took. It can still be read after its release. */
+export interface Allocation {
+  /** The names of the nodes that it touches. */
+  readonly nodes: readonly string[];
+  readonly units: readonly Unit[];
+}
+
+/** So much of a vertex, in the core's amounts. */
+export type Grant = readonly [vertex: number, amount: number];
+
+/** A handle on a chain of grants in the core, which is decoded only when someone asks. */
+export class Holding implements Allocation {
+  readonly #books: Books;
+  readonly charges: readonly Charge[];
+  #chain: number | undefined;
+  #grants: Grant[] | undefined;
+
+  constructor(books: Books, chain: number, charges: readonly Charge[]) {
+    this.#books = books;
+    this.#chain = chain;
+    this.charges = charges;
+  }
+
+  get books(): Books {
+    return this.#books;
+  }
+
+  /** Undefined once released. */
+  get chain(): number | undefined {
+    return this.#chain;
+  }
+
+  /** Keeps the grants for later reading, since the core is about to recycle the chain. */
+  detach(): void {
+    this.#grants = this.grants;
+    this.#chain = undefined;
+  }
+
+  /** Newest first. A sized leaf may come up more than once. */
+  get grants(): Grant[] {
+    if (this.#grants) return this.#grants;
+    const { core, topology } = this.#books;
+    const grants: Grant[] = [];
+    for (let grant = this.#chain!; grant !== 0; grant = core.nextGrant(grant)) {
+      const table = core.grantTable(grant);
+      if (table === METER_TABLE) continue;
+      grants.push([
+        topology.tables[table]!.vertices[core.grantRow(grant)]!,
+        core.grantAmount(grant),
+      ]);
+    }
+    return (this.#grants = grants);
+  }
+
+  /** Each vertex once, in the cluster's order. */
+  get amounts(): Grant[] {
+    const amounts = new Map<number, number>();
+    for (const [vertex, amount] of this.grants)
+      amounts.set(vertex, amount + (amounts.get(vertex) ?? 0));
+    return [...amounts].sort(([a], [b]) => a - b);
+  }
+
+  get units(): Unit[] {
+    const { topology } = this.#books;
+    return this.amounts.map(([vertex, amount]) => {
+      const { name, inBytes } = topology.typeOf(vertex);
+      return { path: topology.pathOf(vertex), type: name, amount: inBytes ? amount * MB : amount };
+    });
+  }
+
+  get nodes(): string[] {
+    return this.nodeVertices.map((node) => this.#books.topology.labels[node]!.name);
+  }
+
+  get nodeVertices(): number[] {
+    const { topology } = this.#books;
+    const type = topology.types.get('node');
+    const nodes: number[] = [];
+    for (const [vertex] of type ? this.grants : []) {
+      const node = topology.nodeOf(vertex);
+      if (node === undefined) for (const held of topology.within(vertex, type!)) nodes.push(held);
+      else if (node !== nodes.at(-1)) nodes.push(node);
+    }
+    return nodes.length > 1 ? [...new Set(nodes)].sort((a, b) => a - b) : nodes;
+  }
+
+  /** What it has of a leaf type, including what lies, undrained, in the vertices it holds whole. */
+  leaves(name: string): Grant[] {
+    const { topology } = this.#books;
+    const type = topology.types.get(name);
+    const leaves: Grant[] = [];
+    for (const grant of type ? this.grants : []) {
+      const granted = topology.typeOf(grant[0]);
+      if (granted === type) leaves.push(grant);
+      else if (!granted.isLeaf) {
+        for (const leaf of topology.within(grant[0], type!)) {
+          if (!this.#books.isDrained(leaf)) leaves.push([leaf, topology.sizeOf(leaf)]);
+        }
+      }
+    }
+    return leaves.sort(([a], [b]) => a - b);
+  }
+
+  toJSON(): Allocation {
+    return { nodes: this.nodes, units: this.units };
+  }
+}

@@ -1,0 +1,67 @@
+import { instantiateSync } from '@assemblyscript/loader';
+import { WASM } from './wasm.generated.ts';
+
+/** The exports of assembly/index.ts, which documents them. Booleans come back as 0 or 1. */
+export type Core = {
+  addTable(isLeaf: boolean, rows: number, tableCount: number): void;
+  addVertex(table: number, parentTable: number, parentRow: number, size: number): void;
+  drain(table: number, row: number, drained: boolean): void;
+
+  createStep(
+    kind: number,
+    table: number,
+    unit: number,
+    exclusive: boolean,
+    ranked: boolean,
+  ): number;
+  addRun(step: number, first: number, last: number, stride: number): void;
+  addNeed(step: number, leafTable: number, amount: number): void;
+  setMask(step: number, block: number, rows: number): void;
+  addChild(step: number, child: number): void;
+  keepRequest(root: number): void;
+  forgetRequests(): void;
+
+  matchRequest(request: number, strategy: number): number;
+  take(table: number, row: number, amount: number): void;
+  charge(meter: number, share: number): void;
+  commit(): number;
+  release(chain: number): void;
+  lift(chain: number, lifted: boolean): void;
+  grantTable(grant: number): number;
+  grantRow(grant: number): number;
+  grantAmount(grant: number): number;
+  nextGrant(grant: number): number;
+
+  meterUse(meter: number): number;
+  isHeld(table: number, row: number): number;
+  isDrained(table: number, row: number): number;
+  isUntouched(table: number, row: number, size: number): number;
+  freeOf(leafTable: number): number;
+  unusedOf(leafTable: number): number;
+  reach(step: number, table: number, row: number): number;
+  holds(step: number, row: number): number;
+};
+
+/** In the order of the core's `Kind`. */
+export const STEP_KINDS = ['amount', 'distinct', 'replicas', 'copies'] as const;
+
+/** In the order of the core's `Strategy`. */
+export const STRATEGIES = ['first', 'pack', 'spread'] as const;
+
+/** How to choose among nodes that fit: the first, the fullest or the emptiest. */
+export type Strategy = (typeof STRATEGIES)[number];
+
+/** The table of a grant on a meter. */
+export const METER_TABLE = -1;
+
+/** The rows that one word of a mask covers. */
+export const BLOCK_ROWS = 32;
+
+let compiled: WebAssembly.Module | undefined;
+
+/** A fresh core, with its own memory. */
+export function createCore(): Core {
+  compiled ??= new WebAssembly.Module(Uint8Array.from(atob(WASM), (char) => char.charCodeAt(0)));
+  // The loader's object has no prototype, which makes every call through it a hash lookup.
+  return { ...instantiateSync<Core>(compiled).exports };
+}

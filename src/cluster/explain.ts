@@ -1,0 +1,151 @@
+// Says why a request does not match, by counting the rejected vertices by reason.
+import { counted, describeShape } from '../model/shape.ts';
+import { suggest } from '../model/suggest.ts';
+import { describeTerm, type Term } from '../model/terms.ts';
+import { formatSize, MB } from '../model/units.ts';
+import type { Books } from './books.ts';
+import { leastOfStep, type Step } from './compile.ts';
+import type { CompiledRequest } from './requests.ts';
+import { testOf } from './requires.ts';
+
+/** Why one vertex was turned down, and how near it came. */
+interface Miss {
+  verb: keyof typeof SINGULAR;
+  rest: string;
+  near?: { amount: number; text: string };
+}
+
+const SINGULAR = { lack: 'lacks', have: 'has', are: 'is', fit: 'fits' } as const;
+const ROOT = 0;
+
+export function whyNoMatch(request: CompiledRequest, books: Books): string[] {
+  return request.root ? new Inquiry(books, request.root).reasons() : [request.problem!];
+}
+
+class Inquiry {
+  readonly #books: Books;
+  readonly #root: Step;
+  readonly #handles = new Map<Step, number>();
+  readonly #tests = new Map<Term, (vertex: number) => boolean>();
+
+  constructor(books: Books, root: Step) {
+    this.#books = books;
+    this.#root = root;
+    books.requests.load(root, this.#handles);
+  }
+
+  reasons(): string[] {
+    const hints = [...this.#handles.keys()].flatMap((step) => this.#hints(step));
+    return [...this.#explain(this.#root), ...new Set(hints)];
+  }
+
+  /** Explains a step over the whole cluster, at the level of nodes if the trouble lies there. */
+  #explain(step: Step): string[] {
+    const isAboveNodes =
+      step.kind === 'copies' || !(step.type.name === 'node' || step.type.underNode);
+    const culprits = isAboveNodes
+      ? step.children.filter((child) => child.kind !== 'amount' || step.kind === 'copies')
+      : [];
+    const failing = culprits.filter((child) => this.#reach(child, ROOT) < leastOfStep(child));
+    if (failing.length > 0) return failing.flatMap((child) => this.#explain(child));
+    if (step.kind === 'distinct' || step.kind === 'replicas') return [this.#tally(step)];
+    if (step === this.#root) return ['Each part of the request fits alone, but not all together'];
+    return [`The cluster ${phrase(this.#shortfall(step, ROOT)!, 1)}`];
+  }
+
+  #tally(step: Step): string {
+    const tallies = new Map<string, Miss & { count: number }>();
+    for (const vertex of step.type.vertices) {
+      const miss = this.#missAt(step, vertex) ?? { verb: 'fit', rest: '' };
+      const tally = tallies.get(miss.verb + miss.rest) ?? { ...miss, count: 0 };
+      tallies.set(miss.verb + miss.rest, tally);
+      tally.count++;
+      if (miss.near && miss.near.amount > tally.near!.amount) tally.near = miss.near;
+    }
+
+    const { name, vertices } = step.type;
+    const parts = [...tallies.values()]
+      .sort((a, b) => Number(a.verb === 'fit') - Number(b.verb === 'fit') || b.count - a.count)
+      .map((tally) => `${tally.count} ${phrase(tally, tally.count)}`);
+    const room = step.kind === 'replicas' ? `, with room for ${this.#reach(step, ROOT)}` : '';
+    const shortOf = tallies.has('fit') ? `${room}, but ${leastOfStep(step)} are needed` : '';
+    return `Of ${counted(vertices.length, name)}: ${parts.join('; ')}${shortOf}`;
+  }
+
+  #missAt(step: Step, vertex: number): Miss | undefined {
+    const books = this.#books;
+    const [table, row] = books.locate(vertex);
+    const unmet = step.terms.find((term) => !this.#meets(term, vertex));
+    if (unmet) return { verb: 'lack', rest: describeTerm(unmet) };
+    if (books.isDrained(vertex)) return { verb: 'are', rest: 'drained' };
+    if (step.exclusive ? books.isTaken(vertex) : books.core.isHeld(table, row)) {
+      return { verb: 'are', rest: 'in use' };
+    }
+    if (books.core.holds(this.#handles.get(step)!, row)) return undefined;
+    const together: Miss = { verb: 'have', rest: 'room for each part, but not for all together' };
+    return this.#firstShortfall(step.children, vertex) ?? together;
+  }
+
+  /** A requirement that nothing meets comes first, since no release can cure it. */
+  #firstShortfall(steps: readonly Step[], vertex: number): Miss | undefined {
+    const misses = steps.flatMap((step) => this.#shortfall(step, vertex) ?? []);
+    return misses.find(({ verb }) => verb === 'lack') ?? misses[0];
+  }
+
+  /** How what lies beneath a vertex falls short of a step, if it does. */
+  #shortfall(step: Step, vertex: number): Miss | undefined {
+    const got = this.#reach(step, vertex);
+    const least = leastOfStep(step);
+    if (got >= least) return undefined;
+
+    const { kind, type, unit, terms, shape } = step;
+    if (kind !== 'copies') {
+      const beneath = this.#books.topology.within(vertex, type).filter((at) => at !== vertex);
+      const unmet = terms.find((term) => !beneath.some((at) => this.#meets(term, at)));
+      if (unmet) return { verb: 'lack', rest: describeTerm(unmet) };
+      if (beneath.length === 0) return { verb: 'have', rest: `no ${type.name}` };
+    }
+    if (kind === 'amount') {
+      const show = (amount: number): string =>
+        type.inBytes ? formatSize(amount * MB) : `${amount}`;
+      const noun = type.name === 'memory' ? '' : ` ${type.name}`;
+      const needed = type.isSized ? show(least * unit) + noun : counted(least, type.name);
+      const amount = Math.round(got * unit);
+      if (least * unit === 1) return { verb: 'have', rest: `no ${type.name} free` };
+      return { verb: 'have', rest: `under ${needed} free`, near: { amount, text: show(amount) } };
+    }
+    const deeper = got === 0 ? this.#firstShortfall(step.children, vertex) : undefined;
+    const near = least > 1 ? { amount: got, text: `${got}` } : undefined;
+    return deeper ?? { verb: 'have', rest: `no room for ${describeShape(shape)}`, near };
+  }
+
+  /** For a term that nothing meets: the field that may have been meant, or the values there are. */
+  #hints({ type, terms }: Step): string[] {
+    const { values } = this.#books.topology;
+    return terms.flatMap((term) => {
+      const { field } = term;
+      if (field === undefined || field === 'hostname' || field === 'rank') return [];
+      if (type.vertices.some((vertex) => this.#meets(term, vertex))) return [];
+      const known = values.get(field);
+      if (!known) return [`Nothing has the attribute "${field}". ${suggest(field, values.keys())}`];
+      if (type.vertices.every((at) => this.#books.topology.attribute(at, field) === undefined)) {
+        return [`No ${type.name} has ${field}. Move the term to the level that has it`];
+      }
+      return [`This cluster has ${field} = ${[...known].slice(0, 8).join(', ')}`];
+    });
+  }
+
+  #reach(step: Step, vertex: number): number {
+    return this.#books.core.reach(this.#handles.get(step)!, ...this.#books.locate(vertex));
+  }
+
+  #meets(term: Term, vertex: number): boolean {
+    if (!this.#tests.has(term)) this.#tests.set(term, testOf([term], this.#books.topology));
+    return this.#tests.get(term)!(vertex);
+  }
+}
+
+function phrase({ verb, rest, near }: Miss, count: number): string {
+  const words = [count === 1 ? SINGULAR[verb] : verb, rest, near && `(most: ${near.text})`];
+  return words.filter(Boolean).join(' ');
+}

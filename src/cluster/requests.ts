@@ -1,0 +1,117 @@
+import { AllotError } from '../model/errors.ts';
+import { frozen } from '../model/plain.ts';
+import { Recent } from '../model/recent.ts';
+import { about, parse } from '../model/schema.ts';
+import { type Shape, shapeSchema } from '../model/shape.ts';
+import { compileShape, needsOf, type Step } from './compile.ts';
+import { type Core, STEP_KINDS } from './core.ts';
+import { maskOf } from './requires.ts';
+import type { Topology } from './topology.ts';
+
+/** A shape that has been checked and compiled for one cluster. */
+export interface Request {
+  readonly shape: Shape;
+}
+
+let requestCount = 0;
+
+export class CompiledRequest implements Request {
+  readonly owner: Requests;
+  readonly shape: Shape;
+  /** The shape as it was given, in JSON. */
+  readonly key: string;
+  /** Differs from that of every other request, in any cluster. */
+  readonly id = `${++requestCount}`;
+  /** Absent, with a `problem` instead, if the shape names what the cluster does not have. */
+  readonly root?: Step;
+  readonly problem?: string;
+  /** The core's handle for the root, and the generation of requests in which it is valid. */
+  handle = 0;
+  generation = -1;
+
+  constructor(owner: Requests, shape: Shape, key: string) {
+    this.owner = owner;
+    this.shape = shape;
+    this.key = key;
+    try {
+      this.root = compileShape(shape, owner.topology);
+    } catch (error) {
+      if (!(error instanceof AllotError) || error.code !== 'misfit') throw error;
+      this.problem = error.message;
+    }
+  }
+}
+
+const MOST_REQUESTS = 4096;
+const MOST_MASKS = 256;
+
+/**
+ * Compiles shapes and keeps the recent ones loaded in a core. Plugins make endless distinct sizes,
+ * so the core is cleared when it is full, and a request that is still in use is loaded again.
+ */
+export class Requests {
+  readonly topology: Topology;
+  readonly #core: Core;
+  readonly #compiled = new Recent<CompiledRequest>(MOST_REQUESTS);
+  readonly #masks = new Recent<Uint32Array>(MOST_MASKS);
+  #generation = 0;
+  #loaded = 0;
+
+  constructor(topology: Topology, core: Core) {
+    this.topology = topology;
+    this.#core = core;
+  }
+
+  compile(given: Shape | Request): CompiledRequest {
+    if (given instanceof CompiledRequest) {
+      return given.owner === this ? given : this.#get(given.key, given.shape);
+    }
+    return this.#get(JSON.stringify(given), given);
+  }
+
+  #get(key: string, shape: unknown): CompiledRequest {
+    return this.#compiled.get(
+      key,
+      () => new CompiledRequest(this, frozen(parse(shapeSchema, shape, about('shape'))), key),
+    );
+  }
+
+  /** The handle of a request that has a root. It is valid until the next call. */
+  handleOf(request: CompiledRequest): number {
+    if (request.generation !== this.#generation) {
+      request.handle = this.load(request.root!);
+      request.generation = this.#generation;
+    }
+    return request.handle;
+  }
+
+  /** Loads a step afresh, and notes the handle of each step within it in `handles`. */
+  load(root: Step, handles?: Map<Step, number>): number {
+    if (++this.#loaded > MOST_REQUESTS) {
+      this.#core.forgetRequests();
+      this.#generation++;
+      this.#loaded = 1;
+    }
+    const handle = this.#loadStep(root, handles);
+    this.#core.keepRequest(handle);
+    return handle;
+  }
+
+  #loadStep(step: Step, handles?: Map<Step, number>): number {
+    const core = this.#core;
+    const { kind, type, unit, exclusive, ranked, terms } = step;
+    const handle = core.createStep(STEP_KINDS.indexOf(kind), type.table, unit, exclusive, ranked);
+    for (const run of step.runs) core.addRun(handle, ...run);
+    if (kind !== 'copies') {
+      for (const [table, amount] of needsOf(step)) core.addNeed(handle, table, amount);
+    }
+    if (terms.length > 0) {
+      const key = JSON.stringify([type.table, terms]);
+      const mask = this.#masks.get(key, () => maskOf(terms, type, this.topology));
+      mask.forEach((rows, block) => core.setMask(handle, block, rows));
+    }
+    for (const child of step.children) core.addChild(handle, this.#loadStep(child, handles));
+    handles?.set(step, handle);
+    return handle;
+  }
+}

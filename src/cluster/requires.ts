@@ -1,0 +1,47 @@
+import { asList, type FieldTerm, magnitude, type Term } from '../model/terms.ts';
+import { BLOCK_ROWS } from './core.ts';
+import type { Topology, VertexType } from './topology.ts';
+
+type Test = (vertex: number) => boolean;
+
+/** Whether a vertex meets all the terms. */
+export function testOf(terms: readonly Term[], topology: Topology): Test {
+  const tests = terms.map((term): Test => {
+    if (term.field !== undefined) return fieldTest(term, topology);
+    const all = testOf(term.and ?? [], topology);
+    const any = term.or?.map((one) => testOf([one], topology)) ?? [];
+    const negated = term.not && testOf(asList(term.not), topology);
+    // As in Flux's RFC 31, an empty `or` holds.
+    return (vertex) =>
+      all(vertex) && (any.length === 0 || any.some((test) => test(vertex))) && !negated?.(vertex);
+  });
+  return (vertex) => tests.every((test) => test(vertex));
+}
+
+function fieldTest(term: FieldTerm, topology: Topology): Test {
+  const { field, match = term.value, not, min, max, exists } = term;
+  const wanted = match === undefined ? undefined : new Set(asList(match).map(String));
+  const unwanted = new Set(asList(not).map(String));
+  const bounded = min !== undefined || max !== undefined;
+  const least = magnitude(field, min ?? -Infinity)!;
+  const most = magnitude(field, max ?? Infinity)!;
+
+  return (vertex) => {
+    const values = asList(topology.attribute(vertex, field));
+    if (exists !== undefined && exists !== values.some((value) => value !== false)) return false;
+    if (wanted && !values.some((value) => wanted.has(String(value)))) return false;
+    if (values.some((value) => unwanted.has(String(value)))) return false;
+    const amounts = values.map((value) => (bounded ? (magnitude(field, value) ?? NaN) : 0));
+    return !bounded || amounts.some((amount) => amount >= least && amount <= most);
+  };
+}
+
+/** One bit for each row of a type that meets the terms. */
+export function maskOf(terms: readonly Term[], type: VertexType, topology: Topology): Uint32Array {
+  const meets = testOf(terms, topology);
+  const mask = new Uint32Array(Math.ceil(type.vertices.length / BLOCK_ROWS));
+  type.vertices.forEach((vertex, row) => {
+    if (meets(vertex)) mask[Math.floor(row / BLOCK_ROWS)]! |= 1 << (row % BLOCK_ROWS);
+  });
+  return mask;
+}

@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { z } from 'zod';
+import { Books } from '../cluster/books.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { STRATEGIES } from '../cluster/core.ts';
+import { readCluster } from '../formats/cluster.ts';
+import { readDocument, type Source } from '../formats/document.ts';
+import { causesSchema } from '../host/causes.ts';
+import type { HostOptions } from '../host/options.ts';
+import { isPlugin, type Plugin } from '../host/plugin.ts';
+import { AllotError, invalid } from '../model/errors.ts';
+import { duration, parse, type Path, word } from '../model/schema.ts';
+import { loadCluster, readText } from './files.ts';
+import { importDefault, loaderIn } from './modules.ts';
+import { loadPlugin } from './plugins.ts';
+
+/** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
+export interface LoadedConfig extends Pick<
+  HostOptions,
+  'causes' | 'strategy' | 'hookTimeout' | 'strict'
+> {
+  plugins: Plugin[];
+  cluster?: Cluster;
+}
+
+const DEFAULT_FILES = ['ts', 'js', 'yaml', 'yml', 'json'].map(
+  (extension) => `allot.config.${extension}`,
+);
+
+const namedPlugin = z.union(
+  [word, z.strictObject({ name: word, options: z.unknown().optional() })],
+  {
+    error: 'must be a plugin, its name, or { name, options }. Call a factory, as in tower().',
+  },
+);
+
+const configSchema = z.strictObject({
+  plugins: z.array(z.unknown()).default([]),
+  cluster: z.unknown().optional(),
+  causes: causesSchema.optional(),
+  sched: z.unknown().optional(),
+  strategy: z.enum(STRATEGIES).optional(),
+  hookTimeout: duration.optional(),
+  strict: z.boolean().optional(),
+});
+
+/** Loads a config file; by default, the `allot.config.*` of the working directory, if it has one. */
+export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
+  if (file === undefined) return { plugins: [] };
+  const folder = dirname(resolve(file));
+  const source = await readConfig(file, folder);
+  const {
+    plugins: entries,
+    cluster,
+    sched,
+    ...settings
+  } = parse(configSchema, source.value, source.complain);
+  const within = (path: Path, value: unknown): Source => ({
+    value,
+    complain: (problem, rest) => source.complain(problem, [...path, ...rest]),
+  });
+
+  const plugins: Plugin[] = [];
+  if (sched !== undefined) plugins.push(await located('sched', within(['sched'], sched), folder));
+  for (const [index, entry] of entries.entries()) {
+    if (isPlugin(entry)) {
+      plugins.push(entry);
+      continue;
+    }
+    const named = parse(namedPlugin, entry, within(['plugins', index], entry).complain);
+    const { name, options } =
+      typeof named === 'string' ? { name: named, options: undefined } : named;
+    plugins.push(
+      await located(
+        name,
+        within(options === undefined ? ['plugins', index] : ['plugins', index, 'options'], options),
+        folder,
+      ),
+    );
+  }
+
+  if (cluster === undefined || cluster instanceof Books) return { ...settings, plugins, cluster };
+  const built =
+    typeof cluster === 'string'
+      ? loadCluster(resolve(folder, cluster))
+      : readCluster(within(['cluster'], cluster));
+  return { ...settings, plugins, cluster: built };
+}
+
+function defaultFile(): string | undefined {
+  const found = DEFAULT_FILES.filter((name) => existsSync(name));
+  if (found.length > 1)
+    throw invalid(`both ${found[0]} and ${found[1]} exist. Remove one, or choose with --config.`);
+  return found[0];
+}
+
+async function readConfig(file: string, folder: string): Promise<Source> {
+  const text = readText(file);
+  if (!/\.[cm]?[jt]s$/.test(file)) return readDocument(text, { file });
+  const value = await importDefault(await loaderIn(folder), resolve(file), file);
+  return { value, complain: (problem, path) => invalid(problem, { file, path }) };
+}
+
+/** Loads a plugin, and gives an error in its name or options the config's file and line. */
+async function located(name: string, { value, complain }: Source, folder: string): Promise<Plugin> {
+  try {
+    return await loadPlugin(name, value, folder);
+  } catch (error) {
+    if (!(error instanceof AllotError) || error.file) throw error;
+    const { file, line, path } = complain('', error.path?.slice(1) ?? []);
+    throw new AllotError(error.code, error.problem, { file, line, path, plugin: error.plugin });
+  }
+}

@@ -1,0 +1,33 @@
+import { fileURLToPath } from 'node:url';
+import type { Jiti } from 'jiti';
+import { invalid, messageOf } from '../model/errors.ts';
+
+export const BUNDLED_PLUGINS: readonly string[] = ['sage', 'sched', 'tower', 'trace-file'];
+
+/** A user's file gets this copy of allot and zod, so it works in a folder with nothing installed. */
+const PROVIDED = [
+  'allot/node',
+  ...BUNDLED_PLUGINS.map((name) => `allot/plugins/${name}`),
+  'allot',
+  'zod',
+];
+
+/** jiti is slow to load, so only users' own modules pay for it. */
+export async function loaderIn(folder: string): Promise<Jiti> {
+  const { createJiti } = await import('jiti');
+  const alias = Object.fromEntries(
+    PROVIDED.map((name) => [name, fileURLToPath(import.meta.resolve(name))]),
+  );
+  return createJiti(`${folder}/`, { alias });
+}
+
+/** The default export of a TypeScript or JavaScript file. */
+export async function importDefault(loader: Jiti, path: string, file: string): Promise<unknown> {
+  try {
+    return await loader.import(path, { default: true });
+  } catch (error) {
+    const trace = error instanceof Error ? `${error.message}${error.stack}` : '';
+    const line = Number(trace.split(`${path}:`)[1]?.match(/^\d+/)?.[0]) || undefined;
+    throw invalid(messageOf(error).split('\n')[0]!.trim(), { file, line });
+  }
+}

@@ -1,0 +1,26 @@
+import { Books } from '../../cluster/books.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { booksOf, type ClusterInput } from '../../formats/cluster.ts';
+import { inheritedDevices } from './devices.ts';
+import { discoverMachine } from './discover.ts';
+import { CAN_MEASURE } from './tree.ts';
+
+/** The cluster as described. If that has no tree, this machine is the tree, under the same meters. */
+export function localCluster(described: Cluster | ClusterInput = {}): Books {
+  const books = booksOf(described);
+  if (books.hasTree) return books;
+  return new Books(booksOf(discoverMachine()).topology, [...books.meters.declared.values()]);
+}
+
+/** Warnings of what this machine cannot do for a cluster. */
+export function localLimits({ topology }: Books): string[] {
+  const limits = CAN_MEASURE ? [] : ['memory is measured and enforced only on Linux.'];
+  const devices = inheritedDevices()?.length ?? Infinity;
+  if (topology.types.get('gpu')?.vertices.some((gpu) => topology.labels[gpu]!.id >= devices)) {
+    limits.push(
+      `the cluster has more GPUs on a node than the ${devices} in CUDA_VISIBLE_DEVICES. ` +
+        'A task that is placed on one of the others will see none.',
+    );
+  }
+  return limits;
+}

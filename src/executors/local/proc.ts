@@ -1,0 +1,57 @@
+// Reads Linux's /proc. A process can end at any moment, so every read may come back empty.
+import { readdirSync, readFileSync } from 'node:fs';
+
+export interface Process {
+  readonly pid: number;
+  /** With its start time, so that a reused pid is another process. */
+  readonly key: string;
+  readonly parent: number;
+  readonly session: number;
+  /** Milliseconds, with those of the children that it has waited for. */
+  readonly cpuTime: number;
+}
+
+/** /proc counts in hundredths of a second on every architecture that Node supports. */
+const TICK = 10;
+
+function read(pid: number, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+export function listProcesses(): Process[] {
+  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
+  return pids.flatMap((pid) => {
+    const stat = read(pid, 'stat');
+    // The name may hold spaces, so count from its end. Fields are numbered as in proc(5).
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    const field = (number: number): number => Number(fields[number - 3]);
+    if (stat === '') return [];
+    const cpuTime = (field(14) + field(15) + field(16) + field(17)) * TICK;
+    return { pid, key: `${pid}@${field(22)}`, parent: field(4), session: field(6), cpuTime };
+  });
+}
+
+function bytesOf(text: string, name: string): number | undefined {
+  const found = new RegExp(`^${name}:\\s+(\\d+) kB`, 'm').exec(text);
+  return found ? Number(found[1]) * 1024 : undefined;
+}
+
+/** Its resident bytes now, and the most that it ever had. */
+export function residentOf(pid: number): { now: number; peak: number } {
+  const status = read(pid, 'status');
+  return { now: bytesOf(status, 'VmRSS') ?? 0, peak: bytesOf(status, 'VmHWM') ?? 0 };
+}
+
+/** Its resident bytes, with each shared page divided among its sharers. This is slow to read. */
+export function proportionalOf(pid: number): number {
+  return bytesOf(read(pid, 'smaps_rollup'), 'Pss') ?? residentOf(pid).now;
+}
+
+export function variableOf(pid: number, name: string): string | undefined {
+  const entries = read(pid, 'environ').split('\0');
+  return entries.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1);
+}

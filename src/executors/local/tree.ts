@@ -1,0 +1,108 @@
+// Follows and measures the processes of running commands, with one scan of /proc for all of them.
+import { listProcesses, type Process, proportionalOf, residentOf, variableOf } from './proc.ts';
+
+/** Marks a command's processes, so that one is known even after it leaves its session and parent. */
+export const MARK = 'ALLOT_ATTEMPT_ID';
+
+export const CAN_MEASURE: boolean = process.platform === 'linux';
+
+const POLL = 50;
+/** Where scans are slow they are spaced out, to take about this share of one cpu at most. */
+const SCAN_SHARE = 0.2;
+
+const trees = new Set<ProcessTree>();
+let timer: NodeJS.Timeout | undefined;
+/** The mark of each process in the last scan, which is read only once. */
+let marks = new Map<string, string | undefined>();
+
+/** A session leader and all that it starts. */
+export class ProcessTree {
+  /** Undefined if the command ended before it was first measured. */
+  peakRss?: number;
+  cpuTime?: number;
+  readonly leader: number;
+  readonly mark: string;
+  members: Process[] = [];
+  readonly #onMeasure: (peakRss: number) => void;
+
+  constructor(leader: number, mark: string, onMeasure: (peakRss: number) => void) {
+    this.leader = leader;
+    this.mark = mark;
+    this.#onMeasure = onMeasure;
+    if (!CAN_MEASURE) return;
+    trees.add(this);
+    timer ??= setTimeout(poll, POLL);
+  }
+
+  measure(): void {
+    const cpuTime = this.members.reduce((sum, member) => sum + member.cpuTime, 0);
+    this.cpuTime = Math.max(this.cpuTime ?? 0, cpuTime);
+
+    const pids = this.members.map(({ pid }) => pid).filter((pid) => pid !== this.leader);
+    const resident = pids.map(residentOf);
+    let peak = resident.reduce((most, one) => Math.max(most, one.peak), this.peakRss ?? 0);
+    const shared = (): number => pids.reduce((sum, pid) => sum + proportionalOf(pid), 0);
+    if (resident.reduce((sum, one) => sum + one.now, 0) > peak) {
+      // Shares shift while they are read if a process ends, so a new peak must show twice.
+      const first = shared();
+      if (first > peak) peak = Math.max(peak, Math.min(first, shared()));
+    }
+    if (peak > 0) this.#onMeasure((this.peakRss = peak));
+  }
+
+  /** Signals every process once, including any that have left the group. */
+  signal(signal: NodeJS.Signals): void {
+    if (!trees.has(this)) return send(-this.leader, signal);
+    scan();
+    for (const { pid } of this.members) send(pid, signal);
+    if (signal === 'SIGKILL') send(-this.leader, signal);
+  }
+
+  /** Call when the leader has ended. Kills what it left behind, whose capacity is about to be reused. */
+  end(): void {
+    // For a command too short to have been seen, a scan would cost more than the command did.
+    if (this.members.length === 0) trees.delete(this);
+    this.signal('SIGKILL');
+    trees.delete(this);
+    if (trees.size > 0) return;
+    clearTimeout(timer);
+    timer = undefined;
+  }
+}
+
+function poll(): void {
+  const start = performance.now();
+  scan();
+  for (const tree of trees) tree.measure();
+  timer = setTimeout(poll, Math.max(POLL, (performance.now() - start) / SCAN_SHARE));
+}
+
+/** A process belongs to a tree by its session, its mark, its parent, or because it did before. */
+function scan(): void {
+  const processes = new Map(listProcesses().map((one) => [one.pid, one]));
+  const known = marks;
+  marks = new Map();
+  const owners = new Map<string | number | undefined, ProcessTree>();
+  for (const tree of trees) {
+    for (const key of [tree.leader, tree.mark, ...tree.members.map((member) => member.key)])
+      owners.set(key, tree);
+    tree.members = [];
+  }
+
+  const markOf = ({ pid, key }: Process): string | undefined => {
+    marks.set(key, known.has(key) ? known.get(key) : variableOf(pid, MARK));
+    return marks.get(key);
+  };
+  const ownerOf = (one?: Process): ProcessTree | undefined =>
+    one && (owners.get(one.session) ?? owners.get(one.key) ?? ownerOf(processes.get(one.parent)));
+  for (const one of processes.values())
+    (ownerOf(one) ?? owners.get(markOf(one)))?.members.push(one);
+}
+
+function send(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has ended already.
+  }
+}

@@ -1,0 +1,36 @@
+import { Books } from '../cluster/books.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { Topology } from '../cluster/topology.ts';
+import { about, isMap, parse } from '../model/schema.ts';
+import { type ClusterDescription, descriptionSchema } from './description.ts';
+import { readDocument, type ReadOptions, type Source } from './document.ts';
+import { readJgf } from './jgf.ts';
+import { readR } from './r.ts';
+
+/** allot's own description, Fluxion's JGF or Flux's R: as an object, or as YAML or JSON text. */
+export type ClusterInput =
+  ClusterDescription | { graph: unknown } | { execution: unknown } | string;
+
+/** Builds a cluster with nothing taken. It is useful alone, or as a host's `cluster`. */
+export function createCluster(input: ClusterInput, options?: ReadOptions): Cluster {
+  return booksOf(input, options);
+}
+
+export function booksOf(input: ClusterInput | Cluster, options?: ReadOptions): Books {
+  if (input instanceof Books) return input;
+  if (typeof input === 'string') return readCluster(readDocument(input, options));
+  return readCluster({ value: input, complain: about('cluster') });
+}
+
+export function readCluster(source: Source): Books {
+  const { value, complain } = source;
+  if (isMap(value) && 'execution' in value) return new Books(new Topology(readR(source)));
+  if (isMap(value) && 'graph' in value) {
+    const { tree, down } = readJgf(source);
+    const books = new Books(new Topology(tree));
+    for (const path of down) books.drain(path);
+    return books;
+  }
+  const { resources, meters } = parse(descriptionSchema, value, complain);
+  return new Books(new Topology(resources), meters);
+}

@@ -1,0 +1,110 @@
+import {
+  isAlias,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  visit,
+  type Document,
+} from 'yaml';
+import { type AllotError, invalid, messageOf } from '../model/errors.ts';
+import { type Complain, type Path } from '../model/schema.ts';
+
+/** A value read from text, and a way to complain of any part of it by file and line. */
+export interface Source {
+  readonly value: unknown;
+  readonly complain: Complain;
+}
+
+export interface ReadOptions {
+  /** The name to give in errors. */
+  file?: string;
+}
+
+/** Larger text must be JSON, and its errors give a field but no line. */
+const MOST_YAML = 16 * 1024 ** 2;
+const MOST_ALIASES = 10_000;
+
+/** Under these keys a value is passed on as typed: `1.10` is not `1.1`, nor `007` seven. */
+const VERBATIM = new Set([
+  'command',
+  'environment',
+  'env',
+  'attributes',
+  'name',
+  'tag',
+  'match',
+  'value',
+]);
+
+/** Reads YAML or JSON. */
+export function readDocument(given: string, { file }: ReadOptions = {}): Source {
+  const text = given.replace(/^\uFEFF/, '');
+  const complain: Complain = (problem, path) => {
+    const line = text.length > MOST_YAML ? undefined : lineOf(path, text);
+    return invalid(problem, { file, line, path });
+  };
+
+  // JSON is YAML too, but its own parser is a hundred times faster.
+  if (/^\s*\{\s*"/.test(text) || text.length > MOST_YAML) {
+    try {
+      return { value: JSON.parse(text), complain };
+    } catch (error) {
+      if (text.length > MOST_YAML) {
+        throw invalid(`text over 16 MB must be JSON: ${messageOf(error)}`, { file });
+      }
+    }
+  }
+  return { value: readYaml(text, file), complain };
+}
+
+function parseYaml(text: string): { document: Document; lineAt: (offset: number) => number } {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
+  return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
+}
+
+function readYaml(text: string, file?: string): unknown {
+  const refuse = (problem: string, line?: number): AllotError => invalid(problem, { file, line });
+  if (text.includes('\0')) throw refuse('this is not UTF-8 text. Save it as UTF-8 YAML or JSON.');
+  const { document, lineAt } = parseYaml(text);
+  const [error] = document.errors;
+  if (error)
+    throw refuse(`this is not valid YAML or JSON: ${error.message}.`, lineAt(error.pos[0]));
+  if (!document.contents) throw refuse('this is empty.');
+
+  try {
+    visit(document, {
+      Scalar(_, node, ancestors) {
+        const { value, source } = node;
+        if ((typeof value !== 'number' && typeof value !== 'boolean') || `${value}` === source)
+          return;
+        if (ancestors.some((at) => isPair(at) && VERBATIM.has(String(at.key)))) node.value = source;
+      },
+    });
+    return document.toJS({ maxAliasCount: MOST_ALIASES });
+  } catch (thrown) {
+    throw refuse(`this is not valid YAML: ${messageOf(thrown)}.`);
+  }
+}
+
+/** The line of the deepest part of a path that the text has. */
+function lineOf(path: Path, text: string): number | undefined {
+  const { document, lineAt } = parseYaml(text);
+  let node: unknown = document.contents;
+  let found = node;
+  for (const key of path) {
+    if (isAlias(node)) node = node.resolve(document);
+    if (isSeq(node) && typeof key === 'number') {
+      found = node = node.items[key];
+    } else if (isMap(node) && typeof key === 'string') {
+      const pair = node.items.find((item) => isScalar(item.key) && String(item.key.value) === key);
+      if (!pair) break;
+      [found, node] = [pair.key, pair.value];
+    }
+  }
+  return isNode(found) && found.range ? lineAt(found.range[0]) : undefined;
+}

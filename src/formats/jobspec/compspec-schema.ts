@@ -1,0 +1,111 @@
+// What may be written in the next-generation dialect (compspec/jobspec), with allot's additions.
+import { z } from 'zod';
+import { LIMITS } from '../../model/limits.ts';
+import { defined } from '../../model/plain.ts';
+import { type Resources, resourcesSchema } from '../../model/resources.ts';
+import { environment, listOf, reading, text, word } from '../../model/schema.ts';
+import { checkVertex, type Shape, vertexFields } from '../../model/shape.ts';
+import { taskSchema } from '../../model/task.ts';
+import { durationSchema } from './attributes.ts';
+
+const name = text.pipe(word);
+
+const attributesSchema = z.strictObject({
+  duration: durationSchema.optional(),
+  environment: environment.optional(),
+  cwd: word.optional(),
+  watch: z.boolean().optional(),
+});
+
+export type JobAttributes = z.output<typeof attributesSchema>;
+
+/** A shape, flat amounts, or both, with the attributes that go with them. */
+export interface Demand {
+  shape?: Shape;
+  resources: Resources;
+  attributes: JobAttributes;
+}
+
+const demandSchema = z
+  .strictObject({
+    ...vertexFields,
+    ...resourcesSchema.shape,
+    attributes: attributesSchema.optional(),
+    environment: environment.optional(),
+    schedule: z.boolean().optional(),
+  })
+  .transform(
+    reading((given): Demand => {
+      const {
+        cpus,
+        memory,
+        disk,
+        time,
+        accelerator,
+        attributes,
+        environment: more,
+        schedule,
+        ...vertex
+      } = given;
+      return {
+        shape: Object.keys(vertex).length > 0 ? checkVertex(vertex) : undefined,
+        resources: defined({ cpus, memory, disk, time, accelerator }),
+        attributes: { ...attributes, environment: { ...more, ...attributes?.environment } },
+      };
+    }),
+  );
+
+const resources = z
+  .union([word, demandSchema], { error: 'must be the name of some resources, or a map of them.' })
+  .optional();
+
+const shared = {
+  resources,
+  requires: word.optional(),
+  depends_on: listOf(name).optional(),
+  attributes: attributesSchema.optional(),
+};
+
+const entrySchema = z.strictObject({
+  ...taskSchema.shape,
+  ...shared,
+  name: name.optional(),
+  replicas: z.int().min(1).max(LIMITS.tasks).optional(),
+  local: z.boolean().optional(),
+  group: name.optional(),
+});
+
+const groupSchema = z.strictObject({
+  ...taskSchema.pick({ consumes: true, priority: true, queue: true }).shape,
+  ...shared,
+  name,
+  tasks: z.array(entrySchema).min(1),
+});
+
+const softwareSchema = z
+  .strictObject({
+    name,
+    field: word.optional(),
+    match: text.optional(),
+    attribute: word.optional(),
+    value: text.optional(),
+  })
+  .refine(
+    ({ field, match, attribute, value }) =>
+      (field === undefined) === (match === undefined) &&
+      (attribute === undefined) === (value === undefined),
+    'field goes with match, and attribute with value.',
+  );
+
+export const compspecSchema = z.strictObject({
+  version: z.literal(1).optional(),
+  name: name.optional(),
+  requires: z.record(word, listOf(softwareSchema)).default({}),
+  resources: z.record(word, demandSchema).default({}),
+  tasks: z.array(entrySchema).default([]),
+  groups: z.array(groupSchema).default([]),
+});
+
+export type Compspec = z.output<typeof compspecSchema>;
+export type Entry = z.output<typeof entrySchema>;
+export type GroupEntry = z.output<typeof groupSchema>;

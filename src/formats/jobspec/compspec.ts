@@ -1,0 +1,223 @@
+// Reads the next-generation dialect into stages: names resolved, groups nested, replicas written out.
+import { type Jobspec, type SoftwareChoice, type Stage, tasksOf } from '../../model/jobspec.ts';
+import { LIMITS } from '../../model/limits.ts';
+import { defined } from '../../model/plain.ts';
+import { type Complain, parse, type Path } from '../../model/schema.ts';
+import { suggest } from '../../model/suggest.ts';
+import { type Task, titleOf } from '../../model/task.ts';
+import { formatDuration } from '../../model/units.ts';
+import type { Source } from '../document.ts';
+import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './compspec-schema.ts';
+import { declare, lookUp } from './declare.ts';
+import { type Draft, linkDependencies } from './dependencies.ts';
+
+/** The groups that an entry stands in, outermost first. */
+type Scope = readonly Task[];
+
+interface Read {
+  readonly draft: Draft;
+  readonly stage: Stage;
+}
+
+export function readCompspec({ value, complain }: Source): Jobspec {
+  return new Reader(parse(compspecSchema, value, complain), complain).read();
+}
+
+class Reader {
+  readonly #spec: Compspec;
+  readonly #complain: Complain;
+  readonly #ids = new Set<string>();
+  readonly #groupsRead = new Set<GroupEntry>();
+  readonly #requires = new Map<string, SoftwareChoice>();
+  readonly #warnings: string[] = [];
+
+  constructor(spec: Compspec, complain: Complain) {
+    this.#spec = spec;
+    this.#complain = complain;
+  }
+
+  read(): Jobspec {
+    const { name, tasks, groups, requires } = this.#spec;
+    const top = this.#entries(tasks, ['tasks'], []);
+    const nested = new Set(groups.flatMap((group) => group.tasks.map((entry) => entry.group)));
+    // Groups that only refer to each other come last, and are then found to be a cycle.
+    for (const group of [...groups.filter((one) => !nested.has(one.name)), ...groups]) {
+      if (this.#groupsRead.has(group)) continue;
+      const path = ['groups', groups.indexOf(group)];
+      if (groups.find((other) => other.name === group.name) !== group) {
+        throw this.#complain(`two groups are named "${group.name}". Rename one.`, [
+          ...path,
+          'name',
+        ]);
+      }
+      top.push(this.#group({ group: group.name }, path, []));
+    }
+    if (top.length === 0)
+      throw this.#complain('there is nothing to run. Add a task with a command.', ['tasks']);
+    linkDependencies(
+      top.map(({ draft }) => draft),
+      this.#complain,
+    );
+
+    const chosen = new Set([...this.#requires.values()].flat().map((choice) => choice.name));
+    const unchosen = Object.entries(requires).filter(([key]) => !chosen.has(key));
+    const stages = top.map(({ stage }) => stage);
+    return {
+      name,
+      tasks: tasksOf(stages),
+      stages,
+      requires: [
+        ...this.#requires.values(),
+        ...unchosen.map(([key, terms]) => [{ name: key, terms }]),
+      ],
+      warnings: this.#warnings,
+    };
+  }
+
+  #entries(entries: readonly Entry[], path: Path, scope: Scope): Read[] {
+    const titles = new Set<string>();
+    return entries.map((entry, index) => {
+      const at = [...path, index];
+      if (entry.group !== undefined) return this.#group(entry, at, scope);
+      const name = entry.name ?? `${scope.at(-1)?.name ?? 'task'}-${index + 1}`;
+      const title = titleOf({ name, tag: entry.tag });
+      if (entry.name && titles.size === titles.add(title).size) {
+        throw this.#complain(`two tasks are named "${title}". Rename one, or give each a tag.`, [
+          ...at,
+          'name',
+        ]);
+      }
+      return this.#task({ ...entry, name }, at, scope);
+    });
+  }
+
+  #task(entry: Entry & { name: string }, path: Path, scope: Scope): Read {
+    const {
+      replicas = 1,
+      local = false,
+      depends_on,
+      requires,
+      attributes,
+      resources,
+      ...own
+    } = entry;
+    if (own.command === undefined)
+      throw this.#complain('needs a command, or the name of a group.', path);
+    if (local && (resources ?? own.shape)) {
+      throw this.#complain('a local task books nothing. Remove its resources.', [
+        ...path,
+        'resources',
+      ]);
+    }
+    if (this.#ids.size + replicas > LIMITS.tasks) {
+      throw this.#complain(`a jobspec may have ${LIMITS.tasks} tasks at most.`, path);
+    }
+
+    const task = { ...own, ...this.#declare(entry, path, scope) };
+    const tasks = Array.from({ length: replicas }, (_, index): Task => {
+      if (entry.replicas === undefined) return this.#identified(task, scope);
+      const tag = task.tag === undefined ? `${index}` : `${task.tag} ${index}`;
+      const id = task.id && `${task.id} (${index})`;
+      return this.#identified(
+        { ...task, id, tag, env: { ...task.env, ALLOT_REPLICA: `${index}` } },
+        scope,
+      );
+    });
+    const draft = {
+      name: task.name,
+      path,
+      local,
+      wants: wantsOf(entry, path),
+      children: [],
+      dependsOn: [],
+    };
+    return { draft, stage: { name: task.name, tasks, local, dependsOn: draft.dependsOn } };
+  }
+
+  #group(reference: Entry, path: Path, scope: Scope): Read {
+    const { groups } = this.#spec;
+    const { group: name = '', depends_on, ...extra } = reference;
+    const refuse = (problem: string, key = 'group'): Error =>
+      this.#complain(problem, [...path, key]);
+    const index = groups.findIndex((group) => group.name === name);
+    const entry = groups[index];
+    if (!entry)
+      throw refuse(
+        `no group is named "${name}". ${suggest(
+          name,
+          groups.map((one) => one.name),
+        )}`,
+      );
+    const [misplaced] = Object.keys(extra);
+    if (misplaced)
+      throw refuse(
+        'only depends_on can stand beside group. Put this on the group or its tasks.',
+        misplaced,
+      );
+    if (scope.some((outer) => outer.name === name))
+      throw refuse(`this makes a cycle: "${name}" would hold itself.`);
+    this.#groupsRead.add(entry);
+
+    const at = ['groups', index];
+    const { consumes, priority, queue } = entry;
+    if (entry.resources === undefined && scope.length === 0) {
+      throw this.#complain('needs resources, which it holds for its tasks.', at);
+    }
+    const group = this.#identified(
+      defined({ name, consumes, priority, queue, ...this.#declare(entry, at, scope) }),
+      scope,
+    );
+    const inner = this.#entries(entry.tasks, [...at, 'tasks'], [...scope, group]);
+    const wants = [...wantsOf(reference, path), ...wantsOf(entry, at)];
+    const draft = {
+      name,
+      path,
+      local: false,
+      wants,
+      children: inner.map((read) => read.draft),
+      dependsOn: [],
+    };
+    return {
+      draft,
+      stage: { name, group, stages: inner.map((read) => read.stage), dependsOn: draft.dependsOn },
+    };
+  }
+
+  #declare(entry: Entry | GroupEntry, path: Path, scope: Scope): Partial<Task> {
+    const complain = (problem: string, key: string): Error =>
+      this.#complain(problem, [...path, key]);
+    if (entry.requires !== undefined) {
+      const choices = lookUp(entry.requires, this.#spec.requires, (problem) =>
+        complain(problem, 'requires'),
+      );
+      this.#requires.set(
+        entry.requires,
+        choices.map(([name, terms]) => ({ name, terms })),
+      );
+    }
+    if (entry.attributes?.watch)
+      this.#warnings.push(complain('watch has no effect.', 'attributes').message);
+
+    const declared = declare(entry, this.#spec.resources, scope.at(-1), complain);
+    const time = declared.resources?.time ?? 0;
+    const shorter = scope.find(({ resources }) => time > (resources?.time ?? Infinity));
+    if (!shorter) return declared;
+    const limit = formatDuration(shorter.resources!.time!);
+    throw complain(
+      `its duration is longer than the ${limit} of group "${shorter.name}".`,
+      'attributes',
+    );
+  }
+
+  #identified(task: Task, scope: Scope): Task {
+    const base = task.id ?? [...scope.map((group) => group.name), titleOf(task)].join('/');
+    let id = base;
+    for (let repeat = 2; this.#ids.has(id); repeat++) id = `${base} #${repeat}`;
+    this.#ids.add(id);
+    return { ...task, id };
+  }
+}
+
+function wantsOf({ depends_on: names = [] }: Entry | GroupEntry, path: Path): Draft['wants'] {
+  return names.map((name, index) => ({ name, path: [...path, 'depends_on', index] }));
+}

@@ -1,0 +1,106 @@
+import type { Complain, Path } from '../../model/schema.ts';
+import { suggest } from '../../model/suggest.ts';
+
+/** A stage while its dependencies are still names. */
+export interface Draft {
+  readonly name: string;
+  /** Where its entry is in the jobspec. */
+  readonly path: Path;
+  readonly local: boolean;
+  readonly wants: readonly { name: string; path: Path }[];
+  readonly children: readonly Draft[];
+  /** Filled by `linkDependencies`, with indices among its siblings. */
+  readonly dependsOn: number[];
+}
+
+/** The stages from the top level down to one, each as its index among its siblings. */
+type Lineage = readonly { draft: Draft; index: number }[];
+
+/**
+ * Resolves `depends_on` to the stages of that name that are nearest. A dependency across groups
+ * becomes one between the groups, so that no group holds capacity while it waits for the outside.
+ */
+export function linkDependencies(top: readonly Draft[], complain: Complain): void {
+  const lineages = lineagesOf(top, []);
+  const byName = new Map<string, Lineage[]>();
+  for (const lineage of lineages) {
+    const { name } = lineage.at(-1)!.draft;
+    if (byName.has(name)) byName.get(name)!.push(lineage);
+    else byName.set(name, [lineage]);
+  }
+
+  for (const lineage of lineages) {
+    for (const { name, path } of lineage.at(-1)!.draft.wants) {
+      const named = byName.get(name);
+      if (!named)
+        throw complain(
+          `no task or group is named "${name}". ${suggest(name, byName.keys())}`,
+          path,
+        );
+      const others = named.filter((other) => forkOf(lineage, other) >= 0);
+      if (others.length === 0)
+        throw complain(`this makes a cycle: "${name}" would wait for itself.`, path);
+      const depth = others.reduce((most, other) => Math.max(most, forkOf(lineage, other)), 0);
+      for (const other of others) {
+        if (forkOf(lineage, other) === depth)
+          lineage[depth]!.draft.dependsOn.push(other[depth]!.index);
+      }
+    }
+  }
+
+  for (const siblings of [top, ...lineages.map((lineage) => lineage.at(-1)!.draft.children)]) {
+    orderLocals(siblings);
+    refuseCycles(siblings, complain);
+  }
+}
+
+function lineagesOf(drafts: readonly Draft[], above: Lineage): Lineage[] {
+  return drafts.flatMap((draft, index) => {
+    const lineage = [...above, { draft, index }];
+    return [lineage, ...lineagesOf(draft.children, lineage)];
+  });
+}
+
+/** The depth at which two lineages part; -1 if one holds the other. */
+function forkOf(a: Lineage, b: Lineage): number {
+  return a.findIndex(({ draft }, depth) => depth < b.length && b[depth]!.draft !== draft);
+}
+
+/** A local task runs after all that is written before it, and before all that is written after. */
+function orderLocals(siblings: readonly Draft[]): void {
+  let last = -1;
+  siblings.forEach(({ local, dependsOn }, index) => {
+    if (last >= 0) dependsOn.push(last);
+    if (!local) return;
+    for (let earlier = last + 1; earlier < index; earlier++) dependsOn.push(earlier);
+    last = index;
+  });
+}
+
+function refuseCycles(siblings: readonly Draft[], complain: Complain): void {
+  const cleared = new Set<number>();
+  for (let first = 0; first < siblings.length; first++) {
+    const trail = [{ index: first, next: 0 }];
+    const onTrail = new Set([first]);
+    for (let last = trail.at(-1); last; last = trail.at(-1)) {
+      const index = siblings[last.index]!.dependsOn[last.next++];
+      if (index === undefined) {
+        cleared.add(trail.pop()!.index);
+      } else if (!cleared.has(index)) {
+        if (onTrail.has(index))
+          throw cycleError(
+            trail.map((at) => at.index),
+            index,
+          );
+        onTrail.add(index);
+        trail.push({ index, next: 0 });
+      }
+    }
+  }
+
+  function cycleError(trail: number[], start: number): Error {
+    const names = [...trail.slice(trail.indexOf(start)), start].map((at) => siblings[at]!.name);
+    const problem = `these wait for each other in a cycle: ${names.join(' → ')}. Remove one dependency.`;
+    return complain(problem, [...siblings[start]!.path, 'depends_on']);
+  }
+}

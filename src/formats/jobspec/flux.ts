@@ -1,0 +1,144 @@
+// Flux's jobspec (RFC 14 and 25) and its constraints (RFC 31).
+import { z } from 'zod';
+import { countSchema } from '../../model/count.ts';
+import { expandHostlist } from '../../model/hostlist.ts';
+import { parseIdset } from '../../model/idset.ts';
+import type { Jobspec } from '../../model/jobspec.ts';
+import { defined } from '../../model/plain.ts';
+import { parse, type Path, reading, text, word } from '../../model/schema.ts';
+import type { Shape } from '../../model/shape.ts';
+import type { Task } from '../../model/task.ts';
+import type { Term } from '../../model/terms.ts';
+import { bytesPer, GB } from '../../model/units.ts';
+import type { Source } from '../document.ts';
+import { durationSchema } from './attributes.ts';
+
+const vertexSchema = z
+  .strictObject({
+    type: word,
+    count: countSchema,
+    unit: z.string().optional(),
+    exclusive: z.boolean().optional(),
+    label: text.optional(),
+    id: text.optional(),
+    get with(): z.ZodOptional<z.ZodArray<z.ZodType<Vertex>>> {
+      return z.array(vertexSchema).min(1).optional();
+    },
+  })
+  .refine((vertex) => vertex.type !== 'slot' || (vertex.label !== undefined && vertex.with), {
+    error: 'a slot needs a label, and contents under with.',
+  });
+
+interface Vertex extends Pick<Shape, 'type' | 'count' | 'unit' | 'exclusive'> {
+  id?: string;
+  with?: Vertex[];
+}
+
+const property = text
+  .pipe(z.string().regex(/^\^?[^!&'"^`|()]+$/, 'a property cannot hold any of ! & \' " ^ ` | ( ).'))
+  .transform((name): Term => ({ field: name.replace('^', ''), exists: !name.startsWith('^') }));
+
+const constraintSchema: z.ZodType<Term[]> = z
+  .strictObject({
+    properties: z.array(property).optional(),
+    hostlist: z.array(text.transform(reading(expandHostlist))).optional(),
+    ranks: z.array(text.transform(reading(parseIdset))).optional(),
+    and: z.array(z.lazy(() => constraintSchema)).optional(),
+    or: z.array(z.lazy(() => constraintSchema)).optional(),
+    not: z.array(z.lazy(() => constraintSchema)).optional(),
+  })
+  .transform(({ properties = [], hostlist, ranks, and = [], or, not }) => {
+    const terms = [...properties, ...and.flat()];
+    if (hostlist) terms.push({ field: 'hostname', match: hostlist.flat() });
+    if (ranks) {
+      const ranges = ranks.flat().map(([min, max]) => ({ field: 'rank', min, max }));
+      terms.push(ranges.length > 0 ? { or: ranges } : { field: 'rank', match: [] });
+    }
+    if (or) terms.push({ or: or.map((all) => ({ and: all })) });
+    if (not) terms.push({ not: not.flat() });
+    return terms;
+  });
+
+const environment = z.record(word, text.nullable()).optional();
+const positive = z.int().min(1).optional();
+
+const taskSchema = z.strictObject({
+  command: z.array(text).min(1),
+  slot: text,
+  count: z
+    .object({ per_slot: positive, per_resource: z.object({}).optional(), total: positive })
+    .refine((count) => Object.keys(count).length === 1, {
+      error: 'give exactly one of per_slot, per_resource and total.',
+    }),
+  attributes: z.object({ environment }).nullish(),
+  distribution: z.string().optional(),
+});
+
+const systemSchema = z.object({
+  duration: durationSchema.optional(),
+  cwd: word.optional(),
+  queue: word.optional(),
+  environment,
+  constraints: constraintSchema.optional(),
+  job: z.object({ name: text.optional() }).optional(),
+  dependencies: z.unknown().optional(),
+});
+
+const fluxSchema = z.strictObject({
+  version: z.int().min(1).max(9999),
+  resources: z.array(vertexSchema).min(1),
+  tasks: z.array(taskSchema).min(1),
+  attributes: z
+    .strictObject({ system: systemSchema.nullish(), user: z.unknown().optional() })
+    .nullable(),
+});
+
+export function readFlux({ value, complain }: Source): Jobspec {
+  const spec = parse(fluxSchema, value, complain);
+  const system = spec.attributes?.system ?? {};
+  const warnings: string[] = [];
+  const warn = (problem: string, path: Path): void =>
+    void warnings.push(complain(problem, path).message);
+  if (system.dependencies)
+    warn('dependencies on other jobs are not followed.', ['attributes', 'system', 'dependencies']);
+
+  const shape: Shape = defined({
+    requires: system.constraints,
+    with: spec.resources.map((vertex, i) => shapeOf(vertex, ['resources', i], warn)),
+  });
+  const tasks = spec.tasks.map(({ command, attributes }, i): Task => {
+    const variables = Object.entries({ ...system.environment, ...attributes?.environment });
+    const set = variables.filter((entry): entry is [string, string] => entry[1] !== null);
+    if (set.length < variables.length)
+      warn('a null variable is left as it is, not unset.', ['tasks', i]);
+    return defined({
+      name: system.job?.name ?? command[0]!,
+      id: `task-${i + 1}`,
+      command,
+      shape,
+      resources: system.duration === undefined ? undefined : { time: system.duration },
+      queue: system.queue,
+      cwd: system.cwd,
+      env: set.length > 0 ? Object.fromEntries(set) : undefined,
+    });
+  });
+  const stages = tasks.map((task) => ({
+    name: task.name,
+    tasks: [task],
+    dependsOn: [],
+    local: false,
+  }));
+  return { name: system.job?.name, tasks, stages, requires: [], warnings };
+}
+
+/** Fluxion heeds neither `unit` nor `id`. To answer as it does, nor do we, but we say so. */
+function shapeOf(vertex: Vertex, path: Path, warn: (problem: string, path: Path) => void): Shape {
+  const { type, count, unit, exclusive, id } = vertex;
+  if (unit && bytesPer(unit) !== GB) {
+    const counted = type === 'memory' ? 'GB' : "the cluster's unit";
+    warn(`as in Fluxion, the count is taken as ${counted}, not ${unit}.`, [...path, 'unit']);
+  }
+  if (id !== undefined) warn('as in Fluxion, id does not constrain the match.', [...path, 'id']);
+  const children = vertex.with?.map((child, i) => shapeOf(child, [...path, 'with', i], warn));
+  return defined({ type, count, exclusive, with: children });
+}

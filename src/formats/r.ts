@@ -1,0 +1,118 @@
+// Flux's resource set, R (RFC 20).
+import { z } from 'zod';
+import { type Allocation, Holding } from '../cluster/allocation.ts';
+import { type Label, ROOT_LABEL, type Tree } from '../cluster/topology.ts';
+import { invalid } from '../model/errors.ts';
+import { expandHostlist, formatHostlist } from '../model/hostlist.ts';
+import { expandIds, formatIds, parseIdset } from '../model/idset.ts';
+import { LIMITS } from '../model/limits.ts';
+import { parse, reading, text, word } from '../model/schema.ts';
+import type { Source } from './document.ts';
+
+const ids = text.transform(reading((set) => expandIds(parseIdset(set), LIMITS.hostNames)));
+
+const rSchema = z.object({
+  version: z.literal(1),
+  execution: z.object({
+    R_lite: z.array(z.object({ rank: ids, children: z.record(word, ids) })),
+    nodelist: z.array(z.string().transform(reading(expandHostlist))),
+    properties: z.record(word, ids).default({}),
+  }),
+});
+
+export function readR({ value, complain }: Source): Tree {
+  const { R_lite: entries, nodelist, properties } = parse(rSchema, value, complain).execution;
+  const names = nodelist.flat();
+  const parts = entries.map(({ children }) =>
+    Object.entries(children).flatMap(([type, list]) =>
+      list.map((id) => ({ type, name: type + id, id })),
+    ),
+  );
+  const targets = entries
+    .flatMap(({ rank }, entry) => rank.map((one) => ({ rank: one, leaves: parts[entry]! })))
+    .sort((a, b) => a.rank - b.rank);
+
+  const refuse = (problem: string): Error => complain(problem, ['execution', 'R_lite']);
+  const twice = targets.find(({ rank }, i) => rank === targets[i - 1]?.rank);
+  if (twice) throw refuse(`rank ${twice.rank} is listed twice.`);
+  if (targets.length !== names.length) {
+    throw refuse(`has ${targets.length} ranks, but nodelist has ${names.length} names.`);
+  }
+  if (targets.reduce((sum, { leaves }) => sum + leaves.length, 0) > LIMITS.vertices) {
+    throw refuse(`a cluster may have ${LIMITS.vertices} vertices at most.`);
+  }
+
+  const holders = Object.entries(properties).map(
+    ([name, ranks]) => [name, new Set(ranks)] as const,
+  );
+  const labels: Label[] = [ROOT_LABEL, { type: 'cluster', name: 'cluster0', id: 0 }];
+  const parents = [0, 0];
+  targets.forEach(({ rank, leaves }, i) => {
+    const held = holders.filter(([, ranks]) => ranks.has(rank));
+    const attributes = Object.fromEntries(held.map(([name]) => [name, true]));
+    const node = labels.push({ type: 'node', name: names[i]!, id: rank, rank, attributes }) - 1;
+    parents.push(1);
+    for (const leaf of leaves) {
+      labels.push(leaf);
+      parents.push(node);
+    }
+  });
+  return { labels, parents: Int32Array.from(parents) };
+}
+
+/** An allocation's nodes, cores, GPUs and properties, as the JSON text of Flux's R. */
+export function writeR(allocation: Allocation): string {
+  if (!(allocation instanceof Holding)) throw invalid('writeR takes an allocation from a cluster.');
+  const { topology } = allocation.books;
+  const targets = allocation.nodeVertices
+    .map((node) => ({ node, rank: Number(topology.attribute(node, 'rank')) }))
+    .sort((a, b) => a.rank - b.rank);
+
+  const [cores, gpus] = ['core', 'gpu'].map((type) =>
+    groupBy(allocation.leaves(type), ([leaf]) => [
+      topology.nodeOf(leaf),
+      topology.labels[leaf]!.id,
+    ]),
+  );
+  const idset = (list: number[] = []): string => formatIds(list.sort((a, b) => a - b));
+  const alike = groupBy(targets, ({ node, rank }) => [
+    `${idset(cores!.get(node))} ${idset(gpus!.get(node))}`,
+    rank,
+  ]);
+  // A property has no value. One that starts with + describes the instance, and is not passed on.
+  const flags = targets.flatMap(({ node, rank }) =>
+    Object.entries(topology.labels[node]!.attributes ?? {})
+      .filter(([name, value]) => (value === true || value === '') && !name.startsWith('+'))
+      .map(([name]): [string, number] => [name, rank]),
+  );
+  const properties = [...groupBy(flags, (flag) => flag)].map(([name, ranks]) => [
+    name,
+    idset(ranks),
+  ]);
+
+  return JSON.stringify({
+    version: 1,
+    execution: {
+      R_lite: [...alike].map(([children, ranks]) => {
+        const [core, gpu] = children.split(' ');
+        return { rank: idset(ranks), children: { core, gpu: gpu || undefined } };
+      }),
+      nodelist: [formatHostlist(targets.map(({ node }) => topology.labels[node]!.name))].filter(
+        Boolean,
+      ),
+      properties: properties.length > 0 ? Object.fromEntries(properties) : undefined,
+    },
+  });
+}
+
+function groupBy<Item, Key>(
+  items: readonly Item[],
+  entry: (item: Item) => [Key, number],
+): Map<Key, number[]> {
+  const groups = new Map<Key, number[]>();
+  for (const [key, id] of items.map(entry)) {
+    if (groups.has(key)) groups.get(key)!.push(id);
+    else groups.set(key, [id]);
+  }
+  return groups;
+}

@@ -1,0 +1,117 @@
+// What an attempt must take before it can start.
+import type { Grant, Holding } from '../cluster/allocation.ts';
+import type { Books } from '../cluster/books.ts';
+import type { Strategy } from '../cluster/core.ts';
+import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
+import type { CompiledRequest } from '../cluster/requests.ts';
+import { amountOf, copiesOf } from '../model/amounts.ts';
+import type { Attempt } from '../model/attempt.ts';
+import type { Meter } from '../model/meters.ts';
+import { describeShape, type Shape } from '../model/shape.ts';
+import { bookedShapes, misfit } from './fit.ts';
+
+/** What is asked of one cluster. */
+export interface Part {
+  readonly books: Books;
+  readonly request?: CompiledRequest;
+  readonly charges: readonly Charge[];
+}
+
+/** An attempt and all that it must take. In a group that is two parts, since meters stay the host's. */
+export interface Booking {
+  readonly attempt: Attempt;
+  readonly parts: readonly Part[];
+}
+
+/** Particular capacity that is kept for a waiting task. */
+export interface Reservation {
+  readonly books: Books;
+  readonly grants: readonly Grant[];
+  readonly charges: readonly Charge[];
+}
+
+export function takeAll({ parts }: Booking, strategy: Strategy): Holding[] | undefined {
+  const holdings: Holding[] = [];
+  for (const { books, request, charges } of parts) {
+    const holding = books.take(request, charges, strategy);
+    if (!holding) {
+      giveAllBack(holdings);
+      return undefined;
+    }
+    holdings.push(holding);
+  }
+  return holdings;
+}
+
+export function giveAllBack(holdings: readonly Holding[]): void {
+  for (const holding of holdings) holding.books.giveBack(holding);
+}
+
+export function reserveAll(reservations: readonly Reservation[]): Holding[] {
+  return reservations.map(({ books, grants, charges }) => books.reserve(grants, charges));
+}
+
+/** Makes bookings on one tree, which is the host's or a group's, and on the host's meters. */
+export class Booker {
+  readonly #tree: Books;
+  readonly #host: Books;
+  readonly #following: readonly Meter[];
+  /** A part that charges no meter is the same for every attempt of a shape; null if it never fits. */
+  readonly #parts = new WeakMap<Shape, Part | null>();
+
+  constructor(tree: Books, host: Books) {
+    this.#tree = tree;
+    this.#host = host;
+    // A group was charged for all that it holds, so its tasks are not charged again.
+    this.#following =
+      tree === host ? [...host.meters.declared.values()].filter((meter) => meter.resource) : [];
+  }
+
+  /** One for each of the attempt's alternatives that could ever be taken here. Throws if none can. */
+  bookingsFor(attempt: Attempt): Booking[] {
+    const bookings: Booking[] = [];
+    for (const one of attempt.alternatives ? [attempt, ...attempt.alternatives] : [attempt]) {
+      const part = this.#partFor(one.shape);
+      if (!part) continue;
+      const charges = this.chargesFor(one);
+      const parts =
+        charges.length === 0
+          ? [part]
+          : this.#tree === this.#host
+            ? [{ ...part, charges }]
+            : [part, { books: this.#host, charges }];
+      bookings.push({ attempt: one, parts });
+    }
+    if (bookings.length > 0) return bookings;
+    const shape = bookedShapes.get(attempt.shape) ?? attempt.shape;
+    throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
+  }
+
+  nothingFor(attempt: Attempt): Booking[] {
+    return [{ attempt, parts: [{ books: this.#tree, charges: NO_CHARGES }] }];
+  }
+
+  #partFor(shape: Shape): Part | null {
+    let part = this.#parts.get(shape);
+    if (part === undefined) {
+      const books = this.#tree;
+      const request = books.hasTree ? books.compile(bookedShapes.get(shape) ?? shape) : undefined;
+      const possible = !request || books.empty.fits(books.empty.compile(request));
+      this.#parts.set(shape, (part = possible ? { books, request, charges: NO_CHARGES } : null));
+    }
+    return part;
+  }
+
+  /** Throws if a meter could never hold its charge. */
+  chargesFor(attempt: Attempt): readonly Charge[] {
+    if (attempt.consumes.length + this.#following.length === 0) return NO_CHARGES;
+    const totals = this.#following.flatMap(({ type, id, resource }) => {
+      const amount = (amountOf(attempt.resources, resource!) ?? 0) * copiesOf(attempt.shape);
+      return amount > 0 ? [{ type, id, amount }] : [];
+    });
+    const charges = this.#host.meters.chargesFor([...attempt.consumes, ...totals]);
+    const reasons = this.#host.empty.whyNot(undefined, charges);
+    if (reasons.length > 0) throw misfit(attempt, 'more of a meter than there is', reasons);
+    return charges;
+  }
+}

@@ -1,0 +1,77 @@
+// What the hooks get and may return.
+import type { Action, Attempt, Decision } from '../model/attempt.ts';
+import type { Failure } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import type { Patch } from './patch.ts';
+
+export type Awaitable<T> = T | PromiseLike<T>;
+
+export interface FailureEvent {
+  readonly attempt: Attempt;
+  readonly failure: Failure;
+  /** What earlier plugins decided; at first, `finish`. */
+  readonly decision: Decision;
+  /** The attempt that a retry would be, after every plugin and fit; undefined if it would be refused. */
+  readonly next: () => Promise<Attempt | undefined>;
+}
+
+export interface DecisionInput {
+  action: Action;
+  /** Milliseconds, or text such as `'30s'`. */
+  delay?: number | string;
+  reason?: string;
+}
+
+/** The life of one host. */
+export interface Run {
+  readonly id: string;
+  readonly name?: string;
+  readonly start: number;
+}
+
+/** An attempt's change of state. Later releases may add states. */
+export type Progress =
+  | { readonly state: 'waiting'; readonly attempt: Attempt; readonly waitingFor: string }
+  | { readonly state: 'running'; readonly attempt: Attempt; readonly nodes: readonly string[] }
+  | { readonly state: 'ended'; readonly attempt: Attempt; readonly record: TraceRecord };
+
+/** `incomplete` means that all went well but for tasks that were ignored. */
+export type RunStatus = 'completed' | 'incomplete' | 'failed' | 'cancelled';
+
+export interface Summary extends Run {
+  readonly complete: number;
+  /** What was passed to `close`, if anything. */
+  readonly status?: RunStatus;
+  /** How many records had each status. */
+  readonly attempts: Readonly<Record<TraceRecord['status'], number>>;
+}
+
+/** The hooks. Each may be sync or async, and gets read-only input. */
+export interface Taps {
+  /**
+   * Sizes an attempt. It may run any number of times for one attempt, so it must have no side
+   * effects. If it throws or hangs, the task fails.
+   */
+  beforeSubmit(attempt: Attempt): Awaitable<Patch | undefined | void>;
+  /** Decides what follows a failure. If it throws or hangs, there is no retry. */
+  onFailure(event: FailureEvent): Awaitable<DecisionInput | undefined | void>;
+  /** Gets each ended attempt once. A throw or hang is a warning, or an error under `strict`. */
+  onTrace(record: TraceRecord): unknown;
+  /** Runs once, before any task. Fails as `onTrace` does. */
+  onStart(run: Run): unknown;
+  /** Is told of each change of state, and is not waited for. Fails as `onTrace` does. */
+  onProgress(progress: Progress): unknown;
+  /** Runs once, after the last record: the time to flush. Fails as `onTrace` does. */
+  onClose(summary: Summary): unknown;
+}
+
+export type HookName = keyof Taps;
+
+export const HOOK_NAMES: readonly HookName[] = [
+  'beforeSubmit',
+  'onFailure',
+  'onTrace',
+  'onStart',
+  'onProgress',
+  'onClose',
+];

@@ -1,0 +1,233 @@
+// Fit: lowers what plugins chose until the empty fleet can hold it, but never below what the task declared.
+import type { Books } from '../cluster/books.ts';
+import {
+  amountOf,
+  copiesOf,
+  LEAF_TYPES,
+  type LeafField,
+  resize,
+  SHARED_NODE,
+} from '../model/amounts.ts';
+import type { Attempt, Reason } from '../model/attempt.ts';
+import { AllotError } from '../model/errors.ts';
+import { describeMeter, type Meter } from '../model/meters.ts';
+import { frozen } from '../model/plain.ts';
+import { Recent } from '../model/recent.ts';
+import { formatResources, type Resources } from '../model/resources.ts';
+import { describeShape, type Shape } from '../model/shape.ts';
+import { suggest } from '../model/suggest.ts';
+import { magnitude, type Term } from '../model/terms.ts';
+import { formatDuration, MB } from '../model/units.ts';
+
+export interface Fitted {
+  readonly resources: Resources;
+  readonly shape: Shape;
+  readonly reasons: readonly Reason[];
+}
+
+/** One amount that fit can lower, in multiples of `step`. */
+interface Dial {
+  readonly step: number;
+  get(resources: Resources): number | undefined;
+  set(resources: Resources, amount: number): Resources;
+}
+
+function plainDial(field: 'cpus' | 'memory' | 'disk' | 'time', step: number): Dial {
+  return {
+    step,
+    get: (resources) => resources[field],
+    set: (resources, amount) => ({ ...resources, [field]: amount }),
+  };
+}
+
+function deviceDial(field: 'count' | 'memory', step: number): Dial {
+  return {
+    step,
+    get: ({ accelerator }) => accelerator?.[field],
+    set: (resources, amount) => ({
+      ...resources,
+      accelerator: { ...resources.accelerator!, [field]: amount },
+    }),
+  };
+}
+
+/** What comes first is kept first. */
+const DIALS = [
+  deviceDial('count', 1),
+  deviceDial('memory', MB),
+  plainDial('memory', MB),
+  plainDial('disk', MB),
+  plainDial('time', 1),
+  plainDial('cpus', 1),
+];
+
+const MOST_REMEMBERED = 4096;
+
+/** The shape to match for one that fit made. It differs where an exclusive node must hold amounts. */
+export const bookedShapes = new WeakMap<Shape, Shape>();
+
+export class Fitter {
+  readonly #fleet: Books;
+  readonly #meters: readonly Meter[];
+  readonly #remembered = new Recent<Fitted>(MOST_REMEMBERED);
+
+  /** Of `meters`, those that follow a resource bound it. */
+  constructor(fleet: Books, meters: readonly Meter[]) {
+    this.#fleet = fleet;
+    this.#meters = meters;
+  }
+
+  /** Throws a `misfit` if not even the declared amounts fit. */
+  fit(attempt: Attempt): Fitted {
+    const { declared, resources, queue = '', task } = attempt;
+    const shape = task.shape ? JSON.stringify(attempt.shape) : '';
+    const key = `${keyOf(declared)} ${keyOf(resources)} ${shape} ${queue}`;
+    return this.#remembered.get(key, () =>
+      frozen(new Fitting(this.#fleet, this.#meters, attempt).result()),
+    );
+  }
+}
+
+function keyOf({ cpus = 0, memory = 0, disk = 0, time = 0, accelerator }: Resources): string {
+  return `${cpus},${memory / MB},${disk / MB},${time},${accelerator ? JSON.stringify(accelerator) : ''}`;
+}
+
+class Fitting {
+  readonly #fleet: Books;
+  readonly #meters: readonly Meter[];
+  readonly #attempt: Attempt;
+  readonly #shape: Shape;
+  /** Amounts that the fleet has no place for. They are passed on to the executor as they are. */
+  readonly #unbooked = new Set<LeafField>();
+
+  constructor(fleet: Books, meters: readonly Meter[], attempt: Attempt) {
+    this.#fleet = fleet;
+    this.#meters = meters;
+    this.#attempt = attempt;
+    this.#shape = attempt.task.shape ? attempt.shape : SHARED_NODE;
+  }
+
+  result(): Fitted {
+    const chosen = this.#attempt.resources;
+    const resources = this.#fits(chosen) ? chosen : this.#lowered(chosen);
+    const shape = this.#shapeFor(resources, false);
+    bookedShapes.set(shape, this.#shapeFor(resources, true));
+
+    const fields = Object.keys(chosen) as (keyof Resources)[];
+    const reasons = fields
+      .filter((field) => JSON.stringify(resources[field]) !== JSON.stringify(chosen[field]))
+      .map((field) => ({
+        plugin: 'fit',
+        field,
+        from: chosen[field],
+        to: resources[field],
+        reason: 'lowered to the most that fits the cluster',
+      }));
+    return { resources, shape, reasons };
+  }
+
+  #lowered(chosen: Resources): Resources {
+    const { declared } = this.#attempt;
+    let resources = chosen;
+    for (const dial of DIALS) {
+      const amount = dial.get(chosen);
+      if (amount)
+        resources = dial.set(resources, Math.min(amount, dial.get(declared) ?? dial.step));
+    }
+    this.#findUnbooked(resources);
+    if (!this.#fits(resources)) throw this.#misfit(resources);
+
+    for (const dial of DIALS) {
+      const [least, most] = [dial.get(resources), dial.get(chosen)];
+      if (!least || !most) continue;
+      const at = (steps: number): Resources =>
+        dial.set(resources, Math.max(least, Math.min(most, steps * dial.step)));
+      let fitting = Math.floor(least / dial.step);
+      let failing = Math.ceil(most / dial.step) + 1;
+      for (let tried = failing - 1; tried > fitting; tried = Math.floor((fitting + failing) / 2)) {
+        if (this.#fits(at(tried))) fitting = tried;
+        else failing = tried;
+      }
+      resources = at(fitting);
+    }
+    return resources;
+  }
+
+  /** An undeclared amount is not booked if no place has any of it; a GPU, only if there are none. */
+  #findUnbooked(least: Resources): void {
+    const { declared } = this.#attempt;
+    if (!declared.accelerator && !this.#fleet.topology.types.has(LEAF_TYPES.accelerator)) {
+      this.#unbooked.add('accelerator');
+    }
+    const doubtful = (['cpus', 'memory', 'disk'] as const).filter(
+      (field) => least[field] && !declared[field],
+    );
+    for (const field of doubtful) this.#unbooked.add(field);
+    for (const field of doubtful) {
+      this.#unbooked.delete(field);
+      if (!this.#fits(least)) this.#unbooked.add(field);
+    }
+  }
+
+  #fits(resources: Resources): boolean {
+    if (this.#overrunMeter(resources)) return false;
+    if (!this.#fleet.hasTree) return true;
+    const { empty } = this.#fleet;
+    return empty.fits(empty.compile(this.#shapeFor(resources, true)));
+  }
+
+  #overrunMeter(resources: Resources): Meter | undefined {
+    return this.#meters.find(
+      ({ resource, capacity }) =>
+        resource && (amountOf(resources, resource) ?? 0) * copiesOf(this.#shape) > capacity,
+    );
+  }
+
+  #shapeFor(resources: Resources, fillExclusive: boolean): Shape {
+    const booked = Object.entries(resources).filter(
+      ([field]) => !this.#unbooked.has(field as LeafField),
+    );
+    const requires = [...this.#queueTerms(), ...this.#timeTerms(resources.time)];
+    return resize(this.#shape, Object.fromEntries(booked), { requires, fillExclusive });
+  }
+
+  #queueTerms(): Term[] {
+    const { queue } = this.#attempt;
+    const queues = [...(this.#fleet.topology.values.get('queue') ?? [])].map(String);
+    if (queue === undefined || queues.length === 0) return [];
+    if (queues.includes(queue)) return [{ field: 'queue', match: queue }];
+    throw new AllotError('misfit', `there is no queue "${queue}". ${suggest(queue, queues)}`);
+  }
+
+  /** Asks for the next limit that a node really has, so that endless times share a few masks. */
+  #timeTerms(time: number | undefined): Term[] {
+    const limits = [...(this.#fleet.topology.values.get('maxTime') ?? [])].map(
+      (limit) => magnitude('maxTime', limit) ?? 0,
+    );
+    if (time === undefined || limits.every((limit) => limit >= time)) return [];
+    const enough = limits.filter((limit) => limit >= time);
+    const min = enough.length > 0 ? Math.min(...enough) : time;
+    const or = [
+      { field: 'maxTime', exists: false },
+      { field: 'maxTime', min },
+    ];
+    return [{ name: `maxTime ≥ ${formatDuration(min)}`, or }];
+  }
+
+  #misfit(least: Resources): AllotError {
+    const meter = this.#overrunMeter(least);
+    const shape = this.#shapeFor(least, true);
+    const [wanted, reasons] = meter
+      ? [formatResources(least), [`That is more than all of the ${describeMeter(meter)}`]]
+      : [describeShape(shape), this.#fleet.empty.explain(shape).reasons];
+    return misfit(this.#attempt, wanted, reasons);
+  }
+}
+
+export function misfit({ task }: Attempt, wanted: string, reasons: readonly string[]): AllotError {
+  const sentences = reasons.map((reason) => reason.replace(/(?<![.?])$/, '.')).join(' ');
+  return new AllotError(
+    'misfit',
+    `"${task.name}" asks for ${wanted}, which can never fit. ${sentences}`,
+  );
+}

@@ -1,0 +1,46 @@
+import { AllotError, messageOf, type Place } from '../model/errors.ts';
+import { formatDuration } from '../model/units.ts';
+
+/** A value now, if every plugin answered at once; else a promise of it. */
+export type Soon<T> = T | Promise<T>;
+
+export function andThen<T, U>(value: Soon<T>, next: (value: T) => Soon<U>): Soon<U> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+/**
+ * Runs a plugin's code. Whatever it throws, and a promise that outlasts the deadline, becomes an
+ * error that names the plugin and the hook. The deadline is in real time whatever the host's clock.
+ */
+export function guard<In>(
+  call: (input: In) => unknown,
+  input: In,
+  place: Place,
+  deadline: number,
+): Soon<unknown> {
+  let result: unknown;
+  try {
+    result = call(input);
+  } catch (thrown) {
+    throw stamped(thrown, place);
+  }
+  if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return result;
+
+  let timer: ReturnType<typeof setTimeout>;
+  return new Promise((resolve, reject) => {
+    const late = (): void =>
+      reject(new Error(`timed out: no answer within ${formatDuration(deadline)}.`));
+    timer = setTimeout(late, deadline);
+    (result as PromiseLike<unknown>).then(resolve, reject);
+  })
+    .catch((thrown: unknown) => Promise.reject(stamped(thrown, place)))
+    .finally(() => clearTimeout(timer));
+}
+
+function stamped(thrown: unknown, place: Place): AllotError {
+  const message = messageOf(thrown);
+  const mutated =
+    thrown instanceof TypeError && /read.?only|not extensible|Cannot delete/.test(message);
+  const fix = mutated ? ". A hook's input is read-only: return what should change." : '';
+  return new AllotError('plugin-failed', message + fix, place, { cause: thrown });
+}

@@ -1,0 +1,150 @@
+import { AsyncParallelHook, AsyncSeriesWaterfallHook } from 'tapable';
+import { z } from 'zod';
+import { ACTIONS, type Attempt, type Decision } from '../model/attempt.ts';
+import { AllotError, type Place } from '../model/errors.ts';
+import { defined, frozen } from '../model/plain.ts';
+import { duration, parse } from '../model/schema.ts';
+import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
+import { andThen, guard, type Soon } from './guard.ts';
+import { applyPatch, patchSchema } from './patch.ts';
+
+/** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
+export type PublicHooks = {
+  readonly [Name in HookName]: { readonly tap: (name: string, fn: Taps[Name]) => void };
+};
+
+type Notice = Exclude<HookName, 'beforeSubmit' | 'onFailure'>;
+type Done<T> = (error?: Error | null, value?: T) => void;
+
+const decisionSchema = z.strictObject({
+  action: z.enum(ACTIONS),
+  delay: duration.optional(),
+  reason: z.string().optional(),
+});
+
+/**
+ * tapable's hooks, each tap behind the guard. They are called by callback, so that a chain of sync
+ * plugins answers at once: nothing can then happen between sizing a task and starting it.
+ */
+export class Hooks {
+  readonly public: PublicHooks;
+  readonly #deadline: number;
+  readonly #beforeSubmit = new AsyncSeriesWaterfallHook<[Attempt]>(['attempt']);
+  readonly #onFailure = new AsyncSeriesWaterfallHook<[FailureEvent]>(['event']);
+  readonly #notices = {
+    onTrace: notice(),
+    onStart: notice(),
+    onProgress: notice(),
+    onClose: notice(),
+  };
+
+  constructor(deadline: number) {
+    this.#deadline = deadline;
+    const entries = HOOK_NAMES.map((hook) => {
+      const tap = (name: string, fn: Taps[HookName]): void => this.tap(hook, name, fn);
+      return [hook, Object.freeze({ tap })];
+    });
+    this.public = Object.freeze(Object.fromEntries(entries) as PublicHooks);
+  }
+
+  tap(hook: HookName, plugin: string, fn: Taps[HookName], enforce?: 'post'): void {
+    const place = { plugin, hook };
+    const options = { name: plugin, stage: enforce === 'post' ? 1 : 0 };
+    const call = (input: unknown): Soon<unknown> =>
+      guard(fn as (input: unknown) => unknown, input, place, this.#deadline);
+
+    if (hook === 'beforeSubmit') {
+      const patch = answering(patchSchema, place, (attempt: Attempt, given) =>
+        applyPatch(attempt, given, place),
+      );
+      this.#beforeSubmit.tapAsync(options, (attempt, done) => {
+        settle(() => andThen(call(attempt), (result) => patch(attempt, result)), done);
+      });
+    } else if (hook === 'onFailure') {
+      const decide = answering(decisionSchema, place, (event: FailureEvent, given) =>
+        frozen({ ...event, decision: defined(given) }),
+      );
+      this.#onFailure.tapAsync(options, (event, done) => {
+        settle(() => andThen(call(event), (result) => decide(event, result)), done);
+      });
+    } else {
+      // tapable stops at the first error, and one exporter's failure must not silence the others.
+      this.#notices[hook].tapAsync(options, (value, errors, done) => {
+        settle(
+          () => call(value),
+          (error) => {
+            if (error) errors.push(error as AllotError);
+            done();
+          },
+        );
+      });
+    }
+  }
+
+  beforeSubmit(attempt: Attempt): Soon<Attempt> {
+    return soon((done) => this.#beforeSubmit.callAsync(attempt, done));
+  }
+
+  onFailure(event: FailureEvent): Soon<Decision> {
+    return andThen(
+      soon<FailureEvent>((done) => this.#onFailure.callAsync(event, done)),
+      (last) => last.decision,
+    );
+  }
+
+  /** Forgets the taps that have been told of the start, so that a late one can be told alone. */
+  resetStart(): void {
+    this.#notices.onStart = notice();
+  }
+
+  isTapped(hook: Notice): boolean {
+    return this.#notices[hook].isUsed();
+  }
+
+  /** Tells every tap, and gives the errors of those that failed. */
+  notify<Name extends Notice>(hook: Name, value: Parameters<Taps[Name]>[0]): Soon<AllotError[]> {
+    const errors: AllotError[] = [];
+    if (!this.isTapped(hook)) return errors;
+    return soon((done) =>
+      this.#notices[hook].callAsync(frozen(value), errors, () => done(null, errors)),
+    );
+  }
+}
+
+function notice(): AsyncParallelHook<[unknown, AllotError[]]> {
+  return new AsyncParallelHook(['value', 'errors']);
+}
+
+/** Validates what a waterfall's tap returned, and folds it into the value that is passed on. */
+function answering<Value, Answer>(
+  schema: z.ZodType<Answer>,
+  place: Place,
+  fold: (value: Value, answer: Answer) => Value,
+): (value: Value, result: unknown) => Value {
+  const complain = (problem: string, path: readonly PropertyKey[]): AllotError =>
+    new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] });
+  return (value, result) =>
+    result === undefined || result === null ? value : fold(value, parse(schema, result, complain));
+}
+
+function settle<T>(work: () => Soon<T>, done: Done<T>): void {
+  let value: Soon<T>;
+  try {
+    value = work();
+  } catch (error) {
+    return done(error as Error);
+  }
+  if (value instanceof Promise) value.then((later) => done(null, later), done);
+  else done(null, value);
+}
+
+function soon<T>(start: (done: Done<T>) => void): Soon<T> {
+  let early: { error?: Error | null; value?: T } | undefined;
+  let done: Done<T> = (error, value) => void (early = { error, value });
+  start((error, value) => done(error, value));
+  if (early?.error) throw early.error;
+  if (early) return early.value!;
+  return new Promise((resolve, reject) => {
+    done = (error, value) => (error ? reject(error) : resolve(value!));
+  });
+}

@@ -1,0 +1,89 @@
+import type { Allocation, Holding } from '../cluster/allocation.ts';
+import { copiesOf } from '../model/amounts.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { AllotError } from '../model/errors.ts';
+import { MB } from '../model/units.ts';
+
+/** The capacity that one attempt holds. */
+export interface Lease {
+  /** The attempt to run and report. Of alternatives, it is the one that fitted. */
+  readonly attempt: Attempt;
+  readonly allocation: Allocation;
+  /** What the command should be told: the `ALLOT_*` variables and `CUDA_VISIBLE_DEVICES`. */
+  readonly env: Readonly<Record<string, string>>;
+  /** Fires when the attempt should stop: it is preempted, or its `run` is cancelled. */
+  readonly signal: AbortSignal;
+  /** Gives the capacity back. It can be called again, and writes no record. */
+  readonly release: () => void;
+}
+
+export class HeldLease implements Lease {
+  attempt: Attempt;
+  readonly holdings: readonly Holding[];
+  readonly start: number;
+  readonly release: () => void;
+  /** Why the host asked the attempt to stop, if it did. */
+  stopped?: 'preempted' | 'cancelled';
+  released = false;
+  /** Called when its holder, not the host, releases it. */
+  onRelease?: () => void;
+  #controller?: AbortController;
+
+  constructor(
+    attempt: Attempt,
+    holdings: readonly Holding[],
+    start: number,
+    release: (lease: HeldLease) => void,
+  ) {
+    this.attempt = attempt;
+    this.holdings = holdings;
+    this.start = start;
+    this.release = () => release(this);
+  }
+
+  get allocation(): Holding {
+    return this.holdings[0]!;
+  }
+
+  /** Made on demand, since a signal costs more than the rest of an attempt together. */
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  /** Fires the signal, once `stopped` says why. */
+  abort(): void {
+    (this.#controller ??= new AbortController()).abort(
+      new AllotError('cancelled', `the attempt was ${this.stopped}.`),
+    );
+  }
+
+  get acceleratorIds(): string[] {
+    const { labels } = this.allocation.books.topology;
+    return this.allocation.leaves('gpu').map(([gpu]) => String(labels[gpu]!.id));
+  }
+
+  get env(): Record<string, string> {
+    const { resources, shape, number } = this.attempt;
+    const { nodes } = this.allocation;
+    // A whole node, or a count range, can give more than was asked for.
+    const copies = Math.max(nodes.length, copiesOf(shape));
+    const each = (type: string): number =>
+      Math.floor(
+        this.allocation.leaves(type).reduce((sum, [, amount]) => sum + amount, 0) / copies,
+      );
+    const gpus = Math.max(resources.accelerator?.count ?? 0, each('gpu'));
+    const memory = resources.memory ? Math.ceil(resources.memory / MB) : each('memory');
+    const devices = [...new Set(this.acceleratorIds)];
+
+    const env: Record<string, string> = {
+      ALLOT_ATTEMPT: `${number}`,
+      ALLOT_CPUS: `${Math.max(resources.cpus ?? 1, each('core'))}`,
+      ALLOT_GPUS: `${gpus}`,
+    };
+    if (memory > 0) env.ALLOT_MEMORY_MB = `${memory}`;
+    if (nodes.length > 0) env.ALLOT_NODES = nodes.join(',');
+    // GPUs that were asked for but not booked are handed out by something else.
+    if (devices.length > 0 || gpus === 0) env.CUDA_VISIBLE_DEVICES = devices.join(',');
+    return env;
+  }
+}

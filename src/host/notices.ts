@@ -1,0 +1,82 @@
+import type { AllotError } from '../model/errors.ts';
+import type { TraceRecord } from '../model/record.ts';
+import type { Progress, Run, RunStatus } from './events.ts';
+import { andThen, type Soon } from './guard.ts';
+import type { Hooks } from './hooks.ts';
+import { type Ending, recordOf } from './records.ts';
+
+/** Tells the hooks that only listen. Their failures are warnings, or errors under `strict`. */
+export class Notices {
+  readonly #hooks: Hooks;
+  readonly #strict: boolean;
+  readonly #warn: (message: string) => void;
+  readonly #counts = { COMPLETED: 0, FAILED: 0, ABORTED: 0 };
+  readonly #unfinished = new Set<Promise<unknown>>();
+  /** Under `strict`, the first failure that had no caller to go to. `close` throws it. */
+  #unheard?: AllotError;
+
+  constructor(hooks: Hooks, strict: boolean, warn: (message: string) => void) {
+    this.#hooks = hooks;
+    this.#strict = strict;
+    this.#warn = warn;
+  }
+
+  async start(run: Run): Promise<void> {
+    const error = this.#judge(await this.#tellOfStart(run));
+    if (error) throw error;
+  }
+
+  /** For a tap that came after the start. */
+  startLate(run: Run): void {
+    this.#leave(this.#tellOfStart(run));
+  }
+
+  /** The event is made only if someone listens. */
+  progress(event: () => Progress): void {
+    if (this.#hooks.isTapped('onProgress')) this.#leave(this.#hooks.notify('onProgress', event()));
+  }
+
+  /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
+  trace(ending: Ending): { record: TraceRecord; error: Soon<AllotError | undefined> } {
+    const record = recordOf(ending);
+    this.#counts[record.status]++;
+    const error = andThen(this.#hooks.notify('onTrace', record), (errors) => this.#judge(errors));
+    this.progress(() => ({ state: 'ended', attempt: ending.attempt, record }));
+    return { record, error: this.#track(error) };
+  }
+
+  async close(run: Run, complete: number, status?: RunStatus): Promise<void> {
+    await Promise.all(this.#unfinished);
+    const summary = { ...run, complete, ...(status && { status }), attempts: { ...this.#counts } };
+    const error = this.#judge(await this.#hooks.notify('onClose', summary));
+    if (this.#unheard ?? error) throw this.#unheard ?? error;
+  }
+
+  #tellOfStart(run: Run): Soon<AllotError[]> {
+    const told = this.#hooks.notify('onStart', run);
+    this.#hooks.resetStart();
+    return told;
+  }
+
+  /** Lets a notice finish in the background. */
+  #leave(told: Soon<AllotError[]>): void {
+    const judged = andThen(told, (errors) => {
+      const error = this.#judge(errors);
+      this.#unheard ??= error;
+    });
+    void this.#track(judged);
+  }
+
+  #track<T>(told: Soon<T>): Soon<T> {
+    if (told instanceof Promise) {
+      this.#unfinished.add(told);
+      void told.then(() => this.#unfinished.delete(told));
+    }
+    return told;
+  }
+
+  #judge(errors: readonly AllotError[]): AllotError | undefined {
+    for (const error of errors.slice(this.#strict ? 1 : 0)) this.#warn(error.message);
+    return this.#strict ? errors[0] : undefined;
+  }
+}

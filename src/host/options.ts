@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import type { Cluster } from '../cluster/cluster.ts';
+import { STRATEGIES, type Strategy } from '../cluster/core.ts';
+import type { ClusterInput } from '../formats/cluster.ts';
+import type { Cause } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { duration } from '../model/schema.ts';
+import { causesSchema } from './causes.ts';
+import { type Clock, systemClock } from './clock.ts';
+import { isPlugin, type Plugin } from './plugin.ts';
+
+export interface HostOptions {
+  /** They run in this order, and the later one has the last word. */
+  plugins?: readonly Plugin[];
+  /** What this host books. With none, or one of only meters, something else does the placing. */
+  cluster?: Cluster | ClusterInput;
+  /** Everywhere that a task could run, for fit only. The default is `cluster`. */
+  fleet?: Cluster | ClusterInput;
+  /** Records of earlier attempts, for plugins that learn or keep budgets. */
+  history?: readonly TraceRecord[];
+  /** More regular expressions that tell a failure's cause from its `message`. */
+  causes?: Partial<Record<Cause, string | RegExp | readonly (string | RegExp)[]>>;
+  strategy?: Strategy;
+  clock?: Clock;
+  /** Tells plugins that nothing really runs. */
+  simulated?: boolean;
+  /** Makes an exporter's failure an error, not a warning. */
+  strict?: boolean;
+  /** The run's name, for exporters. */
+  name?: string;
+  /** How long a hook may take, in real time. The default is 30 seconds. */
+  hookTimeout?: number | string;
+  /** Where warnings go. The default is `console.warn`. */
+  warn?: (message: string) => void;
+}
+
+export function consoleWarn(message: string): void {
+  console.warn(`allot: ${message}`);
+}
+
+const pluginSchema = z.custom<Plugin>(isPlugin, {
+  error: ({ input }) =>
+    typeof input === 'function' ? 'is a factory. Call it, as in tower().' : 'is not a plugin.',
+});
+
+export const optionsSchema = z.strictObject({
+  plugins: z.array(pluginSchema).default([]),
+  cluster: z.custom<Cluster | ClusterInput>().default({}),
+  fleet: z.custom<Cluster | ClusterInput>().optional(),
+  history: z.array(z.custom<TraceRecord>()).default([]),
+  causes: causesSchema.default({}),
+  strategy: z.enum(STRATEGIES).default('first'),
+  clock: z.custom<Clock>().default(systemClock),
+  simulated: z.boolean().default(false),
+  strict: z.boolean().default(false),
+  name: z.string().optional(),
+  hookTimeout: duration.default(30_000),
+  warn: z.custom<(message: string) => void>().optional(),
+} satisfies Record<keyof HostOptions, z.ZodType>);

@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { AllotError } from '../model/errors.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { about, isMap, parse } from '../model/schema.ts';
+import { suggest } from '../model/suggest.ts';
+import type { Clock } from './clock.ts';
+import { type Awaitable, HOOK_NAMES, type HookName, type Taps } from './events.ts';
+import { guard } from './guard.ts';
+import type { Hooks } from './hooks.ts';
+
+export interface PluginContext {
+  /** Tells the user, under the plugin's name. The same words are said only once. */
+  readonly warn: (message: string) => void;
+  readonly clock: Clock;
+  /** Records of earlier attempts. */
+  readonly history: readonly TraceRecord[];
+  /** True when nothing really runs. An exporter must then send and write nothing. */
+  readonly simulated: boolean;
+}
+
+/** A plugin with its options settled. One can serve many hosts. */
+export interface Plugin {
+  readonly name: string;
+  /** `post` runs after all other plugins, as a site's caps should. */
+  readonly enforce?: 'post';
+  /** Runs once for each host. */
+  readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
+}
+
+export interface PluginDefinition<Schema extends z.ZodType> extends Omit<Plugin, 'setup'> {
+  readonly options?: Schema;
+  readonly setup: (options: z.output<Schema>, context: PluginContext) => Awaitable<Partial<Taps>>;
+}
+
+/** Takes the options that the plugin's schema describes, and refuses any others. */
+export type PluginFactory<Options> = {} extends Options
+  ? (options?: Options) => Plugin
+  : (options: Options) => Plugin;
+
+const noOptions = z.strictObject({});
+
+/** Makes a plugin's factory, which is typed from the schema of its options. */
+export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
+  definition: PluginDefinition<Schema>,
+): PluginFactory<z.input<Schema>> {
+  const { name, enforce, setup } = definition;
+  const given: z.ZodType = definition.options ?? noOptions;
+  // A misspelt option must not vanish, as it would from a plain z.object.
+  const schema = given instanceof z.ZodObject && !given.def.catchall ? given.strict() : given;
+  return (input: unknown = {}): Plugin => {
+    const options = parse(schema, input, about('options', { plugin: name })) as z.output<Schema>;
+    return { name, enforce, setup: (context) => setup(options, context) };
+  };
+}
+
+export function isPlugin(value: unknown): value is Plugin {
+  return isMap(value) && typeof value.name === 'string' && typeof value.setup === 'function';
+}
+
+export async function install(
+  plugin: Plugin,
+  hooks: Hooks,
+  context: PluginContext,
+  deadline: number,
+): Promise<void> {
+  const place = { plugin: plugin.name, hook: 'setup' };
+  const taps = await guard((input) => plugin.setup(input), context, place, deadline);
+  const fail = (problem: string): Error => new AllotError('plugin-failed', problem, place);
+  if (!isMap(taps)) throw fail('must return its hooks, as in { beforeSubmit(attempt) { … } }.');
+
+  for (const [key, fn] of Object.entries(taps)) {
+    const hook = key as HookName;
+    if (!HOOK_NAMES.includes(hook))
+      throw fail(`there is no hook "${key}". ${suggest(key, HOOK_NAMES)}`);
+    if (typeof fn === 'function') hooks.tap(hook, plugin.name, fn.bind(taps), plugin.enforce);
+    else if (fn !== undefined) throw fail(`${key} must be a function.`);
+  }
+}

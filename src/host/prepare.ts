@@ -1,0 +1,117 @@
+// From a task's declaration to a sized attempt: plugins, then fit, for each of its shapes.
+import { declaredBy } from '../model/amounts.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { AllotError } from '../model/errors.ts';
+import type { Failure } from '../model/outcome.ts';
+import { frozen } from '../model/plain.ts';
+import type { Resources } from '../model/resources.ts';
+import type { Shape } from '../model/shape.ts';
+import type { Task } from '../model/task.ts';
+import { asList } from '../model/terms.ts';
+import { andThen, type Soon } from './guard.ts';
+import type { Site } from './site.ts';
+
+/** What tells one attempt from another, before anything is decided. */
+export type Identity = Pick<Attempt, 'id' | 'taskId' | 'task' | 'submit'> & {
+  failures: readonly Failure[];
+};
+
+/** The attempt as far as it got and, if it cannot run, why. */
+export interface Prepared {
+  readonly attempt: Attempt;
+  readonly error?: AllotError;
+}
+
+export type BeforeSubmit = (attempt: Attempt) => Soon<Attempt>;
+
+const NONE: readonly never[] = Object.freeze([]);
+const NOTHING = Object.freeze({});
+const ONE_CPU: Shape = frozen({ type: 'node', with: [{ type: 'core', count: 1 }] });
+
+/** Alternatives that are refused are dropped; if all are, the first one's error stands. */
+export function prepare(
+  identity: Identity,
+  site: Site,
+  beforeSubmit: BeforeSubmit,
+): Soon<Prepared> {
+  const { shape } = identity.task;
+  if (!Array.isArray(shape)) return prepareShape(identity, shape, site, beforeSubmit);
+
+  const each = shape.map((one) => prepareShape(identity, one, site, beforeSubmit));
+  const settled = each.some((one) => one instanceof Promise)
+    ? Promise.all(each.map(async (one) => one))
+    : (each as Prepared[]);
+  return andThen(settled, (all): Prepared => {
+    const broken = all.find(({ error }) => error?.code === 'plugin-failed');
+    const [first, ...alternatives] = all
+      .filter(({ error }) => !error)
+      .map(({ attempt }) => attempt);
+    if (broken ?? !first) return broken ?? all[0]!;
+    return { attempt: frozen({ ...first!, alternatives }) };
+  });
+}
+
+function prepareShape(
+  identity: Identity,
+  shape: Shape | undefined,
+  site: Site,
+  beforeSubmit: BeforeSubmit,
+): Soon<Prepared> {
+  const declared = declaredAttempt(identity, shape);
+  try {
+    const sized = beforeSubmit(declared);
+    if (!(sized instanceof Promise)) return fitted(sized, site);
+    return sized.then(
+      (later) => fitted(later, site),
+      (error: unknown) => refused(declared, error),
+    );
+  } catch (error) {
+    return refused(declared, error);
+  }
+}
+
+function declaredAttempt({ id, taskId, task, submit, failures }: Identity, shape?: Shape): Attempt {
+  const declared: Resources = shape
+    ? declaredBy(shape, task.resources)
+    : (task.resources ?? NOTHING);
+  const attempt = {
+    id,
+    taskId,
+    task,
+    number: failures.length + 1,
+    submit,
+    failures,
+    reasons: NONE,
+    declared,
+    resources: shape || declared.cpus ? declared : { ...declared, cpus: 1 },
+    shape: shape ?? ONE_CPU,
+    consumes: task.consumes ?? NONE,
+    priority: task.priority ?? 0,
+    preemptible: task.preemptible ?? false,
+    env: task.env ?? NOTHING,
+  };
+  return frozen(task.queue === undefined ? attempt : { ...attempt, queue: task.queue });
+}
+
+function fitted(sized: Attempt, { fitter, booker }: Site): Prepared {
+  try {
+    const { resources, shape, reasons } = fitter.fit(sized);
+    const all = reasons.length > 0 ? frozen([...sized.reasons, ...reasons]) : sized.reasons;
+    const attempt = Object.freeze({ ...sized, resources, shape, reasons: all });
+    booker.chargesFor(attempt);
+    return { attempt };
+  } catch (error) {
+    return refused(sized, error);
+  }
+}
+
+function refused(attempt: Attempt, error: unknown): Prepared {
+  if (error instanceof AllotError) return { attempt, error };
+  throw error;
+}
+
+/** Refuses a task that gives one amount both flat and in a shape. */
+export function checkDeclaration(task: Task): Task {
+  for (const shape of asList(task.shape)) declaredBy(shape, task.resources);
+  return task;
+}

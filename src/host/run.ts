@@ -1,0 +1,198 @@
+// The loop that drives one task from its first attempt to its last.
+import type { Attempt } from '../model/attempt.ts';
+import { AllotError, messageOf } from '../model/errors.ts';
+import { type Outcome, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
+import { frozen } from '../model/plain.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { about, parse } from '../model/schema.ts';
+import type { Task } from '../model/task.ts';
+import { onAbort } from './abort.ts';
+import type { Admission, Ticket } from './admission.ts';
+import type { Awaitable } from './events.ts';
+import type { Soon } from './guard.ts';
+import type { HeldLease, Lease } from './lease.ts';
+import type { Ended, Lifecycle, Verdict } from './lifecycle.ts';
+import type { Notices } from './notices.ts';
+import type { Identity, Prepared } from './prepare.ts';
+import type { Site } from './site.ts';
+
+/** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
+export type Executor = (attempt: Attempt, lease: Lease) => Awaitable<Outcome | undefined | void>;
+
+export interface TaskResult {
+  /** Later releases may add statuses. */
+  readonly status: 'completed' | 'failed' | 'ignored' | 'cancelled';
+  /** The last verdict's action. */
+  readonly action: Exclude<Verdict['action'], 'retry'>;
+  /** Why the host refused the task, or the failure of a plugin. */
+  readonly error?: AllotError;
+  readonly attempts: readonly TraceRecord[];
+}
+
+export interface Job {
+  readonly task: Task;
+  readonly execute: Executor;
+  readonly site: Site;
+  readonly signal?: AbortSignal;
+  readonly books: boolean;
+}
+
+const STATUSES = {
+  done: 'completed',
+  ignore: 'ignored',
+  finish: 'failed',
+  terminate: 'failed',
+} as const;
+
+const NO_FAILURES = Object.freeze([]);
+const aboutOutcome = about('outcome');
+
+/**
+ * Nothing here awaits unless there is something to wait for. Sizing and starting are then one
+ * synchronous step, so a plugin that counts the running tasks is never out of date.
+ */
+export class TaskRun {
+  readonly #lifecycle: Lifecycle;
+  readonly #job: Job;
+  #ticket: Ticket;
+  /** The attempt in hand, as last sized. */
+  #attempt!: Attempt;
+
+  constructor(lifecycle: Lifecycle, job: Job) {
+    this.#lifecycle = lifecycle;
+    this.#job = job;
+    this.#ticket = this.#admission.ticket(job.site.depth, job.signal);
+  }
+
+  get #admission(): Admission {
+    return this.#lifecycle.parts.admission;
+  }
+
+  get #isCancelled(): boolean {
+    return this.#admission.closed || this.#job.signal?.aborted === true;
+  }
+
+  async result(): Promise<TaskResult> {
+    const { task, site, signal } = this.#job;
+    const attempts: TraceRecord[] = [];
+    let identity: Identity | undefined = this.#lifecycle.identify(task, NO_FAILURES);
+
+    while (!this.#isCancelled) {
+      const { verdict, record, exportError }: Ended = await this.#attemptOnce(identity);
+      const { action, failures, delay, error = exportError } = verdict;
+      attempts.push(record);
+      if (exportError) return { status: 'failed', action: 'finish', error, attempts };
+      if (record.status === 'ABORTED' && action !== 'retry') break;
+      if (action !== 'retry')
+        return { status: STATUSES[action], action, ...(error && { error }), attempts };
+
+      if (delay && !this.#isCancelled) await this.#pause(delay);
+      identity = this.#lifecycle.identify(task, failures);
+      if (record.status === 'ABORTED') {
+        // What this host preempted comes back at the same size, and keeps its place in the queue.
+        this.#attempt = renewed(this.#attempt, identity);
+        identity = undefined;
+      } else {
+        this.#ticket = this.#admission.ticket(site.depth, signal);
+      }
+    }
+    return { status: 'cancelled', action: 'terminate', attempts };
+  }
+
+  /** With no identity, repeats the attempt in hand without sizing it. */
+  async #attemptOnce(identity?: Identity): Promise<Ended> {
+    const { site, signal } = this.#job;
+    let lease: HeldLease | undefined;
+    try {
+      // A task that had to wait is sized again when its turn comes, and waits on if it then differs.
+      for (let waited = true; waited;) {
+        const prepared = identity && this.#lifecycle.prepare(identity, site);
+        if (prepared) this.#accept(prepared instanceof Promise ? await prepared : prepared);
+        const turn = this.#takeTurn(lease);
+        waited = turn instanceof Promise;
+        lease = turn instanceof Promise ? await turn : turn;
+      }
+    } catch (error) {
+      lease?.release();
+      if (!(error instanceof AllotError)) throw error;
+      const cancelled = error.code === 'cancelled' || error.code === 'closed';
+      return cancelled
+        ? this.#lifecycle.abandon(this.#attempt)
+        : this.#lifecycle.refuse(this.#attempt, error);
+    }
+
+    const held = lease!;
+    const stopListening = onAbort(signal, () => {
+      held.stopped = 'cancelled';
+      held.abort();
+    });
+    let outcome: ParsedOutcome;
+    try {
+      announceStart(held, this.#lifecycle.parts.notices);
+      outcome = parseOutcome(await this.#job.execute(held.attempt, held));
+    } catch (thrown) {
+      outcome = { exitCode: 1, message: messageOf(thrown) };
+    }
+    stopListening();
+    return this.#lifecycle.end(held.attempt, outcome, held, site);
+  }
+
+  #accept({ attempt, error }: Prepared): void {
+    this.#attempt = attempt;
+    if (error) throw error;
+  }
+
+  /** Keeps the lease in hand if it still suits the attempt, and else exchanges it without losing place. */
+  #takeTurn(lease?: HeldLease): Soon<HeldLease> {
+    const { site, books } = this.#job;
+    const bookings = books
+      ? site.booker.bookingsFor(this.#attempt)
+      : site.booker.nothingFor(this.#attempt);
+    if (!lease) return this.#admission.acquire(bookings, this.#ticket);
+
+    const same = bookings.find(({ attempt }) => booksTheSame(attempt, lease.attempt));
+    if (same && !lease.stopped && !this.#isCancelled)
+      return this.#admission.reassign(lease, same.attempt);
+    this.#admission.release(lease);
+    try {
+      return this.#admission.acquire(bookings, this.#ticket);
+    } finally {
+      this.#admission.wake();
+    }
+  }
+
+  #pause(delay: number): Promise<void> {
+    return new Promise((resolve) => {
+      const stopWatching = this.#admission.watch(this.#ticket, () => resolve(stopTimer()));
+      const stopTimer = this.#lifecycle.parts.clock.after(delay, () => resolve(stopWatching()));
+    });
+  }
+}
+
+export function announceStart(lease: HeldLease, notices: Notices): void {
+  notices.progress(() => ({
+    state: 'running',
+    attempt: lease.attempt,
+    nodes: lease.allocation.nodes,
+  }));
+}
+
+export function parseOutcome(outcome: unknown): ParsedOutcome {
+  return parse(outcomeSchema, outcome ?? {}, aboutOutcome);
+}
+
+function booksTheSame(a: Attempt, b: Attempt): boolean {
+  const same = (x: unknown, y: unknown): boolean =>
+    x === y || JSON.stringify(x) === JSON.stringify(y);
+  return same(a.shape, b.shape) && same(a.resources, b.resources) && same(a.consumes, b.consumes);
+}
+
+function renewed(attempt: Attempt, identity: Identity): Attempt {
+  const alternatives = attempt.alternatives?.map((other) => renewed(other, identity));
+  return frozen({
+    ...attempt,
+    id: identity.id,
+    submit: identity.submit,
+    ...(alternatives && { alternatives }),
+  });
+}

@@ -1,0 +1,67 @@
+import { z } from 'zod';
+
+/** Every code that an {@link AllotError} can have. Later releases may add more. */
+export const ERROR_CODES = [
+  'invalid-input',
+  'unknown-plugin',
+  'plugin-failed',
+  'rejected',
+  'misfit',
+  'cancelled',
+  'closed',
+  'run-folder',
+] as const;
+
+export type ErrorCode = (typeof ERROR_CODES)[number];
+
+/** Where an error arose, as far as that is known. */
+export interface Place {
+  file?: string;
+  line?: number;
+  /** The keys that lead to the value in the input, such as `['tasks', 0, 'resources']`. */
+  path?: readonly PropertyKey[];
+  plugin?: string;
+  hook?: string;
+}
+
+/** The one error that allot throws. Its message says what went wrong, where, and how to fix it. */
+export class AllotError extends Error implements Place {
+  override readonly name = 'AllotError';
+  readonly code: ErrorCode;
+  /** The message without its place. */
+  readonly problem: string;
+  declare readonly file?: string;
+  declare readonly line?: number;
+  declare readonly path?: readonly PropertyKey[];
+  declare readonly plugin?: string;
+  declare readonly hook?: string;
+
+  constructor(code: ErrorCode, problem: string, place: Place = {}, options?: ErrorOptions) {
+    super([...describePlace(place), problem].join(': '), options);
+    this.code = code;
+    this.problem = problem;
+    Object.assign(this, place);
+  }
+
+  toJSON(): Place & { code: ErrorCode; message: string } {
+    const { code, message, file, line, path, plugin, hook } = this;
+    return { code, message, file, line, path, plugin, hook };
+  }
+}
+
+function describePlace({ file, line, path, plugin, hook }: Place): string[] {
+  const position = line === undefined ? file : file ? `${file}:${line}` : `line ${line}`;
+  const tap = plugin && `plugin "${plugin}"${hook ? ` in ${hook}` : ''}`;
+  return [position, tap, path && z.core.toDotPath(path)].filter((part): part is string =>
+    Boolean(part),
+  );
+}
+
+/** What is wrong with a value, for a reader that does not know where the value came from. */
+export function invalid(problem: string, place?: Place): AllotError {
+  return new AllotError('invalid-input', problem, place);
+}
+
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}

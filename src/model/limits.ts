@@ -1,0 +1,7 @@
+/** Limits on input, well above real use. Past one, allot refuses at once. */
+export const LIMITS = {
+  vertices: 20_000_000,
+  types: 1_000,
+  hostNames: 1_000_000,
+  tasks: 1_000_000,
+} as const;

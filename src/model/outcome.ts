@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { type Resources, resourcesSchema } from './resources.ts';
+
+/** Why an attempt failed. Later releases may add more. */
+export const CAUSES = [
+  'out-of-memory',
+  'out-of-gpu-memory',
+  'timeout',
+  'out-of-disk',
+  'preempted',
+  'node-failure',
+  'submit-error',
+  'cancelled',
+  'error',
+] as const;
+
+export type Cause = (typeof CAUSES)[number];
+
+const measured = z.number().min(0).optional();
+
+const usageSchema = z.strictObject({
+  peakRss: measured,
+  peakVmem: measured,
+  realtime: measured,
+  cpuTime: measured,
+  rchar: measured,
+  wchar: measured,
+  readBytes: measured,
+  writeBytes: measured,
+});
+
+/** Node gives `null` for whichever of a child's exit code and signal it lacks. */
+function nullable<Schema extends z.ZodType>(
+  schema: Schema,
+): z.ZodType<z.output<Schema> | undefined, z.input<Schema> | null> {
+  return schema.nullable().transform((value) => value ?? undefined);
+}
+
+export const outcomeSchema = z.strictObject({
+  exitCode: nullable(z.int()).optional(),
+  signal: nullable(z.string()).optional(),
+  cause: z.enum(CAUSES).optional(),
+  message: z.string().optional(),
+  start: z.number().optional(),
+  complete: z.number().optional(),
+  nativeId: z.union([z.string(), z.number()]).transform(String).optional(),
+  hostname: z.string().optional(),
+  workdir: z.string().optional(),
+  acceleratorIds: z.array(z.string()).optional(),
+  usage: usageSchema.optional(),
+});
+
+export const failureSchema = outcomeSchema.extend({
+  cause: z.enum(CAUSES),
+  taskId: z.string(),
+  resources: resourcesSchema,
+  queue: z.string().optional(),
+});
+
+/** How an attempt ended. It is a failure if it has a non-zero `exitCode`, a `signal` or a `cause`. */
+export type Outcome = z.input<typeof outcomeSchema>;
+
+export type ParsedOutcome = z.output<typeof outcomeSchema>;
+
+/** What an attempt was measured to use, in bytes and milliseconds. */
+export type Usage = z.output<typeof usageSchema>;
+
+/** A failed outcome with its cause settled, and what that attempt had. */
+export interface Failure extends Readonly<ParsedOutcome> {
+  readonly cause: Cause;
+  readonly taskId: string;
+  readonly resources: Resources;
+  readonly queue?: string;
+}

@@ -1,0 +1,55 @@
+import type { Action, Reason } from './attempt.ts';
+import type { Cause, Usage } from './outcome.ts';
+
+/**
+ * One ended attempt: Nextflow's trace fields in camelCase and raw units, and a few of allot's own.
+ * What is unknown is left out. Later releases may add fields and statuses.
+ */
+export interface TraceRecord extends Readonly<Usage> {
+  /** The attempt's id. */
+  readonly id: string;
+  readonly taskId: string;
+  /** The task's name. */
+  readonly process: string;
+  readonly tag?: string;
+  /** The name with the tag: `align (sample1)`. */
+  readonly name: string;
+  readonly labels: readonly string[];
+  readonly attempt: number;
+  /** `ABORTED` if this host cancelled or preempted the attempt. */
+  readonly status: 'COMPLETED' | 'FAILED' | 'ABORTED';
+  readonly exit?: number;
+  readonly signal?: string;
+  readonly cause?: Cause;
+  /** What the executor said of a failure, such as the end of stderr; or why the host refused. */
+  readonly message?: string;
+  readonly errorAction?: Uppercase<Action>;
+  /** The policy's reason for `errorAction`. */
+  readonly errorReason?: string;
+
+  readonly submit: number;
+  readonly start?: number;
+  readonly complete: number;
+  /** From `submit` to `complete`. */
+  readonly duration: number;
+  /** Cpu time as a percentage of `realtime`. */
+  readonly pcpu?: number;
+
+  readonly cpus?: number;
+  readonly memory?: number;
+  readonly disk?: number;
+  readonly time?: number;
+  /** The count that was requested. */
+  readonly accelerator?: number;
+  readonly acceleratorType?: string;
+  readonly acceleratorMemory?: number;
+  readonly queue?: string;
+  readonly inputSize?: number;
+  readonly reasons: readonly Reason[];
+
+  readonly nodes: readonly string[];
+  readonly acceleratorIds: readonly string[];
+  readonly nativeId?: string;
+  readonly hostname?: string;
+  readonly workdir?: string;
+}

@@ -1,0 +1,157 @@
+// The building blocks of every schema, and the one way in which a schema's complaint becomes an error.
+import { z } from 'zod';
+import { AllotError, invalid, type Place } from './errors.ts';
+import { suggest } from './suggest.ts';
+import { MB, parseDuration, parseSize } from './units.ts';
+
+export type Path = readonly PropertyKey[];
+
+/** Makes the error for a problem at a path, adding whatever else the caller knows of the place. */
+export type Complain = (problem: string, path: Path) => AllotError;
+
+/** Complains of a value that was passed in code, such as a task. */
+export function about(subject: string, place?: Place): Complain {
+  return (problem, path) => invalid(problem, { ...place, path: [subject, ...path] });
+}
+
+/** Parses, or throws the problem that best explains the failure. */
+export function parse<T>(schema: z.ZodType<T>, value: unknown, complain: Complain): T {
+  const quick = schema.safeParse(value);
+  if (quick.success) return quick.data;
+
+  // Wording slows every parse down, so only a failure pays for it.
+  const { issues } = schema.safeParse(value, { error: wordIssue }).error ?? quick.error;
+  const [problem, path] = clearest(issues);
+  throw complain(problem, path);
+}
+
+function clearest(issues: readonly z.core.$ZodIssue[]): [problem: string, path: Path] {
+  // A misspelt key also makes the right one seem missing; the spelling is the cause.
+  const unknown = issues.find((issue) => issue.code === 'unrecognized_keys');
+  if (unknown) return [unknown.message, [...unknown.path, unknown.keys[0]!]];
+
+  const first = issues[0]!;
+  const isOtherForm = ({ code, path }: z.core.$ZodIssue): boolean =>
+    path.length === 0 && (code === 'invalid_type' || code === 'invalid_union');
+  const inner =
+    first.code === 'invalid_union'
+      ? first.errors.find((form) => !form.some(isOtherForm))
+      : first.code === 'invalid_key' && first.issues;
+  if (!inner) return [first.message, first.path];
+  const [problem, path] = clearest(inner);
+  return [problem, [...first.path, ...path]];
+}
+
+const KINDS: Record<string, string> = {
+  array: 'a list',
+  object: 'a map of keys and values',
+  record: 'a map of keys and values',
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+};
+
+function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  const found = show(issue.input);
+  switch (issue.code) {
+    case 'unrecognized_keys': {
+      const known = Object.keys((issue.inst as z.ZodObject).shape);
+      return `unknown key. ${suggest(issue.keys[0]!, known)}`;
+    }
+    case 'invalid_type': {
+      const kind = KINDS[issue.expected] ?? issue.expected;
+      return issue.input === undefined
+        ? `is missing. Give ${kind}.`
+        : `must be ${kind}, not ${found}.`;
+    }
+    case 'invalid_value':
+      return `must be one of ${issue.values.map(String).join(', ')}, not ${found}.`;
+    case 'too_small':
+      if (issue.origin !== 'number') return 'must not be empty.';
+      return `must be ${issue.inclusive ? 'at least' : 'above'} ${issue.minimum}, not ${found}.`;
+    case 'too_big':
+      return issue.origin === 'number'
+        ? `must be at most ${issue.maximum}, not ${found}.`
+        : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function show(value: unknown): string {
+  if (Array.isArray(value)) return 'a list';
+  if (typeof value === 'function') return 'a function';
+  if (isMap(value)) return 'a map';
+  return typeof value === 'string' ? JSON.stringify(value.slice(0, 60)) : String(value);
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Makes a zod transform of a function that throws an {@link AllotError} on bad input. */
+export function reading<In, Out>(
+  read: (input: In) => Out,
+): (input: In, context: z.core.ParsePayload) => Out {
+  return (input, context) => {
+    try {
+      return read(input);
+    } catch (error) {
+      if (!(error instanceof AllotError)) throw error;
+      context.issues.push({ code: 'custom', message: error.message, input });
+      return z.NEVER;
+    }
+  };
+}
+
+/** Accepts a short form too, by first rewriting it as the long one. */
+export function orShort<Short, Schema extends z.ZodType>(
+  schema: Schema,
+  lengthen: (value: unknown) => unknown,
+): z.ZodType<z.output<Schema>, z.input<Schema> | Short> {
+  return z.preprocess(lengthen, schema) as z.ZodType<z.output<Schema>, z.input<Schema> | Short>;
+}
+
+/** A list, or one item without the list. */
+export function listOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodType<z.output<Item>[], z.input<Item> | readonly z.input<Item>[]> {
+  return orShort<z.input<Item>, z.ZodArray<Item>>(z.array(item), (value) =>
+    Array.isArray(value) || value === undefined ? value : [value],
+  );
+}
+
+export const word = z.string().min(1);
+
+export const scalar = z.union([z.string(), z.number(), z.boolean()], {
+  error: 'must be text, a number, true or false.',
+});
+
+/** Text, where YAML may have read `8` or `true` as something else. */
+export const text = scalar.transform(String);
+
+export function numberOrText(example: string): z.ZodType<number | string, number | string> {
+  return z.union([z.number(), z.string()], {
+    error: ({ input }) => `must be a value such as ${example}, not ${show(input)}.`,
+  });
+}
+
+/** Reads a size, refusing the bare number that someone surely meant as MB or GB. */
+export function readSaneSize(input: number | string): number {
+  const bytes = parseSize(input);
+  if (bytes === 0) throw invalid('must be above 0. Leave it out instead.');
+  if (bytes >= MB || Number.isNaN(Number(input))) return bytes;
+  throw invalid(`${input} would be ${input} bytes. Add a unit, as in "${input} GB".`);
+}
+
+/** The schema of a size, for a plugin's options: takes `'4 GB'` or bytes, and gives bytes. */
+export const size = numberOrText('"4 GB"').transform(reading(readSaneSize));
+
+/** The schema of a duration: takes `'2h 30m'` or milliseconds, and gives milliseconds. */
+export const duration = numberOrText('"2h 30m"').transform(reading(parseDuration));
+
+export const environment = z.record(
+  z.string().regex(/^[A-Za-z_]\w*$/, 'is not a variable name. Use letters, digits and _.'),
+  text,
+);

@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import { type Count, countSchema, leastOf } from './count.ts';
+import { invalid } from './errors.ts';
+import { listOf, numberOrText, reading, readSaneSize, word } from './schema.ts';
+import { asList, requiresSchema, type Term } from './terms.ts';
+import { bytesPer, formatSize, GB } from './units.ts';
+
+/** A request for resources, as a tree. See docs/shapes.md for the rules. */
+export interface Shape {
+  /** Free text, but for `slot`. A root with none asks for all of its `with`. */
+  type?: string;
+  /** So many different vertices; or, of a sized type, so many of its unit. */
+  count?: Count;
+  /** So many copies of `with`, which may share a vertex. */
+  replicas?: Count;
+  /** An amount of a sized type, such as `'32 GB'`. */
+  size?: number | string;
+  /** What a `count` or a bare `size` counts, such as `'MB'`. */
+  unit?: string;
+  exclusive?: boolean;
+  requires?: readonly Term[];
+  with?: Shape | readonly Shape[];
+}
+
+/** Types that are measured in bytes whatever a cluster says of them. */
+export function isBytes(type: string | undefined): boolean {
+  return type === 'memory' || type === 'disk';
+}
+
+export function childrenOf(shape: Shape): readonly Shape[] {
+  return asList(shape.with);
+}
+
+/** How many times a vertex stands in its parent; of a range, the least. */
+export function timesOf(shape: Shape): number {
+  return leastOf(shape.replicas ?? shape.count);
+}
+
+export function hasType(shape: Shape, type: string): boolean {
+  return shape.type === type || childrenOf(shape).some((child) => hasType(child, type));
+}
+
+/** The bytes that a vertex's `size` stands for; undefined if that is a plain number. */
+export function bytesIn({ type, size, unit }: Shape): number | undefined {
+  if (size === undefined) return undefined;
+  if (typeof size === 'string' && Number.isNaN(Number(size))) return readSaneSize(size);
+  const scale = unit === undefined ? undefined : bytesPer(unit);
+  if (scale !== undefined) return Math.round(Number(size) * scale);
+  return isBytes(type) ? readSaneSize(size) : undefined;
+}
+
+/** The least bytes that a memory or disk leaf asks for. */
+export function leastBytesOf(leaf: Shape): number {
+  return bytesIn(leaf) ?? timesOf(leaf) * (bytesPer(leaf.unit ?? '') ?? GB);
+}
+
+/** `4 cores`, `1 gpu`. */
+export function counted(count: number, type: string): string {
+  if (count === 1 || /[^s]s$|chassis$/.test(type)) return `${count} ${type}`;
+  return `${count} ${type}${/(ch|sh|ss|x)$/.test(type) ? 'es' : 's'}`;
+}
+
+/** `2 nodes with 8 cores, 32 GB memory`. */
+export function describeShape(shape: Shape): string {
+  const { type, size, replicas, exclusive } = shape;
+  const children = childrenOf(shape).map((child) =>
+    child.with ? `(${describeShape(child)})` : describeShape(child),
+  );
+  if (type === undefined) return childrenOf(shape).map(describeShape).join(', and ');
+  if (size !== undefined || isBytes(type)) {
+    const inBytes = isBytes(type) || bytesIn(shape) !== undefined;
+    return `${inBytes ? formatSize(leastBytesOf(shape)) : size} ${type}`;
+  }
+  const noun = `${exclusive && shape.with ? 'exclusive ' : ''}${type}${replicas ? ' replica' : ''}`;
+  const head = counted(timesOf(shape), noun);
+  return children.length > 0 ? `${head} with ${children.join(', ')}` : head;
+}
+
+/** compspec's examples write `cores`. */
+export const typeSchema = word.transform((type) => (type === 'cores' ? 'core' : type));
+
+export const sizeSchema = numberOrText('"32 GB"').refine((size) => !(Number(size) <= 0), {
+  error: 'must be above 0.',
+});
+
+/** The fields of a vertex, for schemas that add their own. */
+export const vertexFields = {
+  type: typeSchema.optional(),
+  count: countSchema.optional(),
+  replicas: countSchema.optional(),
+  size: sizeSchema.optional(),
+  unit: z.string().optional(),
+  exclusive: z.boolean().optional(),
+  requires: requiresSchema.optional(),
+  with: listOf(z.lazy((): z.ZodType<Shape> => childSchema)).optional(),
+};
+
+/** Checks how a vertex's fields go together. */
+export function checkVertex<Vertex extends Shape>(vertex: Vertex): Vertex {
+  const { type, count, replicas, size, unit, exclusive } = vertex;
+  const isLeaf = childrenOf(vertex).length === 0;
+  const amounts = [count, replicas, size].filter((amount) => amount !== undefined);
+  if (amounts.length > 1) throw invalid('give only one of count, replicas and size.');
+  if (type === undefined && (isLeaf || amounts.length > 0 || exclusive)) {
+    throw invalid('needs a type, as in { type: node }.');
+  }
+  if (isLeaf && type === 'slot') throw invalid('a slot needs contents, under with.');
+  if (!isLeaf && size !== undefined) throw invalid('only a leaf has a size. Move it under with.');
+  if (isBytes(type) && unit && !bytesPer(unit)) throw invalid(`"${unit}" is not a unit of size.`);
+  bytesIn(vertex);
+  return vertex;
+}
+
+const childSchema = z
+  .strictObject({ ...vertexFields, type: typeSchema })
+  .transform(reading(checkVertex));
+
+export const shapeSchema = z
+  .strictObject(vertexFields)
+  .transform(reading(checkVertex)) as z.ZodType<Shape, Shape>;

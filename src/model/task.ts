@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { invalid } from './errors.ts';
+import { consumptionSchema } from './meters.ts';
+import { resourcesSchema } from './resources.ts';
+import { environment, listOf, numberOrText, reading, text, word } from './schema.ts';
+import { type Shape, shapeSchema } from './shape.ts';
+import { parseSize } from './units.ts';
+
+const id = z.union([z.string(), z.number()]).transform(String);
+const ids = z.union([id, z.array(id)]);
+
+/** Resource ids by type, either directly or under a role. */
+export const usesSchema = z.record(
+  word,
+  z.union([ids, z.record(word, ids)], { error: 'must be an id, a list of ids, or a map of them.' }),
+);
+
+export const commandSchema = z.union([word, z.array(text).min(1)], {
+  error: 'must be a script, or a list of a program and its arguments.',
+});
+
+/** The host freezes what it hands to plugins, so it keeps a copy of the caller's data. */
+function copyJson(data: unknown): unknown {
+  try {
+    return JSON.parse(JSON.stringify(data));
+  } catch {
+    throw invalid('must be plain JSON.');
+  }
+}
+
+const shapes = listOf(shapeSchema).refine((list) => list.length > 0, 'must not be empty.');
+
+export const taskSchema = z.strictObject({
+  name: word,
+  id: word.optional(),
+  tag: text.optional(),
+  labels: listOf(word).optional(),
+  resources: resourcesSchema.optional(),
+  shape: shapes
+    .transform((list): Shape | Shape[] => (list.length > 1 ? list : list[0]!))
+    .optional(),
+  consumes: z.array(consumptionSchema).optional(),
+  uses: usesSchema.optional(),
+  priority: z.number().optional(),
+  preemptible: z.boolean().optional(),
+  queue: word.optional(),
+  inputSize: numberOrText('"2 GB"').transform(reading(parseSize)).optional(),
+  command: commandSchema.optional(),
+  env: environment.optional(),
+  cwd: word.optional(),
+  data: z.unknown().transform(reading(copyJson)).optional(),
+});
+
+/** A piece of work and what it declares that it needs. */
+export type Task = Readonly<z.output<typeof taskSchema>>;
+
+/** A {@link Task} as people write it, with units as text. */
+export type TaskInput = z.input<typeof taskSchema>;
+
+/** A task's name in traces and messages: `align (sample1)`. */
+export function titleOf({ name, tag }: Pick<Task, 'name' | 'tag'>): string {
+  return tag === undefined ? name : `${name} (${tag})`;
+}

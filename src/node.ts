@@ -1,0 +1,8 @@
+// The `allot/node` entry point: what needs processes or files.
+export { type LoadedConfig, loadConfig } from './config/config.ts';
+export { loadJobspec } from './config/files.ts';
+export { checkSubsystems, type SoftwareCheck } from './config/subsystems.ts';
+export { discoverMachine } from './executors/local/discover.ts';
+export { type CommandOptions, runCommand } from './executors/local/run-command.ts';
+export type { TaskStatus, WorkflowResult, WorkflowTask } from './workflow/result.ts';
+export { runWorkflow, type WorkflowOptions } from './workflow/run.ts';

@@ -1,0 +1,29 @@
+import type { RunStatus } from '../host/events.ts';
+import type { TaskResult } from '../host/run.ts';
+import type { AllotError } from '../model/errors.ts';
+import type { TraceRecord } from '../model/record.ts';
+
+/** A `skipped` task never started. Later releases may add statuses. */
+export type TaskStatus = TaskResult['status'] | 'skipped';
+
+export interface WorkflowTask {
+  readonly id: string;
+  readonly name: string;
+  readonly tag?: string;
+  readonly status: TaskStatus;
+  /** Why it was skipped or cancelled. */
+  readonly reason?: string;
+  /** Why it, or its group, was refused; or the failure of a plugin. */
+  readonly error?: AllotError;
+  readonly attempts: readonly TraceRecord[];
+}
+
+export interface WorkflowResult {
+  readonly status: RunStatus;
+  /** The run folder. */
+  readonly dir: string;
+  /** In the order of the jobspec's `tasks`. */
+  readonly tasks: readonly WorkflowTask[];
+  /** What stopped the run, if that was no task: the run folder, or an exporter under `strict`. */
+  readonly error?: AllotError;
+}

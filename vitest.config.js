@@ -1,0 +1,31 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const source = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^allot$/, replacement: source('src/index.ts') },
+      { find: /^allot\/plugins\/(.*)$/, replacement: source('plugins/$1.ts') },
+      { find: /^allot\/(node|testing)$/, replacement: source('src/$1.ts') },
+    ],
+  },
+  test: {
+    testTimeout: 60_000,
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'unit',
+          include: ['{test,examples}/**/*.test.ts'],
+          exclude: ['test/data/**'],
+        },
+      },
+      {
+        extends: true,
+        test: { name: 'data', include: ['test/data/**/*.test.ts'], testTimeout: 180_000 },
+      },
+    ],
+  },
+});
