@@ -20,77 +20,86 @@ function printOf(fact: Fact, table: Table, row: i32, times: i64): u64 {
   return scramble((u64(fact) << 56) | (u64(table.id) << 32) | u64(row)) * u64(times);
 }
 
-/** Takes (`sign` 1) or gives back (-1) an amount of a leaf, or the whole of an inner vertex. */
-export function book(table: Table, row: i32, amount: f64, sign: i32): void {
-  if (table.isLeaf) {
+/** Takes (`sign` 1) or gives back (-1) an amount of each of `count` sibling leaves in one block. */
+export function bookLeaves(table: Table, first: i32, count: i32, amount: f64, sign: i32): void {
+  let change: f64 = 0;
+  let print: u64 = 0;
+  for (let row = first; row < first + count; row++) {
     const before = table.left[row];
     const after = before - amount * sign;
     table.left[row] = after;
-    passUp(table, row, table, max(after, 0) - max(before, 0));
-    noteUp(table, row, sign, printOf(Fact.Taken, table, row, i64(amount) * sign));
-  } else {
-    const print = printOf(Fact.Held, table, row, sign);
-    close(table, row, sign, print);
-    table.grants[row] += sign;
-    noteUp(table, row, sign, print);
+    if (table.closures[row] == 0) change += positive(after) - positive(before);
+    print += printOf(Fact.Taken, table, row, i64(amount) * sign);
   }
+  passUp(table, first, table, change, sign, print);
+}
+
+/** Takes (`sign` 1) or gives back (-1) the whole of an inner vertex. */
+export function bookWhole(table: Table, row: i32, sign: i32): void {
+  table.grants[row] += sign;
+  close(table, row, sign, sign, printOf(Fact.Held, table, row, sign));
 }
 
 export function setDrained(table: Table, row: i32, drained: bool): void {
   if (table.drained[row] == drained) return;
   table.drained[row] = drained;
   const sign = drained ? 1 : -1;
-  const print = printOf(Fact.Drained, table, row, sign);
-  close(table, row, sign, print);
-  noteUp(table, row, 0, print);
+  close(table, row, sign, 0, printOf(Fact.Drained, table, row, sign));
 }
 
 /** Adds or removes one closure, which hides the subtree from searches and from sums above it. */
-function close(table: Table, row: i32, sign: i32, print: u64): void {
-  if (sign > 0) passAllUp(table, row, -1);
+function close(table: Table, row: i32, sign: i32, grants: i32, print: u64): void {
+  // Only the first closure hides anything, and only the last to go shows it again.
+  const shown: f64 = table.closures[row] == (sign > 0 ? 0 : 1) ? -sign : 0;
   table.closures[row] += sign;
-  if (sign < 0) passAllUp(table, row, 1);
+  passUp(table, row, table, table.isLeaf ? shown * positive(table.left[row]) : 0, grants, print);
+  for (let i = 0; i < table.leavesBelow.length; i++) {
+    const span = table.leavesBelow[i];
+    passUp(table, row, span.table, shown * span.free[row], 0, 0);
+  }
 
-  table.blocked[row] += sign;
+  block(table, row, row + 1, sign);
   for (let i = 0; i < table.below.length; i++) {
     const span = table.below[i];
     const from = span.from[row];
     const to = span.to[row];
-    const blocked = span.table.blocked;
-    for (let beneath = from; beneath < to; beneath++) blocked[beneath] += sign;
-    for (let block = from >> BLOCK_SHIFT; block << BLOCK_SHIFT < to; block++) {
-      span.table.imprint(block, print);
-    }
+    block(span.table, from, to, sign);
+    for (let at = from >> BLOCK_SHIFT; at << BLOCK_SHIFT < to; at++) span.table.imprint(at, print);
   }
 }
 
-function passAllUp(table: Table, row: i32, sign: f64): void {
-  if (table.isLeaf) passUp(table, row, table, sign * max(table.left[row], 0));
-  for (let i = 0; i < table.leavesBelow.length; i++) {
-    const span = table.leavesBelow[i];
-    passUp(table, row, span.table, sign * span.free[row]);
+function block(table: Table, from: i32, to: i32, sign: i32): void {
+  const blocked = table.blocked;
+  for (let row = from; row < to; row++) blocked[row] += sign;
+  table.blockers += sign;
+}
+
+/**
+ * Tells a vertex's ancestors of a change in its grants, its fingerprint and what is free of a leaf
+ * type. That last stops at a closed ancestor, which shows nothing free to those above it.
+ */
+function passUp(table: Table, row: i32, leaf: Table, change: f64, grants: i32, print: u64): void {
+  const leafId = leaf.id;
+  table.imprint(row >> BLOCK_SHIFT, print);
+  let parent = table.parents[row];
+  row = table.parentRows[row];
+  while (parent) {
+    // Reading all before writing any lets the processor overlap the loads.
+    const span = changetype<Span>(parent.spans[leafId]);
+    const above: Table | null = parent.parents[row];
+    const aboveRow = parent.parentRows[row];
+    const isClosed = parent.closures[row] > 0;
+    const counts = parent.grants;
+    if (change != 0) span.free[row] += change;
+    counts[row] += grants;
+    parent.imprint(row >> BLOCK_SHIFT, print);
+    if (isClosed) change = 0;
+    parent = above;
+    row = aboveRow;
   }
 }
 
-/** Changes what ancestors count as free of a leaf type. Nothing passes a closed vertex. */
-function passUp(table: Table, row: i32, leaf: Table, change: f64): void {
-  while (table.closures[row] == 0) {
-    const parent = table.parents[row];
-    if (!parent) return;
-    row = table.parentRows[row];
-    table = parent;
-    changetype<Span>(table.spans[leaf.id]).free[row] += change;
-  }
-}
-
-/** Records a change in the fingerprints of a vertex and its ancestors, and in their grant counts. */
-function noteUp(table: Table, row: i32, grants: i32, print: u64): void {
-  while (true) {
-    table.imprint(row >> BLOCK_SHIFT, print);
-    const parent = table.parents[row];
-    if (!parent) return;
-    row = table.parentRows[row];
-    table = parent;
-    table.grants[row] += grants;
-  }
+/** WebAssembly's own `max` is slow, because of its rules for NaN. */
+function positive(amount: f64): f64 {
+  return amount > 0 ? amount : 0;
 }

@@ -21,7 +21,7 @@ export function filter(step: Step, block: i32, rows: u32): u32 {
     rows &= atLeast(needs[i].column, needs[i].amount, block, rows);
   }
   if (rows && step.exclusive) rows &= zeroes(step.table.grants, block, rows);
-  if (rows) rows &= zeroes(step.table.blocked, block, rows);
+  if (rows && step.table.blockers > 0) rows &= zeroes(step.table.blocked, block, rows);
   return rows;
 }
 
@@ -33,7 +33,7 @@ function atLeast(column: StaticArray<f64>, amount: f64, block: i32, rows: u32): 
     const at = start + lane * sizeof<f64>();
     const low = f64x2.ge(v128.load(at), least);
     const high = f64x2.ge(v128.load(at, sizeof<v128>()), least);
-    found |= (i64x2.bitmask(low) | (i64x2.bitmask(high) << 2)) << lane;
+    found |= i32x4.bitmask(v128.shuffle<i32>(low, high, 0, 2, 4, 6)) << lane;
   }
   return found;
 }

@@ -16,8 +16,15 @@ export function addTable(isLeaf: bool, rows: i32, tableCount: i32): void {
   tables.push(new Table(tables.length, isLeaf, rows, tableCount));
 }
 
-export function addVertex(table: i32, parentTable: i32, parentRow: i32, size: f64): void {
-  tables[table].append(table == 0 ? null : tables[parentTable], parentRow, size);
+/** Adds so many siblings of one size. Only the last of them may go on to have children. */
+export function addVertices(
+  table: i32,
+  parentTable: i32,
+  parentRow: i32,
+  count: i32,
+  size: f64,
+): void {
+  tables[table].append(table == 0 ? null : tables[parentTable], parentRow, count, size);
 }
 
 export function drain(table: i32, row: i32, drained: bool): void {
@@ -71,7 +78,7 @@ export function matchRequest(request: Step, strategy: Strategy): bool {
 /** Meter indices must be introduced in order, from 0. */
 export function charge(meter: i32, share: f64): void {
   if (meter == meters.length) meters.push(0);
-  take(METER, meter, share);
+  take(METER, meter, 1, share);
 }
 
 /** A chain may be released once, and not while it is lifted. */
@@ -89,6 +96,10 @@ export function grantTable(grant: Grant): i32 {
 
 export function grantRow(grant: Grant): i32 {
   return grant.row;
+}
+
+export function grantCount(grant: Grant): i32 {
+  return grant.count;
 }
 
 export function grantAmount(grant: Grant): f64 {

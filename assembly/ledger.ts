@@ -1,16 +1,18 @@
 // Who has what. Grants form chains: the open chain is the undo log of the match in progress, and
 // committing it makes it an allocation.
-import { book } from './capacity';
+import { bookLeaves, bookWhole } from './capacity';
 import { tables } from './table';
 
 /** The table id of a grant on a meter, whose row is then the meter's index. */
 export const METER = -1;
 
+/** An `amount` of each of `count` rows from `row` on. Only sibling leaves come several at once. */
 @unmanaged
 @final
 export class Grant {
   table: i32 = 0;
   row: i32 = 0;
+  count: i32 = 0;
   amount: f64 = 0;
   next: Grant | null = null;
 }
@@ -23,16 +25,19 @@ let spare: Grant | null = null;
 
 function apply(grant: Grant, sign: i32): void {
   if (grant.table == METER) meters[grant.row] += grant.amount * sign;
-  else book(tables[grant.table], grant.row, grant.amount, sign);
+  else if (tables[grant.table].isLeaf) {
+    bookLeaves(tables[grant.table], grant.row, grant.count, grant.amount, sign);
+  } else bookWhole(tables[grant.table], grant.row, sign);
 }
 
 /** Books an amount on the open chain. The caller has checked that it is free, or is reserving it. */
-export function take(table: i32, row: i32, amount: f64): void {
+export function take(table: i32, row: i32, count: i32, amount: f64): void {
   const reused = spare;
   const grant = reused ? reused : new Grant();
   spare = grant.next;
   grant.table = table;
   grant.row = row;
+  grant.count = count;
   grant.amount = amount;
   grant.next = open;
   open = grant;

@@ -38,7 +38,7 @@ export function match(request: Step, strategy: Strategy): bool {
 
 function matchUnder(request: Step, strategy: Strategy, rangeLimit: f64): bool {
   search.begin(strategy, rangeLimit);
-  return place(request, tables[0], 0);
+  return placeChildren(request, tables[0], 0);
 }
 
 /** Takes the most of a step that fits beneath a vertex and that its count allows, or nothing. */
@@ -80,13 +80,10 @@ function fillInOrder(step: Step, from: i32, to: i32, wanted: f64): f64 {
     if (listed) block = step.shortlist.nextBlock(block);
     if (block << BLOCK_SHIFT >= to) break;
 
-    for (let rows = candidates(step, block, from, to); rows; rows &= rows - 1) {
-      const row = (block << BLOCK_SHIFT) + ctz(rows);
-      const more = takeFrom(step, row, wanted - got);
-      if (more == 0 && listed) step.shortlist.strike(row);
-      got += more;
-      if (got == wanted) return got;
-    }
+    const rows = candidates(step, block, from, to);
+    if (step.kind == Kind.Amount) got += takeLeaves(step.table, block, rows, wanted - got);
+    else got += enterRows(step, block, rows, wanted - got, listed);
+    if (got == wanted) break;
   }
   return got;
 }
@@ -130,32 +127,84 @@ function candidates(step: Step, block: i32, from: i32, to: i32): u32 {
   return filter(step, block, rowsBetween(block, from, to));
 }
 
-/** Takes as much of `wanted` as one row gives. */
-function takeFrom(step: Step, row: i32, wanted: f64): f64 {
-  if (step.kind == Kind.Amount) {
-    const amount = min(step.table.left[row], wanted);
-    if (amount <= 0 || step.table.blocked[row] > 0) return 0;
-    take(step.table.id, row, amount);
-    return amount;
+/** Takes up to `wanted` from some rows of a block. Neighbours that are alike make one grant. */
+function takeLeaves(table: Table, block: i32, rows: u32, wanted: f64): f64 {
+  let got: f64 = 0;
+  while (rows && got < wanted) {
+    const first = (block << BLOCK_SHIFT) + ctz(rows);
+    const left = table.left[first];
+    const amount = left < wanted - got ? left : wanted - got;
+
+    let end = first;
+    do {
+      end++;
+      got += amount;
+      rows &= rows - 1;
+    } while (
+      got + amount <= wanted &&
+      (block << BLOCK_SHIFT) + ctz(rows) == end &&
+      rows &&
+      table.left[end] == amount &&
+      table.areSiblings(first, end)
+    );
+    take(table.id, first, end - first, amount);
   }
-  const most = step.kind == Kind.Distinct ? 1 : wanted;
-  let copies: f64 = 0;
-  while (copies < most && enter(step, row)) copies++;
-  return copies;
+  return got;
+}
+
+/** Places up to `wanted` copies of a step's children in some rows of a block. */
+function enterRows(step: Step, block: i32, rows: u32, wanted: f64, listed: bool): f64 {
+  let got: f64 = 0;
+  for (; rows && got < wanted; rows &= rows - 1) {
+    const row = (block << BLOCK_SHIFT) + ctz(rows);
+    if (!enter(step, row)) {
+      if (listed) step.shortlist.strike(row);
+      continue;
+    }
+    got++;
+    while (step.kind == Kind.Replicas && got < wanted && enter(step, row)) got++;
+  }
+  return got;
 }
 
 /** Places one copy of the step's children in a row. An exclusive row is then held in their stead. */
 export function enter(step: Step, row: i32): bool {
   const table = step.table;
-  // The filter's answer may predate an earlier copy, so it is never enough to take something.
+  // Where a type lies within itself, an earlier copy may have taken this row since it was filtered.
   if (table.blocked[row] > 0) return false;
   if (!step.exclusive) return placeChildren(step, table, row);
-
-  const start = mark();
-  if (table.grants[row] > 0 || !placeChildren(step, table, row)) return false;
-  rollBack(start);
-  take(table.id, row, 1);
+  if (table.grants[row] > 0 || !wouldHold(step, table, row)) return false;
+  take(table.id, row, 1, 1);
   return true;
+}
+
+/** Whether a vertex has room for a step's children. It leaves nothing taken. */
+function wouldHold(step: Step, scope: Table, row: i32): bool {
+  // An only child competes with nothing, so it can be counted without being taken.
+  if (step.children.length == 1) {
+    const child = step.children[0];
+    const span = scope.spans[child.table.id];
+    if (span && child.kind == Kind.Amount && !child.mask)
+      return span.free[row] >= child.least * child.unit;
+    if (span && child.kind == Kind.Distinct && !child.table.nests)
+      return enoughHold(child, span.from[row], span.to[row]);
+  }
+  const start = mark();
+  const holds = placeChildren(step, scope, row);
+  rollBack(start);
+  return holds;
+}
+
+function enoughHold(step: Step, from: i32, to: i32): bool {
+  if (step.hopeless) return false;
+  let missing = step.least;
+  for (let block = from >> BLOCK_SHIFT; block << BLOCK_SHIFT < to; block++) {
+    for (let rows = candidates(step, block, from, to); rows; rows &= rows - 1) {
+      const row = (block << BLOCK_SHIFT) + ctz(rows);
+      if (wouldHold(step, step.table, row) && --missing == 0) return true;
+    }
+  }
+  return false;
 }
 
 function placeChildren(step: Step, scope: Table, row: i32): bool {

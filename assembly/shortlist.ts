@@ -17,6 +17,7 @@ export class Shortlist {
     private step: Step,
     public table: Table,
   ) {
+    table.isWatched = true;
     this.mayFit = new StaticArray<u32>(table.blocks);
     this.filteredAt = new StaticArray<u64>(table.blocks);
     this.sectionEmptyAt = new StaticArray<u64>(table.sections);

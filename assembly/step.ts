@@ -70,7 +70,9 @@ export class Step {
   }
 
   addChild(child: Step): void {
-    this.children.push(child);
+    // One copy of some steps is just those steps.
+    if (child.kind != Kind.Copies || child.most > 1) this.children.push(child);
+    else for (let i = 0; i < child.children.length; i++) this.children.push(child.children[i]);
     if (child.hasRange) this.hasRange = true;
   }
 

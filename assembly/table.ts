@@ -45,6 +45,8 @@ export class Table {
   closures: StaticArray<i32>;
   /** How many are on the row or above it. */
   blocked: StaticArray<i32>;
+  /** How many closures bear on any row. While there are none, `blocked` need not be read. */
+  blockers: i32 = 0;
   drained: StaticArray<bool>;
   /** Of an inner table: how many grants are at or beneath the row. */
   grants: StaticArray<i32>;
@@ -57,6 +59,8 @@ export class Table {
    */
   blockPrints: StaticArray<u64>;
   sectionPrints: StaticArray<u64>;
+  /** Only differences between fingerprints matter, so they are kept from when someone first reads them. */
+  isWatched: bool = false;
 
   constructor(
     public id: i32,
@@ -82,20 +86,23 @@ export class Table {
     this.sectionPrints = new StaticArray<u64>(sections);
   }
 
-  /** Appends a vertex and extends the spans of all its ancestors over it. */
-  append(parent: Table | null, parentRow: i32, size: f64): void {
-    const row = this.rows++;
-    this.parents[row] = parent;
-    this.parentRows[row] = parentRow;
-    if (this.isLeaf) this.left[row] = size;
+  /** Appends siblings, and extends the spans of all their ancestors over them. */
+  append(parent: Table | null, parentRow: i32, count: i32, size: f64): void {
+    const first = this.rows;
+    this.rows += count;
+    for (let row = first; row < this.rows; row++) {
+      this.parents[row] = parent;
+      this.parentRows[row] = parentRow;
+      if (this.isLeaf) this.left[row] = size;
+    }
 
     while (parent) {
       const span = parent.spanOver(this);
-      if (span.to[parentRow] == 0) span.from[parentRow] = row;
-      span.to[parentRow] = row + 1;
+      if (span.to[parentRow] == 0) span.from[parentRow] = first;
+      span.to[parentRow] = this.rows;
       if (this.isLeaf) {
-        span.capacity[parentRow] += size;
-        span.free[parentRow] += size;
+        span.capacity[parentRow] += count * size;
+        span.free[parentRow] += count * size;
       }
       const above: Table | null = parent.parents[parentRow];
       parentRow = parent.parentRows[parentRow];
@@ -103,8 +110,19 @@ export class Table {
     }
   }
 
+  /** Whether one of its rows lies beneath another. */
+  get nests(): bool {
+    return this.spans[this.id] != null;
+  }
+
+  @inline
+  areSiblings(a: i32, b: i32): bool {
+    return this.parentRows[a] == this.parentRows[b] && this.parents[a] == this.parents[b];
+  }
+
   @inline
   imprint(block: i32, change: u64): void {
+    if (!this.isWatched) return;
     this.blockPrints[block] += change;
     this.sectionPrints[block >> SECTION_SHIFT] += change;
   }

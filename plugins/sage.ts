@@ -86,7 +86,7 @@ export default definePlugin({
           ? { action: 'retry', reason: `retry ${attempt.number} of ${retries}` }
           : {
               action: classic ? 'terminate' : 'finish',
-              reason: `all ${retries} retries are spent`,
+              reason: `no retry is left of ${retries}`,
             };
       },
     };

@@ -43,7 +43,7 @@ export default definePlugin({
         const budget = oom ? oomRetries : retries;
         return attempt.number <= budget
           ? { action: 'retry', reason: `retry ${attempt.number} of ${budget}` }
-          : { action: 'ignore', reason: `all ${budget} retries are spent` };
+          : { action: 'ignore', reason: `no retry is left of ${budget}` };
       },
     };
   },

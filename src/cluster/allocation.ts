@@ -26,6 +26,8 @@ export class Holding implements Allocation {
   readonly #books: Books;
   readonly charges: readonly Charge[];
   #chain: number | undefined;
+  /** The chain's grants on the tree, flat: table, first row, count and amount. */
+  #copy: number[] | undefined;
   #grants: Grant[] | undefined;
 
   constructor(books: Books, chain: number, charges: readonly Charge[]) {
@@ -45,44 +47,53 @@ export class Holding implements Allocation {
 
   /** Keeps the grants for later reading, since the core is about to recycle the chain. */
   detach(): void {
-    this.#grants = this.grants;
+    this.#read();
     this.#chain = undefined;
   }
 
-  /** Newest first. A sized leaf may come up more than once. */
-  get grants(): Grant[] {
-    if (this.#grants) return this.#grants;
-    const { core, topology } = this.#books;
-    const grants: Grant[] = [];
+  #read(): number[] {
+    if (this.#copy) return this.#copy;
+    const { core } = this.#books;
+    const copy: number[] = [];
     for (let grant = this.#chain!; grant !== 0; grant = core.nextGrant(grant)) {
       const table = core.grantTable(grant);
       if (table === METER_TABLE) continue;
-      grants.push([
-        topology.tables[table]!.vertices[core.grantRow(grant)]!,
-        core.grantAmount(grant),
-      ]);
+      copy.push(table, core.grantRow(grant), core.grantCount(grant), core.grantAmount(grant));
     }
-    return (this.#grants = grants);
+    return (this.#copy = copy);
   }
 
   /** Each vertex once, in the cluster's order. */
-  get amounts(): Grant[] {
-    const amounts = new Map<number, number>();
-    for (const [vertex, amount] of this.grants)
-      amounts.set(vertex, amount + (amounts.get(vertex) ?? 0));
-    return [...amounts].sort(([a], [b]) => a - b);
+  get grants(): readonly Grant[] {
+    if (this.#grants) return this.#grants;
+    const { tables } = this.#books.topology;
+    const copy = this.#read();
+    const grants: [number, number][] = [];
+    for (let at = copy.length - 4; at >= 0; at -= 4) {
+      const { vertices } = tables[copy[at]!]!;
+      const first = copy[at + 1]!;
+      for (let row = first; row < first + copy[at + 2]!; row++)
+        grants.push([vertices[row]!, copy[at + 3]!]);
+    }
+    grants.sort((a, b) => a[0] - b[0]);
+    // Several copies can each have a part of one leaf.
+    return (this.#grants = grants.filter(([vertex, amount], i) => {
+      const next = grants[i + 1];
+      if (next?.[0] === vertex) next[1] += amount;
+      return next?.[0] !== vertex;
+    }));
   }
 
   get units(): Unit[] {
     const { topology } = this.#books;
-    return this.amounts.map(([vertex, amount]) => {
+    return this.grants.map(([vertex, amount]) => {
       const { name, inBytes } = topology.typeOf(vertex);
       return { path: topology.pathOf(vertex), type: name, amount: inBytes ? amount * MB : amount };
     });
   }
 
   get nodes(): string[] {
-    return this.nodeVertices.map((node) => this.#books.topology.labels[node]!.name);
+    return this.nodeVertices.map((node) => this.#books.topology.labelOf(node).name);
   }
 
   get nodeVertices(): number[] {
@@ -94,7 +105,7 @@ export class Holding implements Allocation {
       if (node === undefined) for (const held of topology.within(vertex, type!)) nodes.push(held);
       else if (node !== nodes.at(-1)) nodes.push(node);
     }
-    return nodes.length > 1 ? [...new Set(nodes)].sort((a, b) => a - b) : nodes;
+    return nodes;
   }
 
   /** What it has of a leaf type, including what lies, undrained, in the vertices it holds whole. */
@@ -111,7 +122,7 @@ export class Holding implements Allocation {
         }
       }
     }
-    return leaves.sort(([a], [b]) => a - b);
+    return leaves;
   }
 
   toJSON(): Allocation {

@@ -31,18 +31,7 @@ export class Books implements Cluster {
     this.requests = new Requests(topology, this.core);
     this.meters = new Meters(meters, this.core);
 
-    const { tables, parents, rows } = topology;
-    for (const type of tables) this.core.addTable(type.isLeaf, type.vertices.length, tables.length);
-    for (let vertex = 0; vertex < parents.length; vertex++) {
-      const parent = parents[vertex]!;
-      const parentTable = topology.typeOf(parent).table;
-      this.core.addVertex(
-        topology.typeOf(vertex).table,
-        parentTable,
-        rows[parent]!,
-        topology.sizeOf(vertex),
-      );
-    }
+    topology.loadInto(this.core);
   }
 
   /** The same cluster with nothing taken or drained. Release at once whatever you take from it. */
@@ -101,7 +90,7 @@ export class Books implements Cluster {
 
   /** Books exactly these, free or not. What is overdrawn goes to no one else as it comes free. */
   reserve(grants: readonly Grant[], charges: readonly Charge[] = NO_CHARGES): Holding {
-    for (const [vertex, amount] of grants) this.core.take(...this.locate(vertex), amount);
+    for (const [vertex, amount] of grants) this.core.take(...this.locate(vertex), 1, amount);
     return this.#commit(charges);
   }
 

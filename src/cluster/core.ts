@@ -4,7 +4,13 @@ import { WASM } from './wasm.generated.ts';
 /** The exports of assembly/index.ts, which documents them. Booleans come back as 0 or 1. */
 export type Core = {
   addTable(isLeaf: boolean, rows: number, tableCount: number): void;
-  addVertex(table: number, parentTable: number, parentRow: number, size: number): void;
+  addVertices(
+    table: number,
+    parentTable: number,
+    parentRow: number,
+    count: number,
+    size: number,
+  ): void;
   drain(table: number, row: number, drained: boolean): void;
 
   createStep(
@@ -22,13 +28,14 @@ export type Core = {
   forgetRequests(): void;
 
   matchRequest(request: number, strategy: number): number;
-  take(table: number, row: number, amount: number): void;
+  take(table: number, row: number, count: number, amount: number): void;
   charge(meter: number, share: number): void;
   commit(): number;
   release(chain: number): void;
   lift(chain: number, lifted: boolean): void;
   grantTable(grant: number): number;
   grantRow(grant: number): number;
+  grantCount(grant: number): number;
   grantAmount(grant: number): number;
   nextGrant(grant: number): number;
 

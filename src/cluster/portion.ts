@@ -1,6 +1,6 @@
 import type { Holding } from './allocation.ts';
 import { Books } from './books.ts';
-import { type Label, ROOT_LABEL, Topology } from './topology.ts';
+import { type Label, ROOT_LABEL, Topology, treeOf } from './topology.ts';
 
 /** A cluster of just what an allocation holds, under the same paths and with the same attributes. */
 export function portionOf(holding: Holding): Books {
@@ -12,14 +12,14 @@ export function portionOf(holding: Holding): Books {
 
   const copy = (vertex: number, changes?: Partial<Label>): number => {
     if (copies.has(vertex)) return copies.get(vertex)!;
-    const label = topology.labels[vertex]!;
+    const label = topology.labelOf(vertex);
     parents.push(copy(topology.parents[vertex]!));
     labels.push({ ...label, rank: label.rank ?? topology.rows[vertex], ...changes });
     copies.set(vertex, labels.length - 1);
     return labels.length - 1;
   };
 
-  for (const [vertex, amount] of holding.amounts) {
+  for (const [vertex, amount] of holding.grants) {
     if (topology.typeOf(vertex).isLeaf && topology.typeOf(vertex).isSized) {
       copy(vertex, { size: amount / topology.scaleOf(vertex) });
       continue;
@@ -28,5 +28,5 @@ export function portionOf(holding: Holding): Books {
       if (!books.isDrained(at)) copy(at);
     }
   }
-  return new Books(new Topology({ labels, parents: Int32Array.from(parents) }));
+  return new Books(new Topology(treeOf(labels, parents)));
 }

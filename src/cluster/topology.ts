@@ -4,6 +4,7 @@ import { isBytes } from '../model/shape.ts';
 import { suggest } from '../model/suggest.ts';
 import { asList, type Attributes, type Value } from '../model/terms.ts';
 import { bytesPer, GB, MB } from '../model/units.ts';
+import type { Core } from './core.ts';
 
 /** What a vertex is called and says of itself. Vertices that are alike may share one label. */
 export interface Label {
@@ -19,10 +20,20 @@ export interface Label {
   readonly attributes?: Attributes;
 }
 
-/** A vertex is an index into these, in depth-first order. Vertex 0 is a nameless root. */
+/** A vertex is an index into `labelIds` and `parents`, in depth-first order. Vertex 0 is a nameless root. */
 export interface Tree {
   readonly labels: readonly Label[];
+  readonly labelIds: Int32Array;
   readonly parents: Int32Array;
+}
+
+/** A tree in which each vertex has a label of its own. */
+export function treeOf(labels: readonly Label[], parents: ArrayLike<number>): Tree {
+  return {
+    labels,
+    labelIds: new Int32Array(labels.length).map((_, id) => id),
+    parents: Int32Array.from(parents),
+  };
 }
 
 export const ROOT_LABEL: Label = { type: '', name: '', id: 0 };
@@ -42,47 +53,80 @@ export interface VertexType {
 }
 
 /** The fixed facts of a cluster: names, attributes and where each vertex stands in the core. */
-export class Topology implements Tree {
-  readonly labels: readonly Label[];
+export class Topology {
   readonly parents: Int32Array;
   readonly types = new Map<string, VertexType>();
   readonly tables: VertexType[] = [];
   readonly rows: Int32Array;
-  readonly #tableOf: Uint16Array;
+  readonly #labels: readonly Label[];
+  readonly #labelIds: Int32Array;
+  /** By label id. */
+  readonly #tableOf: Int32Array;
   readonly #children = new Map<number, Map<string, number>>();
   #values?: Map<string, Set<Value>>;
   #nodesByName?: Map<string, number>;
 
-  constructor({ labels, parents }: Tree) {
-    this.labels = labels;
+  constructor({ labels, labelIds, parents }: Tree) {
+    this.#labels = labels;
+    this.#labelIds = labelIds;
     this.parents = parents;
-    this.rows = new Int32Array(labels.length);
-    this.#tableOf = new Uint16Array(labels.length);
+    this.rows = new Int32Array(parents.length);
+    this.#tableOf = new Int32Array(labels.length).map((_, id) => this.#classify(labels[id]!).table);
 
-    const counts: number[] = [];
-    for (let vertex = 0; vertex < labels.length; vertex++) {
-      const { table } = this.#classify(vertex);
-      this.#tableOf[vertex] = table;
-      this.rows[vertex] = counts[table] ?? 0;
-      counts[table] = this.rows[vertex]! + 1;
-    }
+    const counts = new Int32Array(this.tables.length);
+    this.#eachRun((first, end) => {
+      const type = this.typeOf(first);
+      for (let vertex = first; vertex < end; vertex++) this.rows[vertex] = counts[type.table]!++;
+      if (first === 0) return;
+      const parent = this.typeOf(parents[first]!);
+      parent.isLeaf = false;
+      type.underNode ||= parent.underNode || parent.name === 'node';
+    });
     for (const type of this.tables) type.vertices = new Int32Array(counts[type.table]!);
-    for (let vertex = 0; vertex < labels.length; vertex++) {
-      this.typeOf(vertex).vertices[this.rows[vertex]!] = vertex;
+    this.#eachRun((first, end) => {
+      const { vertices } = this.typeOf(first);
+      for (let vertex = first, row = this.rows[first]!; vertex < end;) vertices[row++] = vertex++;
+    });
+  }
+
+  loadInto(core: Core): void {
+    const { tables, parents, rows } = this;
+    for (const type of tables) core.addTable(type.isLeaf, type.vertices.length, tables.length);
+    const sizes = new Float64Array(this.#labels.length);
+    const sizeOf = (vertex: number): number =>
+      (sizes[this.#labelIds[vertex]!] ||= this.sizeOf(vertex));
+    this.#eachRun((first, end) => {
+      const { table, isSized } = this.typeOf(first);
+      const parent = parents[first]!;
+      const parentTable = this.typeOf(parent).table;
+      for (let from = first, to = isSized ? first + 1 : end; from < end; from = to++) {
+        while (to < end && sizeOf(to) === sizeOf(from)) to++;
+        core.addVertices(table, parentTable, rows[parent]!, to - from, sizeOf(from));
+      }
+    });
+  }
+
+  /** Visits the vertices in runs of neighbouring siblings of one type, such as a socket's cores. */
+  #eachRun(visit: (first: number, end: number) => void): void {
+    const { parents } = this;
+    const [tableOf, labelIds] = [this.#tableOf, this.#labelIds];
+    for (let first = 0, end = 1; first < parents.length; first = end++) {
+      const table = tableOf[labelIds[first]!];
+      while (
+        end < parents.length &&
+        parents[end] === parents[first] &&
+        tableOf[labelIds[end]!] === table
+      )
+        end++;
+      visit(first, end);
     }
   }
 
-  #classify(vertex: number): VertexType {
-    const { type: name, size, unit } = this.labels[vertex]!;
+  #classify({ type: name, size, unit }: Label): VertexType {
     const type = this.types.get(name) ?? this.#addType(name);
     if (size !== undefined && !type.isSized) {
       const scale = isBytes(name) ? GB : bytesPer(unit ?? '');
       Object.assign(type, { isSized: true, inBytes: !!scale, unit: scale ? scale / MB : 1 });
-    }
-    if (vertex > 0) {
-      const parent = this.typeOf(this.parents[vertex]!);
-      parent.isLeaf = false;
-      type.underNode ||= parent.underNode || parent.name === 'node';
     }
     return type;
   }
@@ -105,21 +149,25 @@ export class Topology implements Tree {
     return type;
   }
 
+  labelOf(vertex: number): Label {
+    return this.#labels[this.#labelIds[vertex]!]!;
+  }
+
   typeOf(vertex: number): VertexType {
-    return this.tables[this.#tableOf[vertex]!]!;
+    return this.tables[this.#tableOf[this.#labelIds[vertex]!]!]!;
   }
 
   /** The core's amount for the whole of a vertex. */
   sizeOf(vertex: number): number {
     const type = this.typeOf(vertex);
     if (!type.isSized || !type.isLeaf) return 1;
-    return Math.floor((this.labels[vertex]!.size ?? 1) * this.scaleOf(vertex));
+    return Math.floor((this.labelOf(vertex).size ?? 1) * this.scaleOf(vertex));
   }
 
   /** The core's amount for one of the unit that a sized leaf's label states. */
   scaleOf(vertex: number): number {
     const type = this.typeOf(vertex);
-    const bytes = type.inBytes ? bytesPer(this.labels[vertex]!.unit ?? '') : undefined;
+    const bytes = type.inBytes ? bytesPer(this.labelOf(vertex).unit ?? '') : undefined;
     return bytes ? bytes / MB : type.unit;
   }
 
@@ -134,7 +182,7 @@ export class Topology implements Tree {
   within(vertex: number, type: VertexType): number[] {
     const found: number[] = [];
     for (let at = vertex, end = this.endOf(vertex); at < end; at++) {
-      if (this.#tableOf[at] === type.table) found.push(at);
+      if (this.typeOf(at) === type) found.push(at);
     }
     return found;
   }
@@ -142,13 +190,13 @@ export class Topology implements Tree {
   /** The node at or above a vertex. */
   nodeOf(vertex: number): number | undefined {
     for (let at = vertex; at > 0; at = this.parents[at]!) {
-      if (this.labels[at]!.type === 'node') return at;
+      if (this.labelOf(at).type === 'node') return at;
     }
     return undefined;
   }
 
   pathOf(vertex: number): string {
-    return vertex === 0 ? '' : `${this.pathOf(this.parents[vertex]!)}/${this.labels[vertex]!.name}`;
+    return vertex === 0 ? '' : `${this.pathOf(this.parents[vertex]!)}/${this.labelOf(vertex).name}`;
   }
 
   /** The vertex at a path, or the node of that name. */
@@ -163,7 +211,7 @@ export class Topology implements Tree {
 
   #nodes(): Map<string, number> {
     const nodes = this.types.get('node')?.vertices ?? [];
-    return (this.#nodesByName ??= new Map(Array.from(nodes, (at) => [this.labels[at]!.name, at])));
+    return (this.#nodesByName ??= new Map(Array.from(nodes, (at) => [this.labelOf(at).name, at])));
   }
 
   #childrenOf(parent: number): Map<string, number> {
@@ -171,7 +219,7 @@ export class Topology implements Tree {
     if (!children) {
       this.#children.set(parent, (children = new Map()));
       for (let at = parent + 1; this.parents[at] === parent; at = this.endOf(at)) {
-        children.set(this.labels[at]!.name, at);
+        children.set(this.labelOf(at).name, at);
       }
     }
     return children;
@@ -180,7 +228,7 @@ export class Topology implements Tree {
   /** An attribute of a vertex or its nearest ancestor that has it. Nodes add `hostname` and `rank`. */
   attribute(vertex: number, field: string): Attributes[string] | undefined {
     for (let at = vertex; at > 0; at = this.parents[at]!) {
-      const { type, name, rank, attributes } = this.labels[at]!;
+      const { type, name, rank, attributes } = this.labelOf(at);
       if (attributes && Object.hasOwn(attributes, field)) return attributes[field];
       if (type === 'node' && field === 'hostname') return name;
       if (type === 'node' && field === 'rank') return rank ?? this.rows[at];
@@ -193,7 +241,7 @@ export class Topology implements Tree {
     if (this.#values) return this.#values;
     const values = new Map<string, Set<Value>>();
     const stated = new Set<Attributes>();
-    for (const { attributes } of this.labels) if (attributes) stated.add(attributes);
+    for (const { attributes } of this.#labels) if (attributes) stated.add(attributes);
     for (const [field, value] of [...stated].flatMap((attributes) => Object.entries(attributes))) {
       if (!values.has(field)) values.set(field, new Set());
       for (const one of asList(value)) values.get(field)!.add(one);

@@ -10,7 +10,7 @@ import { causesSchema } from '../host/causes.ts';
 import type { HostOptions } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../host/plugin.ts';
 import { AllotError, invalid } from '../model/errors.ts';
-import { duration, parse, type Path, word } from '../model/schema.ts';
+import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText } from './files.ts';
 import { importDefault, loaderIn } from './modules.ts';
 import { loadPlugin } from './plugins.ts';
@@ -56,25 +56,25 @@ export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
     sched,
     ...settings
   } = parse(configSchema, source.value, source.complain);
-  const within = (path: Path, value: unknown): Source => ({
+  const part = (value: unknown, ...path: Path): Source => ({
     value,
-    complain: (problem, rest) => source.complain(problem, [...path, ...rest]),
+    complain: within(source.complain, ...path),
   });
 
   const plugins: Plugin[] = [];
-  if (sched !== undefined) plugins.push(await located('sched', within(['sched'], sched), folder));
+  if (sched !== undefined) plugins.push(await located('sched', part(sched, 'sched'), folder));
   for (const [index, entry] of entries.entries()) {
     if (isPlugin(entry)) {
       plugins.push(entry);
       continue;
     }
-    const named = parse(namedPlugin, entry, within(['plugins', index], entry).complain);
+    const named = parse(namedPlugin, entry, within(source.complain, 'plugins', index));
     const { name, options } =
       typeof named === 'string' ? { name: named, options: undefined } : named;
     plugins.push(
       await located(
         name,
-        within(options === undefined ? ['plugins', index] : ['plugins', index, 'options'], options),
+        part(options, 'plugins', index, ...(options === undefined ? [] : ['options'])),
         folder,
       ),
     );
@@ -84,7 +84,7 @@ export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
   const built =
     typeof cluster === 'string'
       ? loadCluster(resolve(folder, cluster))
-      : readCluster(within(['cluster'], cluster));
+      : readCluster(part(cluster, 'cluster'));
   return { ...settings, plugins, cluster: built };
 }
 

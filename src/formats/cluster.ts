@@ -1,8 +1,8 @@
 import { Books } from '../cluster/books.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { Topology } from '../cluster/topology.ts';
-import { about, isMap, parse } from '../model/schema.ts';
-import { type ClusterDescription, descriptionSchema } from './description.ts';
+import { about, isMap } from '../model/schema.ts';
+import { type ClusterDescription, readDescription } from './description.ts';
 import { readDocument, type ReadOptions, type Source } from './document.ts';
 import { readJgf } from './jgf.ts';
 import { readR } from './r.ts';
@@ -23,7 +23,7 @@ export function booksOf(input: ClusterInput | Cluster, options?: ReadOptions): B
 }
 
 export function readCluster(source: Source): Books {
-  const { value, complain } = source;
+  const { value } = source;
   if (isMap(value) && 'execution' in value) return new Books(new Topology(readR(source)));
   if (isMap(value) && 'graph' in value) {
     const { tree, down } = readJgf(source);
@@ -31,6 +31,6 @@ export function readCluster(source: Source): Books {
     for (const path of down) books.drain(path);
     return books;
   }
-  const { resources, meters } = parse(descriptionSchema, value, complain);
-  return new Books(new Topology(resources), meters);
+  const { tree, meters } = readDescription(source);
+  return new Books(new Topology(tree), meters);
 }

@@ -1,6 +1,6 @@
 // The JSON Graph Format, as Fluxion writes it. A vertex's containment path gives its place.
 import { z } from 'zod';
-import { type Label, ROOT_LABEL, type Tree } from '../cluster/topology.ts';
+import { type Label, ROOT_LABEL, type Tree, treeOf } from '../cluster/topology.ts';
 import { parse, word } from '../model/schema.ts';
 import { isBytes } from '../model/shape.ts';
 import { attributesSchema } from '../model/terms.ts';
@@ -83,5 +83,5 @@ function flatten(root: Branch, count: number): Tree {
     for (const child of children) add(child, vertex);
   };
   add(root, 0);
-  return { labels, parents };
+  return treeOf(labels, parents);
 }

@@ -1,7 +1,7 @@
 // Flux's resource set, R (RFC 20).
 import { z } from 'zod';
 import { type Allocation, Holding } from '../cluster/allocation.ts';
-import { type Label, ROOT_LABEL, type Tree } from '../cluster/topology.ts';
+import { type Label, ROOT_LABEL, type Tree, treeOf } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
 import { expandHostlist, formatHostlist } from '../model/hostlist.ts';
 import { expandIds, formatIds, parseIdset } from '../model/idset.ts';
@@ -57,7 +57,7 @@ export function readR({ value, complain }: Source): Tree {
       parents.push(node);
     }
   });
-  return { labels, parents: Int32Array.from(parents) };
+  return treeOf(labels, parents);
 }
 
 /** An allocation's nodes, cores, GPUs and properties, as the JSON text of Flux's R. */
@@ -71,7 +71,7 @@ export function writeR(allocation: Allocation): string {
   const [cores, gpus] = ['core', 'gpu'].map((type) =>
     groupBy(allocation.leaves(type), ([leaf]) => [
       topology.nodeOf(leaf),
-      topology.labels[leaf]!.id,
+      topology.labelOf(leaf).id,
     ]),
   );
   const idset = (list: number[] = []): string => formatIds(list.sort((a, b) => a - b));
@@ -81,7 +81,7 @@ export function writeR(allocation: Allocation): string {
   ]);
   // A property has no value. One that starts with + describes the instance, and is not passed on.
   const flags = targets.flatMap(({ node, rank }) =>
-    Object.entries(topology.labels[node]!.attributes ?? {})
+    Object.entries(topology.labelOf(node).attributes ?? {})
       .filter(([name, value]) => (value === true || value === '') && !name.startsWith('+'))
       .map(([name]): [string, number] => [name, rank]),
   );
@@ -97,7 +97,7 @@ export function writeR(allocation: Allocation): string {
         const [core, gpu] = children.split(' ');
         return { rank: idset(ranks), children: { core, gpu: gpu || undefined } };
       }),
-      nodelist: [formatHostlist(targets.map(({ node }) => topology.labels[node]!.name))].filter(
+      nodelist: [formatHostlist(targets.map(({ node }) => topology.labelOf(node).name))].filter(
         Boolean,
       ),
       properties: properties.length > 0 ? Object.fromEntries(properties) : undefined,

@@ -53,7 +53,7 @@ export class Admission {
 
   /** A lease now, or undefined. It never waits, and never preempts. */
   tryAcquire(bookings: readonly Booking[], ticket: Ticket): HeldLease | undefined {
-    const waiter = waiterFor(bookings, ticket, false);
+    const waiter = waiterFor(bookings, ticket, false, false);
     this.#queue.join(waiter);
     if (!waiter.lease) this.#queue.leave(waiter);
     return waiter.lease;
@@ -61,12 +61,21 @@ export class Admission {
 
   /** The lease itself if there was no wait. The promise rejects if the ticket's signal fires or the host closes. */
   acquire(bookings: readonly Booking[], ticket: Ticket): Soon<HeldLease> {
+    return this.takeTurn(bookings, ticket, false) as Soon<HeldLease>;
+  }
+
+  /** As `acquire`; but with `mayResize`, a wait can also end with no lease, by `resizeNext`. */
+  takeTurn(
+    bookings: readonly Booking[],
+    ticket: Ticket,
+    mayResize: boolean,
+  ): Soon<HeldLease | undefined> {
     if (this.#closed || ticket.signal?.aborted) throw this.#cancellation(ticket);
-    const waiter = waiterFor(bookings, ticket, true);
+    const waiter = waiterFor(bookings, ticket, true, mayResize);
     this.#queue.join(waiter);
     if (waiter.lease) return waiter.lease;
 
-    const turn = new Promise<HeldLease>((resolve, reject) => {
+    const turn = new Promise<HeldLease | undefined>((resolve, reject) => {
       const stopWatching = this.watch(ticket, () => {
         this.#queue.leave(waiter);
         reject(this.#cancellation(ticket));
@@ -118,6 +127,11 @@ export class Admission {
     return lease;
   }
 
+  /** A task has started at another size than it waited at, so the next in that line may fit too. */
+  resizeNext(bookings: readonly Booking[]): void {
+    this.#queue.resizeNext(bookings);
+  }
+
   get closed(): boolean {
     return this.#closed;
   }
@@ -148,6 +162,7 @@ function waiterFor(
   bookings: readonly Booking[],
   { arrival, depth }: Ticket,
   mayPreempt: boolean,
+  mayResize: boolean,
 ): Waiter {
   const { priority } = bookings[0]!.attempt;
   return {
@@ -156,6 +171,7 @@ function waiterFor(
     priority,
     arrival,
     mayPreempt,
+    mayResize,
     lease: undefined,
     onTurn: undefined,
     line: undefined,

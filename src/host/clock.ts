@@ -4,6 +4,8 @@ export interface Clock {
   now(): number;
   /** Calls back after a delay in milliseconds, unless the returned function is called first. */
   after(delay: number, callback: () => void): () => void;
+  /** Called with the work of an async plugin. A virtual clock should stand still until it is done. */
+  pauseFor?(work: Promise<unknown>): void;
 }
 
 /** A longer timeout would fire at once. */

@@ -6,7 +6,7 @@ import { AllotError, invalid } from '../model/errors.ts';
 import { failureSchema } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
 import { Recent } from '../model/recent.ts';
-import { about, parse } from '../model/schema.ts';
+import { about, apart, parse } from '../model/schema.ts';
 import { type Task, taskSchema } from '../model/task.ts';
 import { Admission } from './admission.ts';
 import type { Booking } from './booking.ts';
@@ -36,7 +36,8 @@ export async function createHost(given: HostOptions = {}): Promise<Host> {
   const tell = options.warn ?? consoleWarn;
   const warn = (message: string): void => void warned.get(message, () => (tell(message), true));
 
-  const hooks = new Hooks(hookTimeout);
+  const deadline = { timeout: hookTimeout, clock };
+  const hooks = new Hooks(deadline);
   const history = frozen(structuredClone(options.history));
   for (const plugin of options.plugins) {
     const context = {
@@ -45,7 +46,7 @@ export async function createHost(given: HostOptions = {}): Promise<Host> {
       history,
       simulated,
     };
-    await install(plugin, hooks, Object.freeze(context), hookTimeout);
+    await install(plugin, hooks, Object.freeze(context), deadline);
   }
 
   const notices = new Notices(hooks, strict, warn);
@@ -61,10 +62,13 @@ export async function createHost(given: HostOptions = {}): Promise<Host> {
 }
 
 const aboutTask = about('task');
+const quickTaskSchema = z.compile(
+  taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
+);
 const failuresSchema = z.array(failureSchema);
 
 function parseTask(task: unknown): Task {
-  return frozen(checkDeclaration(parse(taskSchema, task, aboutTask)));
+  return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));
 }
 
 function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host {
@@ -153,7 +157,10 @@ function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host 
     async acquireGroup(task, options = {}) {
       checkOpen();
       const outer = siteOf(options);
-      const identity = lifecycle.identify(frozen({ ...parseTask(task), preemptible: false }), []);
+      const identity = lifecycle.identify(
+        frozen({ ...parseTask(task), preemptible: false }),
+        frozen([]),
+      );
       const { attempt, error } = await prepare(identity, outer, (declared) => declared);
       if (error) throw error;
       const ticket = admission.ticket(outer.depth, options.signal);

@@ -1,5 +1,6 @@
 import { AllotError, messageOf, type Place } from '../model/errors.ts';
 import { formatDuration } from '../model/units.ts';
+import type { Clock } from './clock.ts';
 
 /** A value now, if every plugin answered at once; else a promise of it. */
 export type Soon<T> = T | Promise<T>;
@@ -8,15 +9,21 @@ export function andThen<T, U>(value: Soon<T>, next: (value: T) => Soon<U>): Soon
   return value instanceof Promise ? value.then(next) : next(value);
 }
 
+/** How long a plugin may take, in real time, and the clock that should not move meanwhile. */
+export interface Deadline {
+  readonly timeout: number;
+  readonly clock: Clock;
+}
+
 /**
  * Runs a plugin's code. Whatever it throws, and a promise that outlasts the deadline, becomes an
- * error that names the plugin and the hook. The deadline is in real time whatever the host's clock.
+ * error that names the plugin and the hook.
  */
 export function guard<In>(
   call: (input: In) => unknown,
   input: In,
   place: Place,
-  deadline: number,
+  { timeout, clock }: Deadline,
 ): Soon<unknown> {
   let result: unknown;
   try {
@@ -27,14 +34,16 @@ export function guard<In>(
   if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return result;
 
   let timer: ReturnType<typeof setTimeout>;
-  return new Promise((resolve, reject) => {
+  const answer = new Promise((resolve, reject) => {
     const late = (): void =>
-      reject(new Error(`timed out: no answer within ${formatDuration(deadline)}.`));
-    timer = setTimeout(late, deadline);
+      reject(new Error(`timed out: no answer within ${formatDuration(timeout)}.`));
+    timer = setTimeout(late, timeout);
     (result as PromiseLike<unknown>).then(resolve, reject);
   })
     .catch((thrown: unknown) => Promise.reject(stamped(thrown, place)))
     .finally(() => clearTimeout(timer));
+  clock.pauseFor?.(answer);
+  return answer;
 }
 
 function stamped(thrown: unknown, place: Place): AllotError {

@@ -5,7 +5,7 @@ import { AllotError, type Place } from '../model/errors.ts';
 import { defined, frozen } from '../model/plain.ts';
 import { duration, parse } from '../model/schema.ts';
 import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
-import { andThen, guard, type Soon } from './guard.ts';
+import { andThen, type Deadline, guard, type Soon } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
 
 /** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
@@ -28,7 +28,7 @@ const decisionSchema = z.strictObject({
  */
 export class Hooks {
   readonly public: PublicHooks;
-  readonly #deadline: number;
+  readonly #deadline: Deadline;
   readonly #beforeSubmit = new AsyncSeriesWaterfallHook<[Attempt]>(['attempt']);
   readonly #onFailure = new AsyncSeriesWaterfallHook<[FailureEvent]>(['event']);
   readonly #notices = {
@@ -38,7 +38,7 @@ export class Hooks {
     onClose: notice(),
   };
 
-  constructor(deadline: number) {
+  constructor(deadline: Deadline) {
     this.#deadline = deadline;
     const entries = HOOK_NAMES.map((hook) => {
       const tap = (name: string, fn: Taps[HookName]): void => this.tap(hook, name, fn);

@@ -58,8 +58,8 @@ export class HeldLease implements Lease {
   }
 
   get acceleratorIds(): string[] {
-    const { labels } = this.allocation.books.topology;
-    return this.allocation.leaves('gpu').map(([gpu]) => String(labels[gpu]!.id));
+    const { topology } = this.allocation.books;
+    return this.allocation.leaves('gpu').map(([gpu]) => String(topology.labelOf(gpu).id));
   }
 
   get env(): Record<string, string> {

@@ -108,11 +108,10 @@ export class Lifecycle {
     const { admission, clock, causes } = this.parts;
     if (lease) admission.release(lease);
     const { failures, resources } = attempt;
-    const outcome = {
-      ...given,
+    const outcome = Object.assign(given, {
       start: given.start ?? lease?.start,
       complete: given.complete ?? clock.now(),
-    };
+    });
     const ranOutOfTime = (realtimeOf(outcome) ?? 0) >= (resources.time ?? Infinity);
     const cause = causeOf(given, ranOutOfTime, causes);
 

@@ -1,26 +1,28 @@
 import { z } from 'zod';
-import type { Attempt, Reason } from '../model/attempt.ts';
+import { type Attempt, draftOf, type Reason } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
 import { defined, frozen } from '../model/plain.ts';
-import { resourcesSchema } from '../model/resources.ts';
+import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { environment, word } from '../model/schema.ts';
 
-export const patchSchema = z.strictObject({
-  /** Merged by key. */
-  resources: resourcesSchema.optional(),
-  /** Merged by type and id. */
-  consumes: z.array(consumptionSchema).optional(),
-  priority: z.number().optional(),
-  preemptible: z.boolean().optional(),
-  queue: word.optional(),
-  /** Merged by key. */
-  env: environment.optional(),
-  /** Recorded with each change. */
-  reason: z.string().optional(),
-  /** Refuses the task, for this reason. No later plugin can undo it. */
-  reject: word.optional(),
-});
+export const patchSchema = z.compile(
+  z.strictObject({
+    /** Merged by key. */
+    resources: resourcesSchema.optional(),
+    /** Merged by type and id. */
+    consumes: z.array(consumptionSchema).optional(),
+    priority: z.number().optional(),
+    preemptible: z.boolean().optional(),
+    queue: word.optional(),
+    /** Merged by key. */
+    env: environment.optional(),
+    /** Recorded with each change. */
+    reason: z.string().optional(),
+    /** Refuses the task, for this reason. No later plugin can undo it. */
+    reject: word.optional(),
+  }),
+);
 
 /** What `beforeSubmit` may change. */
 export type Patch = z.input<typeof patchSchema>;
@@ -36,9 +38,9 @@ export function applyPatch(
   }
 
   const plugin = place.plugin!;
-  const reasons = [...attempt.reasons];
+  const reasons: Reason[] = [];
   const note = (field: string, from: unknown, to: unknown): void => {
-    reasons.push(defined<Reason>({ plugin, field, from, to, reason: patch.reason }));
+    reasons.push(frozen(defined({ plugin, field, from, to, reason: patch.reason })));
   };
   const change = <T>(field: string, from: T, to: T = from): T => {
     const same =
@@ -47,21 +49,22 @@ export function applyPatch(
     return to;
   };
 
-  const next = { ...attempt, reasons };
+  const next = draftOf(attempt);
   if (patch.resources) {
-    const resources: Record<string, unknown> = { ...attempt.resources };
-    for (const [field, to] of Object.entries(patch.resources)) {
+    const resources: Record<string, unknown> = defined(attempt.resources);
+    for (const field in patch.resources) {
+      const to = patch.resources[field as keyof Resources];
       if (to !== undefined) resources[field] = change(field, resources[field], to);
     }
-    next.resources = resources;
+    next.resources = frozen(resources);
   }
   if (patch.consumes) {
     const replaced = new Set(patch.consumes.map(meterKey));
     const kept = attempt.consumes.filter((use) => !replaced.has(meterKey(use)));
-    next.consumes = change('consumes', attempt.consumes, [...kept, ...patch.consumes]);
+    next.consumes = change('consumes', attempt.consumes, frozen([...kept, ...patch.consumes]));
   }
   if (patch.env) {
-    next.env = { ...attempt.env, ...patch.env };
+    next.env = frozen({ ...attempt.env, ...patch.env });
     // Reasons end up in traces, and a value may be a secret.
     for (const [name, value] of Object.entries(patch.env)) {
       if (attempt.env[name] !== value) note(`env.${name}`, undefined, undefined);
@@ -70,5 +73,9 @@ export function applyPatch(
   next.priority = change('priority', attempt.priority, patch.priority);
   next.preemptible = change('preemptible', attempt.preemptible, patch.preemptible);
   if (patch.queue) next.queue = change('queue', attempt.queue, patch.queue);
-  return frozen(next);
+  if (reasons.length === 0) return attempt;
+  next.reasons = Object.freeze(
+    attempt.reasons.length > 0 ? [...attempt.reasons, ...reasons] : reasons,
+  );
+  return Object.freeze(next);
 }

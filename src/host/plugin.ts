@@ -5,7 +5,7 @@ import { about, isMap, parse } from '../model/schema.ts';
 import { suggest } from '../model/suggest.ts';
 import type { Clock } from './clock.ts';
 import { type Awaitable, HOOK_NAMES, type HookName, type Taps } from './events.ts';
-import { guard } from './guard.ts';
+import { type Deadline, guard } from './guard.ts';
 import type { Hooks } from './hooks.ts';
 
 export interface PluginContext {
@@ -47,8 +47,12 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
   const given: z.ZodType = definition.options ?? noOptions;
   // A misspelt option must not vanish, as it would from a plain z.object.
   const schema = given instanceof z.ZodObject && !given.def.catchall ? given.strict() : given;
-  return (input: unknown = {}): Plugin => {
-    const options = parse(schema, input, about('options', { plugin: name })) as z.output<Schema>;
+  return (input?: unknown): Plugin => {
+    const options = parse(
+      schema,
+      input ?? {},
+      about('options', { plugin: name }),
+    ) as z.output<Schema>;
     return { name, enforce, setup: (context) => setup(options, context) };
   };
 }
@@ -61,7 +65,7 @@ export async function install(
   plugin: Plugin,
   hooks: Hooks,
   context: PluginContext,
-  deadline: number,
+  deadline: Deadline,
 ): Promise<void> {
   const place = { plugin: plugin.name, hook: 'setup' };
   const taps = await guard((input) => plugin.setup(input), context, place, deadline);

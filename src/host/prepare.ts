@@ -1,6 +1,6 @@
 // From a task's declaration to a sized attempt: plugins, then fit, for each of its shapes.
 import { declaredBy } from '../model/amounts.ts';
-import type { Attempt } from '../model/attempt.ts';
+import { type Attempt, type Draft, draftOf } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Failure } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
@@ -26,7 +26,8 @@ export type BeforeSubmit = (attempt: Attempt) => Soon<Attempt>;
 
 const NONE: readonly never[] = Object.freeze([]);
 const NOTHING = Object.freeze({});
-const ONE_CPU: Shape = frozen({ type: 'node', with: [{ type: 'core', count: 1 }] });
+const JUST_ONE_CPU = Object.freeze({ cpus: 1 });
+const ONE_CORE: Shape = frozen({ type: 'node', with: [{ type: 'core', count: 1 }] });
 
 /** Alternatives that are refused are dropped; if all are, the first one's error stands. */
 export function prepare(
@@ -72,9 +73,9 @@ function prepareShape(
 
 function declaredAttempt({ id, taskId, task, submit, failures }: Identity, shape?: Shape): Attempt {
   const declared: Resources = shape
-    ? declaredBy(shape, task.resources)
+    ? frozen(declaredBy(shape, task.resources))
     : (task.resources ?? NOTHING);
-  const attempt = {
+  const attempt: Draft = {
     id,
     taskId,
     task,
@@ -83,23 +84,30 @@ function declaredAttempt({ id, taskId, task, submit, failures }: Identity, shape
     failures,
     reasons: NONE,
     declared,
-    resources: shape || declared.cpus ? declared : { ...declared, cpus: 1 },
-    shape: shape ?? ONE_CPU,
+    resources: shape || declared.cpus ? declared : withOneCpu(declared),
+    shape: shape ?? ONE_CORE,
     consumes: task.consumes ?? NONE,
     priority: task.priority ?? 0,
     preemptible: task.preemptible ?? false,
     env: task.env ?? NOTHING,
   };
-  return frozen(task.queue === undefined ? attempt : { ...attempt, queue: task.queue });
+  if (task.queue !== undefined) attempt.queue = task.queue;
+  return Object.freeze(attempt);
+}
+
+function withOneCpu(declared: Resources): Resources {
+  return declared === NOTHING ? JUST_ONE_CPU : Object.freeze({ ...declared, cpus: 1 });
 }
 
 function fitted(sized: Attempt, { fitter, booker }: Site): Prepared {
   try {
     const { resources, shape, reasons } = fitter.fit(sized);
-    const all = reasons.length > 0 ? frozen([...sized.reasons, ...reasons]) : sized.reasons;
-    const attempt = Object.freeze({ ...sized, resources, shape, reasons: all });
+    const attempt = draftOf(sized);
+    attempt.resources = resources;
+    attempt.shape = shape;
+    if (reasons.length > 0) attempt.reasons = Object.freeze([...sized.reasons, ...reasons]);
     booker.chargesFor(attempt);
-    return { attempt };
+    return { attempt: Object.freeze(attempt) };
   } catch (error) {
     return refused(sized, error);
   }

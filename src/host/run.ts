@@ -1,4 +1,5 @@
 // The loop that drives one task from its first attempt to its last.
+import { z } from 'zod';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
 import { type Outcome, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
@@ -8,6 +9,7 @@ import { about, parse } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 import { onAbort } from './abort.ts';
 import type { Admission, Ticket } from './admission.ts';
+import type { Booking } from './booking.ts';
 import type { Awaitable } from './events.ts';
 import type { Soon } from './guard.ts';
 import type { HeldLease, Lease } from './lease.ts';
@@ -45,6 +47,7 @@ const STATUSES = {
 } as const;
 
 const NO_FAILURES = Object.freeze([]);
+const quickOutcomeSchema = z.compile(outcomeSchema);
 const aboutOutcome = about('outcome');
 
 /**
@@ -101,16 +104,23 @@ export class TaskRun {
 
   /** With no identity, repeats the attempt in hand without sizing it. */
   async #attemptOnce(identity?: Identity): Promise<Ended> {
-    const { site, signal } = this.#job;
+    const { site, signal, books } = this.#job;
     let lease: HeldLease | undefined;
     try {
       // A task that had to wait is sized again when its turn comes, and waits on if it then differs.
+      let first: Booking[] | undefined;
       for (let waited = true; waited;) {
         const prepared = identity && this.#lifecycle.prepare(identity, site);
         if (prepared) this.#accept(prepared instanceof Promise ? await prepared : prepared);
-        const turn = this.#takeTurn(lease);
+        const bookings = books
+          ? site.booker.bookingsFor(this.#attempt)
+          : site.booker.nothingFor(this.#attempt);
+        const turn = this.#takeTurn(bookings, lease);
+        first ??= bookings;
         waited = turn instanceof Promise;
         lease = turn instanceof Promise ? await turn : turn;
+        if (!waited && first[0]!.attempt.shape !== this.#attempt.shape)
+          this.#admission.resizeNext(first);
       }
     } catch (error) {
       lease?.release();
@@ -143,19 +153,15 @@ export class TaskRun {
   }
 
   /** Keeps the lease in hand if it still suits the attempt, and else exchanges it without losing place. */
-  #takeTurn(lease?: HeldLease): Soon<HeldLease> {
-    const { site, books } = this.#job;
-    const bookings = books
-      ? site.booker.bookingsFor(this.#attempt)
-      : site.booker.nothingFor(this.#attempt);
-    if (!lease) return this.#admission.acquire(bookings, this.#ticket);
+  #takeTurn(bookings: Booking[], lease?: HeldLease): Soon<HeldLease | undefined> {
+    if (!lease) return this.#admission.takeTurn(bookings, this.#ticket, true);
 
     const same = bookings.find(({ attempt }) => booksTheSame(attempt, lease.attempt));
     if (same && !lease.stopped && !this.#isCancelled)
       return this.#admission.reassign(lease, same.attempt);
     this.#admission.release(lease);
     try {
-      return this.#admission.acquire(bookings, this.#ticket);
+      return this.#admission.takeTurn(bookings, this.#ticket, true);
     } finally {
       this.#admission.wake();
     }
@@ -178,7 +184,7 @@ export function announceStart(lease: HeldLease, notices: Notices): void {
 }
 
 export function parseOutcome(outcome: unknown): ParsedOutcome {
-  return parse(outcomeSchema, outcome ?? {}, aboutOutcome);
+  return parse(quickOutcomeSchema, outcome ?? {}, aboutOutcome);
 }
 
 function booksTheSame(a: Attempt, b: Attempt): boolean {

@@ -38,6 +38,21 @@ export interface Attempt {
   readonly alternatives?: readonly Attempt[];
 }
 
+export type Draft = { -readonly [Field in keyof Attempt]: Attempt[Field] };
+
+/** A copy to change, without `alternatives`. Spreading a frozen object costs many times as much. */
+export function draftOf(attempt: Attempt): Draft {
+  const { id, taskId, task, number, submit, failures, reasons, declared } = attempt;
+  const { resources, shape, consumes, priority, preemptible, env, queue } = attempt;
+  // prettier-ignore
+  const draft: Draft = {
+    id, taskId, task, number, submit, failures, reasons, declared,
+    resources, shape, consumes, priority, preemptible, env,
+  };
+  if (queue !== undefined) draft.queue = queue;
+  return draft;
+}
+
 /** What follows a failure. Later releases may add more. */
 export const ACTIONS = ['retry', 'ignore', 'finish', 'terminate'] as const;
 

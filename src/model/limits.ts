@@ -4,4 +4,5 @@ export const LIMITS = {
   types: 1_000,
   hostNames: 1_000_000,
   tasks: 1_000_000,
+  depth: 100,
 } as const;

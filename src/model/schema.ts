@@ -14,15 +14,31 @@ export function about(subject: string, place?: Place): Complain {
   return (problem, path) => invalid(problem, { ...place, path: [subject, ...path] });
 }
 
+/** Complains of a part of what `complain` is about. */
+export function within(complain: Complain, ...outer: Path): Complain {
+  return (problem, path) => complain(problem, [...outer, ...path]);
+}
+
+/** Runs a check that throws an {@link AllotError} with no place, and gives that a place. */
+export function placed<T>(complain: Complain, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw error instanceof AllotError ? complain(error.problem, error.path ?? []) : error;
+  }
+}
+
 /** Parses, or throws the problem that best explains the failure. */
 export function parse<T>(schema: z.ZodType<T>, value: unknown, complain: Complain): T {
   const quick = schema.safeParse(value);
   if (quick.success) return quick.data;
 
-  // Wording slows every parse down, so only a failure pays for it.
-  const { issues } = schema.safeParse(value, { error: wordIssue }).error ?? quick.error;
-  const [problem, path] = clearest(issues);
-  throw complain(problem, path);
+  throw complain(...complaintOf(schema, value));
+}
+
+/** Wording slows every parse down, so only a failure pays for it, by being parsed again. */
+function complaintOf(schema: z.ZodType, value: unknown): [problem: string, path: Path] {
+  return clearest(schema.safeParse(value, { error: wordIssue }).error!.issues);
 }
 
 function clearest(issues: readonly z.core.$ZodIssue[]): [problem: string, path: Path] {
@@ -103,6 +119,20 @@ export function reading<In, Out>(
       return z.NEVER;
     }
   };
+}
+
+/**
+ * Parses with `schema`, out of sight of the schema around it. zod does not compile a schema in which
+ * it can see recursion, and one that is not compiled is several times slower.
+ */
+export function apart<Output>(schema: z.ZodType<Output>): z.ZodType<Output> {
+  return z.unknown().transform((input, context) => {
+    const quick = schema.safeParse(input);
+    if (quick.success) return quick.data;
+    const [message, path] = complaintOf(schema, input);
+    context.issues.push({ code: 'custom', message, path: [...path], input });
+    return z.NEVER;
+  });
 }
 
 /** Accepts a short form too, by first rewriting it as the long one. */

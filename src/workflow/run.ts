@@ -46,12 +46,13 @@ export async function runWorkflow(
       driver.root.stop('terminate', 'the run folder could not be written');
     }
   };
+  const env = { ...process.env, ALLOT_RUN_DIR: folder.dir };
   const execute: Executor = (attempt, lease) => {
     const { id, taskId } = attempt;
     const workdir = folder.newWorkdir(attempt);
     const onStart = (pid: number): void =>
       note({ type: 'start', id, taskId, workdir, pid, time: clock.now() });
-    return runCommand(attempt, lease, { workdir, env: { ALLOT_RUN_DIR: folder.dir }, onStart });
+    return runCommand(attempt, lease, { workdir, env, onStart });
   };
   const ended = new Map<string, WorkflowTask>();
   const onEnd = (task: WorkflowTask): void => {

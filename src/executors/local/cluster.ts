@@ -16,7 +16,7 @@ export function localCluster(described: Cluster | ClusterInput = {}): Books {
 export function localLimits({ topology }: Books): string[] {
   const limits = CAN_MEASURE ? [] : ['memory is measured and enforced only on Linux.'];
   const devices = inheritedDevices()?.length ?? Infinity;
-  if (topology.types.get('gpu')?.vertices.some((gpu) => topology.labels[gpu]!.id >= devices)) {
+  if (topology.types.get('gpu')?.vertices.some((gpu) => topology.labelOf(gpu).id >= devices)) {
     limits.push(
       `the cluster has more GPUs on a node than the ${devices} in CUDA_VISIBLE_DEVICES. ` +
         'A task that is placed on one of the others will see none.',

@@ -22,17 +22,18 @@ function read(pid: number, file: string): string {
   }
 }
 
-export function listProcesses(): Process[] {
-  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
-  return pids.flatMap((pid) => {
-    const stat = read(pid, 'stat');
-    // The name may hold spaces, so count from its end. Fields are numbered as in proc(5).
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    const field = (number: number): number => Number(fields[number - 3]);
-    if (stat === '') return [];
-    const cpuTime = (field(14) + field(15) + field(16) + field(17)) * TICK;
-    return { pid, key: `${pid}@${field(22)}`, parent: field(4), session: field(6), cpuTime };
-  });
+export function listPids(): number[] {
+  return readdirSync('/proc').map(Number).filter(Number.isInteger);
+}
+
+export function processOf(pid: number): Process | undefined {
+  const stat = read(pid, 'stat');
+  if (stat === '') return undefined;
+  // The name may hold spaces, so count from its end. Fields are numbered as in proc(5).
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const field = (number: number): number => Number(fields[number - 3]);
+  const cpuTime = (field(14) + field(15) + field(16) + field(17)) * TICK;
+  return { pid, key: `${pid}@${field(22)}`, parent: field(4), session: field(6), cpuTime };
 }
 
 function bytesOf(text: string, name: string): number | undefined {

@@ -12,15 +12,15 @@ import { invalid } from '../../model/errors.ts';
 import type { Cause, Outcome } from '../../model/outcome.ts';
 import { defined } from '../../model/plain.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
-import { visibleDevices } from './devices.ts';
+import { inheritedDevices, visibleDevices } from './devices.ts';
 import { endOfStderr, reportedCpuTime, wrapped } from './output.ts';
 import { MARK, ProcessTree } from './tree.ts';
 
 export interface CommandOptions {
   /** The folder for `stdout`, `stderr` and `exit`. The default is a new temporary one, which is kept. */
   workdir?: string;
-  /** More variables for the command. */
-  env?: Readonly<Record<string, string>>;
+  /** The variables to start from, under the attempt's and the lease's. The default is `process.env`. */
+  env?: Readonly<Record<string, string | undefined>>;
   /** Called with the process id once the command has started. */
   onStart?: (pid: number) => void;
 }
@@ -43,7 +43,7 @@ export async function runCommand(
   const workdir = resolve(options.workdir ?? mkdtempSync(join(tmpdir(), 'allot-')));
   mkdirSync(workdir, { recursive: true });
 
-  const env = { ...environmentOf(attempt, lease), ...options.env };
+  const env = environmentOf(options.env ?? process.env, attempt, lease);
   const files = ['stdout', 'stderr'].map((file) => openSync(join(workdir, file), 'w'));
   const start = Date.now();
   let child: ChildProcess;
@@ -80,25 +80,23 @@ export async function runCommand(
     nativeId: String(child.pid),
     hostname: hostname(),
     workdir,
-    acceleratorIds: lease.env.CUDA_VISIBLE_DEVICES
-      ? env.CUDA_VISIBLE_DEVICES!.split(',').filter(Boolean)
-      : undefined,
+    acceleratorIds:
+      attempt.resources.accelerator && env.CUDA_VISIBLE_DEVICES?.split(',').filter(Boolean),
     usage: defined({ peakRss: tree.peakRss, realtime: complete - start, cpuTime }),
   });
 }
 
-function environmentOf(attempt: Attempt, lease: Lease): NodeJS.ProcessEnv {
-  const env: NodeJS.ProcessEnv = {
-    ...process.env,
-    ...attempt.env,
-    ...lease.env,
-    [MARK]: attempt.id,
-  };
-  const ids = lease.env.CUDA_VISIBLE_DEVICES;
-  if (!ids) return env;
+function environmentOf(
+  base: NodeJS.ProcessEnv,
+  attempt: Attempt,
+  { env: given }: Lease,
+): NodeJS.ProcessEnv {
+  const env: NodeJS.ProcessEnv = { ...base, ...attempt.env, ...given, [MARK]: attempt.id };
+  if (!given.CUDA_VISIBLE_DEVICES) return env;
+  env.CUDA_VISIBLE_DEVICES = visibleDevices(given.CUDA_VISIBLE_DEVICES.split(',')).join(',');
   // nvidia-smi numbers devices by bus, and CUDA by speed unless it is told otherwise.
-  if (process.env.CUDA_VISIBLE_DEVICES === undefined) env.CUDA_DEVICE_ORDER ??= 'PCI_BUS_ID';
-  return { ...env, CUDA_VISIBLE_DEVICES: visibleDevices(ids.split(',')).join(',') };
+  if (!inheritedDevices()) env.CUDA_DEVICE_ORDER ??= 'PCI_BUS_ID';
+  return env;
 }
 
 /** Holds one command to its limits. */

@@ -1,5 +1,12 @@
 // Follows and measures the processes of running commands, with one scan of /proc for all of them.
-import { listProcesses, type Process, proportionalOf, residentOf, variableOf } from './proc.ts';
+import {
+  listPids,
+  type Process,
+  processOf,
+  proportionalOf,
+  residentOf,
+  variableOf,
+} from './proc.ts';
 
 /** Marks a command's processes, so that one is known even after it leaves its session and parent. */
 export const MARK = 'ALLOT_ATTEMPT_ID';
@@ -12,8 +19,9 @@ const SCAN_SHARE = 0.2;
 
 const trees = new Set<ProcessTree>();
 let timer: NodeJS.Timeout | undefined;
-/** The mark of each process in the last scan, which is read only once. */
-let marks = new Map<string, string | undefined>();
+/** Processes that belong to no tree are not read again, unless their pids may have been reused since. */
+let strangers = { pids: new Set<number>(), seen: 0 };
+const STRANGERS_LAST = 1000;
 
 /** A session leader and all that it starts. */
 export class ProcessTree {
@@ -79,9 +87,14 @@ function poll(): void {
 
 /** A process belongs to a tree by its session, its mark, its parent, or because it did before. */
 function scan(): void {
-  const processes = new Map(listProcesses().map((one) => [one.pid, one]));
-  const known = marks;
-  marks = new Map();
+  const known = performance.now() - strangers.seen < STRANGERS_LAST ? strangers.pids : new Set();
+  strangers = { pids: new Set(), seen: performance.now() };
+  const processes = new Map<number, Process | undefined>();
+  for (const pid of listPids()) {
+    if (known.has(pid)) strangers.pids.add(pid);
+    else processes.set(pid, processOf(pid));
+  }
+
   const owners = new Map<string | number | undefined, ProcessTree>();
   for (const tree of trees) {
     for (const key of [tree.leader, tree.mark, ...tree.members.map((member) => member.key)])
@@ -89,14 +102,13 @@ function scan(): void {
     tree.members = [];
   }
 
-  const markOf = ({ pid, key }: Process): string | undefined => {
-    marks.set(key, known.has(key) ? known.get(key) : variableOf(pid, MARK));
-    return marks.get(key);
-  };
   const ownerOf = (one?: Process): ProcessTree | undefined =>
     one && (owners.get(one.session) ?? owners.get(one.key) ?? ownerOf(processes.get(one.parent)));
-  for (const one of processes.values())
-    (ownerOf(one) ?? owners.get(markOf(one)))?.members.push(one);
+  for (const [pid, one] of processes) {
+    const owner = ownerOf(one) ?? owners.get(variableOf(pid, MARK));
+    if (one && owner) owner.members.push(one);
+    else strangers.pids.add(pid);
+  }
 }
 
 function send(pid: number, signal: NodeJS.Signals): void {

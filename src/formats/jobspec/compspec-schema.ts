@@ -6,7 +6,7 @@ import { type Resources, resourcesSchema } from '../../model/resources.ts';
 import { environment, listOf, reading, text, word } from '../../model/schema.ts';
 import { checkVertex, type Shape, vertexFields } from '../../model/shape.ts';
 import { taskSchema } from '../../model/task.ts';
-import { durationSchema } from './attributes.ts';
+import { durationSchema, timeSchema } from './attributes.ts';
 
 const name = text.pipe(word);
 
@@ -30,6 +30,7 @@ const demandSchema = z
   .strictObject({
     ...vertexFields,
     ...resourcesSchema.shape,
+    time: timeSchema.optional(),
     attributes: attributesSchema.optional(),
     environment: environment.optional(),
     schedule: z.boolean().optional(),

@@ -4,8 +4,9 @@ import { countSchema } from '../../model/count.ts';
 import { expandHostlist } from '../../model/hostlist.ts';
 import { parseIdset } from '../../model/idset.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../model/plain.ts';
-import { parse, type Path, reading, text, word } from '../../model/schema.ts';
+import { apart, type Complain, parse, reading, text, within, word } from '../../model/schema.ts';
 import type { Shape } from '../../model/shape.ts';
 import type { Task } from '../../model/task.ts';
 import type { Term } from '../../model/terms.ts';
@@ -13,26 +14,22 @@ import { bytesPer, GB } from '../../model/units.ts';
 import type { Source } from '../document.ts';
 import { durationSchema } from './attributes.ts';
 
-const vertexSchema = z
-  .strictObject({
-    type: word,
-    count: countSchema,
-    unit: z.string().optional(),
-    exclusive: z.boolean().optional(),
-    label: text.optional(),
-    id: text.optional(),
-    get with(): z.ZodOptional<z.ZodArray<z.ZodType<Vertex>>> {
-      return z.array(vertexSchema).min(1).optional();
-    },
-  })
-  .refine((vertex) => vertex.type !== 'slot' || (vertex.label !== undefined && vertex.with), {
-    error: 'a slot needs a label, and contents under with.',
-  });
-
-interface Vertex extends Pick<Shape, 'type' | 'count' | 'unit' | 'exclusive'> {
-  id?: string;
-  with?: Vertex[];
-}
+/** One level only, so that zod can compile it. */
+const vertexSchema = z.compile(
+  z
+    .strictObject({
+      type: word,
+      count: countSchema,
+      unit: z.string().optional(),
+      exclusive: z.boolean().optional(),
+      label: text.optional(),
+      id: text.optional(),
+      with: z.array(z.unknown()).min(1).optional(),
+    })
+    .refine((vertex) => vertex.type !== 'slot' || (vertex.label !== undefined && vertex.with), {
+      error: 'a slot needs a label, and contents under with.',
+    }),
+);
 
 const property = text
   .pipe(z.string().regex(/^\^?[^!&'"^`|()]+$/, 'a property cannot hold any of ! & \' " ^ ` | ( ).'))
@@ -79,38 +76,46 @@ const systemSchema = z.object({
   cwd: word.optional(),
   queue: word.optional(),
   environment,
-  constraints: constraintSchema.optional(),
+  constraints: apart(constraintSchema).optional(),
   job: z.object({ name: text.optional() }).optional(),
   dependencies: z.unknown().optional(),
 });
 
-const fluxSchema = z.strictObject({
-  version: z.int().min(1).max(9999),
-  resources: z.array(vertexSchema).min(1),
-  tasks: z.array(taskSchema).min(1),
-  attributes: z
-    .strictObject({ system: systemSchema.nullish(), user: z.unknown().optional() })
-    .nullable(),
-});
+const fluxSchema = z.compile(
+  z.strictObject({
+    version: z.int().min(1).max(9999),
+    resources: z.array(z.unknown()).min(1),
+    tasks: z.array(taskSchema).min(1),
+    attributes: z
+      .strictObject({ system: systemSchema.nullish(), user: z.unknown().optional() })
+      .nullable(),
+  }),
+);
 
 export function readFlux({ value, complain }: Source): Jobspec {
   const spec = parse(fluxSchema, value, complain);
   const system = spec.attributes?.system ?? {};
   const warnings: string[] = [];
-  const warn = (problem: string, path: Path): void =>
-    void warnings.push(complain(problem, path).message);
+  const warn = (warning: Error): void => void warnings.push(warning.message);
   if (system.dependencies)
-    warn('dependencies on other jobs are not followed.', ['attributes', 'system', 'dependencies']);
+    warn(
+      complain('dependencies on other jobs are not followed.', [
+        'attributes',
+        'system',
+        'dependencies',
+      ]),
+    );
 
-  const shape: Shape = defined({
-    requires: system.constraints,
-    with: spec.resources.map((vertex, i) => shapeOf(vertex, ['resources', i], warn)),
-  });
+  const shape: Shape = {
+    with: readVertices(spec.resources, within(complain, 'resources'), warn, 1),
+  };
+  if (system.constraints) shape.requires = system.constraints;
   const tasks = spec.tasks.map(({ command, attributes }, i): Task => {
     const variables = Object.entries({ ...system.environment, ...attributes?.environment });
     const set = variables.filter((entry): entry is [string, string] => entry[1] !== null);
-    if (set.length < variables.length)
-      warn('a null variable is left as it is, not unset.', ['tasks', i]);
+    if (set.length < variables.length) {
+      warn(complain('a null variable is left as it is, not unset.', ['tasks', i]));
+    }
     return defined({
       name: system.job?.name ?? command[0]!,
       id: `task-${i + 1}`,
@@ -131,14 +136,27 @@ export function readFlux({ value, complain }: Source): Jobspec {
   return { name: system.job?.name, tasks, stages, requires: [], warnings };
 }
 
-/** Fluxion heeds neither `unit` nor `id`. To answer as it does, nor do we, but we say so. */
-function shapeOf(vertex: Vertex, path: Path, warn: (problem: string, path: Path) => void): Shape {
-  const { type, count, unit, exclusive, id } = vertex;
-  if (unit && bytesPer(unit) !== GB) {
-    const counted = type === 'memory' ? 'GB' : "the cluster's unit";
-    warn(`as in Fluxion, the count is taken as ${counted}, not ${unit}.`, [...path, 'unit']);
-  }
-  if (id !== undefined) warn('as in Fluxion, id does not constrain the match.', [...path, 'id']);
-  const children = vertex.with?.map((child, i) => shapeOf(child, [...path, 'with', i], warn));
-  return defined({ type, count, exclusive, with: children });
+function readVertices(
+  values: readonly unknown[],
+  outer: Complain,
+  warn: (warning: Error) => void,
+  depth: number,
+): Shape[] {
+  return values.map((value, index) => {
+    const complain = within(outer, index);
+    if (depth > LIMITS.depth) throw complain(`is nested more than ${LIMITS.depth} deep.`, []);
+    const { type, count, unit, exclusive, id, with: inside } = parse(vertexSchema, value, complain);
+
+    // Fluxion heeds neither `unit` nor `id`. To answer as it does, nor do we, but we say so.
+    if (unit && bytesPer(unit) !== GB) {
+      const counted = type === 'memory' ? 'GB' : "the cluster's unit";
+      warn(complain(`as in Fluxion, the count is taken as ${counted}, not ${unit}.`, ['unit']));
+    }
+    if (id !== undefined) warn(complain('as in Fluxion, id does not constrain the match.', ['id']));
+
+    const shape: Shape = { type, count };
+    if (exclusive !== undefined) shape.exclusive = exclusive;
+    if (inside) shape.with = readVertices(inside, within(complain, 'with'), warn, depth + 1);
+    return shape;
+  });
 }

@@ -1,3 +1,4 @@
+import { Heap } from '../../model/heap.ts';
 import { compareWaiters, type Waiter } from './waiter.ts';
 
 /**
@@ -7,31 +8,33 @@ import { compareWaiters, type Waiter } from './waiter.ts';
 export class Lines {
   /** The first waiter of each line, in order. */
   readonly heads: Waiter[] = [];
-  /** Each line is a binary heap. */
-  readonly #lines = new Map<string, Waiter[]>();
+  readonly #lines = new Map<string, Heap<Waiter>>();
+
+  headOf(key: string): Waiter | undefined {
+    return this.#lines.get(key)?.first;
+  }
 
   add(waiter: Waiter, key: string): void {
-    const line = this.#lines.get(key) ?? [];
-    this.#lines.set(key, line);
-    const head = line[0];
+    const line = this.#lines.get(key) ?? new Heap(compareWaiters);
+    const head = line.first;
+    if (!head) this.#lines.set(key, line);
     waiter.line = key;
-    siftUp(line, waiter, line.length);
-    this.#replaceHead(head, line[0]);
+    line.add(waiter);
+    this.#replaceHead(head, line.first);
   }
 
   remove(waiter: Waiter): void {
     const line = this.#lines.get(waiter.line!)!;
-    const head = line[0];
-    const last = line.pop()!;
-    if (last !== waiter) siftUp(line, last, sinkHole(line, waiter.index));
-    if (line.length === 0) this.#lines.delete(waiter.line!);
+    const head = line.first;
+    line.remove(waiter);
+    if (!line.first) this.#lines.delete(waiter.line!);
     waiter.line = undefined;
-    this.#replaceHead(head, line[0]);
+    this.#replaceHead(head, line.first);
   }
 
   #replaceHead(before: Waiter | undefined, after: Waiter | undefined): void {
     if (before === after) return;
-    if (before) this.heads.splice(this.heads.indexOf(before, this.#countAhead(before)), 1);
+    if (before) this.heads.splice(this.#countAhead(before), 1);
     if (after) this.heads.splice(this.#countAhead(after), 0, after);
   }
 
@@ -44,29 +47,4 @@ export class Lines {
     }
     return low;
   }
-}
-
-function put(heap: Waiter[], waiter: Waiter, index: number): void {
-  heap[index] = waiter;
-  waiter.index = index;
-}
-
-function siftUp(heap: Waiter[], waiter: Waiter, index: number): void {
-  while (index > 0) {
-    const parent = (index - 1) >> 1;
-    if (compareWaiters(heap[parent]!, waiter) <= 0) break;
-    put(heap, heap[parent]!, index);
-    index = parent;
-  }
-  put(heap, waiter, index);
-}
-
-/** Fills a hole with its better child until it reaches the bottom, and says where that is. */
-function sinkHole(heap: Waiter[], hole: number): number {
-  for (let child = 2 * hole + 1; child < heap.length; child = 2 * hole + 1) {
-    if (child + 1 < heap.length && compareWaiters(heap[child + 1]!, heap[child]!) < 0) child++;
-    put(heap, heap[child]!, hole);
-    hole = child;
-  }
-  return hole;
 }

@@ -6,7 +6,7 @@ import type { Waiter } from './waiter.ts';
 
 const METER_LINE = 'meter ';
 
-export function treeLine({ bookings }: Waiter): string {
+export function treeLine({ bookings }: Pick<Waiter, 'bookings'>): string {
   return bookings.reduce(
     (line, { parts }) => (line ? `${line}|` : '') + (parts[0]!.request?.id ?? ''),
     '',

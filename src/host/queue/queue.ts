@@ -44,6 +44,14 @@ export class Queue {
     this.#preemptions.delete(waiter);
   }
 
+  /** Sends the first who waits for the same as these bookings to be sized again. */
+  resizeNext(bookings: Waiter['bookings']): void {
+    const waiter = this.#lines.headOf(treeLine({ bookings }));
+    if (!waiter?.mayResize) return;
+    this.leave(waiter);
+    waiter.onTurn?.();
+  }
+
   /** Gives a lease's capacity back. Call `dispatch` when others should have it. */
   release(lease: HeldLease): void {
     lease.released = true;

@@ -10,9 +10,11 @@ export interface Waiter {
   readonly priority: number;
   readonly arrival: number;
   readonly mayPreempt: boolean;
+  readonly mayResize: boolean;
   /** Set when it gets its turn. */
   lease?: HeldLease;
-  onTurn?: (lease: HeldLease) => void;
+  /** With no lease, it is asked to be sized again and to come back. */
+  onTurn?: (lease?: HeldLease) => void;
 
   /** The key of its line while it waits, and its index there. */
   line?: string;

@@ -1,0 +1,90 @@
+// Writes the entries of a cluster's description out as vertices.
+import { type Label, ROOT_LABEL, type Tree } from '../cluster/topology.ts';
+import { invalid } from '../model/errors.ts';
+import { LIMITS } from '../model/limits.ts';
+
+/** So many vertices that are alike. */
+export interface Entry extends Pick<Label, 'type' | 'size' | 'unit' | 'attributes'> {
+  count: number;
+  names?: string[];
+  with: Entry[];
+}
+
+export function expand(entries: Entry[]): Tree {
+  const isRooted = entries.every(({ type }) => type === 'cluster');
+  const top = isRooted ? entries : [{ type: 'cluster', count: 1, with: entries }];
+  const total = 1 + countVertices(top);
+  if (total > LIMITS.vertices) {
+    throw invalid(`this makes ${total} vertices, and the limit is ${LIMITS.vertices}.`);
+  }
+
+  const tree = new Expansion(total);
+  tree.add(top, 0, new Map());
+  if (hasNames(top)) refuseTwins(tree);
+  return tree;
+}
+
+function countVertices(entries: readonly Entry[]): number {
+  return entries.reduce((sum, entry) => sum + entry.count * (1 + countVertices(entry.with)), 0);
+}
+
+function hasNames(entries: readonly Entry[]): boolean {
+  return entries.some((entry) => entry.names !== undefined || hasNames(entry.with));
+}
+
+/** A node's name is unique in the cluster, and any other among its siblings. */
+function refuseTwins({ labels, firstParents }: Expansion): void {
+  const seen = new Set<string>();
+  labels.forEach(({ type, name }, id) => {
+    const key = `${type === 'node' ? '' : firstParents[id]}/${name}`;
+    if (seen.size === seen.add(key).size) throw invalid(`the name ${name} is used twice.`);
+  });
+}
+
+/** Nodes are numbered through the cluster and their parts per node, so like nodes share labels. */
+class Expansion implements Tree {
+  readonly labels: Label[] = [ROOT_LABEL];
+  /** By label id, the parent of the first vertex to have it. */
+  readonly firstParents: number[] = [0];
+  readonly labelIds: Int32Array;
+  readonly parents: Int32Array;
+  #length = 1;
+  /** By their contents in JSON, the first node to have them and the end of its subtree. */
+  readonly #models = new Map<string, { node: number; end: number }>();
+
+  constructor(total: number) {
+    this.labelIds = new Int32Array(total);
+    this.parents = new Int32Array(total);
+  }
+
+  add(entries: readonly Entry[], parent: number, numbers: Map<string, number>): void {
+    for (const entry of entries) {
+      const { type, size, unit, attributes, count } = entry;
+      const contents = type === 'node' ? JSON.stringify(entry.with) : undefined;
+      for (let i = 0; i < count; i++) {
+        const id = numbers.get(type) ?? 0;
+        numbers.set(type, id + 1);
+        const name = entry.names?.[i] ?? type + id;
+        const vertex = this.#length++;
+        this.labelIds[vertex] = this.labels.push({ type, name, id, size, unit, attributes }) - 1;
+        this.firstParents.push((this.parents[vertex] = parent));
+        if (contents === undefined) this.add(entry.with, vertex, numbers);
+        else this.#fillNode(vertex, entry.with, contents);
+      }
+    }
+  }
+
+  #fillNode(node: number, entries: readonly Entry[], contents: string): void {
+    const model = this.#models.get(contents);
+    if (!model) {
+      this.add(entries, node, new Map());
+      this.#models.set(contents, { node, end: this.#length });
+      return;
+    }
+    const { labelIds, parents } = this;
+    const shift = node - model.node;
+    labelIds.copyWithin(node + 1, model.node + 1, model.end);
+    for (let at = model.node + 1; at < model.end; at++) parents[at + shift] = parents[at]! + shift;
+    this.#length = model.end + shift;
+  }
+}

@@ -1,0 +1,60 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Clock } from '../host/clock.ts';
+import { Heap } from '../model/heap.ts';
+
+interface Timer {
+  readonly time: number;
+  readonly order: number;
+  readonly callback: () => void;
+  index: number;
+}
+
+/** A clock that jumps to the next timer whenever there is nothing else to do. */
+export class VirtualClock implements Clock {
+  readonly #timers = new Heap<Timer>((a, b) => a.time - b.time || a.order - b.order);
+  readonly #pauses = new Set<Promise<unknown>>();
+  #now: number;
+  #timersSet = 0;
+  #ticking = false;
+
+  constructor(start = 0) {
+    this.#now = start;
+  }
+
+  now(): number {
+    return this.#now;
+  }
+
+  after(delay: number, callback: () => void): () => void {
+    const timer = { time: this.#now + delay, order: this.#timersSet++, callback, index: 0 };
+    this.#timers.add(timer);
+    if (!this.#ticking) void this.#tick();
+    return () => this.#timers.remove(timer);
+  }
+
+  sleep(delay: number): Promise<void> {
+    return new Promise((resolve) => this.after(delay, resolve));
+  }
+
+  pauseFor(work: Promise<unknown>): void {
+    const resume = (): boolean => this.#pauses.delete(work);
+    this.#pauses.add(work);
+    work.then(resume, resume);
+  }
+
+  async #tick(): Promise<void> {
+    this.#ticking = true;
+    do {
+      // All that the last timer set off runs its course before time moves on.
+      await setImmediate();
+      const timer = this.#timers.first;
+      if (this.#pauses.size > 0) await Promise.allSettled(this.#pauses);
+      else if (timer) {
+        this.#timers.remove(timer);
+        this.#now = timer.time;
+        timer.callback();
+      }
+    } while (this.#timers.first);
+    this.#ticking = false;
+  }
+}
