@@ -1,0 +1,207 @@
+import { createCluster, GB } from 'allot';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { beneath, meets, ReferenceCluster } from '../support/reference-matcher.js';
+
+const upTo = (max, min = 1) => fc.integer({ min, max });
+const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
+const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 4 }, arbitrary);
+const present = (...arbitraries) => fc.tuple(...arbitraries).map((parts) => parts.filter(Boolean));
+const vertex = (type, fields) =>
+  fc.record({ type: fc.constant(type), ...fields }, { noNullPrototype: true });
+const colour = fc.constantFrom('red', 'blue');
+const attributes = maybe(colour.map((value) => ({ colour: value })));
+
+const parts = present(
+  vertex('core', { count: upTo(8) }),
+  maybe(vertex('memory', { count: upTo(2), size: upTo(8).map((size) => `${size} GB`) })),
+  maybe(vertex('gpu', { count: upTo(2), attributes })),
+);
+const clusters = (nodes) => {
+  const contents = fc.oneof(parts, present(vertex('socket', { count: upTo(2), with: parts })));
+  const node = vertex('node', { count: nodes, attributes, with: contents });
+  const rack = vertex('rack', {
+    count: upTo(2),
+    attributes,
+    with: fc.array(node, { minLength: 1, maxLength: 2 }),
+  });
+  return present(rack, maybe(node)).map((resources) => ({ resources }));
+};
+
+const range = fc.tuple(upTo(3), maybe(upTo(6, 0)), upTo(2)).map(([min, more, operand]) => ({
+  min,
+  max: more === undefined ? undefined : min + more,
+  operator: '+',
+  operand,
+}));
+const count = (most) => fc.oneof({ arbitrary: upTo(most), weight: 8 }, range);
+const requires = rarely(colour.map((match) => [{ field: 'colour', match }]));
+const leaves = present(
+  vertex('core', { count: count(4) }),
+  maybe(vertex('memory', { count: count(6) })),
+  rarely(vertex('gpu', { count: count(2), requires })),
+);
+const inner = (type, contents) =>
+  fc.oneof(
+    {
+      arbitrary: vertex(type, {
+        count: count(2),
+        requires,
+        exclusive: rarely(fc.boolean()),
+        with: contents,
+      }),
+      weight: 4,
+    },
+    vertex(type, { replicas: count(4), requires, with: contents }),
+    vertex(type, { count: count(2), requires }),
+  );
+const slot = (contents) => vertex('slot', { count: count(3), with: contents });
+const inNode = fc.oneof(
+  leaves,
+  present(inner('socket', leaves), rarely(vertex('core', { count: upTo(2) }))),
+  present(slot(leaves)),
+  present(slot(present(inner('socket', leaves)))),
+);
+const onNodes = fc.oneof(
+  { arbitrary: inner('node', inNode), weight: 4 },
+  slot(leaves),
+  slot(present(inner('node', leaves))),
+  inner('socket', leaves),
+);
+const shapes = fc.oneof(
+  { arbitrary: onNodes, weight: 6 },
+  inner('rack', present(onNodes)),
+  vertex('core', { count: count(6) }),
+  fc.record({ requires, with: fc.array(onNodes, { minLength: 1, maxLength: 2 }) }),
+);
+
+/** A few shapes, asked for again and again, so that what the core remembers of each is put to use. */
+const scenarios = (nodes, steps) =>
+  fc.record({
+    description: clusters(nodes),
+    shapes: fc.array(shapes, { minLength: 1, maxLength: 4 }),
+    moves: fc.array(
+      fc.tuple(
+        fc.constantFrom(...Array(6).fill('allocate'), 'release', 'release', 'drain', 'undrain'),
+        fc.nat(),
+        upTo(2, 0),
+      ),
+      {
+        minLength: steps,
+        maxLength: steps,
+      },
+    ),
+  });
+
+const amountOf = (vertex, amount) => (vertex.sized ? amount * GB : amount);
+
+function unitsOf(grants) {
+  const units = {};
+  for (const [vertex, amount] of grants)
+    units[vertex.path] = (units[vertex.path] ?? 0) + amountOf(vertex, amount);
+  return units;
+}
+
+/** The least that a shape's leaves of each type add up to, each with the terms on it. */
+function demands({ type, count = 1, replicas = count, requires = [], with: inside }, times = 1) {
+  const least = times * (replicas.min ?? replicas);
+  return inside ? inside.flatMap((child) => demands(child, least)) : [{ type, least, requires }];
+}
+
+/** What an allocation gives, with each vertex that is held whole standing for all within it. */
+function covered({ units }, reference) {
+  return units.flatMap(({ path, amount }) => {
+    const vertex = reference.vertices.get(path);
+    return [
+      [vertex, amount],
+      ...beneath(vertex).map((part) => [part, amountOf(part, part.capacity)]),
+    ];
+  });
+}
+
+function play({ description, shapes, moves }, strategies, tally) {
+  const cluster = createCluster(description);
+  const reference = new ReferenceCluster(description);
+  const paths = [...reference.vertices.keys()];
+  const start = cluster.usage();
+  const held = [];
+  const drained = [];
+  const booked = new Map();
+
+  const book = (allocation, sign) => {
+    for (const [vertex, amount] of covered(allocation, reference)) {
+      booked.set(vertex, (booked.get(vertex) ?? 0) + sign * amount);
+      if (booked.get(vertex) > amountOf(vertex, vertex.capacity))
+        expect.fail(`${vertex.path} is booked twice`);
+    }
+  };
+  const allocate = (shape, strategy) => {
+    const allocation = cluster.allocate(shape, { strategy });
+    const grants = reference.allocate(shape, strategy);
+    tally[grants ? 'fits' : 'refusals']++;
+    expect(
+      allocation && Object.fromEntries(allocation.units.map(({ path, amount }) => [path, amount])),
+    ).toEqual(grants && unitsOf(grants));
+    if (!allocation) {
+      expect(cluster.explain(shape, { strategy }).reasons).not.toEqual([]);
+      return;
+    }
+    for (const { type, least, requires } of demands(shape)) {
+      const given = covered(allocation, reference).filter(
+        ([vertex]) => vertex.type === type && requires.every((term) => meets(vertex, term)),
+      );
+      expect(
+        given.reduce((sum, [vertex, amount]) => sum + amount / amountOf(vertex, 1), 0),
+      ).toBeGreaterThanOrEqual(least);
+    }
+    book(allocation, 1);
+    held.push({ allocation, grants });
+  };
+  const release = ({ allocation, grants }) => {
+    cluster.release(allocation);
+    reference.release(grants);
+    book(allocation, -1);
+  };
+  const setDrained = (path, drain) => {
+    cluster[drain ? 'drain' : 'undrain'](path);
+    reference.vertices.get(path).drained = drain;
+    if (drain) drained.push(path);
+  };
+
+  for (const [move, pick, strategy] of moves) {
+    if (move === 'allocate')
+      allocate(shapes[pick % shapes.length], strategies[strategy % strategies.length]);
+    if (move === 'release' && held.length > 0) release(held.splice(pick % held.length, 1)[0]);
+    if (move === 'drain') setDrained(paths[pick % paths.length], true);
+    if (move === 'undrain' && drained.length > 0) setDrained(drained.pop(), false);
+  }
+
+  held.splice(0).forEach(release);
+  for (const path of drained) setDrained(path, false);
+  expect(cluster.usage()).toEqual(start);
+  for (const shape of shapes) allocate(shape, strategies[0]);
+}
+
+const runs = Number(process.env.PROPERTY_RUNS ?? 1);
+
+describe.each(
+  [['first'], ['pack'], ['spread'], ['first', 'pack', 'spread']].map((list) => [
+    list.join(' and '),
+    list,
+  ]),
+)(
+  'under %s, the core places exactly as the reference does, books nothing twice and ends as it began',
+  (_, strategies) => {
+    test.each([
+      ['small clusters', scenarios(upTo(3), 40), 120],
+      ['clusters of several blocks', scenarios(upTo(24, 8), 120), 6],
+    ])('on %s', (_size, arbitrary, numRuns) => {
+      const tally = { fits: 0, refusals: 0 };
+      fc.assert(
+        fc.property(arbitrary, (scenario) => play(scenario, strategies, tally)),
+        { seed: 2026, numRuns: numRuns * runs },
+      );
+      expect(Math.min(tally.fits, tally.refusals)).toBeGreaterThan(40);
+    });
+  },
+);

@@ -1,0 +1,169 @@
+import { createCluster, createHost, GB } from 'allot';
+import { expect, test } from 'vitest';
+import { VirtualClock } from '../../src/testing/clock.ts';
+import { nodes, plugin } from '../support/hosts.ts';
+import { createRandom } from '../support/random.js';
+
+const TASKS = Number(process.env.SIMULATED_TASKS ?? 4000);
+const NODES = 8;
+
+/** Books of its own, kept from what executors are given, which fail as soon as anything is overbooked. */
+function createAuditor(violations) {
+  const used = new Map();
+  const limitOf = (key) =>
+    key.includes('memory')
+      ? 32 * GB
+      : key === 'license matlab'
+        ? 3
+        : key.startsWith('link')
+          ? 100 + 1e-9
+          : 1;
+  const partsOf = ({ path, type, amount }) =>
+    type === 'node'
+      ? [
+          ...Array.from({ length: 8 }, (_, i) => [`${path}/core${i}`, 1]),
+          [`${path}/gpu0`, 1],
+          [`${path}/memory0`, 32 * GB],
+        ]
+      : [[path, amount]];
+  return ({ allocation, attempt }, sign) => {
+    const meters = attempt.consumes.map(({ type, id, level, amount }) => [
+      `${type} ${id}`,
+      level ?? amount,
+    ]);
+    for (const [key, amount] of [...allocation.units.flatMap(partsOf), ...meters]) {
+      used.set(key, (used.get(key) ?? 0) + sign * amount);
+      if (used.get(key) > limitOf(key)) violations.push(`${key} is overbooked`);
+    }
+  };
+}
+
+function randomTask(random, id) {
+  const resources = {
+    cpus: random.pick([1, 1, 1, 2, 4, 8]),
+    memory: random.between(1, 12) * GB,
+    accelerator: Number(random.chance(0.1)),
+  };
+  const consumes = [
+    ...(random.chance(0.2)
+      ? [{ type: 'link', id: random.between(1, 4), level: 100 / random.between(1, 5) }]
+      : []),
+    ...(random.chance(0.1)
+      ? [{ type: 'license', id: 'matlab', amount: random.between(1, 2) }]
+      : []),
+  ];
+  const size = random.chance(0.02)
+    ? { shape: [{ type: 'node', count: 2 }, { type: 'node' }] }
+    : { resources };
+  return {
+    name: 'task',
+    id: `${id}`,
+    ...size,
+    consumes,
+    priority: random.between(0, 3),
+    preemptible: random.chance(0.5),
+  };
+}
+
+test(
+  `through ${TASKS} tasks and every mishap, nothing is overbooked, lost or left`,
+  { timeout: 600_000 },
+  async () => {
+    const random = createRandom(2026);
+    const clock = new VirtualClock();
+    const cluster = createCluster({
+      ...nodes(NODES, 8, '32 GB', { type: 'gpu' }),
+      meters: [{ type: 'license', id: 'matlab', capacity: 3 }],
+    });
+    const start = cluster.usage();
+    const [violations, attempted, recorded, tally] = [[], new Set(), [], {}];
+    const audit = createAuditor(violations);
+
+    const flaky = (tap) => (input) => {
+      if (random.chance(0.005)) throw new Error('flaky');
+      return random.chance(0.2) ? Promise.resolve(tap(input)) : tap(input);
+    };
+    const policy = plugin('policy', {
+      beforeSubmit: flaky(({ declared, number }) => ({
+        resources: { memory: (declared.memory ?? GB) * number + random.between(0, 1) * GB },
+      })),
+      onFailure: flaky(({ attempt }) =>
+        attempt.number < 3
+          ? { action: 'retry', delay: random.between(0, 50) }
+          : { action: 'ignore' },
+      ),
+      onTrace: flaky(() => {}),
+    });
+    const host = await createHost({
+      cluster,
+      clock,
+      plugins: [policy],
+      strategy: 'pack',
+      warn() {},
+    });
+    host.hooks.beforeSubmit.tap('spy', ({ id }) => void attempted.add(id));
+    host.hooks.onProgress.tap('spy', ({ attempt }) => attempted.add(attempt.id));
+    host.hooks.onTrace.tap('spy', ({ id, status, cause = '' }) => {
+      recorded.push(id);
+      tally[`${status} ${cause}`] = true;
+    });
+
+    const execute = (_, lease) =>
+      new Promise((resolve) => {
+        audit(lease, 1);
+        const end = (outcome) => (
+          audit(lease, -1),
+          lease.signal.removeEventListener('abort', stop),
+          resolve(outcome)
+        );
+        const cancel = clock.after(random.between(1, 100), () =>
+          end({ exitCode: random.pick([0, 0, 0, 0, 0, 0, 1, 137]) }),
+        );
+        const stop = () => (
+          cancel(),
+          clock.after(random.between(0, 10), () => end({ signal: 'SIGTERM' }))
+        );
+        lease.signal.addEventListener('abort', stop);
+      });
+
+    const runs = [];
+    for (let id = 0; id < TASKS; id++) {
+      // Bursts overload the cluster, and the lulls between them let the queue drain.
+      await clock.sleep(id % 500 === 0 ? 2000 : random.between(0, 4));
+      const controller = new AbortController();
+      if (random.chance(0.05)) clock.after(random.between(0, 200), () => controller.abort());
+      if (random.chance(0.01)) {
+        const node = `node${random.between(0, NODES - 1)}`;
+        cluster.drain(node);
+        clock.after(random.between(1, 500), () => cluster.undrain(node));
+      }
+      runs.push(host.run(randomTask(random, id), execute, { signal: controller.signal }));
+    }
+    const results = await Promise.all(runs);
+    await clock.sleep(500);
+    await host.close();
+
+    expect(violations).toEqual([]);
+    expect(cluster.usage()).toEqual(start);
+    expect(new Set(recorded).size).toBe(recorded.length);
+    expect([...attempted.values()].sort()).toEqual(
+      recorded.filter((id) => attempted.has(id)).sort(),
+    );
+    expect(results.flatMap(({ attempts }) => attempts.map(({ id }) => id)).sort()).toEqual(
+      recorded.sort(),
+    );
+    expect([...new Set(results.map(({ status }) => status))].sort()).toEqual([
+      'cancelled',
+      'completed',
+      'failed',
+      'ignored',
+    ]);
+    expect(Object.keys(tally).sort()).toEqual([
+      'ABORTED cancelled',
+      'ABORTED preempted',
+      'COMPLETED ',
+      'FAILED error',
+      'FAILED out-of-memory',
+    ]);
+  },
+);
