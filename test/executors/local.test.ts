@@ -133,6 +133,15 @@ test('what a command leaves running ends with it', async () => {
   await expect.poll(() => isRunning(read('pid'))).toBe(false);
 });
 
+test('if the process that starts commands dies, its tasks fail and are killed, and later ones run', async () => {
+  const { read, message } = await run({
+    command: 'sleep 60 & echo $! > pid; sleep 0.2; kill -9 $(cut -d" " -f4 /proc/$PPID/stat); wait',
+  });
+  expect(message).toBe('the process that starts commands has died');
+  await expect.poll(() => isRunning(read('pid'))).toBe(false);
+  expect((await run({ command: 'true' })).status).toBe('COMPLETED');
+});
+
 describe('discovery', () => {
   test('finds cpus, memory and the architecture', () => {
     const cluster = createCluster(discoverMachine());

@@ -1,20 +1,16 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync } from 'node:fs';
 import { constants, hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { onAbort } from '../../host/abort.ts';
-import { systemClock } from '../../host/clock.ts';
 import type { Lease } from '../../host/lease.ts';
-import { copiesOf } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { invalid } from '../../model/errors.ts';
-import type { Cause, Outcome } from '../../model/outcome.ts';
+import type { Outcome } from '../../model/outcome.ts';
 import { defined } from '../../model/plain.ts';
-import { formatDuration, formatSize } from '../../model/units.ts';
 import { inheritedDevices, visibleDevices } from './devices.ts';
+import { launch } from './launcher.ts';
 import { endOfStderr, reportedCpuTime, wrapped } from './output.ts';
-import { MARK, ProcessTree } from './tree.ts';
+import { Supervisor } from './supervisor.ts';
+import { MARK } from './tree.ts';
 
 export interface CommandOptions {
   /** The folder for `stdout`, `stderr` and `exit`. The default is a new temporary one, which is kept. */
@@ -24,9 +20,6 @@ export interface CommandOptions {
   /** Called with the process id once the command has started. */
   onStart?: (pid: number) => void;
 }
-
-/** How long a command has between SIGTERM and SIGKILL. */
-const GRACE = 2000;
 
 /**
  * Runs a task's `command` as one measured process tree. It is killed if it passes the attempt's
@@ -44,30 +37,24 @@ export async function runCommand(
   mkdirSync(workdir, { recursive: true });
 
   const env = environmentOf(options.env ?? process.env, attempt, lease);
-  const files = ['stdout', 'stderr'].map((file) => openSync(join(workdir, file), 'w'));
-  const start = Date.now();
-  let child: ChildProcess;
-  try {
-    child = spawn('/bin/sh', wrapped(command, workdir), {
-      cwd,
-      env,
-      detached: true,
-      stdio: ['ignore', ...files],
-    });
-  } finally {
-    files.forEach((file) => closeSync(file));
-  }
-  if (child.pid === undefined) throw (await once(child, 'error'))[0];
-
-  const supervisor = new Supervisor(child.pid, attempt, lease.signal);
-  options.onStart?.(child.pid);
-  const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
+  const outputs = [join(workdir, 'stdout'), join(workdir, 'stderr')] as const;
+  const supervisor = new Supervisor(attempt, lease.signal);
+  const { tree } = supervisor;
+  let start = Date.now();
+  const onStart = (pid: number): void => {
+    start = Date.now();
+    supervisor.watch(pid);
+    options.onStart?.(pid);
+  };
+  const { code, signal } = await launch(
+    { args: wrapped(command, workdir), cwd: resolve(cwd ?? ''), env, outputs },
+    onStart,
+  ).finally(() => supervisor.end());
   const complete = Date.now();
-  supervisor.end();
 
-  const { stop, tree } = supervisor;
+  const { stop } = supervisor;
   const exitCode =
-    stop?.cause === 'out-of-memory' ? 137 : (code ?? 128 + constants.signals[signal]);
+    stop?.cause === 'out-of-memory' ? 137 : (code ?? 128 + constants.signals[signal!]);
   const message =
     exitCode === 0 && !stop ? '' : [endOfStderr(workdir), stop?.why].filter(Boolean).join('\n');
   const cpuTime = Math.max(reportedCpuTime(workdir) ?? 0, tree.cpuTime ?? 0);
@@ -77,7 +64,7 @@ export async function runCommand(
     message: message || undefined,
     start,
     complete,
-    nativeId: String(child.pid),
+    nativeId: String(tree.leader),
     hostname: hostname(),
     workdir,
     acceleratorIds:
@@ -97,45 +84,4 @@ function environmentOf(
   // nvidia-smi numbers devices by bus, and CUDA by speed unless it is told otherwise.
   if (!inheritedDevices()) env.CUDA_DEVICE_ORDER ??= 'PCI_BUS_ID';
   return env;
-}
-
-/** Holds one command to its limits. */
-class Supervisor {
-  readonly tree: ProcessTree;
-  stop?: { cause: Cause; why?: string };
-  readonly #cleanUps: (() => void)[] = [];
-
-  constructor(pid: number, { id, resources, shape }: Attempt, signal: AbortSignal) {
-    const { memory = Infinity, time } = resources;
-    // A task that spans nodes runs once, here, so it may use what all of them were booked for.
-    const limit = memory * copiesOf(shape);
-    this.tree = new ProcessTree(pid, id, (peak) => {
-      if (peak <= limit) return;
-      const why = `allot: killed at ${formatSize(peak)}, over its ${formatSize(limit)} of memory`;
-      this.stop ??= { cause: 'out-of-memory', why };
-      this.tree.signal('SIGKILL');
-    });
-
-    if (time !== undefined) {
-      const why = `allot: stopped at its time limit of ${formatDuration(time)}`;
-      this.#cleanUps.push(
-        systemClock.after(time, () => this.#terminate({ cause: 'timeout', why })),
-      );
-    }
-    const cancel = (): void => this.#terminate({ cause: 'cancelled' });
-    if (signal.aborted) cancel();
-    else this.#cleanUps.push(onAbort(signal, cancel));
-  }
-
-  #terminate(stop: Supervisor['stop']): void {
-    if (this.stop) return;
-    this.stop = stop;
-    this.tree.signal('SIGTERM');
-    this.#cleanUps.push(systemClock.after(GRACE, () => this.tree.signal('SIGKILL')));
-  }
-
-  end(): void {
-    for (const cleanUp of this.#cleanUps) cleanUp();
-    this.tree.end();
-  }
 }

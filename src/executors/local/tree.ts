@@ -28,13 +28,13 @@ export class ProcessTree {
   /** Undefined if the command ended before it was first measured. */
   peakRss?: number;
   cpuTime?: number;
-  readonly leader: number;
+  /** Undefined until the command has started. */
+  leader?: number;
   readonly mark: string;
   members: Process[] = [];
   readonly #onMeasure: (peakRss: number) => void;
 
-  constructor(leader: number, mark: string, onMeasure: (peakRss: number) => void) {
-    this.leader = leader;
+  constructor(mark: string, onMeasure: (peakRss: number) => void) {
     this.mark = mark;
     this.#onMeasure = onMeasure;
     if (!CAN_MEASURE) return;
@@ -43,6 +43,7 @@ export class ProcessTree {
   }
 
   measure(): void {
+    if (this.leader === undefined) return;
     const cpuTime = this.members.reduce((sum, member) => sum + member.cpuTime, 0);
     this.cpuTime = Math.max(this.cpuTime ?? 0, cpuTime);
 
@@ -60,6 +61,7 @@ export class ProcessTree {
 
   /** Signals every process once, including any that have left the group. */
   signal(signal: NodeJS.Signals): void {
+    if (this.leader === undefined) return;
     if (!trees.has(this)) return send(-this.leader, signal);
     scan();
     for (const { pid } of this.members) send(pid, signal);
@@ -97,17 +99,23 @@ function scan(): void {
 
   const owners = new Map<string | number | undefined, ProcessTree>();
   for (const tree of trees) {
-    for (const key of [tree.leader, tree.mark, ...tree.members.map((member) => member.key)])
+    for (const key of [
+      tree.leader ?? tree.mark,
+      tree.mark,
+      ...tree.members.map((member) => member.key),
+    ])
       owners.set(key, tree);
     tree.members = [];
   }
 
   const ownerOf = (one?: Process): ProcessTree | undefined =>
     one && (owners.get(one.session) ?? owners.get(one.key) ?? ownerOf(processes.get(one.parent)));
+  // What is just being started may not look like any tree's yet.
+  const allStarted = [...trees].every(({ leader }) => leader !== undefined);
   for (const [pid, one] of processes) {
     const owner = ownerOf(one) ?? owners.get(variableOf(pid, MARK));
     if (one && owner) owner.members.push(one);
-    else strangers.pids.add(pid);
+    else if (allStarted) strangers.pids.add(pid);
   }
 }
 
