@@ -5,6 +5,7 @@ import {
   duration,
   type Failure,
   GB,
+  labelsOf,
   policyTable,
   type PolicyTable,
   size,
@@ -62,6 +63,7 @@ export default definePlugin({
     edition: z.enum(['current', 'classic']).default('current'),
     table: tableChanges(cells),
   }),
+  labels: ({ edition, table }) => labelsOf(TABLES[edition], table),
   setup({ edition, table }) {
     const lookUp = policyTable(TABLES[edition], table);
     const classic = edition === 'classic';

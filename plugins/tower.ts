@@ -1,5 +1,14 @@
 // The `tower` profile of Sage Bionetworks' nf-artist pipeline, with the changes its review proposed.
-import { capped, definePlugin, GB, policyTable, type PolicyTable, size, tableChanges } from 'allot';
+import {
+  capped,
+  definePlugin,
+  GB,
+  labelsOf,
+  policyTable,
+  type PolicyTable,
+  size,
+  tableChanges,
+} from 'allot';
 import { z } from 'zod';
 
 const cells = {
@@ -26,6 +35,7 @@ const OUT_OF_MEMORY_EXITS = new Set<number | undefined>([125, 137, 139]);
 export default definePlugin({
   name: 'tower',
   options: z.object({ table: tableChanges(cells) }),
+  labels: ({ table }) => labelsOf(TABLE, table),
   setup({ table }) {
     const lookUp = policyTable(TABLE, table);
     return {

@@ -42,19 +42,36 @@ export {
   type PluginDefinition,
   type PluginFactory,
 } from './host/plugin.ts';
+export type { Rejection } from './host/rejection.ts';
 export type { Executor, TaskResult } from './host/run.ts';
 export type { Group } from './host/site.ts';
 
-export { capped, type Lookup, policyTable, type PolicyTable, tableChanges } from './kit/table.ts';
+export { type Config, defineConfig } from './kit/config.ts';
+export { select, selectable, type Selector } from './kit/selectors.ts';
+export { type Shortage, SHORTAGES } from './kit/shortages.ts';
+export {
+  capped,
+  labelsOf,
+  type Lookup,
+  policyTable,
+  type PolicyTable,
+  tableChanges,
+} from './kit/table.ts';
 
 export type { Action, Attempt, Decision, Reason } from './model/attempt.ts';
 export type { Count, CountRange } from './model/count.ts';
 export { AllotError, type ErrorCode } from './model/errors.ts';
 export type { GroupStage, Jobspec, Stage, TaskStage } from './model/jobspec.ts';
 export type { Consumption, Meter } from './model/meters.ts';
-export type { Cause, Failure, Outcome, Usage } from './model/outcome.ts';
+export { type Cause, CAUSES, type Failure, type Outcome, type Usage } from './model/outcome.ts';
 export type { TraceRecord } from './model/record.ts';
-export type { Accelerator, Resources, ResourcesInput } from './model/resources.ts';
+export {
+  type Accelerator,
+  formatResources,
+  resourceFields,
+  type Resources,
+  type ResourcesInput,
+} from './model/resources.ts';
 export { duration, size } from './model/schema.ts';
 export type { Shape } from './model/shape.ts';
 export { suggest } from './model/suggest.ts';

@@ -72,6 +72,31 @@ command(
   () => import('./match.ts'),
 ).option(...SUBSYSTEMS);
 
+command(
+  'preview',
+  'Show the attempts that a policy would make.',
+  'preview --plugin tower --label process_low --fail 137',
+  () => import('./preview.ts'),
+)
+  .option('--label <label>', 'a label of the task; repeatable', collect)
+  .option('--name <name>', 'the name of the task')
+  .option('--fail <outcomes>', 'exit codes or causes, as in 137,1,timeout,0; the last repeats')
+  .option('--input-size <size>', "the size of the task's input")
+  .option('--cpus <count>', 'what the task declares')
+  .option('--memory <size>', 'what the task declares')
+  .option('--disk <size>', 'what the task declares')
+  .option('--time <duration>', 'what the task declares')
+  .option('--accelerator <count>', 'what the task declares');
+
+command(
+  'check [jobspec]',
+  'Find mistakes in a policy, by running it on a virtual clock.',
+  'check --plugin tower',
+  () => import('./check.ts'),
+)
+  .option('--label <label>', 'also probe a task with this label; repeatable', collect)
+  .option('--name <name>', 'also probe a task of this name; repeatable', collect);
+
 // A reader that has gone, as after `| head`, is no reason to abandon running tasks.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 

@@ -9,6 +9,7 @@ import { readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../host/causes.ts';
 import type { HostOptions } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../host/plugin.ts';
+import type { Config } from '../kit/config.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText } from './files.ts';
@@ -35,7 +36,7 @@ const namedPlugin = z.union(
   },
 );
 
-const configSchema = z.strictObject({
+export const configSchema = z.strictObject({
   plugins: z.array(z.unknown()).default([]),
   cluster: z.unknown().optional(),
   causes: causesSchema.optional(),
@@ -43,7 +44,7 @@ const configSchema = z.strictObject({
   strategy: z.enum(STRATEGIES).optional(),
   hookTimeout: duration.optional(),
   strict: z.boolean().optional(),
-});
+} satisfies Record<keyof Config, z.ZodType>);
 
 /** Loads a config file; by default, the `allot.config.*` of the working directory, if it has one. */
 export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {

@@ -2,11 +2,22 @@ import { fileURLToPath } from 'node:url';
 import type { Jiti } from 'jiti';
 import { invalid, messageOf } from '../model/errors.ts';
 
-export const BUNDLED_PLUGINS: readonly string[] = ['sage', 'sched', 'tower', 'trace-file'];
+export const BUNDLED_PLUGINS: readonly string[] = [
+  'flavors',
+  'limits',
+  'requests',
+  'retry',
+  'sage',
+  'scale',
+  'sched',
+  'tower',
+  'trace-file',
+];
 
 /** A user's file gets this copy of allot and zod, so it works in a folder with nothing installed. */
 const PROVIDED = [
   'allot/node',
+  'allot/testing',
   ...BUNDLED_PLUGINS.map((name) => `allot/plugins/${name}`),
   'allot',
   'zod',

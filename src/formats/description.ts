@@ -34,7 +34,7 @@ export interface ClusterDescription {
 }
 
 /** One level only. Reading level by level lets zod compile the schema, which is far faster. */
-const fields = z.strictObject({
+export const vertexSchema = z.strictObject({
   type: typeSchema.refine((type) => type !== 'slot', 'is reserved for requests.'),
   count: z.int().min(0).optional(),
   names: listOf(text.transform(reading(expandHostlist)))
@@ -51,9 +51,9 @@ const fields = z.strictObject({
   with: listOf(z.unknown()).optional(),
 });
 
-const quickFields = z.compile(fields);
+const quickVertexSchema = z.compile(vertexSchema);
 
-const topSchema = z.strictObject({
+export const topSchema = z.strictObject({
   resources: listOf(z.unknown()).default([]),
   meters: z.array(meterSchema).default([]),
 });
@@ -74,13 +74,13 @@ function readEntries(values: readonly unknown[], outer: Complain, depth: number)
   return values.map((value, index) => {
     const complain = within(outer, index);
     if (depth > LIMITS.depth) throw complain(`is nested more than ${LIMITS.depth} deep.`, []);
-    const given = parse(quickFields, value, complain);
+    const given = parse(quickVertexSchema, value, complain);
     const children = given.with ? readEntries(given.with, within(complain, 'with'), depth + 1) : [];
     return placed(complain, () => entryOf(given, children));
   });
 }
 
-function entryOf(given: z.output<typeof fields>, children: Entry[]): Entry {
+function entryOf(given: z.output<typeof vertexSchema>, children: Entry[]): Entry {
   const { type, names, count = names?.length ?? 1, attributes } = given;
   if (names && names.length !== count) {
     throw invalid(`names has ${names.length} names, but count is ${count}. Leave count out.`);

@@ -51,14 +51,20 @@ export function readDocument(given: string, { file }: ReadOptions = {}): Source 
   // JSON is YAML too, but its own parser is a hundred times faster.
   if (/^\s*\{\s*"/.test(text) || text.length > MOST_YAML) {
     try {
-      return { value: JSON.parse(text), complain };
+      return { value: withoutSchema(JSON.parse(text)), complain };
     } catch (error) {
       if (text.length > MOST_YAML) {
         throw invalid(`text over 16 MB must be JSON: ${messageOf(error)}`, { file });
       }
     }
   }
-  return { value: readYaml(text, file), complain };
+  return { value: withoutSchema(readYaml(text, file)), complain };
+}
+
+/** `$schema` is a note to the editor. */
+function withoutSchema(value: unknown): unknown {
+  if (typeof value === 'object' && value !== null && '$schema' in value) delete value.$schema;
+  return value;
 }
 
 function parseYaml(text: string): { document: Document; lineAt: (offset: number) => number } {

@@ -20,7 +20,7 @@ import { Notices } from './notices.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
 import { install } from './plugin.ts';
 import { checkDeclaration, prepare } from './prepare.ts';
-import { announceStart, parseOutcome, TaskRun } from './run.ts';
+import { parseOutcome, TaskRun } from './run.ts';
 import { HeldGroup, hostSite, type Site } from './site.ts';
 
 const MOST_WARNINGS_REMEMBERED = 1000;
@@ -90,8 +90,14 @@ function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host 
     return site.booker.bookingsFor(frozen(attempt));
   };
   const handOver = (lease: HeldLease): HeldLease => {
+    try {
+      lifecycle.start(lease);
+    } catch (error) {
+      lease.release();
+      void lifecycle.refuse(lease.attempt, error as AllotError);
+      throw error;
+    }
     leases.add(lease);
-    announceStart(lease, notices);
     return lease;
   };
   const tapStart: Host['hooks']['onStart']['tap'] = (name, fn) => {

@@ -3,6 +3,7 @@ import type { Action, Attempt, Decision } from '../model/attempt.ts';
 import type { Failure } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Patch } from './patch.ts';
+import type { Rejection } from './rejection.ts';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
@@ -46,13 +47,19 @@ export interface Summary extends Run {
   readonly attempts: Readonly<Record<TraceRecord['status'], number>>;
 }
 
-/** The hooks. Each may be sync or async, and gets read-only input. */
+/** The hooks. All but `beforeStart` may be async. Each gets read-only input. */
 export interface Taps {
   /**
    * Sizes an attempt. It may run any number of times for one attempt, so it must have no side
    * effects. If it throws or hangs, the task fails.
    */
   beforeSubmit(attempt: Attempt): Awaitable<Patch | undefined | void>;
+  /**
+   * The last word, once for each attempt, when it has its final size and its capacity. It must be
+   * synchronous, and may keep count: an attempt that it lets start will reach `onTrace`. If it
+   * throws, the task fails.
+   */
+  beforeStart(attempt: Attempt): Rejection | undefined | void;
   /** Decides what follows a failure. If it throws or hangs, there is no retry. */
   onFailure(event: FailureEvent): Awaitable<DecisionInput | undefined | void>;
   /** Gets each ended attempt once. A throw or hang is a warning, or an error under `strict`. */
@@ -69,6 +76,7 @@ export type HookName = keyof Taps;
 
 export const HOOK_NAMES: readonly HookName[] = [
   'beforeSubmit',
+  'beforeStart',
   'onFailure',
   'onTrace',
   'onStart',

@@ -1,4 +1,4 @@
-import { AsyncParallelHook, AsyncSeriesWaterfallHook } from 'tapable';
+import { AsyncParallelHook, AsyncSeriesWaterfallHook, SyncHook } from 'tapable';
 import { z } from 'zod';
 import { ACTIONS, type Attempt, type Decision } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
@@ -7,13 +7,14 @@ import { duration, parse } from '../model/schema.ts';
 import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
 import { andThen, type Deadline, guard, type Soon } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
+import { heedRejection, rejectionSchema } from './rejection.ts';
 
 /** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
 export type PublicHooks = {
   readonly [Name in HookName]: { readonly tap: (name: string, fn: Taps[Name]) => void };
 };
 
-type Notice = Exclude<HookName, 'beforeSubmit' | 'onFailure'>;
+type Notice = Exclude<HookName, 'beforeSubmit' | 'beforeStart' | 'onFailure'>;
 type Done<T> = (error?: Error | null, value?: T) => void;
 
 const decisionSchema = z.strictObject({
@@ -30,6 +31,7 @@ export class Hooks {
   readonly public: PublicHooks;
   readonly #deadline: Deadline;
   readonly #beforeSubmit = new AsyncSeriesWaterfallHook<[Attempt]>(['attempt']);
+  readonly #beforeStart = new SyncHook<[Attempt]>(['attempt']);
   readonly #onFailure = new AsyncSeriesWaterfallHook<[FailureEvent]>(['event']);
   readonly #notices = {
     onTrace: notice(),
@@ -60,6 +62,18 @@ export class Hooks {
       this.#beforeSubmit.tapAsync(options, (attempt, done) => {
         settle(() => andThen(call(attempt), (result) => patch(attempt, result)), done);
       });
+    } else if (hook === 'beforeStart') {
+      const heed = answering(
+        rejectionSchema,
+        place,
+        (attempt: Attempt, given) => (heedRejection(attempt, given, place), attempt),
+      );
+      this.#beforeStart.tap(options, (attempt) => {
+        const result = call(attempt);
+        if (!(result instanceof Promise)) return void heed(attempt, result);
+        result.catch(() => {});
+        throw new AllotError('plugin-failed', 'must be synchronous.', place);
+      });
     } else if (hook === 'onFailure') {
       const decide = answering(decisionSchema, place, (event: FailureEvent, given) =>
         frozen({ ...event, decision: defined(given) }),
@@ -83,6 +97,10 @@ export class Hooks {
 
   beforeSubmit(attempt: Attempt): Soon<Attempt> {
     return soon((done) => this.#beforeSubmit.callAsync(attempt, done));
+  }
+
+  beforeStart(attempt: Attempt): void {
+    this.#beforeStart.call(attempt);
   }
 
   onFailure(event: FailureEvent): Soon<Decision> {

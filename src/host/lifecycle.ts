@@ -14,6 +14,7 @@ import type { HeldLease } from './lease.ts';
 import type { Notices } from './notices.ts';
 import { type Identity, prepare, type Prepared } from './prepare.ts';
 import { type Ending, realtimeOf } from './records.ts';
+import { RejectedError } from './rejection.ts';
 import type { Site } from './site.ts';
 
 /** What to do after an attempt. */
@@ -76,6 +77,17 @@ export class Lifecycle {
     return prepare(identity, site, (attempt) => this.parts.hooks.beforeSubmit(attempt));
   }
 
+  /** Asks `beforeStart`, and tells of the start. If it throws, release the lease and `refuse`. */
+  start(lease: HeldLease): void {
+    const { attempt } = lease;
+    this.parts.hooks.beforeStart(attempt);
+    this.parts.notices.progress(() => ({
+      state: 'running',
+      attempt,
+      nodes: lease.allocation.nodes,
+    }));
+  }
+
   /** Ends an attempt that never ran, because it was refused. */
   refuse(attempt: Attempt, error: AllotError): Soon<Ended> {
     const outcome = {
@@ -83,9 +95,10 @@ export class Lifecycle {
       message: error.message,
       complete: this.parts.clock.now(),
     };
+    const decision = error instanceof RejectedError ? { action: error.action } : FINISH;
     return this.#conclude(
-      { attempt, status: 'FAILED', outcome, decision: FINISH },
-      { ...FINISH, failures: attempt.failures, error },
+      { attempt, status: 'FAILED', outcome, decision },
+      { ...decision, failures: attempt.failures, error },
     );
   }
 

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { type Attempt, draftOf, type Reason } from '../model/attempt.ts';
-import { AllotError, type Place } from '../model/errors.ts';
+import type { Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
 import { defined, frozen } from '../model/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { environment, word } from '../model/schema.ts';
+import { heedRejection, rejectionSchema } from './rejection.ts';
 
 export const patchSchema = z.compile(
   z.strictObject({
@@ -19,8 +20,7 @@ export const patchSchema = z.compile(
     env: environment.optional(),
     /** Recorded with each change. */
     reason: z.string().optional(),
-    /** Refuses the task, for this reason. No later plugin can undo it. */
-    reject: word.optional(),
+    ...rejectionSchema.shape,
   }),
 );
 
@@ -33,9 +33,7 @@ export function applyPatch(
   patch: z.output<typeof patchSchema>,
   place: Place,
 ): Attempt {
-  if (patch.reject !== undefined) {
-    throw new AllotError('rejected', `rejected "${attempt.task.name}": ${patch.reject}`, place);
-  }
+  heedRejection(attempt, patch, place);
 
   const plugin = place.plugin!;
   const reasons: Reason[] = [];

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Selector, selectorsIn } from '../kit/selectors.ts';
 import { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { about, isMap, parse } from '../model/schema.ts';
@@ -23,19 +24,27 @@ export interface Plugin {
   readonly name: string;
   /** `post` runs after all other plugins, as a site's caps should. */
   readonly enforce?: 'post';
+  /** The labels that it treats specially, and the selectors in its options. `allot check` probes them. */
+  readonly labels?: readonly string[];
+  readonly selectors?: readonly Selector[];
   /** Runs once for each host. */
   readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
-export interface PluginDefinition<Schema extends z.ZodType> extends Omit<Plugin, 'setup'> {
+export interface PluginDefinition<Schema extends z.ZodType> extends Pick<
+  Plugin,
+  'name' | 'enforce'
+> {
   readonly options?: Schema;
+  /** The labels that it treats specially, for `allot check` to probe. */
+  readonly labels?: (options: z.output<Schema>) => readonly string[];
   readonly setup: (options: z.output<Schema>, context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
 /** Takes the options that the plugin's schema describes, and refuses any others. */
-export type PluginFactory<Options> = {} extends Options
+export type PluginFactory<Options> = { readonly options: z.ZodType } & ({} extends Options
   ? (options?: Options) => Plugin
-  : (options: Options) => Plugin;
+  : (options: Options) => Plugin);
 
 const noOptions = z.strictObject({});
 
@@ -47,14 +56,22 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
   const given: z.ZodType = definition.options ?? noOptions;
   // A misspelt option must not vanish, as it would from a plain z.object.
   const schema = given instanceof z.ZodObject && !given.def.catchall ? given.strict() : given;
-  return (input?: unknown): Plugin => {
+  const factory = (input?: unknown): Plugin => {
     const options = parse(
       schema,
       input ?? {},
       about('options', { plugin: name }),
     ) as z.output<Schema>;
-    return { name, enforce, setup: (context) => setup(options, context) };
+    const labels = definition.labels?.(options);
+    return {
+      name,
+      enforce,
+      labels,
+      selectors: selectorsIn(options),
+      setup: (context) => setup(options, context),
+    };
   };
+  return Object.assign(factory, { options: schema });
 }
 
 export function isPlugin(value: unknown): value is Plugin {

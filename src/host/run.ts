@@ -14,7 +14,7 @@ import type { Awaitable } from './events.ts';
 import type { Soon } from './guard.ts';
 import type { HeldLease, Lease } from './lease.ts';
 import type { Ended, Lifecycle, Verdict } from './lifecycle.ts';
-import type { Notices } from './notices.ts';
+
 import type { Identity, Prepared } from './prepare.ts';
 import type { Site } from './site.ts';
 
@@ -122,6 +122,7 @@ export class TaskRun {
         if (!waited && first[0]!.attempt.shape !== this.#attempt.shape)
           this.#admission.resizeNext(first);
       }
+      this.#lifecycle.start(lease!);
     } catch (error) {
       lease?.release();
       if (!(error instanceof AllotError)) throw error;
@@ -132,13 +133,14 @@ export class TaskRun {
     }
 
     const held = lease!;
-    const stopListening = onAbort(signal, () => {
+    const cancel = (): void => {
       held.stopped = 'cancelled';
       held.abort();
-    });
+    };
+    if (signal?.aborted) cancel();
+    const stopListening = onAbort(signal, cancel);
     let outcome: ParsedOutcome;
     try {
-      announceStart(held, this.#lifecycle.parts.notices);
       outcome = parseOutcome(await this.#job.execute(held.attempt, held));
     } catch (thrown) {
       outcome = { exitCode: 1, message: messageOf(thrown) };
@@ -173,14 +175,6 @@ export class TaskRun {
       const stopTimer = this.#lifecycle.parts.clock.after(delay, () => resolve(stopWatching()));
     });
   }
-}
-
-export function announceStart(lease: HeldLease, notices: Notices): void {
-  notices.progress(() => ({
-    state: 'running',
-    attempt: lease.attempt,
-    nodes: lease.allocation.nodes,
-  }));
 }
 
 export function parseOutcome(outcome: unknown): ParsedOutcome {

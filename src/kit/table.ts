@@ -49,6 +49,11 @@ export function policyTable<Row extends object>(
   };
 }
 
+/** The labels of a table with a user's changes. */
+export function labelsOf(table: object, changes: object = {}): string[] {
+  return Object.keys({ ...table, ...changes }).filter((label) => label !== 'default');
+}
+
 /** An amount under a cap. A cap never lowers what the task itself declared. */
 export function capped(amount: number, cap: number | undefined, declared = 0): number {
   return Math.min(amount, Math.max(cap ?? Infinity, declared));

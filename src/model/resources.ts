@@ -15,10 +15,13 @@ export const resourcesSchema = z.strictObject({
   memory: size.optional(),
   disk: size.optional(),
   time: duration.refine((time) => time > 0, 'must be above 0. Leave it out instead.').optional(),
-  accelerator: orShort<number, typeof accelerator>(accelerator, (given) =>
+  accelerator: orShort<number, typeof accelerator>(accelerator, { type: 'integer' }, (given) =>
     typeof given === 'number' ? { count: given } : given,
   ).optional(),
 });
+
+/** The schema of each resource, for a plugin's options. */
+export const resourceFields = resourcesSchema.shape;
 
 /** `type` and `memory` are required of each device; `limit` is only passed to the executor. */
 export type Accelerator = Readonly<z.output<typeof accelerator>>;

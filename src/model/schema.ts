@@ -48,7 +48,7 @@ function clearest(issues: readonly z.core.$ZodIssue[]): [problem: string, path: 
 
   const first = issues[0]!;
   const isOtherForm = ({ code, path }: z.core.$ZodIssue): boolean =>
-    path.length === 0 && (code === 'invalid_type' || code === 'invalid_union');
+    path.length === 0 && ['invalid_type', 'invalid_union', 'invalid_value'].includes(code);
   const inner =
     first.code === 'invalid_union'
       ? first.errors.find((form) => !form.some(isOtherForm))
@@ -72,7 +72,11 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   const found = show(issue.input);
   switch (issue.code) {
     case 'unrecognized_keys': {
-      const known = Object.keys((issue.inst as z.ZodObject).shape);
+      const { inst } = issue;
+      const known =
+        inst instanceof z.ZodObject
+          ? Object.keys(inst.shape)
+          : [...((inst as z.ZodRecord).keyType._zod.values ?? [])].map(String);
       return `unknown key. ${suggest(issue.keys[0]!, known)}`;
     }
     case 'invalid_type': {
@@ -81,6 +85,8 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
         ? `is missing. Give ${kind}.`
         : `must be ${kind}, not ${found}.`;
     }
+    case 'invalid_union':
+      return `cannot be ${found}.`;
     case 'invalid_value':
       return `must be one of ${issue.values.map(String).join(', ')}, not ${found}.`;
     case 'too_small':
@@ -135,19 +141,23 @@ export function apart<Output>(schema: z.ZodType<Output>): z.ZodType<Output> {
   });
 }
 
-/** Accepts a short form too, by first rewriting it as the long one. */
+/** Accepts a short form too, by rewriting it as the long one. `shortForm` is its JSON Schema. */
 export function orShort<Short, Schema extends z.ZodType>(
   schema: Schema,
+  shortForm: object | 'item',
   lengthen: (value: unknown) => unknown,
 ): z.ZodType<z.output<Schema>, z.input<Schema> | Short> {
-  return z.preprocess(lengthen, schema) as z.ZodType<z.output<Schema>, z.input<Schema> | Short>;
+  return z.preprocess(lengthen, schema).meta({ shortForm }) as z.ZodType<
+    z.output<Schema>,
+    z.input<Schema> | Short
+  >;
 }
 
 /** A list, or one item without the list. */
 export function listOf<Item extends z.ZodType>(
   item: Item,
 ): z.ZodType<z.output<Item>[], z.input<Item> | readonly z.input<Item>[]> {
-  return orShort<z.input<Item>, z.ZodArray<Item>>(z.array(item), (value) =>
+  return orShort<z.input<Item>, z.ZodArray<Item>>(z.array(item), 'item', (value) =>
     Array.isArray(value) || value === undefined ? value : [value],
   );
 }

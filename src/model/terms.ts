@@ -131,7 +131,7 @@ const term = z
   });
 
 /** Terms in a list, one alone, or compspec's older map: `{ io.archspec: { cpu.target: amd64 } }`. */
-export const requiresSchema = orShort(listOf(term), (given) => {
+export const requiresSchema = orShort(listOf(term), { type: 'object' }, (given) => {
   const isLogic = isMap(given) && ['field', 'and', 'or', 'not'].some((key) => key in given);
   if (!isMap(given) || isLogic) return given;
   return Object.entries(given).flatMap(([name, fields]): object[] =>

@@ -49,6 +49,23 @@ describe.each(['beforeSubmit', 'onFailure'])('in %s', (hook) => {
   );
 });
 
+test.each([
+  [FAULTS.throws[0], 'plugin-failed'],
+  [async () => {}, 'plugin-failed'],
+  [() => ({ reject: 'no' }), 'rejected'],
+])(
+  'when beforeStart fails or refuses, there is one record and no leak, however it is driven: %#',
+  async (tap, code) => {
+    const { host, records, inUse } = await faulty('beforeStart', tap);
+    expect(await host.run({ name: 't' }, () => {})).toMatchObject({
+      status: 'failed',
+      error: { code, hook: 'beforeStart' },
+    });
+    await expect(host.acquire(await host.prepare({ name: 't' }))).rejects.toMatchObject({ code });
+    expect([records.map(({ status }) => status), inUse()]).toEqual([['FAILED', 'FAILED'], []]);
+  },
+);
+
 test('a plugin that fails only when a waiting task is sized again leaks nothing', async () => {
   let calls = 0;
   const { host, lasting, inUse } = await faulty('beforeSubmit', () =>

@@ -64,6 +64,20 @@ test.each([
   ).toMatchObject({ status, statuses });
 });
 
+test('a rejection that says ignore stops nothing else', async () => {
+  const plugins = [
+    plugin('gate', {
+      beforeSubmit: ({ task }) =>
+        task.name === 'a' ? { reject: 'no', action: 'ignore' } : undefined,
+    }),
+  ];
+  const tasks = ['a', 'b'].map((name) => ({ name, command: 'true' }));
+  expect(await run({ tasks }, { plugins })).toMatchObject({
+    status: 'incomplete',
+    statuses: { a: 'ignored', b: 'completed' },
+  });
+});
+
 test('the run folder has a versioned journal, a trace of the same records, and nothing outside it', async () => {
   const names = ['../../x', '__proto__', '$(touch x)', 'a\tb'];
   const { dir, read, tasks } = await run({

@@ -1,0 +1,31 @@
+import { definePlugin, duration, formatResources, select, selectable, size } from 'allot';
+import { z } from 'zod';
+
+const FIELDS = ['cpus', 'memory', 'disk', 'time'] as const;
+
+/** Caps amounts, declared or chosen, after every other plugin. An amount that is unset stays unset. */
+export default definePlugin({
+  name: 'limits',
+  enforce: 'post',
+  options: selectable({
+    cpus: z.int().min(1),
+    memory: size,
+    disk: size,
+    time: duration,
+    reject: z.boolean(),
+  }),
+  setup: (options) => ({
+    beforeSubmit({ task, resources }) {
+      const caps = select(options, task);
+      const over = FIELDS.filter((field) => (resources[field] ?? 0) > (caps[field] ?? Infinity));
+      if (over.length === 0) return undefined;
+
+      const capped = Object.fromEntries(over.map((field) => [field, caps[field]]));
+      return caps.reject
+        ? {
+            reject: `it asks for ${formatResources(resources)}, and the cap is ${formatResources(capped)}.`,
+          }
+        : { resources: capped, reason: `the cap is ${formatResources(capped)}` };
+    },
+  }),
+});

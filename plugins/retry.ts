@@ -1,0 +1,94 @@
+import {
+  type Cause,
+  CAUSES,
+  definePlugin,
+  duration,
+  type FailureEvent,
+  select,
+  selectable,
+  SHORTAGES,
+} from 'allot';
+import { z } from 'zod';
+
+const RETRIES: Record<Cause, number> = {
+  'out-of-memory': 3,
+  'out-of-gpu-memory': 3,
+  timeout: 3,
+  'out-of-disk': 3,
+  preempted: 5,
+  'node-failure': 5,
+  'submit-error': 5,
+  error: 1,
+  cancelled: 0,
+};
+
+const DELAYS: Partial<Record<Cause, number>> = { 'submit-error': 10_000 };
+const MAX_DELAY = 600_000;
+
+const count = z.int().min(0);
+
+/** Retries within a budget for each cause, and never for lack of something that it would lack again. */
+export default definePlugin({
+  name: 'retry',
+  options: selectable({
+    retries: z.union([count, z.partialRecord(z.enum(CAUSES), count)]),
+    delay: z.union([duration, z.partialRecord(z.enum(CAUSES), duration)]),
+    backoff: z.number().min(1),
+    maxDelay: duration,
+    onlyIfMore: z.boolean(),
+    otherwise: z.enum(['ignore', 'finish', 'terminate']),
+  }),
+  setup: (options) => ({
+    async onFailure(event) {
+      const { task, failures } = event.attempt;
+      const { cause } = event.failure;
+      const {
+        retries,
+        delay,
+        backoff = 2,
+        maxDelay,
+        onlyIfMore = true,
+        otherwise = 'finish',
+      } = select(options, task);
+
+      const earlier = failures.filter((failure) => failure.cause === cause).length;
+      const [used, budget] =
+        typeof retries === 'number' && cause !== 'cancelled'
+          ? [failures.length, retries]
+          : [earlier, { ...RETRIES, ...(typeof retries === 'object' && retries) }[cause]];
+      if (used >= budget)
+        return { action: otherwise, reason: `no retry is left of ${budget} for ${cause}` };
+
+      const futile = onlyIfMore && (await whyFutile(event));
+      if (futile) return { action: otherwise, reason: futile };
+
+      const first = typeof delay === 'number' ? delay : (delay?.[cause] ?? DELAYS[cause] ?? 0);
+      const wait =
+        first && Math.min(first * backoff ** earlier, maxDelay ?? Math.max(MAX_DELAY, first));
+      return {
+        action: 'retry',
+        delay: wait,
+        reason: `retry ${used + 1} of ${budget} for ${cause}`,
+      };
+    },
+  }),
+});
+
+/** Why a retry would get no more of what ran out, if it would not. */
+async function whyFutile({ failure, next }: FailureEvent): Promise<string | undefined> {
+  const shortage = SHORTAGES.find(({ cause }) => cause === failure.cause);
+  if (!shortage) return undefined;
+  const { name, field, amountIn, format } = shortage;
+  const retry = await next();
+  if (!retry) return 'a retry would be refused';
+
+  const amount = amountIn(retry.resources);
+  if (amount === undefined)
+    return `a retry would get no more ${name}, since the task declares none`;
+  if (amount > (amountIn(failure.resources) ?? 0)) return undefined;
+  const last = retry.reasons.findLast((reason) => reason.field === field);
+  const why = last
+    ? `${last.plugin} holds it there${last.reason ? ` (${last.reason})` : ''}`
+    : 'no plugin grows it';
+  return `a retry would get no more ${name} than ${format(amount)}: ${why}`;
+}

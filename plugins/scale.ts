@@ -1,0 +1,83 @@
+import {
+  definePlugin,
+  duration,
+  type Failure,
+  select,
+  selectable,
+  type Shortage,
+  SHORTAGES,
+  size,
+} from 'allot';
+import { z } from 'zod';
+
+interface Growth<Amount = number> {
+  factor?: number;
+  step?: Amount;
+  list?: readonly Amount[];
+  max?: Amount;
+}
+
+function growthOf(amount: typeof size): z.ZodType<Growth | false, Growth<number | string> | false> {
+  const growth = z
+    .strictObject({
+      factor: z.number().gt(1),
+      step: amount,
+      list: z.array(amount).min(1),
+      max: amount,
+    })
+    .partial()
+    .refine(
+      ({ factor, step, list }) => [factor, step, list].filter(Boolean).length <= 1,
+      'give only one of factor, step and list.',
+    );
+  return z.union([growth, z.literal(false)]);
+}
+
+/** Grows what ran out, and only that. What has grown stays grown, whatever fails later. */
+export default definePlugin({
+  name: 'scale',
+  options: selectable({
+    memory: growthOf(size),
+    acceleratorMemory: growthOf(size),
+    disk: growthOf(size),
+    time: growthOf(duration),
+  }),
+  setup: (options) => ({
+    beforeSubmit({ task, failures, resources: chosen }) {
+      if (failures.length === 0) return undefined;
+      const settings = select(options, task);
+      let resources = chosen;
+      const reasons: string[] = [];
+      for (const shortage of SHORTAGES) {
+        const { name, cause, amountIn, withAmount, format } = shortage;
+        const growth = settings[name] ?? {};
+        const failure = failures.findLast((one) => one.cause === cause);
+        const had = failure && amountThatRanOut(failure, shortage);
+        if (!growth || !had) continue;
+
+        const amount = Math.max(had, Math.min(grown(had, growth), growth.max ?? Infinity));
+        if (amount > (amountIn(resources) ?? 0)) resources = withAmount(resources, amount);
+        reasons.push(`${cause} at ${format(had)}${amount === had ? ', which is its cap' : ''}`);
+      }
+      return { resources, reason: reasons.join('; ') };
+    },
+  }),
+});
+
+/** A task that had no amount grows from what it was measured to use. */
+function amountThatRanOut(
+  { resources, usage, start, complete }: Failure,
+  { name, amountIn }: Shortage,
+): number | undefined {
+  const realtime = usage?.realtime ?? (complete ?? NaN) - (start ?? NaN);
+  return (
+    amountIn(resources) ??
+    (name === 'memory' ? usage?.peakRss : name === 'time' ? realtime : undefined)
+  );
+}
+
+function grown(had: number, { factor = 2, step, list }: Growth): number {
+  if (!list) return step ? had + step : had * factor;
+  const larger = list.filter((amount) => amount > had);
+  return larger.length > 0 ? Math.min(...larger) : had;
+}

@@ -1,0 +1,141 @@
+// Finds mistakes in a policy by running it: each task is made to fail in each way, again and again.
+import type { Plugin } from '../../host/plugin.ts';
+import { selects } from '../../kit/selectors.ts';
+import { SHORTAGES } from '../../kit/shortages.ts';
+import { CAUSES, type Outcome } from '../../model/outcome.ts';
+import { formatResources } from '../../model/resources.ts';
+import { suggest } from '../../model/suggest.ts';
+import type { Task } from '../../model/task.ts';
+import { simulate, type SimulationOptions, type SimulationResult } from '../../testing/simulate.ts';
+import { abridged, type Finding } from './finding.ts';
+import { findUncapped, MOST_ATTEMPTS } from './growth.ts';
+import { findUnstable } from './stability.ts';
+import { type Subject, subjectsFor, type Wanted } from './subjects.ts';
+
+type Found = Omit<Finding, 'subject'>;
+
+/** Each has the exit code that usually goes with it, for policies that look only at that. */
+const EXITS: Partial<Record<string, number>> = {
+  'out-of-memory': 137,
+  timeout: 140,
+  preempted: 143,
+  cancelled: 143,
+};
+const FAILURES: readonly Outcome[] = CAUSES.map((cause) => ({
+  cause,
+  exitCode: cause === 'node-failure' ? undefined : (EXITS[cause] ?? 1),
+}));
+
+export interface CheckResult {
+  /** The titles of the tasks that were tried. */
+  readonly probed: readonly string[];
+  readonly findings: readonly Finding[];
+}
+
+export async function checkPolicy(
+  options: SimulationOptions,
+  wanted: Wanted,
+  warn: (message: string) => void,
+): Promise<CheckResult> {
+  const { plugins = [] } = options;
+  const subjects = subjectsFor(plugins, wanted, warn);
+  const findings = new Map<string, Finding>();
+  for (const subject of subjects) {
+    for (const found of await probe(subject, options)) {
+      const key = [found.kind, found.field, subject.title].join();
+      if (!findings.has(key)) findings.set(key, { ...found, subject: subject.title });
+    }
+  }
+  const unmatched = wanted.tasks ? findUnmatched(plugins, wanted.tasks) : [];
+  return {
+    probed: [...new Set(subjects.map(({ title }) => title))],
+    findings: [...findings.values(), ...unmatched],
+  };
+}
+
+async function probe({ task, invented }: Subject, given: SimulationOptions): Promise<Found[]> {
+  const options = {
+    ...given,
+    cluster: invented ? undefined : given.cluster,
+    maxAttempts: MOST_ATTEMPTS,
+  };
+  const found: Found[] = [];
+  for (const failure of FAILURES) {
+    const failing = { ...task, outcomes: [failure] };
+    const result = await simulate(failing, options);
+    found.push(
+      ...findBroken(result),
+      ...findMisfit(result),
+      ...findEndless(result, failure),
+      ...findFutile(result, failure),
+      ...(await findUncapped(failing, failure.cause!, options)),
+      ...(await findUnstable(failing, options)),
+    );
+  }
+  return found;
+}
+
+/** A failure after so many attempts is only the overflow of an uncapped amount. */
+function findBroken({ error, attempts }: SimulationResult): Found[] {
+  const isBroken =
+    error && error.code !== 'misfit' && error.code !== 'rejected' && !ranAway(attempts.length);
+  return isBroken
+    ? [{ kind: 'plugin-failed', message: error.message, attempts: abridged(attempts) }]
+    : [];
+}
+
+function ranAway(attempts: number): boolean {
+  return attempts > 40;
+}
+
+/** Growth that fit stops at the largest node is no mistake, but a first request that it must lower is. */
+function findMisfit({ error, attempts }: SimulationResult): Found[] {
+  if (error?.code === 'misfit')
+    return [{ kind: 'misfit', message: error.message, attempts: abridged(attempts) }];
+  const lowered = attempts[0]!.reasons.filter(({ plugin }) => plugin === 'fit');
+  if (lowered.length === 0) return [];
+  const [asked, got] = (['from', 'to'] as const).map((side) =>
+    formatResources(Object.fromEntries(lowered.map((reason) => [reason.field, reason[side]]))),
+  );
+  const message = `its first request, of ${asked}, fits nowhere on the cluster. It would get only ${got}.`;
+  return [{ kind: 'misfit', message, attempts: attempts.slice(0, 1) }];
+}
+
+function findEndless({ endless, error, attempts }: SimulationResult, { cause }: Outcome): Found[] {
+  if (!endless && !(error?.code === 'plugin-failed' && ranAway(attempts.length))) return [];
+  const message = `retries after ${cause} never end. Give them a budget.`;
+  return [{ kind: 'endless', message, attempts: abridged(attempts) }];
+}
+
+function findFutile({ attempts }: SimulationResult, { cause }: Outcome): Found[] {
+  const shortage = SHORTAGES.find((one) => one.cause === cause);
+  if (shortage?.name !== 'memory' && shortage?.name !== 'time') return [];
+  const { name } = shortage;
+  const retry = attempts.findIndex(
+    (record, i) => record.start !== undefined && record[name]! <= attempts[i - 1]?.[name]!,
+  );
+  if (retry < 0) return [];
+  const message = `after ${cause} it is retried with no more ${name}, and would fail again. Grow it, or do not retry.`;
+  return [
+    {
+      kind: 'futile',
+      field: name,
+      message,
+      attempts: abridged(attempts.slice(0, retry)).concat(attempts[retry]!),
+    },
+  ];
+}
+
+function findUnmatched(plugins: readonly Plugin[], tasks: readonly Task[]): Finding[] {
+  return plugins.flatMap(({ name, selectors = [] }) =>
+    selectors
+      .filter((selector) => !tasks.some((task) => selects(selector, task)))
+      .map(({ by, pattern }): Finding => {
+        const known = new Set(
+          tasks.flatMap((task) => (by === 'withName' ? task.name : (task.labels ?? []))),
+        );
+        const message = `this selector of plugin "${name}" matches no task of the jobspec. ${suggest(pattern, known)}`;
+        return { kind: 'unmatched', subject: `${by} "${pattern}"`, message, attempts: [] };
+      }),
+  );
+}

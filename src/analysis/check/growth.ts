@@ -1,0 +1,69 @@
+// Finds amounts with no cap, by retrying a task far past its budget.
+import type { Plugin } from '../../host/plugin.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { simulate, type SimulatedTask, type SimulationOptions } from '../../testing/simulate.ts';
+import { abridged, type Finding } from './finding.ts';
+
+/** No machine has this much, so no cap lies beyond. */
+const ABSURD = {
+  cpus: 1e6,
+  memory: 2 ** 56,
+  disk: 2 ** 60,
+  time: 1e13,
+  acceleratorMemory: 2 ** 56,
+};
+const FIELDS = Object.keys(ABSURD) as (keyof typeof ABSURD)[];
+
+export const MOST_ATTEMPTS = 1000;
+/** An amount that has not grown for so many attempts has stopped. */
+const PLATEAU = 25;
+
+/** Fit would hide what the policy asks for, so this uses no cluster. */
+export async function findUncapped(
+  task: SimulatedTask,
+  failure: string,
+  { cluster, ...options }: SimulationOptions,
+): Promise<Omit<Finding, 'subject'>[]> {
+  const records: TraceRecord[] = [];
+  const runaways = new Map<keyof typeof ABSURD, TraceRecord[]>();
+  const grows = (field: keyof typeof ABSURD): boolean =>
+    (records.at(-1)![field] ?? 0) > (records.at(-PLATEAU)?.[field] ?? 0);
+
+  const insist: Plugin = {
+    name: 'check',
+    enforce: 'post',
+    setup: () => ({
+      onTrace(record) {
+        records.push(record);
+        const absurd = FIELDS.filter(
+          (field) => record[field]! >= ABSURD[field] && record[field]! > records[0]![field]!,
+        );
+        for (const field of absurd) if (!runaways.has(field)) runaways.set(field, [...records]);
+      },
+      onFailure() {
+        const goesOn =
+          records.length < PLATEAU || FIELDS.some((field) => !runaways.has(field) && grows(field));
+        return { action: goesOn ? 'retry' : 'finish' };
+      },
+    }),
+  };
+  const plugins = [...(options.plugins ?? []), insist];
+  const { endless, error } = await simulate(task, {
+    ...options,
+    plugins,
+    maxAttempts: MOST_ATTEMPTS,
+  });
+
+  // Doubling for long enough overflows, which ends the probe while slower amounts still grow.
+  if (endless || (error?.code === 'plugin-failed' && runaways.size > 0)) {
+    records.pop();
+    for (const field of FIELDS)
+      if (!runaways.has(field) && grows(field)) runaways.set(field, records);
+  }
+  return [...runaways].map(([field, attempts]) => ({
+    kind: 'uncapped',
+    field,
+    message: `${field} keeps growing with no cap, if retried past its budget after ${failure}. Cap it, as with the limits plugin.`,
+    attempts: abridged(attempts),
+  }));
+}

@@ -1,0 +1,45 @@
+import type { Plugin } from '../../host/plugin.ts';
+import { simulate, type SimulatedTask, type SimulationOptions } from '../../testing/simulate.ts';
+import type { Finding } from './finding.ts';
+
+/** Enough to catch a coin toss all but once in 30,000 times, at each attempt. */
+const ASKED = 16;
+const ATTEMPTS = 4;
+
+/** Puts each attempt to each `beforeSubmit` many times, and finds one that changes its answer. */
+export async function findUnstable(
+  task: SimulatedTask,
+  options: SimulationOptions,
+): Promise<Omit<Finding, 'subject'>[]> {
+  let found: { number: number; message: string } | undefined;
+  const repeating = (plugin: Plugin): Plugin => ({
+    ...plugin,
+    async setup(context) {
+      const taps = await plugin.setup(context);
+      if (!taps?.beforeSubmit) return taps;
+      return {
+        ...taps,
+        async beforeSubmit(attempt) {
+          const first = await taps.beforeSubmit!(attempt);
+          const said = JSON.stringify(first) ?? 'nothing';
+          for (let asked = 1; asked < ASKED && !found; asked++) {
+            const again = JSON.stringify(await taps.beforeSubmit!(attempt)) ?? 'nothing';
+            if (again === said) continue;
+            const message = `plugin "${plugin.name}" answers attempt ${attempt.number} with ${said}, and then with ${again}. beforeSubmit must have no side effects and use no chance.`;
+            found = { number: attempt.number, message };
+          }
+          return first;
+        },
+      };
+    },
+  });
+
+  const { attempts } = await simulate(task, {
+    ...options,
+    plugins: options.plugins?.map(repeating),
+    maxAttempts: ATTEMPTS,
+  });
+  return found
+    ? [{ kind: 'unstable', message: found.message, attempts: attempts.slice(0, found.number) }]
+    : [];
+}

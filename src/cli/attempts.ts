@@ -1,0 +1,39 @@
+// Simulated attempts, as lines for a person.
+import type { Reason } from '../model/attempt.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { formatResources, resourcesSchema } from '../model/resources.ts';
+import { formatDuration } from '../model/units.ts';
+import { aligned } from './print.ts';
+import { endingOf, requestOf } from './words.ts';
+
+/** `attempt 2: 2 cpus, 4 GB: out-of-memory (exit 137)`. */
+export function headOf(record: TraceRecord): string {
+  const request = [requestOf(record), record.queue && `in queue ${record.queue}`]
+    .filter(Boolean)
+    .join(' ');
+  return `attempt ${record.attempt}: ${request}: ${endingOf(record)}`;
+}
+
+/** An attempt, who chose each of its numbers and why, and what followed. */
+export function explained(record: TraceRecord, next?: TraceRecord): string[] {
+  const { reasons, errorAction, errorReason, message, start, complete } = record;
+  const rows = reasons.map((reason) => [
+    reason.field,
+    changeOf(reason),
+    [reason.plugin, reason.reason].filter(Boolean).join(': '),
+  ]);
+  const delay =
+    next && next.submit > complete ? ` after ${formatDuration(next.submit - complete)}` : '';
+  const why = start === undefined ? message : errorReason;
+  const decision = errorAction
+    ? [`→ ${errorAction.toLowerCase()}${delay}${why ? `: ${why}` : ''}`]
+    : [];
+  return [headOf(record), ...[...aligned(rows), ...decision].map((line) => `  ${line}`)];
+}
+
+function changeOf({ field, from, to }: Reason): string {
+  const show = (value: unknown): string =>
+    field in resourcesSchema.shape ? formatResources({ [field]: value }) : JSON.stringify(value);
+  if (to === undefined) return 'set';
+  return from === undefined ? show(to) : `${show(from)} → ${show(to)}`;
+}

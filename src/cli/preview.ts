@@ -1,0 +1,51 @@
+import { invalid } from '../model/errors.ts';
+import { defined } from '../model/plain.ts';
+import { resourcesSchema } from '../model/resources.ts';
+import { parse } from '../model/schema.ts';
+import { taskSchema } from '../model/task.ts';
+import { scriptedSchema } from '../testing/script.ts';
+import { simulate } from '../testing/simulate.ts';
+import { explained } from './attempts.ts';
+import { loadPolicy, type PolicyFlags } from './policy.ts';
+import { printJson, printLines, printWarning } from './print.ts';
+
+type Amount = 'cpus' | 'memory' | 'disk' | 'time' | 'accelerator' | 'inputSize';
+
+interface PreviewFlags extends PolicyFlags, Partial<Record<Amount, string>> {
+  label?: string[];
+  name?: string;
+  fail?: string;
+}
+
+export default async function preview(flags: PreviewFlags): Promise<number> {
+  const { label: labels, name = 'task', fail, cpus, memory, disk, time, accelerator } = flags;
+  const amounts = Object.entries({ cpus, memory, disk, time, accelerator }).map(([key, text]) => [
+    key,
+    numeric(text),
+  ]);
+  const resources = parse(resourcesSchema, Object.fromEntries(amounts), (problem, [key]) =>
+    invalid(`--${String(key)}: ${problem}`),
+  );
+  const inputSize = parse(taskSchema.shape.inputSize, flags.inputSize, (problem) =>
+    invalid(`--input-size: ${problem}`),
+  );
+  const outcomes = fail
+    ?.split(',')
+    .map((text) =>
+      parse(scriptedSchema, numeric(text.trim()), (problem) =>
+        invalid(`--fail: "${text}" ${problem}`),
+      ),
+    );
+
+  const task = defined({ name, labels, resources, inputSize, outcomes });
+  const { attempts, endless, warnings } = await simulate(task, await loadPolicy(flags));
+  warnings.forEach(printWarning);
+  if (endless) printWarning(`it is still being retried after ${attempts.length} attempts.`);
+  if (flags.json) printJson(attempts);
+  else printLines(attempts.flatMap((record, index) => explained(record, attempts[index + 1])));
+  return 0;
+}
+
+function numeric(text?: string): number | string | undefined {
+  return text && Number.isFinite(Number(text)) ? Number(text) : text;
+}

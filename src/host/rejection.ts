@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import type { Attempt } from '../model/attempt.ts';
+import { AllotError, type Place } from '../model/errors.ts';
+import { word } from '../model/schema.ts';
+
+export const rejectionSchema = z.strictObject({
+  /** Refuses the task, for this reason. No later plugin can undo it. */
+  reject: word.optional(),
+  /** With `reject`: what that means for a workflow. The default is `finish`. */
+  action: z.enum(['ignore', 'finish', 'terminate']).optional(),
+});
+
+/** How `beforeSubmit` or `beforeStart` refuses a task. */
+export type Rejection = z.input<typeof rejectionSchema>;
+
+export class RejectedError extends AllotError {
+  readonly action: NonNullable<Rejection['action']>;
+
+  constructor({ task }: Attempt, { reject, action = 'finish' }: Rejection, place: Place) {
+    super('rejected', `rejected "${task.name}": ${reject}`, place);
+    this.action = action;
+  }
+}
+
+export function heedRejection(attempt: Attempt, answer: Rejection, place: Place): void {
+  if (answer.reject !== undefined) throw new RejectedError(attempt, answer, place);
+  if (answer.action)
+    throw new AllotError(
+      'plugin-failed',
+      'action goes with reject. Give both, or decide in onFailure.',
+      place,
+    );
+}

@@ -1,0 +1,90 @@
+// Nextflow's `withLabel` and `withName`, for any plugin's options.
+import { z } from 'zod';
+import { defined } from '../model/plain.ts';
+import { Recent } from '../model/recent.ts';
+import { isMap } from '../model/schema.ts';
+import type { Task } from '../model/task.ts';
+
+/** A regular expression that must match a whole label or name. A leading `!` negates it. */
+export interface Selector {
+  readonly by: 'withLabel' | 'withName';
+  readonly pattern: string;
+}
+
+type Blocks<Settings> = { readonly [By in Selector['by']]?: Readonly<Record<string, Settings>> };
+
+type Settings<Fields extends z.ZodRawShape> = { [Key in keyof Fields]: z.ZodOptional<Fields[Key]> };
+type BlockSchema<Fields extends z.ZodRawShape> = z.ZodOptional<
+  z.ZodRecord<z.ZodString, z.ZodObject<Settings<Fields>, z.core.$strict>>
+>;
+
+const expressions = new Recent<RegExp>(10_000);
+
+function expressionOf(pattern: string): RegExp {
+  return expressions.get(pattern, () => new RegExp(`^(?:${pattern.replace(/^!/, '').trim()})$`));
+}
+
+const patternSchema = z.string().refine((pattern) => {
+  try {
+    return expressionOf(pattern);
+  } catch {
+    return false;
+  }
+}, 'is not a regular expression. For "anything", write .* and not *.');
+
+/** The schema of options that can be given for all tasks, and again under `withLabel` and `withName`. */
+export function selectable<Fields extends z.ZodRawShape>(
+  fields: Fields,
+): z.ZodObject<Settings<Fields> & Record<Selector['by'], BlockSchema<Fields>>, z.core.$strict> {
+  const settings = z.strictObject(fields).partial();
+  const blocks = z.record(patternSchema, settings).optional();
+  return settings.extend({ withLabel: blocks, withName: blocks }) as never;
+}
+
+/**
+ * The settings for one task, key by key. Weakest first: the plain ones; `declared`; `withLabel`;
+ * `withName` on the last part of a name such as `WF:ALIGN`; `withName` on the whole name. Of
+ * several matches at one level, the last wins.
+ */
+export function select<Options extends Blocks<object>>(
+  options: Options,
+  task: Pick<Task, 'name' | 'labels'>,
+  declared?: Partial<Omit<Options, Selector['by']>>,
+): Omit<Options, Selector['by']> {
+  const { withLabel, withName, ...plain } = options;
+  const settings = Object.assign(defined(plain), declared && defined(declared));
+  const apply = (blocks: Blocks<object>['withName'], texts: readonly string[]): void => {
+    for (const pattern in blocks)
+      if (matches(pattern, texts)) Object.assign(settings, defined(blocks[pattern]!));
+  };
+  apply(withLabel, labelsOf(task));
+  for (const name of namesOf(task)) apply(withName, [name]);
+  return settings;
+}
+
+export function selects({ by, pattern }: Selector, task: Pick<Task, 'name' | 'labels'>): boolean {
+  return by === 'withLabel'
+    ? matches(pattern, labelsOf(task))
+    : namesOf(task).some((name) => matches(pattern, [name]));
+}
+
+/** The selectors in options that {@link selectable} parsed. */
+export function selectorsIn(options: unknown): Selector[] {
+  return (['withLabel', 'withName'] as const).flatMap((by) =>
+    isMap(options) && isMap(options[by])
+      ? Object.keys(options[by]).map((pattern) => ({ by, pattern }))
+      : [],
+  );
+}
+
+function matches(pattern: string, texts: readonly string[]): boolean {
+  return texts.some((text) => expressionOf(pattern).test(text)) !== pattern.startsWith('!');
+}
+
+function labelsOf({ labels }: Pick<Task, 'labels'>): readonly string[] {
+  return labels?.length ? labels : [''];
+}
+
+function namesOf({ name }: Pick<Task, 'name'>): string[] {
+  return name.includes(':') ? [name.slice(name.lastIndexOf(':') + 1), name] : [name];
+}

@@ -1,0 +1,62 @@
+// What happens to each attempt of a simulated task: scripted outcomes, or a true need.
+import { z } from 'zod';
+import { SHORTAGES } from '../kit/shortages.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { CAUSES, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
+import { defined } from '../model/plain.ts';
+import { duration, size } from '../model/schema.ts';
+
+const WORDS = ['success', ...CAUSES] as const;
+
+export const scriptedSchema = z
+  .union([z.int().min(0), z.enum(WORDS), outcomeSchema], {
+    error: `must be an exit code, or one of ${WORDS.join(', ')}.`,
+  })
+  .transform((given): ParsedOutcome => {
+    if (typeof given === 'object') return given;
+    return typeof given === 'number'
+      ? { exitCode: given }
+      : given === 'success'
+        ? { exitCode: 0 }
+        : { cause: given };
+  });
+
+export const scriptSchema = z.object({
+  /** For each attempt in turn: an exit code, a cause, `'success'` or a whole outcome. The last repeats. */
+  outcomes: z.array(scriptedSchema).default([]),
+  /** What the task really takes. An attempt with less of something fails for lack of it. */
+  needs: z
+    .strictObject({ memory: size, acceleratorMemory: size, disk: size, time: duration })
+    .partial()
+    .default({}),
+  /** When it is submitted, after the start. */
+  at: duration.default(0),
+});
+
+export type Script = z.output<typeof scriptSchema>;
+
+const DEFAULT_RUNTIME = 60_000;
+
+/** The outcome of an attempt, with how long it runs as `usage.realtime`. */
+export function outcomeOf(
+  { outcomes, needs }: Script,
+  { number, resources }: Attempt,
+): ParsedOutcome {
+  const scripted = outcomes[number - 1] ?? outcomes.at(-1) ?? {};
+  const lacking = SHORTAGES.find(
+    ({ name, amountIn }) => (needs[name] ?? 0) > (amountIn(resources) ?? Infinity),
+  );
+  const failsAnyway = scripted.exitCode || scripted.signal || scripted.cause;
+  const outcome = failsAnyway || !lacking ? scripted : { cause: lacking.cause };
+
+  const limit = resources.time ?? Infinity;
+  // An attempt that reached its limit would be taken for a timeout.
+  const shortOfLimit = Math.min(
+    needs.time ?? DEFAULT_RUNTIME,
+    failsAnyway || !needs.time ? limit - 1 : limit,
+  );
+  const realtime = outcome.cause === 'timeout' ? (resources.time ?? shortOfLimit) : shortOfLimit;
+  const peakRss = needs.memory && Math.min(needs.memory, resources.memory ?? Infinity);
+  const exitCode = outcome.exitCode ?? (outcome.cause === 'out-of-memory' ? 137 : undefined);
+  return { ...outcome, exitCode, usage: defined({ realtime, peakRss, ...outcome.usage }) };
+}

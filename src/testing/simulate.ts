@@ -1,0 +1,88 @@
+import type { z } from 'zod';
+import { createHost } from '../host/create.ts';
+import type { Host } from '../host/host.ts';
+import type { HostOptions } from '../host/options.ts';
+import type { Executor, TaskResult } from '../host/run.ts';
+import { about, parse } from '../model/schema.ts';
+import type { TaskInput } from '../model/task.ts';
+import { asList } from '../model/terms.ts';
+import { VirtualClock } from './clock.ts';
+import { outcomeOf, scriptSchema } from './script.ts';
+
+/** A task with what will happen to it. With neither `outcomes` nor `needs`, it succeeds in a minute. */
+export type SimulatedTask = TaskInput & z.input<typeof scriptSchema>;
+
+export interface SimulationOptions extends Omit<HostOptions, 'clock' | 'simulated' | 'warn'> {
+  /** A task that is still being retried after so many attempts is cancelled. The default is 100. */
+  maxAttempts?: number;
+  /** The clock's first reading. The default is the end of `history`, or 0. */
+  start?: number;
+}
+
+export interface SimulationResult extends TaskResult {
+  /** Whether it was cancelled at `maxAttempts`. */
+  readonly endless: boolean;
+  /** All that the plugins warned of, for any task. */
+  readonly warnings: readonly string[];
+}
+
+/** Runs tasks through the real host on a virtual clock, so that days take milliseconds. */
+export function simulate(
+  task: SimulatedTask,
+  options?: SimulationOptions,
+): Promise<SimulationResult>;
+export function simulate(
+  tasks: readonly SimulatedTask[],
+  options?: SimulationOptions,
+): Promise<SimulationResult[]>;
+export async function simulate(
+  given: SimulatedTask | readonly SimulatedTask[],
+  options: SimulationOptions = {},
+): Promise<SimulationResult | SimulationResult[]> {
+  const { maxAttempts = 100, start, ...settings } = options;
+  const clock = new VirtualClock(
+    start ??
+      (settings.history ?? []).reduce((last, { complete = 0 }) => Math.max(last, complete), 0),
+  );
+  const warnings: string[] = [];
+  const host = await createHost({
+    ...settings,
+    clock,
+    simulated: true,
+    warn: (message) => warnings.push(message),
+  });
+  try {
+    const results = await Promise.all(
+      asList(given).map((task) => runScripted(task, host, clock, maxAttempts)),
+    );
+    const all = results.map((result) => ({ ...result, warnings }));
+    return Array.isArray(given) ? all : all[0]!;
+  } finally {
+    await host.close();
+  }
+}
+
+async function runScripted(
+  { outcomes, needs, at, ...task }: SimulatedTask,
+  host: Host,
+  clock: VirtualClock,
+  maxAttempts: number,
+): Promise<Omit<SimulationResult, 'warnings'>> {
+  const script = parse(scriptSchema, { outcomes, needs, at }, about('task'));
+  if (script.at > 0) await clock.sleep(script.at);
+
+  const giveUp = new AbortController();
+  const execute: Executor = (attempt, { signal }) =>
+    new Promise((resolve) => {
+      const outcome = outcomeOf(script, attempt);
+      const cancel = clock.after(outcome.usage!.realtime!, () => resolve(outcome));
+      signal.addEventListener('abort', () => {
+        cancel();
+        resolve({ signal: 'SIGTERM' });
+      });
+      if (attempt.number > maxAttempts) giveUp.abort();
+    });
+  const result = await host.run(task, execute, { signal: giveUp.signal });
+  const endless = giveUp.signal.aborted;
+  return { ...result, attempts: endless ? result.attempts.slice(0, -1) : result.attempts, endless };
+}

@@ -1,0 +1,160 @@
+// Runs the code in the manual, so that it cannot rot.
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Ajv from 'ajv';
+import { createCluster, readJobspec } from 'allot';
+import { loadConfig } from 'allot/node';
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { BUNDLED_PLUGINS } from '../src/config/modules.ts';
+import { ERROR_CODES } from '../src/model/errors.ts';
+import { folderWith, ROOT } from './support/cli.ts';
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const pages = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const blocksOf = (page) =>
+  [...read(page).matchAll(/^```(\w+)\n(.*?)^```$/gms)].map(([, language, code], index) => ({
+    page,
+    index,
+    language,
+    code,
+  }));
+const blocks = (wanted) =>
+  pages
+    .filter((page) => !page.endsWith('tutorial.md'))
+    .flatMap(blocksOf)
+    .filter(({ language }) => language === wanted);
+
+/** An empty folder, as it would be after installing allot and zod. */
+function project(files = {}) {
+  const folder = folderWith({
+    'package.json': { type: 'module' },
+    'bin/allot': `#!/bin/sh\nexec node '${ROOT}/dist/src/cli/main.js' "$@"`,
+    ...files,
+  });
+  mkdirSync(join(folder.dir, 'node_modules'));
+  symlinkSync(ROOT, join(folder.dir, 'node_modules/allot'));
+  symlinkSync(join(ROOT, 'node_modules/zod'), join(folder.dir, 'node_modules/zod'));
+  const env = { ...process.env, PATH: `${folder.dir}/bin:${process.env.PATH}` };
+  return {
+    ...folder,
+    shell: (command) =>
+      spawnSync('sh', ['-ec', command.replace(/^npx /, '')], {
+        cwd: folder.dir,
+        env,
+        encoding: 'utf8',
+      }),
+  };
+}
+
+/** `$ command` lines, each followed by all that it prints. */
+function expectSession(code, shell) {
+  for (const [, command, output] of code.matchAll(/^\$ (.*)\n((?:(?!\$ ).*\n)*)/gm))
+    expect(shell(command).stdout).toBe(output);
+}
+
+test.each(blocks('js'))('$page: program $index prints what its comments say', ({ code }) => {
+  const said = [...code.matchAll(/console\.log\(.*\); \/\/ (.*\n)/g)]
+    .map(([, line]) => line)
+    .join('');
+  expect(project({ 'main.js': code }).shell('node main.js')).toMatchObject({
+    status: 0,
+    stderr: '',
+    stdout: said,
+  });
+});
+
+test.each(blocks('console'))('$page: session $index prints what it shows', ({ code }) => {
+  expect(code).toMatch(/^\$ /);
+  expectSession(code, project().shell);
+});
+
+test.each(blocks('sh').filter(({ code }) => code.startsWith('allot ')))(
+  '$page: command $index succeeds',
+  ({ code }) => {
+    expect(project({ 'jobspec.yaml': 'tasks: [{ command: "true" }]' }).shell(code).status).toBe(0);
+  },
+);
+
+describe('YAML', () => {
+  const validators = Object.fromEntries(
+    ['jobspec', 'cluster', 'config'].map((name) => [
+      name,
+      new Ajv({ strict: false }).compile(JSON.parse(read(`dist/schemas/${name}.json`))),
+    ]),
+  );
+  const errorsOf = (kind, code) => (validators[kind](parse(code)) ? [] : validators[kind].errors);
+
+  test.each(blocks('yaml'))(
+    '$page: file $index is read, and is valid by its JSON Schema',
+    async ({ code }) => {
+      const kind = /^(tasks|groups):/m.test(code)
+        ? 'jobspec'
+        : /^(plugins|sched):/m.test(code)
+          ? 'config'
+          : 'cluster';
+      const readers = {
+        jobspec: readJobspec,
+        cluster: createCluster,
+        config: () => loadConfig(join(project({ 'c.yaml': code }).dir, 'c.yaml')),
+      };
+      await readers[kind](code);
+      expect(errorsOf(kind, code)).toEqual([]);
+    },
+  );
+
+  test.each([
+    ['jobspec', 'tasks: { }', false],
+    ['jobspec', 'tasks: [{ comand: x }]', false],
+    [
+      'jobspec',
+      'tasks: [{ command: x, labels: a, resources: { type: node, with: { type: core, count: 2-4 }, accelerator: 1 } }]',
+      true,
+    ],
+    [
+      'cluster',
+      'resources: { type: rack, with: { type: node, names: a, with: [{ type: core }] } }',
+      true,
+    ],
+    ['cluster', 'resources: [{ type: rack, with: [{ type: node, cuont: 2 }] }]', false],
+    ['config', 'plugins: [tower, ./mine.ts, { name: other, options: 1 }]', true],
+    ['config', 'plugins: [{ name: limits, options: { memroy: 1 GB } }]', false],
+  ])('the %s schema on %j: %s', (kind, code, valid) => {
+    expect(errorsOf(kind, code).length === 0).toBe(valid);
+  });
+});
+
+test('the tutorial works step by step, and its plugin is at most 15 lines', () => {
+  const { dir, shell, read: saved } = project();
+  const [, ...steps] = blocksOf('docs/tutorial.md');
+  for (const { language, code } of steps) {
+    if (language === 'console') expectSession(code, shell);
+    else if (language === 'sh') expect(shell(code).status).toBe(0);
+    else writeFileSync(join(dir, /^(?:\/\/|#) (\S+)/.exec(code)[1]), code);
+  }
+  expect(saved('by-input.js').trim().split('\n').length).toBeLessThanOrEqual(15);
+});
+
+test('the manual lists exactly the error codes that there are', () => {
+  const table = read('docs/embedding.md').split('## Errors')[1];
+  expect([...table.matchAll(/^\| `([\w-]+)`/gm)].map(([, code]) => code)).toEqual(ERROR_CODES);
+});
+
+test.each(readdirSync(join(ROOT, 'plugins')).map((file) => file.replace('.ts', '')))(
+  '%s is bundled, and its page names every option',
+  async (name) => {
+    const { shape = {} } = (await import(`../plugins/${name}.ts`)).default.options;
+    expect(BUNDLED_PLUGINS).toContain(name);
+    expect(
+      Object.keys(shape).filter(
+        (option) => !read(`docs/plugins/${name}.md`).includes(`\`${option}\``),
+      ),
+    ).toEqual([]);
+  },
+);
