@@ -69,6 +69,6 @@ let compiled: WebAssembly.Module | undefined;
 /** A fresh core, with its own memory. */
 export function createCore(): Core {
   compiled ??= new WebAssembly.Module(Uint8Array.from(atob(WASM), (char) => char.charCodeAt(0)));
-  // The loader's object has no prototype, which makes every call through it a hash lookup.
-  return { ...instantiateSync<Core>(compiled).exports };
+  // The loader decodes aborts. Its own wrappers would double the cost of a call, so go past them.
+  return { ...instantiateSync(compiled).instance.exports } as unknown as Core;
 }

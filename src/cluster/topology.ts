@@ -62,6 +62,7 @@ export class Topology {
   readonly #labelIds: Int32Array;
   /** By label id. */
   readonly #tableOf: Int32Array;
+  readonly #runs: Int32Array;
   readonly #children = new Map<number, Map<string, number>>();
   #values?: Map<string, Set<Value>>;
   #nodesByName?: Map<string, number>;
@@ -73,20 +74,21 @@ export class Topology {
     this.rows = new Int32Array(parents.length);
     this.#tableOf = new Int32Array(labels.length).map((_, id) => this.#classify(labels[id]!).table);
 
+    this.#runs = runsIn(parents, labelIds, this.#tableOf);
+
     const counts = new Int32Array(this.tables.length);
-    this.#eachRun((first, end) => {
-      const type = this.typeOf(first);
-      for (let vertex = first; vertex < end; vertex++) this.rows[vertex] = counts[type.table]!++;
+    this.#eachRun((first, end, type) => {
+      countInto(this.rows, first, end, counts[type.table]!);
+      counts[type.table]! += end - first;
       if (first === 0) return;
       const parent = this.typeOf(parents[first]!);
       parent.isLeaf = false;
       type.underNode ||= parent.underNode || parent.name === 'node';
     });
     for (const type of this.tables) type.vertices = new Int32Array(counts[type.table]!);
-    this.#eachRun((first, end) => {
-      const { vertices } = this.typeOf(first);
-      for (let vertex = first, row = this.rows[first]!; vertex < end;) vertices[row++] = vertex++;
-    });
+    this.#eachRun((first, end, { vertices }) =>
+      countInto(vertices, this.rows[first]!, this.rows[end - 1]! + 1, first),
+    );
   }
 
   loadInto(core: Core): void {
@@ -95,8 +97,7 @@ export class Topology {
     const sizes = new Float64Array(this.#labels.length);
     const sizeOf = (vertex: number): number =>
       (sizes[this.#labelIds[vertex]!] ||= this.sizeOf(vertex));
-    this.#eachRun((first, end) => {
-      const { table, isSized } = this.typeOf(first);
+    this.#eachRun((first, end, { table, isSized }) => {
       const parent = parents[first]!;
       const parentTable = this.typeOf(parent).table;
       for (let from = first, to = isSized ? first + 1 : end; from < end; from = to++) {
@@ -106,20 +107,10 @@ export class Topology {
     });
   }
 
-  /** Visits the vertices in runs of neighbouring siblings of one type, such as a socket's cores. */
-  #eachRun(visit: (first: number, end: number) => void): void {
-    const { parents } = this;
-    const [tableOf, labelIds] = [this.#tableOf, this.#labelIds];
-    for (let first = 0, end = 1; first < parents.length; first = end++) {
-      const table = tableOf[labelIds[first]!];
-      while (
-        end < parents.length &&
-        parents[end] === parents[first] &&
-        tableOf[labelIds[end]!] === table
-      )
-        end++;
-      visit(first, end);
-    }
+  #eachRun(visit: (first: number, end: number, type: VertexType) => void): void {
+    const runs = this.#runs;
+    for (let run = 1; run < runs.length; run++)
+      visit(runs[run - 1]!, runs[run]!, this.typeOf(runs[run - 1]!));
   }
 
   #classify({ type: name, size, unit }: Label): VertexType {
@@ -248,6 +239,22 @@ export class Topology {
     }
     return (this.#values = values);
   }
+}
+
+/** Where each run of neighbouring siblings of one type starts, such as a socket's cores; and the end. */
+function runsIn(parents: Int32Array, labelIds: Int32Array, tableOf: Int32Array): Int32Array {
+  const starts = new Int32Array(parents.length + 1);
+  let runs = 1;
+  for (let at = 1; at < parents.length; at++) {
+    if (parents[at] !== parents[at - 1] || tableOf[labelIds[at]!] !== tableOf[labelIds[at - 1]!])
+      starts[runs++] = at;
+  }
+  starts[runs++] = parents.length;
+  return starts.slice(0, runs);
+}
+
+function countInto(numbers: Int32Array, from: number, to: number, first: number): void {
+  for (let at = from; at < to; at++) numbers[at] = first++;
 }
 
 function lookUp(vertices: Map<string, number>, name: string, problem: string): number {

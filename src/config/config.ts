@@ -72,13 +72,7 @@ export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
     const named = parse(namedPlugin, entry, within(source.complain, 'plugins', index));
     const { name, options } =
       typeof named === 'string' ? { name: named, options: undefined } : named;
-    plugins.push(
-      await located(
-        name,
-        part(options, 'plugins', index, ...(options === undefined ? [] : ['options'])),
-        folder,
-      ),
-    );
+    plugins.push(await located(name, part(options, 'plugins', index), folder, ['options']));
   }
 
   if (cluster === undefined || cluster instanceof Books) return { ...settings, plugins, cluster };
@@ -104,12 +98,20 @@ async function readConfig(file: string, folder: string): Promise<Source> {
 }
 
 /** Loads a plugin, and gives an error in its name or options the config's file and line. */
-async function located(name: string, { value, complain }: Source, folder: string): Promise<Plugin> {
+async function located(
+  name: string,
+  { value, complain }: Source,
+  folder: string,
+  toOptions: Path = [],
+): Promise<Plugin> {
   try {
     return await loadPlugin(name, value, folder);
   } catch (error) {
     if (!(error instanceof AllotError) || error.file) throw error;
-    const { file, line, path } = complain('', error.path?.slice(1) ?? []);
+    const { file, line, path } = complain(
+      '',
+      error.path ? [...toOptions, ...error.path.slice(1)] : [],
+    );
     throw new AllotError(error.code, error.problem, { file, line, path, plugin: error.plugin });
   }
 }

@@ -40,6 +40,12 @@ const VERBATIM = new Set([
   'value',
 ]);
 
+/** What comes along when text is copied from a page, and which the parser's own words do not name. */
+const PASTED = [
+  [/^\s*```/, 'it has a Markdown fence. Remove the ``` lines'],
+  [/\u00A0/, 'it has a no-break space. Type a plain one'],
+] as const;
+
 /** Reads YAML or JSON. */
 export function readDocument(given: string, { file }: ReadOptions = {}): Source {
   const text = given.replace(/^\uFEFF/, '');
@@ -69,7 +75,11 @@ function withoutSchema(value: unknown): unknown {
 
 function parseYaml(text: string): { document: Document; lineAt: (offset: number) => number } {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+  });
   return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
 }
 
@@ -78,8 +88,12 @@ function readYaml(text: string, file?: string): unknown {
   if (text.includes('\0')) throw refuse('this is not UTF-8 text. Save it as UTF-8 YAML or JSON.');
   const { document, lineAt } = parseYaml(text);
   const [error] = document.errors;
-  if (error)
-    throw refuse(`this is not valid YAML or JSON: ${error.message}.`, lineAt(error.pos[0]));
+  if (error) {
+    const line = lineAt(error.pos[0]);
+    const typed = text.split(/\r\n?|\n/)[line - 1] ?? '';
+    const pasted = PASTED.find(([pattern]) => pattern.test(typed))?.[1];
+    throw refuse(`this is not valid YAML or JSON: ${pasted ?? error.message}.`, line);
+  }
   if (!document.contents) throw refuse('this is empty.');
 
   try {

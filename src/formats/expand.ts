@@ -61,9 +61,10 @@ class Expansion implements Tree {
     for (const entry of entries) {
       const { type, size, unit, attributes, count } = entry;
       const contents = type === 'node' ? JSON.stringify(entry.with) : undefined;
+      const firstId = numbers.get(type) ?? 0;
+      numbers.set(type, firstId + count);
       for (let i = 0; i < count; i++) {
-        const id = numbers.get(type) ?? 0;
-        numbers.set(type, id + 1);
+        const id = firstId + i;
         const name = entry.names?.[i] ?? type + id;
         const vertex = this.#length++;
         this.labelIds[vertex] = this.labels.push({ type, name, id, size, unit, attributes }) - 1;
@@ -81,10 +82,27 @@ class Expansion implements Tree {
       this.#models.set(contents, { node, end: this.#length });
       return;
     }
-    const { labelIds, parents } = this;
-    const shift = node - model.node;
-    labelIds.copyWithin(node + 1, model.node + 1, model.end);
-    for (let at = model.node + 1; at < model.end; at++) parents[at + shift] = parents[at]! + shift;
-    this.#length = model.end + shift;
+    this.#length = copySubtree(
+      this.labelIds,
+      this.parents,
+      model.node,
+      model.end,
+      node - model.node,
+    );
   }
+}
+
+/** Repeats what lies beneath a vertex further on, and gives the end of the copy. */
+function copySubtree(
+  labelIds: Int32Array,
+  parents: Int32Array,
+  top: number,
+  end: number,
+  shift: number,
+): number {
+  for (let at = top + 1; at < end; at++) {
+    labelIds[at + shift] = labelIds[at]!;
+    parents[at + shift] = parents[at]! + shift;
+  }
+  return end + shift;
 }

@@ -6,12 +6,12 @@ import { AllotError } from '../model/errors.ts';
 import { onAbort } from './abort.ts';
 import type { Booking } from './booking.ts';
 import type { Clock } from './clock.ts';
-import type { Soon } from './guard.ts';
 import { HeldLease } from './lease.ts';
 import type { Notices } from './notices.ts';
 import { describeObstacle } from './queue/obstacle.ts';
 import { Queue } from './queue/queue.ts';
 import type { Waiter } from './queue/waiter.ts';
+import type { Soon } from './soon.ts';
 
 /** A place in the queue. One task keeps its place when it is sized again or preempted. */
 export interface Ticket {

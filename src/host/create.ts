@@ -1,27 +1,16 @@
-import { z } from 'zod';
-import type { Books } from '../cluster/books.ts';
 import { booksOf } from '../formats/cluster.ts';
-import type { Attempt } from '../model/attempt.ts';
-import { AllotError, invalid } from '../model/errors.ts';
-import { failureSchema } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
 import { Recent } from '../model/recent.ts';
-import { about, apart, parse } from '../model/schema.ts';
-import { type Task, taskSchema } from '../model/task.ts';
+import { about, parse } from '../model/schema.ts';
 import { Admission } from './admission.ts';
-import type { Booking } from './booking.ts';
-import type { Run } from './events.ts';
+import { hostOf } from './facade.ts';
 import { Hooks } from './hooks.ts';
-import type { GroupOptions, Host } from './host.ts';
-import type { HeldLease } from './lease.ts';
-import { Leases } from './leases.ts';
+import type { Host } from './host.ts';
 import { Lifecycle, randomId } from './lifecycle.ts';
 import { Notices } from './notices.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
 import { install } from './plugin.ts';
-import { checkDeclaration, prepare } from './prepare.ts';
-import { parseOutcome, TaskRun } from './run.ts';
-import { HeldGroup, hostSite, type Site } from './site.ts';
+import { hostSite } from './site.ts';
 
 const MOST_WARNINGS_REMEMBERED = 1000;
 
@@ -59,129 +48,4 @@ export async function createHost(given: HostOptions = {}): Promise<Host> {
     site,
     run,
   );
-}
-
-const aboutTask = about('task');
-const quickTaskSchema = z.compile(
-  taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
-);
-const failuresSchema = z.array(failureSchema);
-
-function parseTask(task: unknown): Task {
-  return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));
-}
-
-function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host {
-  const { hooks, notices, admission, clock } = lifecycle.parts;
-  const leases = new Leases();
-  const working = new Set<Promise<unknown>>();
-  let closing: Promise<void> | undefined;
-
-  const checkOpen = (): void => {
-    if (admission.closed) throw new AllotError('closed', 'the host is closed.');
-  };
-  const siteOf = ({ group }: GroupOptions): Site => {
-    if (group && !(group instanceof HeldGroup)) throw invalid('group must come from acquireGroup.');
-    return group ?? site;
-  };
-  const bookingsFor = (attempt: Attempt): Booking[] => {
-    checkOpen();
-    leases.refuseSecond(attempt);
-    return site.booker.bookingsFor(frozen(attempt));
-  };
-  const handOver = (lease: HeldLease): HeldLease => {
-    try {
-      lifecycle.start(lease);
-    } catch (error) {
-      lease.release();
-      void lifecycle.refuse(lease.attempt, error as AllotError);
-      throw error;
-    }
-    leases.add(lease);
-    return lease;
-  };
-  const tapStart: Host['hooks']['onStart']['tap'] = (name, fn) => {
-    hooks.public.onStart.tap(name, fn);
-    notices.startLate(run);
-  };
-  const track = async <T>(work: Promise<T> | T): Promise<T> => {
-    if (!(work instanceof Promise)) return work;
-    working.add(work);
-    try {
-      return await work;
-    } finally {
-      working.delete(work);
-    }
-  };
-
-  return {
-    hooks: Object.freeze({ ...hooks.public, onStart: Object.freeze({ tap: tapStart }) }),
-
-    async run(task, execute, options = {}) {
-      checkOpen();
-      const { signal, book = true } = options;
-      const job = { task: parseTask(task), execute, site: siteOf(options), signal, books: book };
-      return track(new TaskRun(lifecycle, job).result());
-    },
-
-    async prepare(task, failures = []) {
-      checkOpen();
-      const earlier = frozen(parse(failuresSchema, failures, about('failures')));
-      const { attempt, error } = await lifecycle.prepare(
-        lifecycle.identify(parseTask(task), earlier),
-        site,
-      );
-      if (!error) return attempt;
-      await lifecycle.refuse(attempt, error);
-      throw error;
-    },
-
-    async acquire(attempt, { signal } = {}) {
-      return handOver(await admission.acquire(bookingsFor(attempt), admission.ticket(0, signal)));
-    },
-
-    tryAcquire(attempt) {
-      try {
-        const lease = admission.tryAcquire(bookingsFor(attempt), admission.ticket(0));
-        return lease && handOver(lease);
-      } catch (error) {
-        if (error instanceof AllotError && error.code === 'misfit') return undefined;
-        throw error;
-      }
-    },
-
-    async report(attempt, outcome) {
-      const parsed = parseOutcome(outcome);
-      const lease = leases.remove(attempt);
-      const ended = await track(
-        lifecycle.end(lease?.attempt ?? frozen(attempt), parsed, lease, site),
-      );
-      if (ended.exportError) throw ended.exportError;
-      return ended.verdict;
-    },
-
-    async acquireGroup(task, options = {}) {
-      checkOpen();
-      const outer = siteOf(options);
-      const identity = lifecycle.identify(
-        frozen({ ...parseTask(task), preemptible: false }),
-        frozen([]),
-      );
-      const { attempt, error } = await prepare(identity, outer, (declared) => declared);
-      if (error) throw error;
-      const ticket = admission.ticket(outer.depth, options.signal);
-      return new HeldGroup(
-        await admission.acquire(outer.booker.bookingsFor(attempt), ticket),
-        outer,
-        books,
-      );
-    },
-
-    close({ status } = {}) {
-      admission.close();
-      return (closing ??= Promise.allSettled(working).then(() =>
-        notices.close(run, clock.now(), status),
-      ));
-    },
-  };
 }

@@ -18,48 +18,13 @@ import { describeShape, type Shape } from '../model/shape.ts';
 import { suggest } from '../model/suggest.ts';
 import { magnitude, type Term } from '../model/terms.ts';
 import { formatDuration, MB } from '../model/units.ts';
+import { floorOf, raise } from './dials.ts';
 
 export interface Fitted {
   readonly resources: Resources;
   readonly shape: Shape;
   readonly reasons: readonly Reason[];
 }
-
-/** One amount that fit can lower, in multiples of `step`. */
-interface Dial {
-  readonly step: number;
-  get(resources: Resources): number | undefined;
-  set(resources: Resources, amount: number): Resources;
-}
-
-function plainDial(field: 'cpus' | 'memory' | 'disk' | 'time', step: number): Dial {
-  return {
-    step,
-    get: (resources) => resources[field],
-    set: (resources, amount) => ({ ...resources, [field]: amount }),
-  };
-}
-
-function deviceDial(field: 'count' | 'memory', step: number): Dial {
-  return {
-    step,
-    get: ({ accelerator }) => accelerator?.[field],
-    set: (resources, amount) => ({
-      ...resources,
-      accelerator: { ...resources.accelerator!, [field]: amount },
-    }),
-  };
-}
-
-/** What comes first is kept first. */
-const DIALS = [
-  deviceDial('count', 1),
-  deviceDial('memory', MB),
-  plainDial('memory', MB),
-  plainDial('disk', MB),
-  plainDial('time', 1),
-  plainDial('cpus', 1),
-];
 
 const MOST_REMEMBERED = 4096;
 
@@ -127,30 +92,10 @@ class Fitting {
   }
 
   #lowered(chosen: Resources): Resources {
-    const { declared } = this.#attempt;
-    let resources = chosen;
-    for (const dial of DIALS) {
-      const amount = dial.get(chosen);
-      if (amount)
-        resources = dial.set(resources, Math.min(amount, dial.get(declared) ?? dial.step));
-    }
-    this.#findUnbooked(resources);
-    if (!this.#fits(resources)) throw this.#misfit(resources);
-
-    for (const dial of DIALS) {
-      const [least, most] = [dial.get(resources), dial.get(chosen)];
-      if (!least || !most) continue;
-      const at = (steps: number): Resources =>
-        dial.set(resources, Math.max(least, Math.min(most, steps * dial.step)));
-      let fitting = Math.floor(least / dial.step);
-      let failing = Math.ceil(most / dial.step) + 1;
-      for (let tried = failing - 1; tried > fitting; tried = Math.floor((fitting + failing) / 2)) {
-        if (this.#fits(at(tried))) fitting = tried;
-        else failing = tried;
-      }
-      resources = at(fitting);
-    }
-    return resources;
+    const floor = floorOf(chosen, this.#attempt.declared);
+    this.#findUnbooked(floor);
+    if (!this.#fits(floor)) throw this.#misfit(floor);
+    return raise(floor, chosen, (resources) => this.#fits(resources));
   }
 
   /** An undeclared amount is not booked if no place has any of it; a GPU, only if there are none. */

@@ -1,13 +1,7 @@
 import { AllotError, messageOf, type Place } from '../model/errors.ts';
 import { formatDuration } from '../model/units.ts';
 import type { Clock } from './clock.ts';
-
-/** A value now, if every plugin answered at once; else a promise of it. */
-export type Soon<T> = T | Promise<T>;
-
-export function andThen<T, U>(value: Soon<T>, next: (value: T) => Soon<U>): Soon<U> {
-  return value instanceof Promise ? value.then(next) : next(value);
-}
+import type { Soon } from './soon.ts';
 
 /** How long a plugin may take, in real time, and the clock that should not move meanwhile. */
 export interface Deadline {

@@ -5,9 +5,10 @@ import { AllotError, type Place } from '../model/errors.ts';
 import { defined, frozen } from '../model/plain.ts';
 import { duration, parse } from '../model/schema.ts';
 import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
-import { andThen, type Deadline, guard, type Soon } from './guard.ts';
+import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
 import { heedRejection, rejectionSchema } from './rejection.ts';
+import { andThen, settle, type Soon, soon } from './soon.ts';
 
 /** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
 export type PublicHooks = {
@@ -15,7 +16,6 @@ export type PublicHooks = {
 };
 
 type Notice = Exclude<HookName, 'beforeSubmit' | 'beforeStart' | 'onFailure'>;
-type Done<T> = (error?: Error | null, value?: T) => void;
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),
@@ -143,26 +143,4 @@ function answering<Value, Answer>(
     new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] });
   return (value, result) =>
     result === undefined || result === null ? value : fold(value, parse(schema, result, complain));
-}
-
-function settle<T>(work: () => Soon<T>, done: Done<T>): void {
-  let value: Soon<T>;
-  try {
-    value = work();
-  } catch (error) {
-    return done(error as Error);
-  }
-  if (value instanceof Promise) value.then((later) => done(null, later), done);
-  else done(null, value);
-}
-
-function soon<T>(start: (done: Done<T>) => void): Soon<T> {
-  let early: { error?: Error | null; value?: T } | undefined;
-  let done: Done<T> = (error, value) => void (early = { error, value });
-  start((error, value) => done(error, value));
-  if (early?.error) throw early.error;
-  if (early) return early.value!;
-  return new Promise((resolve, reject) => {
-    done = (error, value) => (error ? reject(error) : resolve(value!));
-  });
 }

@@ -8,7 +8,6 @@ import type { Task } from '../model/task.ts';
 import type { Admission } from './admission.ts';
 import { causeOf, type CausePatterns } from './causes.ts';
 import type { Clock } from './clock.ts';
-import { andThen, type Soon } from './guard.ts';
 import type { Hooks } from './hooks.ts';
 import type { HeldLease } from './lease.ts';
 import type { Notices } from './notices.ts';
@@ -16,6 +15,7 @@ import { type Identity, prepare, type Prepared } from './prepare.ts';
 import { type Ending, realtimeOf } from './records.ts';
 import { RejectedError } from './rejection.ts';
 import type { Site } from './site.ts';
+import { andThen, type Soon } from './soon.ts';
 
 /** What to do after an attempt. */
 export interface Verdict {

@@ -1,9 +1,9 @@
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Progress, Run, RunStatus } from './events.ts';
-import { andThen, type Soon } from './guard.ts';
 import type { Hooks } from './hooks.ts';
 import { type Ending, recordOf } from './records.ts';
+import { andThen, type Soon } from './soon.ts';
 
 /** Tells the hooks that only listen. Their failures are warnings, or errors under `strict`. */
 export class Notices {

@@ -8,8 +8,8 @@ import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
-import { andThen, type Soon } from './guard.ts';
 import type { Site } from './site.ts';
+import { andThen, type Soon } from './soon.ts';
 
 /** What tells one attempt from another, before anything is decided. */
 export type Identity = Pick<Attempt, 'id' | 'taskId' | 'task' | 'submit'> & {

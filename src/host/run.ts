@@ -11,12 +11,11 @@ import { onAbort } from './abort.ts';
 import type { Admission, Ticket } from './admission.ts';
 import type { Booking } from './booking.ts';
 import type { Awaitable } from './events.ts';
-import type { Soon } from './guard.ts';
 import type { HeldLease, Lease } from './lease.ts';
 import type { Ended, Lifecycle, Verdict } from './lifecycle.ts';
-
 import type { Identity, Prepared } from './prepare.ts';
 import type { Site } from './site.ts';
+import type { Soon } from './soon.ts';
 
 /** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
 export type Executor = (attempt: Attempt, lease: Lease) => Awaitable<Outcome | undefined | void>;
@@ -50,10 +49,7 @@ const NO_FAILURES = Object.freeze([]);
 const quickOutcomeSchema = z.compile(outcomeSchema);
 const aboutOutcome = about('outcome');
 
-/**
- * Nothing here awaits unless there is something to wait for. Sizing and starting are then one
- * synchronous step, so a plugin that counts the running tasks is never out of date.
- */
+/** Nothing here awaits unless there is something to wait for, so a task starts at the size just chosen. */
 export class TaskRun {
   readonly #lifecycle: Lifecycle;
   readonly #job: Job;

@@ -81,6 +81,8 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
     }
     case 'invalid_type': {
       const kind = KINDS[issue.expected] ?? issue.expected;
+      if (issue.expected === 'number' && /^"\d+"$/.test(found))
+        return `must be ${kind}. Remove the quotes from ${found}.`;
       return issue.input === undefined
         ? `is missing. Give ${kind}.`
         : `must be ${kind}, not ${found}.`;
@@ -88,7 +90,7 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
     case 'invalid_union':
       return `cannot be ${found}.`;
     case 'invalid_value':
-      return `must be one of ${issue.values.map(String).join(', ')}, not ${found}.`;
+      return `must be ${issue.values.length > 1 ? 'one of ' : ''}${issue.values.map(String).join(', ')}, not ${found}.`;
     case 'too_small':
       if (issue.origin !== 'number') return 'must not be empty.';
       return `must be ${issue.inclusive ? 'at least' : 'above'} ${issue.minimum}, not ${found}.`;
@@ -104,6 +106,7 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
 function show(value: unknown): string {
   if (Array.isArray(value)) return 'a list';
   if (typeof value === 'function') return 'a function';
+  if (value === null) return 'empty';
   if (isMap(value)) return 'a map';
   return typeof value === 'string' ? JSON.stringify(value.slice(0, 60)) : String(value);
 }

@@ -42,7 +42,10 @@ export async function simulate(
   const { maxAttempts = 100, start, ...settings } = options;
   const clock = new VirtualClock(
     start ??
-      (settings.history ?? []).reduce((last, { complete = 0 }) => Math.max(last, complete), 0),
+      (settings.history ?? []).reduce(
+        (last, { complete }) => (complete > last ? complete : last),
+        0,
+      ),
   );
   const warnings: string[] = [];
   const host = await createHost({

@@ -53,8 +53,9 @@ tasks:
     expect(stages.map(({ dependsOn }) => dependsOn)).toEqual([[], [0]]);
   });
 
-  test('a BOM and CRLF change nothing, and JSON is read too', () => {
+  test('a BOM, CRLF and CR change nothing, and JSON is read too', () => {
     expect(read(`\uFEFF${FULL.replaceAll('\n', '\r\n')}`)).toEqual(read(FULL));
+    expect(read(FULL.replaceAll('\n', '\r'))).toEqual(read(FULL));
     expect(read('\uFEFF{\n\t"tasks": [{ "command": "true" }]\n}')).toEqual(
       read('tasks: [{ command: "true" }]'),
     );
@@ -144,6 +145,15 @@ groups:
       'j.yaml:3: tasks[0].replicas: must be at most 1000000, not 1000000000000.',
     ],
     ['tasks:\n\t- command: x', /^j.yaml:2: this is not valid YAML or JSON: Tabs/],
+    [
+      '```yaml\ntasks: [{ command: x }]\n```',
+      'j.yaml:1: this is not valid YAML or JSON: it has a Markdown fence.',
+    ],
+    [
+      'tasks:\n  - name:\u00A0a\n    command: x',
+      'j.yaml:2: this is not valid YAML or JSON: it has a no-break space.',
+    ],
+    ['tasks: [{ command: x, replicas: "2" }]', 'must be a number. Remove the quotes from "2".'],
     ['version: 1', 'j.yaml:1: tasks: there is nothing to run. Add a task with a command.'],
   ])('%j is refused', (text, message) => {
     expect(() => read(text)).toThrow(message);

@@ -21,7 +21,11 @@ test.each([
 
 test('the whole name beats its last part, a name a label, a label the declaration, and a later match an earlier', () => {
   const options = {
-    ...{ a: 0, b: 0, c: 0, d: 0, e: 0 },
+    a: 0,
+    b: 0,
+    c: 0,
+    d: 0,
+    e: 0,
     withName: { 'WF:X': { e: 5 }, X: { d: 4, e: 4 } },
     withLabel: { two: { c: 2, d: 2 }, one: { c: 3 } },
   };

@@ -112,7 +112,7 @@ function findFutile({ attempts }: SimulationResult, { cause }: Outcome): Found[]
   if (shortage?.name !== 'memory' && shortage?.name !== 'time') return [];
   const { name } = shortage;
   const retry = attempts.findIndex(
-    (record, i) => record.start !== undefined && record[name]! <= attempts[i - 1]?.[name]!,
+    (record, i) => i > 0 && record.start !== undefined && record[name]! <= attempts[i - 1]![name]!,
   );
   if (retry < 0) return [];
   const message = `after ${cause} it is retried with no more ${name}, and would fail again. Grow it, or do not retry.`;

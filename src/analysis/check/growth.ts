@@ -58,7 +58,8 @@ export async function findUncapped(
   if (endless || (error?.code === 'plugin-failed' && runaways.size > 0)) {
     records.pop();
     for (const field of FIELDS)
-      if (!runaways.has(field) && grows(field)) runaways.set(field, records);
+      if (!runaways.has(field) && grows(field))
+        runaways.set(field, runaways.size > 0 ? records.slice(0, PLATEAU) : records);
   }
   return [...runaways].map(([field, attempts]) => ({
     kind: 'uncapped',

@@ -1,0 +1,32 @@
+/** A value now, if every plugin answered at once; else a promise of it. */
+export type Soon<T> = T | Promise<T>;
+
+export function andThen<T, U>(value: Soon<T>, next: (value: T) => Soon<U>): Soon<U> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+type Done<T> = (error?: Error | null, value?: T) => void;
+
+/** Runs work, and calls back with its result or error as soon as there is one. */
+export function settle<T>(work: () => Soon<T>, done: Done<T>): void {
+  let value: Soon<T>;
+  try {
+    value = work();
+  } catch (error) {
+    return done(error as Error);
+  }
+  if (value instanceof Promise) value.then((later) => done(null, later), done);
+  else done(null, value);
+}
+
+/** The opposite of `settle`: the result of work that calls back. */
+export function soon<T>(start: (done: Done<T>) => void): Soon<T> {
+  let early: { error?: Error | null; value?: T } | undefined;
+  let done: Done<T> = (error, value) => void (early = { error, value });
+  start((error, value) => done(error, value));
+  if (early?.error) throw early.error;
+  if (early) return early.value!;
+  return new Promise((resolve, reject) => {
+    done = (error, value) => (error ? reject(error) : resolve(value!));
+  });
+}
