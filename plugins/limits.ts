@@ -1,4 +1,4 @@
-import { definePlugin, duration, formatResources, select, selectable, size } from 'allot';
+import { definePlugin, timeLimit, formatResources, select, selectable, size } from 'allot';
 import { z } from 'zod';
 
 const FIELDS = ['cpus', 'memory', 'disk', 'time'] as const;
@@ -11,7 +11,7 @@ export default definePlugin({
     cpus: z.int().min(1),
     memory: size,
     disk: size,
-    time: duration,
+    time: timeLimit,
     reject: z.boolean(),
   }),
   setup: (options) => ({

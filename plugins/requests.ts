@@ -1,10 +1,10 @@
-import { definePlugin, resourceFields, select, selectable } from 'allot';
+import { definePlugin, resourceFields, select, selectable, timeLimit } from 'allot';
 import { z } from 'zod';
 
 /** Fixed amounts. As in Nextflow, a selector beats what a task declares, which beats a plain setting. */
 export default definePlugin({
   name: 'requests',
-  options: selectable({ ...resourceFields, queue: z.string().min(1) }),
+  options: selectable({ ...resourceFields, time: timeLimit, queue: z.string().min(1) }),
   setup: (options) => ({
     beforeSubmit({ task, declared }) {
       const asked = select(options, task);

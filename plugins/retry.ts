@@ -78,17 +78,17 @@ export default definePlugin({
 async function whyFutile({ failure, next }: FailureEvent): Promise<string | undefined> {
   const shortage = SHORTAGES.find(({ cause }) => cause === failure.cause);
   if (!shortage) return undefined;
-  const { name, field, amountIn, format } = shortage;
+  const { name, field, amountIn, ranOutAt, format } = shortage;
   const retry = await next();
   if (!retry) return 'a retry would be refused';
 
   const amount = amountIn(retry.resources);
   if (amount === undefined)
     return `a retry would get no more ${name}, since the task declares none`;
-  if (amount > (amountIn(failure.resources) ?? 0)) return undefined;
+  if (amount > (ranOutAt(failure) ?? 0)) return undefined;
   const last = retry.reasons.findLast((reason) => reason.field === field);
   const why = last
     ? `${last.plugin} holds it there${last.reason ? ` (${last.reason})` : ''}`
-    : 'no plugin grows it';
+    : 'no plugin gives it more';
   return `a retry would get no more ${name} than ${format(amount)}: ${why}`;
 }

@@ -2,7 +2,7 @@
 import {
   capped,
   definePlugin,
-  duration,
+  timeLimit,
   type Failure,
   GB,
   labelsOf,
@@ -16,10 +16,10 @@ import { z } from 'zod';
 const cells = {
   cpus: z.int().min(1),
   memory: size,
-  time: duration,
+  time: timeLimit,
   maxCpus: z.int().min(1),
   maxMemory: size,
-  maxTime: duration,
+  maxTime: timeLimit,
   retries: z.int().min(0),
 };
 

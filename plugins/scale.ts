@@ -1,13 +1,4 @@
-import {
-  definePlugin,
-  duration,
-  type Failure,
-  select,
-  selectable,
-  type Shortage,
-  SHORTAGES,
-  size,
-} from 'allot';
+import { definePlugin, timeLimit, select, selectable, SHORTAGES, size } from 'allot';
 import { z } from 'zod';
 
 interface Growth<Amount = number> {
@@ -40,7 +31,7 @@ export default definePlugin({
     memory: growthOf(size),
     acceleratorMemory: growthOf(size),
     disk: growthOf(size),
-    time: growthOf(duration),
+    time: growthOf(timeLimit),
   }),
   setup: (options) => ({
     beforeSubmit({ task, failures, resources: chosen }) {
@@ -48,11 +39,10 @@ export default definePlugin({
       const settings = select(options, task);
       let resources = chosen;
       const reasons: string[] = [];
-      for (const shortage of SHORTAGES) {
-        const { name, cause, amountIn, withAmount, format } = shortage;
+      for (const { name, cause, amountIn, ranOutAt, withAmount, format } of SHORTAGES) {
         const growth = settings[name] ?? {};
         const failure = failures.findLast((one) => one.cause === cause);
-        const had = failure && amountThatRanOut(failure, shortage);
+        const had = failure && ranOutAt(failure);
         if (!growth || !had) continue;
 
         const amount = Math.max(had, Math.min(grown(had, growth), growth.max ?? Infinity));
@@ -63,18 +53,6 @@ export default definePlugin({
     },
   }),
 });
-
-/** A task that had no amount grows from what it was measured to use. */
-function amountThatRanOut(
-  { resources, usage, start, complete }: Failure,
-  { name, amountIn }: Shortage,
-): number | undefined {
-  const realtime = usage?.realtime ?? (complete ?? NaN) - (start ?? NaN);
-  return (
-    amountIn(resources) ??
-    (name === 'memory' ? usage?.peakRss : name === 'time' ? realtime : undefined)
-  );
-}
 
 function grown(had: number, { factor = 2, step, list }: Growth): number {
   if (!list) return step ? had + step : had * factor;

@@ -72,7 +72,7 @@ export {
   type Resources,
   type ResourcesInput,
 } from './model/resources.ts';
-export { duration, size } from './model/schema.ts';
+export { duration, size, timeLimit } from './model/schema.ts';
 export type { Shape } from './model/shape.ts';
 export { suggest } from './model/suggest.ts';
 export type { Task, TaskInput } from './model/task.ts';

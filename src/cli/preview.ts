@@ -1,7 +1,7 @@
 import { invalid } from '../model/errors.ts';
 import { defined } from '../model/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
-import { parse } from '../model/schema.ts';
+import { parse, timeLimit } from '../model/schema.ts';
 import { taskSchema } from '../model/task.ts';
 import { scriptedSchema } from '../testing/script.ts';
 import { simulate } from '../testing/simulate.ts';
@@ -23,8 +23,10 @@ export default async function preview(flags: PreviewFlags): Promise<number> {
     key,
     numeric(text),
   ]);
-  const resources = parse(resourcesSchema, Object.fromEntries(amounts), (problem, [key]) =>
-    invalid(`--${String(key)}: ${problem}`),
+  const resources = parse(
+    resourcesSchema.extend({ time: timeLimit.optional() }),
+    Object.fromEntries(amounts),
+    (problem, [key]) => invalid(`--${String(key)}: ${problem}`),
   );
   const inputSize = parse(taskSchema.shape.inputSize, flags.inputSize, (problem) =>
     invalid(`--input-size: ${problem}`),

@@ -28,7 +28,7 @@ function plainDisplay(): Display {
   return {
     plugin: {
       name: 'progress',
-      setup: () => ({ onProgress: (progress) => write(lineFor(progress)) }),
+      setup: () => ({ onProgress: (progress) => isNews(progress) && write(lineFor(progress)) }),
     },
     warn: (message) => write(`warning: ${message}`),
     countEnded: () => {},
@@ -59,7 +59,10 @@ async function liveDisplay(total: number): Promise<Display> {
   };
   const onProgress = (progress: Progress): void => {
     for (const events of Object.values(active)) events.delete(progress.attempt.id);
-    if (progress.state === 'ended') return footer.persist(printable(lineFor(progress)));
+    if (progress.state === 'ended') {
+      if (isNews(progress)) footer.persist(printable(lineFor(progress)));
+      return;
+    }
     active[progress.state].set(progress.attempt.id, progress);
     since.set(progress, Date.now());
   };
@@ -77,6 +80,15 @@ async function liveDisplay(total: number): Promise<Display> {
     warn: (message) => footer.persist(`warning: ${printable(message)}`),
     countEnded: () => (ended += 1),
   };
+}
+
+/** The summary counts the tasks that were cancelled while they waited. */
+function isNews(progress: Progress): boolean {
+  return (
+    progress.state !== 'ended' ||
+    progress.record.status !== 'ABORTED' ||
+    progress.record.start !== undefined
+  );
 }
 
 function lineFor(progress: Progress): string {

@@ -1,5 +1,6 @@
 import { AllotError } from '../model/errors.ts';
 import { runWorkflow } from '../workflow/run.ts';
+import { watchForInterruption } from './interruption.ts';
 import { type JobspecFlags, openJobspec } from './jobspec.ts';
 import { loadPolicy } from './policy.ts';
 import { printJson, printLines } from './print.ts';
@@ -17,14 +18,13 @@ export default async function run(file: string, flags: RunFlags): Promise<number
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
 
   const display = await createDisplay(jobspec.tasks.length);
-  const interrupt = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => interrupt.abort());
+  const interruption = watchForInterruption(display.warn);
 
   const result = await runWorkflow(jobspec, {
     ...policy,
-    plugins: [...policy.plugins, display.plugin],
+    plugins: [...policy.plugins, display.plugin, interruption.plugin],
     dir: flags.dir,
-    signal: interrupt.signal,
+    signal: interruption.signal,
     warn: display.warn,
     onTaskEnd: display.countEnded,
   });

@@ -1,5 +1,6 @@
 // What a run did, for the person who started it.
 import { relative } from 'node:path';
+import { groupBy } from '../model/group-by.ts';
 import { counted } from '../model/shape.ts';
 import { titleOf } from '../model/task.ts';
 import type { TaskStatus, WorkflowResult, WorkflowTask } from '../workflow/result.ts';
@@ -7,6 +8,7 @@ import { endingOf, requestOf } from './words.ts';
 
 const STATUSES: readonly TaskStatus[] = ['completed', 'ignored', 'failed', 'cancelled', 'skipped'];
 const STDERR_LINES = 10;
+const MOST_TAGS = 8;
 /** Past so many retried or failed tasks, the rest are only counted or named. */
 const MOST_DETAILED = 20;
 
@@ -42,10 +44,10 @@ function detailed(
   tasks: readonly WorkflowTask[],
   linesOf: (task: WorkflowTask) => string[],
 ): string[] {
-  const rest = tasks.slice(MOST_DETAILED).map(titleOf);
+  const rest = tasks.slice(MOST_DETAILED);
   return [
     ...tasks.slice(0, MOST_DETAILED).flatMap((task) => [titleOf(task), ...indented(linesOf(task))]),
-    ...(rest.length > 0 ? [`and ${rest.length} more: ${rest.join(', ')}`] : []),
+    ...(rest.length > 0 ? [`and ${rest.length} more: ${namesOf(rest)}`] : []),
   ];
 }
 
@@ -73,12 +75,19 @@ function failureLines(task: WorkflowTask): string[] {
 }
 
 function byReason(tasks: readonly WorkflowTask[]): string[] {
-  const names = new Map<string | undefined, string[]>();
-  for (const task of tasks) {
-    if (!names.has(task.reason)) names.set(task.reason, []);
-    names.get(task.reason)!.push(titleOf(task));
-  }
-  return [...names].map(([reason, list]) => `because ${reason}: ${list.join(', ')}`);
+  return [...groupBy(tasks, ({ reason }) => reason)].map(
+    ([reason, same]) => `because ${reason}: ${namesOf(same)}`,
+  );
+}
+
+/** Every name, but many replicas only by their count. */
+function namesOf(tasks: readonly WorkflowTask[]): string {
+  const named = [...groupBy(tasks, ({ name }) => name)];
+  return named
+    .flatMap(([name, same]) =>
+      same.length > MOST_TAGS ? `${name} (${same.length} tasks)` : same.map(titleOf),
+    )
+    .join(', ');
 }
 
 function shortest(path: string): string {

@@ -7,9 +7,18 @@ import { expandHostlist } from '../model/hostlist.ts';
 
 import { LIMITS } from '../model/limits.ts';
 import { describeMeter, type Meter, meterKey, meterSchema } from '../model/meters.ts';
-import { type Complain, listOf, parse, placed, reading, text, within } from '../model/schema.ts';
+import {
+  type Complain,
+  listOf,
+  parse,
+  placed,
+  reading,
+  text,
+  timeLimit,
+  within,
+} from '../model/schema.ts';
 import { bytesIn, isBytes, sizeSchema, typeSchema } from '../model/shape.ts';
-import { type Attributes, attributesSchema, magnitude } from '../model/terms.ts';
+import { type Attributes, attributesSchema } from '../model/terms.ts';
 import { bytesPer } from '../model/units.ts';
 import type { Source } from './document.ts';
 import { type Entry, expand } from './expand.ts';
@@ -43,8 +52,8 @@ export const vertexSchema = z.strictObject({
   size: sizeSchema.optional(),
   unit: z.string().optional(),
   attributes: attributesSchema
-    .refine(({ maxTime = 0 }) => magnitude('maxTime', String(maxTime)) !== undefined, {
-      error: 'must be a duration, such as "48h". Leave it out for no limit.',
+    .refine(({ maxTime }) => maxTime === undefined || timeLimit.safeParse(maxTime).success, {
+      error: 'must be a duration with a unit, such as "48h". Leave it out for no limit.',
       path: ['maxTime'],
     })
     .optional(),

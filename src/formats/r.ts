@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { type Allocation, Holding } from '../cluster/allocation.ts';
 import { type Label, ROOT_LABEL, type Tree, treeOf } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
+import { groupBy } from '../model/group-by.ts';
 import { expandHostlist, formatHostlist } from '../model/hostlist.ts';
 import { expandIds, formatIds, parseIdset } from '../model/idset.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -69,13 +70,10 @@ export function writeR(allocation: Allocation): string {
     .sort((a, b) => a.rank - b.rank);
 
   const [cores, gpus] = ['core', 'gpu'].map((type) =>
-    groupBy(allocation.leaves(type), ([leaf]) => [
-      topology.nodeOf(leaf),
-      topology.labelOf(leaf).id,
-    ]),
+    idsBy(allocation.leaves(type), ([leaf]) => [topology.nodeOf(leaf), topology.labelOf(leaf).id]),
   );
   const idset = (list: number[] = []): string => formatIds(list.sort((a, b) => a - b));
-  const alike = groupBy(targets, ({ node, rank }) => [
+  const alike = idsBy(targets, ({ node, rank }) => [
     `${idset(cores!.get(node))} ${idset(gpus!.get(node))}`,
     rank,
   ]);
@@ -85,10 +83,7 @@ export function writeR(allocation: Allocation): string {
       .filter(([name, value]) => (value === true || value === '') && !name.startsWith('+'))
       .map(([name]): [string, number] => [name, rank]),
   );
-  const properties = [...groupBy(flags, (flag) => flag)].map(([name, ranks]) => [
-    name,
-    idset(ranks),
-  ]);
+  const properties = [...idsBy(flags, (flag) => flag)].map(([name, ranks]) => [name, idset(ranks)]);
 
   return JSON.stringify({
     version: 1,
@@ -105,14 +100,10 @@ export function writeR(allocation: Allocation): string {
   });
 }
 
-function groupBy<Item, Key>(
+function idsBy<Item, Key>(
   items: readonly Item[],
   entry: (item: Item) => [Key, number],
 ): Map<Key, number[]> {
-  const groups = new Map<Key, number[]>();
-  for (const [key, id] of items.map(entry)) {
-    if (groups.has(key)) groups.get(key)!.push(id);
-    else groups.set(key, [id]);
-  }
-  return groups;
+  const groups = groupBy(items.map(entry), ([key]) => key);
+  return new Map([...groups].map(([key, entries]) => [key, entries.map(([, id]) => id)]));
 }

@@ -2,6 +2,7 @@ import type { Allocation, Holding } from '../cluster/allocation.ts';
 import { copiesOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
+import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
 
 /** The capacity that one attempt holds. */
@@ -60,6 +61,18 @@ export class HeldLease implements Lease {
   get acceleratorIds(): string[] {
     const { topology } = this.allocation.books;
     return this.allocation.leaves('gpu').map(([gpu]) => String(topology.labelOf(gpu).id));
+  }
+
+  get deviceMemory(): number | undefined {
+    const { topology } = this.allocation.books;
+    const sizes = this.allocation
+      .leaves('gpu')
+      .flatMap(([gpu]) =>
+        asList(topology.attribute(gpu, 'memory')).flatMap(
+          (size) => magnitude('memory', size) ?? [],
+        ),
+      );
+    return sizes.length > 0 ? Math.min(...sizes) : undefined;
   }
 
   get env(): Record<string, string> {

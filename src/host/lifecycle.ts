@@ -1,7 +1,7 @@
 // The two halves of an attempt's life that need plugins: before it runs, and after.
 import type { Action, Attempt, Decision } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import type { Failure, ParsedOutcome } from '../model/outcome.ts';
+import { type Failure, type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
 import { defined, frozen } from '../model/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
@@ -12,7 +12,7 @@ import type { Hooks } from './hooks.ts';
 import type { HeldLease } from './lease.ts';
 import type { Notices } from './notices.ts';
 import { type Identity, prepare, type Prepared } from './prepare.ts';
-import { type Ending, realtimeOf } from './records.ts';
+import type { Ending } from './records.ts';
 import { RejectedError } from './rejection.ts';
 import type { Site } from './site.ts';
 import { andThen, type Soon } from './soon.ts';
@@ -147,8 +147,16 @@ export class Lifecycle {
       return this.#conclude(ending, { action: 'terminate', ...decision, failures });
     }
 
+    const { deviceMemory = lease?.deviceMemory } = outcome;
     const failure = frozen(
-      defined({ ...outcome, cause, taskId: attempt.taskId, resources, queue: attempt.queue }),
+      defined({
+        ...outcome,
+        cause,
+        deviceMemory,
+        taskId: attempt.taskId,
+        resources,
+        queue: attempt.queue,
+      }),
     );
     return andThen(this.#decide(attempt, failure, site), (verdict) =>
       this.#conclude(

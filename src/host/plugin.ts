@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Selector, selectorsIn } from '../kit/selectors.ts';
-import { AllotError } from '../model/errors.ts';
+import { AllotError, invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { about, isMap, parse } from '../model/schema.ts';
 import { suggest } from '../model/suggest.ts';
@@ -54,6 +54,9 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
 ): PluginFactory<z.input<Schema>> {
   const { name, enforce, setup } = definition;
   const given: z.ZodType = definition.options ?? noOptions;
+  if (typeof given.safeParse !== 'function') {
+    throw invalid('options must be a zod schema, as in z.object({ … }).', { plugin: name });
+  }
   // A misspelt option must not vanish, as it would from a plain z.object.
   const schema = given instanceof z.ZodObject && !given.def.catchall ? given.strict() : given;
   const factory = (input?: unknown): Plugin => {

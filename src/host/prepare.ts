@@ -29,7 +29,7 @@ const NOTHING = Object.freeze({});
 const JUST_ONE_CPU = Object.freeze({ cpus: 1 });
 const ONE_CORE: Shape = frozen({ type: 'node', with: [{ type: 'core', count: 1 }] });
 
-/** Alternatives that are refused are dropped; if all are, the first one's error stands. */
+/** Alternatives that are refused are dropped, unless all are. */
 export function prepare(
   identity: Identity,
   site: Site,
@@ -47,8 +47,17 @@ export function prepare(
     const [first, ...alternatives] = all
       .filter(({ error }) => !error)
       .map(({ attempt }) => attempt);
-    if (broken ?? !first) return broken ?? all[0]!;
-    return { attempt: frozen({ ...first!, alternatives }) };
+    if (broken) return broken;
+    if (!first) {
+      if (all.some(({ error }) => error!.code !== 'misfit'))
+        return all.find(({ error }) => error!.code !== 'misfit')!;
+      const problems = all.map(({ error }, index) => `(${index + 1}) ${error!.problem}`);
+      return {
+        attempt: all[0]!.attempt,
+        error: new AllotError('misfit', `no alternative fits. ${problems.join(' ')}`),
+      };
+    }
+    return { attempt: frozen({ ...first, alternatives }) };
   });
 }
 
@@ -99,7 +108,7 @@ function withOneCpu(declared: Resources): Resources {
   return declared === NOTHING ? JUST_ONE_CPU : Object.freeze({ ...declared, cpus: 1 });
 }
 
-function fitted(sized: Attempt, { fitter, booker }: Site): Prepared {
+function fitted(sized: Attempt, { fitter, booker, depth }: Site): Prepared {
   try {
     const { resources, shape, reasons } = fitter.fit(sized);
     const attempt = draftOf(sized);
@@ -109,7 +118,13 @@ function fitted(sized: Attempt, { fitter, booker }: Site): Prepared {
     booker.chargesFor(attempt);
     return { attempt: Object.freeze(attempt) };
   } catch (error) {
-    return refused(sized, error);
+    const inGroup = depth > 0 && error instanceof AllotError && error.code === 'misfit';
+    return refused(
+      sized,
+      inGroup
+        ? new AllotError('misfit', `${error.problem} Its cluster is what its group holds.`)
+        : error,
+    );
   }
 }
 

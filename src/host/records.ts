@@ -1,5 +1,5 @@
 import type { Attempt, Decision } from '../model/attempt.ts';
-import type { ParsedOutcome } from '../model/outcome.ts';
+import { type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
 import { defined } from '../model/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { titleOf } from '../model/task.ts';
@@ -12,10 +12,6 @@ export interface Ending {
   readonly outcome: ParsedOutcome & { complete: number };
   readonly lease?: HeldLease;
   readonly decision?: Decision;
-}
-
-export function realtimeOf({ usage, start, complete }: Ending['outcome']): number | undefined {
-  return usage?.realtime ?? (start === undefined ? undefined : complete - start);
 }
 
 export function recordOf({ attempt, status, outcome, lease, decision }: Ending): TraceRecord {

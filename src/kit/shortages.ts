@@ -1,4 +1,4 @@
-import type { Cause } from '../model/outcome.ts';
+import { type Cause, type Failure, realtimeOf } from '../model/outcome.ts';
 import type { Resources } from '../model/resources.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 
@@ -10,32 +10,41 @@ export interface Shortage {
   readonly field: keyof Resources;
   readonly cause: Cause;
   readonly amountIn: (resources: Resources) => number | undefined;
+  /** How much proved too little: what the attempt had, or else what it was measured to use. */
+  readonly ranOutAt: (failure: Failure) => number | undefined;
   /** The same resources with another amount of it. */
   readonly withAmount: (resources: Resources, amount: number) => Resources;
   readonly format: (amount: number) => string;
 }
 
-function plain(name: 'memory' | 'disk' | 'time', cause: Cause, format = formatSize): Shortage {
+function plain(
+  name: 'memory' | 'disk' | 'time',
+  cause: Cause,
+  measured?: Shortage['ranOutAt'],
+): Shortage {
   return {
     name,
     field: name,
     cause,
     amountIn: (resources) => resources[name],
+    ranOutAt: (failure) => failure.resources[name] ?? measured?.(failure),
     withAmount: (resources, amount) => ({ ...resources, [name]: amount }),
-    format,
+    format: name === 'time' ? formatDuration : formatSize,
   };
 }
 
 /** The causes that more of a resource would cure. */
 export const SHORTAGES: readonly Shortage[] = [
-  plain('memory', 'out-of-memory'),
+  plain('memory', 'out-of-memory', ({ usage }) => usage?.peakRss),
   plain('disk', 'out-of-disk'),
-  plain('time', 'timeout', formatDuration),
+  plain('time', 'timeout', realtimeOf),
   {
     name: 'acceleratorMemory',
     field: 'accelerator',
     cause: 'out-of-gpu-memory',
     amountIn: ({ accelerator }) => accelerator?.memory,
+    // A GPU is given whole, so it is the device that was too small.
+    ranOutAt: ({ deviceMemory, resources }) => deviceMemory ?? resources.accelerator?.memory,
     withAmount: (resources, memory) => ({
       ...resources,
       accelerator: { count: 1, ...resources.accelerator, memory },

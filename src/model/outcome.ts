@@ -47,6 +47,8 @@ export const outcomeSchema = z.strictObject({
   hostname: z.string().optional(),
   workdir: z.string().optional(),
   acceleratorIds: z.array(z.string()).optional(),
+  /** The memory of the smallest GPU that it had. The host fills it in where the cluster states it. */
+  deviceMemory: measured,
   usage: usageSchema.optional(),
 });
 
@@ -71,4 +73,11 @@ export interface Failure extends Readonly<ParsedOutcome> {
   readonly taskId: string;
   readonly resources: Resources;
   readonly queue?: string;
+}
+
+export function realtimeOf({ usage, start, complete }: ParsedOutcome): number | undefined {
+  return (
+    usage?.realtime ??
+    (start === undefined || complete === undefined ? undefined : complete - start)
+  );
 }

@@ -185,7 +185,9 @@ export function readSaneSize(input: number | string): number {
   const bytes = parseSize(input);
   if (bytes === 0) throw invalid('must be above 0. Leave it out instead.');
   if (bytes >= MB || Number.isNaN(Number(input))) return bytes;
-  throw invalid(`${input} would be ${input} bytes. Add a unit, as in "${input} GB".`);
+  throw invalid(
+    `${input} would be ${input} bytes. Add a unit, as in "${input} ${bytes < 1000 ? 'GB' : 'MB'}".`,
+  );
 }
 
 /** The schema of a size, for a plugin's options: takes `'4 GB'` or bytes, and gives bytes. */
@@ -193,6 +195,15 @@ export const size = numberOrText('"4 GB"').transform(reading(readSaneSize));
 
 /** The schema of a duration: takes `'2h 30m'` or milliseconds, and gives milliseconds. */
 export const duration = numberOrText('"2h 30m"').transform(reading(parseDuration));
+
+/** As `duration`, but refuses the bare number that someone surely meant as seconds or hours. */
+export const timeLimit = numberOrText('"2h 30m"').transform(
+  reading((given) => {
+    const time = parseDuration(given);
+    if (time >= 1000 || (time > 0 && Number.isNaN(Number(given)))) return time;
+    throw invalid(`${given} would be ${time}ms. Add a unit, as in "${given}m" or "${given}h".`);
+  }),
+);
 
 export const environment = z.record(
   z.string().regex(/^[A-Za-z_]\w*$/, 'is not a variable name. Use letters, digits and _.'),

@@ -9,6 +9,7 @@ import type { Executor } from '../host/run.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { defined } from '../model/plain.ts';
+import type { Task } from '../model/task.ts';
 import { Driver } from './driver.ts';
 import { JOURNAL_VERSION, type JournalEntry, newFolderName, RunFolder } from './folder.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
@@ -65,7 +66,13 @@ export async function runWorkflow(
     });
     onTaskEnd?.(task);
   };
-  const driver = new Driver({ host, execute, clock, onEnd });
+  const bare = await createHost({ cluster, fleet: settings.fleet });
+  const misfitOf = (task: Task): Promise<AllotError | undefined> =>
+    bare.prepare(task).then(
+      () => undefined,
+      (misfit: AllotError) => misfit,
+    );
+  const driver = new Driver({ host, misfitOf, execute, clock, onEnd });
   host.hooks.onStart.tap('journal', (run) =>
     note({ type: 'run', version: JOURNAL_VERSION, ...run }),
   );
@@ -76,6 +83,7 @@ export async function runWorkflow(
   const stopListening = onAbort(signal, cancel);
   await driver.run(jobspec.stages);
   stopListening();
+  await bare.close();
 
   const tasks = jobspec.tasks.map(({ id }) => ended.get(id!)!);
   const status = (): RunStatus => (error ? 'failed' : statusOf(tasks, signal?.aborted ?? false));

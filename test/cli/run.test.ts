@@ -158,6 +158,23 @@ describe("a user's plugin", () => {
     );
   });
 
+  test('that forgets an await stops the run in order, and orphans nothing', async () => {
+    const tasks = [
+      { command: 'echo $$ > pid; sleep 60' },
+      { command: 'until test -s pid; do sleep 0.05; done' },
+    ];
+    const { allot, read } = folderWith({
+      'j.yaml': { tasks },
+      'c.yaml': nodes(1, 2),
+      'p.ts': source('onTrace() { Promise.reject(new Error("boom")); }'),
+    });
+    expect(await allot(...RUN, '--cluster', 'c.yaml', '--plugin', './p.ts')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('may lack an await.\nError: boom'),
+    });
+    expect([isRunning(read('pid')), rowsOf(read('run/trace.tsv')).length]).toEqual([false, 2]);
+  });
+
   test.each([
     [
       'beforeSubmit(attempt: any) { console.log("noise"); attempt.resources.cpus = 9; }',

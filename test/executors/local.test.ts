@@ -127,6 +127,22 @@ test.each([
   await expect.poll(() => isRunning(record.read('pid'))).toBe(false);
 });
 
+test('a command that is stopped as it starts does not miss the signal', async () => {
+  const { dir } = folderWith();
+  const host = await createHost();
+  const exits = [];
+  for (let i = 0; i < 40; i++) {
+    const controller = new AbortController();
+    const execute = (attempt, lease) =>
+      runCommand(attempt, lease, { workdir: dir, onStart: () => controller.abort() });
+    const { attempts } = await host.run({ name: 't', command: ['sleep', '1'] }, execute, {
+      signal: controller.signal,
+    });
+    exits.push(attempts[0].exit);
+  }
+  expect(new Set(exits)).toEqual(new Set([143]));
+});
+
 test('what a command leaves running ends with it', async () => {
   const { read, status } = await run({ command: 'sleep 60 & echo $! > pid' });
   expect(status).toBe('COMPLETED');

@@ -105,7 +105,7 @@ groups:
     ],
     [
       'tasks:\n  - command: x\n    resources: { time: 30 }',
-      'j.yaml:3: tasks[0].resources.time: 30 would be 30ms. Add a unit, as in "30s" or "30m".',
+      'j.yaml:3: tasks[0].resources.time: 30 would be 30ms. Add a unit, as in "30m" or "30h".',
     ],
     [
       'resources: { big: {} }\ntasks:\n  - { command: x, resources: bgi }',

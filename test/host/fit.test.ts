@@ -155,6 +155,9 @@ describe('shapes', () => {
     const { host } = await testHost({ cluster: nodes(1, 4, '', gpu({})) });
     const on = (type, count) => ({ type: 'node', with: { type, count } });
     const task = { name: 't', shape: [on('gpu', 9), on('gpu', 1), on('core', 3)] };
+    await expect(host.prepare({ name: 't', shape: [on('gpu', 9), on('core', 9)] })).rejects.toThrow(
+      /no alternative fits.*9 gpus.*9 cores/,
+    );
     const [first, second] = [await host.prepare(task), await host.prepare(task)];
     expect([first.resources, first.alternatives.map(({ resources }) => resources)]).toEqual([
       { accelerator: { count: 1 } },

@@ -74,6 +74,22 @@ describe.each([
     ]);
   });
 
+  test('a GPU is never tried twice at one size, whatever the task declared', async () => {
+    const cluster = {
+      resources: ['40 GB', '80 GB'].flatMap(
+        (memory) => nodes(1, 1, '', { type: 'gpu', attributes: { memory } }).resources,
+      ),
+    };
+    const task = {
+      name: 'train',
+      resources: { accelerator: { count: 1, memory: '16 GB' } },
+      outcomes: ['out-of-gpu-memory'],
+    };
+    expect(
+      (await simulate(task, { plugins, cluster })).attempts.flatMap((record) => record.nodes),
+    ).toEqual(['node0', 'node1']);
+  });
+
   test('a submit error is retried unchanged, after a delay that backs off', async () => {
     const result = await run(plugins, ['submit-error']);
     expect([sizes(result), delays(result)]).toEqual([
@@ -135,10 +151,10 @@ describe('retry', () => {
   });
 
   test.each([
-    [[], 'a retry would get no more memory than 6 GB: no plugin grows it'],
+    [[], 'a retry would get no more memory than 6 GB: no plugin gives it more'],
     [
       [scale({ memory: { max: '6 GB' } })],
-      'a retry would get no more memory than 6 GB: no plugin grows it',
+      'a retry would get no more memory than 6 GB: no plugin gives it more',
     ],
     [[scale(), limits({ memory: '8 GB', reject: true })], 'a retry would be refused'],
   ])('does not repeat an attempt that would fail again: %#', async (plugins, errorReason) => {

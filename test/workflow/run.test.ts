@@ -64,6 +64,24 @@ test.each([
   ).toMatchObject({ status, statuses });
 });
 
+test('of tasks that are ready together, the highest priority starts first', async () => {
+  const tasks = [0, 9, 5].map((priority) => ({ priority, command: `echo ${priority} >> log` }));
+  expect((await run({ tasks }, { cluster: nodes(1, 1) })).read('log')).toBe('9\n5\n0\n');
+});
+
+test('a task that can never fit is refused before what it depends on has run, unless a plugin lowers it', async () => {
+  const tasks = [
+    { name: 'a', command: 'true' },
+    { name: 'b', command: 'true', depends_on: 'a', resources: { cpus: 3 } },
+  ];
+  expect((await run({ tasks })).tasks).toMatchObject([
+    { status: 'skipped' },
+    { status: 'failed', error: { code: 'misfit' }, attempts: [{ process: 'b' }] },
+  ]);
+  const plugins = [plugin('cap', { beforeSubmit: () => ({ resources: { cpus: 1 } }) })];
+  expect((await run({ tasks }, { plugins })).status).toBe('completed');
+});
+
 test('a rejection that says ignore stops nothing else', async () => {
   const plugins = [
     plugin('gate', {

@@ -15,6 +15,8 @@ export function localCluster(described: Cluster | ClusterInput = {}): Books {
 /** Warnings of what this machine cannot do for a cluster. */
 export function localLimits({ topology }: Books): string[] {
   const limits = CAN_MEASURE ? [] : ['memory is measured and enforced only on Linux.'];
+  if (!topology.types.has('core'))
+    limits.push('the cluster has no type "core", so no cpus are booked.');
   const devices = inheritedDevices()?.length ?? Infinity;
   if (topology.types.get('gpu')?.vertices.some((gpu) => topology.labelOf(gpu).id >= devices)) {
     limits.push(

@@ -8,6 +8,7 @@ import { ProcessTree } from './tree.ts';
 
 /** How long a command has between SIGTERM and SIGKILL. */
 const GRACE = 2000;
+const ASK_AGAIN = 10;
 
 /** Holds one command to its limits. Make it before the command starts. */
 export class Supervisor {
@@ -51,7 +52,12 @@ export class Supervisor {
   #terminate(stop: Supervisor['stop']): void {
     if (this.stop) return;
     this.stop = stop;
-    this.tree.signal('SIGTERM');
     this.#cleanUps.push(systemClock.after(GRACE, () => this.tree.signal('SIGKILL')));
+    const ask = (): void => {
+      this.tree.signal('SIGTERM');
+      // The wrapper outlives the signal, and may not have started the command yet.
+      if (this.tree.members.length === 1) this.#cleanUps.push(systemClock.after(ASK_AGAIN, ask));
+    };
+    ask();
   }
 }

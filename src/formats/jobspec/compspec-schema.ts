@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../model/plain.ts';
 import { type Resources, resourcesSchema } from '../../model/resources.ts';
-import { environment, listOf, reading, text, word } from '../../model/schema.ts';
+import { environment, listOf, reading, text, timeLimit, word } from '../../model/schema.ts';
 import { checkVertex, type Shape, vertexFields } from '../../model/shape.ts';
 import { taskSchema } from '../../model/task.ts';
-import { durationSchema, timeSchema } from './attributes.ts';
+import { durationSchema } from './attributes.ts';
 
 const name = text.pipe(word);
 
@@ -30,7 +30,7 @@ const demandSchema = z
   .strictObject({
     ...vertexFields,
     ...resourcesSchema.shape,
-    time: timeSchema.optional(),
+    time: timeLimit.optional(),
     attributes: attributesSchema.optional(),
     environment: environment.optional(),
     schedule: z.boolean().optional(),

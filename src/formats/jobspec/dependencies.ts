@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/group-by.ts';
 import type { Complain, Path } from '../../model/schema.ts';
 import { suggest } from '../../model/suggest.ts';
 
@@ -22,12 +23,7 @@ type Lineage = readonly { draft: Draft; index: number }[];
  */
 export function linkDependencies(top: readonly Draft[], complain: Complain): void {
   const lineages = lineagesOf(top, []);
-  const byName = new Map<string, Lineage[]>();
-  for (const lineage of lineages) {
-    const { name } = lineage.at(-1)!.draft;
-    if (byName.has(name)) byName.get(name)!.push(lineage);
-    else byName.set(name, [lineage]);
-  }
+  const byName = groupBy(lineages, (lineage) => lineage.at(-1)!.draft.name);
 
   for (const lineage of lineages) {
     for (const { name, path } of lineage.at(-1)!.draft.wants) {
