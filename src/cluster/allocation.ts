@@ -102,8 +102,10 @@ export class Holding implements Allocation {
     const nodes: number[] = [];
     for (const [vertex] of type ? this.grants : []) {
       const node = topology.nodeOf(vertex);
-      if (node === undefined) for (const held of topology.within(vertex, type!)) nodes.push(held);
-      else if (node !== nodes.at(-1)) nodes.push(node);
+      if (node === undefined) {
+        for (const held of topology.within(vertex, type!))
+          if (!this.#books.isDrained(held)) nodes.push(held);
+      } else if (node !== nodes.at(-1)) nodes.push(node);
     }
     return nodes;
   }

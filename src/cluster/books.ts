@@ -8,6 +8,7 @@ import { asList } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
 import { type Allocation, type Grant, Holding } from './allocation.ts';
 import type { Cluster, ClusterUsage, Explanation, MatchOptions, Wanted } from './cluster.ts';
+import { choicesInterfere } from './compile.ts';
 import { type Core, createCore, STRATEGIES, type Strategy } from './core.ts';
 import { whyNoMatch } from './explain.ts';
 import { type Charge, Meters, NO_CHARGES } from './meters.ts';
@@ -24,6 +25,9 @@ export class Books implements Cluster {
   readonly meters: Meters;
   /** Called when capacity may have come free. */
   readonly listeners = new Set<() => void>();
+  drainChanges = 0;
+  /** The vertices that `drain` was called on. */
+  readonly #drains = new Set<number>();
   #empty?: Books;
 
   constructor(topology: Topology, meters: readonly Meter[] = []) {
@@ -79,13 +83,16 @@ export class Books implements Cluster {
     if (order < 0)
       throw invalid(`unknown strategy "${strategy}". ${suggest(strategy, STRATEGIES)}`);
     for (const charge of charges) if (!this.meters.hasRoomFor(charge)) return undefined;
-    if (
-      request &&
-      !(request.root && this.core.matchRequest(this.requests.handleOf(request), order))
-    ) {
-      return undefined;
-    }
+    if (request && !this.#match(request, order)) return undefined;
     return this.#commit(charges);
+  }
+
+  /** A strategy must not turn away what first fit would place, or a task could wait on an idle cluster. */
+  #match(request: CompiledRequest, order: number): boolean {
+    if (!request.root) return false;
+    const handle = this.requests.handleOf(request);
+    if (this.core.matchRequest(handle, order)) return true;
+    return order > 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0) === 1;
   }
 
   /** Books exactly these, free or not. What is overdrawn goes to no one else as it comes free. */
@@ -164,12 +171,35 @@ export class Books implements Cluster {
     return [...reasons, ...whyNoMatch(request, this)];
   }
 
+  /** The grants of up to so many places where a request would fit, if all that is taken were released. */
+  placesFor(request: CompiledRequest, most: number): Grant[] {
+    const { empty } = this;
+    const setDrained = (drained: boolean): void =>
+      this.#drains.forEach((vertex) => empty.core.drain(...this.locate(vertex), drained));
+    const places: Holding[] = [];
+    setDrained(true);
+    while (places.length < most) {
+      const place = empty.take(empty.compile(request));
+      if (!place) break;
+      places.push(place);
+    }
+    for (const place of places) empty.giveBack(place);
+    setDrained(false);
+    return places.flatMap((place) => place.grants);
+  }
+
   drain(path: string): void {
-    this.core.drain(...this.locate(this.topology.find(path)), true);
+    this.#setDrained(this.topology.find(path), true);
   }
 
   undrain(path: string): void {
-    this.core.drain(...this.locate(this.topology.find(path)), false);
+    this.#setDrained(this.topology.find(path), false);
+  }
+
+  #setDrained(vertex: number, drained: boolean): void {
+    this.core.drain(...this.locate(vertex), drained);
+    this.#drains[drained ? 'add' : 'delete'](vertex);
+    this.drainChanges++;
     this.announce();
   }
 

@@ -148,6 +148,13 @@ function bulkOf(step: Step): number {
   return leastOfStep(step) * (inside || step.unit / step.type.unit);
 }
 
+/** Whether the choice of nodes for one part of a request can leave another part without room. */
+export function choicesInterfere({ ranked, kind, runs, children }: Step): boolean {
+  if (ranked) return false;
+  const repeats = kind !== 'distinct' && runs.at(-1)![1] > 1;
+  return repeats || children.length > 1 || children.some(choicesInterfere);
+}
+
 export function leastOfStep(step: Step): number {
   return step.runs[0]![0];
 }

@@ -27,6 +27,8 @@ export const NO_CHARGES: readonly Charge[] = [];
 /** Gives each meter that is in use an index in the core, and takes it back afterwards. */
 export class Meters {
   readonly declared: ReadonlyMap<string, Meter>;
+  /** Called with the key of each meter that a charge is given back to. */
+  readonly listeners = new Set<(key: string) => void>();
   readonly #core: Core;
   readonly #inUse = new Map<string, { index: number; users: number; charge: Charge }>();
   readonly #spareIndices: number[] = [];
@@ -81,6 +83,7 @@ export class Meters {
   }
 
   forget({ key }: Charge): void {
+    for (const listener of this.listeners) listener(key);
     const meter = this.#inUse.get(key)!;
     if (--meter.users > 0) return;
     this.#inUse.delete(key);

@@ -27,6 +27,7 @@ export class Admission {
   /** How to cancel each wait. */
   readonly #waits = new Set<() => void>();
   readonly #dispatch = (): void => this.#queue.dispatch();
+  readonly #meterFreed = (key: string): void => this.#queue.meterFreed(key);
   #arrivals = 0;
   #closed = false;
   #waking = false;
@@ -45,6 +46,7 @@ export class Admission {
       (attempt, holdings) => new HeldLease(attempt, holdings, clock.now(), release),
     );
     books.listeners.add(this.#dispatch);
+    books.meters.listeners.add(this.#meterFreed);
   }
 
   ticket(depth: number, signal?: AbortSignal): Ticket {
@@ -139,6 +141,7 @@ export class Admission {
   close(): void {
     this.#closed = true;
     this.#books.listeners.delete(this.#dispatch);
+    this.#books.meters.listeners.delete(this.#meterFreed);
     for (const cancel of this.#waits) cancel();
   }
 
@@ -164,9 +167,13 @@ function waiterFor(
   mayPreempt: boolean,
   mayResize: boolean,
 ): Waiter {
-  const { priority } = bookings[0]!.attempt;
+  const {
+    attempt: { priority },
+    sharesGroupsMeter = false,
+  } = bookings[0]!;
   return {
     bookings,
+    sharesGroupsMeter,
     depth,
     priority,
     arrival,

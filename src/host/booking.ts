@@ -4,11 +4,11 @@ import type { Books } from '../cluster/books.ts';
 import type { Strategy } from '../cluster/core.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import type { CompiledRequest } from '../cluster/requests.ts';
-import { amountOf, copiesOf } from '../model/amounts.ts';
+import { demanding, totalOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Meter } from '../model/meters.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
-import { bookedShapes, misfit } from './fit.ts';
+import { misfit } from './fit.ts';
 
 /** What is asked of one cluster. */
 export interface Part {
@@ -21,6 +21,8 @@ export interface Part {
 export interface Booking {
   readonly attempt: Attempt;
   readonly parts: readonly Part[];
+  /** Whether its group holds a part of a meter that it needs. */
+  readonly sharesGroupsMeter?: boolean;
 }
 
 /** Particular capacity that is kept for a waiting task. */
@@ -53,13 +55,16 @@ export function reserveAll(reservations: readonly Reservation[]): Holding[] {
 
 /** Makes bookings on one tree, which is the host's or a group's, and on the host's meters. */
 export class Booker {
+  readonly held: readonly Charge[];
   readonly #tree: Books;
   readonly #host: Books;
   readonly #following: readonly Meter[];
   /** A part that charges no meter is the same for every attempt of a shape; null if it never fits. */
   readonly #parts = new WeakMap<Shape, Part | null>();
 
-  constructor(tree: Books, host: Books) {
+  /** `held` is what the enclosing groups hold of the meters. */
+  constructor(tree: Books, host: Books, held: readonly Charge[] = NO_CHARGES) {
+    this.held = held;
     this.#tree = tree;
     this.#host = host;
     // A group was charged for all that it holds, so its tasks are not charged again.
@@ -71,7 +76,7 @@ export class Booker {
   bookingsFor(attempt: Attempt): Booking[] {
     const bookings: Booking[] = [];
     for (const one of attempt.alternatives ? [attempt, ...attempt.alternatives] : [attempt]) {
-      const part = this.#partFor(one.shape);
+      const part = this.#partFor(one);
       if (!part) continue;
       const charges = this.chargesFor(one);
       const parts =
@@ -80,10 +85,13 @@ export class Booker {
           : this.#tree === this.#host
             ? [{ ...part, charges }]
             : [part, { books: this.#host, charges }];
-      bookings.push({ attempt: one, parts });
+      const sharesGroupsMeter = charges.some(({ key }) =>
+        this.held.some((held) => held.key === key),
+      );
+      bookings.push({ attempt: one, parts, sharesGroupsMeter });
     }
     if (bookings.length > 0) return bookings;
-    const shape = bookedShapes.get(attempt.shape) ?? attempt.shape;
+    const shape = demanding(attempt.shape, attempt.resources, this.#tree.topology.types);
     throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
   }
 
@@ -91,11 +99,13 @@ export class Booker {
     return [{ attempt, parts: [{ books: this.#tree, charges: NO_CHARGES }] }];
   }
 
-  #partFor(shape: Shape): Part | null {
+  #partFor({ shape, resources }: Attempt): Part | null {
     let part = this.#parts.get(shape);
     if (part === undefined) {
       const books = this.#tree;
-      const request = books.hasTree ? books.compile(bookedShapes.get(shape) ?? shape) : undefined;
+      const request = books.hasTree
+        ? books.compile(demanding(shape, resources, books.topology.types))
+        : undefined;
       const possible = !request || books.empty.fits(books.empty.compile(request));
       this.#parts.set(shape, (part = possible ? { books, request, charges: NO_CHARGES } : null));
     }
@@ -106,11 +116,14 @@ export class Booker {
   chargesFor(attempt: Attempt): readonly Charge[] {
     if (attempt.consumes.length + this.#following.length === 0) return NO_CHARGES;
     const totals = this.#following.flatMap(({ type, id, resource }) => {
-      const amount = (amountOf(attempt.resources, resource!) ?? 0) * copiesOf(attempt.shape);
+      const amount = totalOf(attempt.shape, attempt.resources, resource!);
       return amount > 0 ? [{ type, id, amount }] : [];
     });
     const charges = this.#host.meters.chargesFor([...attempt.consumes, ...totals]);
-    const reasons = this.#host.empty.whyNot(undefined, charges);
+    const { empty } = this.#host;
+    const beside = empty.reserve([], this.held);
+    const reasons = empty.whyNot(undefined, charges);
+    empty.giveBack(beside);
     if (reasons.length > 0) throw misfit(attempt, 'more of a meter than there is', reasons);
     return charges;
   }

@@ -5,7 +5,7 @@ import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { failureSchema } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
-import { about, apart, parse } from '../model/schema.ts';
+import { about, apart, isMap, parse } from '../model/schema.ts';
 import { type Task, taskSchema } from '../model/task.ts';
 import type { Booking } from './booking.ts';
 import type { Run } from './events.ts';
@@ -16,15 +16,23 @@ import type { Lifecycle } from './lifecycle.ts';
 import { checkDeclaration, prepare } from './prepare.ts';
 import { parseOutcome, TaskRun } from './run.ts';
 import { HeldGroup, type Site } from './site.ts';
+import { andThen } from './soon.ts';
 
 const aboutTask = about('task');
 const quickTaskSchema = z.compile(
   taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
 );
+const ATTEMPT_FIELDS = ['id', 'task', 'failures', 'resources', 'shape', 'consumes'];
 const failuresSchema = z.array(failureSchema);
 
 function parseTask(task: unknown): Task {
   return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));
+}
+
+/** An attempt may have been through JSON, so only its likeness to one is checked. */
+function checked(attempt: Attempt): Attempt {
+  if (isMap(attempt) && ATTEMPT_FIELDS.every((field) => field in attempt)) return attempt;
+  throw invalid('that is not an attempt. Pass what prepare gave, or lease.attempt.');
 }
 
 export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host {
@@ -36,13 +44,16 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
   const checkOpen = (): void => {
     if (admission.closed) throw new AllotError('closed', 'the host is closed.');
   };
-  const siteOf = ({ group }: GroupOptions): Site => {
-    if (group && !(group instanceof HeldGroup)) throw invalid('group must come from acquireGroup.');
-    return group ?? site;
+  const siteOf = ({ group, signal }: GroupOptions): Site => {
+    if (signal && typeof signal.addEventListener !== 'function')
+      throw invalid('signal must be an AbortSignal.');
+    if (!group) return site;
+    if (group instanceof HeldGroup && !group.released) return group;
+    throw invalid('group must come from acquireGroup, and not be released.');
   };
   const bookingsFor = (attempt: Attempt): Booking[] => {
     checkOpen();
-    leases.refuseSecond(attempt);
+    leases.refuseSecond(checked(attempt));
     return site.booker.bookingsFor(frozen(attempt));
   };
   const handOver = (lease: HeldLease): HeldLease => {
@@ -83,17 +94,22 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
     async prepare(task, failures = []) {
       checkOpen();
       const earlier = frozen(parse(failuresSchema, failures, about('failures')));
-      const { attempt, error } = await lifecycle.prepare(
-        lifecycle.identify(parseTask(task), earlier),
-        site,
+      const identity = lifecycle.identify(parseTask(task), earlier);
+      return track(
+        andThen(lifecycle.prepare(identity, site), async ({ attempt, error }) => {
+          if (!error) return attempt;
+          await lifecycle.refuse(attempt, error);
+          throw error;
+        }),
       );
-      if (!error) return attempt;
-      await lifecycle.refuse(attempt, error);
-      throw error;
     },
 
     async acquire(attempt, { signal } = {}) {
-      return handOver(await admission.acquire(bookingsFor(attempt), admission.ticket(0, signal)));
+      const turn = admission.acquire(
+        bookingsFor(attempt),
+        admission.ticket(siteOf({ signal }).depth, signal),
+      );
+      return handOver(await leases.awaiting(attempt, turn));
     },
 
     tryAcquire(attempt) {
@@ -108,7 +124,7 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
 
     async report(attempt, outcome) {
       const parsed = parseOutcome(outcome);
-      const lease = leases.remove(attempt);
+      const lease = leases.remove(checked(attempt));
       const ended = await track(
         lifecycle.end(lease?.attempt ?? frozen(attempt), parsed, lease, site),
       );

@@ -1,12 +1,12 @@
 // Fit: lowers what plugins chose until the empty fleet can hold it, but never below what the task declared.
 import type { Books } from '../cluster/books.ts';
 import {
-  amountOf,
-  copiesOf,
+  demanding,
   LEAF_TYPES,
   type LeafField,
   resize,
   SHARED_NODE,
+  totalOf,
 } from '../model/amounts.ts';
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
@@ -27,9 +27,6 @@ export interface Fitted {
 }
 
 const MOST_REMEMBERED = 4096;
-
-/** The shape to match for one that fit made. It differs where an exclusive node must hold amounts. */
-export const bookedShapes = new WeakMap<Shape, Shape>();
 
 export class Fitter {
   readonly #fleet: Books;
@@ -75,8 +72,8 @@ class Fitting {
   result(): Fitted {
     const chosen = this.#attempt.resources;
     const resources = this.#fits(chosen) ? chosen : this.#lowered(chosen);
-    const shape = this.#shapeFor(resources, false);
-    bookedShapes.set(shape, this.#shapeFor(resources, true));
+    // A copy, since each shape that is handed out stands for one set of amounts.
+    const shape = { ...this.#shapeFor(resources) };
 
     const fields = Object.keys(chosen) as (keyof Resources)[];
     const reasons = fields
@@ -118,22 +115,26 @@ class Fitting {
     if (this.#overrunMeter(resources)) return false;
     if (!this.#fleet.hasTree) return true;
     const { empty } = this.#fleet;
-    return empty.fits(empty.compile(this.#shapeFor(resources, true)));
+    return empty.fits(empty.compile(this.#demandFor(resources)));
   }
 
   #overrunMeter(resources: Resources): Meter | undefined {
     return this.#meters.find(
       ({ resource, capacity }) =>
-        resource && (amountOf(resources, resource) ?? 0) * copiesOf(this.#shape) > capacity,
+        resource && totalOf(this.#shapeFor(resources), resources, resource) > capacity,
     );
   }
 
-  #shapeFor(resources: Resources, fillExclusive: boolean): Shape {
+  #demandFor(resources: Resources): Shape {
+    return demanding(this.#shapeFor(resources), resources, this.#fleet.topology.types);
+  }
+
+  #shapeFor(resources: Resources): Shape {
     const booked = Object.entries(resources).filter(
       ([field]) => !this.#unbooked.has(field as LeafField),
     );
     const requires = [...this.#queueTerms(), ...this.#timeTerms(resources.time)];
-    return resize(this.#shape, Object.fromEntries(booked), { requires, fillExclusive });
+    return resize(this.#shape, Object.fromEntries(booked), requires);
   }
 
   #queueTerms(): Term[] {
@@ -161,7 +162,7 @@ class Fitting {
 
   #misfit(least: Resources): AllotError {
     const meter = this.#overrunMeter(least);
-    const shape = this.#shapeFor(least, true);
+    const shape = this.#demandFor(least);
     const [wanted, reasons] = meter
       ? [formatResources(least), [`That is more than all of the ${describeMeter(meter)}`]]
       : [describeShape(shape), this.#fleet.empty.explain(shape).reasons];

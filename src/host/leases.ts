@@ -1,12 +1,24 @@
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import type { HeldLease } from './lease.ts';
+import type { Soon } from './soon.ts';
 
 /** The leases that callers hold, so that `report` finds them, even for a copy of the attempt. */
 export class Leases {
+  readonly #awaited = new Set<string>();
   readonly #held = new Map<string, HeldLease>();
   /** A lease released by hand still tells its record where it ran, but may never be reported. */
   readonly #released = new WeakMap<Attempt, HeldLease>();
+
+  /** Keeps an attempt from a second lease while it waits for its first. */
+  async awaiting(attempt: Attempt, turn: Soon<HeldLease>): Promise<HeldLease> {
+    this.#awaited.add(attempt.id);
+    try {
+      return await turn;
+    } finally {
+      this.#awaited.delete(attempt.id);
+    }
+  }
 
   add(lease: HeldLease): void {
     this.#held.set(lease.attempt.id, lease);
@@ -17,8 +29,10 @@ export class Leases {
   }
 
   refuseSecond({ id }: Attempt): void {
-    if (this.#held.get(id)?.released === false) {
-      throw invalid('this attempt already has a lease. Release or report it first.');
+    if (this.#awaited.has(id) || this.#held.get(id)?.released === false) {
+      throw invalid(
+        'this attempt already has a lease, or waits for one. Release or report it first.',
+      );
     }
   }
 

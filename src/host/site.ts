@@ -38,15 +38,24 @@ export class HeldGroup implements Group, Site {
   readonly fitter: Fitter;
   readonly booker: Booker;
   readonly depth: number;
+  readonly #lease: HeldLease;
 
   constructor(lease: HeldLease, outer: Site, host: Books) {
+    this.#lease = lease;
     const portion = portionOf(lease.allocation);
     this.allocation = lease.allocation;
     this.shape = lease.attempt.shape;
     this.resources = lease.attempt.resources;
     this.release = lease.release;
     this.fitter = new Fitter(portion, []);
-    this.booker = new Booker(portion, host);
+    this.booker = new Booker(portion, host, [
+      ...outer.booker.held,
+      ...lease.holdings.at(-1)!.charges,
+    ]);
     this.depth = outer.depth + 1;
+  }
+
+  get released(): boolean {
+    return this.#lease.released;
   }
 }

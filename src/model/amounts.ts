@@ -19,7 +19,7 @@ export type LeafField = keyof typeof LEAF_TYPES;
 
 export const LEAF_FIELDS = Object.keys(LEAF_TYPES) as LeafField[];
 
-export function amountOf(resources: Resources, field: LeafField): number | undefined {
+function amountOf(resources: Resources, field: LeafField): number | undefined {
   return field === 'accelerator' ? resources.accelerator?.count : resources[field];
 }
 
@@ -68,17 +68,19 @@ function leavesOf(vertex: Shape, type: string, times = 1): [leaf: Shape, times: 
   );
 }
 
+/** The least of a type that lies beneath a vertex. */
+function leastOf(vertex: Shape, type: string): number {
+  const sizeOf = isBytes(type) ? leastBytesOf : timesOf;
+  return leavesOf(vertex, type).reduce((sum, [leaf, times]) => sum + sizeOf(leaf) * times, 0);
+}
+
 /** The flat resources of a shape. Where its nodes differ, the largest of each amount. */
 export function measure(shape: Shape): Resources {
   const [, anchors] = anchored(shape);
-  const [cpus, memory, disk, count] = LEAF_FIELDS.map((field) => {
-    const type = LEAF_TYPES[field];
-    const sizeOf = isBytes(type) ? leastBytesOf : timesOf;
-    const totals = anchors.map(({ vertex }) =>
-      leavesOf(vertex, type).reduce((sum, [leaf, times]) => sum + sizeOf(leaf) * times, 0),
-    );
-    return Math.max(...totals) || undefined;
-  });
+  const [cpus, memory, disk, count] = LEAF_FIELDS.map(
+    (field) =>
+      Math.max(...anchors.map(({ vertex }) => leastOf(vertex, LEAF_TYPES[field]))) || undefined,
+  );
   return defined({ cpus, memory, disk, accelerator: count === undefined ? undefined : { count } });
 }
 
@@ -90,31 +92,65 @@ export function declaredBy(shape: Shape, resources: Resources = {}): Resources {
   throw invalid(`${twice} is given both as a flat amount and in the shape. Keep one.`);
 }
 
-export interface Resizing {
-  /** What to require of each node, besides. */
-  readonly requires?: readonly Term[];
-  /** Whether an exclusive node gains leaves too, so that it is matched only where they fit. */
-  readonly fillExclusive?: boolean;
+/** All that a shape takes of one resource, or would if the resource were booked. */
+export function totalOf(shape: Shape, resources: Resources, field: LeafField): number {
+  return (
+    leastOf({ with: shape }, LEAF_TYPES[field]) ||
+    (amountOf(resources, field) ?? 0) * copiesOf(shape)
+  );
 }
 
-/** Writes flat resources back into a shape. */
-export function resize(shape: Shape, resources: Resources, resizing: Resizing = {}): Shape {
-  const { requires = [], fillExclusive = false } = resizing;
+/** Writes flat resources back into a shape, and adds `requires` to each node. */
+export function resize(shape: Shape, resources: Resources, requires: readonly Term[] = []): Shape {
   const measured = measure(shape);
-  const [root, anchors] = anchored(shape);
-
-  const rewritten = new Map<Shape, Shape>();
-  for (const { vertex, exclusive } of anchors) {
+  return rewrite(shape, ({ vertex, exclusive }) => {
     let resized = vertex;
     for (const field of LEAF_FIELDS) {
       const amount = amountOf(resources, field);
       if (amount === undefined || amount === amountOf(measured, field)) continue;
-      resized = withAmount(resized, LEAF_TYPES[field], amount, !exclusive || fillExclusive);
+      resized = withAmount(resized, LEAF_TYPES[field], amount, !exclusive);
     }
-    if (exclusive && resized.with) resized = { ...resized, exclusive };
-    rewritten.set(vertex, requiring(withDevices(resized, resources.accelerator), requires));
-  }
-  return replaceIn(root, (vertex) => rewritten.get(vertex));
+    // With no leaves left it would be taken whole.
+    if (!exclusive && resized.with && childrenOf(resized).length === 0)
+      resized = withAmount(resized, 'core', 1, true);
+    // Leaves that are added where there is no node must still lie with the others, in one.
+    const gained = childrenOf(resized).length > childrenOf(vertex).length;
+    if (gained && vertex.type === undefined)
+      resized = { ...resized, type: 'slot', exclusive: false };
+    return requiring(withDevices(resized, resources.accelerator), requires);
+  });
+}
+
+/**
+ * The shape to match for one that was resized. An exclusive node gains no leaves there, but it must
+ * hold the amounts, of those types that the cluster has.
+ */
+export function demanding(
+  shape: Shape,
+  resources: Resources,
+  types: { has(type: string): boolean },
+): Shape {
+  if (!anchorsOf(shape).some(({ exclusive }) => exclusive)) return shape;
+  return rewrite(shape, ({ vertex, exclusive }) => {
+    const missing = LEAF_FIELDS.filter(
+      (field) => exclusive && types.has(LEAF_TYPES[field]) && !hasType(vertex, LEAF_TYPES[field]),
+    );
+    const filled = missing.reduce(
+      (so, field) => withAmount(so, LEAF_TYPES[field], amountOf(resources, field) ?? 0, true),
+      vertex,
+    );
+    if (filled === vertex) return vertex;
+    return {
+      ...(missing.includes('accelerator') ? withDevices(filled, resources.accelerator) : filled),
+      exclusive,
+    };
+  });
+}
+
+function rewrite(shape: Shape, change: (anchor: Anchor) => Shape): Shape {
+  const [root, anchors] = anchored(shape);
+  const changed = new Map(anchors.map((anchor) => [anchor.vertex, change(anchor)]));
+  return replaceIn(root, (vertex) => changed.get(vertex));
 }
 
 /** Divides an amount evenly over a type's leaves, rounding up. */

@@ -106,9 +106,11 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
 function show(value: unknown): string {
   if (Array.isArray(value)) return 'a list';
   if (typeof value === 'function') return 'a function';
-  if (value === null) return 'empty';
+
   if (isMap(value)) return 'a map';
-  return typeof value === 'string' ? JSON.stringify(value.slice(0, 60)) : String(value);
+  return typeof value === 'string'
+    ? JSON.stringify(value.slice(0, 60))
+    : String(value).replace('null', 'empty');
 }
 
 export function isMap(value: unknown): value is Record<string, unknown> {

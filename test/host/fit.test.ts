@@ -151,6 +151,43 @@ describe('shapes', () => {
     ]);
   });
 
+  test('a whole-node task that grows moves to a node that holds it, also as a copy', async () => {
+    const { host } = await testHost({
+      cluster: mixed(nodes(1, 8, '8 GB'), nodes(1, 8, '64 GB')),
+      plugins: [tower()],
+    });
+    const task = { name: 't', shape: { type: 'node' }, resources: { memory: '6 GB' } };
+    const { attempts } = await host.run(task, () => ({ exitCode: 137 }));
+    expect(attempts.flatMap((record) => record.nodes)).toEqual([
+      'node0',
+      'node1',
+      'node1',
+      'node1',
+    ]);
+    const copy = JSON.parse(
+      JSON.stringify(await host.prepare({ ...task, resources: { memory: '32 GB' } })),
+    );
+    expect(host.tryAcquire(copy).allocation.nodes).toEqual(['node1']);
+  });
+
+  test('memory that is added to bare cores lies in their node', async () => {
+    const { resources, lease } = await prepared(
+      nodes(2, 4, '8 GB'),
+      { memory: '16 GB' },
+      { shape: { type: 'core' } },
+    );
+    expect([resources.memory, lease.allocation.nodes]).toEqual([8 * GB, ['node0']]);
+  });
+
+  test('a node that loses its last leaf stays shared', async () => {
+    const { lease } = await prepared(
+      nodes(1, 4, '', gpu({})),
+      { accelerator: 0 },
+      { shape: { type: 'node', with: { type: 'gpu' } } },
+    );
+    expect(lease.allocation.units).toMatchObject([{ type: 'core' }]);
+  });
+
   test('alternatives are sized apart, and the first that fits is the lease', async () => {
     const { host } = await testHost({ cluster: nodes(1, 4, '', gpu({})) });
     const on = (type, count) => ({ type: 'node', with: { type, count } });

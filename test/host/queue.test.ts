@@ -80,6 +80,54 @@ describe('the queue', () => {
     expect(startsOf(records).small).toBeLessThan(100);
   });
 
+  test('a task that waits for a meter reserves none of the tree', async () => {
+    const { host, lasting, records } = await testHost({ cluster: nodes(1, 128) });
+    const consumes = [{ type: 'license', id: 'a', level: 100 }];
+    const licensed = [1, 2].map(() => host.run({ name: 'licensed', consumes }, lasting(1000)));
+    await Promise.all([
+      ...licensed,
+      ...Array.from({ length: 1000 }, () => host.run({ name: 'small' }, lasting(1))),
+    ]);
+    expect(startsOf(records).small).toBeLessThan(10);
+  });
+
+  test.each([0, 50])(
+    'a task that a drain keeps out holds up nobody, with the drain at %d',
+    async (time) => {
+      const { host, cluster, clock, lasting, records } = await testHost({ cluster: nodes(4, 4) });
+      const runs = [
+        host.run(cpus('long', 1), lasting(1000)),
+        host.run({ name: 'all', shape: { type: 'node', count: 4 } }, lasting(1)),
+      ];
+      clock.after(time, () => cluster.drain('node3'));
+      clock.after(2000, () => cluster.undrain('node3'));
+      await Promise.all([
+        ...runs,
+        ...Array.from({ length: 200 }, () => host.run(cpus('small', 1), lasting(1))),
+      ]);
+      expect([startsOf(records).small < 100, startsOf(records).all]).toEqual([true, 2000]);
+    },
+  );
+
+  test('spread starts whatever first fit could', async () => {
+    const { host } = await testHost({ cluster: nodes(3, 4), strategy: 'spread' });
+    const on = (count, replicas) => ({ type: 'node', replicas, with: { type: 'core', count } });
+    expect(
+      (await host.run({ name: 't', shape: { with: [on(2, 3), on(4, 1)] } }, () => {})).status,
+    ).toBe('completed');
+  });
+
+  test('a task that books nothing never waits, and one attempt never waits twice', async () => {
+    const { host } = await testHost({ cluster: nodes(1, 1, '1 GB') });
+    await host.acquire(await host.prepare({ name: 'holder' }));
+    for (let size = 1; size <= 600; size++)
+      void host.run({ name: 't', resources: { memory: `${size} MB` } }, () => {});
+    expect((await host.run({ name: 'local' }, () => {}, { book: false })).status).toBe('completed');
+    const attempt = await host.prepare({ name: 'twice' });
+    host.acquire(attempt).catch(() => {});
+    await expect(host.acquire(attempt)).rejects.toThrow('waits for one');
+  });
+
   test('goes on at once when a task that held others up is cancelled', async () => {
     const { host, clock, lasting, records } = await testHost({ cluster: nodes(1, 2) });
     const controller = new AbortController();
@@ -217,6 +265,21 @@ describe('preemption', () => {
     expect(startsOf(records)).toMatchObject({ urgent: 40, higher: 45 });
   });
 
+  test('a task that waits for a meter does not keep another from preempting', async () => {
+    const consumes = [{ type: 'license', id: 'a', level: 100 }];
+    const { host, lasting, runs, records } = await busy(nodes(1, 2), [
+      cpus('holder', 1, { consumes, preemptible: false }),
+      cpus('victim', 1),
+    ]);
+    await Promise.all([
+      ...runs,
+      ...[{ name: 'licensed', consumes }, { name: 'plain' }].map((task) =>
+        host.run({ ...task, priority: 9 }, lasting(1)),
+      ),
+    ]);
+    expect(startsOf(records).plain).toBe(15);
+  });
+
   test('it frees a meter too, for a caller that drives the host itself', async () => {
     const { host } = await testHost();
     const consumes = [{ type: 'fs', id: 'a', level: 100 }];
@@ -248,4 +311,22 @@ test("a group is the cluster for its tasks, which still share the host's meters"
   expect((await run({ resources: { memory: '4 GB' } })).error.message).toContain('(most: 3 GB)');
   group.release();
   expect(inUse()).toEqual([]);
+  await expect(run({})).rejects.toThrow('not be released');
+});
+
+test('a group that holds a part of a meter is not deadlocked by those who wait for it', async () => {
+  const { host, lasting } = await testHost({ cluster: nodes(2, 4) });
+  const using = (level) => ({ name: 't', consumes: [{ type: 'fs', id: 'a', level }] });
+  const [holder, other] = [
+    await host.acquireGroup(using(50)),
+    await host.acquireGroup({ name: 'g' }),
+  ];
+  expect((await host.run(using(60), lasting(1), { group: holder })).error.code).toBe('misfit');
+
+  const waiting = host.run(using(60), lasting(1), { group: other });
+  await Promise.all(
+    Array.from({ length: 40 }, () => host.run(using(10), lasting(1), { group: holder })),
+  );
+  holder.release();
+  expect((await waiting).status).toBe('completed');
 });

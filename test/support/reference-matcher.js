@@ -43,6 +43,11 @@ export class ReferenceCluster {
 
   /** Returns [vertex, amount] pairs, or undefined. */
   allocate(shape, strategy = 'first') {
+    const grants = this.#match(shape, strategy);
+    return grants || strategy === 'first' ? grants : this.#match(shape, 'first');
+  }
+
+  #match(shape, strategy) {
     const attempt = (limit) => {
       this.#log = [];
       const context = { strategy, limit, inSlot: false, inNode: false, carried: [] };

@@ -4,11 +4,10 @@ import { join } from 'node:path';
 import type { Task } from '../../model/task.ts';
 
 /**
- * Outlives a SIGTERM, so as to end only when the command has, and records its status and cpu time.
+ * Waits for the command, and records its status and cpu time.
  * The command is passed as arguments and `exec`ed, so the shell never interprets it.
  */
-const WRAPPER =
-  'trap : TERM; to=$1; shift; (exec "$@"); code=$?; { echo $code; times; } >"$to"; exit $code';
+const WRAPPER = 'to=$1; shift; (exec "$@"); code=$?; { echo $code; times; } >"$to"; exit $code';
 
 const TAIL_BYTES = 4096;
 

@@ -55,7 +55,7 @@ export class Supervisor {
     this.#cleanUps.push(systemClock.after(GRACE, () => this.tree.signal('SIGKILL')));
     const ask = (): void => {
       this.tree.signal('SIGTERM');
-      // The wrapper outlives the signal, and may not have started the command yet.
+      // The wrapper may not have started the command yet.
       if (this.tree.members.length === 1) this.#cleanUps.push(systemClock.after(ASK_AGAIN, ask));
     };
     ask();

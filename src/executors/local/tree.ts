@@ -59,12 +59,12 @@ export class ProcessTree {
     if (peak > 0) this.#onMeasure((this.peakRss = peak));
   }
 
-  /** Signals every process once, including any that have left the group. */
+  /** Signals every process once. Only SIGKILL reaches the leader, which else waits for the rest. */
   signal(signal: NodeJS.Signals): void {
     if (this.leader === undefined) return;
     if (!trees.has(this)) return send(-this.leader, signal);
     scan();
-    for (const { pid } of this.members) send(pid, signal);
+    for (const { pid } of this.members) if (pid !== this.leader) send(pid, signal);
     if (signal === 'SIGKILL') send(-this.leader, signal);
   }
 

@@ -6,9 +6,15 @@ import { compareWaiters, type Waiter } from './waiter.ts';
  * the rest, so the cost of a turn does not grow with the number who wait.
  */
 export class Lines {
-  /** The first waiter of each line, in order. */
+  /** The first waiter of each line that is awake, in order. */
   readonly heads: Waiter[] = [];
   readonly #lines = new Map<string, Heap<Waiter>>();
+  readonly #asleep = new Set<string>();
+  readonly #stirred = new Set<string>();
+
+  get isEmpty(): boolean {
+    return this.#lines.size === 0;
+  }
 
   headOf(key: string): Waiter | undefined {
     return this.#lines.get(key)?.first;
@@ -20,16 +26,42 @@ export class Lines {
     if (!head) this.#lines.set(key, line);
     waiter.line = key;
     line.add(waiter);
-    this.#replaceHead(head, line.first);
+    if (!this.isAsleep(key)) this.#replaceHead(head, line.first);
+    else if (waiter.reserved) this.stir(key);
   }
 
   remove(waiter: Waiter): void {
-    const line = this.#lines.get(waiter.line!)!;
+    const key = waiter.line!;
+    const line = this.#lines.get(key)!;
     const head = line.first;
     line.remove(waiter);
-    if (!line.first) this.#lines.delete(waiter.line!);
     waiter.line = undefined;
-    this.#replaceHead(head, line.first);
+    if (this.isAsleep(key)) this.stir(key);
+    else this.#replaceHead(head, line.first);
+    if (line.first) return;
+    this.#lines.delete(key);
+    this.#asleep.delete(key);
+  }
+
+  isAsleep(key: string): boolean {
+    return this.#asleep.size > 0 && this.#asleep.has(key);
+  }
+
+  /** Takes a head out of `heads` until its line is stirred and woken. */
+  putToSleep(head: Waiter): void {
+    this.#replaceHead(head, undefined);
+    this.#asleep.add(head.line!);
+  }
+
+  stir(key: string): void {
+    if (this.isAsleep(key)) this.#stirred.add(key);
+  }
+
+  wakeStirred(): void {
+    if (this.#stirred.size === 0) return;
+    for (const key of this.#stirred)
+      if (this.#asleep.delete(key)) this.#replaceHead(undefined, this.headOf(key));
+    this.#stirred.clear();
   }
 
   #replaceHead(before: Waiter | undefined, after: Waiter | undefined): void {

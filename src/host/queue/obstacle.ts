@@ -13,17 +13,25 @@ export function treeLine({ bookings }: Pick<Waiter, 'bookings'>): string {
   );
 }
 
+export function meterLine(key: string): string {
+  return METER_LINE + key;
+}
+
 export function isMeterLine(line: string): boolean {
   return line.startsWith(METER_LINE);
 }
 
-/** A waiter stays in its line for as long as that line's obstacle holds it up. */
-export function lineFor(waiter: Waiter): string {
+/**
+ * A waiter stays in its line for as long as that line's obstacle holds it up. But where preemption
+ * is possible a full tree is no obstacle, so it makes way for those behind it.
+ */
+export function lineFor(waiter: Waiter, preemptionIsPossible: boolean): string {
   const tree = treeLine(waiter);
-  const full = fullMeters(waiter).map(({ key }) => METER_LINE + key);
+  const full = fullMeters(waiter).map(({ key }) => meterLine(key));
   if (full.length === 0) return tree;
   if (full.includes(waiter.line!)) return waiter.line!;
   const staysForTree =
+    !preemptionIsPossible &&
     waiter.line === tree &&
     waiter.bookings.every(({ parts: [part] }) => !part!.books.fits(part!.request));
   return staysForTree ? tree : full[0]!;

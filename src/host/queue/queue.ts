@@ -1,13 +1,13 @@
 import type { Holding } from '../../cluster/allocation.ts';
 import type { Strategy } from '../../cluster/core.ts';
 import type { Attempt } from '../../model/attempt.ts';
-import { giveAllBack, type Reservation, reserveAll, takeAll } from '../booking.ts';
+import { type Booking, giveAllBack, type Reservation, reserveAll, takeAll } from '../booking.ts';
 import type { HeldLease } from '../lease.ts';
 import { Lines } from './lines.ts';
-import { isMeterLine, lineFor, treeLine } from './obstacle.ts';
-import { PATIENCE, reservationsFor } from './patience.ts';
+import { isMeterLine, lineFor, meterLine, treeLine } from './obstacle.ts';
+import { losesPatience, reservationsOf, reserveMore } from './patience.ts';
 import { planPreemption, type Preemption } from './preemption.ts';
-import type { Waiter } from './waiter.ts';
+import { compareWaiters, type Waiter } from './waiter.ts';
 
 /** One pass looks past this many different requests that do not fit, and no further. */
 const MOST_MISFITS = 512;
@@ -33,7 +33,7 @@ export class Queue {
 
   /** Afterwards the waiter has its `lease`, or is in line and will be told of its turn. */
   join(waiter: Waiter): void {
-    if (this.#lines.heads.length === 0 && this.#start(waiter)) return;
+    if ((this.#lines.isEmpty || takesNothing(waiter.bookings[0]!)) && this.#start(waiter)) return;
     this.#lines.add(waiter, treeLine(waiter));
     if (waiter.index === 0) this.dispatch();
   }
@@ -65,20 +65,30 @@ export class Queue {
     else this.#preemptible.delete(lease);
   }
 
+  /** Notes that some of a meter has come free, for the next `dispatch`. */
+  meterFreed(key: string): void {
+    this.#lines.stir(meterLine(key));
+  }
+
   /** Starts every waiter that can start. */
   dispatch(): void {
-    if (this.#lines.heads.length === 0) return;
-    const pass: Pass = { held: new Map(), blocked: [], victims: [] };
-    for (const [waiter, { promised }] of this.#preemptions)
-      pass.held.set(waiter, reserveAll(promised));
-
+    this.#lines.wakeStirred();
     const { heads } = this.#lines;
+    if (heads.length === 0) return;
+    const pass: Pass = { held: new Map(), blocked: [], victims: [] };
+    for (const [waiter, { promised }] of this.#preemptions) hold(waiter, promised, pass);
+
     for (let misfits = 0; pass.blocked.length < heads.length && misfits < MOST_MISFITS;) {
       const waiter = heads[pass.blocked.length]!;
       if (this.#offerTurn(waiter, pass)) continue;
+      // There may be as many full meters as tasks, so their lines are left until they come free.
+      if (isMeterLine(waiter.line!) && !waiter.reserved) {
+        this.#lines.putToSleep(waiter);
+        continue;
+      }
       pass.blocked.push(waiter);
-      if (!isMeterLine(waiter.line!)) misfits++;
-      hold(waiter, this.#preemptions.get(waiter)?.promised ?? waiter.reserved, pass);
+      misfits++;
+      hold(waiter, this.#preemptions.get(waiter)?.promised ?? reservationsOf(waiter), pass);
     }
 
     for (const holdings of pass.held.values()) giveAllBack(holdings);
@@ -91,19 +101,29 @@ export class Queue {
     hold(waiter, undefined, pass);
     if (this.#start(waiter)) {
       this.leave(waiter);
-      for (const passed of pass.blocked) {
-        if (++passed.overtaken % PATIENCE !== 0 || this.#preemptions.has(passed)) continue;
-        hold(passed, undefined, pass);
-        hold(passed, (passed.reserved = reservationsFor(passed)), pass);
+      for (const passed of pass.blocked) this.#overtake(passed, pass);
+      for (const { key } of waiter.lease!.holdings.at(-1)!.charges) {
+        const sleeper = this.#lines.isAsleep(meterLine(key)) && this.#lines.headOf(meterLine(key));
+        if (sleeper && compareWaiters(sleeper, waiter) < 0) this.#overtake(sleeper, pass);
       }
       return true;
     }
 
-    const key = this.#preempts(waiter, pass) ? `preempting ${waiter.arrival}` : lineFor(waiter);
+    const key = this.#preempts(waiter, pass)
+      ? `preempting ${waiter.arrival}`
+      : lineFor(waiter, this.#preemptible.size > 0);
     if (key === waiter.line) return false;
     this.#lines.remove(waiter);
     this.#lines.add(waiter, key);
     return true;
+  }
+
+  #overtake(waiter: Waiter, pass: Pass): void {
+    if (this.#preemptions.has(waiter) || !losesPatience(waiter)) return;
+    // Its own reservation must be off the books while it looks at what holds it up.
+    hold(waiter, undefined, pass);
+    hold(waiter, reserveMore(waiter), pass);
+    this.#lines.stir(waiter.line!);
   }
 
   #start(waiter: Waiter): boolean {
@@ -139,6 +159,10 @@ export class Queue {
     }
     return false;
   }
+}
+
+function takesNothing({ parts }: Booking): boolean {
+  return parts.every(({ request, charges }) => !request && charges.length === 0);
 }
 
 interface Pass {

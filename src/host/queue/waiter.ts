@@ -5,6 +5,8 @@ import type { HeldLease } from '../lease.ts';
 export interface Waiter {
   /** Its alternatives, of which the first that fits is taken. */
   readonly bookings: readonly Booking[];
+  /** It then goes first of all: those who wait for that meter may be waiting for its group to end. */
+  readonly sharesGroupsMeter: boolean;
   /** How many groups it is in. Their tasks go first, since a group already holds capacity. */
   readonly depth: number;
   readonly priority: number;
@@ -21,9 +23,23 @@ export interface Waiter {
   index: number;
   overtaken: number;
   /** What it keeps from later tasks, having been overtaken too often. */
-  reserved?: Reservation[];
+  reserved?: Reserved;
+}
+
+export interface Reserved {
+  /** One for each part of each booking. */
+  readonly parts: readonly Reservation[];
+  /** How many places in the tree each was meant to have. */
+  readonly places: number;
+  /** The drains under which those were chosen, as a count of changes. */
+  readonly drainChanges: number;
 }
 
 export function compareWaiters(a: Waiter, b: Waiter): number {
-  return b.depth - a.depth || b.priority - a.priority || a.arrival - b.arrival;
+  return (
+    Number(b.sharesGroupsMeter) - Number(a.sharesGroupsMeter) ||
+    b.depth - a.depth ||
+    b.priority - a.priority ||
+    a.arrival - b.arrival
+  );
 }
