@@ -21,6 +21,9 @@ export interface Allocation {
 /** So much of a vertex, in the core's amounts. */
 export type Grant = readonly [vertex: number, amount: number];
 
+/** A list that is cut from this takes no more memory than it needs, which one that grew would. */
+const scratch: number[] = [];
+
 /** A handle on a chain of grants in the core, which is decoded only when someone asks. */
 export class Holding implements Allocation {
   readonly #books: Books;
@@ -54,13 +57,16 @@ export class Holding implements Allocation {
   #read(): number[] {
     if (this.#copy) return this.#copy;
     const { core } = this.#books;
-    const copy: number[] = [];
+    let length = 0;
     for (let grant = this.#chain!; grant !== 0; grant = core.nextGrant(grant)) {
       const table = core.grantTable(grant);
       if (table === METER_TABLE) continue;
-      copy.push(table, core.grantRow(grant), core.grantCount(grant), core.grantAmount(grant));
+      scratch[length++] = table;
+      scratch[length++] = core.grantRow(grant);
+      scratch[length++] = core.grantCount(grant);
+      scratch[length++] = core.grantAmount(grant);
     }
-    return (this.#copy = copy);
+    return (this.#copy = scratch.slice(0, length));
   }
 
   /** Each vertex once, in the cluster's order. */

@@ -1,6 +1,6 @@
 import type { Holding } from './allocation.ts';
 import { Books } from './books.ts';
-import { type Label, ROOT_LABEL, Topology, treeOf } from './topology.ts';
+import { type Label, ROOT_LABEL, scaleOf, Topology, treeOf } from './topology.ts';
 
 /** A cluster of just what an allocation holds, under the same paths and with the same attributes. */
 export function portionOf(holding: Holding): Books {
@@ -21,7 +21,7 @@ export function portionOf(holding: Holding): Books {
 
   for (const [vertex, amount] of holding.grants) {
     if (topology.typeOf(vertex).isLeaf && topology.typeOf(vertex).isSized) {
-      copy(vertex, { size: amount / topology.scaleOf(vertex) });
+      copy(vertex, { size: amount / scaleOf(topology.labelOf(vertex), topology.typeOf(vertex)) });
       continue;
     }
     for (let at = vertex, end = topology.endOf(vertex); at < end; at++) {

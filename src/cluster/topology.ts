@@ -62,55 +62,64 @@ export class Topology {
   readonly #labelIds: Int32Array;
   /** By label id. */
   readonly #tableOf: Int32Array;
-  readonly #runs: Int32Array;
+
   readonly #children = new Map<number, Map<string, number>>();
   #values?: Map<string, Set<Value>>;
   #nodesByName?: Map<string, number>;
 
-  constructor({ labels, labelIds, parents }: Tree) {
+  constructor(tree: Tree) {
+    const { labels, labelIds, parents } = tree;
     this.#labels = labels;
     this.#labelIds = labelIds;
     this.parents = parents;
     this.rows = new Int32Array(parents.length);
     this.#tableOf = new Int32Array(labels.length).map((_, id) => this.#classify(labels[id]!).table);
 
-    this.#runs = runsIn(parents, labelIds, this.#tableOf);
-
     const counts = new Int32Array(this.tables.length);
-    this.#eachRun((first, end, type) => {
-      countInto(this.rows, first, end, counts[type.table]!);
-      counts[type.table]! += end - first;
-      if (first === 0) return;
-      const parent = this.typeOf(parents[first]!);
-      parent.isLeaf = false;
-      type.underNode ||= parent.underNode || parent.name === 'node';
-    });
+    const edges = new Uint8Array(this.tables.length ** 2);
+    numberRows(tree, this.#tableOf, this.rows, counts, edges);
     for (const type of this.tables) type.vertices = new Int32Array(counts[type.table]!);
-    this.#eachRun((first, end, { vertices }) =>
-      countInto(vertices, this.rows[first]!, this.rows[end - 1]! + 1, first),
+    listVertices(
+      labelIds,
+      this.#tableOf,
+      this.rows,
+      this.tables.map(({ vertices }) => vertices),
     );
+
+    const childrenOf = ({ table }: VertexType): VertexType[] =>
+      this.tables.filter((child) => edges[table * counts.length + child.table]);
+    const markUnderNode = (type: VertexType): void => {
+      if (type.underNode) return;
+      type.underNode = true;
+      childrenOf(type).forEach(markUnderNode);
+    };
+    for (const type of this.tables) type.isLeaf &&= childrenOf(type).length === 0;
+    for (const type of this.tables)
+      if (type.name === 'node') childrenOf(type).forEach(markUnderNode);
   }
 
+  /** Neighbouring siblings that are alike, such as a socket's cores, go in one call. */
   loadInto(core: Core): void {
     const { tables, parents, rows } = this;
+    const [labelIds, tableOf] = [this.#labelIds, this.#tableOf];
     for (const type of tables) core.addTable(type.isLeaf, type.vertices.length, tables.length);
-    const sizes = new Float64Array(this.#labels.length);
-    const sizeOf = (vertex: number): number =>
-      (sizes[this.#labelIds[vertex]!] ||= this.sizeOf(vertex));
-    this.#eachRun((first, end, { table, isSized }) => {
-      const parent = parents[first]!;
-      const parentTable = this.typeOf(parent).table;
-      for (let from = first, to = isSized ? first + 1 : end; from < end; from = to++) {
-        while (to < end && sizeOf(to) === sizeOf(from)) to++;
-        core.addVertices(table, parentTable, rows[parent]!, to - from, sizeOf(from));
-      }
-    });
-  }
+    const sizes = Float64Array.from(this.#labels, (label, id) =>
+      amountOf(label, tables[tableOf[id]!]!),
+    );
 
-  #eachRun(visit: (first: number, end: number, type: VertexType) => void): void {
-    const runs = this.#runs;
-    for (let run = 1; run < runs.length; run++)
-      visit(runs[run - 1]!, runs[run]!, this.typeOf(runs[run - 1]!));
+    for (let first = 0, end = 1; first < parents.length; first = end++) {
+      const parent = parents[first]!;
+      const table = tableOf[labelIds[first]!]!;
+      const size = sizes[labelIds[first]!]!;
+      while (
+        end < parents.length &&
+        parents[end] === parent &&
+        tableOf[labelIds[end]!] === table &&
+        sizes[labelIds[end]!] === size
+      )
+        end++;
+      core.addVertices(table, tableOf[labelIds[parent]!]!, rows[parent]!, end - first, size);
+    }
   }
 
   #classify({ type: name, size, unit }: Label): VertexType {
@@ -150,16 +159,7 @@ export class Topology {
 
   /** The core's amount for the whole of a vertex. */
   sizeOf(vertex: number): number {
-    const type = this.typeOf(vertex);
-    if (!type.isSized || !type.isLeaf) return 1;
-    return Math.floor((this.labelOf(vertex).size ?? 1) * this.scaleOf(vertex));
-  }
-
-  /** The core's amount for one of the unit that a sized leaf's label states. */
-  scaleOf(vertex: number): number {
-    const type = this.typeOf(vertex);
-    const bytes = type.inBytes ? bytesPer(this.labelOf(vertex).unit ?? '') : undefined;
-    return bytes ? bytes / MB : type.unit;
+    return amountOf(this.labelOf(vertex), this.typeOf(vertex));
   }
 
   /** The first vertex after the subtree of this one. */
@@ -241,20 +241,40 @@ export class Topology {
   }
 }
 
-/** Where each run of neighbouring siblings of one type starts, such as a socket's cores; and the end. */
-function runsIn(parents: Int32Array, labelIds: Int32Array, tableOf: Int32Array): Int32Array {
-  const starts = new Int32Array(parents.length + 1);
-  let runs = 1;
-  for (let at = 1; at < parents.length; at++) {
-    if (parents[at] !== parents[at - 1] || tableOf[labelIds[at]!] !== tableOf[labelIds[at - 1]!])
-      starts[runs++] = at;
-  }
-  starts[runs++] = parents.length;
-  return starts.slice(0, runs);
+function amountOf(label: Label, type: VertexType): number {
+  return type.isSized && type.isLeaf ? Math.floor((label.size ?? 1) * scaleOf(label, type)) : 1;
 }
 
-function countInto(numbers: Int32Array, from: number, to: number, first: number): void {
-  for (let at = from; at < to; at++) numbers[at] = first++;
+/** The core's amount for one of the unit that a sized leaf's label states. */
+export function scaleOf({ unit = '' }: Label, type: VertexType): number {
+  const bytes = type.inBytes ? bytesPer(unit) : undefined;
+  return bytes ? bytes / MB : type.unit;
+}
+
+/** Fills each vertex's row, each table's count, and the matrix of which tables are parents of which. */
+function numberRows(
+  { labelIds, parents }: Tree,
+  tableOf: Int32Array,
+  rows: Int32Array,
+  counts: Int32Array,
+  edges: Uint8Array,
+): void {
+  counts[0] = 1;
+  for (let vertex = 1; vertex < parents.length; vertex++) {
+    const table = tableOf[labelIds[vertex]!]!;
+    rows[vertex] = counts[table]!++;
+    edges[tableOf[labelIds[parents[vertex]!]!]! * counts.length + table] = 1;
+  }
+}
+
+function listVertices(
+  labelIds: Int32Array,
+  tableOf: Int32Array,
+  rows: Int32Array,
+  byTable: readonly Int32Array[],
+): void {
+  for (let vertex = 0; vertex < rows.length; vertex++)
+    byTable[tableOf[labelIds[vertex]!]!]![rows[vertex]!] = vertex;
 }
 
 function lookUp(vertices: Map<string, number>, name: string, problem: string): number {
