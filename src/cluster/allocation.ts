@@ -21,6 +21,8 @@ export interface Allocation {
 /** So much of a vertex, in the core's amounts. */
 export type Grant = readonly [vertex: number, amount: number];
 
+const FEW = 32;
+
 /** A list that is cut from this takes no more memory than it needs, which one that grew would. */
 const scratch: number[] = [];
 
@@ -81,20 +83,21 @@ export class Holding implements Allocation {
       for (let row = first; row < first + copy[at + 2]!; row++)
         grants.push([vertices[row]!, copy[at + 3]!]);
     }
-    grants.sort((a, b) => a[0] - b[0]);
-    // Several copies can each have a part of one leaf.
-    return (this.#grants = grants.filter(([vertex, amount], i) => {
-      const next = grants[i + 1];
-      if (next?.[0] === vertex) next[1] += amount;
-      return next?.[0] !== vertex;
-    }));
+    return (this.#grants = inOrder(grants));
   }
 
   get units(): Unit[] {
     const { topology } = this.#books;
+    let [parent, above] = [0, ''];
     return this.grants.map(([vertex, amount]) => {
-      const { name, inBytes } = topology.typeOf(vertex);
-      return { path: topology.pathOf(vertex), type: name, amount: inBytes ? amount * MB : amount };
+      if (topology.parents[vertex] !== parent)
+        above = topology.pathOf((parent = topology.parents[vertex]!));
+      const { name, type } = topology.labelOf(vertex);
+      return {
+        path: `${above}/${name}`,
+        type,
+        amount: topology.typeOf(vertex).inBytes ? amount * MB : amount,
+      };
     });
   }
 
@@ -106,12 +109,15 @@ export class Holding implements Allocation {
     const { topology } = this.#books;
     const type = topology.types.get('node');
     const nodes: number[] = [];
-    for (const [vertex] of type ? this.grants : []) {
+    if (!type) return nodes;
+    for (const [vertex] of this.grants) {
       const node = topology.nodeOf(vertex);
-      if (node === undefined) {
-        for (const held of topology.within(vertex, type!))
-          if (!this.#books.isDrained(held)) nodes.push(held);
-      } else if (node !== nodes.at(-1)) nodes.push(node);
+      if (node !== undefined) {
+        if (node !== nodes[nodes.length - 1]) nodes.push(node);
+        continue;
+      }
+      for (const held of topology.within(vertex, type))
+        if (!this.#books.isDrained(held)) nodes.push(held);
     }
     return nodes;
   }
@@ -136,4 +142,22 @@ export class Holding implements Allocation {
   toJSON(): Allocation {
     return { nodes: this.nodes, units: this.units };
   }
+}
+
+/** Sorts by vertex, and adds up the parts that several copies took of one leaf. */
+function inOrder(grants: [number, number][]): Grant[] {
+  // A call of `sort` costs more than all else in reading a small allocation.
+  if (grants.length > FEW) grants.sort((a, b) => a[0] - b[0]);
+  const sorted: [number, number][] = [];
+  for (const grant of grants) {
+    let at = sorted.length;
+    while (at > 0 && sorted[at - 1]![0] > grant[0]) at--;
+    if (at > 0 && sorted[at - 1]![0] === grant[0]) {
+      sorted[at - 1]![1] += grant[1];
+      continue;
+    }
+    for (let later = sorted.length; later > at; later--) sorted[later] = sorted[later - 1]!;
+    sorted[at] = grant;
+  }
+  return sorted;
 }

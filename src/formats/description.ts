@@ -75,16 +75,25 @@ export function readDescription({ value, complain }: Source): { tree: Tree; mete
     throw complain(`${describeMeter(meters[twice]!)} is declared twice.`, ['meters', twice]);
 
   const inResources = within(complain, 'resources');
-  const entries = readEntries(resources, inResources, 1);
+  const entries = readEntries(resources, inResources, 1, new Map());
   return { tree: placed(inResources, () => expand(entries)), meters };
 }
 
-function readEntries(values: readonly unknown[], outer: Complain, depth: number): Entry[] {
+/** A large site repeats a few kinds of node, so the contents of each kind are read once, into `kinds`. */
+function readEntries(
+  values: readonly unknown[],
+  outer: Complain,
+  depth: number,
+  kinds: Map<string, Entry[]>,
+): Entry[] {
   return values.map((value, index) => {
     const complain = within(outer, index);
     if (depth > LIMITS.depth) throw complain(`is nested more than ${LIMITS.depth} deep.`, []);
     const given = parse(quickVertexSchema, value, complain);
-    const children = given.with ? readEntries(given.with, within(complain, 'with'), depth + 1) : [];
+    const kind = given.type === 'node' ? JSON.stringify(given.with ?? []) : '';
+    const children =
+      kinds.get(kind) ?? readEntries(given.with ?? [], within(complain, 'with'), depth + 1, kinds);
+    if (kind) kinds.set(kind, children);
     return placed(complain, () => entryOf(given, children));
   });
 }

@@ -1,5 +1,6 @@
 import {
   isAlias,
+  isCollection,
   isMap,
   isNode,
   isPair,
@@ -48,7 +49,7 @@ const PASTED = [
 
 /** Reads YAML or JSON. */
 export function readDocument(given: string, { file }: ReadOptions = {}): Source {
-  const text = given.replace(/^\uFEFF/, '');
+  const text = given.startsWith('\uFEFF') ? given.slice(1) : given;
   const complain: Complain = (problem, path) => {
     const line = text.length > MOST_YAML ? undefined : lineOf(path, text);
     return invalid(problem, { file, line, path });
@@ -98,6 +99,10 @@ function readYaml(text: string, file?: string): unknown {
 
   try {
     visit(document, {
+      Alias(_, { source }, ancestors) {
+        if (ancestors.some((at) => isCollection(at) && at.anchor === source))
+          throw new Error(`*${source} lies within itself`);
+      },
       Scalar(_, node, ancestors) {
         const { value, source } = node;
         if ((typeof value !== 'number' && typeof value !== 'boolean') || `${value}` === source)

@@ -49,8 +49,8 @@ class Expansion implements Tree {
   readonly labelIds: Int32Array;
   readonly parents: Int32Array;
   #length = 1;
-  /** By their contents in JSON, the first node to have them and the end of its subtree. */
-  readonly #models = new Map<string, { node: number; end: number }>();
+  /** By their contents, the first node to have them and the end of its subtree. */
+  readonly #models = new Map<readonly Entry[], { node: number; end: number }>();
 
   constructor(total: number) {
     this.labelIds = new Int32Array(total);
@@ -60,7 +60,7 @@ class Expansion implements Tree {
   add(entries: readonly Entry[], parent: number, numbers: Map<string, number>): void {
     for (const entry of entries) {
       const { type, size, unit, attributes, count } = entry;
-      const contents = type === 'node' ? JSON.stringify(entry.with) : undefined;
+
       const firstId = numbers.get(type) ?? 0;
       numbers.set(type, firstId + count);
       for (let i = 0; i < count; i++) {
@@ -69,17 +69,17 @@ class Expansion implements Tree {
         const vertex = this.#length++;
         this.labelIds[vertex] = this.labels.push({ type, name, id, size, unit, attributes }) - 1;
         this.firstParents.push((this.parents[vertex] = parent));
-        if (contents === undefined) this.add(entry.with, vertex, numbers);
-        else this.#fillNode(vertex, entry.with, contents);
+        if (type === 'node') this.#fillNode(vertex, entry.with);
+        else this.add(entry.with, vertex, numbers);
       }
     }
   }
 
-  #fillNode(node: number, entries: readonly Entry[], contents: string): void {
-    const model = this.#models.get(contents);
+  #fillNode(node: number, entries: readonly Entry[]): void {
+    const model = this.#models.get(entries);
     if (!model) {
       this.add(entries, node, new Map());
-      this.#models.set(contents, { node, end: this.#length });
+      this.#models.set(entries, { node, end: this.#length });
       return;
     }
     this.#length = copySubtree(

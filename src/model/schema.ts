@@ -30,10 +30,13 @@ export function placed<T>(complain: Complain, check: () => T): T {
 
 /** Parses, or throws the problem that best explains the failure. */
 export function parse<T>(schema: z.ZodType<T>, value: unknown, complain: Complain): T {
-  const quick = schema.safeParse(value);
-  if (quick.success) return quick.data;
-
-  throw complain(...complaintOf(schema, value));
+  try {
+    const quick = schema.safeParse(value);
+    if (quick.success) return quick.data;
+    throw complain(...complaintOf(schema, value));
+  } catch (error) {
+    throw error instanceof RangeError ? complain('is nested too deeply.', []) : error;
+  }
 }
 
 /** Wording slows every parse down, so only a failure pays for it, by being parsed again. */

@@ -32,7 +32,14 @@ test.each([
     'resources: [{ type: core, count: 1000000000000 }]',
     'c.yaml:1: resources: this makes 1000000000002 vertices, and the limit is 20000000.',
   ],
-  ['resources: &a [{ type: node, with: *a }]', /nested more than 100 deep/],
+  [
+    'resources: &a [{ type: node, with: *a }]',
+    'c.yaml: this is not valid YAML: *a lies within itself.',
+  ],
+  [
+    `resources: ${'{ type: a, with: '.repeat(101)}[]${'}'.repeat(101)}`,
+    /nested more than 100 deep/,
+  ],
   [
     'meters:\n  - { type: a, id: 1, capacity: 1 }\n  - { type: a, id: 1, capacity: 2 }',
     'c.yaml:3: meters[1]: meter (a, 1) is declared twice.',

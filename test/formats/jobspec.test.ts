@@ -160,6 +160,13 @@ groups:
   });
 });
 
+test('a shape that is nested without end is refused', () => {
+  const resources = `${'{ "type": "a", "with": '.repeat(3000)}[]${'}'.repeat(3000)}`;
+  expect(() => read(`{ "tasks": [{ "command": "x", "resources": ${resources} }] }`)).toThrow(
+    'is nested too deeply.',
+  );
+});
+
 describe("Flux's dialect", () => {
   const flux = (resources, system = {}) =>
     JSON.stringify({
