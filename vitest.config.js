@@ -8,7 +8,7 @@ export default defineConfig({
     alias: [
       { find: /^allot$/, replacement: source('src/index.ts') },
       { find: /^allot\/plugins\/(.*)$/, replacement: source('plugins/$1.ts') },
-      { find: /^allot\/(node|testing)$/, replacement: source('src/$1.ts') },
+      { find: /^allot\/(node|testing|bullmq)$/, replacement: source('src/$1.ts') },
     ],
   },
   test: {
@@ -19,12 +19,21 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['{test,examples}/**/*.test.ts'],
-          exclude: ['test/data/**'],
+          exclude: ['test/{data,services}/**'],
         },
       },
       {
         extends: true,
         test: { name: 'data', include: ['test/data/**/*.test.ts'], testTimeout: 180_000 },
+      },
+      {
+        extends: true,
+        test: {
+          name: 'services',
+          include: ['test/services/**/*.test.ts'],
+          testTimeout: 300_000,
+          hookTimeout: 120_000,
+        },
       },
     ],
   },

@@ -1,18 +1,11 @@
+import { readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Jiti } from 'jiti';
 import { invalid, messageOf } from '../model/errors.ts';
 
-export const BUNDLED_PLUGINS: readonly string[] = [
-  'flavors',
-  'limits',
-  'requests',
-  'retry',
-  'sage',
-  'scale',
-  'sched',
-  'tower',
-  'trace-file',
-];
+export const BUNDLED_PLUGINS: readonly string[] = readdirSync(
+  new URL('../../plugins', import.meta.url),
+).flatMap((file) => /^([\w-]+)\.[jt]s$/.exec(file)?.[1] ?? []);
 
 /** A user's file gets this copy of allot and zod, so it works in a folder with nothing installed. */
 const PROVIDED = [

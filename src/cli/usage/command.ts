@@ -1,0 +1,48 @@
+import { type Command, Option } from 'commander';
+
+/** A command's module. It resolves to the exit status. */
+type Module = { default: (...args: never[]) => Promise<number> };
+
+export interface Usage {
+  /** The name and arguments, such as `run <jobspec>`. */
+  readonly usage: string;
+  readonly description: string;
+  readonly example: string;
+  /** Called only when the command is run, so that `--help` starts at once. */
+  readonly load: () => Promise<Module>;
+}
+
+export function command(program: Command, { usage, description, example, load }: Usage): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .addHelpText('after', `\nExample:\n  allot ${example}`)
+    .action(async (...args: unknown[]) => {
+      process.exitCode = await (await load()).default(...(args as never[]));
+    });
+}
+
+/** A command that takes a policy, by the flags that `loadPolicy` reads. */
+export function policyCommand(program: Command, usage: Usage): Command {
+  return command(program, usage)
+    .option(
+      '--plugin <name[=json]>',
+      'a bundled plugin, path or package, with its options; repeatable',
+      collect,
+    )
+    .option('--config <file>', 'a config file (default: allot.config.ts, .js, .yaml or .json)')
+    .option('--cluster <file>', "a cluster's description, JGF or R")
+    .addOption(
+      new Option('--strategy <name>', 'how to choose among nodes that fit').choices([
+        'first',
+        'pack',
+        'spread',
+      ]),
+    );
+}
+
+export const JSON_FLAG = ['--json', 'print the result as JSON'] as const;
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
