@@ -1,0 +1,102 @@
+// The lines of `journal.jsonl`. docs/run-folder.md describes them, and every release must read them.
+import { z } from 'zod';
+import type { Unit } from '../cluster/allocation.ts';
+import type { RunStatus } from '../host/events.ts';
+import type { Attempt } from '../model/attempt.ts';
+import type { Failure } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import type { TaskStatus } from './result.ts';
+
+export const JOURNAL_VERSION = 1;
+
+export const EXECUTORS = ['local', 'slurm'] as const;
+
+export type ExecutorName = (typeof EXECUTORS)[number];
+
+/** What was decided about an attempt. The rest follows from its task, and may hold secrets. */
+export type Sizing = Omit<Attempt, 'task' | 'failures' | 'number' | 'env' | 'alternatives'>;
+
+const executor = z.enum(EXECUTORS);
+const time = z.number();
+const id = z.string();
+const units = z.array(z.object({ path: z.string(), type: z.string(), amount: z.number() }));
+
+/** Checks only the fields that a reader leans on, and keeps the others. */
+function having<Whole>(fields: z.ZodRawShape): z.ZodType<Whole> {
+  return z.looseObject(fields) as unknown as z.ZodType<Whole>;
+}
+
+const fingerprint = z.object({
+  command: z.string(),
+  environment: z.string(),
+  dependencies: z.string(),
+  results: z.string(),
+  inputs: z.string(),
+});
+
+const run = z.object({
+  type: z.literal('run'),
+  version: z.int(),
+  id,
+  name: z.string().optional(),
+  start: time,
+  executor,
+  hostname: z.string(),
+  tasks: z.array(z.object({ name: z.string(), count: z.int(), cached: z.int() })),
+});
+
+const group = z.object({ type: z.literal('group'), id, units, time });
+
+const start = z.object({
+  type: z.literal('start'),
+  name: z.string(),
+  tag: z.string().optional(),
+  attempt: having<Sizing>({ id, taskId: id, submit: time, resources: z.looseObject({}) }),
+  units: units as z.ZodType<readonly Unit[]>,
+  fingerprint,
+  executor,
+  workdir: z.string().regex(/^attempts\/[\w-]+$/),
+  time,
+});
+
+const record = z.object({
+  type: z.literal('record'),
+  record: having<TraceRecord>({
+    id,
+    taskId: id,
+    process: z.string(),
+    name: z.string(),
+    status: z.string(),
+    submit: time,
+    complete: time,
+    labels: z.array(z.string()),
+    nodes: z.array(z.string()),
+    acceleratorIds: z.array(z.string()),
+    reasons: z.array(z.unknown()),
+  }),
+  failure: having<Failure>({ cause: z.string() }).optional(),
+});
+
+export const entrySchema = z.discriminatedUnion('type', [
+  run,
+  group,
+  start,
+  z.object({ type: z.literal('submitted'), id, nativeId: z.string() }),
+  z.object({ type: z.literal('stop'), id }),
+  record,
+  z.object({
+    type: z.literal('task'),
+    taskId: id,
+    name: z.string(),
+    tag: z.string().optional(),
+    status: z.string() as z.ZodType<TaskStatus>,
+    reason: z.string().optional(),
+  }),
+  z.object({ type: z.literal('end'), status: z.string() as z.ZodType<RunStatus>, time }),
+]);
+
+export type JournalEntry = z.output<typeof entrySchema>;
+export type Entry<Type extends JournalEntry['type']> = Extract<JournalEntry, { type: Type }>;
+
+/** Digests of all that a task's result depends on. If one changes, the task runs again. */
+export type Fingerprint = z.output<typeof fingerprint>;
