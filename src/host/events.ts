@@ -1,7 +1,7 @@
 // What the hooks get and may return.
 import type { Action, Attempt, Decision } from '../model/attempt.ts';
 import type { Failure } from '../model/outcome.ts';
-import type { TraceRecord } from '../model/record.ts';
+import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import type { Patch } from './patch.ts';
 import type { Rejection } from './rejection.ts';
 
@@ -30,10 +30,18 @@ export interface Run {
   readonly start: number;
 }
 
-/** An attempt's change of state. Later releases may add states. */
+/** A change of state that leaves no record. */
+export type Step = { readonly attempt: Attempt } & (
+  | { readonly state: 'waiting'; readonly waitingFor: string }
+  | { readonly state: 'running'; readonly nodes: readonly string[] }
+);
+
+/**
+ * An attempt's change of state. Show and send what is in `record`: `attempt` holds the task's
+ * secrets. Later releases may add states.
+ */
 export type Progress =
-  | { readonly state: 'waiting'; readonly attempt: Attempt; readonly waitingFor: string }
-  | { readonly state: 'running'; readonly attempt: Attempt; readonly nodes: readonly string[] }
+  | (Step & { readonly record: OpenRecord })
   | { readonly state: 'ended'; readonly attempt: Attempt; readonly record: TraceRecord };
 
 /** `incomplete` means that all went well but for tasks that were ignored. */

@@ -1,8 +1,10 @@
+import type { Attempt } from '../model/attempt.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-import type { Progress, Run, RunStatus } from './events.ts';
+import { inheritedSecrets, secretsIn } from '../model/secrets.ts';
+import type { Progress, Run, RunStatus, Step } from './events.ts';
 import type { Hooks } from './hooks.ts';
-import { type Ending, recordOf } from './records.ts';
+import { type Ending, openRecordOf, recordOf } from './records.ts';
 import { andThen, type Soon } from './soon.ts';
 
 /** Tells the hooks that only listen. Their failures are warnings, or errors under `strict`. */
@@ -12,6 +14,8 @@ export class Notices {
   readonly #warn: (message: string) => void;
   readonly #counts = { COMPLETED: 0, FAILED: 0, ABORTED: 0 };
   readonly #unfinished = new Set<Promise<unknown>>();
+  /** Read once, since reading the environment costs more than an attempt does. */
+  readonly #inheritedSecrets = inheritedSecrets();
   /** Under `strict`, the first failure that had no caller to go to. `close` throws it. */
   #unheard?: AllotError;
 
@@ -32,16 +36,25 @@ export class Notices {
   }
 
   /** The event is made only if someone listens. */
-  progress(event: () => Progress): void {
-    if (this.#hooks.isTapped('onProgress')) this.#leave(this.#hooks.notify('onProgress', event()));
+  progress(make: () => Step): void {
+    if (!this.#hooks.isTapped('onProgress')) return;
+    const step = make();
+    this.#tell({ ...step, record: openRecordOf(step.attempt, this.secretsOf(step.attempt)) });
+  }
+
+  /** What must be masked in all that is said of an attempt. */
+  secretsOf({ env, task }: Attempt): string[] {
+    const replaced = task.env === env ? [] : secretsIn(task.env);
+    return [...this.#inheritedSecrets, ...secretsIn(env), ...replaced];
   }
 
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
   trace(ending: Ending): { record: TraceRecord; error: Soon<AllotError | undefined> } {
-    const record = recordOf(ending);
+    const { attempt } = ending;
+    const record = recordOf(ending, this.secretsOf(attempt));
     this.#counts[record.status]++;
     const error = andThen(this.#hooks.notify('onTrace', record), (errors) => this.#judge(errors));
-    this.progress(() => ({ state: 'ended', attempt: ending.attempt, record }));
+    if (this.#hooks.isTapped('onProgress')) this.#tell({ state: 'ended', attempt, record });
     return { record, error: this.#track(error) };
   }
 
@@ -50,6 +63,10 @@ export class Notices {
     const summary = { ...run, complete, ...(status && { status }), attempts: { ...this.#counts } };
     const error = this.#judge(await this.#hooks.notify('onClose', summary));
     if (this.#unheard ?? error) throw this.#unheard ?? error;
+  }
+
+  #tell(progress: Progress): void {
+    this.#leave(this.#hooks.notify('onProgress', progress));
   }
 
   #tellOfStart(run: Run): Soon<AllotError[]> {

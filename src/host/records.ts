@@ -1,7 +1,8 @@
 import type { Attempt, Decision } from '../model/attempt.ts';
 import { type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
 import { defined } from '../model/plain.ts';
-import type { TraceRecord } from '../model/record.ts';
+import type { OpenRecord, TraceRecord } from '../model/record.ts';
+import { masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { HeldLease } from './lease.ts';
 
@@ -14,36 +15,18 @@ export interface Ending {
   readonly decision?: Decision;
 }
 
-export function recordOf({ attempt, status, outcome, lease, decision }: Ending): TraceRecord {
-  const { task, resources, submit } = attempt;
-  const { usage, complete } = outcome;
-  const realtime = realtimeOf(outcome);
-  const pcpu =
-    realtime && usage?.cpuTime !== undefined
-      ? Math.round((1000 * usage.cpuTime) / realtime) / 10
-      : undefined;
-
-  const record = defined<TraceRecord>({
+/** Ids are never masked: resume and exporters tell attempts apart by them. */
+export function openRecordOf(attempt: Attempt, secrets: readonly string[]): OpenRecord {
+  const { task, resources } = attempt;
+  return defined({
     id: attempt.id,
     taskId: attempt.taskId,
-    process: task.name,
-    tag: task.tag,
-    name: titleOf(task),
-    labels: task.labels ?? [],
+    process: masked(task.name, secrets),
+    tag: masked(task.tag, secrets),
+    name: masked(titleOf(task), secrets),
+    labels: masked(task.labels ?? [], secrets),
     attempt: attempt.number,
-    status,
-    exit: outcome.exitCode ?? (status === 'COMPLETED' ? 0 : undefined),
-    signal: outcome.signal,
-    cause: outcome.cause,
-    message: outcome.message,
-    errorAction: decision?.action.toUpperCase() as TraceRecord['errorAction'],
-    errorReason: decision?.reason,
-    submit,
-    start: outcome.start,
-    complete,
-    duration: complete - submit,
-    realtime,
-    pcpu,
+    submit: attempt.submit,
     cpus: resources.cpus,
     memory: resources.memory,
     disk: resources.disk,
@@ -53,12 +36,37 @@ export function recordOf({ attempt, status, outcome, lease, decision }: Ending):
     acceleratorMemory: resources.accelerator?.memory,
     queue: attempt.queue,
     inputSize: task.inputSize,
-    reasons: attempt.reasons,
+    reasons: masked(attempt.reasons, secrets),
+  });
+}
+
+export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecord {
+  const { attempt, status, outcome, lease, decision } = ending;
+  const { usage, complete } = outcome;
+  const realtime = realtimeOf(outcome);
+  const pcpu =
+    realtime && usage?.cpuTime !== undefined
+      ? Math.round((1000 * usage.cpuTime) / realtime) / 10
+      : undefined;
+
+  const end = defined({
+    status,
+    exit: outcome.exitCode ?? (status === 'COMPLETED' ? 0 : undefined),
+    signal: outcome.signal,
+    cause: outcome.cause,
+    message: masked(outcome.message, secrets),
+    errorAction: decision?.action.toUpperCase() as TraceRecord['errorAction'],
+    errorReason: masked(decision?.reason, secrets),
+    start: outcome.start,
+    complete,
+    duration: complete - attempt.submit,
+    realtime,
+    pcpu,
     nodes: lease?.allocation.nodes ?? [],
     acceleratorIds: outcome.acceleratorIds ?? lease?.acceleratorIds ?? [],
     nativeId: outcome.nativeId,
     hostname: outcome.hostname,
-    workdir: outcome.workdir,
+    workdir: masked(outcome.workdir, secrets),
   });
-  return usage ? Object.assign(record, defined(usage)) : record;
+  return Object.assign(openRecordOf(attempt, secrets), end, usage && defined(usage));
 }

@@ -1,11 +1,8 @@
 import type { Action, Reason } from './attempt.ts';
 import type { Cause, Usage } from './outcome.ts';
 
-/**
- * One ended attempt: Nextflow's trace fields in camelCase and raw units, and a few of allot's own.
- * What is unknown is left out. Later releases may add fields and statuses.
- */
-export interface TraceRecord extends Readonly<Usage> {
+/** The fields of a {@link TraceRecord} that are known before the attempt ends. */
+export interface OpenRecord {
   /** The attempt's id. */
   readonly id: string;
   readonly taskId: string;
@@ -16,24 +13,7 @@ export interface TraceRecord extends Readonly<Usage> {
   readonly name: string;
   readonly labels: readonly string[];
   readonly attempt: number;
-  /** `ABORTED` if this host cancelled or preempted the attempt. */
-  readonly status: 'COMPLETED' | 'FAILED' | 'ABORTED';
-  readonly exit?: number;
-  readonly signal?: string;
-  readonly cause?: Cause;
-  /** What the executor said of a failure, such as the end of stderr; or why the host refused. */
-  readonly message?: string;
-  readonly errorAction?: Uppercase<Action>;
-  /** The policy's reason for `errorAction`. */
-  readonly errorReason?: string;
-
   readonly submit: number;
-  readonly start?: number;
-  readonly complete: number;
-  /** From `submit` to `complete`. */
-  readonly duration: number;
-  /** Cpu time as a percentage of `realtime`. */
-  readonly pcpu?: number;
 
   readonly cpus?: number;
   readonly memory?: number;
@@ -46,6 +26,30 @@ export interface TraceRecord extends Readonly<Usage> {
   readonly queue?: string;
   readonly inputSize?: number;
   readonly reasons: readonly Reason[];
+}
+
+/**
+ * One ended attempt: Nextflow's trace fields in camelCase and raw units, and a few of allot's own.
+ * What is unknown is left out, and secrets are masked. Later releases may add fields and statuses.
+ */
+export interface TraceRecord extends OpenRecord, Readonly<Usage> {
+  /** `ABORTED` if this host cancelled or preempted the attempt. */
+  readonly status: 'COMPLETED' | 'FAILED' | 'ABORTED';
+  readonly exit?: number;
+  readonly signal?: string;
+  readonly cause?: Cause;
+  /** What the executor said of a failure, such as the end of stderr; or why the host refused. */
+  readonly message?: string;
+  readonly errorAction?: Uppercase<Action>;
+  /** The policy's reason for `errorAction`. */
+  readonly errorReason?: string;
+
+  readonly start?: number;
+  readonly complete: number;
+  /** From `submit` to `complete`. */
+  readonly duration: number;
+  /** Cpu time as a percentage of `realtime`. */
+  readonly pcpu?: number;
 
   readonly nodes: readonly string[];
   readonly acceleratorIds: readonly string[];
