@@ -1,5 +1,9 @@
-// Nextflow's trace file: tab-separated, a header, and a row for each attempt.
+// Nextflow's trace file: a header, and a row for each attempt.
+import { z } from 'zod';
+import { invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
+import { orShort, reading } from '../model/schema.ts';
+import { suggest } from '../model/suggest.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 
 type Cell = string | number | undefined;
@@ -12,7 +16,7 @@ type Column = readonly [
 
 const list = (items: readonly string[]): Cell => (items.length > 0 ? items.join(',') : undefined);
 
-const COLUMNS = {
+const DEFAULT_COLUMNS: Record<string, Column> = {
   task_id: [(_, row) => row],
   hash: [({ id }) => `${id.slice(0, 2)}/${id.slice(2)}`],
   native_id: [(record) => record.nativeId],
@@ -47,7 +51,41 @@ const COLUMNS = {
   nodes: [(record) => list(record.nodes)],
   hostname: [(record) => record.hostname],
   workdir: [(record) => record.workdir],
-} satisfies Record<string, Column>;
+};
+
+/** Nextflow's fields that allot has no value for. They are known so that any `trace.fields` works. */
+const UNRECORDED =
+  'module container script scratch env cpu_model %mem rss vmem syscr syscw vol_ctxt inv_ctxt';
+
+const COLUMNS = new Map<string, Column>([
+  ...Object.entries<Column>({
+    ...DEFAULT_COLUMNS,
+    accelerator_request: [(record) => record.accelerator],
+    accelerator_memory: [(record) => record.acceleratorMemory, formatSize],
+    read_bytes: [(record) => record.readBytes, formatSize],
+    write_bytes: [(record) => record.writeBytes, formatSize],
+    cpu_time: [(record) => record.cpuTime, formatDuration],
+    task: [(record) => record.taskId],
+    signal: [(record) => record.signal],
+    message: [(record) => record.message],
+    error_reason: [(record) => record.errorReason],
+    reasons: [({ reasons }) => (reasons.length > 0 ? JSON.stringify(reasons) : undefined)],
+  }),
+  ...UNRECORDED.split(' ').map((field): [string, Column] => [field, [() => undefined]]),
+]);
+
+function columnOf(field: string): Column {
+  const column = COLUMNS.get(field);
+  if (!column) throw invalid(`there is no field "${field}". ${suggest(field, COLUMNS.keys())}`);
+  return column;
+}
+
+/** The schema of a choice of trace fields, for a plugin's options: a list, or names between commas. */
+export const traceFields = orShort<string, z.ZodType<string[], readonly string[]>>(
+  z.array(z.string().transform(reading((field) => (columnOf(field), field)))).min(1),
+  { type: 'string' },
+  (given) => (typeof given === 'string' ? (given.match(/[^\s,]+/g) ?? []) : given),
+);
 
 /** Turns records into the lines of one trace file. Each line ends with a newline. */
 export interface TraceFormatter {
@@ -55,22 +93,51 @@ export interface TraceFormatter {
   row(record: TraceRecord): string;
 }
 
-/** With `raw`, sizes are bytes, durations are milliseconds and dates are milliseconds since 1970. */
-export function createTraceFormatter({ raw = false }: { raw?: boolean } = {}): TraceFormatter {
-  const columns: readonly Column[] = Object.values(COLUMNS);
+interface TraceFormat {
+  readonly fields?: readonly string[];
+  /** Sizes are bytes, durations are milliseconds and dates are milliseconds since 1970. */
+  readonly raw?: boolean;
+  /** The default is a tab. */
+  readonly sep?: string;
+  /** `jsonl` is always raw and has no header. Without `fields`, a line is the whole record. */
+  readonly format?: 'table' | 'jsonl';
+}
+
+/** The formatter of the `trace-file` plugin, and of a run folder's `trace.tsv`. */
+export function createTraceFormatter(options: TraceFormat = {}): TraceFormatter {
+  const { fields = Object.keys(DEFAULT_COLUMNS), raw = false, sep = '\t' } = options;
+  const columns = fields.map(columnOf);
   let rows = 0;
+
+  if (options.format === 'jsonl') {
+    const chosen = (record: TraceRecord, row: number): object =>
+      Object.fromEntries(columns.map(([get], i) => [fields[i], get(record, row) ?? null]));
+    return {
+      header: '',
+      row: (record) => `${JSON.stringify(options.fields ? chosen(record, ++rows) : record)}\n`,
+    };
+  }
+
+  const line = (cells: readonly string[]): string =>
+    `${(sep === '\t' ? cells : cells.map((cell) => quoted(cell, sep))).join(sep)}\n`;
   return {
-    header: `${Object.keys(COLUMNS).join('\t')}\n`,
+    header: line(fields),
     row(record) {
       rows++;
-      const cells = columns.map(([get, human]) => {
-        const cell = get(record, rows);
-        if (typeof cell !== 'number') return cell === undefined ? '-' : escapeText(cell);
-        return human && !raw ? human(cell) : String(cell);
-      });
-      return `${cells.join('\t')}\n`;
+      return line(
+        columns.map(([get, human]) => {
+          const cell = get(record, rows);
+          if (typeof cell !== 'number') return cell === undefined ? '-' : escapeText(cell);
+          return human && !raw ? human(cell) : String(cell);
+        }),
+      );
     },
   };
+}
+
+/** As in CSV, which is how a spreadsheet reads any separator but a tab. */
+function quoted(cell: string, sep: string): string {
+  return cell.includes(sep) || cell.includes('"') ? `"${cell.replaceAll('"', '""')}"` : cell;
 }
 
 const ESCAPES: Record<string, string> = { '\t': '\\t', '\n': '\\n', '\r': '\\r' };
