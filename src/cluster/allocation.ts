@@ -1,7 +1,9 @@
+import { AllotError } from '../model/errors.ts';
 import { MB } from '../model/units.ts';
 import type { Books } from './books.ts';
 import { METER_TABLE } from './core.ts';
 import type { Charge } from './meters.ts';
+import type { Topology } from './topology.ts';
 
 /** A leaf or part of one, or a vertex that is held whole. */
 export interface Unit {
@@ -20,6 +22,19 @@ export interface Allocation {
 
 /** So much of a vertex, in the core's amounts. */
 export type Grant = readonly [vertex: number, amount: number];
+
+/** The reverse of `Allocation.units`. A unit that the cluster no longer has is left out. */
+export function grantsOf(units: readonly Unit[], topology: Topology): Grant[] {
+  return units.flatMap(({ path, amount }): Grant[] => {
+    try {
+      const vertex = topology.find(path);
+      return [[vertex, topology.typeOf(vertex).inBytes ? amount / MB : amount]];
+    } catch (error) {
+      if (error instanceof AllotError) return [];
+      throw error;
+    }
+  });
+}
 
 const FEW = 32;
 

@@ -1,5 +1,5 @@
 // What an attempt must take before it can start.
-import type { Grant, Holding } from '../cluster/allocation.ts';
+import { type Grant, grantsOf, type Holding, type Unit } from '../cluster/allocation.ts';
 import type { Books } from '../cluster/books.ts';
 import type { Strategy } from '../cluster/core.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
@@ -14,6 +14,8 @@ import { misfit } from './fit.ts';
 export interface Part {
   readonly books: Books;
   readonly request?: CompiledRequest;
+  /** In place of a request: what the attempt has already, which is booked whether or not it is free. */
+  readonly grants?: readonly Grant[];
   readonly charges: readonly Charge[];
 }
 
@@ -34,8 +36,10 @@ export interface Reservation {
 
 export function takeAll({ parts }: Booking, strategy: Strategy): Holding[] | undefined {
   const holdings: Holding[] = [];
-  for (const { books, request, charges } of parts) {
-    const holding = books.take(request, charges, strategy);
+  for (const { books, request, grants, charges } of parts) {
+    const holding = grants
+      ? books.reserve(grants, charges)
+      : books.take(request, charges, strategy);
     if (!holding) {
       giveAllBack(holdings);
       return undefined;
@@ -95,6 +99,17 @@ export class Booker {
     throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
   }
 
+  /** For an attempt that already runs on these units, and so cannot wait or be refused. */
+  alreadyHeld(attempt: Attempt, units: readonly Unit[]): Booking[] {
+    const tree = {
+      books: this.#tree,
+      grants: grantsOf(units, this.#tree.topology),
+      charges: NO_CHARGES,
+    };
+    const meters = { books: this.#host, grants: [], charges: this.#chargesOf(attempt) };
+    return [{ attempt, parts: [tree, meters] }];
+  }
+
   nothingFor(attempt: Attempt): Booking[] {
     return [{ attempt, parts: [{ books: this.#tree, charges: NO_CHARGES }] }];
   }
@@ -115,16 +130,20 @@ export class Booker {
   /** Throws if a meter could never hold its charge. */
   chargesFor(attempt: Attempt): readonly Charge[] {
     if (attempt.consumes.length + this.#following.length === 0) return NO_CHARGES;
-    const totals = this.#following.flatMap(({ type, id, resource }) => {
-      const amount = totalOf(attempt.shape, attempt.resources, resource!);
-      return amount > 0 ? [{ type, id, amount }] : [];
-    });
-    const charges = this.#host.meters.chargesFor([...attempt.consumes, ...totals]);
+    const charges = this.#chargesOf(attempt);
     const { empty } = this.#host;
     const beside = empty.reserve([], this.held);
     const reasons = empty.whyNot(undefined, charges);
     empty.giveBack(beside);
     if (reasons.length > 0) throw misfit(attempt, 'more of a meter than there is', reasons);
     return charges;
+  }
+
+  #chargesOf({ shape, resources, consumes }: Attempt): readonly Charge[] {
+    const totals = this.#following.flatMap(({ type, id, resource }) => {
+      const amount = totalOf(shape, resources, resource!);
+      return amount > 0 ? [{ type, id, amount }] : [];
+    });
+    return this.#host.meters.chargesFor([...consumes, ...totals]);
   }
 }

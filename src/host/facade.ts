@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Books } from '../cluster/books.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid } from '../model/errors.ts';
-import { failureSchema } from '../model/outcome.ts';
+import { type Failure, failureSchema } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
 import { about, apart, isMap, parse } from '../model/schema.ts';
 import { type Task, taskSchema } from '../model/task.ts';
@@ -27,6 +27,10 @@ const failuresSchema = z.array(failureSchema);
 
 function parseTask(task: unknown): Task {
   return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));
+}
+
+function parseFailures(failures: unknown): readonly Failure[] {
+  return frozen(parse(failuresSchema, failures, about('failures')));
 }
 
 /** An attempt may have been through JSON, so only its likeness to one is checked. */
@@ -86,15 +90,23 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
 
     async run(task, execute, options = {}) {
       checkOpen();
-      const { signal, book = true } = options;
-      const job = { task: parseTask(task), execute, site: siteOf(options), signal, books: book };
+      const { signal, book = true, failures, adopt, held } = options;
+      const job = {
+        task: parseTask(task),
+        execute,
+        site: siteOf(options),
+        signal,
+        books: book,
+        failures: failures && parseFailures(failures),
+        adopt: adopt && frozen(checked(adopt)),
+        held,
+      };
       return track(new TaskRun(lifecycle, job).result());
     },
 
     async prepare(task, failures = []) {
       checkOpen();
-      const earlier = frozen(parse(failuresSchema, failures, about('failures')));
-      const identity = lifecycle.identify(parseTask(task), earlier);
+      const identity = lifecycle.identify(parseTask(task), parseFailures(failures));
       return track(
         andThen(lifecycle.prepare(identity, site), async ({ attempt, error }) => {
           if (!error) return attempt;
@@ -142,11 +154,10 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
       const { attempt, error } = await prepare(identity, outer, (declared) => declared);
       if (error) throw error;
       const ticket = admission.ticket(outer.depth, options.signal);
-      return new HeldGroup(
-        await admission.acquire(outer.booker.bookingsFor(attempt), ticket),
-        outer,
-        books,
-      );
+      const bookings = options.held
+        ? outer.booker.alreadyHeld(attempt, options.held)
+        : outer.booker.bookingsFor(attempt);
+      return new HeldGroup(await admission.acquire(bookings, ticket), outer, books);
     },
 
     close({ status } = {}) {

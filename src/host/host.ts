@@ -1,3 +1,4 @@
+import type { Unit } from '../cluster/allocation.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure, Outcome } from '../model/outcome.ts';
 import type { TaskInput } from '../model/task.ts';
@@ -16,11 +17,23 @@ export interface AcquireOptions {
 export interface GroupOptions extends AcquireOptions {
   /** Fit and book inside this group's allocation, not the host's cluster. */
   group?: Group;
+  /**
+   * After a restart, the `allocation.units` that a group or an adopted attempt still occupies.
+   * They are booked at once, whether or not they are free.
+   */
+  held?: readonly Unit[];
 }
 
 export interface RunOptions extends GroupOptions {
   /** With `false`, the task books nothing and never waits. */
   book?: boolean;
+  /** The task's earlier failures, to go on from. */
+  failures?: readonly Failure[];
+  /**
+   * An attempt that was started before a restart. It goes to `execute` first, as it is, with no
+   * sizing and no wait; `execute` should follow it to its end.
+   */
+  adopt?: Attempt;
 }
 
 /** Sizes tasks, books their capacity and decides what follows a failure. */

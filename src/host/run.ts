@@ -1,8 +1,9 @@
 // The loop that drives one task from its first attempt to its last.
 import { z } from 'zod';
+import type { Unit } from '../cluster/allocation.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
-import { type Outcome, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
+import { type Failure, type Outcome, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { about, parse } from '../model/schema.ts';
@@ -36,6 +37,9 @@ export interface Job {
   readonly site: Site;
   readonly signal?: AbortSignal;
   readonly books: boolean;
+  readonly failures?: readonly Failure[];
+  readonly adopt?: Attempt;
+  readonly held?: readonly Unit[];
 }
 
 const STATUSES = {
@@ -72,12 +76,14 @@ export class TaskRun {
   }
 
   async result(): Promise<TaskResult> {
-    const { task, site, signal } = this.#job;
+    const { task, site, signal, adopt, failures: earlier = NO_FAILURES } = this.#job;
     const attempts: TraceRecord[] = [];
-    let identity: Identity | undefined = this.#lifecycle.identify(task, NO_FAILURES);
+    let identity: Identity | undefined = this.#lifecycle.identify(task, earlier);
 
-    while (!this.#isCancelled) {
-      const { verdict, record, exportError }: Ended = await this.#attemptOnce(identity);
+    for (let running = adopt; running || !this.#isCancelled; running = undefined) {
+      const { verdict, record, exportError }: Ended = await (running
+        ? this.#adopt(running)
+        : this.#attemptOnce(identity));
       const { action, failures, delay, error = exportError } = verdict;
       attempts.push(record);
       if (exportError) return { status: 'failed', action: 'finish', error, attempts };
@@ -100,7 +106,7 @@ export class TaskRun {
 
   /** With no identity, repeats the attempt in hand without sizing it. */
   async #attemptOnce(identity?: Identity): Promise<Ended> {
-    const { site, signal, books } = this.#job;
+    const { site, books } = this.#job;
     let lease: HeldLease | undefined;
     try {
       // A task that had to wait is sized again when its turn comes, and waits on if it then differs.
@@ -128,7 +134,28 @@ export class TaskRun {
         : this.#lifecycle.refuse(this.#attempt, error);
     }
 
-    const held = lease!;
+    return this.#execute(lease!);
+  }
+
+  /** It is booked even if the task is cancelled, since it occupies its capacity until it has stopped. */
+  #adopt(attempt: Attempt): Promise<Ended> {
+    const { site, books, held = [] } = this.#job;
+    const bookings = books
+      ? site.booker.alreadyHeld(attempt, held)
+      : site.booker.nothingFor(attempt);
+    const lease = this.#admission.tryAcquire(bookings, this.#ticket)!;
+    this.#attempt = attempt;
+    try {
+      this.#lifecycle.start(lease);
+    } catch (error) {
+      // It is too late for a plugin to refuse it.
+      if (!(error instanceof AllotError)) throw error;
+    }
+    return this.#execute(lease);
+  }
+
+  async #execute(held: HeldLease): Promise<Ended> {
+    const { site, signal } = this.#job;
     const cancel = (): void => {
       held.stopped = 'cancelled';
       held.abort();

@@ -33,7 +33,7 @@ export class Queue {
 
   /** Afterwards the waiter has its `lease`, or is in line and will be told of its turn. */
   join(waiter: Waiter): void {
-    if ((this.#lines.isEmpty || takesNothing(waiter.bookings[0]!)) && this.#start(waiter)) return;
+    if ((this.#lines.isEmpty || needsNoTurn(waiter.bookings[0]!)) && this.#start(waiter)) return;
     this.#lines.add(waiter, treeLine(waiter));
     if (waiter.index === 0) this.dispatch();
   }
@@ -161,8 +161,11 @@ export class Queue {
   }
 }
 
-function takesNothing({ parts }: Booking): boolean {
-  return parts.every(({ request, charges }) => !request && charges.length === 0);
+/** It takes nothing, or has it already. */
+function needsNoTurn({ parts }: Booking): boolean {
+  return parts.every(
+    ({ request, grants, charges }) => grants ?? (!request && charges.length === 0),
+  );
 }
 
 interface Pass {
