@@ -1,6 +1,6 @@
 // The `allot/node` entry point: what needs processes or files.
 export { type LoadedConfig, loadConfig } from './config/config.ts';
-export { loadJobspec } from './config/files.ts';
+export { loadJobspec } from './config/jobspec.ts';
 export { checkSubsystems, type SoftwareCheck } from './config/subsystems.ts';
 export { discoverMachine } from './executors/local/discover.ts';
 export { type CommandOptions, runCommand } from './executors/local/run-command.ts';

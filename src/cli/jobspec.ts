@@ -1,4 +1,4 @@
-import { loadJobspec } from '../config/files.ts';
+import { loadJobspec } from '../config/jobspec.ts';
 import { checkSubsystems } from '../config/subsystems.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import type { PolicyFlags } from './policy.ts';

@@ -32,6 +32,8 @@ const MOST_ALIASES = 10_000;
 /** Under these keys a value is passed on as typed: `1.10` is not `1.1`, nor `007` seven. */
 const VERBATIM = new Set([
   'command',
+  'each',
+  'inputs',
   'environment',
   'env',
   'attributes',

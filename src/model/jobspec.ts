@@ -1,6 +1,7 @@
+import type { Row } from './row.ts';
 import type { Task } from './task.ts';
 
-/** One entry of a jobspec's `tasks`: a task with its replicas, or a group. */
+/** One entry of a jobspec's `tasks`: a task with its rows and replicas, or a group. */
 export type Stage = TaskStage | GroupStage;
 
 interface StageBase {
@@ -13,6 +14,12 @@ export interface TaskStage extends StageBase {
   readonly tasks: readonly Task[];
   /** Whether the tasks book nothing. */
   readonly local: boolean;
+  /** In a sweep, the row of each task. */
+  readonly rows?: readonly Row[];
+  /** The files that each task reads, as written: `{{column}}` is not filled in yet. */
+  readonly inputs?: readonly string[];
+  /** Whether the tasks run once what they depend on has ended, however it ended. */
+  readonly allowFailed?: boolean;
 }
 
 export interface GroupStage extends StageBase {
@@ -41,6 +48,8 @@ export type SoftwareChoice = readonly {
 /** A workflow. Every task has an `id`, which stays the same each time the text is read. */
 export interface Jobspec {
   readonly name?: string;
+  /** The folder that its paths are relative to, if it came from a file. */
+  readonly dir?: string;
   /** Every task, replicas and those in groups included, in the order written. */
   readonly tasks: readonly Task[];
   readonly stages: readonly Stage[];

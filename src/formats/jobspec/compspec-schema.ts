@@ -72,6 +72,13 @@ const entrySchema = z.strictObject({
   ...shared,
   name: name.optional(),
   replicas: z.int().min(1).max(LIMITS.tasks).optional(),
+  each: z
+    .union([word, z.array(z.union([text, z.record(word, text)])).min(1)], {
+      error: 'must be the path of a sheet, a glob, or a list of values or of maps.',
+    })
+    .optional(),
+  inputs: listOf(name).optional(),
+  allow_failed: z.boolean().optional(),
   local: z.boolean().optional(),
   group: name.optional(),
 });

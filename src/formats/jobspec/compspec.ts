@@ -2,12 +2,13 @@
 import { type Jobspec, type SoftwareChoice, type Stage, tasksOf } from '../../model/jobspec.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../model/plain.ts';
-import { type Complain, parse, type Path } from '../../model/schema.ts';
+import { type Complain, parse, type Path, within } from '../../model/schema.ts';
 import { suggest } from '../../model/suggest.ts';
 import { type Task, titleOf } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Source } from '../document.ts';
 import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './compspec-schema.ts';
+import { checkPlaceholders, forRow, replica, type RowFinder, rowsFor } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
 import { type Draft, linkDependencies } from './dependencies.ts';
 
@@ -19,19 +20,21 @@ interface Read {
   readonly stage: Stage;
 }
 
-export function readCompspec({ value, complain }: Source): Jobspec {
-  return new Reader(parse(compspecSchema, value, complain), complain).read();
+export function readCompspec({ value, complain }: Source, findRows?: RowFinder): Jobspec {
+  return new Reader(parse(compspecSchema, value, complain), complain, findRows).read();
 }
 
 class Reader {
   readonly #spec: Compspec;
   readonly #complain: Complain;
+  readonly #findRows?: RowFinder;
   readonly #ids = new Set<string>();
   readonly #groupsRead = new Set<GroupEntry>();
   readonly #requires = new Map<string, SoftwareChoice>();
   readonly #warnings: string[] = [];
 
-  constructor(spec: Compspec, complain: Complain) {
+  constructor(spec: Compspec, complain: Complain, findRows?: RowFinder) {
+    this.#findRows = findRows;
     this.#spec = spec;
     this.#complain = complain;
   }
@@ -92,37 +95,27 @@ class Reader {
   }
 
   #task(entry: Entry & { name: string }, path: Path, scope: Scope): Read {
-    const {
-      replicas = 1,
-      local = false,
-      depends_on,
-      requires,
-      attributes,
-      resources,
-      ...own
-    } = entry;
-    if (own.command === undefined)
-      throw this.#complain('needs a command, or the name of a group.', path);
-    if (local && (resources ?? own.shape)) {
-      throw this.#complain('a local task books nothing. Remove its resources.', [
-        ...path,
-        'resources',
-      ]);
-    }
-    if (this.#ids.size + replicas > LIMITS.tasks) {
-      throw this.#complain(`a jobspec may have ${LIMITS.tasks} tasks at most.`, path);
-    }
+    const { replicas = 1, local = false, each, inputs, allow_failed: allowFailed, ...rest } = entry;
+    const { depends_on, requires, attributes, resources, ...own } = rest;
+    const complain = within(this.#complain, ...path);
+    if (own.command === undefined) throw complain('needs a command, or the name of a group.', []);
+    if (local && (resources ?? own.shape))
+      throw complain('a local task books nothing. Remove its resources.', ['resources']);
+    const sweep = rowsFor(entry, this.#findRows, complain);
+    if (this.#ids.size + replicas * (sweep?.length ?? 1) > LIMITS.tasks)
+      throw complain(`a jobspec may have ${LIMITS.tasks} tasks at most.`, []);
 
     const task = { ...own, ...this.#declare(entry, path, scope) };
-    const tasks = Array.from({ length: replicas }, (_, index): Task => {
-      if (entry.replicas === undefined) return this.#identified(task, scope);
-      const tag = task.tag === undefined ? `${index}` : `${task.tag} ${index}`;
-      const id = task.id && `${task.id} (${index})`;
-      return this.#identified(
-        { ...task, id, tag, env: { ...task.env, ALLOT_REPLICA: `${index}` } },
-        scope,
-      );
-    });
+    if (sweep) checkPlaceholders(task, inputs ?? [], sweep[0]!, complain);
+    const groups = scope.map((group) => group.name);
+    const tasks = (sweep?.map((row) => forRow(task, row, groups)) ?? [task])
+      .flatMap((one) =>
+        entry.replicas
+          ? Array.from({ length: replicas }, (_, index) => replica(one, index))
+          : [one],
+      )
+      .map((one) => this.#identified(one, scope));
+    const rows = sweep && tasks.map((_, index) => sweep[Math.floor(index / replicas)]!);
     const draft = {
       name: task.name,
       path,
@@ -131,7 +124,8 @@ class Reader {
       children: [],
       dependsOn: [],
     };
-    return { draft, stage: { name: task.name, tasks, local, dependsOn: draft.dependsOn } };
+    const { name, dependsOn } = draft;
+    return { draft, stage: defined({ name, tasks, local, dependsOn, rows, inputs, allowFailed }) };
   }
 
   #group(reference: Entry, path: Path, scope: Scope): Read {

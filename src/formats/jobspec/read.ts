@@ -2,12 +2,21 @@ import type { Jobspec } from '../../model/jobspec.ts';
 import { isMap } from '../../model/schema.ts';
 import { readDocument, type ReadOptions } from '../document.ts';
 import { readCompspec } from './compspec.ts';
+import type { RowFinder } from './copies.ts';
 import { readFlux } from './flux.ts';
 
 /** Reads YAML or JSON in either dialect: compspec's next generation, or Flux's RFC 14 and 25. */
 export function readJobspec(text: string, options?: ReadOptions): Jobspec {
+  return readJobspecWith(text, options);
+}
+
+export function readJobspecWith(
+  text: string,
+  options?: ReadOptions,
+  findRows?: RowFinder,
+): Jobspec {
   const source = readDocument(text, options);
-  return isFlux(source.value) ? readFlux(source) : readCompspec(source);
+  return isFlux(source.value) ? readFlux(source) : readCompspec(source, findRows);
 }
 
 function isFlux(value: unknown): boolean {

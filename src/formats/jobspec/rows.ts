@@ -1,0 +1,45 @@
+// The rows of a sweep, from a table of text, and what no table may hold.
+
+import { keyOf, type Row, variableFor } from '../../model/row.ts';
+
+/** A line of a sheet, or an item of a list. */
+export interface Cells {
+  readonly cells: readonly string[];
+  /** `line 3`, or `item 3`. */
+  readonly place: string;
+}
+
+/** Variables that decide what a command is, or how it is run. */
+const RESERVED =
+  /^(PATH|HOME|IFS|ENV|PWD|SHELL|SHELLOPTS|PS4|NODE_OPTIONS|__proto__|(BASH|LD|DYLD|ALLOT|SLURM|CUDA)_.*)$/;
+
+/** `refuse` is given the index of the row at fault, or -1 for the header. */
+export function rowsOf(
+  header: readonly string[],
+  table: readonly Cells[],
+  refuse: (problem: string, index: number) => Error,
+): Row[] {
+  const names = header.map(variableFor);
+  const folded = names.map((name) => name.toLowerCase());
+  names.forEach((name, at) => {
+    if (name === '') throw refuse(`column ${at + 1} needs a name of letters, digits and _.`, -1);
+    if (RESERVED.test(name))
+      throw refuse(`the column "${name}" would replace the variable ${name}. Rename it.`, -1);
+    if (folded.indexOf(folded[at]!) < at)
+      throw refuse(`two columns are named "${name}". Rename one.`, -1);
+  });
+  if (table.length === 0) throw refuse('there are no rows. The first line names the columns.', -1);
+
+  const seen = new Map<string, string>();
+  return table.map(({ cells, place }, index) => {
+    const row = Object.fromEntries(names.map((name, at) => [name, cells[at] ?? '']));
+    const key = keyOf(row);
+    if (seen.has(key))
+      throw refuse(
+        `this is the same as ${seen.get(key)}. Remove one, or add a column that tells them apart.`,
+        index,
+      );
+    seen.set(key, place);
+    return row;
+  });
+}
