@@ -17,7 +17,7 @@ export type { ClusterDescription, VertexDescription } from './formats/descriptio
 export type { ReadOptions } from './formats/document.ts';
 export { readJobspec } from './formats/jobspec/read.ts';
 export { writeR } from './formats/r.ts';
-export { createTraceFormatter, type TraceFormatter } from './formats/trace.ts';
+export { createTraceFormatter, traceFields, type TraceFormatter } from './formats/trace.ts';
 
 export type { Clock } from './host/clock.ts';
 export { createHost } from './host/create.ts';
@@ -47,6 +47,7 @@ export type { Executor, TaskResult } from './host/run.ts';
 export type { Group } from './host/site.ts';
 
 export { type Config, defineConfig } from './kit/config.ts';
+export { createDelivery, type Delivery, type DeliveryOptions } from './kit/delivery/delivery.ts';
 export { select, selectable, type Selector } from './kit/selectors.ts';
 export { type Shortage, SHORTAGES } from './kit/shortages.ts';
 export {
@@ -64,7 +65,7 @@ export { AllotError, type ErrorCode } from './model/errors.ts';
 export type { GroupStage, Jobspec, Stage, TaskStage } from './model/jobspec.ts';
 export type { Consumption, Meter } from './model/meters.ts';
 export { type Cause, CAUSES, type Failure, type Outcome, type Usage } from './model/outcome.ts';
-export type { TraceRecord } from './model/record.ts';
+export type { OpenRecord, TraceRecord } from './model/record.ts';
 export {
   type Accelerator,
   formatResources,
@@ -73,6 +74,7 @@ export {
   type ResourcesInput,
 } from './model/resources.ts';
 export { duration, size, timeLimit } from './model/schema.ts';
+export { maskSecrets } from './model/secrets.ts';
 export type { Shape } from './model/shape.ts';
 export { suggest } from './model/suggest.ts';
 export type { Task, TaskInput } from './model/task.ts';

@@ -1,11 +1,9 @@
 // A line on stderr as each attempt starts and ends. A terminal shows what runs in a live footer instead.
 import type { Progress } from '../host/events.ts';
 import type { Plugin } from '../host/plugin.ts';
-import type { Attempt } from '../model/attempt.ts';
 import { formatHostlist } from '../model/hostlist.ts';
-import type { TraceRecord } from '../model/record.ts';
+import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import { formatResources } from '../model/resources.ts';
-import { titleOf } from '../model/task.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 import { printable } from './print.ts';
 import { endingOf } from './words.ts';
@@ -15,6 +13,8 @@ export interface Display {
   readonly warn: (message: string) => void;
   readonly countEnded: () => void;
 }
+
+type News = Extract<Progress, { state: 'waiting' | 'running' | 'ended' }>;
 
 const MOST_SHOWN = 8;
 const REDRAW = 200;
@@ -37,7 +37,7 @@ function plainDisplay(): Display {
 
 async function liveDisplay(total: number): Promise<Display> {
   const footer = (await import('log-update')).createLogUpdate(process.stderr);
-  const active = { running: new Map<string, Progress>(), waiting: new Map<string, Progress>() };
+  const active = { running: new Map<string, News>(), waiting: new Map<string, News>() };
   const since = new WeakMap<Progress, number>();
   let ended = 0;
 
@@ -59,10 +59,8 @@ async function liveDisplay(total: number): Promise<Display> {
   };
   const onProgress = (progress: Progress): void => {
     for (const events of Object.values(active)) events.delete(progress.attempt.id);
-    if (progress.state === 'ended') {
-      if (isNews(progress)) footer.persist(printable(lineFor(progress)));
-      return;
-    }
+    if (!isNews(progress)) return;
+    if (progress.state === 'ended') return footer.persist(printable(lineFor(progress)));
     active[progress.state].set(progress.attempt.id, progress);
     since.set(progress, Date.now());
   };
@@ -83,18 +81,15 @@ async function liveDisplay(total: number): Promise<Display> {
 }
 
 /** The summary counts the tasks that were cancelled while they waited. */
-function isNews(progress: Progress): boolean {
-  return (
-    progress.state !== 'ended' ||
-    progress.record.status !== 'ABORTED' ||
-    progress.record.start !== undefined
-  );
+function isNews(progress: Progress): progress is News {
+  if (progress.state !== 'ended') return ['waiting', 'running'].includes(progress.state);
+  return progress.record.status !== 'ABORTED' || progress.record.start !== undefined;
 }
 
-function lineFor(progress: Progress): string {
+function lineFor(progress: News): string {
   const { attempt } = progress;
   const line = (state: string, detail: string): string =>
-    `${state.padEnd(9)} ${nameOf(attempt)}: ${detail}`;
+    `${state.padEnd(9)} ${nameOf(progress.record)}: ${detail}`;
   if (progress.state === 'waiting') return line('waiting', `for ${progress.waitingFor}`);
   if (progress.state === 'ended')
     return line(progress.record.status.toLowerCase(), outcomeOf(progress.record));
@@ -102,8 +97,8 @@ function lineFor(progress: Progress): string {
   return line('running', [formatResources(attempt.resources), place].filter(Boolean).join(' '));
 }
 
-function nameOf({ task, number }: Attempt): string {
-  return number > 1 ? `${titleOf(task)}, attempt ${number}` : titleOf(task);
+function nameOf({ name, attempt }: OpenRecord): string {
+  return attempt > 1 ? `${name}, attempt ${attempt}` : name;
 }
 
 function outcomeOf(record: TraceRecord): string {

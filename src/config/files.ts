@@ -13,12 +13,17 @@ export function readText(file: string): string {
   try {
     return readFileSync(file, 'utf8');
   } catch (error) {
-    throw invalid(PROBLEMS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error), {
-      file,
-    });
+    throw unreadable(file, error);
   }
+}
+
+/** Words the system's refusal to read a file. */
+export function unreadable(file: string, error: unknown): Error {
+  const problem = PROBLEMS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
+  return invalid(problem, { file });
 }
 
 export function loadCluster(file: string): Cluster {
   return createCluster(readText(file), { file });
 }
+export { loadJobspec } from './jobspec.ts';

@@ -1,7 +1,7 @@
 // How a table was saved: which separator it has, and how many rows stand above its header.
 import { groupBy } from '../model/group-by.ts';
 
-const SEPARATORS = ['\t', ',', ';', '|'] as const;
+export const SEPARATORS = ['\t', ',', ';', '|'] as const;
 const ROWS_SAMPLED = 50;
 
 export interface Layout {

@@ -42,5 +42,7 @@ export function endOfStderr(workdir: string): string {
     Math.max(0, fstatSync(descriptor).size - TAIL_BYTES),
   );
   closeSync(descriptor);
-  return buffer.toString('utf8', 0, length).trimEnd();
+  const tail = buffer.toString('utf8', 0, length).trimEnd();
+  // A word that was cut may be the end of a secret, which masking would not know.
+  return length === TAIL_BYTES ? tail.replace(/^\S*\s/, '') : tail;
 }
