@@ -1,0 +1,141 @@
+// The columns that a trace may have, and how the text of each becomes a field of a record.
+import { ACTIONS, type Reason } from '../../model/attempt.ts';
+import { CAUSES } from '../../model/outcome.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { readDuration, readSize } from '../../model/units.ts';
+
+/** What one row states. */
+export type Row = {
+  -readonly [Field in Exclude<keyof TraceRecord, 'status'>]?: TraceRecord[Field];
+} & { status?: (typeof STATUSES)[number]; hash?: string; rss?: number; vmem?: number };
+
+interface Kind<Value> {
+  /** What a cell should be, for a complaint. */
+  readonly wanted: string;
+  /** Undefined if the text is no such thing. */
+  readonly read: (text: string) => Value | undefined;
+}
+
+export interface Column extends Kind<unknown> {
+  readonly field: keyof Row;
+  /** Whether its cells are users' words, which may be `NA` or hold the separator. */
+  readonly isText: boolean;
+}
+
+// prettier-ignore
+const STATUSES = ['COMPLETED', 'CACHED', 'FAILED', 'ABORTED', 'NEW', 'SUBMITTED', 'RUNNING'] as const;
+
+const NUMBER = /^\d+(\.\d+)?(e[+-]?\d+)?$/i;
+const DATE = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?$/;
+const ESCAPED: Record<string, string> = { t: '\t', n: '\n', r: '\r' };
+
+/** A comma before exactly three digits may mark thousands, so it stays, and the cell is refused. */
+function withPoints(text: string): string {
+  return text.includes(',') ? text.replace(/,(?=(\d\d?|\d{4,})(?!\d))/g, '.') : text;
+}
+
+function amount(wanted: string, readHuman?: (text: string) => number | undefined): Kind<number> {
+  return {
+    wanted,
+    read(given) {
+      const text = withPoints(given);
+      const value = NUMBER.test(text) ? Number(text) : readHuman?.(text);
+      return value !== undefined && value <= Number.MAX_SAFE_INTEGER ? value : undefined;
+    },
+  };
+}
+
+function oneOf<Word extends string>(words: readonly Word[]): Kind<Word> {
+  const byCapitals = new Map(words.map((word) => [word.toUpperCase(), word]));
+  return {
+    wanted: `one of ${words.join(', ')}`,
+    read: (text) => byCapitals.get(text.toUpperCase()),
+  };
+}
+
+function unescaped(text: string): string {
+  if (text.includes('\\'))
+    return text.replace(/\\([tnr]|\W)/g, (_, char: string) => ESCAPED[char] ?? char);
+  // A slice would keep the whole chunk of the file alive, and this makes a copy.
+  return ` ${text}`.slice(1);
+}
+
+const text: Kind<string> = { wanted: 'text', read: unescaped };
+const list: Kind<string[]> = {
+  wanted: 'a list',
+  read: (items) => items.match(/(?:\\.|[^,])+/g)?.map(unescaped),
+};
+const size = amount('a size such as 1.5 GB, or plain bytes', readSize);
+const duration = amount('a duration such as 1m 30s, or plain milliseconds', readDuration);
+/** The clocks of two machines can differ by more than a short task takes. */
+const elapsed = amount(duration.wanted, (given) => {
+  const time = readDuration(given.replace(/^-/, ''));
+  return time && given.startsWith('-') ? -time : time;
+});
+const percent = amount('a percentage', (given) => {
+  const number = given.replace(/\s*%$/, '');
+  return NUMBER.test(number) ? Number(number) : undefined;
+});
+const integer: Kind<number> = {
+  wanted: 'a whole number',
+  read: (given) => (/^-?\d{1,10}(\.0+)?$/.test(given) ? Number(given) : undefined),
+};
+/** Not `1.7E+12`, nor `1/2/24 9:30`: what a spreadsheet leaves of a date cannot order tasks. */
+const date: Kind<number> = {
+  wanted: 'a date such as 2024-02-22 14:19:59.939, or milliseconds since 1970',
+  read(given) {
+    if (/^\d{1,15}(\.\d+)?$/.test(given)) return Number(given);
+    const iso = given.replace(',', '.');
+    return (DATE.test(iso) && Date.parse(iso.replace(' ', 'T'))) || undefined;
+  },
+};
+const reasons: Kind<Reason[]> = {
+  wanted: 'a JSON list',
+  read(given) {
+    const value = parsedJson(unescaped(given));
+    return Array.isArray(value) ? (value as Reason[]) : undefined;
+  },
+};
+
+export function parsedJson(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+// prettier-ignore
+const KINDS: { [Field in keyof Row]-?: Kind<Row[Field]> } = {
+  id: text, taskId: text, hash: text, nativeId: text, process: text, tag: text, name: text, labels: list,
+  status: oneOf(STATUSES), attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
+  message: text, errorReason: text, reasons,
+  errorAction: oneOf(ACTIONS.map((action) => action.toUpperCase() as Uppercase<typeof action>)),
+  submit: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
+  cpus: amount('a number'), memory: size, disk: size, time: duration, queue: text, inputSize: size,
+  accelerator: amount('a number'), acceleratorType: text, acceleratorMemory: size,
+  pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size, rss: size, vmem: size,
+  rchar: size, wchar: size, readBytes: size, writeBytes: size,
+  nodes: list, acceleratorIds: list, hostname: text, workdir: text,
+};
+
+/** A heading without what people vary: `Peak RSS`, `peak_rss` and `peakRss` are one. */
+export function keyOf(heading: string): string {
+  return heading.toLowerCase().replace(/[\s_#]/g, '');
+}
+
+const COLUMNS = new Map<string, Column>(
+  Object.entries(KINDS).map(([field, kind]) => [
+    keyOf(field),
+    { ...kind, field: field as keyof Row, isText: kind === text || kind === list },
+  ]),
+);
+COLUMNS.set('%cpu', COLUMNS.get('pcpu')!);
+COLUMNS.set('acceleratorrequest', COLUMNS.get('accelerator')!);
+// Nextflow's `task_id` counts attempts. allot writes the id of the task as `task`.
+COLUMNS.set('task', COLUMNS.get('taskid')!).delete('taskid');
+
+/** Undefined for a column that records have no field for. */
+export function columnOf(heading: string): Column | undefined {
+  return COLUMNS.get(heading === 'taskId' ? 'task' : keyOf(heading));
+}

@@ -1,0 +1,141 @@
+// Reads a Nextflow trace, or one of allot's, as people really have them. docs/traces.md has the rules.
+import { invalid } from '../../model/errors.ts';
+import { LIMITS } from '../../model/limits.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { counted } from '../../model/shape.ts';
+import type { ReadOptions } from '../document.ts';
+import type { Row } from './columns.ts';
+import { type DraftRecord, type RecordedTask, recordOf, submitOf, tasksOf } from './records.ts';
+import { Fault, type Sheet, sheetAt } from './sheet.ts';
+
+/** Rows that could not be read, for one reason. */
+export interface Skipped {
+  readonly reason: string;
+  readonly rows: number;
+  /** The first of them, and its cell at fault. */
+  readonly line: number;
+  readonly example?: string;
+}
+
+/** A recorded run. */
+export interface Trace {
+  /** In the order of the file. A cached row is a completed one. */
+  readonly records: readonly TraceRecord[];
+  /** The same records, with retries grouped, in order of submission. */
+  readonly tasks: readonly RecordedTask[];
+  readonly skipped: readonly Skipped[];
+  /** False if no row has a date. Each is then taken to begin when the one above it ends. */
+  readonly timed: boolean;
+}
+
+const MOST_LINES_ABOVE_HEADER = 100;
+
+/** Reads a trace from its text, in chunks of any size. It throws if no row can be read. */
+export async function readTrace(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  { file }: ReadOptions = {},
+): Promise<Trace> {
+  const reader = new Reader(file);
+  let rest = '';
+  for await (const chunk of chunks) {
+    if (chunk.includes('\0'))
+      throw invalid('this is not UTF-8 text. Unpack it, or save it as UTF-8.', { file });
+    // A carriage return at the very end may be half of a line break.
+    const lines = (rest + chunk).split(/\r\n|\r(?!$)|\n/);
+    rest = lines.pop()!;
+    for (const line of lines) reader.take(line);
+    reader.checkLength(rest);
+  }
+  return reader.finish(rest);
+}
+
+/** `3 rows, as at line 7: memory is not a size ("4 GiG")`. */
+export function describeSkipped({ reason, rows, line, example }: Skipped): string {
+  const cell = example === undefined ? '' : ` (${JSON.stringify(example)})`;
+  return `${counted(rows, 'row')}, ${rows > 1 ? 'first ' : ''}at line ${line}: ${reason}${cell}`;
+}
+
+class Reader {
+  readonly #file?: string;
+  readonly #records: DraftRecord[] = [];
+  readonly #skipped = new Map<string, Skipped>();
+  #sheet?: Sheet;
+  #lines = 0;
+  #rows = 0;
+  #headerLine = 0;
+  #timed = false;
+  #isEmpty = true;
+  /** The row in hand, which the next line may carry on, and its line. */
+  #text = '';
+  #line = 0;
+
+  constructor(file?: string) {
+    this.#file = file;
+  }
+
+  take(given: string): void {
+    const line = given.startsWith('\uFEFF') ? given.slice(1) : given;
+    this.#lines++;
+    this.checkLength(line);
+    if (!this.#sheet) {
+      this.#isEmpty &&= line.trim() === '';
+      this.#sheet = sheetAt(line);
+      if (!this.#sheet && this.#lines > MOST_LINES_ABOVE_HEADER) throw this.#noHeader();
+      if (!this.#sheet) return;
+      this.#headerLine = this.#lines;
+    } else if (this.#line > this.#headerLine && this.#sheet.continues(line)) {
+      this.#text += `\n${line}`;
+      return this.checkLength(this.#text);
+    }
+    this.#add(this.#sheet.read(this.#text));
+    [this.#text, this.#line] = [line, this.#lines];
+  }
+
+  checkLength(text: string): void {
+    if (text.length > LIMITS.traceRowLength)
+      throw invalid('a row is over 1 MB, so this is no trace.', { file: this.#file });
+  }
+
+  finish(rest: string): Trace {
+    if (rest !== '') this.take(rest.replace(/\r$/, ''));
+    if (!this.#sheet) throw this.#noHeader();
+    const last = this.#sheet.read(this.#text);
+    this.#add(last instanceof Fault && rest !== '' ? new Fault('it is cut short') : last);
+
+    const records = this.#records;
+    const skipped = [...this.#skipped.values()];
+    if (records.length === 0) {
+      const why = skipped.slice(0, 3).map(describeSkipped).join('; ');
+      throw invalid(why ? `no row can be read. ${why}.` : 'this trace has a header but no rows.', {
+        file: this.#file,
+      });
+    }
+    return { records, tasks: tasksOf(records), skipped, timed: this.#timed };
+  }
+
+  #add(row: Row | Fault | undefined): void {
+    if (!row) return;
+    if (++this.#rows > LIMITS.traceRows) {
+      const most = LIMITS.traceRows.toLocaleString('en');
+      throw invalid(`this has over ${most} rows. Split it.`, { file: this.#file });
+    }
+    if (row instanceof Fault) return this.#skip(row);
+    if (!row.process && !row.name) return this.#skip(new Fault('it has no name'));
+
+    const submit = submitOf(row);
+    this.#timed ||= submit !== undefined;
+    this.#records.push(recordOf(row, this.#line, submit ?? this.#records.at(-1)?.complete ?? 0));
+  }
+
+  #skip({ reason, example }: Fault): void {
+    const first = this.#skipped.get(reason) ?? { reason, rows: 0, line: this.#line, example };
+    this.#skipped.set(reason, { ...first, rows: first.rows + 1 });
+  }
+
+  #noHeader(): Error {
+    const problem = this.#isEmpty
+      ? 'this is empty.'
+      : 'this is not a trace: it has no header with a name or process column, between tabs, commas or semicolons.';
+    return invalid(problem, { file: this.#file });
+  }
+}

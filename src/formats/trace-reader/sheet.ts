@@ -1,0 +1,137 @@
+// From the lines of a trace to rows. Nextflow quotes nothing, so a cell may hold the separator.
+import { isMap } from '../../model/schema.ts';
+import { SEPARATORS } from '../separated.ts';
+import { type Column, columnOf, keyOf, parsedJson, type Row } from './columns.ts';
+
+/** Why a row cannot be used, in words that fit every row with the same fault. */
+export class Fault {
+  readonly reason: string;
+  /** The cell at fault. */
+  readonly example?: string;
+
+  constructor(reason: string, example?: string) {
+    this.reason = reason;
+    this.example = example?.slice(0, 40);
+  }
+}
+
+/** How the lines of one trace are laid out. */
+export interface Sheet {
+  /** Whether a line carries on the row before it. */
+  continues(line: string): boolean;
+  /** Undefined for what is no row: a blank, or the header again. */
+  read(text: string): Row | Fault | undefined;
+}
+
+const NO_VALUE = /^(-|N\/?A|NaN%?|null|)$/i;
+/** The columns that may hold the separator. A tag is in the name too. */
+const WIDE = [['tag', 'name'], ['script'], ['env'], ['module']];
+const DECIMAL_COMMA = /(?<=,\d+),(?=\d(?:%|s| [KMGTP]B)(?:,|$))/g;
+
+/** The sheet that begins at this line, if it is a header or a line of JSON. */
+export function sheetAt(line: string): Sheet | undefined {
+  if (line.startsWith('{')) return isMap(parsedJson(line)) ? JSON_LINES : undefined;
+  for (const separator of SEPARATORS) {
+    const split = splitter(separator);
+    const fields = split(line).flatMap((heading) => columnOf(heading)?.field ?? []);
+    if (fields.length > 1 && (fields.includes('name') || fields.includes('process')))
+      return separated(line, separator, split);
+  }
+  return undefined;
+}
+
+const JSON_LINES: Sheet = {
+  continues: () => false,
+  read(text) {
+    if (text.trim() === '') return undefined;
+    const object = parsedJson(text);
+    if (!isMap(object)) return new Fault('it is not a JSON object');
+    const headings = Object.keys(object);
+    return rowOf(headings, headings.map(columnOf), Object.values(object).map(asCell));
+  },
+};
+
+/** A value of JSON as a separated file would spell it. */
+function asCell(value: unknown): string {
+  if (value === null) return '';
+  if (typeof value === 'string') return value.replace(/\\|^-$/g, '\\$&');
+  if (Array.isArray(value) && value.every((item) => typeof item === 'string'))
+    return value.map((item) => item.replace(/[\\,]/g, '\\$&')).join(',');
+  return asCell(JSON.stringify(value));
+}
+
+function separated(header: string, separator: string, split: (text: string) => string[]): Sheet {
+  const headings = split(header).map((heading) => heading.trim());
+  const keys = headings.map(keyOf);
+  const columns = headings.map(columnOf);
+  const wide = WIDE.map((group) => keys.flatMap((key, i) => (group.includes(key) ? i : [])));
+  const firstMultiline = keys.findIndex((key) => key === 'script' || key === 'env');
+  const width = keys.findLastIndex(Boolean) + 1;
+  const blank = new RegExp(`^[\\s"${separator}]*$`);
+
+  /** The row in which the surplus of cells came from these columns, in equal parts. */
+  const widened = (cells: readonly string[], at: readonly number[]): Row | Fault | undefined => {
+    const extra = (cells.length - headings.length) / at.length;
+    if (!Number.isInteger(extra)) return undefined;
+    const joined = [...cells];
+    for (const i of at) joined.splice(i, extra + 1, joined.slice(i, i + extra + 1).join(separator));
+    const isWhole = at.every((i) => keys[i] !== 'name' || joined[i]!.endsWith(')'));
+    return isWhole ? rowOf(headings, columns, joined) : undefined;
+  };
+
+  return {
+    continues(line) {
+      if (firstMultiline < 1 || line === header) return false;
+      const cells = split(line);
+      const lead = cells.slice(0, firstMultiline);
+      const starts = cells.length > firstMultiline && /^\S/.test(line);
+      return !starts || rowOf(headings, columns, lead) instanceof Fault;
+    },
+
+    read(text) {
+      if (text === header || blank.test(text)) return undefined;
+      let cells = split(text);
+      if (cells.length > headings.length && separator === ',')
+        cells = split(text.replace(DECIMAL_COMMA, '.'));
+      while (cells.length > headings.length && cells.at(-1)!.trim() === '') cells.pop();
+
+      if (cells.length < width) return new Fault('it has fewer cells than the header');
+      if (cells.length <= headings.length) return rowOf(headings, columns, cells);
+      const rows = wide.map((at) => widened(cells, at));
+      return (
+        rows.find((row) => row && !(row instanceof Fault)) ??
+        new Fault('it has more cells than the header')
+      );
+    },
+  };
+}
+
+function rowOf(
+  headings: readonly string[],
+  columns: readonly (Column | undefined)[],
+  cells: readonly string[],
+): Row | Fault {
+  const row: Record<string, unknown> = {};
+  for (let i = 0; i < cells.length; i++) {
+    const column = columns[i];
+    if (!column) continue;
+    const cell = column.isText ? cells[i]! : cells[i]!.trim();
+    if (cell === '-' || cell === '') continue;
+    const value = column.read(cell);
+    if (value !== undefined) row[column.field] = value;
+    else if (!NO_VALUE.test(cell)) return new Fault(`${headings[i]} is not ${column.wanted}`, cell);
+  }
+  return row;
+}
+
+/** Splits at a separator, but not inside a cell that is wholly quoted. */
+function splitter(separator: string): (text: string) => string[] {
+  const cell = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${separator}]*))[${separator}]`, 'gy');
+  return (text) =>
+    text.includes('"')
+      ? Array.from(
+          `${text}${separator}`.matchAll(cell),
+          ([, quoted, plain]) => plain ?? quoted!.replaceAll('""', '"'),
+        )
+      : text.split(separator);
+}
