@@ -17,6 +17,8 @@ export interface PluginContext {
   readonly history: readonly TraceRecord[];
   /** True when nothing really runs. An exporter must then send and write nothing. */
   readonly simulated: boolean;
+  /** True under `allot export`: the records are from the past, and no task waits on `onTrace`. */
+  readonly backfill?: boolean;
 }
 
 /** A plugin with its options settled. One can serve many hosts. */
