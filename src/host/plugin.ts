@@ -2,8 +2,9 @@ import { z } from 'zod';
 import { type Selector, selectorsIn } from '../kit/selectors.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { about, isMap, parse } from '../model/schema.ts';
+import { about, isMap, parse, word } from '../model/schema.ts';
 import { suggest } from '../model/suggest.ts';
+import type { Task } from '../model/task.ts';
 import type { Clock } from './clock.ts';
 import { type Awaitable, HOOK_NAMES, type HookName, type Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
@@ -21,6 +22,18 @@ export interface PluginContext {
   readonly backfill?: boolean;
 }
 
+export const pluginFindingSchema = z.strictObject({
+  /** A word of the plugin's choosing, such as `refused-retry`. */
+  kind: word,
+  /** What has the mistake: a task, an option, or a file and line. */
+  subject: word,
+  /** What is wrong, and how to fix it. */
+  message: word,
+});
+
+/** A mistake that a plugin finds in its own options, for `allot check` to report. */
+export type PluginFinding = z.input<typeof pluginFindingSchema>;
+
 /** A plugin with its options settled. One can serve many hosts. */
 export interface Plugin {
   readonly name: string;
@@ -29,6 +42,8 @@ export interface Plugin {
   /** The labels that it treats specially, and the selectors in its options. `allot check` probes them. */
   readonly labels?: readonly string[];
   readonly selectors?: readonly Selector[];
+  /** Run by `allot check`, with the tasks that it probes. A throw is reported as a finding. */
+  readonly check?: (tasks: readonly Task[]) => Awaitable<readonly PluginFinding[]>;
   /** Runs once for each host. */
   readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
 }
@@ -40,6 +55,13 @@ export interface PluginDefinition<Schema extends z.ZodType> extends Pick<
   readonly options?: Schema;
   /** The labels that it treats specially, for `allot check` to probe. */
   readonly labels?: (options: z.output<Schema>) => readonly string[];
+  /** The selectors that it obeys, for `allot check` to probe. By default, those in its options. */
+  readonly selectors?: (options: z.output<Schema>) => readonly Selector[];
+  /** Adds findings to `allot check`, which gives it the tasks that it probes. */
+  readonly check?: (
+    options: z.output<Schema>,
+    tasks: readonly Task[],
+  ) => Awaitable<readonly PluginFinding[]>;
   readonly setup: (options: z.output<Schema>, context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
@@ -54,7 +76,7 @@ const noOptions = z.strictObject({});
 export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
   definition: PluginDefinition<Schema>,
 ): PluginFactory<z.input<Schema>> {
-  const { name, enforce, setup } = definition;
+  const { name, enforce, selectors = selectorsIn, check, setup } = definition;
   const given: z.ZodType = definition.options ?? noOptions;
   if (typeof given.safeParse !== 'function') {
     throw invalid('options must be a zod schema, as in z.object({ … }).', { plugin: name });
@@ -72,7 +94,8 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
       name,
       enforce,
       labels,
-      selectors: selectorsIn(options),
+      selectors: selectors(options),
+      check: check && ((tasks) => check(options, tasks)),
       setup: (context) => setup(options, context),
     };
   };

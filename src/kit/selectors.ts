@@ -5,7 +5,7 @@ import { Recent } from '../model/recent.ts';
 import { isMap } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 
-/** A regular expression that must match a whole label or name. A leading `!` negates it. */
+/** A regular expression that must match a whole label or name. A leading `!` negates it, and `(?i)` ignores case. */
 export interface Selector {
   readonly by: 'withLabel' | 'withName';
   readonly pattern: string;
@@ -21,7 +21,10 @@ type BlockSchema<Fields extends z.ZodRawShape> = z.ZodOptional<
 const expressions = new Recent<RegExp>(10_000);
 
 function expressionOf(pattern: string): RegExp {
-  return expressions.get(pattern, () => new RegExp(`^(?:${pattern.replace(/^!/, '').trim()})$`));
+  return expressions.get(pattern, () => {
+    const [, anyCase, body] = /^!?\s*(\(\?i\))?(.*)$/s.exec(pattern.trim())!;
+    return new RegExp(`^(?:${body})$`, anyCase && 'i');
+  });
 }
 
 const patternSchema = z.string().refine((pattern) => {
@@ -62,6 +65,7 @@ export function select<Options extends Blocks<object>>(
   return settings;
 }
 
+/** Whether a selector applies to a task. */
 export function selects({ by, pattern }: Selector, task: Pick<Task, 'name' | 'labels'>): boolean {
   return by === 'withLabel'
     ? matches(pattern, labelsOf(task))
