@@ -173,6 +173,7 @@ export class Books implements Cluster {
 
   /** The grants of up to so many places where a request would fit, if all that is taken were released. */
   placesFor(request: CompiledRequest, most: number): Grant[] {
+    if (most === 0) return [];
     const { empty } = this;
     const setDrained = (drained: boolean): void =>
       this.#drains.forEach((vertex) => empty.core.drain(...this.locate(vertex), drained));

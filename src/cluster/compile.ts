@@ -50,7 +50,7 @@ function stepOf(shape: Shape, context: Context): Step {
   }
   if (type.isLeaf) {
     if (children.length > 0) throw misfit(`No ${type.name} holds any ${children[0]!.type}.`);
-    const amount = amountOf(shape, type);
+    const amount = wantedOfLeaf(shape, type);
     return {
       shape,
       kind: 'amount',
@@ -109,7 +109,7 @@ function copiesStep(shape: Shape, context: Context): Step {
   };
 }
 
-function amountOf(shape: Shape, type: VertexType): Pick<Step, 'runs' | 'unit'> {
+function wantedOfLeaf(shape: Shape, type: VertexType): Pick<Step, 'runs' | 'unit'> {
   const bytes = bytesIn(shape);
   if (shape.size !== undefined && type.inBytes !== (bytes !== undefined)) {
     const fix = type.inBytes ? `with a unit, as in "${shape.size} GB"` : 'as a plain number';

@@ -104,7 +104,7 @@ export class Topology {
     const [labelIds, tableOf] = [this.#labelIds, this.#tableOf];
     for (const type of tables) core.addTable(type.isLeaf, type.vertices.length, tables.length);
     const sizes = Float64Array.from(this.#labels, (label, id) =>
-      amountOf(label, tables[tableOf[id]!]!),
+      capacityOf(label, tables[tableOf[id]!]!),
     );
 
     for (let first = 0, end = 1; first < parents.length; first = end++) {
@@ -159,7 +159,7 @@ export class Topology {
 
   /** The core's amount for the whole of a vertex. */
   sizeOf(vertex: number): number {
-    return amountOf(this.labelOf(vertex), this.typeOf(vertex));
+    return capacityOf(this.labelOf(vertex), this.typeOf(vertex));
   }
 
   /** The first vertex after the subtree of this one. */
@@ -241,7 +241,7 @@ export class Topology {
   }
 }
 
-function amountOf(label: Label, type: VertexType): number {
+function capacityOf(label: Label, type: VertexType): number {
   return type.isSized && type.isLeaf ? Math.floor((label.size ?? 1) * scaleOf(label, type)) : 1;
 }
 

@@ -1,11 +1,13 @@
 // What an attempt must take before it can start.
 import { type Grant, grantsOf, type Holding, type Unit } from '../cluster/allocation.ts';
 import type { Books } from '../cluster/books.ts';
+import type { Explanation } from '../cluster/cluster.ts';
 import type { Strategy } from '../cluster/core.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import type { CompiledRequest } from '../cluster/requests.ts';
 import { demanding, totalOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
+import { AllotError } from '../model/errors.ts';
 import type { Meter } from '../model/meters.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
 import { misfit } from './fit.ts';
@@ -97,6 +99,24 @@ export class Booker {
     if (bookings.length > 0) return bookings;
     const shape = demanding(attempt.shape, attempt.resources, this.#tree.topology.types);
     throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
+  }
+
+  explain(attempt: Attempt): Explanation {
+    let bookings: Booking[];
+    try {
+      bookings = this.bookingsFor(attempt);
+    } catch (error) {
+      if (!(error instanceof AllotError) || error.code !== 'misfit') throw error;
+      return { verdict: 'impossible', reasons: [error.message] };
+    }
+    const blocked = bookings.map(({ parts }) =>
+      parts.filter(({ books, request, charges }) => !books.fits(request, charges)),
+    );
+    if (blocked.some((parts) => parts.length === 0)) return { verdict: 'fits', reasons: [] };
+    const reasons = blocked
+      .flat()
+      .flatMap(({ books, request, charges }) => books.whyNot(request, charges));
+    return { verdict: 'busy', reasons: [...new Set(reasons)] };
   }
 
   /** For an attempt that already runs on these units, and so cannot wait or be refused. */

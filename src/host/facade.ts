@@ -1,43 +1,19 @@
 // The host's public methods. Each checks its input, and hands it to the lifecycle or the queue.
-import { z } from 'zod';
 import type { Books } from '../cluster/books.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid } from '../model/errors.ts';
-import { type Failure, failureSchema } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
-import { about, apart, isMap, parse } from '../model/schema.ts';
-import { type Task, taskSchema } from '../model/task.ts';
 import type { Booking } from './booking.ts';
 import type { Run } from './events.ts';
 import type { GroupOptions, Host } from './host.ts';
+import { checkAttempt, parseFailures, parseOutcome, parseTask } from './input.ts';
 import type { HeldLease } from './lease.ts';
 import { Leases } from './leases.ts';
 import type { Lifecycle } from './lifecycle.ts';
-import { checkDeclaration, prepare } from './prepare.ts';
-import { parseOutcome, TaskRun } from './run.ts';
+import { prepare } from './prepare.ts';
+import { TaskRun } from './run.ts';
 import { HeldGroup, type Site } from './site.ts';
 import { andThen } from './soon.ts';
-
-const aboutTask = about('task');
-const quickTaskSchema = z.compile(
-  taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
-);
-const ATTEMPT_FIELDS = ['id', 'task', 'failures', 'resources', 'shape', 'consumes'];
-const failuresSchema = z.array(failureSchema);
-
-function parseTask(task: unknown): Task {
-  return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));
-}
-
-function parseFailures(failures: unknown): readonly Failure[] {
-  return frozen(parse(failuresSchema, failures, about('failures')));
-}
-
-/** An attempt may have been through JSON, so only its likeness to one is checked. */
-function checked(attempt: Attempt): Attempt {
-  if (isMap(attempt) && ATTEMPT_FIELDS.every((field) => field in attempt)) return attempt;
-  throw invalid('that is not an attempt. Pass what prepare gave, or lease.attempt.');
-}
 
 export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host {
   const { hooks, notices, admission, clock } = lifecycle.parts;
@@ -57,8 +33,8 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
   };
   const bookingsFor = (attempt: Attempt): Booking[] => {
     checkOpen();
-    leases.refuseSecond(checked(attempt));
-    return site.booker.bookingsFor(frozen(attempt));
+    leases.refuseSecond(checkAttempt(attempt));
+    return site.booker.bookingsFor(attempt);
   };
   const handOver = (lease: HeldLease): HeldLease => {
     try {
@@ -98,7 +74,7 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
         signal,
         books: book,
         failures: failures && parseFailures(failures),
-        adopt: adopt && frozen(checked(adopt)),
+        adopt: adopt && checkAttempt(adopt),
         held,
       };
       return track(new TaskRun(lifecycle, job).result());
@@ -134,12 +110,12 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
       }
     },
 
+    explain: (attempt) => site.booker.explain(checkAttempt(attempt)),
+
     async report(attempt, outcome) {
       const parsed = parseOutcome(outcome);
-      const lease = leases.remove(checked(attempt));
-      const ended = await track(
-        lifecycle.end(lease?.attempt ?? frozen(attempt), parsed, lease, site),
-      );
+      const lease = leases.remove(checkAttempt(attempt));
+      const ended = await track(lifecycle.end(lease?.attempt ?? attempt, parsed, lease, site));
       if (ended.exportError) throw ended.exportError;
       return ended.verdict;
     },

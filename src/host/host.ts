@@ -1,4 +1,5 @@
 import type { Unit } from '../cluster/allocation.ts';
+import type { Explanation } from '../cluster/cluster.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure, Outcome } from '../model/outcome.ts';
 import type { TaskInput } from '../model/task.ts';
@@ -52,6 +53,8 @@ export interface Host {
   acquire(attempt: Attempt, options?: AcquireOptions): Promise<Lease>;
   /** Takes capacity if the attempt can start now. It never waits and never preempts. */
   tryAcquire(attempt: Attempt): Lease | undefined;
+  /** Says whether this host's cluster has room for the attempt now, and if not, why. Takes nothing. */
+  explain(attempt: Attempt): Explanation;
   /** Ends an attempt: releases its lease, if any, asks `onFailure` and awaits `onTrace`. */
   report(attempt: Attempt, outcome: Outcome): Promise<Verdict>;
 

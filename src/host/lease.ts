@@ -12,10 +12,14 @@ export interface Lease {
   readonly allocation: Allocation;
   /** What the command should be told: the `ALLOT_*` variables and `CUDA_VISIBLE_DEVICES`. */
   readonly env: Readonly<Record<string, string>>;
-  /** Fires when the attempt should stop: it is preempted, or its `run` is cancelled. */
+  /** Fires when the attempt should stop: it is preempted, or cancelled. */
   readonly signal: AbortSignal;
+  /** Why `signal` fired, once it has. */
+  readonly stopped?: 'preempted' | 'cancelled';
   /** Gives the capacity back. It can be called again, and writes no record. */
   readonly release: () => void;
+  /** Fires `signal`. If the attempt then fails, it is recorded as ABORTED and spends no retry. */
+  cancel(): void;
 }
 
 export class HeldLease implements Lease {
@@ -23,7 +27,6 @@ export class HeldLease implements Lease {
   readonly holdings: readonly Holding[];
   readonly start: number;
   readonly release: () => void;
-  /** Why the host asked the attempt to stop, if it did. */
   stopped?: 'preempted' | 'cancelled';
   released = false;
   /** Called when its holder, not the host, releases it. */
@@ -49,6 +52,11 @@ export class HeldLease implements Lease {
   /** Made on demand, since a signal costs more than the rest of an attempt together. */
   get signal(): AbortSignal {
     return (this.#controller ??= new AbortController()).signal;
+  }
+
+  cancel(): void {
+    this.stopped = 'cancelled';
+    this.abort();
   }
 
   /** Fires the signal, once `stopped` says why. */

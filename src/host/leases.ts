@@ -3,12 +3,14 @@ import { invalid } from '../model/errors.ts';
 import type { HeldLease } from './lease.ts';
 import type { Soon } from './soon.ts';
 
+/** A lease released by hand still tells its record where it ran, but may never be reported. */
+const MOST_RELEASED = 10_000;
+
 /** The leases that callers hold, so that `report` finds them, even for a copy of the attempt. */
 export class Leases {
   readonly #awaited = new Set<string>();
   readonly #held = new Map<string, HeldLease>();
-  /** A lease released by hand still tells its record where it ran, but may never be reported. */
-  readonly #released = new WeakMap<Attempt, HeldLease>();
+  readonly #released = new Map<string, HeldLease>();
 
   /** Keeps an attempt from a second lease while it waits for its first. */
   async awaiting(attempt: Attempt, turn: Soon<HeldLease>): Promise<HeldLease> {
@@ -21,24 +23,28 @@ export class Leases {
   }
 
   add(lease: HeldLease): void {
-    this.#held.set(lease.attempt.id, lease);
+    const { id } = lease.attempt;
+    this.#held.set(id, lease);
     lease.onRelease = () => {
-      if (!lease.stopped) this.#held.delete(lease.attempt.id);
-      this.#released.set(lease.attempt, lease);
+      this.#held.delete(id);
+      this.#released.set(id, lease);
+      if (this.#released.size > MOST_RELEASED)
+        this.#released.delete(this.#released.keys().next().value!);
     };
   }
 
   refuseSecond({ id }: Attempt): void {
-    if (this.#awaited.has(id) || this.#held.get(id)?.released === false) {
+    if (this.#awaited.has(id) || this.#held.has(id)) {
       throw invalid(
         'this attempt already has a lease, or waits for one. Release or report it first.',
       );
     }
   }
 
-  remove(attempt: Attempt): HeldLease | undefined {
-    const lease = this.#held.get(attempt.id) ?? this.#released.get(attempt);
-    this.#held.delete(attempt.id);
+  remove({ id }: Attempt): HeldLease | undefined {
+    const lease = this.#held.get(id) ?? this.#released.get(id);
+    this.#held.delete(id);
+    this.#released.delete(id);
     return lease;
   }
 }

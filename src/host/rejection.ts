@@ -20,6 +20,10 @@ export class RejectedError extends AllotError {
     super('rejected', `rejected "${task.name}": ${reject}`, place);
     this.action = action;
   }
+
+  override toJSON(): ReturnType<AllotError['toJSON']> & Pick<RejectedError, 'action'> {
+    return { ...super.toJSON(), action: this.action };
+  }
 }
 
 export function heedRejection(attempt: Attempt, answer: Rejection, place: Place): void {

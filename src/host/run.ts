@@ -1,17 +1,16 @@
 // The loop that drives one task from its first attempt to its last.
-import { z } from 'zod';
 import type { Unit } from '../cluster/allocation.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
-import { type Failure, type Outcome, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
+import type { Failure, Outcome, ParsedOutcome } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { about, parse } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 import { onAbort } from './abort.ts';
 import type { Admission, Ticket } from './admission.ts';
 import type { Booking } from './booking.ts';
 import type { Awaitable } from './events.ts';
+import { parseOutcome } from './input.ts';
 import type { HeldLease, Lease } from './lease.ts';
 import type { Ended, Lifecycle, Verdict } from './lifecycle.ts';
 import type { Identity, Prepared } from './prepare.ts';
@@ -50,8 +49,6 @@ const STATUSES = {
 } as const;
 
 const NO_FAILURES = Object.freeze([]);
-const quickOutcomeSchema = z.compile(outcomeSchema);
-const aboutOutcome = about('outcome');
 
 /** Nothing here awaits unless there is something to wait for, so a task starts at the size just chosen. */
 export class TaskRun {
@@ -156,12 +153,8 @@ export class TaskRun {
 
   async #execute(held: HeldLease): Promise<Ended> {
     const { site, signal } = this.#job;
-    const cancel = (): void => {
-      held.stopped = 'cancelled';
-      held.abort();
-    };
-    if (signal?.aborted) cancel();
-    const stopListening = onAbort(signal, cancel);
+    if (signal?.aborted) held.cancel();
+    const stopListening = onAbort(signal, () => held.cancel());
     let outcome: ParsedOutcome;
     try {
       outcome = parseOutcome(await this.#job.execute(held.attempt, held));
@@ -198,10 +191,6 @@ export class TaskRun {
       const stopTimer = this.#lifecycle.parts.clock.after(delay, () => resolve(stopWatching()));
     });
   }
-}
-
-export function parseOutcome(outcome: unknown): ParsedOutcome {
-  return parse(quickOutcomeSchema, outcome ?? {}, aboutOutcome);
 }
 
 function booksTheSame(a: Attempt, b: Attempt): boolean {

@@ -81,13 +81,14 @@ export class Queue {
     for (let misfits = 0; pass.blocked.length < heads.length && misfits < MOST_MISFITS;) {
       const waiter = heads[pass.blocked.length]!;
       if (this.#offerTurn(waiter, pass)) continue;
+      const waitsForMeter = isMeterLine(waiter.line!);
       // There may be as many full meters as tasks, so their lines are left until they come free.
-      if (isMeterLine(waiter.line!) && !waiter.reserved) {
+      if (waitsForMeter && !waiter.reserved) {
         this.#lines.putToSleep(waiter);
         continue;
       }
       pass.blocked.push(waiter);
-      misfits++;
+      if (!waitsForMeter) misfits++;
       hold(waiter, this.#preemptions.get(waiter)?.promised ?? reservationsOf(waiter), pass);
     }
 

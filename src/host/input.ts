@@ -1,0 +1,68 @@
+// Checks what callers hand to the host, and makes it read-only.
+import { z } from 'zod';
+import type { Attempt } from '../model/attempt.ts';
+import { invalid } from '../model/errors.ts';
+import { consumptionSchema } from '../model/meters.ts';
+import {
+  type Failure,
+  failureSchema,
+  outcomeSchema,
+  type ParsedOutcome,
+} from '../model/outcome.ts';
+import { frozen } from '../model/plain.ts';
+import { resourcesSchema } from '../model/resources.ts';
+import { about, apart, parse, word } from '../model/schema.ts';
+import { type Task, taskSchema } from '../model/task.ts';
+import { checkDeclaration } from './prepare.ts';
+
+const aboutTask = about('task');
+const aboutOutcome = about('outcome');
+const quickTaskSchema = z.compile(
+  taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
+);
+const quickOutcomeSchema = z.compile(outcomeSchema);
+
+/** The host wrote these amounts, so a small size is no forgotten unit. */
+const bytes = z.number().positive().optional();
+const settledResources = resourcesSchema.extend({ memory: bytes, disk: bytes });
+const failuresSchema = z.array(failureSchema.extend({ resources: settledResources }));
+
+/** What the host relies on. A shape is checked when it is compiled. */
+const oneAttempt = z.object({
+  id: word,
+  taskId: word,
+  task: z.object({ name: word }),
+  number: z.int().min(1),
+  submit: z.number(),
+  failures: failuresSchema,
+  reasons: z.array(z.object({})),
+  declared: settledResources,
+  resources: settledResources,
+  shape: z.object({}),
+  consumes: z.array(consumptionSchema),
+  priority: z.number(),
+  preemptible: z.boolean(),
+  env: z.object({}),
+});
+const attemptSchema = oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() });
+
+export function parseTask(task: unknown): Task {
+  return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));
+}
+
+export function parseFailures(failures: unknown): readonly Failure[] {
+  return frozen(parse(failuresSchema, failures, about('failures')));
+}
+
+export function parseOutcome(outcome: unknown): ParsedOutcome {
+  return parse(quickOutcomeSchema, outcome ?? {}, aboutOutcome);
+}
+
+/** One that the host made is frozen. Any other has been through JSON, and perhaps another language. */
+export function checkAttempt(attempt: Attempt): Attempt {
+  if (Object.isFrozen(attempt) && attempt?.shape && attempt.taskId) return attempt;
+  parse(attemptSchema, attempt, (problem, path) =>
+    invalid(`${problem} Pass what prepare gave, or lease.attempt.`, { path: ['attempt', ...path] }),
+  );
+  return frozen(attempt);
+}
