@@ -1,0 +1,25 @@
+import { Socket } from 'node:net';
+import { loadCluster } from '../config/files.ts';
+import { serveHost } from '../executors/rpc/server.ts';
+import { booksOf } from '../formats/cluster.ts';
+import { createHost } from '../host/create.ts';
+import { watchForInterruption } from './interruption.ts';
+import { loadPolicy, type PolicyFlags } from './policy.ts';
+import { printWarning } from './print.ts';
+import { RELAYED } from './relay.ts';
+
+export default async function serve(flags: PolicyFlags & { fleet?: string }): Promise<number> {
+  const policy = await loadPolicy(flags);
+  const cluster = booksOf(policy.cluster ?? {});
+  const { plugin, signal } = watchForInterruption(printWarning);
+  const host = await createHost({
+    ...policy,
+    plugins: [...policy.plugins, plugin],
+    cluster,
+    fleet: flags.fleet === undefined ? undefined : loadCluster(flags.fleet),
+    warn: printWarning,
+  });
+  const output = new Socket({ fd: RELAYED, readable: false });
+  await serveHost({ host, cluster, input: process.stdin, output, signal, warn: printWarning });
+  return signal.aborted ? 1 : 0;
+}

@@ -1,0 +1,81 @@
+// A job while this worker has its lock: what it carries, and the ways in which it can leave.
+import { DelayedError, type Job, WaitingError, type Worker } from 'bullmq';
+import type { Attempt, Failure } from '../../index.ts';
+
+/** What travels from worker to worker, under the key `allot` of a job's data. */
+export interface JobState {
+  readonly failures?: readonly Failure[];
+  /** The last attempt to start, unless it has failed. `stalls` is how often the job had stalled by then. */
+  readonly started?: {
+    readonly attempt: Attempt;
+    readonly hostname: string;
+    readonly start: number;
+    readonly stalls: number;
+  };
+  /** The job in another queue that does this one's work. */
+  readonly movedTo?: Address;
+  /** Of such a job: the one that was first added, and the number of the attempt that moved. */
+  readonly movedFrom?: Address & { readonly attempt: number };
+}
+
+export interface Address {
+  readonly queue: string;
+  readonly id: string;
+}
+
+/** A job that comes back again and again waits twice as long each time, in milliseconds. */
+const [SHORTEST_ABSENCE, LONGEST_ABSENCE] = [20, 1000];
+
+export class Retry extends Error {}
+
+export class HeldJob {
+  readonly job: Job;
+  readonly #worker: Worker;
+
+  constructor(job: Job, worker: Worker) {
+    this.job = job;
+    this.#worker = worker;
+  }
+
+  get state(): JobState {
+    return (this.job.data as { allot?: JobState }).allot ?? {};
+  }
+
+  /** A lock runs out when Redis is away for long, and another worker may have the job by then. */
+  async isLocked(): Promise<boolean> {
+    return (await this.job.extendLock(this.job.token!, this.#worker.opts.lockDuration!)) === 1;
+  }
+
+  /** BullMQ lets anyone write a job's data, so the lock is checked first. */
+  async save(change: JobState): Promise<void> {
+    if (!(await this.orLeave(this.isLocked()))) throw new WaitingError();
+    await this.orLeave(
+      this.job.updateData({ ...this.job.data, allot: { ...this.state, ...change } }),
+    );
+  }
+
+  /** Trouble with Redis must not fail a job. It is left active, to stall and be taken up again. */
+  async orLeave<T>(call: Promise<T>): Promise<T> {
+    try {
+      return await call;
+    } catch (error) {
+      this.#worker.emit('error', error as Error);
+      throw new WaitingError();
+    }
+  }
+
+  /** Back to the queue for any worker, with none of its attempts spent. */
+  async handBack(): Promise<never> {
+    const { job } = this;
+    const absence = Math.min(SHORTEST_ABSENCE * 2 ** (job.attemptsStarted - 1), LONGEST_ABSENCE);
+    await this.orLeave(job.moveToDelayed(Date.now() + absence, job.token));
+    throw new DelayedError();
+  }
+
+  /** BullMQ's own retry. It reads the options from this object, so those in Redis do not count. */
+  retry(message: string, delay = 0): never {
+    this.job.opts.attempts = this.job.attemptsMade + 2;
+    this.job.opts.backoff = { type: 'fixed', delay: Math.ceil(delay) };
+    throw new Retry(message);
+  }
+}
