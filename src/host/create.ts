@@ -2,6 +2,7 @@ import { booksOf } from '../formats/cluster.ts';
 import { frozen } from '../model/plain.ts';
 import { Recent } from '../model/recent.ts';
 import { about, parse } from '../model/schema.ts';
+import { maskSecrets } from '../model/secrets.ts';
 import { Admission } from './admission.ts';
 import { hostOf } from './facade.ts';
 import { Hooks } from './hooks.ts';
@@ -23,7 +24,8 @@ export async function createHost(given: HostOptions = {}): Promise<Host> {
 
   const warned = new Recent<true>(MOST_WARNINGS_REMEMBERED);
   const tell = options.warn ?? consoleWarn;
-  const warn = (message: string): void => void warned.get(message, () => (tell(message), true));
+  const warn = (message: string): void =>
+    void warned.get(message, () => (tell(maskSecrets(message)), true));
 
   const deadline = { timeout: hookTimeout, clock };
   const hooks = new Hooks(deadline);

@@ -1,4 +1,6 @@
+import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf, type Place } from '../model/errors.ts';
+import { maskSecrets } from '../model/secrets.ts';
 import { formatDuration } from '../model/units.ts';
 import type { Clock } from './clock.ts';
 import type { Soon } from './soon.ts';
@@ -23,7 +25,7 @@ export function guard<In>(
   try {
     result = call(input);
   } catch (thrown) {
-    throw stamped(thrown, place);
+    throw stamped(thrown, input, place);
   }
   if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return result;
 
@@ -34,14 +36,15 @@ export function guard<In>(
     timer = setTimeout(late, timeout);
     (result as PromiseLike<unknown>).then(resolve, reject);
   })
-    .catch((thrown: unknown) => Promise.reject(stamped(thrown, place)))
+    .catch((thrown: unknown) => Promise.reject(stamped(thrown, input, place)))
     .finally(() => clearTimeout(timer));
   clock.pauseFor?.(answer);
   return answer;
 }
 
-function stamped(thrown: unknown, place: Place): AllotError {
-  const message = messageOf(thrown);
+function stamped(thrown: unknown, input: unknown, place: Place): AllotError {
+  const given = input as Partial<Attempt> & { attempt?: Attempt };
+  const message = maskSecrets(messageOf(thrown), (given.attempt ?? given).env);
   const mutated =
     thrown instanceof TypeError && /read.?only|not extensible|Cannot delete/.test(message);
   const fix = mutated ? ". A hook's input is read-only: return what should change." : '';

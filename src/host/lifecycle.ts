@@ -4,6 +4,7 @@ import { AllotError } from '../model/errors.ts';
 import { type Failure, type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
 import { defined, frozen } from '../model/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
+import { masked } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { Admission } from './admission.ts';
 import { causeOf, type CausePatterns } from './causes.ts';
@@ -152,6 +153,7 @@ export class Lifecycle {
       defined({
         ...outcome,
         cause,
+        message: masked(outcome.message, this.parts.notices.secretsOf(attempt)),
         deviceMemory,
         taskId: attempt.taskId,
         resources,

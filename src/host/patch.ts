@@ -18,8 +18,8 @@ export const patchSchema = z.compile(
     queue: word.optional(),
     /** Merged by key. */
     env: environment.optional(),
-    /** Recorded with each change. */
-    reason: z.string().optional(),
+    /** Recorded with each change. A map gives each field its own, as in `{ memory: 'why' }`. */
+    reason: z.union([z.string(), z.record(z.string(), z.string())]).optional(),
     ...rejectionSchema.shape,
   }),
 );
@@ -38,7 +38,8 @@ export function applyPatch(
   const plugin = place.plugin!;
   const reasons: Reason[] = [];
   const note = (field: string, from: unknown, to: unknown): void => {
-    reasons.push(frozen(defined({ plugin, field, from, to, reason: patch.reason })));
+    const reason = typeof patch.reason === 'object' ? patch.reason[field] : patch.reason;
+    reasons.push(frozen(defined({ plugin, field, from, to, reason })));
   };
   const change = <T>(field: string, from: T, to: T = from): T => {
     const same =

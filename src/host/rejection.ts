@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
 import { word } from '../model/schema.ts';
+import { maskSecrets } from '../model/secrets.ts';
 
 export const rejectionSchema = z.strictObject({
   /** Refuses the task, for this reason. No later plugin can undo it. */
@@ -16,8 +17,8 @@ export type Rejection = z.input<typeof rejectionSchema>;
 export class RejectedError extends AllotError {
   readonly action: NonNullable<Rejection['action']>;
 
-  constructor({ task }: Attempt, { reject, action = 'finish' }: Rejection, place: Place) {
-    super('rejected', `rejected "${task.name}": ${reject}`, place);
+  constructor({ task, env }: Attempt, { reject, action = 'finish' }: Rejection, place: Place) {
+    super('rejected', maskSecrets(`rejected "${task.name}": ${reject}`, env), place);
     this.action = action;
   }
 
