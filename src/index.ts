@@ -41,6 +41,7 @@ export {
   type PluginContext,
   type PluginDefinition,
   type PluginFactory,
+  type PluginFinding,
 } from './host/plugin.ts';
 export type { Rejection } from './host/rejection.ts';
 export type { Executor, TaskResult } from './host/run.ts';
@@ -48,7 +49,7 @@ export type { Group } from './host/site.ts';
 
 export { type Config, defineConfig } from './kit/config.ts';
 export { createDelivery, type Delivery, type DeliveryOptions } from './kit/delivery/delivery.ts';
-export { select, selectable, type Selector } from './kit/selectors.ts';
+export { select, selectable, type Selector, selects } from './kit/selectors.ts';
 export { type Shortage, SHORTAGES } from './kit/shortages.ts';
 export {
   capped,
@@ -73,7 +74,7 @@ export {
   type Resources,
   type ResourcesInput,
 } from './model/resources.ts';
-export { duration, size, timeLimit } from './model/schema.ts';
+export { duration, listOf, size, timeLimit } from './model/schema.ts';
 export { maskSecrets } from './model/secrets.ts';
 export type { Shape } from './model/shape.ts';
 export { suggest } from './model/suggest.ts';
