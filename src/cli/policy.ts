@@ -3,28 +3,66 @@ import type { Strategy } from '../cluster/core.ts';
 import { type LoadedConfig, loadConfig } from '../config/config.ts';
 import { loadCluster } from '../config/files.ts';
 import { loadPlugin } from '../config/plugins.ts';
+import type { HostOptions } from '../host/options.ts';
 import type { Plugin } from '../host/plugin.ts';
 import { invalid } from '../model/errors.ts';
 import { defined } from '../model/plain.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { printWarning } from './print.ts';
 
 export interface PolicyFlags {
   plugin?: string[];
   config?: string;
+  nextflowConfig?: string[];
+  profile?: string[];
   cluster?: string;
+  history?: string[];
   strategy?: Strategy;
   json?: boolean;
 }
 
+export type LoadedPolicy = LoadedConfig & Pick<HostOptions, 'history'>;
+
 /** The config, with the flags' plugins after its own, and their cluster and strategy in place of its. */
-export async function loadPolicy(flags: PolicyFlags): Promise<LoadedConfig> {
+export async function loadPolicy(flags: PolicyFlags): Promise<LoadedPolicy> {
   // Results own stdout, so what a plugin logs goes to stderr.
   globalThis.console = new console.Console(process.stderr);
 
   const config = await loadConfig(flags.config);
-  const plugins = [...config.plugins];
+  const plugins = [...config.plugins, ...(await nextflowOf(flags))];
   for (const flag of flags.plugin ?? []) plugins.push(await pluginOf(flag));
   const cluster = flags.cluster === undefined ? undefined : loadCluster(flags.cluster);
-  return { ...config, plugins, ...defined({ cluster, strategy: flags.strategy }) };
+  const history = flags.history && (await historyOf(flags.history));
+  return { ...config, plugins, ...defined({ cluster, history, strategy: flags.strategy }) };
+}
+
+/** The policy that a `--vs` names, with the history and the cluster of the one that it is set against. */
+export async function loadRival(flag: string, first: LoadedPolicy): Promise<LoadedPolicy> {
+  const { cluster, strategy, history } = first;
+  return { ...(await rivalOf(flag)), ...defined({ cluster, strategy, history }) };
+}
+
+async function rivalOf(flag: string): Promise<LoadedConfig> {
+  if (/^[^=]*\.(ya?ml|json|config\.[cm]?[jt]s)$/.test(flag)) return loadConfig(flag);
+  if (/^[^=]*\.config$/.test(flag))
+    return { plugins: await nextflowOf({ nextflowConfig: [flag] }) };
+  const plugins: Plugin[] = [];
+  // A comma in a plugin's options has a closing brace after it, before the next plugin's `=`.
+  for (const one of flag.split(/,(?![^=]*\})/)) plugins.push(await pluginOf(one));
+  return { plugins };
+}
+
+async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
+  const { loadTraces } = await import('../config/traces.ts');
+  const { records } = await loadTraces(paths, printWarning);
+  return records.toSorted((a, b) => a.complete - b.complete);
+}
+
+async function nextflowOf({ nextflowConfig: config, profile }: PolicyFlags): Promise<Plugin[]> {
+  if (config) return [await loadPlugin('nextflow', { config, profiles: profile }, process.cwd())];
+  if (profile)
+    throw invalid('--profile names profiles of a Nextflow config. Give --nextflow-config.');
+  return [];
 }
 
 function pluginOf(flag: string): Promise<Plugin> {

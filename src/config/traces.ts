@@ -1,6 +1,7 @@
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeSkipped, readTrace, type Trace } from '../formats/trace-reader/read.ts';
+import type { RecordedTask } from '../formats/trace-reader/records.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { formatSize } from '../model/units.ts';
@@ -21,20 +22,26 @@ export async function loadTrace(path: string, warn: (message: string) => void): 
   }
 }
 
-/** The tasks of several traces. One that a resumed run repeats from the cache is given once. */
-export async function loadTasks(
+/** Several traces as one. A task that a resumed run repeats from its cache is given once. */
+export async function loadTraces(
   paths: readonly string[],
   warn: (message: string) => void,
-): Promise<Trace['tasks']> {
-  let all: Trace['tasks'] = [];
-  const keyOf = (task: Trace['tasks'][number]): string => {
-    const { id, name, submit, peakRss } = task.at(-1)!;
+): Promise<Trace> {
+  const keyOf = (task: RecordedTask): string => {
+    const { id, submit, peakRss, name } = task.at(-1)!;
     return `${id} ${submit} ${peakRss} ${name}`;
   };
-  for (const path of paths) {
-    const { tasks } = await loadTrace(path, warn);
-    const seen = new Set(all.map(keyOf));
-    all = seen.size > 0 ? all.concat(tasks.filter((task) => !seen.has(keyOf(task)))) : tasks;
+  let all = await loadTrace(paths[0]!, warn);
+  for (const path of paths.slice(1)) {
+    const { tasks, skipped, timed } = await loadTrace(path, warn);
+    const seen = new Set(all.tasks.map(keyOf));
+    const fresh = tasks.filter((task) => !seen.has(keyOf(task)));
+    all = {
+      records: all.records.concat(fresh.flat()),
+      tasks: all.tasks.concat(fresh).sort((a, b) => a[0]!.submit - b[0]!.submit),
+      skipped: all.skipped.concat(skipped),
+      timed: all.timed && timed,
+    };
   }
   return all;
 }

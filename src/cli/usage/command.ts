@@ -31,6 +31,13 @@ export function policyCommand(program: Command, usage: Usage): Command {
       collect,
     )
     .option('--config <file>', 'a config file (default: allot.config.ts, .js, .yaml or .json)')
+    .option('--nextflow-config <file>', 'a Nextflow config to use as a policy; repeatable', collect)
+    .option('--profile <names>', 'profiles of the Nextflow config, as in a,b', collect)
+    .option(
+      '--history <trace>',
+      'an earlier trace or run folder to learn from; repeatable',
+      collect,
+    )
     .option('--cluster <file>', "a cluster's description, JGF or R")
     .addOption(
       new Option('--strategy <name>', 'how to choose among nodes that fit').choices([

@@ -19,6 +19,8 @@ export interface Skipped {
 
 /** A recorded run. */
 export interface Trace {
+  /** The name to give in errors. */
+  readonly file?: string;
   /** In the order of the file. A cached row is a completed one. */
   readonly records: readonly TraceRecord[];
   /** The same records, with retries grouped, in order of submission. */
@@ -110,7 +112,7 @@ class Reader {
         file: this.#file,
       });
     }
-    return { records, tasks: tasksOf(records), skipped, timed: this.#timed };
+    return { file: this.#file, records, tasks: tasksOf(records), skipped, timed: this.#timed };
   }
 
   #add(row: Row | Fault | undefined): void {

@@ -11,8 +11,8 @@ export type RecordedTask = readonly TraceRecord[];
 
 export type DraftRecord = { -readonly [Field in keyof TraceRecord]: TraceRecord[Field] };
 
-/** What Nextflow writes when it got no exit code. */
-const NO_EXIT = 2 ** 31 - 1;
+/** Nextflow's exit code for a job that was killed before it could leave one. */
+export const NO_EXIT = 2 ** 31 - 1;
 const NONE: readonly never[] = Object.freeze([]);
 /** Human units round a duration, so a retry can seem to begin before the failure ends. */
 const ROUNDING = 1000;

@@ -1,0 +1,116 @@
+// Advice as a config for Nextflow, as one for allot, and as the policy that the first describes.
+import { Document, isScalar, type YAMLMap } from 'yaml';
+import { NO_EXIT } from '../../formats/trace-reader/records.ts';
+import type { Plugin } from '../../host/plugin.ts';
+import { defined } from '../../model/plain.ts';
+import { GB, MB } from '../../model/units.ts';
+import { type Advice, RETRIES, SHORTAGE_EXITS } from './advise.ts';
+import { MINUTE } from './sizing.ts';
+
+const NEXTFLOW_HEAD = `// Written by allot advise. Use it with: nextflow run -c THIS_FILE
+// Lower requests need retries, so each block replaces your errorStrategy and maxRetries.
+// A list holds the request of each attempt, and its last amount is the cap.
+// If that is more than your machines have, set process.resourceLimits.`;
+
+const ALLOT_HEAD = ` Written by allot advise. Use it with: allot run --config THIS_FILE
+ Lower requests need retries, so retry and scale replace your own strategy.`;
+
+export function nextflowConfig(all: readonly Advice[]): string {
+  const exits = [...SHORTAGE_EXITS, NO_EXIT].join(', ');
+  const byAttempt = (rungs: readonly string[]): string =>
+    `{ [${rungs.join(', ').replace(/(?<=\d) /g, '.')}][Math.min(task.attempt, ${rungs.length}) - 1] }`;
+
+  const blocks = all.map((advice) => {
+    const { process, cpus, memory, time, otherwise, evidence } = advice;
+    const selector = `withName: '${patternOf(process).replace(/['\\]/g, '\\$&')}'`;
+    const comments = evidence.map((line) => `// ${line}`);
+    if (!hasAmounts(advice)) return [`// No advice for ${selector}`, ...comments];
+    const settings = [
+      cpus && `cpus = ${cpus}`,
+      memory && `memory = ${byAttempt(memory.map(sizeText))}`,
+      time && `time = ${byAttempt(time.map(timeText))}`,
+      `errorStrategy = { task.attempt <= ${RETRIES} && task.exitStatus in [${exits}] ? 'retry' : '${otherwise}' }`,
+      `maxRetries = ${RETRIES}`,
+    ].filter((line) => typeof line === 'string');
+    return [`${selector} {`, ...[...comments, ...settings].map((line) => `    ${line}`), '}'];
+  });
+  const body = blocks.map((lines) => lines.map((line) => `    ${line}\n`).join('')).join('\n');
+  return `${NEXTFLOW_HEAD}\n\nprocess {\n${body}}\n`;
+}
+
+export function allotConfig(all: readonly Advice[]): string {
+  const document = new Document();
+  const blocks = (advised: readonly Advice[], settingsOf: (advice: Advice) => object): YAMLMap => {
+    const map = document.createNode({}) as YAMLMap;
+    for (const advice of advised) {
+      const settings = document.createNode(settingsOf(advice), { flow: true });
+      map.items.push(document.createPair(patternOf(advice.process), settings));
+    }
+    return map;
+  };
+  const requests = blocks(all, ({ cpus, memory, time }) => ({
+    cpus,
+    memory: memory && sizeText(memory[0]!),
+    time: time && timeText(time[0]!),
+  }));
+  for (const [i, { key }] of requests.items.entries())
+    if (isScalar(key)) key.commentBefore = all[i]!.evidence.map((line) => ` ${line}`).join('\n');
+  const growth = blocks(all.filter(hasAmounts), ({ memory, time }) => ({
+    memory: memory && { list: memory.slice(1).map(sizeText) },
+    time: time && { list: time.slice(1).map(timeText) },
+  }));
+  const ignored = blocks(
+    all.filter(({ otherwise }) => otherwise === 'ignore'),
+    ({ otherwise }) => ({ otherwise }),
+  );
+
+  document.commentBefore = ALLOT_HEAD;
+  document.contents = document.createNode({
+    plugins: [
+      { name: 'requests', options: { withName: requests } },
+      { name: 'scale', options: { withName: growth } },
+      ignored.items.length > 0 ? { name: 'retry', options: { withName: ignored } } : 'retry',
+    ],
+  });
+  return document.toString({ lineWidth: 0 });
+}
+
+/** Does what the Nextflow config would, so that its saving can be replayed. */
+export function pluginOf(all: readonly Advice[]): Plugin {
+  const byProcess = new Map(all.map((advice) => [advice.process, advice]));
+  return {
+    name: 'advice',
+    setup: () => ({
+      beforeSubmit({ task, number }) {
+        const { cpus, memory, time } = byProcess.get(task.name)!;
+        const rung = (rungs?: readonly number[]): number | undefined =>
+          rungs?.[Math.min(number, rungs.length) - 1];
+        return { resources: defined({ cpus, memory: rung(memory), time: rung(time) }) };
+      },
+      onFailure: ({ attempt }) => (attempt.number <= RETRIES ? { action: 'retry' } : undefined),
+    }),
+  };
+}
+
+function hasAmounts({ cpus, memory, time }: Advice): boolean {
+  return Boolean(cpus ?? memory ?? time);
+}
+
+/** A pattern for just this name, in Java and JavaScript alike. A selector's ends are trimmed. */
+function patternOf(name: string): string {
+  return name
+    .replace(/[\\^$.*+?()[\]{}|]|^!/g, '\\$&')
+    .replace(/[\p{Cc}\p{Zl}\p{Zp}]|^\s|\s$/gu, (char) => {
+      const code = char.charCodeAt(0).toString(16);
+      return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
+    });
+}
+
+function sizeText(bytes: number): string {
+  return bytes % GB === 0 ? `${bytes / GB} GB` : `${Math.ceil(bytes / MB)} MB`;
+}
+
+function timeText(time: number): string {
+  const minutes = Math.ceil(time / MINUTE);
+  return minutes % 60 === 0 ? `${minutes / 60} h` : `${minutes} min`;
+}

@@ -1,0 +1,117 @@
+// Two ways to put recorded tasks through the real host on a virtual clock.
+import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import { createHost } from '../../host/create.ts';
+import type { Host } from '../../host/host.ts';
+import type { HostOptions } from '../../host/options.ts';
+import type { Plugin } from '../../host/plugin.ts';
+import type { TaskResult } from '../../host/run.ts';
+import type { TaskInput } from '../../model/task.ts';
+import { VirtualClock } from '../../testing/clock.ts';
+import { outcomeOf } from './job.ts';
+
+/** A policy, as the options of its host. */
+export type Policy = Omit<HostOptions, 'clock' | 'simulated'>;
+
+/** Measured tasks in order of submission, and how each is declared to the host. */
+export interface Workload {
+  readonly tasks: readonly RecordedTask[];
+  readonly declare: (task: RecordedTask) => TaskInput;
+}
+
+/** How long a cluster takes over a workload. */
+export interface Finish {
+  /** Milliseconds. */
+  readonly time: number;
+  readonly lostTasks: number;
+}
+
+const MOST_ATTEMPTS = 100;
+/** So many tasks wait for a cluster at once, and the rest follow as they end. It bounds the memory. */
+const MOST_QUEUED = 50_000;
+
+const PATIENCE: Plugin = {
+  name: 'replay',
+  enforce: 'post',
+  setup: () => ({
+    onFailure: ({ attempt }) =>
+      attempt.number < MOST_ATTEMPTS
+        ? undefined
+        : { action: 'finish', reason: `it was still failing after ${MOST_ATTEMPTS} attempts` },
+  }),
+};
+
+/**
+ * Sizes each task at its recorded submission, and settles all its attempts at its recorded
+ * completion. So a policy knows only of the tasks that had ended by then. A cluster is for fit only.
+ */
+export async function onRecordedTimes(
+  { tasks, declare }: Workload,
+  { cluster, ...policy }: Policy,
+  onEnd: (task: RecordedTask, result: TaskResult) => void,
+): Promise<void> {
+  await drive(tasks, { fleet: cluster, ...policy }, async (host, clock, track) => {
+    const until = (time: number): Promise<void> => clock.sleep(Math.max(0, time - clock.now()));
+    for (const task of tasks) {
+      // Timers fire in the order of their setting, so what ends at this very time ends first.
+      await until(task[0]!.submit);
+      const measured = task.at(-1)!;
+      const result = host.run(declare(task), async ({ number, resources }) => {
+        if (number === 1) await until(measured.complete);
+        return outcomeOf(measured, resources);
+      });
+      track(result.then((ended) => onEnd(task, ended)));
+    }
+  });
+}
+
+/** Queues all the tasks at once on the policy's cluster, and lets each attempt take its time. */
+export async function onCluster(
+  { tasks, declare }: Workload,
+  policy: Policy,
+  outcomeFor: typeof outcomeOf = outcomeOf,
+): Promise<Finish> {
+  let lostTasks = 0;
+  const time = await drive(tasks, policy, (host, clock, track) => {
+    const unsent = tasks.values();
+    const sendInTurn = async (): Promise<void> => {
+      for (const task of unsent) {
+        const { status } = await host.run(declare(task), async ({ resources }) => {
+          const outcome = outcomeFor(task.at(-1)!, resources);
+          await clock.sleep(outcome.usage!.realtime!);
+          return outcome;
+        });
+        if (status !== 'completed') lostTasks++;
+      }
+    };
+    for (let i = Math.min(tasks.length, MOST_QUEUED); i > 0; i--) track(sendInTurn());
+  });
+  return { time, lostTasks };
+}
+
+/** Gives `submit` a host, waits for all the work that it tracks, and says how long that took. */
+async function drive(
+  tasks: readonly RecordedTask[],
+  policy: Policy,
+  submit: (host: Host, clock: VirtualClock, track: (work: Promise<void>) => void) => unknown,
+): Promise<number> {
+  const start = tasks[0]![0]!.submit;
+  const clock = new VirtualClock(start);
+  const plugins = [...(policy.plugins ?? []), PATIENCE];
+  const host = await createHost({ ...policy, plugins, clock, simulated: true });
+  const unfinished = new Set<Promise<void>>();
+  const track = (work: Promise<void>): void => {
+    unfinished.add(work);
+    // Work that fails stays in the set, so that its error is thrown below.
+    work.then(
+      () => unfinished.delete(work),
+      () => {},
+    );
+  };
+  try {
+    await submit(host, clock, track);
+    await Promise.all(unfinished);
+    return clock.now() - start;
+  } finally {
+    await host.close();
+  }
+}

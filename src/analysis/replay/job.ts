@@ -1,0 +1,55 @@
+// A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
+import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import { groupBy } from '../../model/group-by.ts';
+import type { Outcome } from '../../model/outcome.ts';
+import { defined } from '../../model/plain.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import type { Resources } from '../../model/resources.ts';
+import { MB } from '../../model/units.ts';
+import { busyCpusOf, runtimeOf } from './account.ts';
+
+/** Whether a record says what its task needs. A peak of 0 is no measurement. */
+export function isMeasured(record: TraceRecord): boolean {
+  return record.status === 'COMPLETED' && (record.peakRss ?? 0) > 0 && runtimeOf(record) > 0;
+}
+
+/** What an attempt asked for, as far as the trace says. */
+export function requestOf(record: TraceRecord): Resources {
+  const { cpus, memory = 0, time, accelerator, acceleratorType: type } = record;
+  return defined({
+    cpus: cpus ? Math.ceil(cpus) : undefined,
+    memory: memory >= MB ? memory : undefined,
+    time: time ? Math.ceil(time) : undefined,
+    accelerator: accelerator ? defined({ count: Math.ceil(accelerator), type }) : undefined,
+  });
+}
+
+/**
+ * Makes the lookup of what a task declared: the request of its first attempt. Where the trace has
+ * only a later one, that is the median first request of its process.
+ */
+export function declarations(tasks: readonly RecordedTask[]): (task: RecordedTask) => Resources {
+  const firsts = tasks.map(([first]) => first!).filter(({ attempt }) => attempt === 1);
+  const medians = new Map<string, TraceRecord>();
+  for (const [process, same] of groupBy(firsts, (record) => record.process))
+    medians.set(process, same.sort((a, b) => (a.memory ?? 0) - (b.memory ?? 0))[same.length >> 1]!);
+  return ([first]) => requestOf((first!.attempt > 1 && medians.get(first!.process)) || first!);
+}
+
+/**
+ * How an attempt with these resources would end, judging by the one that was measured. A failure
+ * tells the policy only what a real one would: that the request was too small.
+ */
+export function outcomeOf(measured: TraceRecord, resources: Resources): Outcome {
+  const { cpus = 1, memory = Infinity, time = Infinity } = resources;
+  const { peakRss = 0, peakVmem, rchar, wchar, readBytes, writeBytes } = measured;
+  const busy = busyCpusOf(measured);
+  const runtime = runtimeOf(measured);
+  const realtime = runtime * Math.max(1, Math.min(measured.cpus ?? 0, busy ?? 0) / cpus);
+
+  if (time < realtime) return { cause: 'timeout', exitCode: 140, usage: { realtime: time } };
+  if (memory < peakRss)
+    return { cause: 'out-of-memory', exitCode: 137, usage: { realtime, peakRss: memory } };
+  const cpuTime = busy === undefined ? undefined : busy * runtime;
+  return { usage: { realtime, cpuTime, peakRss, peakVmem, rchar, wchar, readBytes, writeBytes } };
+}

@@ -1,0 +1,87 @@
+// What a replay left out or assumed, in words.
+import type { Trace } from '../../formats/trace-reader/read.ts';
+import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import { invalid } from '../../model/errors.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { counted } from '../../model/shape.ts';
+import { isMeasured } from './job.ts';
+import type { ReplayOptions } from './replay.ts';
+
+export const RECORD_MORE =
+  "trace.fields = 'task_id,hash,process,tag,name,status,exit,attempt,cpus,memory,time,submit,start,complete,duration,realtime,%cpu,peak_rss,rchar,wchar'";
+
+/** The tasks that completed and were measured. If there are none, it throws and says why. */
+export function measuredTasks(tasks: readonly RecordedTask[], file?: string): RecordedTask[] {
+  const measured = tasks.filter((task) => isMeasured(task.at(-1)!));
+  if (measured.length > 0) return measured;
+  const fix = tasks.some((task) => task.at(-1)!.status === 'COMPLETED')
+    ? ` Nextflow measures them on Linux, given ps and ${RECORD_MORE}.`
+    : '';
+  throw invalid(`no task shows what it needs: ${whyUnmeasured(tasks)}.${fix}`, { file });
+}
+
+/** `2 tasks never completed, and 1 task has no peak_rss or realtime above 0`. */
+export function whyUnmeasured(tasks: readonly RecordedTask[]): string {
+  const lasts = tasks.map((task) => task.at(-1)!).filter((record) => !isMeasured(record));
+  const lost = lasts.filter(({ status }) => status !== 'COMPLETED').length;
+  const blank = lasts.length - lost;
+  return [
+    lost > 0 && `${counted(lost, 'task')} never completed`,
+    blank > 0 && `${counted(blank, 'task')} recorded no peak_rss or no realtime above 0`,
+  ]
+    .filter(Boolean)
+    .join(', and ');
+}
+
+export function notesOn(
+  trace: Trace,
+  replayed: readonly RecordedTask[],
+  options: ReplayOptions,
+): string[] {
+  const { policies = [], cluster } = options;
+  const records = replayed.map((task) => task.at(-1)!);
+  const unenforced = records.filter(({ peakRss, memory }) => memory && peakRss! > memory).length;
+  const unknown = (['memory', 'cpus'] as const).flatMap((field) => {
+    const lacking = new Set(records.filter((one) => !one[field]).map(({ process }) => process));
+    return lacking.size > 0 ? `${field} for ${counted(lacking.size, 'process')}` : [];
+  });
+  const ifReplayed = [
+    replayed.length < trace.tasks.length && `Not replayed: ${whyUnmeasured(trace.tasks)}.`,
+    !trace.timed && 'The trace has no dates, so its tasks run one after another.',
+    unenforced > 0 &&
+      `${counted(unenforced, 'task')} used more memory than was requested and lived. Under a policy, that fails.`,
+    ...labelNotes(replayed, options),
+  ];
+  return [
+    ...(policies.length > 0 ? ifReplayed : []),
+    (cluster !== undefined || policies.some((policy) => policy.cluster !== undefined)) &&
+      'A trace holds no dependencies. The time to finish is for all tasks queued at once, in their recorded order, so a real run takes longer.',
+    unknown.length > 0 &&
+      `The trace has no request of ${unknown.join(', nor of ')}. What is unknown stays out of every saving. To record it, set:\n  ${RECORD_MORE}`,
+  ].filter((note) => note !== false);
+}
+
+function labelNotes(tasks: readonly RecordedTask[], options: ReplayOptions): string[] {
+  const { policies = [], labels } = options;
+  const own = new Map(tasks.map(([first]) => [first!.process, first!.labels]));
+  const assumed = groupBy(
+    [...own.keys()].filter((process) => labels?.has(process)),
+    (process) => labels!.get(process)!.join(' and '),
+  );
+  const bare = [...own].filter(([process, its]) => its.length === 0 && !labels?.has(process));
+  const needsLabels = policies
+    .flatMap(({ plugins = [] }) => plugins)
+    .some((one) => one.labels?.length || one.selectors?.some(({ by }) => by === 'withLabel'));
+
+  const counts = [...assumed].map(
+    ([label, all]) => `${label} for ${counted(all.length, 'process')}`,
+  );
+  return [
+    ...(counts.length > 0 ? [`Labels assumed: ${counts.join(', ')}.`] : []),
+    ...(needsLabels && bare.length > 0
+      ? [
+          `No label is assumed for ${counted(bare.length, 'process')}, since the trace has none. A policy takes the recorded request, if any, as declared. Give labels with --labels.`,
+        ]
+      : []),
+  ];
+}

@@ -1,0 +1,142 @@
+// What a recorded run cost, and what it would have cost under other policies. docs/traces.md has the rules.
+import type { Skipped, Trace } from '../../formats/trace-reader/read.ts';
+import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import type { TaskResult } from '../../host/run.ts';
+import { defined } from '../../model/plain.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import {
+  type Account,
+  accountOf,
+  type Accounts,
+  accountsOf,
+  costOf,
+  Ledger,
+  type Measure,
+  MEASURES,
+  type Prices,
+  runtimeOf,
+} from './account.ts';
+import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
+import { declarations, requestOf } from './job.ts';
+import type { Labels } from './labels.ts';
+import { measuredTasks, notesOn } from './notes.ts';
+
+export interface ReplayOptions {
+  /** Each has its `name` in the result. */
+  readonly policies?: readonly (Policy & { readonly name: string })[];
+  /** Where the recorded requests are queued. A policy's are queued on its own cluster. */
+  readonly cluster?: Policy['cluster'];
+  readonly labels?: Labels;
+  readonly prices?: Prices;
+}
+
+/** Reserved hours, or money, of the tasks that a policy completed and whose requests are known. */
+export interface Saving {
+  /** What those tasks reserved in the recorded run. */
+  of: number;
+  /** Below 0 if the policy reserved more. */
+  saved: number;
+}
+
+export interface PolicyReplay extends Accounts {
+  readonly name: string;
+  readonly saving: Partial<Record<Measure | 'cost', Saving>>;
+  /** The first task that it lost, and why. */
+  readonly firstLoss?: string;
+  readonly finish?: Finish;
+}
+
+export interface Replay {
+  /** Every task of the trace. */
+  readonly recorded: Accounts;
+  /** The recorded figures of the tasks that were replayed: those that completed and were measured. */
+  readonly baseline: Accounts & { readonly finish?: Finish };
+  readonly policies: readonly PolicyReplay[];
+  readonly skipped: readonly Skipped[];
+  /** What was left out or assumed. */
+  readonly notes: readonly string[];
+}
+
+/** Throws if no task of the trace can be replayed. */
+export async function replay(trace: Trace, options: ReplayOptions = {}): Promise<Replay> {
+  const { policies = [], cluster, labels, prices } = options;
+  const tasks = measuredTasks(trace.tasks, trace.file);
+  const declaredBy = declarations(trace.tasks);
+  const workload: Workload = {
+    tasks,
+    declare(task) {
+      const { process: name, tag, inputSize, labels: own } = task[0]!;
+      const given = labels?.get(name) ?? own;
+      return defined({ name, tag, inputSize, labels: given, resources: declaredBy(task) });
+    },
+  };
+
+  const replayed: PolicyReplay[] = [];
+  for (const policy of policies) replayed.push(await replayPolicy(workload, policy, prices));
+  const finish = cluster === undefined ? undefined : await queueAsRecorded(tasks, cluster);
+  return {
+    recorded: accountsOf(trace.tasks, prices),
+    baseline: { ...accountsOf(tasks, prices), finish },
+    policies: replayed,
+    skipped: trace.skipped,
+    notes: notesOn(trace, tasks, options),
+  };
+}
+
+async function replayPolicy(
+  workload: Workload,
+  { name, ...policy }: Policy & { name: string },
+  prices?: Prices,
+): Promise<PolicyReplay> {
+  const ledger = new Ledger();
+  const saving: PolicyReplay['saving'] = {};
+  let firstLoss: string | undefined;
+  await onRecordedTimes(workload, policy, (task, result) => {
+    const account = accountOf(result.attempts.map((record) => asChosen(record, task[0]!)));
+    ledger.add(task[0]!.process, account);
+    if (result.status === 'completed') addSaving(saving, accountOf(task), account);
+    else firstLoss ??= `${task[0]!.name}: ${whyLost(result)}`;
+  });
+
+  if (prices && MEASURES.some((measure) => prices[measure] && saving[measure])) {
+    saving.cost = {
+      of: costOf(prices, (measure) => saving[measure]?.of),
+      saved: costOf(prices, (measure) => saving[measure]?.saved),
+    };
+  }
+  const finish = policy.cluster === undefined ? undefined : await onCluster(workload, policy);
+  return { name, ...ledger.close(prices), saving, firstLoss, finish };
+}
+
+/** The host gives one cpu to a task that declares none, which says nothing of its real request. */
+function asChosen(record: TraceRecord, recorded: TraceRecord): TraceRecord {
+  const isKnown = recorded.cpus || record.reasons.some(({ field }) => field === 'cpus');
+  return isKnown ? record : { ...record, cpus: undefined };
+}
+
+function addSaving(saving: PolicyReplay['saving'], before: Account, after: Account): void {
+  for (const measure of MEASURES) {
+    const [was, is] = [before[measure], after[measure]];
+    if (was.unknown || is.unknown || !was.reserved) continue;
+    const sum = (saving[measure] ??= { of: 0, saved: 0 });
+    sum.of += was.reserved;
+    sum.saved += was.reserved - is.reserved!;
+  }
+}
+
+function whyLost({ error, attempts }: TaskResult): string {
+  const { cause, attempt, errorReason = 'no plugin retries it' } = attempts.at(-1)!;
+  return error?.message ?? `${cause} on attempt ${attempt}, and ${errorReason}`;
+}
+
+/** Each recorded attempt, failed ones too, holds its own request for its own runtime. */
+function queueAsRecorded(
+  tasks: readonly RecordedTask[],
+  cluster: Policy['cluster'],
+): Promise<Finish> {
+  const attempts: Workload = {
+    tasks: tasks.flatMap((task) => task.map((record) => [record])),
+    declare: ([record]) => ({ name: record!.process, resources: requestOf(record!) }),
+  };
+  return onCluster(attempts, { cluster }, (record) => ({ usage: { realtime: runtimeOf(record) } }));
+}

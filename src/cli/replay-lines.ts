@@ -1,0 +1,133 @@
+// A replay, as tables for a person.
+import type { Account, Accounts, Measure } from '../analysis/replay/account.ts';
+import type { Finish } from '../analysis/replay/drive.ts';
+import type { PolicyReplay, Replay, Saving } from '../analysis/replay/replay.ts';
+import { counted } from '../model/shape.ts';
+import { formatDuration } from '../model/units.ts';
+
+const WORST = 5;
+const UNITS = { memory: 'GB-hours', cpu: 'cpu-hours', gpu: 'GPU-hours', cost: 'cost' } as const;
+
+type Column = readonly [over: string, heading: string, cell: (account: Account) => string];
+type Line = readonly [title: string, account?: Account];
+
+export function replayLines({ recorded, baseline, policies, notes }: Replay): string[] {
+  const columns = columnsFor([recorded, ...policies].map(({ total }) => total));
+  const under = (of: (accounts: Accounts) => Account | undefined, indent: string): Line[] => {
+    const isPart = policies.length > 0 && of(baseline)?.tasks !== of(recorded)!.tasks;
+    const lines: Line[] = [
+      ['recorded', of(recorded)],
+      ['  replayed part', isPart ? of(baseline) : undefined],
+      ...policies.map((policy): Line => [policy.name, of(policy)]),
+    ];
+    return lines.filter(([, account]) => account).map(([title, one]) => [indent + title, one]);
+  };
+  const all = recorded.processes.map(({ process }) => process);
+  const worst = recorded.processes.slice(0, WORST).flatMap((account): Line[] => {
+    const title = shortName(account.process, all);
+    const same = ({ processes }: Accounts): Account | undefined =>
+      processes.find(({ process }) => process === account.process);
+    return policies.length > 0 ? [[title], ...under(same, '  ')] : [[title, account]];
+  });
+
+  const finishes = [{ ...baseline, name: 'recorded' }, ...policies].flatMap(({ name, finish }) =>
+    finish ? `  ${name}: ${finishOf(finish)}` : [],
+  );
+  const paragraphs = [
+    table(columns, [
+      ...under(({ total }) => total, ''),
+      [''],
+      [all.length > WORST ? `Worst ${WORST} of ${all.length}:` : 'By process:'],
+      ...worst,
+    ]),
+    policies.flatMap(verdictOn),
+    finishes.length > 0 ? ['Time to finish on the cluster:', ...finishes] : [],
+    notes,
+    policies.length > 0 ? [] : ['To see what a policy would have cost, add --plugin learn.'],
+  ];
+  return paragraphs.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
+}
+
+/** `saves 1,200 GB-hours (41%) and 3 cpu-hours (2%)`; undefined if no request is known. */
+export function savingsOf({ saving }: PolicyReplay): string | undefined {
+  const parts = Object.entries<Saving>(saving).map(([key, { of, saved }]) => {
+    const share = Math.round((100 * saved) / of);
+    const unit = key === 'cost' ? 'in cost' : UNITS[key as Measure];
+    const amount = `${figure(Math.abs(saved))} ${unit} (${Math.abs(share)}%)`;
+    return Math.abs(saved) > of * 1e-9 && `${saved > 0 ? 'saves' : 'adds'} ${amount}`;
+  });
+  if (parts.length === 0) return undefined;
+  return parts.filter(Boolean).join(', ') || 'reserves the same';
+}
+
+function verdictOn(policy: PolicyReplay): string[] {
+  const { name, total, firstLoss } = policy;
+  const savings = savingsOf(policy);
+  const lost = `${name} loses ${counted(total.lostTasks, 'task')}, left out of any saving.`;
+  return [
+    ...(savings ? [`${name} ${savings}.`] : []),
+    ...(firstLoss ? [lost, `  The first is ${firstLoss}`] : []),
+  ];
+}
+
+function finishOf({ time, lostTasks }: Finish): string {
+  const lost = lostTasks > 0 ? `, without ${counted(lostTasks, 'task')} that it loses there` : '';
+  return formatDuration(time) + lost;
+}
+
+function columnsFor(totals: readonly Account[]): Column[] {
+  const measures = (['memory', 'cpu', 'gpu', 'cost'] as const).filter(
+    (key) => key === 'memory' || key === 'cpu' || totals.some((total) => total[key]?.reserved),
+  );
+  return [
+    ['', 'tasks', ({ tasks }) => tasks.toLocaleString('en')],
+    ...measures.flatMap((key): Column[] => {
+      const pair: Column[] = [
+        [UNITS[key], 'reserved', (account) => figure(account[key]?.reserved)],
+        ['', 'wasted', (account) => figure(account[key]?.wasted)],
+      ];
+      if (key === 'cost' || !totals[0]![key].unknown) return pair;
+      // With requests unknown, use is all that the trace can tell.
+      const used: Column = ['', 'used', (account) => figure(account[key].used)];
+      return totals.some((total) => total[key].reserved !== undefined)
+        ? [...pair, used]
+        : [[UNITS[key], used[1], used[2]]];
+    }),
+    ['failed', 'attempts', ({ failedAttempts }) => failedAttempts.toLocaleString('en')],
+    ['lost', 'tasks', ({ lostTasks }) => lostTasks.toLocaleString('en')],
+  ];
+}
+
+/** Figures are set to the right. A line with no account is only a title. */
+function table(columns: readonly Column[], lines: readonly Line[]): string[] {
+  const rows = [
+    ['', ...columns.map(([over]) => over)],
+    ['', ...columns.map(([, heading]) => heading)],
+    ...lines.map(([title, one]) => [title, ...(one ? columns.map(([, , cell]) => cell(one)) : [])]),
+  ];
+  const full = rows.filter((row) => row.length > 1);
+  const widths = full[0]!.map((_, i) => Math.max(...full.map((row) => row[i]!.length)));
+  return rows.map((row) =>
+    row
+      .map((cell, i) => (i > 0 ? cell.padStart(widths[i]!) : cell.padEnd(widths[i]!)))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+/** Whole numbers from 100, and three figures below that. */
+function figure(amount?: number): string {
+  if (amount === undefined) return '?';
+  if (amount > 0 && amount < 0.01) return '<0.01';
+  return amount.toLocaleString('en', {
+    maximumFractionDigits: amount >= 100 ? 0 : amount >= 10 ? 1 : 2,
+  });
+}
+
+/** The last part of a name such as `WF:SUB:ALIGN`, unless another process shares it. */
+function shortName(name: string, all: readonly string[]): string {
+  const lastPart = (whole: string): string => whole.slice(whole.lastIndexOf(':') + 1);
+  return all.some((other) => other !== name && lastPart(other) === lastPart(name))
+    ? name
+    : lastPart(name);
+}

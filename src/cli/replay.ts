@@ -1,0 +1,58 @@
+import type { Prices } from '../analysis/replay/account.ts';
+import { labelsFrom } from '../analysis/replay/labels.ts';
+import { replay as replayTrace } from '../analysis/replay/replay.ts';
+import { readText } from '../config/files.ts';
+import { loadTrace } from '../config/traces.ts';
+import { readDocument } from '../formats/document.ts';
+import { invalid } from '../model/errors.ts';
+import { loadPolicy, loadRival, type PolicyFlags } from './policy.ts';
+import { printJson, printLines, printWarning } from './print.ts';
+import { replayLines } from './replay-lines.ts';
+
+interface ReplayFlags extends PolicyFlags {
+  vs?: string[];
+  labels?: string;
+  price?: string;
+}
+
+const PRICED = { cpu: 'cpu', gb: 'memory', gpu: 'gpu' } as const;
+
+export default async function replay(path: string, flags: ReplayFlags): Promise<number> {
+  const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
+  const policy = await loadPolicy(flags);
+  const name = policy.plugins.map((plugin) => plugin.name).join(' + ');
+  const policies = name ? [{ ...policy, name }] : [];
+  for (const flag of flags.vs ?? [])
+    policies.push({ ...(await loadRival(flag, policy)), name: flag });
+  if (flags.history?.includes(path))
+    printWarning('the trace is also in --history, so the policies know its future.');
+
+  const trace = await loadTrace(path, printWarning);
+  const labels =
+    flags.labels === undefined
+      ? undefined
+      : labelsFrom(
+          readDocument(readText(flags.labels), { file: flags.labels }),
+          [...new Set(trace.records.map(({ process }) => process))],
+          printWarning,
+        );
+  const result = await replayTrace(trace, {
+    policies: policies.map((one) => ({ ...one, warn: printWarning })),
+    cluster: policy.cluster,
+    labels,
+    prices,
+  });
+
+  if (flags.json) printJson(result);
+  else printLines(replayLines(result));
+  return 0;
+}
+
+function pricesOf(flag: string): Prices {
+  const entries = flag.split(',').map((part) => {
+    const [, key, price] = /^\s*(cpu|gb|gpu)\s*=\s*(\d*\.?\d+)\s*$/.exec(part.toLowerCase()) ?? [];
+    if (key) return [PRICED[key as keyof typeof PRICED], Number(price)] as const;
+    throw invalid(`--price: cannot read "${part}". Write cpu=0.04,gb=0.005,gpu=1, or part of it.`);
+  });
+  return Object.fromEntries(entries);
+}

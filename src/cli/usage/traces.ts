@@ -1,0 +1,32 @@
+import { type Command, Option } from 'commander';
+import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
+
+export function declareTraceCommands(program: Command): void {
+  policyCommand(program, {
+    usage: 'replay <trace>',
+    description: 'Show what a recorded run wasted, and what a policy would have cost.',
+    example: 'replay trace.txt --plugin learn --vs tower',
+    load: () => import('../replay.ts'),
+  })
+    .option(...JSON_FLAG)
+    .option(
+      '--vs <policy>',
+      'another policy: a config file, or plugins between commas; repeatable',
+      collect,
+    )
+    .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
+    .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1');
+
+  command(program, {
+    usage: 'advise <trace...>',
+    description: 'Print requests for each process that fit what its tasks used.',
+    example: 'advise trace.txt > advice.config',
+    load: () => import('../advise.ts'),
+  })
+    .option(...JSON_FLAG)
+    .addOption(
+      new Option('--format <name>', 'the kind of config')
+        .choices(['nextflow', 'allot'])
+        .default('nextflow'),
+    );
+}
