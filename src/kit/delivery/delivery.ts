@@ -4,7 +4,7 @@ import { counted } from '../../model/shape.ts';
 import { Backlog } from './backlog.ts';
 import { after, type Call, type Setback, tryCall } from './call.ts';
 
-type Context = Pick<PluginContext, 'warn' | 'simulated'> & { readonly backfill?: boolean };
+type Context = Pick<PluginContext, 'warn' | 'simulated' | 'backfill'>;
 
 /** Each call returns the `Response` of its request. Times are milliseconds. */
 export interface DeliveryOptions<Item> {
@@ -72,7 +72,9 @@ class Courier<Item> implements Delivery<Item> {
   #problem?: string;
   /** Has the pause in hand, if any, look at its condition again. */
   #nudge?: () => void;
-  #onBatchTaken?: () => void;
+  /** Under `backfill`, the wait for the next batch to leave the backlog. */
+  #room?: Promise<void>;
+  #onRoom?: () => void;
 
   constructor(options: DeliveryOptions<Item>, context: Context) {
     const { batchSize = 100, buffer = 50_000 } = options;
@@ -94,8 +96,7 @@ class Courier<Item> implements Delivery<Item> {
       this.#context.warn('the endpoint is too far behind, so records are being left out.');
     this.#nudge?.();
     if (!this.#context.backfill || this.#backlog.size < this.#batchSize) return undefined;
-    const taken = new Promise<void>((resolve) => (this.#onBatchTaken = resolve));
-    return this.#inTime(taken);
+    return (this.#room ??= this.#inTime(new Promise((resolve) => (this.#onRoom = resolve))));
   }
 
   update(item: Item, key: string): void {
@@ -125,7 +126,12 @@ class Courier<Item> implements Delivery<Item> {
   #giveUp(): void {
     this.#stop.abort();
     this.#nudge?.();
-    this.#onBatchTaken?.();
+    this.#makeRoom();
+  }
+
+  #makeRoom(): void {
+    this.#room = undefined;
+    this.#onRoom?.();
   }
 
   /** Whether it got to the end. */
@@ -141,7 +147,7 @@ class Courier<Item> implements Delivery<Item> {
       else if (this.#closing) return !this.#last || this.#deliver(this.#last);
 
       const { items, records } = backlog.take(this.#batchSize);
-      this.#onBatchTaken?.();
+      this.#makeRoom();
       if (await this.#deliver((signal) => send(items, signal))) this.#arrived += records;
     }
     return false;

@@ -1,0 +1,46 @@
+import { invalid } from '../model/errors.ts';
+import { maskSecrets } from '../model/secrets.ts';
+import { counted } from '../model/shape.ts';
+import { suggest } from '../model/suggest.ts';
+import { parseDuration } from '../model/units.ts';
+import { exportRun } from '../workflow/export.ts';
+import { readRecordedRun } from '../workflow/recorded.ts';
+import { loadPolicy, type PolicyFlags } from './policy.ts';
+import { printJson, printLines, printWarning } from './print.ts';
+
+interface ExportFlags extends PolicyFlags {
+  only?: string[];
+}
+
+export default async function exportFolder(dir: string, flags: ExportFlags): Promise<number> {
+  const recorded = await readRecordedRun(dir);
+  const { plugins, hookTimeout = '30s' } = await loadPolicy(flags);
+  const names = plugins.map(({ name }) => name);
+  const { only = names } = flags;
+  const unknown = only.find((name) => !names.includes(name));
+  if (unknown)
+    throw invalid(`--only: "${unknown}" is not a plugin here. ${suggest(unknown, names)}`);
+  if (!recorded.end) printWarning('this run has not ended, so it is sent as cancelled.');
+
+  const exporters: { plugin: string; errors: string[] }[] = [];
+  for (const plugin of plugins.filter(({ name }) => only.includes(name))) {
+    const warned = new Set<string>();
+    const warn = (message: string): void => {
+      if (!warned.has(message)) printWarning(`${plugin.name}: ${maskSecrets(message)}`);
+      warned.add(message);
+    };
+    const options = { hookTimeout: parseDuration(hookTimeout), warn };
+    const errors = await exportRun(recorded, plugin, options);
+    if (errors) exporters.push({ plugin: plugin.name, errors });
+  }
+  if (exporters.length === 0)
+    throw invalid('no plugin takes records. Name an exporter, as in --plugin tower-export.');
+
+  const records = recorded.records.length;
+  const errors = exporters.flatMap((exporter) => exporter.errors.map((error) => `error: ${error}`));
+  const taken = exporters.filter((exporter) => exporter.errors.length === 0);
+  if (flags.json) printJson({ records, exporters });
+  else printLines(taken.map(({ plugin }) => `${plugin} took ${counted(records, 'record')}.`));
+  printLines(errors, process.stderr);
+  return errors.length > 0 ? 1 : 0;
+}

@@ -1,0 +1,46 @@
+// Tells an exporter of a run that is over, as a host would have told it at the time.
+import { systemClock } from '../host/clock.ts';
+import type { Summary } from '../host/events.ts';
+import { Hooks } from '../host/hooks.ts';
+import { install, type Plugin } from '../host/plugin.ts';
+import { AllotError } from '../model/errors.ts';
+import type { RecordedRun } from './recorded.ts';
+
+export interface ExportOptions {
+  readonly hookTimeout: number;
+  readonly warn: (message: string) => void;
+}
+
+/** What went wrong, each thing once. Undefined for a plugin that takes no records. */
+export async function exportRun(
+  recorded: RecordedRun,
+  plugin: Plugin,
+  { hookTimeout, warn }: ExportOptions,
+): Promise<string[] | undefined> {
+  const deadline = { timeout: hookTimeout, clock: systemClock };
+  const hooks = new Hooks(deadline);
+  const context = { warn, clock: systemClock, history: [], simulated: false, backfill: true };
+  try {
+    await install(plugin, hooks, Object.freeze(context), deadline);
+  } catch (error) {
+    if (error instanceof AllotError) return [error.message];
+    throw error;
+  }
+  if (!hooks.isTapped('onTrace')) return undefined;
+
+  const problems = new Set<string>();
+  const note = (errors: readonly AllotError[]): void =>
+    errors.forEach(({ message }) => problems.add(message));
+  note(await hooks.notify('onStart', recorded.run));
+  for (const record of recorded.records) note(await hooks.notify('onTrace', record));
+  note(await hooks.notify('onClose', summaryOf(recorded)));
+  return [...problems];
+}
+
+/** A run with no end is given as cancelled at its last record, so that nothing shows it as a success. */
+function summaryOf({ run, records, end }: RecordedRun): Summary {
+  const attempts = { COMPLETED: 0, FAILED: 0, ABORTED: 0 };
+  for (const { status } of records) attempts[status]++;
+  const complete = end?.time ?? records.at(-1)?.complete ?? run.start;
+  return { ...run, complete, status: end?.status ?? 'cancelled', attempts };
+}
