@@ -1,6 +1,6 @@
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { createTraceFormatter, definePlugin } from 'allot';
+import { createTraceFormatter, definePlugin, traceFields } from 'allot';
 import { z } from 'zod';
 
 /** Writes Nextflow's trace file, with a row as each attempt ends. */
@@ -8,12 +8,21 @@ export default definePlugin({
   name: 'trace-file',
   options: z.object({
     file: z.string().min(1).default('trace.txt'),
+    format: z.enum(['table', 'jsonl']).optional(),
+    fields: traceFields.optional(),
     raw: z.boolean().default(false),
+    sep: z
+      .string()
+      .regex(/^[^\w"\\\r\n]$/, 'must be one character, such as "," or ";".')
+      .optional(),
     overwrite: z.boolean().default(false),
   }),
-  setup({ file, raw, overwrite }, { simulated }) {
+  setup({ file, overwrite, format, ...layout }, { simulated }) {
     if (simulated) return {};
-    const formatter = createTraceFormatter({ raw });
+    const formatter = createTraceFormatter({
+      ...layout,
+      format: format ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'jsonl' : 'table'),
+    });
     const descriptor = create(file, overwrite);
     writeFileSync(descriptor, formatter.header);
     return {

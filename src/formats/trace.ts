@@ -51,6 +51,7 @@ const DEFAULT_COLUMNS: Record<string, Column> = {
   nodes: [(record) => list(record.nodes)],
   hostname: [(record) => record.hostname],
   workdir: [(record) => record.workdir],
+  task: [(record) => record.taskId],
 };
 
 /** Nextflow's fields that allot has no value for. They are known so that any `trace.fields` works. */
@@ -65,7 +66,6 @@ const COLUMNS = new Map<string, Column>([
     read_bytes: [(record) => record.readBytes, formatSize],
     write_bytes: [(record) => record.writeBytes, formatSize],
     cpu_time: [(record) => record.cpuTime, formatDuration],
-    task: [(record) => record.taskId],
     signal: [(record) => record.signal],
     message: [(record) => record.message],
     error_reason: [(record) => record.errorReason],
