@@ -1,6 +1,6 @@
 import { checkPolicy } from '../analysis/check/check.ts';
 import type { Finding } from '../analysis/check/finding.ts';
-import { loadJobspec } from '../config/files.ts';
+import { loadJobspec } from '../config/jobspec.ts';
 import { invalid } from '../model/errors.ts';
 import { counted } from '../model/shape.ts';
 import { headOf } from './attempts.ts';

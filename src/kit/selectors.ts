@@ -56,20 +56,27 @@ export function select<Options extends Blocks<object>>(
 ): Omit<Options, Selector['by']> {
   const { withLabel, withName, ...plain } = options;
   const settings = Object.assign(defined(plain), declared && defined(declared));
-  const apply = (blocks: Blocks<object>['withName'], texts: readonly string[]): void => {
-    for (const pattern in blocks)
-      if (matches(pattern, texts)) Object.assign(settings, defined(blocks[pattern]!));
-  };
-  apply(withLabel, labelsOf(task));
-  for (const name of namesOf(task)) apply(withName, [name]);
+  if (withLabel || withName)
+    for (const { by, pattern } of matchSelectors(selectorsIn(options), task))
+      Object.assign(settings, defined(options[by]![pattern]!));
   return settings;
 }
 
-/** Whether a selector applies to a task. */
-export function selects({ by, pattern }: Selector, task: Pick<Task, 'name' | 'labels'>): boolean {
-  return by === 'withLabel'
-    ? matches(pattern, labelsOf(task))
-    : namesOf(task).some((name) => matches(pattern, [name]));
+/** The selectors that apply to a task, weakest first, in the order that {@link select} describes. */
+export function matchSelectors<One extends Selector>(
+  selectors: readonly One[],
+  task: Pick<Task, 'name' | 'labels'>,
+): One[] {
+  const matching = (level: Selector['by'], texts: readonly string[]): One[] =>
+    selectors.filter(({ by, pattern }) => by === level && matches(pattern, texts));
+  return [
+    ...matching('withLabel', labelsOf(task)),
+    ...namesOf(task).flatMap((name) => matching('withName', [name])),
+  ];
+}
+
+export function selects(selector: Selector, task: Pick<Task, 'name' | 'labels'>): boolean {
+  return matchSelectors([selector], task).length > 0;
 }
 
 /** The selectors in options that {@link selectable} parsed. */
