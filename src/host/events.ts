@@ -34,6 +34,8 @@ export interface Run {
 export type Step = { readonly attempt: Attempt } & (
   | { readonly state: 'waiting'; readonly waitingFor: string }
   | { readonly state: 'running'; readonly nodes: readonly string[] }
+  /** A caller gave up its wait or its lease, or a group got its own. A record may never follow. */
+  | { readonly state: 'withdrawn' }
 );
 
 /**

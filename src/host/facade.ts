@@ -17,7 +17,9 @@ import { andThen } from './soon.ts';
 
 export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host {
   const { hooks, notices, admission, clock } = lifecycle.parts;
-  const leases = new Leases();
+  const withdraw = (attempt: Attempt): void =>
+    notices.progress(() => ({ state: 'withdrawn', attempt }));
+  const leases = new Leases(withdraw);
   const working = new Set<Promise<unknown>>();
   let closing: Promise<void> | undefined;
 
@@ -133,7 +135,9 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
       const bookings = options.held
         ? outer.booker.alreadyHeld(attempt, options.held)
         : outer.booker.bookingsFor(attempt);
-      return new HeldGroup(await admission.acquire(bookings, ticket), outer, books);
+      const turn = admission.acquire(bookings, ticket);
+      const lease = turn instanceof Promise ? await turn.finally(() => withdraw(attempt)) : turn;
+      return new HeldGroup(lease, outer, books);
     },
 
     close({ status } = {}) {

@@ -11,12 +11,20 @@ export class Leases {
   readonly #awaited = new Set<string>();
   readonly #held = new Map<string, HeldLease>();
   readonly #released = new Map<string, HeldLease>();
+  readonly #onWithdrawn: (attempt: Attempt) => void;
+
+  constructor(onWithdrawn: (attempt: Attempt) => void) {
+    this.#onWithdrawn = onWithdrawn;
+  }
 
   /** Keeps an attempt from a second lease while it waits for its first. */
   async awaiting(attempt: Attempt, turn: Soon<HeldLease>): Promise<HeldLease> {
     this.#awaited.add(attempt.id);
     try {
       return await turn;
+    } catch (error) {
+      this.#onWithdrawn(attempt);
+      throw error;
     } finally {
       this.#awaited.delete(attempt.id);
     }
@@ -30,6 +38,7 @@ export class Leases {
       this.#released.set(id, lease);
       if (this.#released.size > MOST_RELEASED)
         this.#released.delete(this.#released.keys().next().value!);
+      this.#onWithdrawn(lease.attempt);
     };
   }
 
