@@ -2,7 +2,10 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import type { AllotError } from '../model/errors.ts';
+import { declareEmbeddingCommands } from './usage/embedding.ts';
 import { declarePolicyCommands } from './usage/policies.ts';
+import { declareRecordCommands } from './usage/records.ts';
+import { declareTraceCommands } from './usage/traces.ts';
 import { declareWorkflowCommands } from './usage/workflows.ts';
 
 const { version } = createRequire(import.meta.url)('allot/package.json') as { version: string };
@@ -16,6 +19,9 @@ const program = new Command('allot')
 
 declareWorkflowCommands(program);
 declarePolicyCommands(program);
+declareEmbeddingCommands(program);
+declareTraceCommands(program);
+declareRecordCommands(program);
 
 // A reader that has gone, as after `| head`, is no reason to abandon running tasks.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
