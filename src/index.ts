@@ -47,8 +47,9 @@ export type { Rejection } from './host/rejection.ts';
 export type { Executor, TaskResult } from './host/run.ts';
 export type { Group } from './host/site.ts';
 
-export { type Config, defineConfig } from './kit/config.ts';
+export { type Config, defineConfig, type SlurmOptions } from './kit/config.ts';
 export { createDelivery, type Delivery, type DeliveryOptions } from './kit/delivery/delivery.ts';
+export { importPeers } from './kit/peers.ts';
 export { select, selectable, type Selector, selects } from './kit/selectors.ts';
 export { type Shortage, SHORTAGES } from './kit/shortages.ts';
 export {

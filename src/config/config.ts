@@ -9,7 +9,7 @@ import { readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../host/causes.ts';
 import type { HostOptions } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../host/plugin.ts';
-import type { Config } from '../kit/config.ts';
+import { type Config, type SlurmOptions, slurmSchema } from '../kit/config.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText } from './files.ts';
@@ -23,6 +23,7 @@ export interface LoadedConfig extends Pick<
 > {
   plugins: Plugin[];
   cluster?: Cluster;
+  slurm?: SlurmOptions;
 }
 
 const DEFAULT_FILES = ['ts', 'js', 'yaml', 'yml', 'json'].map(
@@ -40,6 +41,7 @@ export const configSchema = z.strictObject({
   plugins: z.array(z.unknown()).default([]),
   cluster: z.unknown().optional(),
   causes: causesSchema.optional(),
+  slurm: slurmSchema.optional(),
   sched: z.unknown().optional(),
   strategy: z.enum(STRATEGIES).optional(),
   hookTimeout: duration.optional(),

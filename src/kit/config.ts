@@ -1,5 +1,26 @@
+import { z } from 'zod';
 import type { HostOptions } from '../host/options.ts';
 import type { Plugin } from '../host/plugin.ts';
+import { listOf, text, timeLimit, word } from '../model/schema.ts';
+
+export const slurmSchema = z.strictObject({
+  partition: word.optional(),
+  account: text.optional(),
+  args: listOf(
+    text.pipe(
+      z
+        .string()
+        .regex(/^(-\S*|--[\w-]+=.*)$/s, 'must be one flag with its value, as in "--qos=high".'),
+    ),
+  ).default([]),
+  maxJobs: z.int().min(1).default(100),
+  pollInterval: timeLimit.default(15_000),
+});
+
+/** The config's `slurm` section. docs/slurm.md describes it. */
+export type SlurmOptions = z.input<typeof slurmSchema>;
+
+export type SlurmSettings = z.output<typeof slurmSchema>;
 
 /** What `allot.config.{ts,js,yaml,json}` holds. */
 export interface Config extends Pick<
@@ -10,6 +31,8 @@ export interface Config extends Pick<
   plugins?: readonly (Plugin | string | { name: string; options?: unknown })[];
   /** A cluster, its description, or the path of a file that holds one. */
   cluster?: HostOptions['cluster'];
+  /** For `--executor slurm`. */
+  slurm?: SlurmOptions;
   /** Short for the `sched` plugin with these options, placed first. */
   sched?: Readonly<Record<string, object>>;
 }

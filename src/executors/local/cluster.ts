@@ -3,7 +3,7 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import { booksOf, type ClusterInput } from '../../formats/cluster.ts';
 import { inheritedDevices } from './devices.ts';
 import { discoverMachine } from './discover.ts';
-import { CAN_MEASURE } from './tree.ts';
+import { HAS_PROC } from './proc.ts';
 
 /** The cluster as described. If that has no tree, this machine is the tree, under the same meters. */
 export function localCluster(described: Cluster | ClusterInput = {}): Books {
@@ -14,7 +14,7 @@ export function localCluster(described: Cluster | ClusterInput = {}): Books {
 
 /** Warnings of what this machine cannot do for a cluster. */
 export function localLimits({ topology }: Books): string[] {
-  const limits = CAN_MEASURE ? [] : ['memory is measured and enforced only on Linux.'];
+  const limits = HAS_PROC ? [] : ['memory is measured and enforced only on Linux.'];
   if (!topology.types.has('core'))
     limits.push('the cluster has no type "core", so no cpus are booked.');
   const devices = inheritedDevices()?.length ?? Infinity;

@@ -1,5 +1,8 @@
 // Reads Linux's /proc. A process can end at any moment, so every read may come back empty.
+import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+
+export const HAS_PROC: boolean = process.platform === 'linux';
 
 export interface Process {
   readonly pid: number;
@@ -55,4 +58,29 @@ export function proportionalOf(pid: number): number {
 export function variableOf(pid: number, name: string): string | undefined {
   const entries = read(pid, 'environ').split('\0');
   return entries.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1);
+}
+
+/** The processes that were started with a variable at this value. Only Linux can tell. */
+export function markedWith(name: string, value: string): number[] {
+  return HAS_PROC ? listPids().filter((pid) => variableOf(pid, name) === value) : [];
+}
+
+/** Empty if the process has ended. */
+export function commandLineOf(pid: number): string {
+  return HAS_PROC ? read(pid, 'cmdline') : ps(pid, 'args');
+}
+
+/** Tells a process from all others that this machine gives the same id. Empty if it has ended. */
+export function birthOf(pid: number): string {
+  if (!HAS_PROC) return ps(pid, 'lstart');
+  const key = commandLineOf(pid) && processOf(pid)?.key;
+  return key ? `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${key}` : '';
+}
+
+function ps(pid: number, field: string): string {
+  const env = { PATH: process.env.PATH, TZ: 'UTC' };
+  return spawnSync('ps', ['-ww', '-o', `${field}=`, '-p', `${pid}`], {
+    encoding: 'utf8',
+    env,
+  }).stdout.trim();
 }

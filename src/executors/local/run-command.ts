@@ -1,19 +1,21 @@
-import { existsSync, mkdirSync, mkdtempSync } from 'node:fs';
-import { constants, hostname, tmpdir } from 'node:os';
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Lease } from '../../host/lease.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { invalid } from '../../model/errors.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { defined } from '../../model/plain.ts';
+import { CLAIM, exitIn, programOf, RUN } from '../workdir.ts';
 import { inheritedDevices, visibleDevices } from './devices.ts';
 import { launch } from './launcher.ts';
-import { endOfStderr, reportedCpuTime, wrapped } from './output.ts';
+import { outcomeOf } from './outcome.ts';
 import { Supervisor } from './supervisor.ts';
 import { MARK } from './tree.ts';
 
+const WRAPPER = `allot_dir=$1; allot_who=$$; shift; ${CLAIM}; ${RUN}`;
+
 export interface CommandOptions {
-  /** The folder for `stdout`, `stderr` and `exit`. The default is a new temporary one, which is kept. */
+  /** The folder for `stdout`, `stderr`, `started` and `exit`. The default is a new temporary one, which is kept. */
   workdir?: string;
   /** The variables to start from, under the attempt's and the lease's. The default is `process.env`. */
   env?: Readonly<Record<string, string | undefined>>;
@@ -34,46 +36,36 @@ export async function runCommand(
   if (command === undefined) throw invalid(`task "${name}" has no command to run.`);
   if (cwd !== undefined && !existsSync(cwd)) throw invalid(`its cwd, ${cwd}, does not exist.`);
   const workdir = resolve(options.workdir ?? mkdtempSync(join(tmpdir(), 'allot-')));
-  mkdirSync(workdir, { recursive: true });
+  const isNew = mkdirSync(workdir, { recursive: true }) !== undefined;
+  if (!isNew) for (const file of ['started', 'exit']) rmSync(join(workdir, file), { force: true });
 
   const env = environmentOf(options.env ?? process.env, attempt, lease);
   const outputs = [join(workdir, 'stdout'), join(workdir, 'stderr')] as const;
   const supervisor = new Supervisor(attempt, lease.signal);
-  const { tree } = supervisor;
-  let start = Date.now();
   const onStart = (pid: number): void => {
-    start = Date.now();
-    supervisor.watch(pid);
+    supervisor.watch(pid, Date.now());
     options.onStart?.(pid);
   };
+  const args = ['-c', WRAPPER, wrapperName(attempt), workdir, ...programOf(command)];
   const { code, signal } = await launch(
-    { args: wrapped(command, workdir), cwd: resolve(cwd ?? ''), env, outputs },
+    { args, cwd: resolve(cwd ?? ''), env, outputs },
     onStart,
   ).finally(() => supervisor.end());
-  const complete = Date.now();
 
-  const { stop } = supervisor;
-  const exitCode =
-    stop?.cause === 'out-of-memory' ? 137 : (code ?? 128 + constants.signals[signal!]);
-  const message =
-    exitCode === 0 && !stop ? '' : [endOfStderr(workdir), stop?.why].filter(Boolean).join('\n');
-  const cpuTime = Math.max(reportedCpuTime(workdir) ?? 0, tree.cpuTime ?? 0);
-  return defined({
-    exitCode,
-    cause: stop?.cause,
-    message: message || undefined,
-    start,
-    complete,
-    nativeId: String(tree.leader),
-    hostname: hostname(),
-    workdir,
-    acceleratorIds:
-      attempt.resources.accelerator && env.CUDA_VISIBLE_DEVICES?.split(',').filter(Boolean),
-    usage: defined({ peakRss: tree.peakRss, realtime: complete - start, cpuTime }),
-  });
+  const exit = {
+    code: code ?? 128 + constants.signals[signal!],
+    cpuTime: exitIn(workdir)?.cpuTime ?? 0,
+    time: Date.now(),
+  };
+  return outcomeOf(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES);
 }
 
-function environmentOf(
+/** Stands in the wrapper's command line, which tells it from a later process with the same id. */
+export function wrapperName({ id }: Attempt): string {
+  return `allot:${id}:`;
+}
+
+export function environmentOf(
   base: NodeJS.ProcessEnv,
   attempt: Attempt,
   { env: given }: Lease,

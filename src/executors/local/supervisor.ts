@@ -14,6 +14,7 @@ const ASK_AGAIN = 10;
 export class Supervisor {
   readonly tree: ProcessTree;
   stop?: { cause: Cause; why?: string };
+  start?: number;
   readonly #time?: number;
   readonly #signal: AbortSignal;
   readonly #cleanUps: (() => void)[] = [];
@@ -31,12 +32,16 @@ export class Supervisor {
     });
   }
 
-  watch(pid: number): void {
+  /** The time limit counts from `start`. */
+  watch(pid: number, start: number): void {
+    this.start = start;
     this.tree.leader = pid;
     if (this.#time !== undefined) {
       const why = `allot: stopped at its time limit of ${formatDuration(this.#time)}`;
       this.#cleanUps.push(
-        systemClock.after(this.#time, () => this.#terminate({ cause: 'timeout', why })),
+        systemClock.after(start + this.#time - Date.now(), () =>
+          this.#terminate({ cause: 'timeout', why }),
+        ),
       );
     }
     const cancel = (): void => this.#terminate({ cause: 'cancelled' });

@@ -1,5 +1,6 @@
 // Follows and measures the processes of running commands, with one scan of /proc for all of them.
 import {
+  HAS_PROC,
   listPids,
   type Process,
   processOf,
@@ -10,8 +11,6 @@ import {
 
 /** Marks a command's processes, so that one is known even after it leaves its session and parent. */
 export const MARK = 'ALLOT_ATTEMPT_ID';
-
-export const CAN_MEASURE: boolean = process.platform === 'linux';
 
 const POLL = 50;
 /** Where scans are slow they are spaced out, to take about this share of one cpu at most. */
@@ -37,7 +36,7 @@ export class ProcessTree {
   constructor(mark: string, onMeasure: (peakRss: number) => void) {
     this.mark = mark;
     this.#onMeasure = onMeasure;
-    if (!CAN_MEASURE) return;
+    if (!HAS_PROC) return;
     trees.add(this);
     timer ??= setTimeout(poll, POLL);
   }
@@ -119,7 +118,7 @@ function scan(): void {
   }
 }
 
-function send(pid: number, signal: NodeJS.Signals): void {
+export function send(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch {

@@ -1,0 +1,32 @@
+import type { Books } from '../cluster/books.ts';
+import type { Lease } from '../host/lease.ts';
+import type { Plugin } from '../host/plugin.ts';
+import type { Attempt } from '../model/attempt.ts';
+import type { Outcome } from '../model/outcome.ts';
+
+/** One attempt's place in a run. */
+export interface Berth {
+  readonly workdir: string;
+  /** What its command is told of the run. */
+  readonly env: Readonly<Record<string, string>>;
+  /** The id that another system gave it, if that is known from before a restart. */
+  readonly nativeId?: string;
+  readonly onSubmitted: (nativeId: string) => void;
+}
+
+/** An executor as a workflow needs it: one whose attempts outlive their driver. */
+export interface Backend {
+  readonly cluster: Books;
+  readonly fleet?: Books;
+  /** They run after the user's. */
+  readonly plugins: readonly Plugin[];
+
+  start(attempt: Attempt, lease: Lease, berth: Berth): Promise<Outcome>;
+  /**
+   * Follows an attempt that an earlier driver set out to start. Undefined means that it left no
+   * result, and will never start or go on.
+   */
+  adopt(attempt: Attempt, lease: Lease, berth: Berth): Promise<Outcome | undefined>;
+  /** The command that would submit an attempt, for a person to read. */
+  describe?(attempt: Attempt, workdir: string): string;
+}

@@ -1,0 +1,34 @@
+import { hostname } from 'node:os';
+import type { Attempt } from '../../model/attempt.ts';
+import type { Outcome } from '../../model/outcome.ts';
+import { defined } from '../../model/plain.ts';
+import { endOfStderr, type Exit } from '../workdir.ts';
+import type { Supervisor } from './supervisor.ts';
+
+/** How a supervised command ended. `devices` is the `CUDA_VISIBLE_DEVICES` that it had. */
+export function outcomeOf(
+  attempt: Attempt,
+  { stop, tree, start }: Pick<Supervisor, 'stop' | 'start'> & { tree: Partial<Supervisor['tree']> },
+  exit: Exit,
+  workdir: string,
+  devices?: string,
+): Outcome {
+  const exitCode = stop?.cause === 'out-of-memory' ? 137 : exit.code;
+  const said = exitCode === 0 && !stop ? [] : [endOfStderr(workdir), stop?.why];
+  return defined({
+    exitCode,
+    cause: stop?.cause,
+    message: said.filter(Boolean).join('\n') || undefined,
+    start,
+    complete: exit.time,
+    nativeId: String(tree.leader),
+    hostname: hostname(),
+    workdir,
+    acceleratorIds: attempt.resources.accelerator && devices?.split(',').filter(Boolean),
+    usage: defined({
+      peakRss: tree.peakRss,
+      realtime: Math.max(0, exit.time - start!),
+      cpuTime: Math.max(exit.cpuTime, tree.cpuTime ?? 0),
+    }),
+  });
+}
