@@ -5,4 +5,5 @@ export { checkSubsystems, type SoftwareCheck } from './config/subsystems.ts';
 export { discoverMachine } from './executors/local/discover.ts';
 export { type CommandOptions, runCommand } from './executors/local/run-command.ts';
 export type { TaskStatus, WorkflowResult, WorkflowTask } from './workflow/result.ts';
-export { runWorkflow, type WorkflowOptions } from './workflow/run.ts';
+export { runWorkflow } from './workflow/run.ts';
+export type { WorkflowOptions } from './workflow/setup.ts';

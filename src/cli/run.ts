@@ -1,4 +1,5 @@
 import { AllotError } from '../model/errors.ts';
+import type { ExecutorName } from '../workflow/entries.ts';
 import { runWorkflow } from '../workflow/run.ts';
 import { watchForInterruption } from './interruption.ts';
 import { type JobspecFlags, openJobspec } from './jobspec.ts';
@@ -9,30 +10,33 @@ import { summarize } from './summary.ts';
 
 interface RunFlags extends JobspecFlags {
   dir?: string;
+  resume?: boolean;
+  executor?: ExecutorName;
+  keepGoing?: boolean;
+  dryRun?: boolean;
   failOnIgnore?: boolean;
 }
 
 export default async function run(file: string, flags: RunFlags): Promise<number> {
+  const { dir, resume, executor, keepGoing } = flags;
   const { jobspec, missing } = openJobspec(file, flags);
-  const policy = await loadPolicy(flags);
+  const options = { ...(await loadPolicy(flags)), dir, resume, executor, keepGoing };
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
+  if (flags.dryRun) return (await import('./dry-run.ts')).printDryRun(jobspec, options, flags.json);
 
   const display = await createDisplay(jobspec.tasks.length);
-  const interruption = watchForInterruption(display.warn);
-
+  // SIGHUP is left to end this process, so that tasks outlive a closed terminal.
+  const interruption = watchForInterruption(display.warn, ['SIGINT', 'SIGTERM']);
   const result = await runWorkflow(jobspec, {
-    ...policy,
-    plugins: [...policy.plugins, display.plugin, interruption.plugin],
-    dir: flags.dir,
+    ...options,
+    plugins: [...options.plugins, display.plugin, interruption.plugin],
     signal: interruption.signal,
     warn: display.warn,
     onTaskEnd: display.countEnded,
   });
 
-  if (flags.json) {
-    printJson(result);
-    printLines(summarize(result), process.stderr);
-  } else printLines(summarize(result));
+  if (flags.json) printJson(result);
+  printLines(summarize(result), flags.json ? process.stderr : process.stdout);
   return result.status === 'completed' || (result.status === 'incomplete' && !flags.failOnIgnore)
     ? 0
     : 1;

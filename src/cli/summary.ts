@@ -13,26 +13,41 @@ const MOST_TAGS = 8;
 const MOST_DETAILED = 20;
 
 export function summarize({ status, dir, tasks, error }: WorkflowResult): string[] {
-  const having = (wanted: TaskStatus): WorkflowTask[] =>
-    tasks.filter((task) => task.status === wanted);
-  const retried = having('completed').filter(({ attempts }) => attempts.length > 1);
-  const counts = STATUSES.filter((one) => having(one).length > 0).map(
-    (one) => `${having(one).length} ${one}`,
+  const retried = having(tasks, 'completed').filter(
+    ({ attempts, cached }) => attempts.length > 1 && !cached,
+  );
+  const cached = tasks.filter((task) => task.cached).length;
+  const counts = STATUSES.filter((one) => having(tasks, one).length > 0).map(
+    (one) =>
+      `${having(tasks, one).length} ${one}${one === 'completed' && cached > 0 ? ` (${cached} before)` : ''}`,
   );
   return [
     ...section('Retried', detailed(retried, attemptLines)),
-    ...section('Ignored', detailed(having('ignored'), failureLines)),
-    ...section('Failed', detailed(having('failed'), failureLines)),
-    ...section('Cancelled', byReason(having('cancelled'))),
-    ...section('Skipped', byReason(having('skipped'))),
+    ...unfinishedLines(tasks),
     '',
     ...(error ? [`error: ${error.message}`] : []),
     `Run ${status}: ${counted(tasks.length, 'task')}, ${counts.join(', ')}.`,
     `Trace and output: ${shortest(dir)}`,
+    ...(status === 'completed'
+      ? []
+      : ['To go on from here, run it again with --resume and that --dir.']),
   ];
 }
 
-function section(title: string, lines: readonly string[]): string[] {
+export function unfinishedLines(tasks: readonly WorkflowTask[]): string[] {
+  return [
+    ...section('Ignored', detailed(having(tasks, 'ignored'), failureLines)),
+    ...section('Failed', detailed(having(tasks, 'failed'), failureLines)),
+    ...section('Cancelled', byReason(having(tasks, 'cancelled'))),
+    ...section('Skipped', byReason(having(tasks, 'skipped'))),
+  ];
+}
+
+function having(tasks: readonly WorkflowTask[], wanted: TaskStatus): WorkflowTask[] {
+  return tasks.filter(({ status }) => status === wanted);
+}
+
+export function section(title: string, lines: readonly string[]): string[] {
   return lines.length > 0 ? ['', `${title}:`, ...indented(lines)] : [];
 }
 
@@ -63,7 +78,7 @@ function attemptLines({ attempts }: WorkflowTask): string[] {
 
 function failureLines(task: WorkflowTask): string[] {
   const { message, workdir, errorReason } = task.attempts.at(-1) ?? {};
-  const error = task.error?.message;
+  const error = task.error?.message ?? task.reason;
   const said =
     message === undefined || message === error ? [] : message.split('\n').slice(-STDERR_LINES);
   return [

@@ -1,182 +1,236 @@
-// Walks a jobspec's stages in the order of their dependencies, and hands each task to the host.
-import type { Clock } from '../host/clock.ts';
+// Hands each task of a workflow to the host once what it needs has ended, and holds its groups.
 import type { Host } from '../host/host.ts';
-import type { Executor } from '../host/run.ts';
-import type { Group } from '../host/site.ts';
+import type { Lease } from '../host/lease.ts';
+import type { HostOptions } from '../host/options.ts';
+import type { Executor, TaskResult } from '../host/run.ts';
+import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import { type GroupStage, type Stage, tasksOf } from '../model/jobspec.ts';
-import { defined } from '../model/plain.ts';
-import type { TraceRecord } from '../model/record.ts';
+import type { GroupStage } from '../model/jobspec.ts';
+import type { Outcome } from '../model/outcome.ts';
 import { type Task, titleOf } from '../model/task.ts';
 import { formatDuration } from '../model/units.ts';
+import { systemClock } from '../host/clock.ts';
+import { adoptionOf } from './adoption.ts';
+import { type Ending, Ends, obstacleOf } from './ends.ts';
+import type { Entry } from './entries.ts';
+import type { Fingerprints } from './fingerprints.ts';
 import { inheritanceOf, inheriting } from './inherit.ts';
+import { measureInputs } from './inputs.ts';
+import { findMisfits } from './misfits.ts';
+import type { OpenAttempt, Past } from './past.ts';
+import type { Plan } from './plan.ts';
 import { ReadyTasks } from './ready.ts';
 import type { WorkflowTask } from './result.ts';
 import { Activity, Scope } from './scope.ts';
+import type { LinkedStage, Step } from './steps.ts';
 
-type Ending = Omit<WorkflowTask, 'id' | 'name' | 'tag'>;
-
-/** What a dependent stage is told: undefined if it may run, else why it may not. */
-type Obstacle = string | undefined;
+/** How attempts are carried out: for real, or in a dry run. */
+export interface Attempts {
+  start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome>;
+  adopt(open: OpenAttempt, attempt: Attempt, lease: Lease): Promise<Outcome>;
+}
 
 export interface DriverParts {
   readonly host: Host;
-  /** Why a task, as it declares itself, can never fit; undefined if it can. */
-  readonly misfitOf: (task: Task) => Promise<AllotError | undefined>;
-  readonly execute: Executor;
-  readonly clock: Clock;
-  readonly onEnd: (task: WorkflowTask) => void;
+  readonly hostOptions: HostOptions;
+  readonly attempts: Attempts;
+  readonly past: Past;
+  readonly plan: Plan;
+  readonly fingerprints: Fingerprints;
+  readonly keepGoing: boolean;
+  readonly onGroup?: (entry: Entry<'group'>) => void;
+  readonly onEnd?: (task: WorkflowTask) => void;
 }
 
 export class Driver {
   readonly root = new Scope();
+  readonly ends: Ends;
   readonly #parts: DriverParts;
   readonly #ready = new ReadyTasks();
-  readonly #refused = new Map<Stage, Obstacle>();
-  #lastRecord?: TraceRecord;
 
   constructor(parts: DriverParts) {
     this.#parts = parts;
+    this.ends = new Ends((task) => {
+      if (task.status === 'completed')
+        parts.fingerprints.completedBy.set(task.id, task.attempts.at(-1)!.id);
+      parts.onEnd?.(task);
+    });
     // A record comes before its capacity is offered again, so no waiting task slips in after a stop.
-    parts.host.hooks.onTrace.tap('workflow', (record) => this.#stopAfter(record));
+    parts.host.hooks.onTrace.tap('workflow', ({ errorAction, name }) => {
+      if (errorAction === 'FINISH') this.#fail(`${name} failed`);
+      if (errorAction === 'TERMINATE') this.#fail(`${name} failed`, 'terminate');
+    });
   }
 
-  #stopAfter(record: TraceRecord): void {
-    const { errorAction, name } = (this.#lastRecord = record);
-    if (errorAction === 'FINISH') this.root.stop('finish', `${name} failed`);
-    if (errorAction === 'TERMINATE') this.root.stop('terminate', `${name} failed`);
-  }
+  async run(stages: readonly LinkedStage[]): Promise<void> {
+    const { host, hostOptions, plan } = this.#parts;
+    await Promise.all(plan.stale.map((open) => this.#stopStale(open)));
+    for (const [step, { ended, attempts }] of plan.kept)
+      if (ended) this.ends.set(step, { status: 'completed', cached: true, attempts });
 
-  async run(stages: readonly Stage[]): Promise<void> {
-    for (const stage of stages) if (stage.dependsOn.length > 0) await this.#refuseIfMisfit(stage);
+    const late = stages.filter(
+      ({ stage, steps }) =>
+        stage.dependsOn.length > 0 && !steps.some((step) => plan.kept.has(step)),
+    );
+    for (const [{ stage, steps }, ending] of await findMisfits(late, host, hostOptions)) {
+      if ('group' in stage) this.#fail(`group ${stage.name} was refused`);
+      const reason = obstacleOf(this.ends.set(steps[0]!, ending));
+      for (const step of steps.slice(1))
+        this.ends.set(step, 'group' in stage ? ending : skipped(reason));
+    }
     await this.#runStages(stages, this.root);
   }
 
-  /** What can never fit is refused now, not after hours of what it depends on. */
-  async #refuseIfMisfit(stage: Stage): Promise<void> {
-    const { host, misfitOf } = this.#parts;
-    const task = 'group' in stage ? stage.group : stage.tasks[0]!;
-    const misfit = await misfitOf(task);
-    if (!misfit) return;
-    if ('group' in stage) {
-      this.#refused.set(stage, this.#refuseGroup(stage, misfit));
-      return;
-    }
-    // A plugin may still lower it, so only the host's own refusal counts.
-    await host.prepare(task).catch((error: AllotError) => {
-      const status = this.#lastRecord!.errorAction === 'IGNORE' ? 'ignored' : 'failed';
-      const obstacle = this.#end(task, { status, error, attempts: [this.#lastRecord!] });
-      for (const replica of stage.tasks.slice(1))
-        this.#end(replica, { status: 'skipped', reason: obstacle, attempts: [] });
-      this.#refused.set(stage, obstacle);
+  #fail(reason: string, how: 'finish' | 'terminate' = 'finish'): void {
+    if (!this.#parts.keepGoing) this.root.stop(how, reason);
+  }
+
+  async #stopStale(open: OpenAttempt): Promise<void> {
+    const { host, attempts } = this.#parts;
+    const { name, tag, attempt } = open.start;
+    const task = { id: attempt.taskId, name, tag };
+    const options = { ...adoptionOf(open, task), signal: AbortSignal.abort() };
+    await host.run(task, (adopted, lease) => attempts.adopt(open, adopted, lease), options);
+  }
+
+  async #runStages(stages: readonly LinkedStage[], scope: Scope): Promise<void> {
+    const runs = stages.flatMap((linked) => {
+      const left = linked.steps.filter((step) => !this.ends.get(step));
+      if ('group' in linked.stage)
+        return left.length > 0 ? this.#runGroup(linked.stage, linked, scope) : [];
+      return left.map(async (step) => void this.ends.set(step, await this.#runStep(step, scope)));
     });
+    await Promise.all(runs);
   }
 
-  async #runStages(stages: readonly Stage[], scope: Scope): Promise<Obstacle> {
-    const settle: ((obstacle: Promise<Obstacle>) => void)[] = [];
-    const ends = stages.map(() => new Promise<Obstacle>((resolve) => settle.push(resolve)));
-    const runStage = async (stage: Stage): Promise<Obstacle> => {
-      if (this.#refused.has(stage)) return this.#refused.get(stage);
-      const obstacle =
-        (await firstOf(stage.dependsOn.map((index) => ends[index]!))) ?? scope.stopped;
-      if (obstacle) return this.#skip(stage, obstacle);
-      if ('group' in stage) return this.#runGroup(stage, scope);
-      return firstOf(stage.tasks.map((task) => this.#runTask(task, stage.local, scope)));
-    };
-    stages.forEach((stage, index) => settle[index]!(runStage(stage)));
-    return firstOf(ends);
-  }
+  /** What is adopted waits for nothing, and so has its capacity booked before anything new starts. */
+  async #runStep(step: Step, scope: Scope): Promise<Ending> {
+    const { plan, fingerprints } = this.#parts;
+    const { open, attempts: earlier = [] } = plan.kept.get(step) ?? {};
+    if (!open) {
+      const obstacle = await this.ends.after(step.needs);
+      if (scope.refusal) return { status: 'failed', error: scope.refusal, attempts: [] };
+      if (obstacle && !step.stage.allowFailed) return skipped(obstacle);
+      await this.#ready.turnOf(step.task);
+      if (scope.stopped) return { ...skipped(scope.stopped), attempts: earlier };
+    }
 
-  async #runTask(task: Task, local: boolean, scope: Scope): Promise<Obstacle> {
-    const { host, execute } = this.#parts;
-    await this.#ready.turnOf(task);
-    if (scope.stopped)
-      return this.#end(task, { status: 'skipped', reason: scope.stopped, attempts: [] });
-
-    const activity = new Activity();
-    scope.add(activity);
-    const start: Executor = (attempt, lease) => {
-      activity.started = true;
-      return execute(attempt, lease);
-    };
-    const options = { signal: activity.controller.signal, group: scope.group, book: !local };
-    const { status, error, attempts } = await host.run(
-      local ? task : inheriting(task, scope.inheritance),
-      start,
-      options,
+    const inputSize = step.task.inputSize ?? measureInputs(step, fingerprints.dir)?.size;
+    const declared = step.stage.local ? step.task : inheriting(step.task, scope.inheritance);
+    const activity = new Activity(open !== undefined);
+    const { status, error, attempts } = await scope.during(activity, () =>
+      this.#runTask(
+        step,
+        inputSize === undefined ? declared : { ...declared, inputSize },
+        scope,
+        activity,
+      ),
     );
-    scope.delete(activity);
-
-    if (status === 'failed') this.root.stop('finish', `${titleOf(task)} failed`);
-    if (status !== 'cancelled') return this.#end(task, { status, error, attempts });
-    return this.#end(task, {
+    const all = [...earlier, ...attempts];
+    if (status === 'failed') this.#fail(`${titleOf(step.task)} failed`);
+    if (status !== 'cancelled') return { status, error, attempts: all };
+    return {
       status: activity.started ? status : 'skipped',
-      reason: activity.reason,
-      attempts,
-    });
+      reason: activity.reason ?? scope.stopped,
+      attempts: all,
+    };
   }
 
-  async #runGroup(stage: GroupStage, scope: Scope): Promise<Obstacle> {
-    const { host, clock } = this.#parts;
-    const declared = inheriting(stage.group, scope.inheritance);
-    await this.#ready.turnOf(declared);
-    if (scope.stopped) return this.#skip(stage, scope.stopped);
-    const wait = new Activity();
-    scope.add(wait);
-    let group: Group;
-    try {
-      group = await host.acquireGroup(declared, {
-        signal: wait.controller.signal,
-        group: scope.group,
-      });
-    } catch (error) {
-      if (!(error instanceof AllotError)) throw error;
-      if (wait.reason) return this.#skip(stage, wait.reason);
-      return this.#refuseGroup(stage, error);
-    } finally {
-      scope.delete(wait);
-    }
+  async #runTask(step: Step, task: Task, scope: Scope, activity: Activity): Promise<TaskResult> {
+    const { host, attempts, plan } = this.#parts;
+    const { open, failures } = plan.kept.get(step) ?? {};
+    const execute: Executor = (attempt, lease) => {
+      activity.started = true;
+      return attempt.id === open?.start.attempt.id
+        ? attempts.adopt(open, attempt, lease)
+        : attempts.start(step, attempt, lease);
+    };
+    const options = {
+      signal: activity.controller.signal,
+      group: scope.group,
+      book: !step.stage.local,
+      failures,
+    };
+    if (!open) return host.run(task, execute, options);
 
+    const adopted = await host.run(task, execute, {
+      ...options,
+      ...adoptionOf(open, task, failures),
+    });
+    const wasLost = adopted.status === 'cancelled' && adopted.attempts.length === 1;
+    if (!wasLost || scope.stopped) return adopted;
+    const again = await host.run(task, execute, options);
+    return { ...again, attempts: [...adopted.attempts, ...again.attempts] };
+  }
+
+  async #runGroup(stage: GroupStage, linked: LinkedStage, outer: Scope): Promise<void> {
+    const {
+      past,
+      plan,
+      onGroup,
+      hostOptions: { clock = systemClock },
+    } = this.#parts;
+    const scope = new Scope(outer);
+    const declared = inheriting(stage.group, outer.inheritance);
+    const held = linked.steps.some((step) => plan.kept.get(step)?.open)
+      ? past.groups.get(declared.id!)
+      : undefined;
+    if (held ?? (await this.#isWanted(linked, declared, scope)))
+      await this.#acquire(declared, scope, held);
+    if (!scope.group) return this.#runStages(linked.inner, scope);
+
+    const entry = held ?? {
+      type: 'group',
+      id: declared.id!,
+      units: scope.group.allocation.units,
+      time: clock.now(),
+    };
+    onGroup?.(entry);
     const time = declared.resources?.time;
-    const inner = new Scope(scope, group, inheritanceOf(declared, group));
     const expire = (): void => {
       const reason = `group ${stage.name} ran past its ${formatDuration(time!)}`;
-      inner.stop('terminate', reason);
-      this.root.stop('finish', reason);
+      scope.stop('terminate', reason);
+      this.#fail(reason);
     };
-    const stopTimer = time === undefined ? undefined : clock.after(time, expire);
-    const obstacle = await this.#runStages(stage.stages, inner);
+    const stopTimer =
+      time === undefined ? undefined : clock.after(entry.time + time - clock.now(), expire);
+    await this.#runStages(linked.inner, scope);
     stopTimer?.();
-    group.release();
-    return obstacle;
+    scope.group.release();
   }
 
-  #refuseGroup(stage: GroupStage, error: AllotError): Obstacle {
-    const reason = `group ${stage.name} was refused`;
-    this.root.stop('finish', reason);
-    return this.#endAll(stage, { status: 'failed', error, attempts: [] }, reason);
-  }
-
-  #end({ id, name, tag }: Task, ending: Ending): Obstacle {
-    this.#parts.onEnd(defined({ id: id!, name, tag, ...ending }));
-    const { status, reason } = ending;
-    if (status === 'completed') return undefined;
+  /** Waits for what a group needs, and says whether any of its tasks may then run. */
+  async #isWanted({ needs, steps }: LinkedStage, declared: Task, scope: Scope): Promise<boolean> {
+    const obstacle = await this.ends.after(needs);
+    await this.#ready.turnOf(declared);
     return (
-      reason ??
-      `${titleOf({ name, tag })} ${status === 'ignored' ? 'failed and was ignored' : status}`
+      !scope.stopped &&
+      !scope.refusal &&
+      (!obstacle || steps.some(({ stage }) => stage.allowFailed))
     );
   }
 
-  #skip(stage: Stage, reason: string): Obstacle {
-    return this.#endAll(stage, { status: 'skipped', reason, attempts: [] }, reason);
-  }
-
-  #endAll(stage: Stage, ending: Ending, obstacle: string): string {
-    for (const task of tasksOf([stage])) this.#end(task, ending);
-    return obstacle;
+  async #acquire(declared: Task, scope: Scope, held?: Entry<'group'>): Promise<void> {
+    const wait = new Activity(held !== undefined);
+    const options = {
+      signal: wait.controller.signal,
+      group: scope.outer!.group,
+      held: held?.units,
+    };
+    try {
+      scope.group = await scope.during(wait, () =>
+        this.#parts.host.acquireGroup(declared, options),
+      );
+      scope.inheritance = inheritanceOf(declared, scope.group);
+    } catch (error) {
+      if (!(error instanceof AllotError)) throw error;
+      if (wait.reason) return;
+      scope.refusal = error;
+      this.#fail(`group ${declared.name} was refused`);
+    }
   }
 }
 
-async function firstOf(ends: readonly Promise<Obstacle>[]): Promise<Obstacle> {
-  return (await Promise.all(ends)).find(Boolean);
+function skipped(reason: string): Ending {
+  return { status: 'skipped', reason, attempts: [] };
 }

@@ -14,7 +14,7 @@ export const EXECUTORS = ['local', 'slurm'] as const;
 export type ExecutorName = (typeof EXECUTORS)[number];
 
 /** What was decided about an attempt. The rest follows from its task, and may hold secrets. */
-export type Sizing = Omit<Attempt, 'task' | 'failures' | 'number' | 'env' | 'alternatives'>;
+export type Sizing = Omit<Attempt, 'task' | 'failures' | 'env' | 'alternatives'>;
 
 const executor = z.enum(EXECUTORS);
 const time = z.number();
@@ -51,11 +51,17 @@ const start = z.object({
   type: z.literal('start'),
   name: z.string(),
   tag: z.string().optional(),
-  attempt: having<Sizing>({ id, taskId: id, submit: time, resources: z.looseObject({}) }),
+  attempt: having<Sizing>({
+    id,
+    taskId: id,
+    number: z.int(),
+    submit: time,
+    resources: z.looseObject({}),
+  }),
   units: units as z.ZodType<readonly Unit[]>,
   fingerprint,
   executor,
-  workdir: z.string().regex(/^attempts\/[\w-]+$/),
+  workdir: z.string().regex(/^attempts\/\d[\w-]*$/),
   time,
 });
 

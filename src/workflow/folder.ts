@@ -1,72 +1,135 @@
 // A run folder: the journal, the trace that follows from it, and a folder for each attempt's output.
-import { closeSync, existsSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fdatasyncSync,
+  ftruncateSync,
+  openSync,
+  renameSync,
+  writeFileSync,
+} from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createTraceFormatter } from '../formats/trace.ts';
-import type { Run, RunStatus } from '../host/events.ts';
-import type { Attempt } from '../model/attempt.ts';
-import { invalid, messageOf } from '../model/errors.ts';
-import type { TraceRecord } from '../model/record.ts';
-import { titleOf } from '../model/task.ts';
-import type { TaskStatus } from './result.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import type { JournalEntry } from './entries.ts';
+import { hasJournal, JOURNAL } from './journal.ts';
+import { liveDriverOf, Lock } from './lock.ts';
+import { Past } from './past.ts';
 
-export const JOURNAL_VERSION = 1;
-
-/** A line of `journal.jsonl`. docs/run-folder.md describes them. */
-export type JournalEntry =
-  | ({ type: 'run'; version: number } & Run)
-  | { type: 'start'; id: string; taskId: string; workdir: string; pid: number; time: number }
-  | { type: 'record'; record: TraceRecord }
-  | { type: 'task'; taskId: string; status: TaskStatus; reason?: string }
-  | { type: 'end'; status: RunStatus; time: number };
-
-const JOURNAL = 'journal.jsonl';
 const TRACE = 'trace.tsv';
 const OWNER_ONLY = 0o600;
+const ROWS_PER_WRITE = 1000;
 
 export class RunFolder {
   readonly dir: string;
-  readonly #journal: number;
-  readonly #trace: number;
+  readonly past: Past;
+  /** Once a write has failed nothing more is written, so that at most the last line is torn. */
+  error?: AllotError;
+  onError?: (error: AllotError) => void;
+  readonly #lock: Lock;
   readonly #formatter = createTraceFormatter({ raw: true });
-  #attempts = 0;
+  #files?: { journal: number; trace: number };
 
-  /** For asking before any plugin is set up, since one may start to export. */
-  static refuseUsed(dir: string): void {
-    if ([JOURNAL, TRACE].some((file) => existsSync(join(dir, file)))) {
-      throw invalid('this folder already holds a run. Name another.', { file: dir });
-    }
-  }
-
-  constructor(dir: string) {
+  private constructor(dir: string, lock: Lock, past: Past) {
     this.dir = resolve(dir);
+    this.past = past;
+    this.#lock = lock;
+  }
+
+  /** Refuses a folder that holds a run, unless that is to be resumed. */
+  static check(dir: string, resume: boolean): void {
+    if (hasJournal(dir)) {
+      if (resume) return;
+      const driver = liveDriverOf(dir);
+      const fix = driver
+        ? `It is being driven by ${driver}`
+        : 'Go on with it by --resume, or name another';
+      throw invalid(`this folder already holds a run. ${fix}.`, { file: dir });
+    }
+    if (existsSync(join(dir, TRACE)))
+      throw invalid(`this folder has a ${TRACE} of its own. Name another.`, { file: dir });
+  }
+
+  /** Takes the folder and reads its journal, which stays as it is until the first `append`. */
+  static async open(dir: string, resume: boolean): Promise<RunFolder> {
+    let lock: Lock;
     try {
-      mkdirSync(dir, { recursive: true });
-      this.#journal = openSync(join(dir, JOURNAL), 'ax', OWNER_ONLY);
-      this.#trace = openSync(join(dir, TRACE), 'ax');
-      writeFileSync(this.#trace, this.#formatter.header);
+      lock = new Lock(dir);
     } catch (error) {
-      throw invalid(`cannot be a run folder: ${messageOf(error)}. Name another.`, { file: dir });
+      throw error instanceof AllotError ? error : unwritable(dir, error);
+    }
+    try {
+      RunFolder.check(dir, resume);
+      return new RunFolder(dir, lock, hasJournal(dir) ? await Past.read(dir) : new Past());
+    } catch (error) {
+      lock.release();
+      throw error;
     }
   }
 
-  append(entry: JournalEntry): void {
-    writeFileSync(this.#journal, `${JSON.stringify(entry)}\n`);
-    if (entry.type === 'record') writeFileSync(this.#trace, this.#formatter.row(entry.record));
-  }
-
-  /** A name is only a hint in the path, so that no name can lead out of the run folder. */
-  newWorkdir({ task }: Attempt): string {
-    const hint = titleOf(task)
-      .replace(/[^\w-]+/g, '-')
-      .slice(0, 60)
-      .replace(/^-|-$/g, '');
-    return join(this.dir, 'attempts', `${String(++this.#attempts).padStart(4, '0')}-${hint}`);
+  /** False if it was not written. With `durably`, the entry outlasts a crash of this machine. */
+  append(entry: JournalEntry, durably = false): boolean {
+    if (this.error) return false;
+    try {
+      if (!this.#lock.isHeld)
+        throw new AllotError('run-folder', 'another driver has taken this run over.', {
+          file: this.dir,
+        });
+      const { journal, trace } = (this.#files ??= this.#openFiles());
+      writeFileSync(journal, `${JSON.stringify(entry)}\n`);
+      if (durably) fdatasyncSync(journal);
+      if (entry.type === 'record') writeFileSync(trace, this.#formatter.row(entry.record));
+      return true;
+    } catch (error) {
+      this.error = error instanceof AllotError ? error : unwritable(this.dir, error);
+      this.onError?.(this.error);
+      return false;
+    }
   }
 
   close(): void {
-    closeSync(this.#journal);
-    closeSync(this.#trace);
+    for (const file of Object.values(this.#files ?? {})) closeSync(file);
+    this.#lock.release();
   }
+
+  /** A crash may have come between the journal and the trace, so the trace is made again. */
+  #openFiles(): { journal: number; trace: number } {
+    const journal = openSync(join(this.dir, JOURNAL), 'a', OWNER_ONLY);
+    ftruncateSync(journal, this.past.intactBytes);
+    const draft = join(this.dir, `.${TRACE}`);
+    const trace = openSync(draft, 'w');
+    writeFileSync(trace, this.#formatter.header);
+    const { records } = this.past;
+    for (let at = 0; at < records.length; at += ROWS_PER_WRITE) {
+      const rows = records
+        .slice(at, at + ROWS_PER_WRITE)
+        .map((record) => this.#formatter.row(record));
+      writeFileSync(trace, rows.join(''));
+    }
+    renameSync(draft, join(this.dir, TRACE));
+    return { journal, trace };
+  }
+}
+
+function unwritable(dir: string, error: unknown): AllotError {
+  const isFull = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(
+    (error as NodeJS.ErrnoException).code ?? '',
+  );
+  const fix = isFull ? 'Make room, and go on with --resume' : 'Mend that, or name another folder';
+  return new AllotError(
+    'run-folder',
+    `the run folder cannot be written: ${messageOf(error)}. ${fix}.`,
+    { file: dir },
+  );
+}
+
+/** A name is only a hint in the path, so that no name can lead out of the run folder. */
+export function workdirFor(number: number, title: string): string {
+  const hint = title
+    .replace(/[^\w-]+/g, '-')
+    .slice(0, 60)
+    .replace(/^-|-$/g, '');
+  return `attempts/${String(number).padStart(4, '0')}-${hint}`;
 }
 
 /** `allot-runs/20270105-093000-5f3a`: sorted by time, and never the same twice. */

@@ -11,6 +11,8 @@ export interface WorkflowTask {
   readonly name: string;
   readonly tag?: string;
   readonly status: TaskStatus;
+  /** Whether it had completed before the run was resumed. */
+  readonly cached?: boolean;
   /** Why it was skipped or cancelled. */
   readonly reason?: string;
   /** Why it, or its group, was refused; or the failure of a plugin. */

@@ -1,96 +1,106 @@
-import { localCluster, localLimits } from '../executors/local/cluster.ts';
-import { runCommand } from '../executors/local/run-command.ts';
+import { hostname } from 'node:os';
 import { onAbort } from '../host/abort.ts';
-import { systemClock } from '../host/clock.ts';
-import { createHost } from '../host/create.ts';
 import type { RunStatus } from '../host/events.ts';
-import { consoleWarn, type HostOptions } from '../host/options.ts';
-import type { Executor } from '../host/run.ts';
-import { AllotError, messageOf } from '../model/errors.ts';
+import { consoleWarn } from '../host/options.ts';
+import type { AllotError } from '../model/errors.ts';
+import { groupBy } from '../model/group-by.ts';
 import type { Jobspec } from '../model/jobspec.ts';
+import type { Failure } from '../model/outcome.ts';
 import { defined } from '../model/plain.ts';
-import type { Task } from '../model/task.ts';
+import { maskSecrets } from '../model/secrets.ts';
 import { Driver } from './driver.ts';
-import { JOURNAL_VERSION, type JournalEntry, newFolderName, RunFolder } from './folder.ts';
+import { JOURNAL_VERSION } from './entries.ts';
+import { RunFolder } from './folder.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
+import { Runner } from './runner.ts';
+import { folderFor, type Setup, setUp, type WorkflowOptions } from './setup.ts';
 
-export interface WorkflowOptions extends HostOptions {
-  /** The run folder, which must not hold a run yet. The default is a new one under `allot-runs`. */
-  dir?: string;
-  /** Cancels the run: kills what runs and starts nothing more. */
-  signal?: AbortSignal;
-  /** Called as each task gets its final status. */
-  onTaskEnd?: (task: WorkflowTask) => void;
-}
-
-/** Runs a jobspec's commands on this machine, which is also the cluster unless one is given. */
+/** Runs a jobspec's commands, on this machine or on Slurm, or goes on with a run that was begun. */
 export async function runWorkflow(
   jobspec: Jobspec,
   options: WorkflowOptions = {},
 ): Promise<WorkflowResult> {
-  const { dir = newFolderName(), signal, onTaskEnd, ...settings } = options;
-  const { clock = systemClock, warn = consoleWarn } = settings;
-  RunFolder.refuseUsed(dir);
-  const cluster = localCluster(settings.cluster);
-  for (const limit of localLimits(cluster)) warn(limit);
-  const host = await createHost({ name: jobspec.name, ...settings, cluster });
-  const folder = new RunFolder(dir);
+  const folder = await RunFolder.open(folderFor(options), options.resume ?? false);
+  try {
+    return await drive(await setUp(jobspec, folder.past, options), folder, options);
+  } finally {
+    folder.close();
+  }
+}
 
-  let error: AllotError | undefined;
-  const note = (entry: JournalEntry): void => {
-    try {
-      folder.append(entry);
-    } catch (thrown) {
-      error ??= new AllotError('run-folder', `cannot be written: ${messageOf(thrown)}`, {
-        file: dir,
-      });
-      driver.root.stop('terminate', 'the run folder could not be written');
-    }
+async function drive(
+  setup: Setup,
+  folder: RunFolder,
+  options: WorkflowOptions,
+): Promise<WorkflowResult> {
+  const { host, backends, fingerprints, stages, steps } = setup;
+  const { signal, keepGoing = false, onTaskEnd, warn = consoleWarn } = options;
+  const driver = new Driver({
+    ...setup,
+    attempts: new Runner(folder, backends, fingerprints, warn),
+    keepGoing,
+    onGroup: (entry) => folder.append(entry),
+    onEnd(task) {
+      const { id: taskId, name, tag, status, reason = task.error?.message } = task;
+      if (!task.cached) folder.append({ type: 'task', taskId, name, tag, status, reason });
+      onTaskEnd?.(task);
+    },
+  });
+  // What runs is left to end, and so to write its exit status for a resume to collect.
+  folder.onError = ({ message }) => {
+    warn(`nothing more will start. ${message}`);
+    driver.root.stop('finish', 'the run folder could not be written');
   };
-  const env = { ...process.env, ALLOT_RUN_DIR: folder.dir };
-  const execute: Executor = (attempt, lease) => {
-    const { id, taskId } = attempt;
-    const workdir = folder.newWorkdir(attempt);
-    const onStart = (pid: number): void =>
-      note({ type: 'start', id, taskId, workdir, pid, time: clock.now() });
-    return runCommand(attempt, lease, { workdir, env, onStart });
-  };
-  const ended = new Map<string, WorkflowTask>();
-  const onEnd = (task: WorkflowTask): void => {
-    ended.set(task.id, task);
-    note({
-      type: 'task',
-      taskId: task.id,
-      status: task.status,
-      reason: task.reason ?? task.error?.message,
-    });
-    onTaskEnd?.(task);
-  };
-  const bare = await createHost({ cluster, fleet: settings.fleet });
-  const misfitOf = (task: Task): Promise<AllotError | undefined> =>
-    bare.prepare(task).then(
-      () => undefined,
-      (misfit: AllotError) => misfit,
-    );
-  const driver = new Driver({ host, misfitOf, execute, clock, onEnd });
-  host.hooks.onStart.tap('journal', (run) =>
-    note({ type: 'run', version: JOURNAL_VERSION, ...run }),
-  );
-  host.hooks.onTrace.tap('journal', (record) => note({ type: 'record', record }));
+  journalFrom(setup, folder);
 
   const cancel = (): void => driver.root.stop('terminate', 'the run was cancelled');
   if (signal?.aborted) cancel();
   const stopListening = onAbort(signal, cancel);
-  await driver.run(jobspec.stages);
+  await driver.run(stages);
   stopListening();
-  await bare.close();
 
-  const tasks = jobspec.tasks.map(({ id }) => ended.get(id!)!);
-  const status = (): RunStatus => (error ? 'failed' : statusOf(tasks, signal?.aborted ?? false));
-  await host.close({ status: status() }).catch((thrown: AllotError) => (error ??= thrown));
-  note({ type: 'end', status: status(), time: clock.now() });
-  folder.close();
-  return defined({ status: status(), dir: folder.dir, tasks, error });
+  const tasks = steps.map((step) => driver.ends.get(step)!);
+  let exportError: AllotError | undefined;
+  const status = (): RunStatus =>
+    (folder.error ?? exportError) ? 'failed' : statusOf(tasks, signal?.aborted ?? false);
+  await host.close({ status: status() }).catch((thrown: AllotError) => (exportError = thrown));
+  folder.append({ type: 'end', status: status(), time: Date.now() });
+  return defined({ status: status(), dir: folder.dir, tasks, error: folder.error ?? exportError });
+}
+
+/** Journals the host's start and its records. */
+function journalFrom(
+  { host, backends: { executor }, steps, plan }: Setup,
+  folder: RunFolder,
+): void {
+  const tasks = [...groupBy(steps, ({ task }) => task.name)].map(([name, same]) => ({
+    name,
+    count: same.length,
+    cached: same.filter((step) => plan.kept.get(step)?.ended).length,
+  }));
+  host.hooks.onStart.tap('journal', (run) => {
+    folder.append({
+      type: 'run',
+      version: JOURNAL_VERSION,
+      ...run,
+      executor,
+      hostname: hostname(),
+      tasks: maskSecrets(tasks),
+    });
+  });
+
+  const failures = new Map<string, Failure>();
+  host.hooks.onFailure.tap(
+    'journal',
+    ({ attempt, failure }) => void failures.set(attempt.id, failure),
+  );
+  host.hooks.onTrace.tap('journal', (record) => {
+    const failure = failures.get(record.id);
+    failures.delete(record.id);
+    const retried =
+      failure && record.errorAction === 'RETRY' ? { ...failure, message: undefined } : undefined;
+    folder.append({ type: 'record', record, failure: retried });
+  });
 }
 
 function statusOf(tasks: readonly WorkflowTask[], cancelled: boolean): RunStatus {

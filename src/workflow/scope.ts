@@ -1,12 +1,17 @@
 import type { Group } from '../host/site.ts';
+import type { AllotError } from '../model/errors.ts';
 import type { Inheritance } from './inherit.ts';
 
 /** A task, or a group, that a workflow has begun and that has not ended. */
 export class Activity {
   readonly controller = new AbortController();
   /** Whether it has had capacity. `finish` lets such a task go on to its end. */
-  started = false;
+  started: boolean;
   reason?: string;
+
+  constructor(started: boolean) {
+    this.started = started;
+  }
 
   stop(reason: string): void {
     this.reason ??= reason;
@@ -17,15 +22,17 @@ export class Activity {
 /** The whole workflow, or one group: what is active in it, and whether it takes new work. */
 export class Scope {
   readonly outer?: Scope;
-  readonly group?: Group;
-  readonly inheritance?: Inheritance;
+  group?: Group;
+  inheritance?: Inheritance;
+  /** Why its group was refused, which fails every task in it. */
+  refusal?: AllotError;
   readonly #active = new Set<Activity>();
   #stopped?: string;
+  #terminated?: string;
 
-  constructor(outer?: Scope, group?: Group, inheritance?: Inheritance) {
+  constructor(outer?: Scope) {
     this.outer = outer;
-    this.group = group;
-    this.inheritance = inheritance;
+    this.refusal = outer?.refusal;
   }
 
   /** Why nothing new may start here. */
@@ -33,21 +40,30 @@ export class Scope {
     return this.#stopped ?? this.outer?.stopped;
   }
 
-  add(activity: Activity): void {
-    this.#active.add(activity);
-    this.outer?.add(activity);
-  }
-
-  delete(activity: Activity): void {
-    this.#active.delete(activity);
-    this.outer?.delete(activity);
+  /** Runs `work` as an activity that a stop reaches, even one that came before. */
+  async during<Result>(activity: Activity, work: () => Promise<Result>): Promise<Result> {
+    const scopes = this.#withOuter();
+    for (const scope of scopes) {
+      scope.#active.add(activity);
+      if (scope.#terminated) activity.stop(scope.#terminated);
+    }
+    try {
+      return await work();
+    } finally {
+      for (const scope of scopes) scope.#active.delete(activity);
+    }
   }
 
   /** Starts nothing new. `terminate` also kills what has started. */
   stop(how: 'finish' | 'terminate', reason: string): void {
     this.#stopped ??= reason;
+    if (how === 'terminate') this.#terminated ??= reason;
     for (const activity of this.#active) {
       if (how === 'terminate' || !activity.started) activity.stop(reason);
     }
+  }
+
+  #withOuter(): Scope[] {
+    return this.outer ? [this, ...this.outer.#withOuter()] : [this];
   }
 }

@@ -1,5 +1,5 @@
-import type { Command } from 'commander';
-import { JSON_FLAG, policyCommand } from './command.ts';
+import { type Command, Option } from 'commander';
+import { command, JSON_FLAG, policyCommand } from './command.ts';
 
 const SUBSYSTEMS = [
   '--subsystems <folder>',
@@ -16,7 +16,23 @@ export function declareWorkflowCommands(program: Command): void {
     .option(...JSON_FLAG)
     .option(...SUBSYSTEMS)
     .option('--dir <folder>', 'the run folder (default: a new one under allot-runs)')
+    .option('--resume', 'go on from the journal in --dir')
+    .addOption(
+      new Option(
+        '--executor <name>',
+        "where tasks run (default: local, or a resumed run's own)",
+      ).choices(['local', 'slurm']),
+    )
+    .option('--keep-going', 'after a failure, run all that does not depend on it')
+    .option('--dry-run', 'print what would run, and run nothing')
     .option('--fail-on-ignore', 'exit 1 if a failed task was ignored');
+
+  command(program, {
+    usage: 'status <folder>',
+    description: 'Show where a running or ended run stands.',
+    example: 'status allot-runs/20270105-093000-5f3a',
+    load: () => import('../status.ts'),
+  }).option(...JSON_FLAG);
 
   policyCommand(program, {
     usage: 'match <jobspec>',

@@ -38,7 +38,7 @@ export class SlurmBackend implements Backend {
   readonly #site?: SlurmSite;
   readonly #jobs: Jobs;
   /** Jobs are submitted one at a time, to spare the controller. */
-  #submissions: Promise<unknown> = Promise.resolve();
+  #submissions: Promise<Answer | undefined> = Promise.resolve(undefined);
 
   constructor(
     settings: SlurmSettings,

@@ -1,0 +1,60 @@
+import { formatResources } from '../model/resources.ts';
+import { titleOf } from '../model/task.ts';
+import { formatDuration } from '../model/units.ts';
+import { type RunningAttempt, type Standing, standingOf, STATES } from '../workflow/status.ts';
+import { aligned, printJson, printLines } from './print.ts';
+import { section, unfinishedLines } from './summary.ts';
+
+const MOST_LISTED = 20;
+
+export default async function status(dir: string, flags: { json?: boolean }): Promise<number> {
+  const standing = await standingOf(dir);
+  if (flags.json) printJson(standing);
+  else printLines(linesOf(standing));
+  return 0;
+}
+
+function linesOf({
+  status,
+  name,
+  executor,
+  start = Date.now(),
+  complete,
+  counts,
+  running,
+  unfinished,
+}: Standing): string[] {
+  const since = (time: number, end = Date.now()): string =>
+    formatDuration(Math.max(0, Math.round((end - time) / 1000) * 1000));
+  const title = `${name === undefined ? 'The run' : `Run ${name}`}${executor === 'slurm' ? ', on Slurm,' : ''}`;
+  const head =
+    status === 'running'
+      ? `${title} has been running for ${since(start)}.`
+      : status === 'interrupted'
+        ? `${title} was interrupted: its driver is gone. Run it again with --resume.`
+        : `${title} ended as ${status}, after ${since(start, complete)}.`;
+
+  const states = STATES.filter(
+    (state) => state === 'completed' || counts.some((row) => row[state] > 0),
+  );
+  const table = [
+    ['task', ...states],
+    ...counts.map((row) => [row.name, ...states.map((state) => `${row[state]}`)]),
+  ];
+  const cellsOf = (one: RunningAttempt): string[] => [
+    titleOf(one),
+    `attempt ${one.attempt}`,
+    one.state,
+    formatResources(one.resources),
+    `sent ${since(one.submit)} ago`,
+    one.nativeId === undefined ? '' : `job ${one.nativeId}`,
+  ];
+  const more = running.length > MOST_LISTED ? [`and ${running.length - MOST_LISTED} more`] : [];
+  return [
+    head,
+    '',
+    ...aligned(table),
+    ...section('Running', [...aligned(running.slice(0, MOST_LISTED).map(cellsOf)), ...more]),
+    ...unfinishedLines(unfinished),
+  ];
+}

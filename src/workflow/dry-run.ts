@@ -1,0 +1,71 @@
+// Drives a workflow with attempts that all succeed at once, to say what a real run would start.
+import { resolve } from 'node:path';
+import type { Reason } from '../model/attempt.ts';
+import type { Jobspec } from '../model/jobspec.ts';
+import { defined } from '../model/plain.ts';
+import type { Resources } from '../model/resources.ts';
+import { maskSecrets } from '../model/secrets.ts';
+import { titleOf } from '../model/task.ts';
+import { type Attempts, Driver } from './driver.ts';
+import { workdirFor } from './folder.ts';
+import { hasJournal } from './journal.ts';
+import { Past } from './past.ts';
+import { folderFor, setUp, type WorkflowOptions } from './setup.ts';
+import type { Step } from './steps.ts';
+
+export interface PlannedTask {
+  readonly id: string;
+  readonly name: string;
+  readonly tag?: string;
+  /** `keep`: it has completed. `adopt`: an attempt may still be running. */
+  readonly action: 'keep' | 'adopt' | 'run' | 'refuse' | 'skip';
+  readonly why?: string;
+  /** Of the attempt that would start. */
+  readonly attempt?: number;
+  readonly resources?: Resources;
+  readonly queue?: string;
+  readonly reasons?: readonly Reason[];
+  readonly sbatch?: string;
+}
+
+type Intent = Omit<PlannedTask, 'id' | 'name' | 'tag'>;
+
+/** It writes nothing, and takes no lock. */
+export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promise<PlannedTask[]> {
+  const dir = folderFor(options);
+  const past = hasJournal(dir) ? await Past.read(dir) : new Past();
+  const setup = await setUp(jobspec, past, { ...options, simulated: true });
+  const { host, plan, backends, stages, steps } = setup;
+
+  const intents = new Map<Step, Intent>();
+  const attempts: Attempts = {
+    adopt: async () => ({}),
+    async start(step, attempt) {
+      const { task, env, number, resources, queue } = attempt;
+      const { title, reasons } = maskSecrets(
+        { title: titleOf(task), reasons: attempt.reasons },
+        env,
+      );
+      const workdir = resolve(dir, workdirFor(past.starts + intents.size + 1, title));
+      const sbatch = step.stage.local ? undefined : backends.main.describe?.(attempt, workdir);
+      const why =
+        plan.reasons.get(step) ??
+        (number > 1 ? `it goes on after attempt ${number - 1}` : 'it was interrupted');
+      intents.set(step, { action: 'run', why, attempt: number, resources, queue, reasons, sbatch });
+      return {};
+    },
+  };
+  const driver = new Driver({ ...setup, attempts, keepGoing: true });
+  await driver.run(stages);
+  await host.close();
+
+  return steps.map((step) => {
+    const { id, name, tag, status, cached, error, reason } = driver.ends.get(step)!;
+    const intent: Intent =
+      status === 'completed'
+        ? (intents.get(step) ??
+          (cached ? { action: 'keep' } : { action: 'adopt', why: 'it may still be running' }))
+        : { action: error ? 'refuse' : 'skip', why: error?.message ?? reason };
+    return defined({ id, name, tag, ...intent });
+  });
+}

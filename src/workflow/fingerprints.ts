@@ -1,0 +1,48 @@
+import { relative, resolve } from 'node:path';
+import { digest, digestOfSet } from '../model/digest.ts';
+import type { Fingerprint } from './entries.ts';
+import type { Inputs } from './inputs.ts';
+import { perBarrier, type Step } from './steps.ts';
+
+const CHANGES: Readonly<Record<keyof Fingerprint, string>> = {
+  command: 'its command changed',
+  environment: 'its environment changed',
+  dependencies: 'its dependencies changed',
+  results: 'what it depends on has run again',
+  inputs: 'its inputs changed',
+};
+
+/** Takes the fingerprints of one run's steps. */
+export class Fingerprints {
+  /** The jobspec's folder. Paths count from it, so that moving a project reruns nothing. */
+  readonly dir: string;
+  /** For each task that has completed, the attempt that did it. */
+  readonly completedBy = new Map<string, string>();
+  readonly #members = perBarrier((steps) => digestOfSet(steps.map(({ task }) => task.id!)));
+  readonly #results = perBarrier((steps) =>
+    digestOfSet(steps.map(({ task }) => this.completedBy.get(task.id!) ?? '')),
+  );
+
+  constructor(dir = '') {
+    this.dir = resolve(dir);
+  }
+
+  /** Call it only when all that the step needs has ended. */
+  of({ task, needs }: Step, inputs?: Inputs): Fingerprint {
+    const { command, cwd = this.dir, env = {} } = task;
+    return {
+      command: digest([command, cwd === this.dir ? '' : relative(this.dir, cwd)]),
+      environment: digestOfSet(Object.entries(env).map(([name, value]) => `${name}=${value}`)),
+      dependencies: digestOfSet(needs.map(this.#members)),
+      results: digestOfSet(needs.map(this.#results)),
+      inputs: digestOfSet(inputs?.files.map((file) => file.join()) ?? []),
+    };
+  }
+}
+
+/** The first difference in words; undefined if there is none. */
+export function changeBetween(before: Fingerprint, now: Fingerprint): string | undefined {
+  const parts = Object.keys(CHANGES) as (keyof Fingerprint)[];
+  const changed = parts.find((part) => before[part] !== now[part]);
+  return changed && CHANGES[changed];
+}

@@ -1,0 +1,93 @@
+// Where a run stands, by its journal.
+import type { Failure } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import type { Entry, JournalEntry } from './entries.ts';
+import { readJournal } from './journal.ts';
+
+/** An attempt that a driver set out to start, and whose end was not recorded. */
+export interface OpenAttempt {
+  readonly start: Entry<'start'>;
+  /** The driver's. */
+  readonly hostname: string;
+  nativeId?: string;
+  /** Whether the driver had begun to stop it. */
+  isStopping?: boolean;
+}
+
+/** A task since it last started afresh. */
+export interface TaskPast {
+  /** Of its last attempt. */
+  readonly start: Entry<'start'>;
+  readonly attempts: TraceRecord[];
+  readonly failures: Failure[];
+  open?: OpenAttempt;
+  ended?: 'completed' | 'failed' | 'ignored';
+}
+
+export class Past {
+  readonly tasks = new Map<string, TaskPast>();
+  readonly groups = new Map<string, Entry<'group'>>();
+  readonly records: TraceRecord[] = [];
+  readonly open = new Map<string, OpenAttempt>();
+  /** Of the last driver: its start, the tasks that it ended, and its own end. */
+  run?: Entry<'run'>;
+  ends: Entry<'task'>[] = [];
+  end?: Entry<'end'>;
+  starts = 0;
+  /** The journal's length without a torn last line. */
+  intactBytes = 0;
+
+  static async read(dir: string): Promise<Past> {
+    const past = new Past();
+    for await (const entry of readJournal(dir, (bytes) => (past.intactBytes = bytes)))
+      past.#add(entry);
+    return past;
+  }
+
+  #add(entry: JournalEntry): void {
+    switch (entry.type) {
+      case 'run':
+        [this.run, this.ends, this.end] = [entry, [], undefined];
+        return;
+      case 'group':
+        return void this.groups.set(entry.id, entry);
+      case 'start':
+        return this.#started(entry);
+      case 'submitted':
+        return void Object.assign(this.open.get(entry.id) ?? {}, { nativeId: entry.nativeId });
+      case 'stop':
+        return void Object.assign(this.open.get(entry.id) ?? {}, { isStopping: true });
+      case 'record':
+        return this.#recorded(entry);
+      case 'task':
+        return void this.ends.push(entry);
+      case 'end':
+        this.end = entry;
+    }
+  }
+
+  #started(start: Entry<'start'>): void {
+    const { id, taskId, number } = start.attempt;
+    const earlier = this.tasks.get(taskId);
+    const goesOn = earlier && !earlier.ended && earlier.failures.length === number - 1;
+    const { attempts = [], failures = [] } = goesOn ? earlier : {};
+    const open = { start, hostname: this.run?.hostname ?? '' };
+    this.tasks.set(taskId, { start, attempts, failures, open });
+    this.open.set(id, open);
+    this.starts = Math.max(this.starts, parseInt(start.workdir.split('/')[1]!));
+  }
+
+  #recorded({ record, failure }: Entry<'record'>): void {
+    this.records.push(record);
+    const hadStarted = this.open.delete(record.id);
+    const task = this.tasks.get(record.taskId);
+    // What was cancelled or refused before it started has left the last result as it was.
+    if (!task || (task.ended && !hadStarted)) return;
+    task.open = undefined;
+    task.attempts.push(record);
+    if (record.status === 'COMPLETED') task.ended = 'completed';
+    else if (record.status === 'ABORTED') return;
+    else if (failure) task.failures.push({ ...failure, message: record.message });
+    else task.ended = record.errorAction === 'IGNORE' ? 'ignored' : 'failed';
+  }
+}

@@ -1,0 +1,52 @@
+// Decides, for each task of a run that is resumed, whether it is done, goes on or starts afresh.
+import { titleOf } from '../model/task.ts';
+import { changeBetween, type Fingerprints } from './fingerprints.ts';
+import { measureInputs } from './inputs.ts';
+import type { OpenAttempt, Past, TaskPast } from './past.ts';
+import { perBarrier, type Step } from './steps.ts';
+
+export interface Plan {
+  /** The steps whose past still holds: they have completed, are running, or are between attempts. */
+  readonly kept: ReadonlyMap<Step, TaskPast>;
+  /** Why each of the others starts afresh. */
+  readonly reasons: ReadonlyMap<Step, string>;
+  /** Attempts that may be running for a task which has changed or gone. */
+  readonly stale: readonly OpenAttempt[];
+}
+
+/** `steps` must each come after those that they need. */
+export function planFor(steps: readonly Step[], past: Past, fingerprints: Fingerprints): Plan {
+  const kept = new Map<Step, TaskPast>();
+  const reasons = new Map<Step, string>();
+  const ids = new Set(steps.map(({ task }) => task.id));
+  const goneTitles = new Set(
+    [...past.tasks].flatMap(([id, { start }]) => (ids.has(id) ? [] : titleOf(start))),
+  );
+  const unfinishedIn = perBarrier((barrier) =>
+    barrier.find(({ task }) => !fingerprints.completedBy.has(task.id!)),
+  );
+
+  const whyAfresh = (step: Step, before?: TaskPast): string | undefined => {
+    if (!before)
+      return step.row && goneTitles.has(titleOf(step.task)) ? 'its row changed' : 'it has not run';
+    if (before.ended === 'failed') return 'it failed';
+    if (before.ended === 'ignored') return 'it failed and was ignored';
+    const unfinished = step.needs.map(unfinishedIn).find(Boolean);
+    if (unfinished) return `it depends on ${titleOf(unfinished.task)}, which will run`;
+    return changeBetween(
+      before.start.fingerprint,
+      fingerprints.of(step, measureInputs(step, fingerprints.dir)),
+    );
+  };
+
+  for (const step of steps) {
+    const before = past.tasks.get(step.task.id!);
+    const reason = whyAfresh(step, before);
+    if (reason) reasons.set(step, reason);
+    else kept.set(step, before!);
+    if (!reason && before!.ended)
+      fingerprints.completedBy.set(step.task.id!, before!.start.attempt.id);
+  }
+  const adopted = new Set([...kept.values()].map(({ open }) => open));
+  return { kept, reasons, stale: [...past.open.values()].filter((open) => !adopted.has(open)) };
+}

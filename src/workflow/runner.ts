@@ -1,0 +1,141 @@
+// Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import type { Backend, Berth } from '../executors/backend.ts';
+import { onAbort } from '../host/abort.ts';
+import type { Lease } from '../host/lease.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { invalid } from '../model/errors.ts';
+import type { Outcome } from '../model/outcome.ts';
+import { inheritedSecrets, masked, secretsIn } from '../model/secrets.ts';
+import { titleOf } from '../model/task.ts';
+import type { Backends } from './backends.ts';
+import type { Entry } from './entries.ts';
+import type { Fingerprints } from './fingerprints.ts';
+import { type RunFolder, workdirFor } from './folder.ts';
+import { measureInputs } from './inputs.ts';
+import type { OpenAttempt } from './past.ts';
+import type { Step } from './steps.ts';
+
+const ESCAPES: Readonly<Record<string, string>> = {
+  '\t': '\\t',
+  '\n': '\\n',
+  '\r': '\\r',
+  '\\': '\\\\',
+};
+
+export class Runner {
+  readonly #folder: RunFolder;
+  readonly #backends: Backends;
+  readonly #fingerprints: Fingerprints;
+  readonly #warn: (message: string) => void;
+  readonly #secrets = inheritedSecrets();
+  #starts: number;
+
+  constructor(
+    folder: RunFolder,
+    backends: Backends,
+    fingerprints: Fingerprints,
+    warn: (message: string) => void,
+  ) {
+    this.#folder = folder;
+    this.#backends = backends;
+    this.#fingerprints = fingerprints;
+    this.#warn = warn;
+    this.#starts = folder.past.starts;
+  }
+
+  async start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome> {
+    const inputs = measureInputs(step, this.#fingerprints.dir);
+    const { task, failures, env, alternatives, ...sizing } = attempt;
+    const secrets = [...this.#secrets, ...secretsIn(task.env), ...secretsIn(env)];
+    const { name, tag, reasons } = masked(
+      { name: task.name, tag: task.tag, reasons: sizing.reasons },
+      secrets,
+    );
+    const executor = step.stage.local ? 'local' : this.#backends.executor;
+    const start: Entry<'start'> = {
+      type: 'start',
+      name,
+      tag,
+      attempt: { ...sizing, reasons },
+      units: lease.allocation.units,
+      fingerprint: this.#fingerprints.of(step, inputs),
+      executor,
+      workdir: workdirFor(++this.#starts, titleOf({ name, tag })),
+      time: Date.now(),
+    };
+    // A job outlives this machine, and a command here does not.
+    if (!this.#folder.append(start, executor !== 'local'))
+      return givenUp(lease, 'it could not be journalled.');
+    if (inputs?.problem) throw invalid(inputs.problem);
+    return this.#following(start, lease, (backend, berth) => {
+      const told = step.stage.allowFailed ? this.#tellOfNeeds(step, berth.workdir) : {};
+      return backend.start(attempt, lease, { ...berth, env: { ...berth.env, ...told } });
+    });
+  }
+
+  /** An attempt that left no result is cancelled, which spends no retry. */
+  async adopt(
+    { start, nativeId, isStopping, hostname: ranOn }: OpenAttempt,
+    attempt: Attempt,
+    lease: Lease,
+  ): Promise<Outcome> {
+    if (isStopping) lease.cancel();
+    const outcome = await this.#following(start, lease, (backend, berth) =>
+      backend.adopt(attempt, lease, { ...berth, nativeId }),
+    );
+    if (outcome) return outcome;
+    if (start.executor === 'local' && ranOn !== hostname())
+      this.#warn(
+        `${titleOf(start)} was started on ${ranOn}, and is taken as lost. If it still runs there, stop it.`,
+      );
+    return givenUp(lease, 'it was lost, or had not started, when its driver ended.');
+  }
+
+  async #following<Result>(
+    start: Entry<'start'>,
+    { signal }: Lease,
+    work: (backend: Backend, berth: Berth) => Promise<Result>,
+  ): Promise<Result> {
+    const { id } = start.attempt;
+    const folder = this.#folder;
+    const stop = (): void => void folder.append({ type: 'stop', id });
+    if (signal.aborted) stop();
+    const stopListening = onAbort(signal, stop);
+    try {
+      return await work(start.executor === 'local' ? this.#backends.local : this.#backends.main, {
+        workdir: join(folder.dir, start.workdir),
+        env: { ALLOT_RUN_DIR: folder.dir },
+        onSubmitted: (nativeId) => folder.append({ type: 'submitted', id, nativeId }),
+      });
+    } finally {
+      stopListening();
+    }
+  }
+
+  /** In files, since thousands of names would not fit in a variable. */
+  #tellOfNeeds({ needs }: Step, workdir: string): Record<string, string> {
+    const lines = { succeeded: '', failed: '' };
+    for (const { task, row } of new Set(needs.flat())) {
+      const cells = [task.name, ...(row ? Object.values(row) : [task.tag ?? ''])];
+      const escaped = cells.map((cell) => cell.replace(/[\t\n\r\\]/g, (char) => ESCAPES[char]!));
+      lines[this.#fingerprints.completedBy.has(task.id!) ? 'succeeded' : 'failed'] +=
+        `${escaped.join('\t')}\n`;
+    }
+    mkdirSync(workdir, { recursive: true });
+    const files = Object.entries(lines).map(([kind, text]) => {
+      const file = join(workdir, `${kind}.tsv`);
+      writeFileSync(file, text);
+      return [`ALLOT_${kind.toUpperCase()}`, file] as const;
+    });
+    return Object.fromEntries(files);
+  }
+}
+
+/** No time is counted against it, since none is known. */
+function givenUp(lease: Lease, message: string): Outcome {
+  lease.cancel();
+  return { cause: 'cancelled', message };
+}

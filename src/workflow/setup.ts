@@ -1,0 +1,94 @@
+// What a run and a dry run share: the options, and all that is settled before the first task.
+import { z } from 'zod';
+import { createHost } from '../host/create.ts';
+import type { Host } from '../host/host.ts';
+import { consoleWarn, type HostOptions } from '../host/options.ts';
+import type { SlurmOptions } from '../kit/config.ts';
+import { invalid } from '../model/errors.ts';
+import type { Jobspec } from '../model/jobspec.ts';
+import { about, parse } from '../model/schema.ts';
+import { type Backends, backendsFor } from './backends.ts';
+import { type ExecutorName, EXECUTORS } from './entries.ts';
+import { Fingerprints } from './fingerprints.ts';
+import { newFolderName, RunFolder } from './folder.ts';
+import { hasJournal } from './journal.ts';
+import type { Past } from './past.ts';
+import { type Plan, planFor } from './plan.ts';
+import type { WorkflowTask } from './result.ts';
+import { link, type LinkedStage, type Step } from './steps.ts';
+
+export interface WorkflowOptions extends HostOptions {
+  /** The run folder. The default is a new one under `allot-runs`. */
+  dir?: string;
+  /** Goes on from the journal in `dir`. Without it, a folder that has a journal is refused. */
+  resume?: boolean;
+  /** The default is `local`, or on resuming, the run's own. */
+  executor?: ExecutorName;
+  slurm?: SlurmOptions;
+  /** Runs all that does not depend on a failure, whatever the policy decides. */
+  keepGoing?: boolean;
+  /** Cancels the run: kills what runs and starts nothing more. */
+  signal?: AbortSignal;
+  /** Called as each task gets its final status. */
+  onTaskEnd?: (task: WorkflowTask) => void;
+}
+
+export interface Setup {
+  readonly host: Host;
+  readonly hostOptions: HostOptions;
+  readonly backends: Backends;
+  readonly stages: readonly LinkedStage[];
+  /** In the order of the jobspec's `tasks`. */
+  readonly steps: readonly Step[];
+  readonly past: Past;
+  readonly plan: Plan;
+  readonly fingerprints: Fingerprints;
+}
+
+/** The run folder that the options name, if it may be used. */
+export function folderFor({ dir, resume = false, warn = consoleWarn }: WorkflowOptions): string {
+  if (dir === undefined) {
+    if (resume) throw invalid('there is no run to resume. Name its folder with --dir.');
+    return newFolderName();
+  }
+  RunFolder.check(dir, resume);
+  if (resume && !hasJournal(dir)) warn(`${dir} holds no run to resume, so every task is new.`);
+  return dir;
+}
+
+/** With `simulated`, it is for a dry run. */
+export async function setUp(
+  jobspec: Jobspec,
+  past: Past,
+  options: WorkflowOptions,
+): Promise<Setup> {
+  const { dir, resume, executor, slurm, keepGoing, signal, onTaskEnd, ...given } = options;
+  const {
+    cluster,
+    plugins = [],
+    history = [],
+    simulated: isDryRun = false,
+    warn = consoleWarn,
+  } = given;
+  parse(z.enum(EXECUTORS).optional(), executor, about('executor'));
+  const backends = await backendsFor(jobspec, past, { executor, slurm, cluster, isDryRun, warn });
+  const { main } = backends;
+  const hostOptions = {
+    name: jobspec.name,
+    fleet: main.fleet,
+    ...given,
+    cluster: main.cluster,
+    plugins: [...plugins, ...main.plugins],
+    history: [...history, ...past.records],
+  };
+
+  const { stages, steps } = link(jobspec.stages);
+  const fingerprints = new Fingerprints(jobspec.dir);
+  const plan = planFor(steps, past, fingerprints);
+  const host = await createHost(hostOptions);
+  return { host, hostOptions, backends, stages, steps: stepsIn(stages), past, plan, fingerprints };
+}
+
+function stepsIn(stages: readonly LinkedStage[]): Step[] {
+  return stages.flatMap(({ stage, steps, inner }) => ('group' in stage ? stepsIn(inner) : steps));
+}

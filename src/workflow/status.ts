@@ -1,0 +1,118 @@
+// Where a run stands, whether or not its driver lives.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { RunStatus } from '../host/events.ts';
+import { groupBy } from '../model/group-by.ts';
+import { defined } from '../model/plain.ts';
+import type { Resources } from '../model/resources.ts';
+import type { ExecutorName } from './entries.ts';
+import { liveDriverOf } from './lock.ts';
+import { type OpenAttempt, Past } from './past.ts';
+import type { TaskStatus, WorkflowTask } from './result.ts';
+
+export const STATES = [
+  'completed',
+  'running',
+  'waiting',
+  'ignored',
+  'failed',
+  'cancelled',
+  'skipped',
+] as const;
+
+export interface Standing {
+  /** `interrupted` means that its driver died. */
+  readonly status: RunStatus | 'running' | 'interrupted';
+  readonly name?: string;
+  readonly executor?: ExecutorName;
+  /** Of the last driver. */
+  readonly start?: number;
+  readonly complete?: number;
+  /** How many tasks of each name are in each state. */
+  readonly counts: readonly ({ name: string } & Record<(typeof STATES)[number], number>)[];
+  readonly running: readonly RunningAttempt[];
+  /** The tasks that ended in another way than by completing. */
+  readonly unfinished: readonly WorkflowTask[];
+}
+
+export interface RunningAttempt {
+  readonly name: string;
+  readonly tag?: string;
+  readonly attempt: number;
+  /** `ended` means that its driver has not collected it yet. */
+  readonly state: 'queued' | 'started' | 'ended';
+  readonly resources: Resources;
+  readonly submit: number;
+  readonly nativeId?: string;
+  readonly workdir: string;
+}
+
+export async function standingOf(dir: string): Promise<Standing> {
+  // Asked first, so that a run which ends meanwhile is not taken for one that died.
+  const isLive = liveDriverOf(dir) !== undefined;
+  const { run, end, ends, open, records, tasks } = await Past.read(dir);
+  const running = [...open.values()].map((attempt) => runningOf(attempt, dir));
+  const runningByName = groupBy(running, ({ name }) => name);
+  const endsByName = groupBy(ends, ({ name }) => name);
+
+  const counts = (run?.tasks ?? []).map(({ name, count, cached }) => {
+    const ended = endsByName.get(name) ?? [];
+    const having = (wanted: TaskStatus): number =>
+      ended.filter(({ status }) => status === wanted).length;
+    const busy = runningByName.get(name)?.length ?? 0;
+    return {
+      name,
+      completed: cached + having('completed'),
+      running: busy,
+      waiting: Math.max(0, count - cached - ended.length - busy),
+      ignored: having('ignored'),
+      failed: having('failed'),
+      cancelled: having('cancelled'),
+      skipped: having('skipped'),
+    };
+  });
+
+  const last = new Map(records.map((record) => [record.taskId, record]));
+  const unfinished = ends
+    .filter(({ status }) => status !== 'completed')
+    .map(({ taskId: id, name, tag, status, reason }) => {
+      const { attempts = [] } = tasks.get(id) ?? {};
+      const wasRefused = status !== 'skipped' && last.has(id) && last.get(id) !== attempts.at(-1);
+      return defined({
+        id,
+        name,
+        tag,
+        status,
+        reason,
+        attempts: wasRefused ? [last.get(id)!] : status === 'skipped' ? [] : attempts,
+      });
+    });
+  const status = end?.status ?? (isLive ? 'running' : 'interrupted');
+  return defined({
+    status,
+    name: run?.name,
+    executor: run?.executor,
+    start: run?.start,
+    complete: end?.time,
+    counts,
+    running,
+    unfinished,
+  });
+}
+
+function runningOf({ start, nativeId }: OpenAttempt, dir: string): RunningAttempt {
+  const { name, tag, attempt, time } = start;
+  const workdir = join(dir, start.workdir);
+  const has = (file: string): boolean => existsSync(join(workdir, file));
+  const state = has('exit') ? 'ended' : has('started') ? 'started' : 'queued';
+  return defined({
+    name,
+    tag,
+    attempt: attempt.number,
+    state,
+    resources: attempt.resources,
+    submit: time,
+    nativeId,
+    workdir,
+  });
+}
