@@ -50,7 +50,7 @@ export type { Group } from './host/site.ts';
 export { type Config, defineConfig, type SlurmOptions } from './kit/config.ts';
 export { createDelivery, type Delivery, type DeliveryOptions } from './kit/delivery/delivery.ts';
 export { importPeers } from './kit/peers.ts';
-export { select, selectable, type Selector, selects } from './kit/selectors.ts';
+export { matchSelectors, select, selectable, type Selector } from './kit/selectors.ts';
 export { type Shortage, SHORTAGES } from './kit/shortages.ts';
 export {
   capped,

@@ -25,7 +25,7 @@ function linesOf({
   unfinished,
 }: Standing): string[] {
   const since = (time: number, end = Date.now()): string =>
-    formatDuration(Math.max(0, Math.round((end - time) / 1000) * 1000));
+    formatDuration(Math.max(1, Math.round((end - time) / 1000)) * 1000);
   const title = `${name === undefined ? 'The run' : `Run ${name}`}${executor === 'slurm' ? ', on Slurm,' : ''}`;
   const head =
     status === 'running'

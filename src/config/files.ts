@@ -26,4 +26,3 @@ export function unreadable(file: string, error: unknown): Error {
 export function loadCluster(file: string): Cluster {
   return createCluster(readText(file), { file });
 }
-export { loadJobspec } from './jobspec.ts';

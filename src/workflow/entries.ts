@@ -19,7 +19,9 @@ export type Sizing = Omit<Attempt, 'task' | 'failures' | 'env' | 'alternatives'>
 const executor = z.enum(EXECUTORS);
 const time = z.number();
 const id = z.string();
-const units = z.array(z.object({ path: z.string(), type: z.string(), amount: z.number() }));
+const units: z.ZodType<readonly Unit[]> = z.array(
+  z.object({ path: z.string(), type: z.string(), amount: z.number() }),
+);
 
 /** Checks only the fields that a reader leans on, and keeps the others. */
 function having<Whole>(fields: z.ZodRawShape): z.ZodType<Whole> {
@@ -58,7 +60,7 @@ const start = z.object({
     submit: time,
     resources: z.looseObject({}),
   }),
-  units: units as z.ZodType<readonly Unit[]>,
+  units,
   fingerprint,
   executor,
   workdir: z.string().regex(/^attempts\/\d[\w-]*$/),

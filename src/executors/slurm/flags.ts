@@ -71,7 +71,7 @@ function constraintsOf(terms: readonly Term[], queue?: string, site?: SlurmSite)
   const inQueue = testOf(queue === undefined ? [] : [{ field: 'queue', match: queue }], topology);
   const nodes = Array.from(topology.types.get('node')!.vertices).filter(inQueue);
   const namesOf = (vertices: number[]): Set<string> =>
-    new Set(vertices.map((at) => topology.labelOf(at).name));
+    new Set(vertices.map((at) => String(topology.attribute(at, 'hostname'))));
   const fit = namesOf(nodes.filter(testOf(others, topology)));
   return {
     constraint,

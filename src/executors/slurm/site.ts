@@ -79,9 +79,10 @@ function nodeOf(node: Fields, partition: Fields, states: SlurmSite['states']): V
     .matchAll(/(?:^|,)gpu:(?:([^,:]+):)?(\d+)(?=,|$)/g);
   return {
     type: 'node',
-    names: node('NodeName'),
+    names: `${node('NodeName')}@${partition('PartitionName')}`,
     attributes: {
       ...Object.fromEntries(features.map((feature) => [feature, true])),
+      hostname: node('NodeName'),
       ...(features.length > 0 && { feature: features }),
       ...(arch && {
         'cpu.target': [...new Set([arch, { x86_64: 'amd64', aarch64: 'arm64' }[arch] ?? arch])],
