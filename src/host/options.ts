@@ -32,6 +32,8 @@ export interface HostOptions {
   hookTimeout?: number | string;
   /** Where warnings go. The default is `console.warn`. */
   warn?: (message: string) => void;
+  /** Passed over, so that a loaded config can be given whole. */
+  slurm?: unknown;
 }
 
 export function consoleWarn(message: string): void {
@@ -56,4 +58,5 @@ export const optionsSchema = z.strictObject({
   name: z.string().optional(),
   hookTimeout: duration.default(30_000),
   warn: z.custom<(message: string) => void>().optional(),
+  slurm: z.unknown().optional(),
 } satisfies Record<keyof HostOptions, z.ZodType>);
