@@ -12,8 +12,10 @@ export default definePlugin({
     fields: traceFields.optional(),
     raw: z.boolean().default(false),
     sep: z
-      .string()
-      .regex(/^[^\w"\\\r\n]$/, 'must be one character, such as "," or ";".')
+      .enum(
+        ['\t', ',', ';', '|'],
+        'must be a tab, ",", ";" or "|", which are what allot reads back.',
+      )
       .optional(),
     overwrite: z.boolean().default(false),
   }),

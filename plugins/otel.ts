@@ -1,0 +1,48 @@
+import type { TracerProvider } from '@opentelemetry/api';
+import { definePlugin, duration, importPeers } from 'allot';
+import { z } from 'zod';
+import { isOtlpWanted, OTEL_PACKAGES, startOtlp } from './otel/otlp.ts';
+import { type Api, Spans } from './otel/spans.ts';
+
+const providerSchema = z.custom<TracerProvider>(
+  (given) => typeof (given as TracerProvider | null)?.getTracer === 'function',
+  "must be one of OpenTelemetry's tracer providers.",
+);
+
+/** Makes an OpenTelemetry span of the run, of each task and of each attempt. */
+export default definePlugin({
+  name: 'otel',
+  options: z.object({
+    tracerProvider: providerSchema.optional(),
+    flushTimeout: duration.optional(),
+  }),
+  async setup({ tracerProvider, flushTimeout }, context) {
+    if (context.simulated) return {};
+    const api = await importPeers(() => import('@opentelemetry/api'), ...OTEL_PACKAGES);
+    const given = tracerProvider ?? registeredProvider(api);
+    const otlp = given || !isOtlpWanted() ? undefined : await startOtlp(flushTimeout, context);
+    const provider = given ?? otlp?.provider;
+    if (!provider) return {};
+
+    const spans = new Spans(api, provider.getTracer('allot'));
+    return {
+      onStart: (run) => spans.startRun(run),
+      onTrace(record) {
+        spans.add(record);
+        return otlp?.forward();
+      },
+      onClose(summary) {
+        spans.endRun(summary);
+        return otlp?.close();
+      },
+    };
+  },
+});
+
+/** The API always gives a proxy, which has a tracer only once the application has registered its SDK. */
+function registeredProvider({ trace, ProxyTracerProvider }: Api): TracerProvider | undefined {
+  const proxy = trace.getTracerProvider();
+  return proxy instanceof ProxyTracerProvider && !proxy.getDelegateTracer('allot')
+    ? undefined
+    : proxy;
+}

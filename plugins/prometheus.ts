@@ -1,0 +1,43 @@
+import { definePlugin, importPeers } from 'allot';
+import type { Registry } from 'prom-client';
+import { z } from 'zod';
+import { metricsIn } from './prometheus/metrics.ts';
+import { keepFile, serve } from './prometheus/outlets.ts';
+import { Tally } from './prometheus/tally.ts';
+
+const DEFAULT_PORT = 9464;
+
+const registrySchema = z.custom<Registry>(
+  (given) => typeof (given as Registry | null)?.registerMetric === 'function',
+  "must be one of prom-client's registries.",
+);
+
+/** Counts attempts, and what they asked for and used, as Prometheus metrics. */
+export default definePlugin({
+  name: 'prometheus',
+  options: z.object({
+    registry: registrySchema.optional(),
+    file: z.string().min(1).optional(),
+    port: z.int().min(1).max(65_535).optional(),
+    host: z.string().min(1).default('127.0.0.1'),
+    maxProcesses: z.int().min(0).default(200),
+  }),
+  async setup({ registry: given, file, port, host, maxProcesses }, { simulated, warn }) {
+    if (simulated) return {};
+    const client = await importPeers(() => import('prom-client'), 'prom-client');
+    const registry = given ?? new client.Registry();
+    const tally = new Tally(metricsIn(registry, client), maxProcesses);
+    if (!given && !file) port ??= DEFAULT_PORT;
+    const stopWriting = file && (await keepFile(registry, file, warn));
+    const stopServing = port && (await serve(registry, host, port));
+    return {
+      onProgress: (progress) => tally.move(progress),
+      onTrace: (record) => tally.end(record),
+      async onClose() {
+        tally.clear();
+        if (stopServing) await stopServing();
+        if (stopWriting) await stopWriting();
+      },
+    };
+  },
+});

@@ -1,0 +1,58 @@
+import { maskSecrets } from 'allot';
+import { afterEach, expect, test, vi } from 'vitest';
+import { plugin, testHost } from '../support/hosts.ts';
+
+afterEach(() => vi.unstubAllEnvs());
+
+const isMasked = (name) => maskSecrets('a value', { [name]: 'a value' }) === '[secure]';
+
+test('a name is secret by its words', () => {
+  const secret =
+    'GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD MYSQL_PWD DB_PASS api_key apiKey APIKEY SECRET_KEY_BASE TOKEN2 GPG_PASSPHRASE DB_CREDENTIALS';
+  const plain = 'PWD OLDPWD PATH KEYBOARD MONKEY TOKENIZERS_PARALLELISM TOKEN_FILE N_PASSES';
+  expect(`${secret} ${plain}`.split(' ').filter(isMasked).join(' ')).toBe(secret);
+});
+
+test.each([
+  [{ A_KEY: 'p$&.*(w)' }, 'x p$&.*(w) p$&.*(w)', 'x [secure] [secure]'],
+  [{ A_KEY: 'abcdef', B_KEY: 'abcdef-ghi' }, 'abcdef-ghi', '[secure]'],
+  [{ A_KEY: 'first line\r\nsecond line\n' }, '> second line', '> [secure]'],
+  [{ MAX_TOKENS: '4096', A_KEY: '' }, '4096 bytes', '4096 bytes'],
+])('with %j, %j becomes %j', (env, text, masked) => {
+  expect(maskSecrets({ list: [text, 1, null] }, env)).toEqual({ list: [masked, 1, null] });
+});
+
+test("records, progress, failures, errors and warnings hide the task's, a plugin's and the process's", async () => {
+  vi.stubEnv('DRIVER_TOKEN', 'hush-driver');
+  const all = 'hush-task hush-plugin hush-driver';
+  const talker = plugin('talker', {
+    beforeSubmit: () => ({ env: { ADDED_SECRET: 'hush-plugin' }, priority: 1, reason: all }),
+    beforeStart: ({ task }) => (task.name === 'rejected' ? { reject: all } : undefined),
+    onFailure({ attempt }) {
+      if (attempt.task.name === 'broken') throw new Error(all);
+      return { action: 'ignore', reason: all };
+    },
+  });
+  const { host, records, events, warnings } = await testHost({ plugins: [talker] });
+  const task = { tag: 'hush-task', env: { MY_PASSWORD: 'hush-task' } };
+  const outcome = { exitCode: 1, message: all };
+
+  const results = [];
+  for (const name of ['ignored', 'broken', 'rejected'])
+    results.push(await host.run({ ...task, name }, () => outcome));
+  const { failures } = await host.report(await host.prepare({ ...task, name: 'a' }), outcome);
+
+  const said = JSON.stringify([
+    results,
+    records,
+    events.map((one) => one.record),
+    warnings,
+    failures,
+  ]);
+  expect(said).not.toContain('hush');
+  expect([failures[0].message, records[0].name, results[2].error.problem]).toEqual([
+    '[secure] [secure] [secure]',
+    'ignored ([secure])',
+    'rejected "rejected": [secure] [secure] [secure]',
+  ]);
+});
