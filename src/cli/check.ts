@@ -2,6 +2,7 @@ import { checkPolicy } from '../analysis/check/check.ts';
 import type { Finding } from '../analysis/check/finding.ts';
 import { loadJobspec } from '../config/jobspec.ts';
 import { invalid } from '../model/errors.ts';
+import { groupBy } from '../model/group-by.ts';
 import { counted } from '../model/shape.ts';
 import { headOf } from './attempts.ts';
 import { loadPolicy, type PolicyFlags } from './policy.ts';
@@ -12,11 +13,13 @@ interface CheckFlags extends PolicyFlags {
   name?: string[];
 }
 
+const MOST_ALIKE = 5;
+
 export default async function check(file: string | undefined, flags: CheckFlags): Promise<number> {
   const tasks = file === undefined ? undefined : loadJobspec(file).tasks;
   const policy = await loadPolicy(flags);
   if (policy.plugins.length === 0 && !(tasks && policy.cluster)) {
-    throw invalid('there is no policy to check. Give --plugin or --config.');
+    throw invalid('there is no policy to check. Give --plugin, --config or --nextflow-config.');
   }
   const result = await checkPolicy(
     policy,
@@ -27,8 +30,19 @@ export default async function check(file: string | undefined, flags: CheckFlags)
   const { findings, probed } = result;
   const summary = `${findings.length > 0 ? counted(findings.length, 'finding') : 'No findings'}. Probed: ${probed.join(', ')}.`;
   if (flags.json) printJson(result);
-  else printLines([...findings.flatMap(linesOf), summary]);
+  else printLines([...paragraphsOf(findings), summary]);
   return findings.length > 0 ? 1 : 0;
+}
+
+/** A pipeline may have one mistake in a hundred processes, and one proof will do. */
+function paragraphsOf(findings: readonly Finding[]): string[] {
+  const groups = groupBy(findings, ({ message }) => message);
+  return findings.flatMap((finding) => {
+    const [first, ...others] = groups.get(finding.message)!;
+    if (others.length < MOST_ALIKE) return [...linesOf(finding), ''];
+    const rest = `  The same for ${others.length} more: ${others.map(({ subject }) => subject).join(', ')}.`;
+    return finding === first ? [...linesOf(finding), rest, ''] : [];
+  });
 }
 
 function linesOf({ kind, subject, message, attempts }: Finding): string[] {
@@ -36,5 +50,5 @@ function linesOf({ kind, subject, message, attempts }: Finding): string[] {
     const skips = i > 0 && record.attempt > attempts[i - 1]!.attempt + 1;
     return [...(skips ? ['  …'] : []), `  ${headOf(record)}`];
   });
-  return [`${kind}: ${subject}: ${message}`, ...proof, ''];
+  return [`${kind}: ${subject}: ${message}`, ...proof];
 }

@@ -44,9 +44,17 @@ export interface Plugin {
   readonly selectors?: readonly Selector[];
   /** Run by `allot check`, with the tasks that it probes. A throw is reported as a finding. */
   readonly check?: (tasks: readonly Task[]) => Awaitable<readonly PluginFinding[]>;
+  /** For `allot replay`: each set of labels under which it would first give a process these resources. */
+  readonly inferLabels?: (
+    process: Pick<Task, 'name' | 'resources'>,
+  ) => readonly (readonly string[])[];
   /** Runs once for each host. */
   readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
 }
+
+type WithOptions<Schema extends z.ZodType, Member> = Member extends (input: infer In) => infer Out
+  ? (options: z.output<Schema>, input: In) => Out
+  : never;
 
 export interface PluginDefinition<Schema extends z.ZodType> extends Pick<
   Plugin,
@@ -58,10 +66,9 @@ export interface PluginDefinition<Schema extends z.ZodType> extends Pick<
   /** The selectors that it obeys, for `allot check` to probe. By default, those in its options. */
   readonly selectors?: (options: z.output<Schema>) => readonly Selector[];
   /** Adds findings to `allot check`, which gives it the tasks that it probes. */
-  readonly check?: (
-    options: z.output<Schema>,
-    tasks: readonly Task[],
-  ) => Awaitable<readonly PluginFinding[]>;
+  readonly check?: WithOptions<Schema, Plugin['check']>;
+  /** Tells `allot replay` which labels would explain a recorded request. It assumes a lone answer. */
+  readonly inferLabels?: WithOptions<Schema, Plugin['inferLabels']>;
   readonly setup: (options: z.output<Schema>, context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
@@ -76,7 +83,7 @@ const noOptions = z.strictObject({});
 export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
   definition: PluginDefinition<Schema>,
 ): PluginFactory<z.input<Schema>> {
-  const { name, enforce, selectors = selectorsIn, check, setup } = definition;
+  const { name, enforce, selectors = selectorsIn, check, inferLabels, setup } = definition;
   const given: z.ZodType = definition.options ?? noOptions;
   if (typeof given.safeParse !== 'function') {
     throw invalid('options must be a zod schema, as in z.object({ … }).', { plugin: name });
@@ -96,6 +103,7 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
       labels,
       selectors: selectors(options),
       check: check && ((tasks) => check(options, tasks)),
+      inferLabels: inferLabels && ((process) => inferLabels(options, process)),
       setup: (context) => setup(options, context),
     };
   };

@@ -9,6 +9,9 @@
       '<< >> .. ..<', '+ -', '* / %',
     ].flatMap((operators, level) => operators.split(' ').map((operator) => [operator, level])),
   );
+  const RESERVED = new Set(
+    'as assert break case catch continue def else false finally for if in instanceof new null return switch throw true try while'.split(' '),
+  );
   const ESCAPES = { b: '\b', f: '\f', n: '\n', r: '\r', s: ' ', t: '\t', '\n': '' };
   // peggy counts the braces in code, even those in strings.
   const [BRACE] = '{}';
@@ -67,7 +70,8 @@
   }
 }
 
-File = ("#!" [^\n]*)? @Statements (!. / Unexpected)
+// A named rule keeps no list of what was expected, which makes parsing much faster.
+File "config" = ("#!" [^\n]*)? @Statements (!. / Unexpected)
 
 // Statements
 
@@ -81,7 +85,7 @@ Statement = !Case @(
 
 Block = "{" Opened @Statements Closing
 Body = __ @(Block / Deeper one:Statement Shallower { return [one]; } / Unexpected)
-Condition = __ @(Group / Unexpected)
+Condition = __ ("(" / Unexpected) Opened __ @Operand Closing
 
 Import = "import" End [^\n;]* { return literal(null); }
 
@@ -235,10 +239,7 @@ Interpolation
 
 // Words and space
 
-Name = !(Reserved End) @Word
-Reserved = "assert" / "as" / "break" / "case" / "catch" / "continue" / "def" / "else" / "false"
-  / "finally" / "for" / "if" / "instanceof" / "in" / "new" / "null" / "return" / "switch" / "throw"
-  / "true" / "try" / "while"
+Name = @word:Word !{ return RESERVED.has(word); }
 WordLiteral = Word { return literal(text()); }
 Word = $([A-Za-z_$\u00C0-\u1FFF] Letter*)
 PlainWord = [A-Za-z_] [A-Za-z0-9_]*

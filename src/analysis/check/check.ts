@@ -2,6 +2,7 @@
 import type { Plugin } from '../../host/plugin.ts';
 import { selects } from '../../kit/selectors.ts';
 import { SHORTAGES } from '../../kit/shortages.ts';
+import { groupBy } from '../../model/group-by.ts';
 import { CAUSES, type Outcome } from '../../model/outcome.ts';
 import { formatResources } from '../../model/resources.ts';
 import { suggest } from '../../model/suggest.ts';
@@ -9,6 +10,7 @@ import type { Task } from '../../model/task.ts';
 import { simulate, type SimulationOptions, type SimulationResult } from '../../testing/simulate.ts';
 import { abridged, type Finding } from './finding.ts';
 import { findUncapped, MOST_ATTEMPTS } from './growth.ts';
+import { findOwn } from './own.ts';
 import { findUnstable } from './stability.ts';
 import { type Subject, subjectsFor, type Wanted } from './subjects.ts';
 
@@ -39,40 +41,56 @@ export async function checkPolicy(
 ): Promise<CheckResult> {
   const { plugins = [] } = options;
   const subjects = subjectsFor(plugins, wanted, warn);
-  const findings = new Map<string, Finding>();
-  for (const subject of subjects) {
-    for (const found of await probe(subject, options)) {
-      const key = [found.kind, found.field, subject.title].join();
-      if (!findings.has(key)) findings.set(key, { ...found, subject: subject.title });
-    }
+  const own: Finding[] = [];
+  const tasks = subjects.map(({ task }) => task);
+  for (const plugin of plugins) own.push(...(await findOwn(plugin, tasks, options)));
+
+  const warnings = new Set<string>();
+  const findings: Finding[] = [];
+  for (const [title, alike] of groupBy(subjects, (subject) => subject.title)) {
+    const found: Found[] = [];
+    for (const subject of alike) await probe(subject, options, found, warnings);
+    for (const [first] of groupBy(found, ({ kind, field }) => `${kind} ${field}`).values())
+      findings.push({ ...first!, subject: title });
   }
+  warnings.forEach((message) => warn(message));
   const unmatched = wanted.tasks ? findUnmatched(plugins, wanted.tasks) : [];
   return {
     probed: [...new Set(subjects.map(({ title }) => title))],
-    findings: [...findings.values(), ...unmatched],
+    findings: [...own, ...findings, ...unmatched],
   };
 }
 
-async function probe({ task, invented }: Subject, given: SimulationOptions): Promise<Found[]> {
+/** Adds to what has been found and warned of. */
+async function probe(
+  { task, invented }: Subject,
+  given: SimulationOptions,
+  found: Found[],
+  warnings: Set<string>,
+): Promise<void> {
   const options = {
     ...given,
     cluster: invented ? undefined : given.cluster,
     maxAttempts: MOST_ATTEMPTS,
   };
-  const found: Found[] = [];
+  // Where a policy sizes a task that declares nothing, it may well let a declaration stand.
+  const [bare] = invented ? (await simulate({ ...task, resources: {} }, options)).attempts : [];
+  const isLeftToTasks = ({ field }: Found): boolean =>
+    !bare?.reasons.some((reason) => reason.field === field);
   for (const failure of FAILURES) {
+    const uncapped = found.filter(({ kind }) => kind === 'uncapped').map(({ field }) => field);
     const failing = { ...task, outcomes: [failure] };
     const result = await simulate(failing, options);
+    for (const message of result.warnings) warnings.add(message);
     found.push(
       ...findBroken(result),
       ...findMisfit(result),
       ...findEndless(result, failure),
-      ...findFutile(result, failure),
-      ...(await findUncapped(failing, failure.cause!, options)),
+      ...findFutile(result, failure).filter(isLeftToTasks),
+      ...(await findUncapped(failing, failure.cause!, uncapped, options)),
       ...(await findUnstable(failing, options)),
     );
   }
-  return found;
 }
 
 /** A failure after so many attempts is only the overflow of an uncapped amount. */

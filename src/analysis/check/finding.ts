@@ -1,10 +1,19 @@
 import type { TraceRecord } from '../../model/record.ts';
 
-/** A mistake in a policy. Later releases may add kinds. */
+/** A mistake in a policy. Plugins add kinds of their own, and later releases may too. */
 export interface Finding {
   readonly kind:
-    'uncapped' | 'endless' | 'futile' | 'misfit' | 'unmatched' | 'unstable' | 'plugin-failed';
-  /** The task that shows it, or the selector. */
+    | 'uncapped'
+    | 'endless'
+    | 'futile'
+    | 'misfit'
+    | 'unmatched'
+    | 'unstable'
+    | 'plugin-failed'
+    | (string & {});
+  /** The plugin that found it, if check itself did not. */
+  readonly plugin?: string;
+  /** The task that shows it, the selector, or a file and line. */
   readonly subject: string;
   /** The resource that it is about, if any. */
   readonly field?: string;

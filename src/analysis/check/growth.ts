@@ -18,12 +18,14 @@ export const MOST_ATTEMPTS = 1000;
 /** An amount that has not grown for so many attempts has stopped. */
 const PLATEAU = 25;
 
-/** Fit would hide what the policy asks for, so this uses no cluster. */
+/** Fit would hide what the policy asks for, so this uses no cluster. `known` fields are not followed. */
 export async function findUncapped(
   task: SimulatedTask,
   failure: string,
+  known: readonly (string | undefined)[],
   { cluster, ...options }: SimulationOptions,
 ): Promise<Omit<Finding, 'subject'>[]> {
+  const fields = FIELDS.filter((field) => !known.includes(field));
   const records: TraceRecord[] = [];
   const runaways = new Map<keyof typeof ABSURD, TraceRecord[]>();
   const grows = (field: keyof typeof ABSURD): boolean =>
@@ -35,14 +37,14 @@ export async function findUncapped(
     setup: () => ({
       onTrace(record) {
         records.push(record);
-        const absurd = FIELDS.filter(
+        const absurd = fields.filter(
           (field) => record[field]! >= ABSURD[field] && record[field]! > records[0]![field]!,
         );
         for (const field of absurd) if (!runaways.has(field)) runaways.set(field, [...records]);
       },
       onFailure() {
         const goesOn =
-          records.length < PLATEAU || FIELDS.some((field) => !runaways.has(field) && grows(field));
+          records.length < PLATEAU || fields.some((field) => !runaways.has(field) && grows(field));
         return { action: goesOn ? 'retry' : 'finish' };
       },
     }),
@@ -57,7 +59,7 @@ export async function findUncapped(
   // Doubling for long enough overflows, which ends the probe while slower amounts still grow.
   if (endless || (error?.code === 'plugin-failed' && runaways.size > 0)) {
     records.pop();
-    for (const field of FIELDS)
+    for (const field of fields)
       if (!runaways.has(field) && grows(field))
         runaways.set(field, runaways.size > 0 ? records.slice(0, PLATEAU) : records);
   }

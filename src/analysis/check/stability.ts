@@ -2,8 +2,8 @@ import type { Plugin } from '../../host/plugin.ts';
 import { simulate, type SimulatedTask, type SimulationOptions } from '../../testing/simulate.ts';
 import type { Finding } from './finding.ts';
 
-/** Enough to catch a coin toss all but once in 30,000 times, at each attempt. */
-const ASKED = 16;
+/** Enough to catch a coin toss all but once in two million times, over the three retries. */
+const ASKED = 8;
 const ATTEMPTS = 4;
 
 /** Puts each attempt to each `beforeSubmit` many times, and finds one that changes its answer. */

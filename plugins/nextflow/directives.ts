@@ -1,0 +1,150 @@
+import type { Accelerator, Action, Attempt, Failure, Resources } from 'allot';
+import * as amounts from './amounts.ts';
+import type { Config } from './config.ts';
+import { ConfigError, Problem, within } from './groovy/problems.ts';
+import { lineOf, type Node } from './groovy/syntax.ts';
+import { Closure, entryOf, isTrue, type Value } from './groovy/values.ts';
+import type { Setting } from './setting.ts';
+import { taskView } from './task.ts';
+import type { Running } from './timeline.ts';
+
+/** A task at one point of its life. */
+export interface Situation extends Pick<
+  Attempt,
+  'task' | 'number' | 'declared' | 'resources' | 'queue'
+> {
+  /** The latest failure. */
+  readonly failure?: Failure;
+  /** Given when it is this attempt that failed: the failures of the whole process so far. */
+  readonly errors?: number;
+}
+
+/** A directive's value. `reason` and `node` say where the config sets it, if it does. */
+export interface Chosen<Meaning> {
+  readonly value: Meaning;
+  readonly reason?: string;
+  readonly node?: Node;
+}
+
+/** A value that was evaluated, and that its directive cannot take. */
+export class InvalidValue extends ConfigError {}
+
+/** The directives of one situation, each evaluated when it is first asked for. Call it `metered`. */
+export class Directives {
+  readonly situation: Situation;
+  /** Milliseconds for which closures have asked to sleep. */
+  slept: number = 0;
+  readonly #config: Config;
+  readonly #selected: (directive: string) => readonly Setting[];
+  readonly #running: Running;
+  /** Undefined while a directive is being evaluated. */
+  readonly #evaluated = new Map<string, Chosen<Value> | undefined>();
+
+  constructor(config: Config, situation: Situation) {
+    this.#config = config;
+    this.situation = situation;
+    this.#selected = config.settingsFor(situation.task);
+    this.#running = { task: taskView(this), sleep: (time) => (this.slept += time) };
+  }
+
+  /** Lowered to its limit. What the config leaves unset stays as the attempt has it. */
+  amount(name: amounts.Amount): Chosen<number | undefined> {
+    const { resources, errors } = this.situation;
+    if (errors !== undefined) return { value: resources[name] };
+    const set = this.#meaning(name, amounts.AMOUNTS[name]);
+    const wanted = set?.value === undefined ? { value: resources[name] } : set;
+    if (wanted.value === undefined) return wanted;
+
+    const limit = this.#meaning('resourceLimits', (limits) => {
+      const given = this.#resolved(entryOf(limits, name) ?? null);
+      return isTrue(given) ? amounts.AMOUNTS[name](given) : undefined;
+    });
+    if (!(limit?.value && limit.value < wanted.value)) return wanted;
+    const lowered = `lowered by resourceLimits at ${limit.reason}`;
+    return { ...limit, reason: 'reason' in wanted ? `${wanted.reason}, ${lowered}` : lowered };
+  }
+
+  accelerator(): Chosen<Accelerator | undefined> {
+    return (
+      this.#meaning('accelerator', amounts.acceleratorOf) ?? {
+        value: this.situation.resources.accelerator,
+      }
+    );
+  }
+
+  queue(): Chosen<string | undefined> {
+    return this.#meaning('queue', amounts.queueOf) ?? { value: this.situation.queue };
+  }
+
+  errorStrategy(): Chosen<Action> {
+    return this.#meaning('errorStrategy', amounts.actionOf) ?? { value: 'terminate' };
+  }
+
+  maxRetries(): Chosen<number> {
+    return this.#meaning('maxRetries', amounts.maxRetriesOf) ?? { value: 1 };
+  }
+
+  maxErrors(): Chosen<number> {
+    return this.#meaning('maxErrors', amounts.maxErrorsOf) ?? { value: -1 };
+  }
+
+  /** Any directive as it evaluates, if the config sets it for this task. */
+  raw(name: string): Chosen<Value> | undefined {
+    if (this.#evaluated.has(name)) {
+      const known = this.#evaluated.get(name);
+      if (!known)
+        throw new Problem(
+          `task.${name} depends on itself. For the last attempt's, read task.previousTrace.`,
+        );
+      return known;
+    }
+    for (const setting of this.#settings(name)) {
+      const node = setting.source()?.node;
+      if (!node) continue;
+      this.#evaluated.set(name, undefined);
+      try {
+        const value = within(node, () => this.#resolved(setting.read() ?? null));
+        const block = setting.parent === this.#config.plain ? '' : ` (${setting.parent!.name})`;
+        this.#evaluated.set(name, { value, node, reason: lineOf(node) + block });
+      } catch (error) {
+        this.#evaluated.delete(name);
+        throw error;
+      }
+      return this.#evaluated.get(name);
+    }
+    return undefined;
+  }
+
+  /** `ext` is merged key by key. */
+  ext(key: string): Value | undefined {
+    for (const setting of this.#settings('ext')) {
+      const value = entryOf(setting.read(), key);
+      if (value !== undefined) return this.#resolved(value);
+    }
+    return undefined;
+  }
+
+  /** Strongest first. What the task declares beats the plain setting, as a process's own would. */
+  #settings(name: string): readonly Setting[] {
+    const { task, declared } = this.situation;
+    const isDeclared =
+      name === 'queue' ? task.queue !== undefined : declared[name as keyof Resources] !== undefined;
+    const plain = !isDeclared && this.#config.plain.children.get(name);
+    return plain ? [...this.#selected(name), plain] : this.#selected(name);
+  }
+
+  #resolved(value: Value): Value {
+    return value instanceof Closure
+      ? this.#config.timeline.during(this.#running, value.call)
+      : value;
+  }
+
+  #meaning<Meaning>(name: string, read: (value: Value) => Meaning): Chosen<Meaning> | undefined {
+    const chosen = this.raw(name);
+    try {
+      return chosen && { value: read(chosen.value), reason: chosen.reason, node: chosen.node };
+    } catch (error) {
+      throw error instanceof Problem ? new InvalidValue(chosen!.node!, error) : error;
+    }
+  }
+}

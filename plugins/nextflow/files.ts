@@ -1,0 +1,61 @@
+import { readFileSync, realpathSync, statSync } from 'node:fs';
+import { AllotError } from 'allot';
+import { LIMITS } from './groovy/limits.ts';
+import { parse } from './groovy/parse.ts';
+import { Problem } from './groovy/problems.ts';
+import type { Block } from './groovy/syntax.ts';
+
+/** Reads and parses the files of one config, within the limits on all of them together. */
+export class Files {
+  /** The real paths of the files that are being loaded, each included by the one before. */
+  readonly #open = new Set<string>();
+  #count = 0;
+  #bytes = 0;
+
+  /** Loads a file that the user named. */
+  start(file: string, load: (statements: Block) => void): void {
+    try {
+      this.include(file, (statements) => {
+        if (statSync(file).size === 0) throw new Problem(`${file} is empty.`);
+        load(statements);
+      });
+    } catch (error) {
+      throw error instanceof Problem ? new AllotError('invalid-input', error.message) : error;
+    }
+  }
+
+  include(file: string, load: (statements: Block) => void): void {
+    const { path, text } = this.#read(file);
+    if (this.#open.has(path)) throw new Problem(`${file} includes itself.`);
+    this.#open.add(path);
+    try {
+      load(parse(file, text));
+    } finally {
+      this.#open.delete(path);
+    }
+  }
+
+  #read(file: string): { path: string; text: string } {
+    const stats = reading(file, () => statSync(file));
+    if (!stats.isFile()) throw new Problem(`${file} is a folder or a device. Name a file.`);
+    if (++this.#count > LIMITS.files)
+      throw new Problem(`a config may include ${LIMITS.files} files, and ${file} is one more.`);
+    if ((this.#bytes += stats.size) > LIMITS.bytes)
+      throw new Problem(`with ${file}, the config is over its limit of ${LIMITS.bytes} bytes.`);
+
+    const text = new TextDecoder().decode(reading(file, () => readFileSync(file)));
+    if (text.includes('\0')) throw new Problem(`${file} is not text. Save it as UTF-8.`);
+    return { path: realpathSync(file), text };
+  }
+}
+
+function reading<Result>(file: string, read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw code === 'ENOENT'
+      ? new Problem(`there is no file ${file}.`, 'NoSuchFileException')
+      : new Problem(`${file} cannot be read (${code}).`);
+  }
+}
