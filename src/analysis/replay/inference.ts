@@ -8,19 +8,20 @@ import { requestOf } from './job.ts';
 import type { Labels } from './labels.ts';
 
 /** What a process asked for at first, and each set of labels that would give that. */
-export interface Clue {
+interface Clue {
   readonly request: Resources;
   readonly candidates: readonly (readonly string[])[];
 }
 
-/** Has each process whose tasks all asked for the same. The first plugin that explains one decides. */
-export function cluesIn(
-  tasks: readonly RecordedTask[],
-  plugins: readonly Plugin[],
-): Map<string, Clue> {
+export type Clues = ReadonlyMap<string, Clue>;
+
+/** Has each unlabelled process whose tasks all asked for the same. The first plugin that explains one decides. */
+export function cluesIn(tasks: readonly RecordedTask[], plugins: readonly Plugin[]): Clues {
   const clues = new Map<string, Clue>();
   if (!plugins.some(infers)) return clues;
-  const firsts = tasks.map(([first]) => first!).filter(({ attempt }) => attempt === 1);
+  const firsts = tasks
+    .map(([first]) => first!)
+    .filter(({ attempt, labels }) => attempt === 1 && labels.length === 0);
   for (const [name, records] of groupBy(firsts, ({ process }) => process)) {
     const [request, ...others] = records.map(requestOf) as [Resources, ...Resources[]];
     if (others.some((other) => JSON.stringify(other) !== JSON.stringify(request))) continue;
@@ -36,9 +37,13 @@ export function infers({ inferLabels }: Plugin): boolean {
   return inferLabels !== undefined;
 }
 
-export function clearLabels(clues: ReadonlyMap<string, Clue>): Labels {
+/** The labels that are given, and for other processes those that are clear. */
+export function withInferred(given: Labels = new Map(), clues: Clues): Labels {
   const clear = [...clues].filter(([, { candidates }]) => candidates.length === 1);
-  return new Map(clear.map(([process, { candidates }]) => [process, candidates[0]!]));
+  return new Map([
+    ...clear.map(([process, { candidates }]) => [process, candidates[0]!] as const),
+    ...given,
+  ]);
 }
 
 /**
@@ -48,14 +53,21 @@ export function clearLabels(clues: ReadonlyMap<string, Clue>): Labels {
 export function undeclared(
   workload: Workload,
   policy: Policy,
-  explained: ReadonlyMap<string, Resources>,
+  clues: Clues,
+  labels: Labels,
 ): [Workload, Policy] {
   const { plugins = [] } = policy;
   if (!plugins.some(infers)) return [workload, policy];
+  const explained = new Map(
+    [...clues].filter(([process, { candidates }]) => candidates.length > 0 && labels.has(process)),
+  );
   const recorded: Plugin = {
     name: 'replay',
     setup: () => ({
-      beforeSubmit: ({ task }) => ({ resources: explained.get(task.name), reason: 'as recorded' }),
+      beforeSubmit: ({ task }) => ({
+        resources: explained.get(task.name)?.request,
+        reason: 'as recorded',
+      }),
     }),
   };
   const declare: Workload['declare'] = (task) => {
@@ -69,10 +81,7 @@ export function undeclared(
 }
 
 /** A `--labels` file with a blank for each process. */
-export function labelsFile(
-  processes: readonly string[],
-  clues: ReadonlyMap<string, Clue>,
-): string[] {
+export function labelsFile(processes: readonly string[], clues: Clues): string[] {
   return processes.map((process) => {
     const { request = {}, candidates = [] } = clues.get(process) ?? {};
     const choices = candidates.map((labels) => `[${labels.join(', ')}]`).join(' or ');
