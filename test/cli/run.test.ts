@@ -96,6 +96,7 @@ Skipped:
 
 Run incomplete: 2 tasks, 1 ignored, 1 skipped.
 Trace and output: run
+To go on from here, run it again with --resume and that --dir.
 `);
   expect((await allot('run', 'j.yaml', ...flags, '--fail-on-ignore')).code).toBe(1);
   expect(await allot(...RUN)).toMatchObject({

@@ -1,0 +1,193 @@
+import { appendFileSync, cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readJobspec } from 'allot';
+import { loadJobspec } from 'allot/node';
+import { describe, expect, test } from 'vitest';
+import { ROOT } from '../support/cli.ts';
+import { projectWith, until } from '../support/runs.ts';
+import { HOSTILE_SHEET, HOSTILE_TASKS, HOSTILE_VALUES } from '../support/sheets.ts';
+
+function load(task, files = {}) {
+  const { path } = projectWith({
+    'j.yaml': { tasks: [{ name: 't', each: 's.csv', command: 'true', ...task }] },
+    ...files,
+  });
+  return loadJobspec(path('j.yaml'));
+}
+
+const sheet = (text) =>
+  load({}, { 's.csv': text }).tasks.map(({ id, tag, env }) => [id, tag, env.sample, env.note]);
+
+describe('a sheet', () => {
+  test.each([
+    ['a BOM, CRLF and empty rows', '\uFEFFsample,note\r\n\r\na,"x, y"\r\n,\r\n007,\r\n\r\n'],
+    ['semicolons', 'sample;note\na;x, y\n007;\n;\n'],
+    ['tabs', 'sample\tnote\na\tx, y\n007\t\n'],
+    ['every cell quoted, and no last newline', '"sample","note"\n"a","x, y"\n"007",""'],
+    ['spaces around cells', 'sample , note\na , "x, y"\n007 , \n'],
+    ['a title', 'Samples, batch 2;;\n;;\nsample;note;\na;x, y;\n007;;\n'],
+    ["Excel's hint", 'sep=;\nsample;note\na;x, y\n007;\n'],
+    ['a header in capitals', 'SAMPLE,Note\na,"x, y"\n007,\n'],
+    ['CR alone', 'sample,note\ra,"x, y"\r007,\r'],
+  ])('with %s gives the same tasks as a clean one', (_, text) => {
+    const clean = sheet('sample,note\na,"x, y"\n007,\n');
+    expect(clean.map((cells) => cells.slice(1))).toEqual([
+      ['a', 'a', 'x, y'],
+      ['007', '007', ''],
+    ]);
+    expect(sheet(text)).toEqual(clean);
+  });
+
+  test.each([
+    ['a,b\n1,"2\n3"\n4,5\n1,"2\n3"', /s.csv:5: this is the same as line 2/],
+    ['id,PATH\n1,2', /s.csv:1: the column "PATH" would replace the variable PATH/],
+    ['HOME\n1', /the column "HOME" would replace/],
+    ['a,A\n1,2', /two columns are named "A"/],
+    [',a,b\n1,2,3', /column 1 needs a name/],
+    ['a,b\n1,2\n3\n4,5', /s.csv:3: this row has 1 cell, and the header 2/],
+    [
+      'a,b\n1,2\n3,4,5\n6,7',
+      /s.csv:3: this row has 3 cells, and the header 2. Quote a value that holds ","/,
+    ],
+    ['a,b\n1,2\n3,"4\n5,6', /s.csv:3: a quote on this row is not closed/],
+    ['a,b\n', /there are no rows/],
+    ['\n', /this is empty/],
+    ['a\0,\0b\0', /not UTF-8 text/],
+  ])('%j is refused', (text, message) => {
+    expect(() => sheet(text)).toThrow(message);
+  });
+
+  test('keeps its values as text, in variables and in arguments', async () => {
+    const project = projectWith({ 'j.yaml': { tasks: HOSTILE_TASKS }, 's.csv': HOSTILE_SHEET });
+    expect((await project.resume()).status).toBe('completed');
+    HOSTILE_VALUES.forEach((value, id) =>
+      expect([project.read(`${id}.env`), project.read(`${id}.arg`)]).toEqual([value, `<${value}>`]),
+    );
+    expect(existsSync(project.path('x'))).toBe(false);
+  });
+});
+
+test('each also takes a list of values, a list of maps, or a glob', () => {
+  const of = (each) =>
+    load({ each, command: ['echo', '{{ item }}'] }, { 'in/b.fq.gz': '', 'in/a.fq.gz': '' }).tasks;
+  expect(of(['x', 2])).toMatchObject([{ tag: 'x', command: ['echo', 'x'] }, { tag: '2' }]);
+  expect(
+    of([
+      { n: 1, item: 'p' },
+      { n: 1, item: 'q' },
+    ]),
+  ).toMatchObject([
+    { tag: '1', env: { item: 'p' } },
+    { tag: '1', env: { item: 'q' } },
+  ]);
+  expect(of('in/*.gz').map(({ env }) => env)).toEqual([
+    { item: 'in/a.fq.gz', stem: 'a' },
+    { item: 'in/b.fq.gz', stem: 'b' },
+  ]);
+  expect(
+    readJobspec('tasks: [{ each: [1.10, 007], command: x }]').tasks.map(({ tag }) => tag),
+  ).toEqual(['1.10', '007']);
+});
+
+test.each([
+  [
+    { each: ['a'], command: 'echo {{item}}' },
+    /command: \{\{item\}\} is filled in only in a list command and in inputs. In a script, write "\$item"/,
+  ],
+  [
+    { each: ['a'], inputs: '{{itme}}.txt' },
+    /inputs: there is no column "itme". Did you mean "item"/,
+  ],
+  [{ each: ['a', 'b', 'a'] }, /each\[2\]: this is the same as item 1/],
+  [{ each: 'none/*.fq' }, /no file matches this/],
+  [{ each: 'none.csv' }, /none.csv: there is no such file/],
+])('%j is refused', (task, message) => {
+  expect(() => load(task)).toThrow(message);
+});
+
+test('tasks with the same each are linked row by row, and a merge is told which rows got through', async () => {
+  const each = [
+    { id: 'slow', lane: 1 },
+    { id: 'bad', lane: 'a\tb' },
+    { id: 'quick', lane: 2 },
+  ];
+  const tasks = [
+    { name: 'a', each, command: `case $id in slow) ${until('quick.done')};; bad) exit 1;; esac` },
+    { name: 'b', each: each.toReversed(), depends_on: 'a', command: 'touch $id.done' },
+    {
+      name: 'merge',
+      depends_on: 'b',
+      allow_failed: true,
+      command: 'cp "$ALLOT_SUCCEEDED" good; cp "$ALLOT_FAILED" bad',
+    },
+    { name: 'strict', depends_on: 'b', command: 'true' },
+  ];
+  const project = projectWith({ 'j.yaml': { tasks } });
+  const result = await project.resume({ keepGoing: true });
+  expect(result.tasks.filter(({ status }) => status === 'skipped')).toMatchObject([
+    { name: 'b', tag: 'bad', reason: 'a (bad) failed' },
+    { name: 'strict' },
+  ]);
+  expect([project.read('good'), project.read('bad')]).toEqual([
+    'b\tquick\t2\nb\tslow\t1\n',
+    'b\tbad\ta\\tb\n',
+  ]);
+});
+
+test('inputs are measured once the dependencies have ended, and one that is missing fails its task alone', async () => {
+  const tasks = [
+    {
+      name: 'make',
+      command: 'mkdir -p d/e; printf 12345 > "[a].1"; printf 1 > a.1; printf 12 > d/e/f',
+    },
+    {
+      name: 'use',
+      each: ['[a]', 'none'],
+      depends_on: 'make',
+      inputs: ['{{item}}.1', '{{item}}.*', 'd'],
+      command: 'true',
+    },
+  ];
+  const {
+    tasks: [, found, missing],
+  } = await projectWith({ 'j.yaml': { tasks } }).resume({ keepGoing: true });
+  expect(found.attempts).toMatchObject([{ status: 'COMPLETED', inputSize: 12 }]);
+  expect(missing.attempts[0].message).toMatch(/its input .*none.1 does not exist/);
+});
+
+test('in the example, sorting the sheet runs nothing again, and a new or changed row only itself and the merge', async () => {
+  const project = projectWith({});
+  cpSync(join(ROOT, 'examples/samples'), project.dir, { recursive: true });
+  rmSync(project.path('results'), { recursive: true, force: true });
+  cpSync(project.path('jobspec.yaml'), project.path('j.yaml'));
+  const ran = async () =>
+    (await project.resume()).tasks
+      .filter(({ cached }) => !cached)
+      .map(({ name, tag = '', status }) => `${name} ${tag} ${status}`);
+  expect(await ran()).toHaveLength(10);
+
+  const [header, ...rows] = project.lines('samples.csv');
+  writeFileSync(project.path('samples.csv'), `${[header, ...rows.sort()].join('\r\n')}\r\n`);
+  expect(await ran()).toEqual([]);
+  appendFileSync(project.path('samples.csv'), 'skin,500,0.4\n');
+  expect(await ran()).toEqual([
+    'simulate skin completed',
+    'filter skin completed',
+    'count skin completed',
+    'merge  completed',
+  ]);
+  expect(project.lines('results/gc.tsv').map((line) => line.split('\t')[0])).toEqual([
+    'kidney',
+    'liver',
+    'lung',
+    'skin',
+  ]);
+
+  writeFileSync(
+    project.path('samples.csv'),
+    project.read('samples.csv').replace('skin,500', 'skin,600'),
+  );
+  expect((await project.run('--resume', '--dry-run')).stdout).toMatch(
+    /^run {4}simulate \(skin\): .*because its row changed\n(.*\n){3}Dry run: 13 tasks, 4 to run, 9 done already.\n$/,
+  );
+});
