@@ -96,7 +96,7 @@ describe('YAML', () => {
     async ({ code }) => {
       const kind = /^(tasks|groups):/m.test(code)
         ? 'jobspec'
-        : /^(plugins|sched):/m.test(code)
+        : /^(plugins|sched|slurm):/m.test(code)
           ? 'config'
           : 'cluster';
       const readers = {

@@ -35,6 +35,7 @@ export default function benchHost() {
       1.5,
     ),
   ];
+  rows.push(compare('Resuming 100,000 finished tasks, against 10,000', ...resumes(), 's', 12));
   const title = `allot run on ${figure(COMMANDS)} true commands, against GNU parallel`;
   if (spawnSync('parallel', ['--version']).status === 0)
     rows.push(compare(title, ...commands(), 's', 1));
@@ -51,13 +52,31 @@ function commands() {
     `resources: [{ type: node, with: { type: core, count: ${jobs} } }]`,
   );
 
-  const seconds = (program, args, input) => () => {
+  const ours = seconds(cwd, process.execPath, [
+    CLI,
+    'run',
+    'jobspec.yaml',
+    '--cluster',
+    'cluster.yaml',
+  ]);
+  const theirs = seconds(cwd, 'parallel', ['-j', `${jobs}`], 'true\n'.repeat(COMMANDS));
+  return medians(3, ours, theirs).map(({ time }) => time);
+}
+
+function resumes() {
+  const runs = [100_000, 10_000].map((tasks) => {
+    const cwd = scratchFolder();
+    inFreshProcess(new URL('resume.js', import.meta.url), cwd, tasks);
+    return seconds(cwd, process.execPath, [CLI, 'run', 'jobspec.json', '--dir', 'run', '--resume']);
+  });
+  return medians(3, ...runs).map(({ time }) => time);
+}
+
+function seconds(cwd, program, args, input) {
+  return () => {
     const start = performance.now();
     const { status, stderr } = spawnSync(program, args, { cwd, input, encoding: 'utf8' });
     if (status !== 0) throw new Error(`${program} failed: ${stderr}`);
     return { time: (performance.now() - start) / 1000 };
   };
-  const ours = seconds(process.execPath, [CLI, 'run', 'jobspec.yaml', '--cluster', 'cluster.yaml']);
-  const theirs = seconds('parallel', ['-j', `${jobs}`], 'true\n'.repeat(COMMANDS));
-  return medians(3, ours, theirs).map(({ time }) => time);
 }

@@ -28,7 +28,7 @@ export async function runWorkflow(
   }
 }
 
-async function drive(
+export async function drive(
   setup: Setup,
   folder: RunFolder,
   options: WorkflowOptions,

@@ -1,0 +1,28 @@
+// Writes the journal of a finished run of so many tasks, by the run's own code but with no commands.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { loadJobspec } from 'allot/node';
+import { RunFolder } from '../../dist/src/workflow/folder.js';
+import { drive } from '../../dist/src/workflow/run.js';
+import { setUp } from '../../dist/src/workflow/setup.js';
+
+const [cwd, tasks] = process.argv.slice(2);
+const rows = Array.from({ length: tasks / 2 }, (_, index) => `sample${index},${index % 8}\n`);
+const step = (name, depends_on) => ({
+  name,
+  depends_on,
+  each: 'samples.csv',
+  command: ['true', '{{sample}}'],
+});
+writeFileSync(join(cwd, 'samples.csv'), `sample,lane\n${rows.join('')}`);
+writeFileSync(join(cwd, 'jobspec.json'), JSON.stringify({ tasks: [step('a'), step('b', 'a')] }));
+
+const folder = await RunFolder.open(join(cwd, 'run'), false);
+const setup = await setUp(loadJobspec(join(cwd, 'jobspec.json')), folder.past, {});
+setup.backends.local.start = async () => ({
+  exitCode: 0,
+  usage: { peakRss: 2 ** 20, realtime: 1 },
+});
+const { status } = await drive(setup, folder, {});
+folder.close();
+console.log(JSON.stringify({ status }));
