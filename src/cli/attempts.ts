@@ -31,7 +31,7 @@ export function explained(record: TraceRecord, next?: TraceRecord): string[] {
   return [headOf(record), ...[...aligned(rows), ...decision].map((line) => `  ${line}`)];
 }
 
-function changeOf({ field, from, to }: Reason): string {
+export function changeOf({ field, from, to }: Reason): string {
   const show = (value: unknown): string =>
     field in resourcesSchema.shape ? formatResources({ [field]: value }) : JSON.stringify(value);
   if (to === undefined) return 'set';

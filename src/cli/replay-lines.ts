@@ -60,7 +60,7 @@ export function savingsOf({ saving }: PolicyReplay): string | undefined {
   return parts.filter(Boolean).join(', ') || 'reserves the same';
 }
 
-function verdictOn(policy: PolicyReplay): string[] {
+export function verdictOn(policy: PolicyReplay): string[] {
   const { name, total, firstLoss } = policy;
   const savings = savingsOf(policy);
   const lost = `${name} loses ${counted(total.lostTasks, 'task')}, left out of any saving.`;
@@ -70,7 +70,7 @@ function verdictOn(policy: PolicyReplay): string[] {
   ];
 }
 
-function finishOf({ time, lostTasks }: Finish): string {
+export function finishOf({ time, lostTasks }: Finish): string {
   const lost = lostTasks > 0 ? `, without ${counted(lostTasks, 'task')} that it loses there` : '';
   return formatDuration(time) + lost;
 }
@@ -116,7 +116,7 @@ function table(columns: readonly Column[], lines: readonly Line[]): string[] {
 }
 
 /** Whole numbers from 100, and three figures below that. */
-function figure(amount?: number): string {
+export function figure(amount?: number): string {
   if (amount === undefined) return '?';
   if (amount > 0 && amount < 0.01) return '<0.01';
   return amount.toLocaleString('en', {

@@ -1,6 +1,6 @@
 // Advice as a config for Nextflow, as one for allot, and as the policy that the first describes.
 import { Document, isScalar, type YAMLMap } from 'yaml';
-import { NO_EXIT } from '../../formats/trace-reader/records.ts';
+import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
 import type { Plugin } from '../../host/plugin.ts';
 import { defined } from '../../model/plain.ts';
 import { GB, MB } from '../../model/units.ts';

@@ -1,13 +1,12 @@
 // The columns that a trace may have, and how the text of each becomes a field of a record.
 import { ACTIONS, type Reason } from '../../model/attempt.ts';
 import { CAUSES } from '../../model/outcome.ts';
+import { Recent } from '../../model/recent.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { readDuration, readSize } from '../../model/units.ts';
 
 /** What one row states. */
-export type Row = {
-  -readonly [Field in Exclude<keyof TraceRecord, 'status'>]?: TraceRecord[Field];
-} & { status?: (typeof STATUSES)[number]; hash?: string; rss?: number; vmem?: number };
+export type Row = { -readonly [Field in keyof TraceRecord]?: TraceRecord[Field] };
 
 interface Kind<Value> {
   /** What a cell should be, for a complaint. */
@@ -22,8 +21,8 @@ export interface Column extends Kind<unknown> {
   readonly isText: boolean;
 }
 
-// prettier-ignore
-const STATUSES = ['COMPLETED', 'CACHED', 'FAILED', 'ABORTED', 'NEW', 'SUBMITTED', 'RUNNING'] as const;
+/** Nextflow's exit code for a job that was killed before it could leave one. */
+export const NO_EXIT = 2 ** 31 - 1;
 
 const NUMBER = /^\d+(\.\d+)?(e[+-]?\d+)?$/i;
 const DATE = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?$/;
@@ -45,10 +44,15 @@ function amount(wanted: string, readHuman?: (text: string) => number | undefined
   };
 }
 
-function oneOf<Word extends string>(words: readonly Word[]): Kind<Word> {
-  const byCapitals = new Map(words.map((word) => [word.toUpperCase(), word]));
+/** One of these words, in any letter case, or of some others that mean the same. */
+function oneOf<Word extends string>(
+  words: readonly Word[],
+  others: Record<string, NoInfer<Word>> = {},
+): Kind<Word> {
+  const byCapitals = new Map(Object.entries(others));
+  for (const word of words) byCapitals.set(word.toUpperCase(), word);
   return {
-    wanted: `one of ${words.join(', ')}`,
+    wanted: `one of ${[...words, ...Object.keys(others)].join(', ')}`,
     read: (text) => byCapitals.get(text.toUpperCase()),
   };
 }
@@ -61,6 +65,9 @@ function unescaped(text: string): string {
 }
 
 const text: Kind<string> = { wanted: 'text', read: unescaped };
+const seen = new Recent<string>(10_000);
+/** Text that many rows repeat, of which they can share one copy. */
+const common: Kind<string> = { ...text, read: (cell) => seen.get(cell, () => unescaped(cell)) };
 const list: Kind<string[]> = {
   wanted: 'a list',
   read: (items) => items.match(/(?:\\.|[^,])+/g)?.map(unescaped),
@@ -89,6 +96,12 @@ const date: Kind<number> = {
     return (DATE.test(iso) && Date.parse(iso.replace(' ', 'T'))) || undefined;
   },
 };
+const status = oneOf(['COMPLETED', 'FAILED', 'ABORTED'], {
+  CACHED: 'COMPLETED',
+  NEW: 'ABORTED',
+  SUBMITTED: 'ABORTED',
+  RUNNING: 'ABORTED',
+});
 const reasons: Kind<Reason[]> = {
   wanted: 'a JSON list',
   read(given) {
@@ -107,17 +120,24 @@ export function parsedJson(json: string): unknown {
 
 // prettier-ignore
 const KINDS: { [Field in keyof Row]-?: Kind<Row[Field]> } = {
-  id: text, taskId: text, hash: text, nativeId: text, process: text, tag: text, name: text, labels: list,
-  status: oneOf(STATUSES), attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
+  id: text, taskId: text, nativeId: text, process: common, tag: common, name: text, labels: list,
+  status, attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
   message: text, errorReason: text, reasons,
   errorAction: oneOf(ACTIONS.map((action) => action.toUpperCase() as Uppercase<typeof action>)),
   submit: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
-  cpus: amount('a number'), memory: size, disk: size, time: duration, queue: text, inputSize: size,
+  cpus: amount('a number'), memory: size, disk: size, time: duration, queue: common, inputSize: size,
   accelerator: amount('a number'), acceleratorType: text, acceleratorMemory: size,
-  pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size, rss: size, vmem: size,
+  pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
-  nodes: list, acceleratorIds: list, hostname: text, workdir: text,
+  nodes: list, acceleratorIds: list, hostname: common, workdir: text,
 };
+
+const BLANK: Row = Object.fromEntries(Object.keys(KINDS).map((field) => [field, undefined]));
+
+/** It has every field, since an object that gains dozens one by one takes thrice the memory. */
+export function blankRow(): Row {
+  return { ...BLANK };
+}
 
 /** A heading without what people vary: `Peak RSS`, `peak_rss` and `peakRss` are one. */
 export function keyOf(heading: string): string {
@@ -127,15 +147,31 @@ export function keyOf(heading: string): string {
 const COLUMNS = new Map<string, Column>(
   Object.entries(KINDS).map(([field, kind]) => [
     keyOf(field),
-    { ...kind, field: field as keyof Row, isText: kind === text || kind === list },
+    {
+      ...kind,
+      field: field as keyof Row,
+      isText: [text, common, list].some((one) => one === kind),
+    },
   ]),
 );
-COLUMNS.set('%cpu', COLUMNS.get('pcpu')!);
-COLUMNS.set('acceleratorrequest', COLUMNS.get('accelerator')!);
-// Nextflow's `task_id` counts attempts. allot writes the id of the task as `task`.
-COLUMNS.set('task', COLUMNS.get('taskid')!).delete('taskid');
+const like = (field: string): Column => COLUMNS.get(keyOf(field))!;
+COLUMNS.set('%cpu', like('pcpu'))
+  .set('acceleratorrequest', like('accelerator'))
+  .set('task', like('taskId'))
+  .set('hash', { ...like('id'), read: (hash) => unescaped(hash.replace('/', '')) })
+  .set('rss', like('peakRss'))
+  .set('vmem', like('peakVmem'));
 
-/** Undefined for a column that records have no field for. */
-export function columnOf(heading: string): Column | undefined {
-  return COLUMNS.get(heading === 'taskId' ? 'task' : keyOf(heading));
+/** What each of these stands in for, where a trace lacks that. Old ones have no `peak_rss`. */
+const STAND_INS = new Map(Object.entries({ hash: 'id', rss: 'peakrss', vmem: 'peakvmem' }));
+
+/** The column under each heading; undefined for one that records have no field for. */
+export function columnsOf(headings: readonly string[]): (Column | undefined)[] {
+  const keys = headings.map(keyOf);
+  return keys.map((key, i) => {
+    // Nextflow's `task_id` counts attempts, unlike the `taskId` of a record in JSON.
+    const isIgnored =
+      key === 'taskid' ? headings[i] !== 'taskId' : keys.includes(STAND_INS.get(key)!);
+    return isIgnored ? undefined : COLUMNS.get(key);
+  });
 }

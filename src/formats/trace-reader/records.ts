@@ -1,7 +1,6 @@
 // From what rows state to whole records, and from records to tasks.
 import { causeOf } from '../../host/causes.ts';
 import { Heap } from '../../model/heap.ts';
-import { defined } from '../../model/plain.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { titleOf } from '../../model/task.ts';
 import type { Row } from './columns.ts';
@@ -11,8 +10,6 @@ export type RecordedTask = readonly TraceRecord[];
 
 export type DraftRecord = { -readonly [Field in keyof TraceRecord]: TraceRecord[Field] };
 
-/** Nextflow's exit code for a job that was killed before it could leave one. */
-export const NO_EXIT = 2 ** 31 - 1;
 const NONE: readonly never[] = Object.freeze([]);
 /** Human units round a duration, so a retry can seem to begin before the failure ends. */
 const ROUNDING = 1000;
@@ -24,50 +21,32 @@ export function submitOf({ submit, start, complete, duration, realtime }: Row): 
   return duration === undefined ? (start ?? complete - (realtime ?? 0)) : complete - duration;
 }
 
-/** Fills in what a row leaves out. An unknown `attempt` or `taskId` is blank, for {@link tasksOf}. */
+/**
+ * Fills in what a row leaves out, in place, since a copy of each would double the cost of reading.
+ * An unknown `attempt` or `taskId` is left blank for {@link tasksOf}.
+ */
 export function recordOf(row: Row, line: number, submit: number): DraftRecord {
-  const { name, hash, rss, vmem, start, realtime, time = Infinity } = row;
-  const [, prefix, suffix] = /^(.*?) \((.*)\)$/s.exec(name ?? '') ?? [];
-  const process = row.process ?? prefix ?? name!;
-  const tag = row.tag ?? (row.process === undefined ? suffix : undefined);
-  const exit = row.exit === NO_EXIT ? undefined : row.exit;
-  const status = statusOf(row.status ?? (exit || row.cause ? 'FAILED' : 'COMPLETED'));
-  const ran = realtime ?? 0;
-  const complete =
-    row.complete ?? (row.duration === undefined ? (start ?? submit) + ran : submit + row.duration);
-  const id = row.id ?? hash?.replace('/', '') ?? `line ${line}`;
+  const { name, start, realtime = 0, time = Infinity, exit, cause, duration } = row;
+  if (row.process === undefined) {
+    const [, process = name, tag] = /^(.*?) \((.*)\)$/s.exec(name!) ?? [];
+    row.process = process;
+    if (tag !== undefined) row.tag ??= tag;
+  }
+  row.name ??= titleOf({ name: row.process!, tag: row.tag });
+  row.id ??= `line ${line}`;
+  row.taskId ??= '';
+  row.attempt ??= 0;
+  row.status ??= exit || cause ? 'FAILED' : 'COMPLETED';
+  if (row.status === 'FAILED') row.cause ??= causeOf({ exitCode: exit || 1 }, realtime >= time, {});
 
-  return defined({
-    ...row,
-    hash: undefined,
-    rss: undefined,
-    vmem: undefined,
-    id,
-    taskId: row.taskId ?? '',
-    process,
-    tag,
-    name: name ?? titleOf({ name: process, tag }),
-    attempt: Math.max(row.attempt ?? 0, 0),
-    status,
-    exit,
-    cause:
-      row.cause ??
-      (status === 'FAILED' ? causeOf({ exitCode: exit || 1 }, ran >= time, {}) : undefined),
-    submit,
-    complete,
-    duration: row.duration ?? complete - submit,
-    peakRss: row.peakRss ?? rss,
-    peakVmem: row.peakVmem ?? vmem,
-    labels: row.labels ?? NONE,
-    reasons: row.reasons ?? NONE,
-    nodes: row.nodes ?? NONE,
-    acceleratorIds: row.acceleratorIds ?? NONE,
-  });
-}
-
-function statusOf(status: NonNullable<Row['status']>): TraceRecord['status'] {
-  if (status === 'CACHED') return 'COMPLETED';
-  return status === 'COMPLETED' || status === 'FAILED' ? status : 'ABORTED';
+  row.submit = submit;
+  row.complete ??= duration === undefined ? (start ?? submit) + realtime : submit + duration;
+  row.duration ??= row.complete - submit;
+  row.labels ??= NONE;
+  row.reasons ??= NONE;
+  row.nodes ??= NONE;
+  row.acceleratorIds ??= NONE;
+  return row as DraftRecord;
 }
 
 interface Unfinished {
@@ -77,7 +56,7 @@ interface Unfinished {
 }
 
 /**
- * Groups retries into tasks, in order of submission, and settles `taskId` and `attempt`. A trace
+ * Groups retries into tasks, in order of submission, and settles `taskId` and `attempt`. Nextflow
  * does not link them, and names repeat: a row retries the failure of its name that ended first.
  */
 export function tasksOf(records: readonly DraftRecord[]): RecordedTask[] {
@@ -86,19 +65,21 @@ export function tasksOf(records: readonly DraftRecord[]): RecordedTask[] {
 
   for (const record of records.toSorted((a, b) => a.submit - b.submit)) {
     const { name, taskId, attempt, status, errorAction, submit, complete } = record;
-    const keyOf = (number: number): string => `${number} ${taskId} ${name}`;
+    const keyOf = (number: number): string => (taskId ? `task ${taskId}` : `${number} ${name}`);
     const waiting = unfinished.size > 0 ? unfinished.get(keyOf(attempt)) : undefined;
     const earlier = waiting?.first;
-    const isRetry = earlier && earlier.complete <= submit + ROUNDING;
+    const isRetry = earlier && (taskId || earlier.complete <= submit + ROUNDING);
     const attempts = isRetry ? earlier.attempts : [record];
     if (isRetry) {
       waiting.remove(earlier);
       attempts.push(record);
     } else tasks.push(attempts);
-    record.taskId ||= attempts[0]!.id;
-    record.attempt ||= attempts.length;
+    if (!taskId) record.taskId = attempts[0]!.id;
+    if (attempt < 1) record.attempt = attempts.length;
 
-    if (errorAction ? errorAction === 'RETRY' : status === 'FAILED') {
+    // A resumed run takes up any task that did not complete.
+    const mayGoOn = errorAction ? errorAction === 'RETRY' : status === 'FAILED';
+    if (taskId ? status !== 'COMPLETED' : mayGoOn) {
       // An attempt that the host preempted is repeated under the same number.
       const key = keyOf(attempt && status === 'FAILED' ? attempt + 1 : attempt);
       if (!unfinished.has(key)) unfinished.set(key, new Heap((a, b) => a.complete - b.complete));

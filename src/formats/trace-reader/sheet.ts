@@ -1,7 +1,15 @@
 // From the lines of a trace to rows. Nextflow quotes nothing, so a cell may hold the separator.
 import { isMap } from '../../model/schema.ts';
 import { SEPARATORS } from '../separated.ts';
-import { type Column, columnOf, keyOf, parsedJson, type Row } from './columns.ts';
+import {
+  blankRow,
+  type Column,
+  columnsOf,
+  keyOf,
+  NO_EXIT,
+  parsedJson,
+  type Row,
+} from './columns.ts';
 
 /** Why a row cannot be used, in words that fit every row with the same fault. */
 export class Fault {
@@ -33,7 +41,7 @@ export function sheetAt(line: string): Sheet | undefined {
   if (line.startsWith('{')) return isMap(parsedJson(line)) ? JSON_LINES : undefined;
   for (const separator of SEPARATORS) {
     const split = splitter(separator);
-    const fields = split(line).flatMap((heading) => columnOf(heading)?.field ?? []);
+    const fields = columnsOf(split(line)).flatMap((column) => column?.field ?? []);
     if (fields.length > 1 && (fields.includes('name') || fields.includes('process')))
       return separated(line, separator, split);
   }
@@ -47,7 +55,7 @@ const JSON_LINES: Sheet = {
     const object = parsedJson(text);
     if (!isMap(object)) return new Fault('it is not a JSON object');
     const headings = Object.keys(object);
-    return rowOf(headings, headings.map(columnOf), Object.values(object).map(asCell));
+    return rowOf(headings, columnsOf(headings), Object.values(object).map(asCell));
   },
 };
 
@@ -63,7 +71,7 @@ function asCell(value: unknown): string {
 function separated(header: string, separator: string, split: (text: string) => string[]): Sheet {
   const headings = split(header).map((heading) => heading.trim());
   const keys = headings.map(keyOf);
-  const columns = headings.map(columnOf);
+  const columns = columnsOf(headings);
   const wide = WIDE.map((group) => keys.flatMap((key, i) => (group.includes(key) ? i : [])));
   const firstMultiline = keys.findIndex((key) => key === 'script' || key === 'env');
   const width = keys.findLastIndex(Boolean) + 1;
@@ -111,13 +119,14 @@ function rowOf(
   columns: readonly (Column | undefined)[],
   cells: readonly string[],
 ): Row | Fault {
-  const row: Record<string, unknown> = {};
+  const row: Record<string, unknown> = blankRow();
   for (let i = 0; i < cells.length; i++) {
     const column = columns[i];
     if (!column) continue;
     const cell = column.isText ? cells[i]! : cells[i]!.trim();
     if (cell === '-' || cell === '') continue;
     const value = column.read(cell);
+    if (value === NO_EXIT && column.field === 'exit') continue;
     if (value !== undefined) row[column.field] = value;
     else if (!NO_VALUE.test(cell)) return new Fault(`${headings[i]} is not ${column.wanted}`, cell);
   }

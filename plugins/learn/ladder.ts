@@ -1,0 +1,68 @@
+// Chooses a request together with the retries that would follow it, for the least expected waste.
+import type { Forecast } from './forecast.ts';
+
+export interface Stakes {
+  /** What the task would get with no history, in bytes. */
+  readonly declared?: number;
+  /** What a failure costs beyond its own memory, in bytes times milliseconds. */
+  readonly penalty: number;
+}
+
+interface Rung {
+  readonly amount: number;
+  /** The chance that it is too little. */
+  readonly risk: number;
+  /** The expected cost of the best retries after it. */
+  rest: number;
+}
+
+/** What a retry is multiplied by when nothing is known of such amounts. */
+export const GROWTH = 2;
+const LEAST_GROWTH = 1.2;
+
+/**
+ * The best request in bytes, for a task that has run out at `failed` bytes, or at none. With S the
+ * chance of a peak above an amount, going from a to b costs b × S(a), and the penalty × S(b).
+ */
+export function nextRequest(forecast: Forecast, stakes: Stakes, failed = 0): number {
+  const { largest, novelty, runtime, candidates } = forecast;
+  const { declared = 0, penalty } = stakes;
+  // A task unlike the earlier ones may need anything up to what it declares.
+  const unknown = declared > Math.exp(largest) ? Math.log(declared) - largest : Math.log(GROWTH);
+  const rungAt = (amount: number, size = Math.log(amount), risk = forecast.riskAt(size)): Rung => {
+    const ifNovel = Math.min(1, Math.max(0, 1 - (size - largest) / unknown));
+    return { amount, risk: novelty * ifNovel + (1 - novelty) * risk, rest: 0 };
+  };
+
+  // However cheap the task, its first request is not raised far for caution alone.
+  const most = failed ? Infinity : Math.max(declared, 1.5 * Math.exp(largest));
+  const rungs = candidates
+    .map(({ amount, risk }) => rungAt(Math.exp(amount), amount, risk))
+    .concat(rungAt(declared))
+    .filter(({ amount }) => amount > LEAST_GROWTH * failed && amount <= most)
+    .sort((a, b) => a.amount - b.amount);
+  const top = rungs.at(-1);
+  if (!top) return GROWTH * failed;
+
+  /** The best rung from `first` up, for a task that gets so far with the chance `reached`. */
+  const best = (first: number, reached: number): { amount: number; cost: number } => {
+    let chosen = { amount: top.amount, cost: Infinity };
+    for (let i = first; i < rungs.length; i++) {
+      const { amount, risk, rest } = rungs[i]!;
+      const cost = amount * reached + (penalty / runtime) * risk + rest;
+      if (cost < chosen.cost) chosen = { amount, cost };
+    }
+    return chosen;
+  };
+  top.rest = GROWTH * top.amount * top.risk;
+  for (let i = rungs.length - 2; i >= 0; i--) rungs[i]!.rest = best(i + 1, rungs[i]!.risk).cost;
+  return best(0, failed ? rungAt(failed).risk : 1).amount;
+}
+
+/** The bytes that the ladder would have reserved in vain, for a task with this peak. */
+export function wasteOf(forecast: Forecast, stakes: Stakes, peak: number): number {
+  let reserved = 0;
+  for (let request = 0; request < peak; reserved += request)
+    request = nextRequest(forecast, stakes, request);
+  return reserved - peak;
+}

@@ -1,0 +1,124 @@
+// What is remembered of one process. It has a fixed size, so a task costs the same after any history.
+import { formatSize, type TraceRecord } from 'allot';
+import { type Forecast, forecastAt, forecastFrom, type Sample } from './forecast.ts';
+import { GROWTH, type Stakes, wasteOf } from './ladder.ts';
+
+export const MOST_SAMPLES = 128;
+/** A forecast is made again when this share of its samples is new. */
+const STALE = 1 / 16;
+
+/** Input size is trusted after so many tasks, while it wastes at most this share of ignoring it. */
+const TRIAL = { tasks: 8, share: 2 / 3, fading: 0.95 };
+
+/** A peak, or a guess at the peak of a task that ran out of memory and has not completed since. */
+interface Entry extends Sample {
+  readonly guessFor?: string;
+}
+
+/** What recent tasks would have wasted, had they been sized with their input and without. */
+interface Score {
+  tasks: number;
+  withInput: number;
+  without: number;
+}
+
+export interface Evidence {
+  readonly forecast: Forecast;
+  readonly reason: string;
+}
+
+export class Peaks {
+  readonly #entries: Entry[] = [];
+  /** A trend that holds among the inputs seen may not hold beyond them, so each is scored apart. */
+  readonly #within: Score = { tasks: 0, withInput: 0, without: 0 };
+  readonly #beyond: Score = { tasks: 0, withInput: 0, without: 0 };
+  /** The evidence for any task, input size aside, and how many entries have come since. */
+  #general?: Evidence;
+  #news = 0;
+
+  addPeak(record: TraceRecord, peak: number, runtime: number, stakes: Stakes): void {
+    const { taskId, inputSize } = record;
+    const input = logOf(inputSize);
+    this.#dropGuessFor(taskId);
+    const sized = input === undefined ? [] : withInputs(this.#entries);
+    const general = sized.length > 1 && this.evidenceFor(taskId);
+    if (general) {
+      const score = this.#scoreAt(input!, sized);
+      const waste = (forecast: Forecast): number => runtime * wasteOf(forecast, stakes, peak);
+      score.withInput = TRIAL.fading * score.withInput + waste(forecastAt(input!, sized));
+      score.without = TRIAL.fading * score.without + waste(general.forecast);
+      score.tasks++;
+    }
+    this.#add({ peak: Math.log(peak), runtime, input, guessFor: undefined });
+  }
+
+  /** Other tasks need not wait for the retry to learn that this much can be too little. */
+  addFailure({ taskId, inputSize }: TraceRecord, memory: number, runtime: number): void {
+    this.#dropGuessFor(taskId);
+    this.#add({
+      peak: Math.log(GROWTH * memory),
+      runtime,
+      input: logOf(inputSize),
+      guessFor: taskId,
+    });
+  }
+
+  /** Undefined until a task has completed. A retry is sized without the guess at its own peak. */
+  evidenceFor(taskId: string, inputSize?: number): Evidence | undefined {
+    const isRetry = this.#entries.some(({ guessFor }) => guessFor === taskId);
+    const entries = isRetry
+      ? this.#entries.filter(({ guessFor }) => guessFor !== taskId)
+      : this.#entries;
+
+    const input = logOf(inputSize);
+    const sized = input === undefined ? [] : withInputs(entries);
+    if (sized.length > 1 && isTrusted(this.#scoreAt(input!, sized)))
+      return evidenceOf(sized, input);
+    return isRetry ? evidenceOf(entries) : (this.#general ??= evidenceOf(entries));
+  }
+
+  /** One more peak among many changes little, unless it is the largest. */
+  #add(entry: Entry): void {
+    if (this.#entries.push(entry) > MOST_SAMPLES) this.#entries.shift();
+    const isLargest = entry.peak > (this.#general?.forecast.largest ?? 0);
+    if (isLargest || ++this.#news > STALE * this.#entries.length) this.#forget();
+  }
+
+  #dropGuessFor(taskId: string): void {
+    const index = this.#entries.findIndex(({ guessFor }) => guessFor === taskId);
+    if (index < 0) return;
+    this.#entries.splice(index, 1);
+    this.#forget();
+  }
+
+  #forget(): void {
+    this.#general = undefined;
+    this.#news = 0;
+  }
+
+  #scoreAt(input: number, sized: readonly Sample[]): Score {
+    return sized.some((other) => other.input! >= input) ? this.#within : this.#beyond;
+  }
+}
+
+function evidenceOf(entries: readonly Entry[], input?: number): Evidence | undefined {
+  const peaks = entries.filter(({ guessFor }) => !guessFor).map(({ peak }) => peak);
+  if (peaks.length === 0) return undefined;
+  const count = peaks.length === 1 ? '1 peak' : `${peaks.length} peaks`;
+  const reason = `from ${count}, largest ${formatSize(Math.round(Math.exp(Math.max(...peaks))))}`;
+  return input === undefined
+    ? { forecast: forecastFrom(entries), reason }
+    : { forecast: forecastAt(input, entries), reason: `${reason}, by input size` };
+}
+
+function isTrusted({ tasks, withInput, without }: Score): boolean {
+  return tasks >= TRIAL.tasks && withInput < TRIAL.share * without;
+}
+
+function withInputs(samples: readonly Sample[]): Sample[] {
+  return samples.filter(({ input }) => input !== undefined);
+}
+
+function logOf(bytes?: number): number | undefined {
+  return bytes === undefined ? undefined : Math.log(bytes + 1);
+}
