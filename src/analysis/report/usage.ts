@@ -1,0 +1,62 @@
+// Requested against used, over the completed attempts of a process; and what accelerators were held.
+import { groupBy } from '../../model/group-by.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { busyCpusOf, runtimeOf } from '../replay/account.ts';
+
+type Reading = (record: TraceRecord) => number | undefined;
+
+/** A peak of 0 is no measurement. */
+export const GAUGES = {
+  memory: { used: ({ peakRss }) => peakRss || undefined, requested: ({ memory }) => memory },
+  cpus: { used: busyCpusOf, requested: ({ cpus }) => cpus },
+  time: { used: runtimeOf, requested: ({ time }) => time },
+} satisfies Record<string, { used: Reading; requested: Reading }>;
+
+export type Gauge = keyof typeof GAUGES;
+
+export interface Spread {
+  readonly median: number;
+  readonly most: number;
+}
+
+/** Each part is left out if no attempt gives it. */
+export interface Usage {
+  readonly used?: Spread;
+  readonly requested?: Spread;
+  /** Of each attempt's own request. */
+  readonly share?: Spread;
+}
+
+export function usageOf(records: readonly TraceRecord[], gauge: Gauge): Usage {
+  const { used, requested } = GAUGES[gauge];
+  const completed = records.filter(({ status }) => status === 'COMPLETED');
+  return {
+    used: spreadOf(completed.map(used)),
+    requested: spreadOf(completed.map((record) => requested(record) || undefined)),
+    share: spreadOf(completed.map((record) => (used(record) ?? NaN) / (requested(record) ?? NaN))),
+  };
+}
+
+function spreadOf(values: readonly (number | undefined)[]): Spread | undefined {
+  const sorted = Float64Array.from(values.filter(Number.isFinite) as number[]).sort();
+  if (sorted.length === 0) return undefined;
+  return { median: sorted[sorted.length >> 1]!, most: sorted.at(-1)! };
+}
+
+/** For how many milliseconds each device was held, by a name such as `node3 gpu 0`. */
+export function deviceTimes(records: readonly TraceRecord[]): [device: string, held: number][] {
+  const holds = records.flatMap((record) => {
+    const { acceleratorIds, nodes, hostname } = record;
+    // The ids of an attempt on several nodes do not say which is where.
+    if (nodes.length > 1) return [];
+    const place = nodes[0] ?? hostname ?? '';
+    return acceleratorIds.map((id) => ({ device: `${place} gpu ${id}`.trim(), record }));
+  });
+  return Array.from(
+    groupBy(holds, ({ device }) => device),
+    ([device, same]): [string, number] => [
+      device,
+      same.reduce((sum, { record }) => sum + runtimeOf(record), 0),
+    ],
+  ).sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
+}

@@ -1,0 +1,77 @@
+import { type Accounts, accountsOf, type Measure } from '../../analysis/replay/account.ts';
+import type { Replay } from '../../analysis/replay/replay.ts';
+import { type Fate, fateOf } from '../../analysis/report/failures.ts';
+import type { Subject } from '../../analysis/report/subject.ts';
+import { groupBy } from '../../model/group-by.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { type Markup, markup, type Part } from './markup.ts';
+import { type Scale, scaleOf } from './words.ts';
+
+/** What more than one section of the report draws on. */
+export class Facts {
+  readonly subject: Subject;
+  readonly accounts: Accounts;
+  readonly records: readonly TraceRecord[];
+  readonly byProcess: ReadonlyMap<string, readonly TraceRecord[]>;
+  readonly fates: Record<Fate, number> = { failed: 0, aborted: 0, retried: 0, completed: 0 };
+  readonly start: number;
+  readonly end: number;
+  readonly #byLastPart: ReadonlyMap<string, readonly string[]>;
+
+  constructor(subject: Subject, replay?: Replay) {
+    this.subject = subject;
+    this.accounts = replay?.recorded ?? accountsOf(subject.tasks);
+    this.records = subject.tasks.flat();
+    this.byProcess = groupBy(this.records, ({ process }) => process);
+    for (const task of subject.tasks) this.fates[fateOf(task)]++;
+    this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
+    this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
+    this.#byLastPart = groupBy(this.byProcess.keys(), (process) => process.split(':').at(-1)!);
+  }
+
+  scale(measure: Measure): Scale {
+    const { reserved, used } = this.accounts.total[measure];
+    return scaleOf(measure, reserved ?? used);
+  }
+
+  /** Of a name such as `WF:SUB:ALIGN`, as few of the last parts as tell it from the others. */
+  short(process: string): string {
+    const parts = process.split(':');
+    const rivals = this.#byLastPart.get(parts.at(-1)!) ?? [];
+    for (let count = 1; count < parts.length; count++) {
+      const end = parts.slice(-count).join(':');
+      if (end && !rivals.some((other) => other !== process && `:${other}`.endsWith(`:${end}`)))
+        return end;
+    }
+    return process;
+  }
+
+  /** A process's name, which leads to its tasks. */
+  link(process: string): Markup {
+    return markup`<a class="name" href="#tasks" data-process="${process}" title="${process}">${this.short(process)}</a>`;
+  }
+}
+
+export function section(id: string, title: string, ...body: Part[]): Markup {
+  return markup`<section id="${id}"><h2>${title}</h2>${body}</section>`;
+}
+
+/** Past so many rows, a list only says how many more there are. */
+const MOST_ROWS = 300;
+
+/** The first items, with the rest behind a click. */
+export function folded<Item>(
+  items: readonly Item[],
+  shown: number,
+  render: (items: readonly Item[]) => Part,
+): Part {
+  if (items.length <= shown + 1) return render(items);
+  const left = items.length - MOST_ROWS;
+  return [
+    render(items.slice(0, shown)),
+    markup`<details class="more"><summary>${(items.length - shown).toLocaleString('en')} more</summary>
+      ${render(items.slice(shown, MOST_ROWS))}
+      ${left > 0 && markup`<p class="note">The last ${left.toLocaleString('en')} are not listed.</p>`}
+    </details>`,
+  ];
+}

@@ -1,0 +1,110 @@
+// The top of the page: the run in two sentences and a few figures.
+import type { Measure } from '../../analysis/replay/account.ts';
+import { describeSkipped } from '../../formats/trace-reader/read.ts';
+import { figure } from '../replay-lines.ts';
+import type { Facts } from './facts.ts';
+import { type Markup, markup, type Part, segment } from './markup.ts';
+import { counted, dateOf, FORMATS, percent } from './words.ts';
+
+const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
+
+export function opening(facts: Facts): Markup {
+  const { subject, records, byProcess, start, end, accounts } = facts;
+  const { title, status, timed, skipped } = subject;
+  const about = [
+    ...(timed && records.length > 0 ? [dateOf(start), FORMATS.time(end - start)] : []),
+    counted(records.length, 'attempt'),
+    counted(byProcess.size, 'process'),
+  ];
+  const { gpu, cost } = accounts.total;
+  return markup`<header>
+    <h1>${title} ${status && markup`<span class="badge ${status}">${status}</span>`}</h1>
+    <p class="note">${about.join(' · ')}</p>
+    <p class="lead">${verdict(facts)} ${worstWaste(facts)}</p>
+    ${skipped.map((rows) => markup`<p class="warning">Could not read ${describeSkipped(rows)}.</p>`)}
+    <div class="tiles">
+      ${tasksTile(facts)}${wasteTile(facts, 'memory')}${wasteTile(facts, 'cpu')}
+      ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}
+      ${cost && tile('cost', 'Money wasted', figure(cost.wasted), wasteBar(cost), `of ${figure(cost.reserved)} spent`)}
+    </div>
+  </header>`;
+}
+
+function verdict({ fates, subject }: Facts): Markup {
+  const { failed, aborted, retried } = fates;
+  const unstarted = subject.unstarted.length;
+  const all = subject.tasks.length + unstarted;
+  if (all === 0) return markup`No task has ended.`;
+  const counts = [
+    [failed, 'failed'],
+    [aborted, aborted === 1 ? 'was aborted' : 'were aborted'],
+    [unstarted, 'never started'],
+  ] as const;
+  const lost = counts.flatMap(([count, words]) =>
+    count > 0 ? `${count.toLocaleString('en')} ${words}` : [],
+  );
+  if (lost.length > 0)
+    return markup`Of ${counted(all, 'task')}, <b class="bad">${new Intl.ListFormat('en-GB').format(lost)}</b>.`;
+  const tasks = subject.status === 'unfinished' ? 'So far, every task' : 'Every task';
+  return markup`${tasks} completed${retried > 0 && `, ${retried.toLocaleString('en')} after a retry`}.`;
+}
+
+function worstWaste(facts: Facts): Part {
+  const { total, processes } = facts.accounts;
+  const { reserved, wasted } = total.memory;
+  if (!reserved || !wasted) return undefined;
+  const worst = processes.reduce((a, b) =>
+    (b.memory.wasted ?? 0) > (a.memory.wasted ?? 0) ? b : a,
+  );
+  const share = percent(worst.memory.wasted! / wasted);
+  return markup`<b>${percent(wasted / reserved)} of the memory</b> that was reserved went to waste${
+    processes.length > 1 && markup`, ${share} of that in ${facts.link(worst.process)}`
+  }.`;
+}
+
+function tasksTile({ fates, subject, accounts }: Facts): Markup {
+  const all = subject.tasks.length + subject.unstarted.length;
+  const bar = (['completed', 'retried', 'failed'] as const).map((fate) =>
+    segment(fate, fates[fate] / all),
+  );
+  const done = (fates.completed + fates.retried).toLocaleString('en');
+  const note = counted(accounts.total.failedAttempts, 'failed attempt');
+  return tile(
+    'tasks',
+    'Tasks completed',
+    markup`${done} <small>of ${all.toLocaleString('en')}</small>`,
+    bar,
+    note,
+  );
+}
+
+function wasteTile(facts: Facts, measure: Measure): Markup {
+  const { reserved, wasted = 0, used } = facts.accounts.total[measure];
+  const { unit, show } = facts.scale(measure);
+  const amount = (hours: number): Markup => markup`${show(hours)} <small>${unit}</small>`;
+  if (reserved === undefined)
+    return tile(
+      measure,
+      `${NOUNS[measure]} used`,
+      amount(used),
+      undefined,
+      'No requests are recorded',
+    );
+  const note = `${percent(wasted / reserved || 0)} of ${show(reserved)} reserved`;
+  const title = measure === 'gpu' ? 'GPU lost to failures' : `${NOUNS[measure]} wasted`;
+  return tile(measure, title, amount(wasted), wasteBar({ reserved, wasted }), note);
+}
+
+/** What was needed and what was wasted, against `whole`. */
+export function wasteBar(
+  { reserved = 0, wasted = 0 }: { reserved?: number; wasted?: number },
+  whole = reserved,
+): Part {
+  return [segment('used', (reserved - wasted) / whole), segment('wasted', wasted / whole)];
+}
+
+function tile(key: string, title: string, value: Part, bar: Part, note: string): Markup {
+  return markup`<div class="tile" data-figure="${key}">
+    <h3>${title}</h3><strong>${value}</strong><div class="bar track">${bar}</div><p class="note">${note}</p>
+  </div>`;
+}

@@ -1,0 +1,80 @@
+// Requested against used for each process, and the accelerators that were held.
+import { deviceTimes, type Gauge, type Usage, usageOf } from '../../analysis/report/usage.ts';
+import { type Facts, folded, section } from './facts.ts';
+import { legend, type Markup, markup, type Part, segment, useBar } from './markup.ts';
+import { ranking } from './waste.ts';
+import { counted, FORMATS, percent } from './words.ts';
+
+const TITLES: Record<Gauge, string> = { memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' };
+const GAUGES = Object.keys(TITLES) as Gauge[];
+
+export function processes(facts: Facts): Part {
+  const rows = facts.accounts.processes.map(({ process, tasks }) => {
+    const records = facts.byProcess.get(process) ?? [];
+    return { process, tasks, usages: GAUGES.map((gauge) => usageOf(records, gauge)) };
+  });
+  if (rows.length === 0) return undefined;
+  const largest = GAUGES.map((_, i) =>
+    rows.reduce((most, { usages }) => Math.max(most, usages[i]!.used?.most ?? 0), 0),
+  );
+  const row = ({
+    process,
+    tasks,
+    usages,
+  }: (typeof rows)[number]): Markup => markup`<div class="row">
+    <div>${facts.link(process)}<small>${counted(tasks, 'task')}</small></div>
+    ${GAUGES.map((gauge, i) => gaugeOf(gauge, usages[i]!, largest[i]!))}
+  </div>`;
+  return section(
+    'processes',
+    'Requested against used',
+    legend({
+      used: 'Median attempt',
+      most: 'Largest',
+      over: 'Above the request',
+      track: 'Request',
+    }),
+    markup`<div class="card grid" style="--gauges:3">
+      <div class="row head"><span>Process</span>${GAUGES.map((gauge) => markup`<span>${TITLES[gauge]}</span>`)}</div>
+      ${folded(rows, 12, (some) => some.map(row))}
+    </div>
+    <p class="note">Of completed attempts. Where no request is recorded, a bar is drawn against the largest of any process.</p>`,
+  );
+}
+
+function gaugeOf(gauge: Gauge, { used, requested, share }: Usage, largest: number): Markup {
+  const show = FORMATS[gauge];
+  const { median = 0, most = 0 } = share ?? {
+    median: used && used.median / largest,
+    most: used && used.most / largest,
+  };
+  const title = share && `Median ${percent(median)} of the request, largest ${percent(most)}`;
+  const spread = used && show(used.most) !== show(used.median) && `max ${show(used.most)}`;
+  return markup`<div class="gauge" data-label="${TITLES[gauge]}" title="${title}">
+    <span><b>${used ? show(used.median) : '?'}</b>${requested && ` of ${show(requested.median)}`}</span>
+    <small>${spread}</small><div class="bar ${requested && 'track'}">${useBar(median, most)}</div>
+  </div>`;
+}
+
+export function accelerators(facts: Facts): Part {
+  const users = facts.records.filter(({ accelerator }) => accelerator);
+  if (users.length === 0) return undefined;
+  const types = new Set(users.flatMap(({ acceleratorType }) => acceleratorType ?? []));
+  const devices = deviceTimes(users);
+  const span = facts.end - facts.start;
+  const row = ([device, held]: (typeof devices)[number]): Markup => markup`<div class="rank">
+    <span class="name">${device}</span>
+    <span class="amount"><b>${percent(held / span || 0)}</b> <small>${FORMATS.time(held)}</small></span>
+    <div class="bar track">${segment('used', held / span)}</div>
+  </div>`;
+  return section(
+    'accelerators',
+    'Accelerators',
+    legend({ used: 'Held', wasted: 'Held by an attempt that failed' }),
+    markup`<div class="columns">${ranking(facts, 'gpu')}${
+      devices.length > 0 &&
+      markup`<div class="card"><h3>By device <small>share of the run</small></h3>${folded(devices, 8, (some) => some.map(row))}</div>`
+    }</div>
+    <p class="note">${counted(users.length, 'attempt')} requested ${types.size > 0 ? [...types].join(', ') : 'accelerators'}. A record says how long a device was held, not how busy it was.</p>`,
+  );
+}

@@ -1,0 +1,92 @@
+// Which processes wasted the most, and what other policies would have.
+import type { Account, Measure } from '../../analysis/replay/account.ts';
+import type { Replay } from '../../analysis/replay/replay.ts';
+import { figure, finishOf, verdictOn } from '../replay-lines.ts';
+import { type Facts, folded, section } from './facts.ts';
+import { legend, type Markup, markup, type Part, segment } from './markup.ts';
+import { wasteBar } from './opening.ts';
+import { counted, percent } from './words.ts';
+
+const TITLES = { memory: 'Memory', cpu: 'Cpu', gpu: 'By process' } as const;
+const KEY = { used: 'Used', wasted: 'Wasted: never used, or lost to a failure' };
+
+export function waste(facts: Facts): Part {
+  const { tasks, memory, cpu } = facts.accounts.total;
+  if (tasks === 0) return undefined;
+  const isKnown = memory.reserved !== undefined || cpu.reserved !== undefined;
+  const unknown = Math.max(memory.unknown, cpu.unknown);
+  const fix =
+    facts.subject.status === undefined &&
+    markup` To record them, add <code>cpus,memory,time</code> to Nextflow's <code>trace.fields</code>.`;
+  return section(
+    'waste',
+    isKnown ? 'What was wasted' : 'What was used',
+    isKnown && legend(KEY),
+    markup`<div class="columns">${ranking(facts, 'memory')}${ranking(facts, 'cpu')}</div>`,
+    unknown > 0 &&
+      markup`<p class="note">Requests are missing for ${counted(unknown, 'task')}, whose waste is unknown.${fix}</p>`,
+  );
+}
+
+/** By waste; or by use if no request is known, and by what was held for accelerators. */
+export function ranking(facts: Facts, measure: Measure): Markup {
+  const { total, processes } = facts.accounts;
+  const { unit, show } = facts.scale(measure);
+  const by =
+    total[measure].reserved === undefined ? 'used' : measure === 'gpu' ? 'reserved' : 'wasted';
+  const whole = by === 'used' ? 'used' : 'reserved';
+  const rows = processes
+    .map(({ process, [measure]: hours }) => ({ process, hours }))
+    .filter(({ hours }) => hours[whole])
+    .sort((a, b) => b.hours[by]! - a.hours[by]!);
+  const largest = rows.reduce((most, { hours }) => Math.max(most, hours[whole]!), 0);
+  const row = ({ process, hours }: (typeof rows)[number]): Markup => markup`<div class="rank">
+    ${facts.link(process)}
+    <span class="amount"><b>${show(hours[by])}</b>${by === 'wasted' && markup` <small>of ${show(hours.reserved)}</small>`}</span>
+    <div class="bar">${by === 'used' ? segment('used', hours.used / largest) : wasteBar(hours, largest)}</div>
+  </div>`;
+  return markup`<div class="card" data-ranking="${measure}">
+    <h3>${TITLES[measure]} <small>${unit} ${by}</small></h3>
+    ${rows.length > 0 ? folded(rows, 5, (some) => some.map(row)) : markup`<p class="note">Not measured.</p>`}
+  </div>`;
+}
+
+export function policies(facts: Facts, { baseline, policies: replayed, notes }: Replay): Part {
+  if (replayed.length === 0) return undefined;
+  const runs = [{ ...baseline, name: 'recorded' }, ...replayed];
+  const measures = (['memory', 'cpu', 'gpu', 'cost'] as const).filter((key) =>
+    runs.some(({ total }) => total[key]?.reserved),
+  );
+  const scales = measures.map((key) => ({
+    key,
+    largest: Math.max(...runs.map(({ total }) => total[key]?.reserved ?? 0)),
+    ...(key === 'cost' ? { unit: 'Money', show: figure } : facts.scale(key)),
+  }));
+  const cells = (total: Account): Part =>
+    scales.map(({ key, largest, unit, show }) => {
+      const { reserved, wasted } = total[key] ?? {};
+      const share = reserved ? ` (${percent(wasted! / reserved)})` : '';
+      return markup`<div class="gauge" data-label="${unit}">
+        <span><b>${show(reserved)}</b></span><small>${show(wasted)} wasted${share}</small>
+        <div class="bar">${wasteBar({ reserved, wasted }, largest)}</div>
+      </div>`;
+    });
+  const rows = runs.map(
+    ({ name, total, finish }) => markup`<div class="row" data-policy="${name}">
+      <div><b class="name">${name}</b><small>${counted(total.failedAttempts, 'failed attempt')}${
+        total.lostTasks > 0 && markup`, <b class="bad">${counted(total.lostTasks, 'task')} lost</b>`
+      }${finish && `, done in ${finishOf(finish)}`}</small></div>${cells(total)}
+    </div>`,
+  );
+  return section(
+    'policies',
+    'Under other policies',
+    markup`<p class="note">The ${counted(baseline.total.tasks, 'task')} that completed and were measured, replayed.</p>
+    <div class="card grid" style="--gauges:${scales.length}">
+      <div class="row head"><span>Policy</span>${scales.map(({ unit }) => markup`<span>${unit} reserved</span>`)}</div>
+      ${rows}
+    </div>`,
+    replayed.map((policy) => markup`<p>${verdictOn(policy).join(' ')}</p>`),
+    notes.length > 0 && markup`<p class="note lines">${notes.join('\n')}</p>`,
+  );
+}

@@ -1,0 +1,73 @@
+// How the report puts amounts and failures.
+import type { Measure } from '../../analysis/replay/account.ts';
+import type { Gauge } from '../../analysis/report/usage.ts';
+import type { Cause } from '../../model/outcome.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { formatDuration, formatSize } from '../../model/units.ts';
+import { figure } from '../replay-lines.ts';
+
+const CAUSES: Record<Cause, string> = {
+  'out-of-memory': 'ran out of memory',
+  'out-of-gpu-memory': 'ran out of GPU memory',
+  timeout: 'ran out of time',
+  'out-of-disk': 'ran out of disk',
+  preempted: 'was preempted',
+  'node-failure': 'lost its node',
+  'submit-error': 'could not be submitted',
+  cancelled: 'was cancelled',
+  error: 'failed',
+};
+
+/** `ran out of memory (exit 137)`. A later release's cause is given by its name. */
+export function fareOf({ status, cause, exit }: TraceRecord): string {
+  if (status === 'COMPLETED') return 'completed';
+  const words = cause ? (CAUSES[cause] ?? cause) : 'was aborted';
+  return status === 'FAILED' && exit ? `${words} (exit ${exit})` : words;
+}
+
+/** `ignore: no retry is left of 2`. */
+export function decisionOf({ errorAction, errorReason }: TraceRecord): string | undefined {
+  return errorAction && [errorAction.toLowerCase(), errorReason].filter(Boolean).join(': ');
+}
+
+/** A command's stderr often has colours, which mean nothing in a page. */
+export function saidBy({ message }: TraceRecord): string | undefined {
+  return message?.replace(/\p{Cc}\[[\d;]*[A-Za-z]/gu, '');
+}
+
+export const FORMATS: Record<Gauge, (amount: number) => string> = {
+  memory: formatSize,
+  cpus: (cpus) => String(Number(cpus.toFixed(cpus < 1 ? 2 : 1))),
+  // Seconds are noise beside hours.
+  time: (time) => formatDuration(time < 3_600_000 ? time : Math.round(time / 60_000) * 60_000),
+};
+
+export interface Scale {
+  readonly unit: string;
+  readonly show: (hours?: number) => string;
+}
+
+/** Hours, as `replay` prints them, unless a run was too short for them to show anything. */
+export function scaleOf(measure: Measure, totalHours: number): Scale {
+  const [per, time] = totalHours > 0 && totalHours < 0.5 ? [3600, 'seconds'] : [1, 'hours'];
+  return {
+    unit: `${{ memory: 'GB', cpu: 'cpu', gpu: 'GPU' }[measure]}-${time}`,
+    show: (hours) => figure(hours && hours * per),
+  };
+}
+
+/** `1,200 tasks`, `1 process`. */
+export function counted(count: number, noun: string): string {
+  const plural = noun.endsWith('s') ? 'es' : 's';
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : plural}`;
+}
+
+export function percent(share: number): string {
+  return share > 0 && share < 0.005 ? '<1%' : `${Math.round(100 * share)}%`;
+}
+
+export function dateOf(time: number): string {
+  return DATES.format(time);
+}
+
+const DATES = new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle: 'short' });
