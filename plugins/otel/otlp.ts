@@ -18,7 +18,8 @@ export interface Otlp {
   close(): Promise<void>;
 }
 
-export function isOtlpWanted({ env } = process): boolean {
+export function isOtlpWanted(): boolean {
+  const { env } = process;
   return env.OTEL_SDK_DISABLED?.toLowerCase() !== 'true' && env.OTEL_TRACES_EXPORTER !== 'none';
 }
 
@@ -27,8 +28,8 @@ export async function startOtlp(
   flushTimeout: number | undefined,
   context: PluginContext,
 ): Promise<Otlp> {
-  const { OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: own, OTEL_EXPORTER_OTLP_PROTOCOL: any } = process.env;
-  const protocol = own || any || 'http/protobuf';
+  const { OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: own, OTEL_EXPORTER_OTLP_PROTOCOL: all } = process.env;
+  const protocol = own || all || 'http/protobuf';
   if (protocol !== 'http/protobuf') {
     const fix =
       "Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL to that, and use the collector's HTTP port.";

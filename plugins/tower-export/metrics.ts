@@ -3,7 +3,7 @@ import type { TraceRecord } from 'allot';
 import { MOST_PROCESSES } from './progress.ts';
 
 /** A host may serve for months, so past this many records a process keeps an even sample. */
-const MOST_SAMPLES = 2000;
+const MOST_SAMPLES = 1000;
 
 const percent = (used?: number, of?: number): number | undefined =>
   used === undefined || !of ? undefined : (100 * used) / of;

@@ -18,9 +18,13 @@ interface Unended {
 
 const UNKNOWN_EXIT = 2 ** 31 - 1;
 // prettier-ignore
-const AMOUNTS = [
+const WHOLE_NUMBERS = [
   'attempt', 'cpus', 'memory', 'disk', 'time', 'duration', 'realtime',
   'peakRss', 'peakVmem', 'rchar', 'wchar', 'readBytes', 'writeBytes',
+] as const;
+// prettier-ignore
+const AS_THEY_ARE = [
+  'name', 'process', 'tag', 'queue', 'nativeId', 'hostname', 'workdir', 'errorAction', 'pcpu',
 ] as const;
 
 export class Tasks {
@@ -91,14 +95,13 @@ function taskOf(
   status: TowerTask['status'],
   record: OpenRecord & Partial<TraceRecord>,
 ): TowerTask {
-  const { id, name, process, tag, queue, nativeId, hostname, workdir, errorAction, pcpu } = record;
-  const amounts = AMOUNTS.map((field) => [field, record[field] && Math.round(record[field])]);
+  const { id } = record;
+  const amounts = WHOLE_NUMBERS.map((field) => [field, record[field] && Math.round(record[field])]);
   return {
     taskId,
     status,
     hash: `${id.slice(0, 2)}/${id.slice(2)}`,
-    ...{ name, process, tag, queue, nativeId, hostname, workdir, errorAction, pcpu },
-    ...Object.fromEntries(amounts),
+    ...Object.fromEntries([...amounts, ...AS_THEY_ARE.map((field) => [field, record[field]])]),
     accelerator: record.accelerator ?? null,
     acceleratorType: record.acceleratorType ?? null,
     exit: record.exit ?? UNKNOWN_EXIT,

@@ -29,12 +29,12 @@ export default async function exportFolder(dir: string, flags: ExportFlags): Pro
       if (!warned.has(message)) printWarning(`${plugin.name}: ${maskSecrets(message)}`);
       warned.add(message);
     };
-    const options = { hookTimeout: parseDuration(hookTimeout), warn };
+    const options = { hookTimeout: parseDuration(hookTimeout), evenPolicies: !!flags.only, warn };
     const errors = await exportRun(recorded, plugin, options);
     if (errors) exporters.push({ plugin: plugin.name, errors });
   }
   if (exporters.length === 0)
-    throw invalid('no plugin takes records. Name an exporter, as in --plugin tower-export.');
+    throw invalid('no plugin here is an exporter. Name one, as in --plugin tower-export.');
 
   const records = recorded.records.length;
   const errors = exporters.flatMap((exporter) => exporter.errors.map((error) => `error: ${error}`));

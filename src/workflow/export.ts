@@ -1,6 +1,6 @@
 // Tells an exporter of a run that is over, as a host would have told it at the time.
 import { systemClock } from '../host/clock.ts';
-import type { Summary } from '../host/events.ts';
+import type { Summary, Taps } from '../host/events.ts';
 import { Hooks } from '../host/hooks.ts';
 import { install, type Plugin } from '../host/plugin.ts';
 import { AllotError } from '../model/errors.ts';
@@ -8,25 +8,30 @@ import type { RecordedRun } from './recorded.ts';
 
 export interface ExportOptions {
   readonly hookTimeout: number;
+  /** Whether a plugin that also decides, as a budget does, should hear of the same attempts again. */
+  readonly evenPolicies: boolean;
   readonly warn: (message: string) => void;
 }
 
-/** What went wrong, each thing once. Undefined for a plugin that takes no records. */
+/** What went wrong, each thing once. Undefined for a plugin that is no exporter. */
 export async function exportRun(
   recorded: RecordedRun,
   plugin: Plugin,
-  { hookTimeout, warn }: ExportOptions,
+  { hookTimeout, evenPolicies, warn }: ExportOptions,
 ): Promise<string[] | undefined> {
   const deadline = { timeout: hookTimeout, clock: systemClock };
   const hooks = new Hooks(deadline);
   const context = { warn, clock: systemClock, history: [], simulated: false, backfill: true };
+  let taps: Partial<Taps> = {};
+  const setup: Plugin['setup'] = async (given) => (taps = await plugin.setup(given));
   try {
-    await install(plugin, hooks, Object.freeze(context), deadline);
+    await install({ name: plugin.name, setup }, hooks, Object.freeze(context), deadline);
   } catch (error) {
     if (error instanceof AllotError) return [error.message];
     throw error;
   }
-  if (!hooks.isTapped('onTrace')) return undefined;
+  const decides = taps.beforeSubmit ?? taps.beforeStart ?? taps.onFailure;
+  if (!taps.onTrace || (decides && !evenPolicies)) return undefined;
 
   const problems = new Set<string>();
   const note = (errors: readonly AllotError[]): void =>

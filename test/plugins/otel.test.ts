@@ -1,4 +1,5 @@
-import { trace } from '@opentelemetry/api';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { context, ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import {
   BasicTracerProvider,
   InMemorySpanExporter,
@@ -14,6 +15,7 @@ import { otlpServer } from './otlp-server.ts';
 afterEach(() => {
   vi.unstubAllEnvs();
   trace.disable();
+  context.disable();
 });
 
 async function traced(url, options = {}, tasks = 1) {
@@ -83,7 +85,7 @@ test("a burst that would overflow the SDK's own queue arrives whole", async () =
 });
 
 test.each(['registered', 'given'])(
-  "an application's %s provider gets the spans, and nothing is exported",
+  "an application's %s provider gets the spans, under its active one, and nothing is exported",
   async (how) => {
     const { url, spans } = await otlpServer();
     const exporter = new InMemorySpanExporter();
@@ -91,8 +93,19 @@ test.each(['registered', 'given'])(
       spanProcessors: [new SimpleSpanProcessor(exporter)],
     });
     if (how === 'registered') trace.setGlobalTracerProvider(provider);
-    await traced(url, how === 'given' ? { tracerProvider: provider } : {});
-    expect([exporter.getFinishedSpans().length, spans]).toEqual([4, []]);
+    const active = new AsyncLocalStorage();
+    context.setGlobalContextManager({
+      active: () => active.getStore() ?? ROOT_CONTEXT,
+      disable() {},
+      with: (given, work) => active.run(given, work),
+    });
+    const request = provider.getTracer('app').startSpan('request');
+    await context.with(trace.setSpan(ROOT_CONTEXT, request), () =>
+      traced(url, how === 'given' ? { tracerProvider: provider } : {}),
+    );
+    const finished = exporter.getFinishedSpans();
+    expect([finished.length, spans]).toEqual([4, []]);
+    expect(finished.at(-1).parentSpanContext).toEqual(request.spanContext());
   },
 );
 
