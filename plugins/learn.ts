@@ -37,12 +37,12 @@ export default definePlugin({
     });
 
     const onTrace = (record: TraceRecord): void => {
-      const { process, labels = [], status, cause, peakRss, memory = peakRss, reasons } = record;
+      const { process, labels, status, cause, peakRss, memory = peakRss, reasons } = record;
       const runtime = Math.max(1, record.realtime ?? record.duration ?? 0);
       const peaks = processes.get(process) ?? new Peaks();
       if (cause === 'out-of-memory' && memory) peaks.addFailure(record, memory, runtime);
       else if (status === 'COMPLETED' && peakRss) {
-        const { caution = CAUTION } = select(options, { name: process, labels: [...labels] });
+        const { caution = CAUTION } = select(options, { name: process, labels: labels?.slice() });
         const from = reasons?.find(({ plugin }) => plugin === 'learn')?.from;
         const declared = typeof from === 'number' ? from : record.memory;
         peaks.addPeak(record, peakRss, runtime, stakesOf(caution, declared));

@@ -12,7 +12,7 @@ const TRIAL = { tasks: 8, share: 2 / 3, fading: 0.95 };
 
 /** A peak, or a guess at the peak of a task that ran out of memory and has not completed since. */
 interface Entry extends Sample {
-  readonly guessFor?: string;
+  readonly guessFor: string | null;
 }
 
 /** What recent tasks would have wasted, had they been sized with their input and without. */
@@ -49,7 +49,7 @@ export class Peaks {
       score.without = TRIAL.fading * score.without + waste(general.forecast);
       score.tasks++;
     }
-    this.#add({ peak: Math.log(peak), runtime, input, guessFor: undefined });
+    this.#add({ peak: Math.log(peak), runtime, input, guessFor: null });
   }
 
   /** Other tasks need not wait for the retry to learn that this much can be too little. */

@@ -4,7 +4,7 @@ import type { Source } from '../../formats/document.ts';
 import { select, selectable } from '../../kit/selectors.ts';
 import { listOf, parse, word } from '../../model/schema.ts';
 
-/** The labels of each process that has any. */
+/** The labels of each process for which they are known, even if they are none. */
 export type Labels = ReadonlyMap<string, readonly string[]>;
 
 const patternsSchema = z.record(
@@ -32,7 +32,7 @@ export function labelsFrom(
   return new Map(
     processes.flatMap((name) => {
       const labels = labelsOf(name);
-      return labels?.length ? [[name, labels] as const] : [];
+      return labels ? [[name, labels] as const] : [];
     }),
   );
 }

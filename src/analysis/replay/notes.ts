@@ -4,6 +4,7 @@ import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { invalid } from '../../model/errors.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { counted } from '../../model/shape.ts';
+import { type Clues, infers, labelsFile } from './inference.ts';
 import { isMeasured } from './job.ts';
 import type { ReplayOptions } from './replay.ts';
 
@@ -37,6 +38,7 @@ export function notesOn(
   trace: Trace,
   replayed: readonly RecordedTask[],
   options: ReplayOptions,
+  clues: Clues = new Map(),
 ): string[] {
   const { policies = [], cluster } = options;
   const records = replayed.map((task) => task.at(-1)!);
@@ -50,7 +52,7 @@ export function notesOn(
     !trace.timed && 'The trace has no dates, so its tasks run one after another.',
     unenforced > 0 &&
       `${counted(unenforced, 'task')} used more memory than was requested and lived. Under a policy, that fails.`,
-    ...labelNotes(replayed, options),
+    ...labelNotes(replayed, options, clues),
   ];
   return [
     ...(policies.length > 0 ? ifReplayed : []),
@@ -61,18 +63,29 @@ export function notesOn(
   ].filter((note) => note !== false);
 }
 
-function labelNotes(tasks: readonly RecordedTask[], options: ReplayOptions): string[] {
+function labelNotes(
+  tasks: readonly RecordedTask[],
+  options: ReplayOptions,
+  clues: Clues,
+): string[] {
   const { policies = [], labels } = options;
   const own = new Map(tasks.map(([first]) => [first!.process, first!.labels]));
   const assumed = groupBy(
     [...own.keys()].filter((process) => labels?.has(process)),
-    (process) => labels!.get(process)!.join(' and '),
+    (process) => labels!.get(process)!.join(' and ') || 'none',
   );
   const bare = [...own].filter(([process, its]) => its.length === 0 && !labels?.has(process));
   const needsLabels = policies
     .flatMap(({ plugins = [] }) => plugins)
     .some((one) => one.labels?.length || one.selectors?.some(({ by }) => by === 'withLabel'));
 
+  const blanks = labelsFile(
+    bare.map(([process]) => process),
+    clues,
+  );
+  const form = policies.some(({ plugins = [] }) => plugins.some(infers))
+    ? [', in a file like this one, filled in:', ...blanks].join('\n  ')
+    : '.';
   const counts = [...assumed].map(
     ([label, all]) => `${label} for ${counted(all.length, 'process')}`,
   );
@@ -80,7 +93,7 @@ function labelNotes(tasks: readonly RecordedTask[], options: ReplayOptions): str
     ...(counts.length > 0 ? [`Labels assumed: ${counts.join(', ')}.`] : []),
     ...(needsLabels && bare.length > 0
       ? [
-          `No label is assumed for ${counted(bare.length, 'process')}, since the trace has none. A policy takes the recorded request, if any, as declared. Give labels with --labels.`,
+          `No label is assumed for ${counted(bare.length, 'process')}, since the trace has none. A policy takes the recorded request, if any, as declared. Give labels with --labels${form}`,
         ]
       : []),
   ];

@@ -17,6 +17,7 @@ import {
   runtimeOf,
 } from './account.ts';
 import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
+import { cluesIn, undeclared, withInferred } from './inference.ts';
 import { declarations, requestOf } from './job.ts';
 import type { Labels } from './labels.ts';
 import { measuredTasks, notesOn } from './notes.ts';
@@ -59,33 +60,40 @@ export interface Replay {
 
 /** Throws if no task of the trace can be replayed. */
 export async function replay(trace: Trace, options: ReplayOptions = {}): Promise<Replay> {
-  const { policies = [], cluster, labels, prices } = options;
+  const { policies = [], cluster, prices } = options;
   const tasks = measuredTasks(trace.tasks, trace.file);
   const declaredBy = declarations(trace.tasks);
+  const clues = cluesIn(
+    tasks,
+    policies.flatMap(({ plugins = [] }) => plugins),
+  );
+  const labels = withInferred(options.labels, clues);
   const workload: Workload = {
     tasks,
     declare(task) {
       const { process: name, tag, inputSize, labels: own } = task[0]!;
-      const given = labels?.get(name) ?? own;
+      const given = labels.get(name) ?? own;
       return defined({ name, tag, inputSize, labels: given, resources: declaredBy(task) });
     },
   };
 
   const replayed: PolicyReplay[] = [];
-  for (const policy of policies) replayed.push(await replayPolicy(workload, policy, prices));
+  for (const { name, ...policy } of policies)
+    replayed.push(await replayPolicy(name, ...undeclared(workload, policy, clues, labels), prices));
   const finish = cluster === undefined ? undefined : await queueAsRecorded(tasks, cluster);
   return {
     recorded: accountsOf(trace.tasks, prices),
     baseline: { ...accountsOf(tasks, prices), finish },
     policies: replayed,
     skipped: trace.skipped,
-    notes: notesOn(trace, tasks, options),
+    notes: notesOn(trace, tasks, { ...options, labels }, clues),
   };
 }
 
 async function replayPolicy(
+  name: string,
   workload: Workload,
-  { name, ...policy }: Policy & { name: string },
+  policy: Policy,
   prices?: Prices,
 ): Promise<PolicyReplay> {
   const ledger = new Ledger();
