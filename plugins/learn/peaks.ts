@@ -115,8 +115,8 @@ function isTrusted({ tasks, withInput, without }: Score): boolean {
   return tasks >= TRIAL.tasks && withInput < TRIAL.share * without;
 }
 
-function withInputs(samples: readonly Sample[]): Sample[] {
-  return samples.filter(({ input }) => input !== undefined);
+function withInputs(entries: readonly Entry[]): Entry[] {
+  return entries.filter(({ input }) => input !== undefined);
 }
 
 function logOf(bytes?: number): number | undefined {
