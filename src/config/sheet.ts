@@ -12,6 +12,8 @@ import { counted } from '../model/shape.ts';
 import { readText } from './files.ts';
 
 const SAMPLED = 2 ** 16;
+/** What comes along when a table is copied from a page. */
+const FENCE = /^```\w*$/;
 
 interface Line {
   readonly cells: string[];
@@ -76,7 +78,7 @@ function linesOf(text: string, delimiter: string, file: string): Line[] {
       // A title and a header come on top of the most rows that a jobspec may have.
       to: 2 * LIMITS.tasks,
       on_record(cells: string[], context) {
-        if (cells.some(Boolean)) lines.push({ cells, line: last + 1 });
+        if (cells.some(Boolean) && !FENCE.test(cells.join())) lines.push({ cells, line: last + 1 });
         last = context.lines;
         return null;
       },
