@@ -11,7 +11,7 @@ import {
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { describeMeter, type Meter } from '../model/meters.ts';
-import { frozen } from '../model/plain.ts';
+import { defined, frozen } from '../model/plain.ts';
 import { Recent } from '../model/recent.ts';
 import { formatResources, type Resources } from '../model/resources.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
@@ -130,7 +130,13 @@ class Fitting {
   }
 
   #shapeFor(resources: Resources): Shape {
-    const booked = Object.entries(resources).filter(
+    const { memory, disk } = resources;
+    // Sizes are booked in whole MB, and a shape takes a smaller number for a forgotten unit.
+    const sizes = defined({
+      memory: memory && Math.max(memory, MB),
+      disk: disk && Math.max(disk, MB),
+    });
+    const booked = Object.entries({ ...resources, ...sizes }).filter(
       ([field]) => !this.#unbooked.has(field as LeafField),
     );
     const requires = [...this.#queueTerms(), ...this.#timeTerms(resources.time)];

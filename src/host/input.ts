@@ -44,7 +44,9 @@ const oneAttempt = z.object({
   preemptible: z.boolean(),
   env: z.object({}),
 });
-const attemptSchema = oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() });
+const attemptSchema = z.compile(
+  oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() }),
+);
 
 export function parseTask(task: unknown): Task {
   return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));

@@ -60,9 +60,11 @@ export async function executeAndReport(
   } catch (thrown) {
     return fail(thrown);
   }
+  // What is no object goes to the host as it is, to be refused.
   const { result = given ?? {}, ...outcome } = given ?? {};
   try {
-    return { verdict: await host.report(attempt, outcome), result };
+    const verdict = await host.report(attempt, typeof given === 'object' ? outcome : given!);
+    return { verdict, result };
   } catch (error) {
     if (!(error instanceof AllotError) || error.code !== 'invalid-input') throw error;
     return fail(

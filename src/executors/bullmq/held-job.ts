@@ -1,5 +1,5 @@
-// A job while this worker has its lock: what it carries, and the ways in which it can leave.
-import { DelayedError, type Job, WaitingError, type Worker } from 'bullmq';
+// A job while this worker has its lock: what it carries, and how that is saved.
+import { type Job, WaitingError, type Worker } from 'bullmq';
 import type { Attempt, Failure } from '../../index.ts';
 
 /** What travels from worker to worker, under the key `allot` of a job's data. */
@@ -23,11 +23,6 @@ export interface Address {
   readonly id: string;
 }
 
-/** A job that comes back again and again waits twice as long each time, in milliseconds. */
-const [SHORTEST_ABSENCE, LONGEST_ABSENCE] = [20, 1000];
-
-export class Retry extends Error {}
-
 export class HeldJob {
   readonly job: Job;
   readonly #worker: Worker;
@@ -38,7 +33,10 @@ export class HeldJob {
   }
 
   get state(): JobState {
-    return (this.job.data as { allot?: JobState }).allot ?? {};
+    const data: unknown = this.job.data;
+    if (typeof data !== 'object' || data === null || Array.isArray(data))
+      throw new Error("a job's data must be an object, for its failures to travel in.");
+    return (data as { allot?: JobState }).allot ?? {};
   }
 
   /** A lock runs out when Redis is away for long, and another worker may have the job by then. */
@@ -64,18 +62,9 @@ export class HeldJob {
     }
   }
 
-  /** Back to the queue for any worker, with none of its attempts spent. */
-  async handBack(): Promise<never> {
-    const { job } = this;
-    const absence = Math.min(SHORTEST_ABSENCE * 2 ** (job.attemptsStarted - 1), LONGEST_ABSENCE);
-    await this.orLeave(job.moveToDelayed(Date.now() + absence, job.token));
-    throw new DelayedError();
-  }
-
-  /** BullMQ's own retry. It reads the options from this object, so those in Redis do not count. */
-  retry(message: string, delay = 0): never {
+  /** Makes BullMQ retry the next error. It reads this object's options, not those in Redis. */
+  allowRetry(delay = 0): void {
     this.job.opts.attempts = this.job.attemptsMade + 2;
     this.job.opts.backoff = { type: 'fixed', delay: Math.ceil(delay) };
-    throw new Retry(message);
   }
 }

@@ -10,6 +10,7 @@ import {
   type Verdict,
 } from '../../index.ts';
 import { type Executed, executeAndReport, type JobExecutor, saysJobLeft } from './execute.ts';
+import type { HandBack } from './hand-back.ts';
 import type { HeldJob } from './held-job.ts';
 import { belongsElsewhere, follow, move, originOf, type QueueNamed } from './move.ts';
 
@@ -18,17 +19,21 @@ export interface Setting {
   readonly execute: JobExecutor;
   readonly taskOf: (job: Job) => Partial<TaskInput> | PromiseLike<Partial<TaskInput>>;
   readonly queueNamed: QueueNamed;
+  readonly handBack: HandBack;
 }
 
+/** A failure that BullMQ is to retry. */
+class Retry extends Error {}
+
 export class Visit {
-  readonly held: HeldJob;
+  readonly #held: HeldJob;
   readonly #setting: Setting;
   readonly #wait = new AbortController();
   #lease?: Lease;
   #cancelled = false;
 
   constructor(held: HeldJob, setting: Setting) {
-    this.held = held;
+    this.#held = held;
     this.#setting = setting;
   }
 
@@ -46,12 +51,24 @@ export class Visit {
 
   /** The job will run elsewhere if its lock is lost, so it must not go on here. */
   async checkLock(): Promise<void> {
-    if (!(await this.held.isLocked().catch(() => true))) this.cancel();
+    if (!(await this.#held.isLocked().catch(() => true))) this.cancel();
   }
 
   /** Gives the job's value, or throws what tells BullMQ what becomes of the job. */
   async process(): Promise<unknown> {
-    const { held } = this;
+    try {
+      return await this.#advance();
+    } catch (error) {
+      if (error instanceof Retry || error instanceof UnrecoverableError || saysJobLeft(error))
+        throw error;
+      if (error instanceof AllotError && error.code === 'closed') return this.#giveUp();
+      // A misfit, a rejection or a task that is not valid, which the job's `attempts` must not repeat.
+      throw new UnrecoverableError(error instanceof Error ? error.message : String(error));
+    }
+  }
+
+  async #advance(): Promise<unknown> {
+    const held = this.#held;
     const { host, queueNamed } = this.#setting;
     const { failures = [], started, movedTo } = held.state;
     if (movedTo) return follow(held, queueNamed);
@@ -74,9 +91,11 @@ export class Visit {
   }
 
   async #task(): Promise<TaskInput> {
-    const { job } = this.held;
-    const { queue, id } = originOf(this.held);
-    return { name: job.name, id: `${queue}:${id}`, queue, ...(await this.#setting.taskOf(job)) };
+    const { job } = this.#held;
+    const origin = originOf(this.#held);
+    const task = await this.#setting.taskOf(job);
+    const { name = job.name, id = `${origin.queue}:${origin.id}`, queue = origin.queue } = task;
+    return { ...task, name, id, queue };
   }
 
   async #acquire(attempt: Attempt): Promise<Lease> {
@@ -96,12 +115,12 @@ export class Visit {
   /** Enough for another worker to report the attempt. Variables may hold secrets, and stay out. */
   #noteStart(attempt: Attempt): Promise<void> {
     const task = { ...attempt.task, env: undefined };
-    return this.held.save({
+    return this.#held.save({
       started: {
         attempt: { ...attempt, task, env: {}, failures: [], alternatives: undefined },
         hostname: hostname(),
         start: Date.now(),
-        stalls: this.held.job.stalledCounter,
+        stalls: this.#held.job.stalledCounter,
       },
     });
   }
@@ -109,18 +128,18 @@ export class Visit {
   async #obey({ verdict, result, thrown }: Executed): Promise<unknown> {
     if (verdict.action === 'done') return result;
     if (saysJobLeft(thrown)) throw thrown;
-    await this.held.save({ failures: verdict.failures, started: undefined });
+    await this.#held.save({ failures: verdict.failures, started: undefined });
     if (this.#lease?.stopped) return this.#giveUp();
 
-    const message = describe(verdict);
-    if (verdict.action !== 'retry' || thrown instanceof UnrecoverableError)
-      throw new UnrecoverableError(message);
-    return this.held.retry(message, verdict.delay);
+    const retries = verdict.action === 'retry' && !(thrown instanceof UnrecoverableError);
+    if (retries) this.#held.allowRetry(verdict.delay);
+    const error = new (retries ? Retry : UnrecoverableError)(describe(verdict));
+    throw Object.assign(error, { cause: thrown });
   }
 
   #giveUp(): Promise<never> {
     if (this.#cancelled) throw new UnrecoverableError('the job was cancelled.');
-    return this.held.handBack();
+    return this.#setting.handBack(this.#held);
   }
 }
 

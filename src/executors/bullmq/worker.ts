@@ -1,14 +1,9 @@
 import { availableParallelism } from 'node:os';
-import {
-  type Job,
-  Queue,
-  UnrecoverableError,
-  Worker,
-  type WorkerOptions as BullOptions,
-} from 'bullmq';
+import { type Job, Queue, Worker, type WorkerOptions as BullOptions } from 'bullmq';
 import { AllotError, type Host, type TaskInput } from '../../index.ts';
-import { type JobExecutor, saysJobLeft } from './execute.ts';
-import { HeldJob, Retry } from './held-job.ts';
+import type { JobExecutor } from './execute.ts';
+import { handingBack } from './hand-back.ts';
+import { HeldJob } from './held-job.ts';
 import type { QueueNamed } from './move.ts';
 import { Visit } from './visit.ts';
 
@@ -33,37 +28,34 @@ export function createWorker(queue: string, execute: JobExecutor, options: Worke
     throw new AllotError('invalid-input', 'must be what createHost resolves to.', {
       path: ['options', 'host'],
     });
-  const visits = new Set<Visit>();
+  /** The latest visit of each job that is here. */
+  const visits = new Map<string, { visit: Visit; done: Promise<unknown> }>();
 
-  const process = async (job: Job, _token?: string, signal?: AbortSignal): Promise<unknown> => {
-    const visit = new Visit(new HeldJob(job, worker), { host, execute, taskOf, queueNamed });
-    visits.add(visit);
+  const process = (job: Job, _token?: string, signal?: AbortSignal): Promise<unknown> => {
+    const visit = new Visit(new HeldJob(job, worker), setting);
     signal?.addEventListener('abort', () => visit.cancel());
     if (worker.closing) visit.stopWaiting();
-    try {
-      if (typeof job.data !== 'object' || !job.data || Array.isArray(job.data))
-        throw new Error("a job's data must be an object, for its failures to travel in.");
-      return await visit.process();
-    } catch (error) {
-      if (error instanceof AllotError && error.code === 'closed')
-        return await visit.held.handBack();
-      if (error instanceof Retry || error instanceof UnrecoverableError || saysJobLeft(error))
-        throw error;
-      // Anything else would be retried by the job's `attempts`, and end the same way.
-      throw new UnrecoverableError(error instanceof Error ? error.message : String(error));
-    } finally {
-      visits.delete(visit);
-    }
+    // A job that lost its lock here may come back while its attempt still runs. That must end first.
+    const earlier = job.stalledCounter > 0 ? visits.get(job.id!) : undefined;
+    const done = Promise.allSettled([earlier?.visit.checkLock(), earlier?.done])
+      .then(() => visit.process())
+      .finally(() => visits.get(job.id!)?.visit === visit && visits.delete(job.id!));
+    visits.set(job.id!, { visit, done });
+    return done;
   };
 
   const defaults = { concurrency: availableParallelism(), maxStalledCount: MOST_STALLS };
   const worker: Worker = new Worker(queue, process, { ...defaults, ...given });
-  const queueNamed = queuesBeside(worker);
-  worker.on('closing', () => visits.forEach((visit) => visit.stopWaiting()));
-  worker.on('lockRenewalFailed', (ids) => {
-    for (const visit of visits) if (ids.includes(visit.held.job.id!)) void visit.checkLock();
-  });
-  return worker;
+  const setting = {
+    host,
+    execute,
+    taskOf,
+    queueNamed: queuesBeside(worker),
+    handBack: handingBack(),
+  };
+  return worker
+    .on('closing', () => visits.forEach(({ visit }) => visit.stopWaiting()))
+    .on('lockRenewalFailed', (ids) => ids.forEach((id) => void visits.get(id)?.visit.checkLock()));
 }
 
 function dataOf({ data }: Job): Partial<TaskInput> {

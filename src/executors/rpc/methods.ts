@@ -10,9 +10,9 @@ import type {
   TaskInput,
   Wanted,
 } from '../../index.ts';
-import { AllotError, invalid } from '../../model/errors.ts';
+import { invalid } from '../../model/errors.ts';
 import { about, isMap, parse, word } from '../../model/schema.ts';
-import type { Session } from './session.ts';
+import { hostClosed, type Session } from './session.ts';
 
 type Method = (params: unknown) => unknown;
 
@@ -51,7 +51,7 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Recor
   };
   for (const [name, call] of Object.entries(methods)) {
     methods[name] = (params) => {
-      if (session.closed) throw new AllotError('closed', 'the host is closed.');
+      if (session.closed) throw hostClosed();
       return call(params);
     };
   }

@@ -24,6 +24,11 @@ export async function serveHost(options: ServerOptions): Promise<void> {
   const { host, cluster, input, output, signal, warn } = options;
   const send = (message: object | null): void => {
     if (!message || !output.writable) return;
+    // The answers to one chunk of input go out in one write.
+    if (!output.writableCorked) {
+      output.cork();
+      process.nextTick(() => output.uncork());
+    }
     output.write(`${JSON.stringify(message)}\n`);
     if (output.writableLength > MOST_UNREAD) input.pause();
   };

@@ -14,6 +14,10 @@ export interface LeaseJson extends Pick<Lease, 'attempt' | 'env'> {
   readonly allocation: Allocation;
 }
 
+export function hostClosed(): AllotError {
+  return new AllotError('closed', 'the host is closed.');
+}
+
 export class Session {
   readonly #host: Host;
   readonly #onPreempt: (attempt: Attempt) => void;
@@ -34,7 +38,10 @@ export class Session {
     const controller = new AbortController();
     const turn = this.#host
       .acquire(attempt, { signal: controller.signal })
-      .then((lease) => this.#keep(lease))
+      .then(
+        (lease) => this.#keep(lease),
+        (error: unknown) => Promise.reject(this.closed ? hostClosed() : error),
+      )
       .finally(() => this.#waits.delete(attempt.id));
     this.#waits.set(attempt.id, () => {
       controller.abort();
