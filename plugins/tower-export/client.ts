@@ -2,7 +2,11 @@
 import { z } from 'zod';
 
 const endpoint = z
-  .url({ protocol: /^https?$/, error: 'must be a URL such as https://tower.example.org/api.' })
+  .string()
+  .refine(
+    (url) => /^https?:\/\//.test(url) && URL.canParse(url),
+    'must be a URL such as https://tower.example.org/api.',
+  )
   .refine((url) => !/\/\/[^/]*@/.test(url), 'must not hold a user or password.');
 const accessToken = z
   .string({ error: 'must be text.' })

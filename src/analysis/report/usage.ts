@@ -52,11 +52,20 @@ export function deviceTimes(records: readonly TraceRecord[]): [device: string, h
     const place = nodes[0] ?? hostname ?? '';
     return acceleratorIds.map((id) => ({ device: `${place} gpu ${id}`.trim(), record }));
   });
-  return Array.from(
-    groupBy(holds, ({ device }) => device),
-    ([device, same]): [string, number] => [
-      device,
-      same.reduce((sum, { record }) => sum + runtimeOf(record), 0),
-    ],
-  ).sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
+  return [...groupBy(holds, ({ device }) => device)]
+    .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+    .map(([device, same]) => [device, timeCovered(same.map(({ record }) => record))]);
+}
+
+/** Attempts that share a device count once for the time that they overlap. */
+function timeCovered(records: readonly TraceRecord[]): number {
+  const spans = records.map(
+    (record) => [record.complete - runtimeOf(record), record.complete] as const,
+  );
+  let [covered, reached] = [0, -Infinity];
+  for (const [from, to] of spans.sort(([a], [b]) => a - b)) {
+    covered += Math.max(0, to - Math.max(from, reached));
+    reached = Math.max(reached, to);
+  }
+  return covered;
 }

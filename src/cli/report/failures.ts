@@ -2,7 +2,6 @@ import { type FailureGroup, failureGroups } from '../../analysis/report/failures
 import { runtimeOf } from '../../analysis/replay/account.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { titleOf } from '../../model/task.ts';
-import { formatSize } from '../../model/units.ts';
 import { requestOf } from '../words.ts';
 import { type Facts, folded, section } from './facts.ts';
 import { type Markup, markup, type Part } from './markup.ts';
@@ -45,7 +44,7 @@ function card({ example, attempts, lost, recovered, cure }: FailureGroup, facts:
   const story = [
     `attempt ${attempt}${request && ` with ${request}`}`,
     runtime > 0 && `ran ${FORMATS.time(runtime)}`,
-    peakRss && `peak ${formatSize(peakRss)}`,
+    peakRss && `peak ${FORMATS.memory(peakRss)}`,
     lost > 0 && decision && `then ${decision}`,
   ];
   const said = saidBy(example)?.split('\n').slice(-STDERR_LINES).join('\n');

@@ -36,7 +36,7 @@ export function saidBy({ message }: TraceRecord): string | undefined {
 }
 
 export const FORMATS: Record<Gauge, (amount: number) => string> = {
-  memory: formatSize,
+  memory: (bytes) => formatSize(bytes).replace(/\d{3,}\.\d/, (amount) => Number(amount).toFixed(0)),
   cpus: (cpus) => String(Number(cpus.toFixed(cpus < 1 ? 2 : 1))),
   // Seconds are noise beside hours.
   time: (time) => formatDuration(time < 3_600_000 ? time : Math.round(time / 60_000) * 60_000),
