@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { collect, JSON_FLAG, policyCommand } from './command.ts';
+import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
 
 export function declareRecordCommands(program: Command): void {
   policyCommand(program, {
@@ -10,4 +10,14 @@ export function declareRecordCommands(program: Command): void {
   })
     .option(...JSON_FLAG)
     .option('--only <name>', "leave out the config's other plugins; repeatable", collect);
+
+  command(program, {
+    usage: 'report <folder-or-trace>',
+    description: 'Make one self-contained HTML page of a run folder or a Nextflow trace.',
+    example: 'report trace.txt --output report.html',
+    load: () => import('../report.ts'),
+  }).option(
+    '-o, --output <file>',
+    'where to write (default: stdout, or report.html on a terminal)',
+  );
 }

@@ -1,0 +1,36 @@
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Replay } from '../../analysis/replay/replay.ts';
+import { subjectAt } from '../../analysis/report/subject.ts';
+import type { Trace } from '../../formats/trace-reader/read.ts';
+import { invalid, messageOf } from '../../model/errors.ts';
+import { maskSecrets } from '../../model/secrets.ts';
+import { printLines } from '../print.ts';
+import { pageOf, SIGNATURE } from './page.ts';
+
+interface Source {
+  /** A run folder or a trace. */
+  readonly path: string;
+  readonly loadTrace: () => Promise<Trace>;
+  readonly replay?: Replay;
+}
+
+/** With no file, the page goes to stdout; or to `report.html`, if that is a terminal. */
+export async function saveReport(
+  { path, loadTrace, replay }: Source,
+  given?: string,
+): Promise<void> {
+  const page = pageOf(await subjectAt(path, loadTrace), replay && maskSecrets(replay));
+  const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
+  if (file === undefined) return void process.stdout.write(page);
+  try {
+    const holdsData = existsSync(file) && statSync(file).size > 0;
+    if (holdsData && !readFileSync(file, 'latin1').startsWith(SIGNATURE))
+      throw new Error('it exists, and is not a report');
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, page);
+  } catch (error) {
+    throw invalid(`cannot be written: ${messageOf(error)}. Name another file.`, { file });
+  }
+  printLines([`Report: ${file}`], process.stderr);
+}

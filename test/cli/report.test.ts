@@ -1,0 +1,81 @@
+import { expect, test } from 'vitest';
+import { folderWith } from '../support/cli.ts';
+import { rowsIn } from './report-page.ts';
+
+const wordsIn = (page) =>
+  /<main>.*<\/main>/s
+    .exec(page)[0]
+    .replace(/<\/?(b|a|small|code)\b[^>]*>/g, '')
+    .replace(/<[^>]*>|\s+/g, ' ')
+    .replace(/ +/g, ' ');
+
+const TRACE = `name,status,exit,attempt,cpus,memory,realtime,%cpu,peak_rss
+A:ALIGN (x),FAILED,137,1,4,8 GB,1h,-,-
+A:ALIGN (x),COMPLETED,0,2,4,16 GB,1h,200%,12 GB
+A:QC (x),COMPLETED,0,1,1,4 GB,1h,100%,1 GB
+B:QC (y),FAILED,2,1,1,4 GB,15m,-,-
+B:QC (z),COMPLETED,0,1,1,4 GiG,1h,-,-
+`;
+
+test('it opens with what failed and what was wasted, in words that need no script', async () => {
+  const { allot } = folderWith({ 't.csv': TRACE });
+  const { code, stdout } = await allot('report', 't.csv');
+  const words = wordsIn(stdout);
+  expect(code).toBe(0);
+  const expected = [
+    'Of 3 tasks, 1 failed. 55% of the memory that was reserved went to waste, 75% of that in ALIGN.',
+    'Could not read 1 row, at line 6',
+    'Memory wasted 16 GB-hours 55% of 29 reserved',
+    'B:QC failed (exit 2) 1 task lost',
+    'ALIGN ran out of memory (exit 137) 1 recovered',
+    'completed with 4 cpus, 16 GB',
+    '12 GB of 16 GB 2 of 4 1h',
+    'This trace has no dates.',
+  ];
+  expect(expected.filter((part) => !words.includes(part))).toEqual([]);
+  expect(rowsIn(stdout).map(({ name, fate }) => `${name} ${fate}`)).toEqual([
+    'B:QC (y) failed',
+    'ALIGN (x) retried',
+    'A:QC (x) completed',
+  ]);
+});
+
+test('with no requests it gives use, and says how to record them', async () => {
+  const { allot } = folderWith({ 't.csv': 'name,realtime,peak_rss\na,2h,3 GB\n' });
+  const words = wordsIn((await allot('report', 't.csv')).stdout);
+  expect(words).toContain('Memory used 6 GB-hours No requests are recorded');
+  expect(words).toContain("add cpus,memory,time to Nextflow's trace.fields");
+});
+
+test('it names the tasks that never started, until a resumed run has mended that', async () => {
+  const tasks = (command) => [
+    { name: 'first', command },
+    { name: 'second', command: 'true', depends_on: 'first' },
+  ];
+  const { allot } = folderWith({
+    'bad.json': { tasks: tasks('false') },
+    'good.json': { tasks: tasks('true') },
+  });
+  await allot('run', 'bad.json', '--dir', 'run');
+  expect(wordsIn((await allot('report', 'run')).stdout)).toMatch(
+    /Of 2 tasks, 1 failed and 1 never started\..*Never started: first failed 1 task second/,
+  );
+  await allot('run', 'good.json', '--dir', 'run', '--resume');
+  expect(wordsIn((await allot('report', 'run')).stdout)).toContain(
+    'Every task completed, 1 after a retry.',
+  );
+});
+
+test('it replaces an earlier report, and no other file', async () => {
+  const { allot, read } = folderWith({ 't.csv': TRACE });
+  for (let i = 0; i < 2; i++)
+    expect(await allot('report', 't.csv', '-o', 'out/r.html')).toMatchObject({
+      code: 0,
+      stdout: '',
+    });
+  expect(await allot('report', 't.csv', '-o', 't.csv')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('it exists, and is not a report'),
+  });
+  expect(read('t.csv')).toBe(TRACE);
+});
