@@ -40,6 +40,7 @@ function project(files = {}) {
   });
   mkdirSync(join(folder.dir, 'node_modules'));
   symlinkSync(ROOT, join(folder.dir, 'node_modules/allot'));
+  symlinkSync(join(ROOT, 'examples'), join(folder.dir, 'examples'));
   symlinkSync(join(ROOT, 'node_modules/zod'), join(folder.dir, 'node_modules/zod'));
   const env = { ...process.env, PATH: `${folder.dir}/bin:${process.env.PATH}` };
   return {

@@ -5,7 +5,7 @@ import { Books } from '../cluster/books.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { STRATEGIES } from '../cluster/core.ts';
 import { readCluster } from '../formats/cluster.ts';
-import { readDocument, type Source } from '../formats/document.ts';
+import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../host/causes.ts';
 import type { HostOptions } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../host/plugin.ts';
@@ -95,6 +95,7 @@ function defaultFile(): string | undefined {
 async function readConfig(file: string, folder: string): Promise<Source> {
   const text = readText(file);
   if (!/\.[cm]?[jt]s$/.test(file)) return readDocument(text, { file });
+  checkText(text, file);
   const value = await importDefault(await loaderIn(folder), resolve(file), file);
   return { value, complain: (problem, path) => invalid(problem, { file, path }) };
 }

@@ -1,7 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import type { Cluster } from '../cluster/cluster.ts';
 import { createCluster } from '../formats/cluster.ts';
 import { invalid, messageOf } from '../model/errors.ts';
+import { LIMITS } from '../model/limits.ts';
+import { formatSize } from '../model/units.ts';
 
 const PROBLEMS: Record<string, string> = {
   ENOENT: 'there is no such file.',
@@ -11,10 +13,11 @@ const PROBLEMS: Record<string, string> = {
 
 export function readText(file: string): string {
   try {
-    return readFileSync(file, 'utf8');
+    if (statSync(file).size <= LIMITS.fileBytes) return readFileSync(file, 'utf8');
   } catch (error) {
     throw unreadable(file, error);
   }
+  throw invalid(`this is larger than the limit of ${formatSize(LIMITS.fileBytes)}.`, { file });
 }
 
 /** Words the system's refusal to read a file. */

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
 import { CsvError, parse } from 'csv-parse/sync';
 import { globSync, isDynamicPattern } from 'tinyglobby';
+import { checkText } from '../formats/document.ts';
 import { rowsOf } from '../formats/jobspec/rows.ts';
 import { layoutOf } from '../formats/separated.ts';
 import { invalid } from '../model/errors.ts';
@@ -36,8 +37,7 @@ export function findRows(path: string, dir: string, warn: (message: string) => v
 
 function readSheet(file: string, warn: (message: string) => void): Row[] {
   const text = readText(file);
-  if (/[\0\uFFFD]/.test(text))
-    throw invalid('this is not UTF-8 text. Save it as "CSV UTF-8".', { file });
+  checkText(text, file);
   const { separator, headerLine } = layoutOf(text.slice(0, SAMPLED));
   const lines = linesOf(text, separator, file);
   const [header, ...body] = lines.filter(({ line }) => line >= headerLine);

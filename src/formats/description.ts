@@ -3,7 +3,7 @@ import { z } from 'zod';
 
 import type { Tree } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
-import { expandHostlist } from '../model/hostlist.ts';
+import { joinHostlists, parseHostlist } from '../model/hostlist.ts';
 
 import { LIMITS } from '../model/limits.ts';
 import { describeMeter, type Meter, meterKey, meterSchema } from '../model/meters.ts';
@@ -46,8 +46,8 @@ export interface ClusterDescription {
 export const vertexSchema = z.strictObject({
   type: typeSchema.refine((type) => type !== 'slot', 'is reserved for requests.'),
   count: z.int().min(0).optional(),
-  names: listOf(text.transform(reading(expandHostlist)))
-    .transform((lists) => lists.flat())
+  names: listOf(text.transform(reading(parseHostlist)))
+    .transform(reading(joinHostlists))
     .optional(),
   size: sizeSchema.optional(),
   unit: z.string().optional(),
@@ -99,11 +99,11 @@ function readEntries(
 }
 
 function entryOf(given: z.output<typeof vertexSchema>, children: Entry[]): Entry {
-  const { type, names, count = names?.length ?? 1, attributes } = given;
-  if (names && names.length !== count) {
-    throw invalid(`names has ${names.length} names, but count is ${count}. Leave count out.`);
+  const { type, names, count = names?.count ?? 1, attributes } = given;
+  if (names && names.count !== count) {
+    throw invalid(`names has ${names.count} names, but count is ${count}. Leave count out.`);
   }
-  if (names?.some((name) => name.includes('/'))) throw invalid('a name cannot hold a slash.');
+
   if (given.size !== undefined && children.length > 0) throw invalid('only a leaf has a size.');
 
   if (given.size === undefined && !isBytes(type))

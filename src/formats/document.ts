@@ -28,6 +28,8 @@ export interface ReadOptions {
 /** Larger text must be JSON, and its errors give a field but no line. */
 const MOST_YAML = 16 * 1024 ** 2;
 const MOST_ALIASES = 10_000;
+// oxlint-disable-next-line no-control-regex
+const NOT_TEXT = /[\0-\x06\uFFFD]/;
 
 /** Under these keys a value is passed on as typed: `1.10` is not `1.1`, nor `007` seven. */
 const VERBATIM = new Set([
@@ -43,10 +45,13 @@ const VERBATIM = new Set([
   'value',
 ]);
 
-/** What comes along when text is copied from a page, and which the parser's own words do not name. */
+const TITLE = /^\p{L}[^:#{[]*$/u;
+
+/** What comes along when text is copied or typed, and which the parser's own words do not name. */
 const PASTED = [
   [/^\s*```/, 'it has a Markdown fence. Remove the ``` lines'],
   [/\u00A0/, 'it has a no-break space. Type a plain one'],
+  [TITLE, 'this line has no key. Put # before a title'],
 ] as const;
 
 /** Reads YAML or JSON. */
@@ -70,6 +75,15 @@ export function readDocument(given: string, { file }: ReadOptions = {}): Source 
   return { value: withoutSchema(readYaml(text, file)), complain };
 }
 
+/** Refuses what is empty, binary or in another encoding, whose bytes were decoded as U+FFFD. */
+export function checkText(text: string, file?: string): void {
+  if (text.trim() === '') throw invalid('this is empty.', { file });
+  const at = text.search(NOT_TEXT);
+  if (at < 0) return;
+  const line = text.slice(0, at).split('\n').length;
+  throw invalid('this is not UTF-8 text. Save it as that.', { file, line });
+}
+
 /** `$schema` is a note to the editor. */
 function withoutSchema(value: unknown): unknown {
   if (typeof value === 'object' && value !== null && '$schema' in value) delete value.$schema;
@@ -82,18 +96,23 @@ function parseYaml(text: string): { document: Document; lineAt: (offset: number)
     lineCounter,
     merge: true,
     prettyErrors: false,
+    logLevel: 'error',
   });
   return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
 }
 
 function readYaml(text: string, file?: string): unknown {
   const refuse = (problem: string, line?: number): AllotError => invalid(problem, { file, line });
-  if (text.includes('\0')) throw refuse('this is not UTF-8 text. Save it as UTF-8 YAML or JSON.');
+  checkText(text, file);
   const { document, lineAt } = parseYaml(text);
   const [error] = document.errors;
   if (error) {
-    const line = lineAt(error.pos[0]);
-    const typed = text.split(/\r\n?|\n/)[line - 1] ?? '';
+    const lines = text.split(/\r\n?|\n/);
+    // A title is read as the start of a value, so the parser stumbles only on what follows it.
+    const first = lines.findIndex((one) => !/^\s*(#|$)/.test(one));
+    const line = TITLE.test(lines[first]!) ? first + 1 : lineAt(error.pos[0]);
+    if (error.code === 'RESOURCE_EXHAUSTION') throw refuse('this is nested too deeply.', line);
+    const typed = lines[line - 1] ?? '';
     const pasted = PASTED.find(([pattern]) => pattern.test(typed))?.[1];
     throw refuse(`this is not valid YAML or JSON: ${pasted ?? error.message}.`, line);
   }
@@ -114,7 +133,13 @@ function readYaml(text: string, file?: string): unknown {
     });
     return document.toJS({ maxAliasCount: MOST_ALIASES });
   } catch (thrown) {
-    throw refuse(`this is not valid YAML: ${messageOf(thrown)}.`);
+    if (thrown instanceof RangeError) throw refuse('this is nested too deeply.');
+    const isBomb = messageOf(thrown).includes('alias count');
+    throw refuse(
+      isBomb
+        ? `its aliases make more than ${MOST_ALIASES} copies.`
+        : `this is not valid YAML: ${messageOf(thrown)}.`,
+    );
   }
 }
 

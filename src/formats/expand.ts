@@ -1,12 +1,13 @@
 // Writes the entries of a cluster's description out as vertices.
 import { type Label, ROOT_LABEL, type Tree } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
+import type { Hostlist } from '../model/hostlist.ts';
 import { LIMITS } from '../model/limits.ts';
 
 /** So many vertices that are alike. */
 export interface Entry extends Pick<Label, 'type' | 'size' | 'unit' | 'attributes'> {
   count: number;
-  names?: string[];
+  names?: Hostlist;
   with: Entry[];
 }
 
@@ -20,7 +21,7 @@ export function expand(entries: Entry[]): Tree {
 
   const tree = new Expansion(total);
   tree.add(top, 0, new Map());
-  if (hasNames(top)) refuseTwins(tree);
+  if (hasNames(top)) checkNames(tree);
   return tree;
 }
 
@@ -33,10 +34,11 @@ function hasNames(entries: readonly Entry[]): boolean {
 }
 
 /** A node's name is unique in the cluster, and any other among its siblings. */
-function refuseTwins({ labels, firstParents }: Expansion): void {
+function checkNames({ labels, firstParents }: Expansion): void {
   const seen = new Set<string>();
   labels.forEach(({ type, name }, id) => {
     const key = `${type === 'node' ? '' : firstParents[id]}/${name}`;
+    if (name.includes('/')) throw invalid(`the name ${name} cannot hold a slash.`);
     if (seen.size === seen.add(key).size) throw invalid(`the name ${name} is used twice.`);
   });
 }
@@ -60,12 +62,13 @@ class Expansion implements Tree {
   add(entries: readonly Entry[], parent: number, numbers: Map<string, number>): void {
     for (const entry of entries) {
       const { type, size, unit, attributes, count } = entry;
+      const names = entry.names?.names();
 
       const firstId = numbers.get(type) ?? 0;
       numbers.set(type, firstId + count);
       for (let i = 0; i < count; i++) {
         const id = firstId + i;
-        const name = entry.names?.[i] ?? type + id;
+        const name = names?.[i] ?? type + id;
         const vertex = this.#length++;
         this.labelIds[vertex] = this.labels.push({ type, name, id, size, unit, attributes }) - 1;
         this.firstParents.push((this.parents[vertex] = parent));

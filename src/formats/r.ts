@@ -4,52 +4,55 @@ import { type Allocation, Holding } from '../cluster/allocation.ts';
 import { type Label, ROOT_LABEL, type Tree, treeOf } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
 import { groupBy } from '../model/group-by.ts';
-import { expandHostlist, formatHostlist } from '../model/hostlist.ts';
-import { expandIds, formatIds, parseIdset } from '../model/idset.ts';
+import { formatHostlist, joinHostlists, parseHostlist } from '../model/hostlist.ts';
+import { countIds, expandIds, formatIds, parseIdset } from '../model/idset.ts';
 import { LIMITS } from '../model/limits.ts';
 import { parse, reading, text, word } from '../model/schema.ts';
 import type { Source } from './document.ts';
 
-const ids = text.transform(reading((set) => expandIds(parseIdset(set), LIMITS.hostNames)));
+const ids = text.transform(reading(parseIdset));
 
 const rSchema = z.object({
   version: z.literal(1),
   execution: z.object({
     R_lite: z.array(z.object({ rank: ids, children: z.record(word, ids) })),
-    nodelist: z.array(z.string().transform(reading(expandHostlist))),
+    nodelist: z
+      .array(z.string().transform(reading(parseHostlist)))
+      .transform(reading(joinHostlists)),
     properties: z.record(word, ids).default({}),
   }),
 });
 
 export function readR({ value, complain }: Source): Tree {
   const { R_lite: entries, nodelist, properties } = parse(rSchema, value, complain).execution;
-  const names = nodelist.flat();
-  const parts = entries.map(({ children }) =>
-    Object.entries(children).flatMap(([type, list]) =>
-      list.map((id) => ({ type, name: type + id, id })),
-    ),
-  );
-  const targets = entries
-    .flatMap(({ rank }, entry) => rank.map((one) => ({ rank: one, leaves: parts[entry]! })))
-    .sort((a, b) => a.rank - b.rank);
-
   const refuse = (problem: string): Error => complain(problem, ['execution', 'R_lite']);
+  const ranks = countIds(entries.flatMap(({ rank }) => rank));
+  if (ranks !== nodelist.count)
+    throw refuse(`has ${ranks} ranks, but nodelist has ${nodelist.count} names.`);
+  const sizes = entries.map(
+    ({ rank, children }) => Math.max(1, countIds(rank)) * countIds(Object.values(children).flat()),
+  );
+  if (sizes.reduce((sum, size) => sum + size, ranks) > LIMITS.vertices)
+    throw refuse(`a cluster may have ${LIMITS.vertices} vertices at most.`);
+
+  const names = nodelist.names();
+  const targets = entries
+    .flatMap(({ rank, children }) => {
+      const leaves = Object.entries(children).flatMap(([type, set]) =>
+        expandIds(set).map((id) => ({ type, name: type + id, id })),
+      );
+      return expandIds(rank).map((one) => ({ rank: one, leaves }));
+    })
+    .sort((a, b) => a.rank - b.rank);
   const twice = targets.find(({ rank }, i) => rank === targets[i - 1]?.rank);
   if (twice) throw refuse(`rank ${twice.rank} is listed twice.`);
-  if (targets.length !== names.length) {
-    throw refuse(`has ${targets.length} ranks, but nodelist has ${names.length} names.`);
-  }
-  if (targets.reduce((sum, { leaves }) => sum + leaves.length, 0) > LIMITS.vertices) {
-    throw refuse(`a cluster may have ${LIMITS.vertices} vertices at most.`);
-  }
 
-  const holders = Object.entries(properties).map(
-    ([name, ranks]) => [name, new Set(ranks)] as const,
-  );
   const labels: Label[] = [ROOT_LABEL, { type: 'cluster', name: 'cluster0', id: 0 }];
   const parents = [0, 0];
   targets.forEach(({ rank, leaves }, i) => {
-    const held = holders.filter(([, ranks]) => ranks.has(rank));
+    const held = Object.entries(properties).filter(([, set]) =>
+      set.some(([first, last]) => rank >= first && rank <= last),
+    );
     const attributes = Object.fromEntries(held.map(([name]) => [name, true]));
     const node = labels.push({ type: 'node', name: names[i]!, id: rank, rank, attributes }) - 1;
     parents.push(1);

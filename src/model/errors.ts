@@ -49,12 +49,18 @@ export class AllotError extends Error implements Place {
   }
 }
 
+/** Of a long path, only so many keys at each end are shown. */
+const PATH_ENDS = 8;
+
 function describePlace({ file, line, path, plugin, hook }: Place): string[] {
   const position = line === undefined ? file : file ? `${file}:${line}` : `line ${line}`;
   const tap = plugin && `plugin "${plugin}"${hook ? ` in ${hook}` : ''}`;
-  return [position, tap, path && z.core.toDotPath(path)].filter((part): part is string =>
-    Boolean(part),
-  );
+  return [position, tap, path && dotted(path)].filter((part): part is string => Boolean(part));
+}
+
+function dotted(path: readonly PropertyKey[]): string {
+  if (path.length <= 2 * PATH_ENDS) return z.core.toDotPath(path);
+  return [path.slice(0, PATH_ENDS), path.slice(-PATH_ENDS)].map(z.core.toDotPath).join(' … ');
 }
 
 /** What is wrong with a value, for a reader that does not know where the value came from. */

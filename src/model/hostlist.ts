@@ -1,26 +1,38 @@
 // Flux's and Slurm's host lists (RFC 29), such as `gpu[01-32],login`.
 import { invalid } from './errors.ts';
-import { expandIds, formatIds, parseIdset } from './idset.ts';
+import { countIds, expandIds, formatIds, parseIdset } from './idset.ts';
 import { LIMITS } from './limits.ts';
 
 const EXPRESSION = /\s*([^[\],\s]*)(?:\[([\d,-]+)\]([^[\],\s]*))?\s*(?:,|$)/gy;
 
-export function expandHostlist(text: string): string[] {
-  const names: string[] = [];
-  let read = 0;
-  for (const [whole, prefix = '', ids, suffix = ''] of text.matchAll(EXPRESSION)) {
-    read += whole.length;
-    if (ids === undefined) {
-      if (prefix) names.push(prefix);
-      continue;
-    }
-    const width = /^0\d*/.exec(ids)?.[0].length ?? 0;
-    for (const id of expandIds(parseIdset(ids), LIMITS.hostNames - names.length)) {
-      names.push(prefix + String(id).padStart(width, '0') + suffix);
-    }
-  }
-  if (read === text.length) return names;
-  throw invalid(`"${text}" is not a host list. Write one such as "gpu[01-32],login".`);
+/** Names that are counted, and not yet written out. */
+export interface Hostlist {
+  readonly count: number;
+  readonly names: () => string[];
+}
+
+export function parseHostlist(text: string): Hostlist {
+  const parts = [...text.matchAll(EXPRESSION)];
+  if (parts.reduce((read, [whole]) => read + whole.length, 0) < text.length)
+    throw invalid(`"${text}" is not a host list. Write one such as "gpu[01-32],login".`);
+
+  return joinHostlists(
+    parts.map(([, prefix = '', ids, suffix = '']): Hostlist => {
+      if (ids === undefined)
+        return { count: prefix ? 1 : 0, names: () => (prefix ? [prefix] : []) };
+      const ranges = parseIdset(ids);
+      const width = /^0\d*/.exec(ids)?.[0].length ?? 0;
+      const nameOf = (id: number): string => prefix + String(id).padStart(width, '0') + suffix;
+      return { count: countIds(ranges), names: () => expandIds(ranges).map(nameOf) };
+    }),
+  );
+}
+
+export function joinHostlists(lists: readonly Hostlist[]): Hostlist {
+  const count = lists.reduce((sum, list) => sum + list.count, 0);
+  if (count > LIMITS.hostNames)
+    throw invalid(`holds ${count} names, and the limit is ${LIMITS.hostNames}.`);
+  return { count, names: () => lists.flatMap((list) => list.names()) };
 }
 
 /** The shortest list that this simple scheme finds for the names, in their order. */

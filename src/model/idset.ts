@@ -14,10 +14,12 @@ export function parseIdset(text: string): IdRange[] {
   });
 }
 
-/** Lists the ids, after checking that there are at most `limit`. */
-export function expandIds(ranges: readonly IdRange[], limit: number): number[] {
-  const count = ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
-  if (count > limit) throw invalid(`holds ${count} ids, and the limit is ${limit}.`);
+export function countIds(ranges: readonly IdRange[]): number {
+  return ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+}
+
+/** Count them first: a short set may hold billions. */
+export function expandIds(ranges: readonly IdRange[]): number[] {
   return ranges.flatMap(([first, last]) =>
     Array.from({ length: last - first + 1 }, (_, i) => first + i),
   );

@@ -5,6 +5,7 @@ export const LIMITS = {
   hostNames: 1_000_000,
   tasks: 1_000_000,
   depth: 100,
+  fileBytes: 500 * 1024 ** 2,
   traceBytes: 2 * 1024 ** 3,
   traceRows: 2_000_000,
   traceRowLength: 1024 ** 2,

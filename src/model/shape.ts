@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Count, countSchema, leastOf } from './count.ts';
 import { invalid } from './errors.ts';
+import { LIMITS } from './limits.ts';
 import { listOf, numberOrText, reading, readSaneSize, word } from './schema.ts';
 import { asList, requiresSchema, type Term } from './terms.ts';
 import { bytesPer, formatSize, GB } from './units.ts';
@@ -107,8 +108,14 @@ export function checkVertex<Vertex extends Shape>(vertex: Vertex): Vertex {
   if (isLeaf && type === 'slot') throw invalid('a slot needs contents, under with.');
   if (!isLeaf && size !== undefined) throw invalid('only a leaf has a size. Move it under with.');
   if (isBytes(type) && unit && !bytesPer(unit)) throw invalid(`"${unit}" is not a unit of size.`);
+  if (!isLeaf && depthOf(vertex) > LIMITS.depth)
+    throw invalid(`is nested more than ${LIMITS.depth} deep.`);
   bytesIn(vertex);
   return vertex;
+}
+
+function depthOf(shape: Shape): number {
+  return 1 + childrenOf(shape).reduce((most, child) => Math.max(most, depthOf(child)), 0);
 }
 
 const childSchema = z

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { expandHostlist, formatHostlist } from '../../src/model/hostlist.ts';
+import { formatHostlist, parseHostlist } from '../../src/model/hostlist.ts';
+
+const expandHostlist = (text) => parseHostlist(text).names();
 
 test.each([
   ['', []],

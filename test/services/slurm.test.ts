@@ -281,6 +281,18 @@ describe('at any site', () => {
     expect(project.lines('log')).toEqual(['a']);
   });
 
+  test('a partition that is down for a while fails no job', async () => {
+    const project = site.project([{ name: 'a', command: 'true' }], {
+      'bin/squeue': `${SHELL}squeue "$@"; echo >> log`,
+    });
+    site.ask('scontrol', 'update', 'partition=main', 'state=down');
+    const driver = project.begin();
+    await project
+      .logged(4)
+      .finally(() => site.ask('scontrol', 'update', 'partition=main', 'state=up'));
+    expect(recordsOf(await driver.ended).a).toMatchObject([{ status: 'COMPLETED' }]);
+  });
+
   test('a node that cannot see the run folder is named', async () => {
     const project = site.project([{ name: 'a', command: 'true' }], {
       'bin/sbatch': `${SHELL}sbatch "$@" --output=/no/such/folder/stdout --error=/no/such/folder/stderr`,

@@ -122,10 +122,11 @@ export class SlurmBackend implements Backend {
       (layoutOf(attempt.shape).nodes?.[0] ?? 1) >
       (this.#site?.mostNodesIn(attempt.queue) ?? Infinity);
     const stopListening = onAbort(signal, () => this.#jobs.hurry());
+    const since = Date.now();
     let refusal: string | undefined;
     let job: Job | undefined;
     while ((job = await this.#jobs.poll(name)) && !hasEnded(job)) {
-      if (isHopeless(job, hasTooManyNodes))
+      if (isHopeless(job, Date.now() - since, hasTooManyNodes))
         refusal = `Slurm would never start job ${job.id}: ${job.reason}.`;
       if (signal.aborted || refusal) await this.#jobs.cancel(job.id);
     }

@@ -29,18 +29,26 @@ const NOTICES: Readonly<Record<string, Cause>> = {
 
 /** Why a job would wait for ever. A site that does not enforce its limits at once accepts such jobs. */
 const HOPELESS =
-  /^(PartitionTimeLimit|PartitionConfig|BadConstraints|InvalidAccount|InvalidQOS|QOSMin|(QOS|Assoc)Max\w+Per(Job|Node))/;
+  /^(PartitionTimeLimit|BadConstraints|InvalidAccount|InvalidQOS|QOSMin|(QOS|Assoc)Max\w+Per(Job|Node))/;
+
+const SCHEDULER_PASSES = 5 * 60_000;
 
 export function hasEnded(job?: Job): boolean {
   return job !== undefined && job.state in ENDS;
 }
 
-/** `PartitionNodeLimit` may also mean that nodes are down, so it counts only if there are too many. */
-export function isHopeless({ state, reason = '' }: Job, hasTooManyNodes: boolean): boolean {
-  return (
-    state === 'PENDING' &&
-    (HOPELESS.test(reason) || (reason === 'PartitionNodeLimit' && hasTooManyNodes))
-  );
+/** `age` is how long the job has been watched. */
+export function isHopeless(
+  { state, reason = '' }: Job,
+  age: number,
+  hasTooManyNodes: boolean,
+): boolean {
+  if (state !== 'PENDING') return false;
+  // Until the scheduler has looked at it, a job has this reason for any trouble with its partition.
+  if (reason === 'PartitionConfig') return age > SCHEDULER_PASSES;
+  // This may also mean that nodes are down.
+  if (reason === 'PartitionNodeLimit') return hasTooManyNodes;
+  return HOPELESS.test(reason);
 }
 
 /** What a job wrote of itself as it began. */

@@ -11,6 +11,7 @@ import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './co
 import { checkPlaceholders, forRow, replica, type RowFinder, rowsFor } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
 import { type Draft, linkDependencies } from './dependencies.ts';
+import { refuseOversize } from './size.ts';
 
 /** The groups that an entry stands in, outermost first. */
 type Scope = readonly Task[];
@@ -41,6 +42,7 @@ class Reader {
 
   read(): Jobspec {
     const { name, tasks, groups, requires } = this.#spec;
+    refuseOversize(this.#spec, this.#findRows, this.#complain);
     const top = this.#entries(tasks, ['tasks'], []);
     const nested = new Set(groups.flatMap((group) => group.tasks.map((entry) => entry.group)));
     // Groups that only refer to each other come last, and are then found to be a cycle.
@@ -102,9 +104,6 @@ class Reader {
     if (local && (resources ?? own.shape))
       throw complain('a local task books nothing. Remove its resources.', ['resources']);
     const sweep = rowsFor(entry, this.#findRows, complain);
-    if (this.#ids.size + replicas * (sweep?.length ?? 1) > LIMITS.tasks)
-      throw complain(`a jobspec may have ${LIMITS.tasks} tasks at most.`, []);
-
     const task = { ...own, ...this.#declare(entry, path, scope) };
     if (sweep) checkPlaceholders(task, inputs ?? [], sweep[0]!, complain);
     const groups = scope.map((group) => group.name);

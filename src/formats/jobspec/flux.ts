@@ -1,7 +1,7 @@
 // Flux's jobspec (RFC 14 and 25) and its constraints (RFC 31).
 import { z } from 'zod';
 import { countSchema } from '../../model/count.ts';
-import { expandHostlist } from '../../model/hostlist.ts';
+import { joinHostlists, parseHostlist } from '../../model/hostlist.ts';
 import { parseIdset } from '../../model/idset.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
 import { LIMITS } from '../../model/limits.ts';
@@ -38,7 +38,10 @@ const property = text
 const constraintSchema: z.ZodType<Term[]> = z
   .strictObject({
     properties: z.array(property).optional(),
-    hostlist: z.array(text.transform(reading(expandHostlist))).optional(),
+    hostlist: z
+      .array(text.transform(reading(parseHostlist)))
+      .transform(reading(joinHostlists))
+      .optional(),
     ranks: z.array(text.transform(reading(parseIdset))).optional(),
     and: z.array(z.lazy(() => constraintSchema)).optional(),
     or: z.array(z.lazy(() => constraintSchema)).optional(),
@@ -46,7 +49,7 @@ const constraintSchema: z.ZodType<Term[]> = z
   })
   .transform(({ properties = [], hostlist, ranks, and = [], or, not }) => {
     const terms = [...properties, ...and.flat()];
-    if (hostlist) terms.push({ field: 'hostname', match: hostlist.flat() });
+    if (hostlist) terms.push({ field: 'hostname', match: hostlist.names() });
     if (ranks) {
       const ranges = ranks.flat().map(([min, max]) => ({ field: 'rank', min, max }));
       terms.push(ranges.length > 0 ? { or: ranges } : { field: 'rank', match: [] });

@@ -33,8 +33,9 @@ export function rowsOf(
   const seen = new Map<string, string>();
   return table.map(({ cells, place }, index) => {
     const row = Object.fromEntries(names.map((name, at) => [name, cells[at] ?? '']));
-    if (!cells[0]) throw refuse(`its ${names[0]} is empty, but the first column is the tag.`, index);
-const key = keyOf(row);
+    if (!cells[0])
+      throw refuse(`its ${names[0]} is empty, but the first column is the tag.`, index);
+    const key = keyOf(row);
     if (seen.has(key))
       throw refuse(
         `this is the same as ${seen.get(key)}. Remove one, or add a column that tells them apart.`,
