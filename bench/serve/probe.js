@@ -5,7 +5,7 @@ import { runInNewContext } from 'node:vm';
 setFlagsFromString('--expose-gc');
 const gc = runInNewContext('gc');
 
-export function memoryInUse() {
+function memoryInUse() {
   gc();
   // `external` holds the WebAssembly core.
   const { heapUsed, external } = process.memoryUsage();

@@ -21,7 +21,10 @@ export function serving(config = {}, files = {}, ...flags) {
   const child = spawn(process.execPath, args, { cwd: dir });
   const exited = Promise.all([once(child, 'close'), text(child.stderr)]);
   child.stdin.on('error', () => {});
-  onTestFinished(async () => void (child.stdin.end(), await exited));
+  onTestFinished(async () => {
+    child.stdin.end();
+    await exited;
+  });
 
   const [messages, listeners] = [[], new Map()];
   let rest = '';

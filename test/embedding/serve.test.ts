@@ -87,7 +87,7 @@ test('a bad line gets the standard code, and serving goes on', async () => {
   ];
   const { child, messages, end } = serving();
   for (const [index, [line, answer]] of cases.entries()) {
-    child.stdin.write(`${line}\n`);
+    child.stdin.write(`${line as string}\n`);
     await expect
       .poll(() => messages[index], { timeout: 30_000, interval: 5 })
       .toMatchObject(answer);
@@ -106,7 +106,7 @@ test("allot's errors keep their code, and a report that is refused can be made a
       ...pluginWith(`beforeSubmit: ({ task }) => task.tag && { reject: 'no', action: 'ignore' }`),
       'fleet.json': nodes(1, 4),
     },
-    ...['--fleet', 'fleet.json'],
+    '--fleet=fleet.json',
   );
   const dataOf = (promise) => promise.catch(({ data }) => data);
   const needing = (cpus) => prepare({ name: 't', resources: { cpus } });

@@ -39,7 +39,10 @@ function fleet(name) {
       execArgv: [],
     });
     const exited = once(child, 'exit');
-    const kill = async () => void (child.kill('SIGKILL'), await exited);
+    const kill = async () => {
+      child.kill('SIGKILL');
+      await exited;
+    };
     onTestFinished(kill);
     await once(child, 'message');
     return { kill };

@@ -203,7 +203,9 @@ test('an attempt moves to its queue, and the job that was added ends as it does 
     failedReason: 'attempt 3 failed (error, exit 1): no retry is left of 2',
   });
   const flow = await closing(new FlowProducer(shared)).add({
-    ...{ name: 'parent', queueName: 'main', data: { data: 1 } },
+    name: 'parent',
+    queueName: 'main',
+    data: { data: 1 },
     children: [{ name: 'c', queueName: 'main', data: { data: 2 } }],
   });
   await ended(flow.job);
