@@ -17,7 +17,8 @@ function configOf(options: Options): Config {
 export default definePlugin({
   name: 'nextflow',
   options: optionsSchema,
-  selectors: (options) => configOf(options).sizing.map(({ by, pattern }) => ({ by, pattern })),
+  selectors: (options) =>
+    configOf(options).selections.sizing.map(({ by, pattern }) => ({ by, pattern })),
   check: (options, tasks) => findMistakes(configOf(options), tasks),
   inferLabels: (options, process) => labelsExplaining(configOf(options), process),
   setup(options, { warn }) {

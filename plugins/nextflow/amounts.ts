@@ -13,6 +13,20 @@ import {
   type Value,
 } from './groovy/values.ts';
 
+/** The directives that bear on resources. */
+export const DIRECTIVES: readonly string[] = [
+  'cpus',
+  'memory',
+  'disk',
+  'time',
+  'accelerator',
+  'queue',
+  'resourceLimits',
+  'errorStrategy',
+  'maxRetries',
+  'maxErrors',
+];
+
 const MOST_CPUS = 2 ** 31 - 1;
 
 export function wholeOf(value: Value): number {

@@ -75,5 +75,6 @@ export function loadTry(node: Node<'try'>, cursor: Cursor, load: Load): void {
 function computedBy(statement: Node): Node | undefined {
   if (statement.type === 'assign' || statement.type === 'declare') return statement.value;
   if (statement.type === 'jump') return statement.how === 'throw' ? statement : undefined;
-  return statement.type === 'call' && !scopeOf(statement) ? statement : undefined;
+  const isExpression = ['call', 'property', 'index', 'new', 'binary'].includes(statement.type);
+  return isExpression && !scopeOf(statement) ? statement : undefined;
 }

@@ -43,7 +43,7 @@ export class Directives {
   constructor(config: Config, situation: Situation) {
     this.#config = config;
     this.situation = situation;
-    this.#selected = config.settingsFor(situation.task);
+    this.#selected = config.selections.settingsFor(situation.task);
     this.#running = { task: taskView(this), sleep: (time) => (this.slept += time) };
   }
 
@@ -86,6 +86,15 @@ export class Directives {
 
   maxErrors(): Chosen<number> {
     return this.#meaning('maxErrors', amounts.maxErrorsOf) ?? { value: -1 };
+  }
+
+  executor(): Value {
+    const scope = (): Value | undefined => this.#config.plain.parent!.child('executor').read();
+    return (
+      this.raw('executor')?.value ??
+      (typeof scope() === 'string' ? scope() : entryOf(scope(), 'name')) ??
+      'local'
+    );
   }
 
   /** Any directive as it evaluates, if the config sets it for this task. */

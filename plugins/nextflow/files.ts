@@ -1,5 +1,4 @@
 import { readFileSync, realpathSync, statSync } from 'node:fs';
-import { AllotError } from 'allot';
 import { LIMITS } from './groovy/limits.ts';
 import { parse } from './groovy/parse.ts';
 import { Problem } from './groovy/problems.ts';
@@ -14,14 +13,10 @@ export class Files {
 
   /** Loads a file that the user named. */
   start(file: string, load: (statements: Block) => void): void {
-    try {
-      this.include(file, (statements) => {
-        if (statSync(file).size === 0) throw new Problem(`${file} is empty.`);
-        load(statements);
-      });
-    } catch (error) {
-      throw error instanceof Problem ? new AllotError('invalid-input', error.message) : error;
-    }
+    this.include(file, (statements) => {
+      if (statSync(file).size === 0) throw new Problem(`${file} is empty.`);
+      load(statements);
+    });
   }
 
   include(file: string, load: (statements: Block) => void): void {

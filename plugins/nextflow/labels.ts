@@ -43,7 +43,7 @@ export function labelsExplaining(
 
 /** The labels that the config names outright, and for which it sets an amount. */
 function labelsIn({ selections }: Config): string[] {
-  const labels = selections
+  const labels = selections.sizing
     .filter(
       ({ by, settings }) =>
         by === 'withLabel' && FIELDS.some((field) => settings.children.has(field)),

@@ -1,4 +1,5 @@
 import { spend } from './groovy/limits.ts';
+import { ConfigError } from './groovy/problems.ts';
 import type { Node } from './groovy/syntax.ts';
 import { entryOf, mapOf, show, type Value, View } from './groovy/values.ts';
 import type { Timeline } from './timeline.ts';
@@ -13,6 +14,16 @@ export interface Write {
   /** The selector block and the profile that it stands in. */
   readonly selector?: Node;
   readonly profile?: string;
+}
+
+/** A condition that cannot be evaluated is an error only when what it guards is read. */
+export function mayHold({ holds }: Write): boolean {
+  try {
+    return holds();
+  } catch (error) {
+    if (error instanceof ConfigError) return true;
+    throw error;
+  }
 }
 
 interface Whole {

@@ -2,9 +2,10 @@
 import { constants } from 'node:os';
 import type { Accelerator, Cause, Failure } from 'allot';
 import type { Directives, Situation } from './directives.ts';
+import { exceptionView } from './groovy/classes.ts';
 import { unsupported } from './groovy/problems.ts';
 import { type Kind, Quantity } from './groovy/quantity.ts';
-import { Closure, type Value, View } from './groovy/values.ts';
+import { type Value, View } from './groovy/values.ts';
 
 /** Nextflow's exit status for a task that left none. */
 export const NO_EXIT: number = 2 ** 31 - 1;
@@ -20,7 +21,7 @@ function exitOf({ exitCode, signal, cause }: Failure): number {
 }
 
 /** Only a run of Nextflow itself has these. */
-const UNKNOWABLE = new Set(['index', 'hash', 'workDir', 'executor', 'errorCount']);
+const UNKNOWABLE = new Set(['index', 'hash', 'workDir', 'errorCount']);
 
 const MEMBERS: Readonly<
   Record<string, (directives: Directives, situation: Situation) => Value | undefined>
@@ -30,7 +31,7 @@ const MEMBERS: Readonly<
   retryCount: (_, situation) => failuresIn(situation),
   exitStatus: (_, { failure }) => failure && exitOf(failure),
   previousTrace: (_, situation) => situation.failure && traceView(situation, situation.failure),
-  previousException: (_, { failure }) => failure && exceptionView(failure),
+  previousException: (_, { failure }) => failure && exceptionView(failure.message ?? ''),
   process: (_, { task }) => task.name,
   name: (_, { task }) => titleOf(task),
   tag: (_, { task }) => task.tag,
@@ -41,6 +42,7 @@ const MEMBERS: Readonly<
   time: (directives) => quantityOf('duration', directives.amount('time').value),
   accelerator: (directives) => acceleratorView(directives.accelerator().value),
   queue: (directives) => directives.queue().value,
+  executor: (directives) => directives.executor(),
   maxRetries: (directives) => directives.maxRetries().value,
   maxErrors: (directives) => directives.maxErrors().value,
   ext: (directives) => new View('task.ext', (key) => directives.ext(key)),
@@ -111,8 +113,4 @@ function traceView(situation: Situation, failure: Failure): View {
   };
   const entries = Object.entries(fields).map(([name, value]) => [name, value ?? null]);
   return View.of('task.previousTrace', Object.fromEntries(entries) as Record<string, Value>);
-}
-
-function exceptionView({ message = '' }: Failure): View {
-  return View.of('task.previousException', { message, getMessage: new Closure(() => message) });
 }

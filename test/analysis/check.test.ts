@@ -1,4 +1,4 @@
-import { GB } from 'allot';
+import { definePlugin, GB } from 'allot';
 import limits from 'allot/plugins/limits';
 import requests from 'allot/plugins/requests';
 import retry from 'allot/plugins/retry';
@@ -126,5 +126,27 @@ test('labels and names come from the policy, and a pattern that gives none is wa
       'label mine',
     ],
     warnings: ['nothing is probed for withName "S\\d+". Give --label, --name or a jobspec.'],
+  });
+});
+
+describe("a plugin's own check", () => {
+  const checking = (own) =>
+    definePlugin({ name: 'mine', labels: () => ['big'], check: own, setup: () => ({}) })();
+
+  test('gets the probed tasks, and each finding is reported once', async () => {
+    const finding = { kind: 'unlabelled', subject: 'task', message: 'Label it.' };
+    const own = async (_, tasks) => tasks.filter(({ labels }) => !labels).map(() => finding);
+    expect((await check([checking(own)])).findings).toEqual([
+      { ...finding, plugin: 'mine', attempts: [] },
+    ]);
+  });
+
+  test.each([
+    [() => JSON.parse('{'), /^plugin "mine" in check: .*JSON/],
+    [() => [{ kind: 'a', subject: 'b' }], /^plugin "mine" in check: result\[0\]\.message/],
+  ])('is itself a finding if it fails: %s', async (own, message) => {
+    expect((await check([checking(own)])).findings).toMatchObject([
+      { kind: 'plugin-failed', message: expect.stringMatching(message) },
+    ]);
   });
 });

@@ -1,12 +1,14 @@
 // Finds a selector's block of which no task can get any resource.
 import { type PluginFinding, matchSelectors } from 'allot';
-import { type Config, DIRECTIVES, mayHold, type Selection } from '../config.ts';
+import { DIRECTIVES } from '../amounts.ts';
+import type { Config } from '../config.ts';
 import { metered } from '../groovy/limits.ts';
 import { patiently } from '../groovy/patterns.ts';
 import { lineOf, type Node } from '../groovy/syntax.ts';
-import type { Write } from '../setting.ts';
+import type { Selection } from '../selections.ts';
+import { mayHold, type Write } from '../setting.ts';
 
-export function findOverridden({ sizing }: Config): PluginFinding[] {
+export function findOverridden({ selections: { sizing } }: Config): PluginFinding[] {
   return sizing.flatMap((selection, index) =>
     metered(() => inSelection(selection, sizing.slice(index + 1))),
   );

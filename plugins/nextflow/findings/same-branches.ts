@@ -1,15 +1,16 @@
 // Finds a condition in an `errorStrategy` whose branches say the same.
 import type { PluginFinding } from 'allot';
-import { type Config, mayHold } from '../config.ts';
-import { metered } from '../groovy/limits.ts';
+import type { Config } from '../config.ts';
+import { metered, spend } from '../groovy/limits.ts';
 import { type Block, lineOf, type Node, nodesIn, quoted } from '../groovy/syntax.ts';
+import { mayHold } from '../setting.ts';
 
-export function findSameBranches({ plain, sizing }: Config): PluginFinding[] {
-  const strategies = [plain, ...sizing.map(({ settings }) => settings)]
+export function findSameBranches({ plain, selections }: Config): PluginFinding[] {
+  const strategies = [plain, ...selections.sizing.map(({ settings }) => settings)]
     .flatMap(({ children }) => children.get('errorStrategy')?.writes ?? [])
     .filter((write) => metered(() => mayHold(write)));
   return strategies
-    .flatMap(({ node }) => nodesIn(node).flatMap(idleTestsIn))
+    .flatMap(({ node }) => metered(() => nodesIn(node).flatMap(idleTestsIn)))
     .map((test) => ({
       kind: 'same-branches',
       subject: lineOf(test),
@@ -60,6 +61,7 @@ function untilLeft(statements: Block): Block {
 function areAlike(branches: readonly Block[]): boolean {
   const shapeOf = (node: Node): string =>
     JSON.stringify(node, (key, part: unknown) => {
+      spend(1);
       if (typeof part === 'string')
         return part.replace(/^(retry|ignore|finish|terminate)$/i, (name) => name.toLowerCase());
       return key === 'at'

@@ -31,6 +31,10 @@ const stream = View.of('a stream', { print: SILENT, println: SILENT });
 
 const casting = (to: string): Closure => new Closure((value = null) => cast(value, to));
 
+export function exceptionView(message: string): View {
+  return View.of('an exception', { message, getMessage: new Closure(() => message) });
+}
+
 /** The names that every config has. `env` is all of the environment that it can see. */
 export function builtIns(
   env: ReadonlyMap<string, string>,

@@ -1,11 +1,12 @@
 // The statements of closures and functions.
+import { exceptionView } from './classes.ts';
 import { isIn } from './compare.ts';
 import { closureOf, evaluate } from './evaluate.ts';
 import { spend } from './limits.ts';
 import { catcherOf, isThrown, Problem, simpleName, unsupported } from './problems.ts';
 import type { Locals } from './scope.ts';
 import type { Block, Node } from './syntax.ts';
-import { asList, changeable, isTrue, show, type Value, View } from './values.ts';
+import { asList, changeable, isTrue, show, type Value } from './values.ts';
 
 /** Thrown to leave a body early. */
 class Jump {
@@ -17,10 +18,6 @@ class Jump {
     this.value = value;
   }
 }
-
-/** Throwing takes as long as many steps. */
-const JUMP_STEPS = 50;
-const EXCEPTION_STEPS = 200;
 
 /** What a function's body returns: by `return`, or else its last statement. */
 export function run(body: Block, scope: Locals): Value {
@@ -74,7 +71,6 @@ export function execute(node: Node, scope: Locals): Value {
       return until('break', () => loop(node, scope.inner()));
     case 'jump':
       if (node.how === 'throw') throw exceptionOf(node.value, scope);
-      spend(JUMP_STEPS);
       throw new Jump(node.how, of(node.value));
     default:
       throw unsupported('a selector inside a closure');
@@ -114,18 +110,26 @@ function choose(node: Node<'switch'>, outer: Locals): Value {
   return value;
 }
 
-function attempt({ body, catches, last }: Node<'try'>, scope: Locals): Value {
+function attempt(node: Node<'try'>, scope: Locals): Value {
+  let isFatal = false;
+  try {
+    return caught(node, scope);
+  } catch (error) {
+    isFatal = !(error instanceof Jump || isThrown(error));
+    throw error;
+  } finally {
+    if (!isFatal) block(node.last, scope);
+  }
+}
+
+function caught({ body, catches }: Node<'try'>, scope: Locals): Value {
   try {
     return block(body, scope);
   } catch (error) {
     if (!isThrown(error)) throw error;
-    spend(EXCEPTION_STEPS);
     const catcher = catcherOf(error.exception, catches);
     if (!catcher) throw error;
-    const exception = View.of('an exception', { message: error.problem });
-    return block(catcher.body, scope.inner().declare(catcher.name, exception));
-  } finally {
-    block(last, scope);
+    return block(catcher.body, scope.inner().declare(catcher.name, exceptionView(error.problem)));
   }
 }
 

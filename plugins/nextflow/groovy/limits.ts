@@ -11,7 +11,7 @@ export const LIMITS = {
   /** Of expressions and calls, as evaluated. */
   depth: 500,
   /** To load the files, or to evaluate one attempt. */
-  steps: 500_000,
+  steps: 250_000,
   /** Items of a list, or characters of a text. */
   size: 100_000,
 } as const;
@@ -31,6 +31,9 @@ export function spend(count: number): void {
     throw new Problem(`this takes more than ${LIMITS.steps} steps. Is there an endless loop?`);
 }
 
+/** To pass a throw on takes as long as many steps. */
+const STEPS_PER_THROW = 20;
+
 /** Takes a step that may recur. */
 export function deeper<Result>(compute: () => Result): Result {
   spend(1);
@@ -38,9 +41,13 @@ export function deeper<Result>(compute: () => Result): Result {
     throw new Problem(`this goes more than ${LIMITS.depth} deep. Does a function call itself?`);
   depth++;
   try {
-    return compute();
-  } finally {
+    const result = compute();
     depth--;
+    return result;
+  } catch (thrown) {
+    depth--;
+    steps += STEPS_PER_THROW;
+    throw thrown;
   }
 }
 

@@ -4,7 +4,6 @@ import * as methods from './methods.ts';
 import { Problem, unsupported } from './problems.ts';
 import { Quantity } from './quantity.ts';
 import {
-  asClosure,
   asNumber,
   Closure,
   entryOf,
@@ -34,9 +33,6 @@ export function itemOf(object: Thing, key: Value): Value {
 
 export function callMethod(object: Thing, name: string, args: Value[]): Value {
   if (object instanceof Closure && name === 'call') return object.call(...args);
-  if (object instanceof View && !object.keys && name !== 'get')
-    return asClosure(object.get(name)).call(...args);
-
   const [key = null, fallback = null] = args;
   if (Array.isArray(object) && name === 'get') return itemOf(object, key);
   if (hasEntries(object) && /^(get|getOrDefault|containsKey)$/.test(name)) {
@@ -68,5 +64,6 @@ function methodsOf(object: Thing): methods.Methods<never> {
   if (typeof object === 'string') return methods.OF_TEXTS;
   if (object instanceof Quantity) return methods.OF_QUANTITIES[object.kind];
   if (Array.isArray(object)) return methods.OF_LISTS;
-  return hasEntries(object) ? methods.OF_MAPS : {};
+  const isMap = object instanceof Map || (object instanceof View && object.keys);
+  return isMap ? methods.OF_MAPS : {};
 }

@@ -97,7 +97,10 @@ function split(text: string, pattern: string): string[] {
 
 /** A closure as a function of one item. With none, each item stands for itself. */
 function by(closure: Value): (item: Value) => Value {
-  return closure === null ? (item) => item : (item) => asClosure(closure).call(item);
+  if (closure === null) return (item) => item;
+  const { call, node } = asClosure(closure);
+  if (node && node.parameters.length > 1) throw unsupported('a closure of several parameters here');
+  return (item) => call(item);
 }
 
 function passes(closure: Value): (item: Value) => boolean {
@@ -133,7 +136,7 @@ export const OF_LISTS: Methods<Value[]> = {
   flatten: flattened,
   join: (self, separator) => joined(self.map(show), asText(separator ?? '')),
   min: (self, closure) => sorted(self, closure)[0] ?? null,
-  max: (self, closure) => sorted(self, closure).at(-1) ?? null,
+  max: (self, closure) => sorted(self.toReversed(), closure).at(-1) ?? null,
   sort: (self, closure) => Object.assign(changeable(self), sorted(self, closure)),
   sum: (self, closure) =>
     self.length > 0 ? self.map(by(closure)).reduce((sum, item) => operate('+', sum, item)) : null,

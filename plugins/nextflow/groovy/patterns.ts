@@ -1,11 +1,12 @@
 // Java's regular expressions, as far as JavaScript's mean the same.
 import { createContext, Script } from 'node:vm';
-import { LIMITS, spend } from './limits.ts';
+import { spend } from './limits.ts';
 import { Problem, unsupported } from './problems.ts';
 
 /** JavaScript would take these without complaint, and match something else. */
-const JAVA_ONLY = /\\[AEGHQRVZPhpvz]|&&/;
+const JAVA_ONLY = /\\[AEGHQRVZPhpvz]|(?<!\\)\[[^[\]]*&&/;
 const PATIENCE = 500;
+const MICROSECONDS_PER_STEP = 3;
 
 export function expressionOf(pattern: string, { whole = false, flags = '' } = {}): RegExp {
   const [, anyCase, body] = /^(\(\?i\))?(.*)$/s.exec(pattern)!;
@@ -25,15 +26,15 @@ const context = createContext({});
 
 /** Runs what matches regular expressions, and pays in steps for the time that it takes. */
 export function patiently<Result>(match: () => Result): Result {
-  const start = performance.now();
+  const start = process.cpuUsage();
+  context.match = match;
   try {
-    context.match = match;
-    return MATCH.runInContext(context, { timeout: PATIENCE }) as Result;
+    const result = MATCH.runInContext(context, { timeout: PATIENCE }) as Result;
+    spend(process.cpuUsage(start).user / MICROSECONDS_PER_STEP);
+    return result;
   } catch (error) {
     if (error instanceof Problem) throw error;
     throw new Problem('a regular expression takes too long to match. Simplify it.');
-  } finally {
-    spend((Math.min(performance.now() - start, PATIENCE) / PATIENCE) * (LIMITS.steps / 2));
   }
 }
 

@@ -6,11 +6,11 @@ import { type Catch, type Node, quoted } from './syntax.ts';
  * itself would throw that. Nothing else can be caught, so a `catch` never turns what allot cannot
  * do into a guess.
  */
-export class Problem extends Error {
+export class Problem extends AllotError {
   readonly exception?: string;
 
   constructor(message: string, exception?: string) {
-    super(message);
+    super('invalid-input', message);
     this.exception = exception;
   }
 }

@@ -22,6 +22,8 @@ export interface Wanted {
 /** Growth that starts from a declaration shows only in a task that has one. */
 const DECLARED = { memory: GB, disk: GB, time: 3_600_000 };
 const ANY_NAME = 'task';
+/** Each group of a pattern multiplies its examples. */
+const MOST_SPELT = 100;
 
 export function subjectsFor(
   plugins: readonly Plugin[],
@@ -77,13 +79,13 @@ function examplesOf({ by, pattern }: Selector): Task[] {
   const group = /\((?:\?:)?([^()]*)\)/;
   const spell = (text: string): string[] => {
     const [whole, inside] = group.exec(text) ?? [];
-    return whole
-      ? inside!.split('|').flatMap((choice) => spell(text.replace(whole, () => choice)))
-      : text.split('|');
+    return whole ? inside!.split('|').map((choice) => text.replace(whole, () => choice)) : [text];
   };
-  const texts = spell(positive).map((text) =>
-    text.replace(/\.[*+]/g, 'x').replace(/\\(.)|[$^?]/g, '$1'),
-  );
+  let spelt = [positive];
+  while (spelt.some((text) => group.test(text))) spelt = spelt.flatMap(spell).slice(0, MOST_SPELT);
+  const texts = spelt
+    .flatMap((text) => text.split('|'))
+    .map((text) => text.replace(/\.[*+]/g, 'x').replace(/\\(.)|[$^?]/g, '$1'));
   const tasks = [...new Set(texts)]
     .filter(Boolean)
     .map((text) => (by === 'withLabel' ? labelled(text) : { name: text }));
