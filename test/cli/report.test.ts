@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { layOut } from '../../src/cli/report/browser/layout.ts';
 import { folderWith } from '../support/cli.ts';
 import { rowsIn } from './report-page.ts';
 
@@ -78,4 +79,18 @@ test('it replaces an earlier report, and no other file', async () => {
     stderr: expect.stringContaining('it exists, and is not a report'),
   });
   expect(read('t.csv')).toBe(TRACE);
+});
+
+test('the timeline stacks what overlaps, links a retry to its failure, and cuts out a long idle spell', () => {
+  const attempt = (status, start, complete) => ({ status, submit: start, start, complete });
+  const { bars, gaps, length } = layOut([
+    { process: 'a', attempts: [attempt('FAILED', 0, 10), attempt('COMPLETED', 1015, 1025)] },
+    { process: 'a', attempts: [attempt('COMPLETED', 5, 15)] },
+  ]);
+  expect([gaps, length]).toEqual([[{ at: 15, length: 1000 }], 25]);
+  expect(bars).toMatchObject([
+    { kind: 'failed', start: 0 },
+    { kind: 'completed', start: 5, top: bars[0].top + bars[0].height },
+    { kind: 'retried', start: 15, top: bars[0].top, earlier: bars[0] },
+  ]);
 });

@@ -14,7 +14,7 @@ export interface FailureGroup {
   lost: number;
   /** Tasks that met it, and completed later. */
   recovered: number;
-  /** The attempt with which the first of those completed. */
+  /** The attempt with which the example's task completed, if it did. */
   cure?: TraceRecord;
 }
 
@@ -29,20 +29,21 @@ export function failureGroups(tasks: readonly RecordedTask[]): FailureGroup[] {
   const groups = new Map<string, FailureGroup>();
   for (const task of tasks) {
     const last = task.at(-1)!;
-    const met = new Set<FailureGroup>();
+    const met = new Map<FailureGroup, TraceRecord>();
     for (const record of task) {
       if (record.status !== 'FAILED') continue;
       const key = `${record.cause} ${record.exit} ${record.process}`;
       const group = groups.get(key) ?? { example: record, attempts: 0, lost: 0, recovered: 0 };
       groups.set(key, group);
-      met.add(group);
+      met.set(group, record);
       group.attempts++;
-      if (record === last && group.lost++ === 0) group.example = record;
+      if (record === last && group.lost++ === 0)
+        Object.assign(group, { example: record, cure: undefined });
     }
     if (last.status !== 'COMPLETED') continue;
-    for (const group of met) {
+    for (const [group, record] of met) {
       group.recovered++;
-      if (!group.cure && group.lost === 0) group.cure = last;
+      if (!group.cure && group.lost === 0) Object.assign(group, { example: record, cure: last });
     }
   }
   return [...groups.values()].sort((a, b) => b.lost - a.lost || b.attempts - a.attempts);

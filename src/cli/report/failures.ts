@@ -48,7 +48,7 @@ function card({ example, attempts, lost, recovered, cure }: FailureGroup, facts:
     lost > 0 && decision && `then ${decision}`,
   ];
   const said = saidBy(example)?.split('\n').slice(-STDERR_LINES).join('\n');
-  const cured = lost === 0 && cure && requestOf(cure) !== request && requestOf(cure);
+  const cured = cure && requestOf(cure) !== request && requestOf(cure);
   return markup`<article class="failure ${lost > 0 ? 'lost' : recovered > 0 && 'mended'}">
     <h3><span>${facts.link(process)} ${fareOf(example)}</span><span class="badges">
       ${lost > 0 && markup`<span class="badge failed">${counted(lost, 'task')} lost</span>`}

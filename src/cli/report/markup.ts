@@ -23,6 +23,8 @@ function textOf(part: Part): string {
   return String(part).replace(/[&<>"]/g, (char) => `&#${char.charCodeAt(0)};`);
 }
 
+export const GAUGE_TITLES = { memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' } as const;
+
 /** One piece of a bar, as wide as its share of the whole. */
 export function segment(kind: string, share: number): Markup {
   const width = (100 * Math.min(1, share || 0)).toFixed(1);

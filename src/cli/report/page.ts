@@ -5,7 +5,7 @@ import type { Subject } from '../../analysis/report/subject.ts';
 import { SCRIPT, STYLE } from './assets.generated.ts';
 import { Facts, section } from './facts.ts';
 import { failures } from './failures.ts';
-import { legend, Markup, markup, type Part } from './markup.ts';
+import { GAUGE_TITLES, legend, Markup, markup, type Part } from './markup.ts';
 import { opening } from './opening.ts';
 import { accelerators, processes } from './processes.ts';
 import { MOST_ATTEMPTS, packedRows } from './rows.ts';
@@ -71,7 +71,7 @@ function timeline({ subject, records }: Facts): Part {
 
 function tasks({ records }: Facts): Part {
   if (records.length === 0) return undefined;
-  const columns = { name: 'Task', memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' };
+  const columns = { name: 'Task', ...GAUGE_TITLES };
   return section(
     'tasks',
     'Tasks',

@@ -1,12 +1,11 @@
 // Requested against used for each process, and the accelerators that were held.
 import { deviceTimes, type Gauge, type Usage, usageOf } from '../../analysis/report/usage.ts';
 import { type Facts, folded, section } from './facts.ts';
-import { legend, type Markup, markup, type Part, segment, useBar } from './markup.ts';
+import { GAUGE_TITLES, legend, type Markup, markup, type Part, segment, useBar } from './markup.ts';
 import { ranking } from './waste.ts';
 import { counted, FORMATS, percent } from './words.ts';
 
-const TITLES: Record<Gauge, string> = { memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' };
-const GAUGES = Object.keys(TITLES) as Gauge[];
+const GAUGES = Object.keys(GAUGE_TITLES) as Gauge[];
 
 export function processes(facts: Facts): Part {
   const rows = facts.accounts.processes.map(({ process, tasks }) => {
@@ -35,7 +34,7 @@ export function processes(facts: Facts): Part {
       track: 'Request',
     }),
     markup`<div class="card grid" style="--gauges:3">
-      <div class="row head"><span>Process</span>${GAUGES.map((gauge) => markup`<span>${TITLES[gauge]}</span>`)}</div>
+      <div class="row head"><span>Process</span>${GAUGES.map((gauge) => markup`<span>${GAUGE_TITLES[gauge]}</span>`)}</div>
       ${folded(rows, 12, (some) => some.map(row))}
     </div>
     <p class="note">Of completed attempts. Where no request is recorded, a bar is drawn against the largest of any process.</p>`,
@@ -50,7 +49,7 @@ function gaugeOf(gauge: Gauge, { used, requested, share }: Usage, largest: numbe
   };
   const title = share && `Median ${percent(median)} of the request, largest ${percent(most)}`;
   const spread = used && show(used.most) !== show(used.median) && `max ${show(used.most)}`;
-  return markup`<div class="gauge" data-label="${TITLES[gauge]}" title="${title}">
+  return markup`<div class="gauge" data-label="${GAUGE_TITLES[gauge]}" title="${title}">
     <span><b>${used ? show(used.median) : '?'}</b>${requested && ` of ${show(requested.median)}`}</span>
     <small>${spread}</small><div class="bar ${requested && 'track'}">${useBar(median, most)}</div>
   </div>`;

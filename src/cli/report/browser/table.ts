@@ -1,12 +1,11 @@
-// The table of tasks. Only the rows in view of the reader exist, so its size does not matter.
+// The table of tasks. Rows are made only as they are asked for, so their number does not matter.
 import type { Gauge } from '../../../analysis/report/usage.ts';
-import { type Markup, markup, type Part, useBar } from '../markup.ts';
+import { GAUGE_TITLES, type Markup, markup, type Part, useBar } from '../markup.ts';
 import type { AttemptRow, TaskRow } from '../rows.ts';
 import { find } from './find.ts';
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 100;
-const GAUGES = { memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' } as const;
 
 const collator = new Intl.Collator('en', { numeric: true });
 
@@ -115,7 +114,7 @@ function summaryOf({ name, process, fate, attempts }: TaskRow): Markup {
 }
 
 function gaugesOf({ gauges }: AttemptRow): Part {
-  return Object.entries(GAUGES).map(([gauge, title]) => {
+  return Object.entries(GAUGE_TITLES).map(([gauge, title]) => {
     const [text, used, requested] = gauges[gauge as Gauge];
     const bar = markup`<div class="bar track">${useBar(used / requested)}</div>`;
     return markup`<div class="gauge" data-label="${title}"><span>${text}</span>${requested > 0 && bar}</div>`;
