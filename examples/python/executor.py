@@ -1,6 +1,6 @@
 """An executor that takes its sizes, its turns and its retries from `allot serve`.
 
-Needs Linux, Python 3.9 and `allot` on PATH. Run: python3 executor.py
+Needs Linux, Python 3.9 or later, and `allot` on PATH. Run: python3 executor.py
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 from asyncio.subprocess import PIPE
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -73,7 +74,9 @@ async def execute(allot, lease):
         peak = max(peak, rss_of(process.pid))
         too_big = peak > attempt["resources"].get("memory", peak)
         if process.returncode is None and (too_big or attempt["id"] in allot.preempted):
-            process.kill()
+            # process.kill() may reap it first, and asyncio would then lose its exit status.
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)
         await asyncio.wait([ended], timeout=0.02)
 
     _, stderr = ended.result()
