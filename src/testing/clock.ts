@@ -32,8 +32,15 @@ export class VirtualClock implements Clock {
     return () => this.#timers.remove(timer);
   }
 
-  sleep(delay: number): Promise<void> {
-    return new Promise((resolve) => this.after(delay, resolve));
+  /** Resolves to true after the delay, or to false as soon as the signal fires. */
+  sleep(delay: number, signal?: AbortSignal): Promise<boolean> {
+    return new Promise((resolve) => {
+      const cancel = this.after(delay, () => resolve(true));
+      signal?.addEventListener('abort', () => {
+        cancel();
+        resolve(false);
+      });
+    });
   }
 
   pauseFor(work: Promise<unknown>): void {

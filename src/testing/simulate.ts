@@ -75,16 +75,12 @@ async function runScripted(
   if (script.at > 0) await clock.sleep(script.at);
 
   const giveUp = new AbortController();
-  const execute: Executor = (attempt, { signal }) =>
-    new Promise((resolve) => {
-      const outcome = outcomeOf(script, attempt);
-      const cancel = clock.after(outcome.usage!.realtime!, () => resolve(outcome));
-      signal.addEventListener('abort', () => {
-        cancel();
-        resolve({ signal: 'SIGTERM' });
-      });
-      if (attempt.number > maxAttempts) giveUp.abort();
-    });
+  const execute: Executor = async (attempt, { signal }) => {
+    const outcome = outcomeOf(script, attempt);
+    const ended = clock.sleep(outcome.usage!.realtime!, signal);
+    if (attempt.number > maxAttempts) giveUp.abort();
+    return (await ended) ? outcome : { signal: 'SIGTERM' };
+  };
   const result = await host.run(task, execute, { signal: giveUp.signal });
   const endless = giveUp.signal.aborted;
   return { ...result, attempts: endless ? result.attempts.slice(0, -1) : result.attempts, endless };

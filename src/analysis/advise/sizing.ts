@@ -38,31 +38,47 @@ export function cpusFor({ completed, declared: { cpus: asked }, ranOut: keep }: 
 }
 
 export function memoryFor(findings: Findings): Sizing {
-  const asked = findings.declared.memory;
   const measured = findings.completed.filter(({ peakRss }) => peakRss);
+  const sizing = oneMemoryFor(findings, measured);
+  const firsts = findings.tasks.map(([first]) => first!).filter(({ attempt }) => attempt === 1);
+  const varies = firsts.some(({ memory }) => memory && memory !== findings.declared.memory);
+  const { amount = 0, why } = sizing;
+  const added = (record: TraceRecord): number =>
+    (amount - (record.memory ?? 0)) * runtimeOf(record);
+  return varies && measured.reduce((sum, record) => sum + added(record), 0) > 0
+    ? { why: `${why}; left as it is, since one amount would take more than the varied requests` }
+    : sizing;
+}
+
+function oneMemoryFor(findings: Findings, measured: readonly TraceRecord[]): Sizing {
+  const asked = findings.declared.memory;
   const peaks = measured.map(({ peakRss }) => peakRss!).sort((a, b) => a - b);
-  const [count, most, middle] = [peaks.length, peaks.at(-1)!, peaks[peaks.length >> 1]!];
+  const [count, most = 0, middle = 0] = [
+    peaks.length,
+    peaks.at(-1),
+    peaks[(peaks.length - 1) >> 1],
+  ];
+  const range = count > 1 ? `median ${formatSize(middle)}, largest ` : '';
   const of = asked ? ` of ${formatSize(asked)}` : '';
   const why = count
-    ? `${counted(count, 'peak')}, median ${formatSize(middle)}, largest ${formatSize(most)}${of}`
+    ? `${counted(count, 'peak')}, ${range}${formatSize(most)}${of}`
     : 'not measured';
   const enough = count && most * (1.1 + 0.4 / count) + (most - middle) / Math.sqrt(count);
   if (findings.ranOut) return afterShortage(findings, 'memory', enough, why);
   if (count === 0) return { why };
 
   const amount = roundSize(Math.max(enough, LEAST.memory));
-  if (
-    !asked ||
-    measured.some(({ peakRss, memory }) => memory && peakRss! > Math.max(memory, asked))
-  )
-    return { amount, why };
-  if (measured.some(({ peakRss, memory }) => memory && peakRss! >= NEAR_REQUEST * memory))
-    return { amount: asked, why: `${why}; kept, since a tool may fill what it is given` };
+  if (!asked || most > asked) return { amount, why };
+  if (measured.some(({ peakRss, memory }) => memory && peakRss! >= NEAR_REQUEST * memory)) {
+    const kept = `${why}; not lowered, since a tool may fill what it is given`;
+    return { amount: asked, why: kept };
+  }
   return { amount: Math.min(amount, asked), why };
 }
 
 export function timeFor(findings: Findings, cpus?: number): Sizing {
-  const { completed, declared } = findings;
+  const { declared } = findings;
+  const completed = findings.completed.filter((one) => one.realtime === 0 || heldFor(one) > 0);
   const longest = largest(completed, heldFor);
   const of = declared.time ? ` of ${formatDuration(declared.time)}` : '';
   const why = longest === undefined ? 'not measured' : `longest ${formatDuration(longest)}${of}`;

@@ -50,7 +50,7 @@ export async function onRecordedTimes(
   onEnd: (task: RecordedTask, result: TaskResult) => void,
 ): Promise<void> {
   await drive(tasks, { fleet: cluster, ...policy }, async (host, clock, track) => {
-    const until = (time: number): Promise<void> => clock.sleep(Math.max(0, time - clock.now()));
+    const until = (time: number): Promise<unknown> => clock.sleep(Math.max(0, time - clock.now()));
     for (const task of tasks) {
       // Timers fire in the order of their setting, so what ends at this very time ends first.
       await until(task[0]!.submit);
@@ -75,10 +75,11 @@ export async function onCluster(
     const unsent = tasks.values();
     const sendInTurn = async (): Promise<void> => {
       for (const task of unsent) {
-        const { status } = await host.run(declare(task), async ({ resources }) => {
-          const outcome = outcomeFor(task.at(-1)!, resources);
-          await clock.sleep(outcome.usage!.realtime!);
-          return outcome;
+        const { status } = await host.run(declare(task), async (attempt, lease) => {
+          const outcome = outcomeFor(task.at(-1)!, attempt.resources);
+          const signal = attempt.preemptible ? lease.signal : undefined;
+          const ended = await clock.sleep(outcome.usage!.realtime!, signal);
+          return ended ? outcome : { signal: 'SIGTERM' };
         });
         if (status !== 'completed') lostTasks++;
       }

@@ -57,19 +57,28 @@ export function describeSkipped({ reason, rows, line, example }: Skipped): strin
   return `${counted(rows, 'row')}, ${rows > 1 ? 'first ' : ''}at line ${line}: ${reason}${cell}`;
 }
 
+/** Refuses a trace of more lines than the limit, which leaves one for the header. */
+export function checkLines(lines: number, file?: string): void {
+  if (lines > LIMITS.traceRows + 1)
+    throw invalid(`this has over ${LIMITS.traceRows.toLocaleString('en')} lines. Split it.`, {
+      file,
+    });
+}
+
 class Reader {
   readonly #file?: string;
   readonly #records: DraftRecord[] = [];
   readonly #skipped = new Map<string, Skipped>();
   #sheet?: Sheet;
   #lines = 0;
-  #rows = 0;
   #headerLine = 0;
   #timed = false;
   #isEmpty = true;
   /** The row in hand, which the next line may carry on, and its line. */
   #text = '';
   #line = 0;
+  /** Whether the last column holds sizes with units, so that a bare number there is cut short. */
+  #endsInUnit = false;
 
   constructor(file?: string) {
     this.#file = file;
@@ -77,7 +86,7 @@ class Reader {
 
   take(given: string): void {
     const line = given.startsWith('\uFEFF') ? given.slice(1) : given;
-    this.#lines++;
+    checkLines(++this.#lines, this.#file);
     this.checkLength(line);
     if (!this.#sheet) {
       this.#isEmpty &&= line.trim() === '';
@@ -90,6 +99,7 @@ class Reader {
       return this.checkLength(this.#text);
     }
     this.#add(this.#sheet.read(this.#text));
+    this.#endsInUnit ||= /\d [KMGT]?B$/.test(this.#text.slice(-4));
     [this.#text, this.#line] = [line, this.#lines];
   }
 
@@ -102,7 +112,9 @@ class Reader {
     if (rest !== '') this.take(rest.replace(/\r$/, ''));
     if (!this.#sheet) throw this.#noHeader();
     const last = this.#sheet.read(this.#text);
-    this.#add(last instanceof Fault && rest !== '' ? new Fault('it is cut short') : last);
+    const lacksUnit = this.#endsInUnit && /[\t,;|](?!0$)\d[\d.]* ?$/.test(rest);
+    const isCut = rest !== '' && (last instanceof Fault || lacksUnit);
+    this.#add(isCut ? new Fault('it is cut short') : last);
 
     const records = this.#records;
     const skipped = [...this.#skipped.values()];
@@ -117,10 +129,6 @@ class Reader {
 
   #add(row: Row | Fault | undefined): void {
     if (!row) return;
-    if (++this.#rows > LIMITS.traceRows) {
-      const most = LIMITS.traceRows.toLocaleString('en');
-      throw invalid(`this has over ${most} rows. Split it.`, { file: this.#file });
-    }
     if (row instanceof Fault) return this.#skip(row);
     if (!row.process && !row.name) return this.#skip(new Fault('it has no name'));
 

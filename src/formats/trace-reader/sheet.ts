@@ -34,7 +34,8 @@ export interface Sheet {
 const NO_VALUE = /^(-|N\/?A|NaN%?|null|)$/i;
 /** The columns that may hold the separator. A tag is in the name too. */
 const WIDE = [['tag', 'name'], ['script'], ['env'], ['module']];
-const DECIMAL_COMMA = /(?<=,\d+),(?=\d(?:%|s| [KMGTP]B)(?:,|$))/g;
+/** Nextflow prints percentages in the user's locale, even between commas. */
+const DECIMAL_COMMA = /(?<=\d),(?=\d%)/g;
 
 /** The sheet that begins at this line, if it is a header or a line of JSON. */
 export function sheetAt(line: string): Sheet | undefined {

@@ -1,0 +1,78 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { GB } from 'allot';
+import { expect, test } from 'vitest';
+import { folderWith, ROOT } from '../support/cli.ts';
+import { times, traceText } from '../support/traces.ts';
+
+const TRACE = traceText(times(4));
+
+test('replay compares the recorded run with the policy and each rival', async () => {
+  const { allot } = folderWith({
+    't.txt': `${TRACE}cut sho`,
+    'b.yaml': 'plugins: [{ name: limits, options: { memory: 3 GB } }]',
+    'labels.yaml': 'al.*: process_low\nsort: x',
+  });
+  const rivals = ['b.yaml', 'limits={"memory":"1.5 GB","cpus":1},retry'].flatMap((one) => [
+    '--vs',
+    one,
+  ]);
+  const flags = ['--plugin', 'tower', ...rivals, '--labels', 'labels.yaml', '--price', 'gb=2'];
+  const { code, json, stderr } = await allot('replay', 't.txt', ...flags, '--json');
+  expect(code).toBe(0);
+  expect([json.recorded, ...json.policies].map(({ total }) => total.cost.reserved)).toEqual([
+    32, 16, 24, 12,
+  ]);
+  expect(stderr).toContain('t.txt: could not read 1 row, at line 6: it is cut short.');
+  expect(stderr).toContain('labels.yaml:2: sort: matches no process');
+});
+
+test('with no requests in the trace, replay shows what was used and how to record more', async () => {
+  const { allot } = folderWith({ 't.txt': traceText([{ cpus: '-', memory: '-' }]) });
+  const { stdout } = await allot('replay', 't.txt', '--plugin', 'learn');
+  expect(stdout).toMatch(/used +used.*\nrecorded +1 +1 +1 +0 +0\n/);
+  expect(stdout).toContain('trace.fields = ');
+  expect(stdout).not.toContain('saves');
+});
+
+test.each([
+  [['replay', 't.txt', '--price', 'ram=1'], '--price: cannot read "ram=1"'],
+  [['replay', 't.txt', '--labels', 'bad.yaml'], 'bad.yaml:1: ["*"]: is not a regular expression'],
+  [['advise', 'failed.txt'], 'failed.txt: no task shows what it needs: 1 task never completed.'],
+])('%j exits 2', async (args, message) => {
+  const failed = traceText([{ status: 'FAILED' }]);
+  const { allot } = folderWith({ 't.txt': TRACE, 'failed.txt': failed, 'bad.yaml': '"*": x' });
+  expect(await allot(...args)).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining(message),
+  });
+});
+
+test('advise prints a config that saves what it says', async () => {
+  const { allot, dir } = folderWith({ 't.txt': TRACE });
+  const { stdout, stderr } = await allot('advise', 't.txt', '--format', 'allot');
+  writeFileSync(join(dir, 'a.yaml'), stdout);
+  const savings = 'saves 11 GB-hours (69%), saves 4 cpu-hours (50%)';
+  expect(stderr).toContain(savings);
+  expect((await allot('replay', 't.txt', '--config', 'a.yaml')).stdout).toContain(savings);
+});
+
+test('--history takes traces and run folders', async () => {
+  const { allot } = folderWith({
+    't.txt': TRACE,
+    'run/trace.tsv': traceText([{ peak_rss: 2 * GB }]),
+  });
+  const history = ['--history', 't.txt', '--history', 'run'];
+  const { stdout } = await allot('preview', '--plugin', 'learn', '--name', 'align', ...history);
+  expect(stdout).toContain('learn: from 5 peaks, largest 2 GB');
+});
+
+test('the sample trace is what its script makes', () => {
+  const made = execFileSync(process.execPath, [join(ROOT, 'examples/trace/make.js')], {
+    env: { TZ: 'UTC' },
+    encoding: 'utf8',
+  });
+  expect(made).toBe(readFileSync(join(ROOT, 'examples/trace/trace.txt'), 'utf8'));
+});

@@ -1,0 +1,92 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { loadConfig } from 'allot/node';
+import learn from 'allot/plugins/learn';
+import { expect, test } from 'vitest';
+import { maxPlusTenth } from '../../bench/sizing/policies.js';
+import { fromLotaru, textOf, traceOf, withoutInputs } from '../../bench/sizing/workloads.js';
+import { advise } from '../../src/analysis/advise/advise.ts';
+import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
+import { replay } from '../../src/analysis/replay/replay.ts';
+import { loadTrace } from '../../src/config/traces.ts';
+import { folderWith } from '../support/cli.ts';
+import { DATA } from './shared.ts';
+
+const under = (trace, ...plugins) => replay(trace, { policies: [{ name: 'policy', plugins }] });
+const totalOn = async (text, plugin) =>
+  (await under(await traceOf(text), plugin)).policies[0].total;
+const files = ['wild', 'large'].flatMap((folder) =>
+  readdirSync(join(DATA, 'traces', folder)).map((name) => `${folder}/${name}`),
+);
+
+test.each(files)('%s replays and gets advice, or a message that says why not', async (file) => {
+  const use = async () => {
+    const trace = await loadTrace(join(DATA, 'traces', file), expect.unreachable);
+    return { trace, result: await under(trace, learn()) };
+  };
+  if (file.includes('lotaru'))
+    await expect(use()).rejects.toThrow('no header with a name or process');
+  else if (file.includes('all_failed')) await expect(use()).rejects.toThrow('never completed');
+  else {
+    const { trace, result } = await use();
+    expect(result.policies[0].total.lostTasks).toBe(0);
+    expect(nextflowConfig(advise(trace.tasks))).toContain('memory = {');
+  }
+});
+
+// Tasks; GB-hours wasted as recorded, under Max + 10% and under Ponder; failures under Max + 10%.
+const SIZEY = [
+  ['sizey_eager', 1576, 3028, 2425, 2620, 117],
+  ['sizey_methylseq', 957, 32_481, 5331, 9605, 126],
+  ['sizey_chipseq', 2615, 347, 328, 308, 285],
+  ['sizey_iwd', 1661, 20.2, 3.2, 4.6, 65],
+];
+
+test.each(SIZEY)(
+  '%s gives the figures of an independent replay',
+  async (name, tasks, recorded, wasted, _, failures) => {
+    const { baseline, policies } = await under(await traceOf(textOf(name)), maxPlusTenth());
+    expect(policies[0].total).toMatchObject({ tasks, failedAttempts: failures });
+    expect(Math.abs(baseline.total.memory.wasted / recorded - 1)).toBeLessThan(0.02);
+    expect(Math.abs(policies[0].total.memory.wasted / wasted - 1)).toBeLessThan(0.02);
+  },
+);
+
+test("learn wastes at most 0.75 of Ponder's figure, with at most 7 failures in 100 tasks", async () => {
+  let [ratio, failures, all] = [1, 0, 0];
+  for (const [name, tasks, , , ponder] of SIZEY) {
+    const { memory, failedAttempts } = await totalOn(textOf(name), learn());
+    ratio *= (memory.wasted / ponder) ** (1 / SIZEY.length);
+    failures += failedAttempts;
+    all += tasks;
+  }
+  expect(ratio).toBeLessThanOrEqual(0.75);
+  expect(failures / all).toBeLessThanOrEqual(0.07);
+});
+
+test.each(['atacseq', 'chipseq', 'eager'])(
+  'input size costs at most 5%% on lotaru_%s',
+  async (name) => {
+    const text = fromLotaru(textOf(`lotaru_${name}`));
+    const [using, ignoring] = [
+      await totalOn(text, learn()),
+      await totalOn(withoutInputs(text), learn()),
+    ];
+    expect(using.memory.wasted).not.toBe(ignoring.memory.wasted);
+    expect(using.memory.wasted / ignoring.memory.wasted).toBeLessThanOrEqual(1.05);
+  },
+);
+
+test('advice from one run cuts the waste of the next by a quarter, and hardly fails', async () => {
+  const advice = advise((await traceOf(textOf('ichnos_rnaseq_run1'))).tasks);
+  const { plugins } = await loadConfig(
+    join(folderWith({ 'a.yaml': allotConfig(advice) }).dir, 'a.yaml'),
+  );
+  const { baseline, policies } = await under(
+    await traceOf(textOf('ichnos_rnaseq_run2')),
+    ...plugins,
+  );
+  const { memory, failedAttempts, tasks } = policies[0].total;
+  expect(memory.wasted / baseline.total.memory.wasted).toBeLessThanOrEqual(0.75);
+  expect(failedAttempts / tasks).toBeLessThanOrEqual(0.01);
+});

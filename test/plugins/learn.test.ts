@@ -1,0 +1,134 @@
+import { GB, MB } from 'allot';
+import learn from 'allot/plugins/learn';
+import limits from 'allot/plugins/limits';
+import retry from 'allot/plugins/retry';
+import { simulate } from 'allot/testing';
+import { describe, expect, test } from 'vitest';
+import { generated, traceOf as fromText, withoutInputs } from '../../bench/sizing/workloads.js';
+import { replay } from '../../src/analysis/replay/replay.ts';
+import { HOUR } from '../support/hosts.ts';
+import { createRandom } from '../support/random.js';
+import { times, traceOf } from '../support/traces.ts';
+
+const TASK = { name: 'align', resources: { memory: '16 GB' } };
+const historyOf = async (rows) => (await traceOf(rows)).records;
+const sizes = ({ attempts }) => attempts.map(({ memory }) => memory / GB);
+const run = (task, history = [], plugins = [learn()]) =>
+  simulate({ ...TASK, ...task }, { plugins, history });
+const SPREAD = Array.from({ length: 41 }, (_, i) => ({
+  peak_rss: Math.round((2.1 + i / 40) * GB),
+}));
+
+test('it starts from the declared request, and learns from what completes', async () => {
+  const tasks = [0, 1, 2, 3].map((i) => ({ ...TASK, needs: { memory: '2 GB' }, at: i * HOUR }));
+  const [first, , , last] = (await simulate(tasks, { plugins: [learn()] })).map(sizes);
+  expect(first).toEqual([16]);
+  expect(last).toEqual([expect.closeTo(2.2, 0.3)]);
+});
+
+test('history sizes the first task, with a reason', async () => {
+  const [{ memory, reasons }] = (await run({}, await historyOf(SPREAD))).attempts;
+  expect(memory / GB).toBeCloseTo(3.3, 0.3);
+  expect(reasons).toMatchObject([{ plugin: 'learn', reason: 'from 41 peaks, largest 3.1 GB' }]);
+});
+
+test('a name, a status, a peak and a runtime are all that a record needs', async () => {
+  const history = times(9, { process: 'align', status: 'COMPLETED', peakRss: GB, realtime: 5 });
+  const [{ reasons }] = (await run({}, history)).attempts;
+  expect(reasons[0].reason).toBe('from 9 peaks, largest 1 GB');
+});
+
+test.each([
+  ['another name', { process: 'sort' }],
+  ['a peak of 0', { peak_rss: 0 }],
+  ['a failure', { status: 'FAILED', exit: 1 }],
+])('%s teaches it nothing', async (_, row) => {
+  expect(sizes(await run({}, await historyOf(times(9, row))))).toEqual([16]);
+});
+
+test('a task that ran out and has not completed since warns the next', async () => {
+  const oom = { status: 'FAILED', exit: 137, memory: 2 * GB, error_action: 'FINISH' };
+  const [size] = sizes(await run({}, await historyOf([{}, oom, oom])));
+  expect(size).toBeGreaterThan(2);
+});
+
+describe('out of memory', () => {
+  test.each([
+    ['doubles with no history', [learn()], [16, 32, 64, 128], 'completed'],
+    ['stops at its own cap', [learn({ max: '40 GB' })], [16, 32, 40], 'failed'],
+    ["stops at another's", [limits({ memory: '20 GB' }), learn()], [16, 20], 'failed'],
+    [
+      "keeps another's last action",
+      [retry({ otherwise: 'ignore' }), learn({ max: GB })],
+      [16],
+      'ignored',
+    ],
+  ])('%s', async (_, plugins, expected, status) => {
+    const result = await run({ needs: { memory: '100 GB' } }, [], plugins);
+    expect([sizes(result), result.status]).toEqual([expected, status]);
+  });
+
+  test('any need is met in a few growing steps, after any history', async () => {
+    const { between } = createRandom(3);
+    for (let i = 0; i < 40; i++) {
+      const rows = times(between(1, 30)).map(() => ({
+        peak_rss: between(1, 4000) * MB,
+        realtime: between(0, 1e6),
+      }));
+      const result = await run({ needs: { memory: between(1, 200) * GB } }, await historyOf(rows));
+      expect(result.status).toBe('completed');
+      expect(sizes(result)).toEqual([...new Set(sizes(result))].toSorted((a, b) => a - b));
+      expect(result.attempts.length).toBeLessThan(12);
+    }
+  });
+
+  test('a task that always runs out ends at the default cap', async () => {
+    expect(sizes(await run({ outcomes: [137] })).at(-1)).toBe(1024);
+  });
+});
+
+test('it leaves other failures alone, but gives their retry what was declared', async () => {
+  const history = await historyOf(SPREAD);
+  expect((await run({ outcomes: [1] }, history)).attempts).toHaveLength(1);
+  expect(sizes(await run({ outcomes: [1, 0] }, history, [retry(), learn()]))[1]).toBe(16);
+});
+
+test('min holds a request up, for the tasks that it selects', async () => {
+  const plugins = [learn({ withName: { align: { min: '6 GB' } } })];
+  expect(sizes(await run({}, await historyOf(SPREAD), plugins))).toEqual([6]);
+});
+
+test('a cheap process gets more room when others are costly', async () => {
+  const costly = times(40, { process: 'big', peak_rss: 100 * GB, realtime: 100 * HOUR });
+  const [alone] = sizes(await run({}, await historyOf(SPREAD)));
+  const [beside] = sizes(await run({}, await historyOf([...SPREAD, ...costly])));
+  expect(beside).toBeGreaterThan(1.2 * alone);
+});
+
+describe('over a workload', () => {
+  const text = [...generated(300, 1)].join('');
+  const totalOf = async (trace, plugin = learn()) => {
+    const policies = [{ name: 'learn', plugins: [plugin] }];
+    return (await replay(await fromText(trace), { policies })).policies[0].total;
+  };
+
+  test('caution trades waste for fewer failures', async () => {
+    const [bold, careful] = await Promise.all(
+      [0, 30].map((caution) => totalOf(withoutInputs(text), learn({ caution }))),
+    );
+    expect(careful.failedAttempts).toBeLessThan(bold.failedAttempts / 2);
+    expect(careful.memory.wasted).toBeGreaterThan(bold.memory.wasted);
+  });
+
+  test('input size halves the waste where peaks follow it', async () => {
+    const [using, ignoring] = [await totalOf(text), await totalOf(withoutInputs(text))];
+    expect(using.memory.wasted).toBeLessThan(ignoring.memory.wasted / 2);
+  });
+
+  test('input size that predicts nothing costs at most 5%', async () => {
+    const { between } = createRandom(2);
+    const random = text.replace(/\d+$/gm, () => `${between(1, 1000) * MB}`);
+    const [using, ignoring] = [await totalOf(random), await totalOf(withoutInputs(random))];
+    expect(using.memory.wasted).toBeLessThan(1.05 * ignoring.memory.wasted);
+  });
+});
