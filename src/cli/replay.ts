@@ -13,6 +13,7 @@ interface ReplayFlags extends PolicyFlags {
   vs?: string[];
   labels?: string;
   price?: string;
+  html?: string | true;
 }
 
 const PRICED = { cpu: 'cpu', gb: 'memory', gpu: 'gpu' } as const;
@@ -43,7 +44,11 @@ export default async function replay(path: string, flags: ReplayFlags): Promise<
     prices,
   });
 
-  if (flags.json) printJson(result);
+  if (flags.html) {
+    const { saveReport } = await import('./report/save.ts');
+    const file = flags.html === true ? undefined : flags.html;
+    await saveReport({ path, loadTrace: async () => trace, replay: result }, file);
+  } else if (flags.json) printJson(result);
   else printLines(replayLines(result));
   return 0;
 }

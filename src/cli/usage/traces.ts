@@ -15,7 +15,10 @@ export function declareTraceCommands(program: Command): void {
       collect,
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
-    .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1');
+    .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1')
+    .addOption(
+      new Option('--html [file]', 'make a report, with the policies in it').conflicts('json'),
+    );
 
   command(program, {
     usage: 'advise <trace...>',
