@@ -65,7 +65,7 @@ export function loadTry(node: Node<'try'>, cursor: Cursor, load: Load): void {
     });
     const variable = catching.variable(clause.name);
     variable.given = View.of('an exception', {});
-    catching.at.names.variables.set(clause.name, variable);
+    catching.here.names.variables.set(clause.name, variable);
     load(clause.body, catching);
   }
   load(last, cursor);

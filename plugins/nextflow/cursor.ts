@@ -20,35 +20,35 @@ interface Position {
 
 /** A place in a config that is being loaded, and the conditions that lead there. */
 export class Cursor {
-  readonly at: Position;
+  readonly here: Position;
 
   constructor(position: Position) {
-    this.at = position;
+    this.here = position;
   }
 
   with(changes: Partial<Position>): Cursor {
-    return new Cursor({ ...this.at, ...changes });
+    return new Cursor({ ...this.here, ...changes });
   }
 
   /** The cursor of a block whose statements take place only if this is true. */
   when(condition: () => boolean): Cursor {
-    const { names, holds } = this.at;
+    const { names, holds } = this.here;
     return this.with({ names: names.inner(), holds: () => holds() && condition() });
   }
 
   /** The cursor of a block that this kind of jump leaves. */
   until(how: 'return' | 'break'): Cursor {
     const exit = this.variable(how);
-    return this.when(() => !exit.read()).with({ exits: { ...this.at.exits, [how]: exit } });
+    return this.when(() => !exit.read()).with({ exits: { ...this.here.exits, [how]: exit } });
   }
 
   variable(name: string): Setting {
-    return new Setting(this.at.timeline, name);
+    return new Setting(this.here.timeline, name);
   }
 
   /** Puts off a computation over the names that are known here. */
   defer<Result>(node: Node, compute: (scope: Locals) => Result): () => Result {
-    const { timeline, names } = this.at;
+    const { timeline, names } = this.here;
     const deferred = timeline.defer(() => compute(new Locals(names)));
     return () => within(node, deferred);
   }
@@ -58,8 +58,8 @@ export class Cursor {
   }
 
   write(setting: Setting, node: Node, value: () => Value): void {
-    const { timeline, selector, profile } = this.at;
-    const holds = this.defer(node, this.at.holds);
+    const { timeline, selector, profile } = this.here;
+    const holds = this.defer(node, this.here.holds);
     setting.write({ holds, value, node, selector, profile, moment: timeline.next() });
   }
 }

@@ -3,7 +3,7 @@ import * as amounts from './amounts.ts';
 import type { Config } from './config.ts';
 import { ConfigError, Problem, within } from './groovy/problems.ts';
 import { lineOf, type Node } from './groovy/syntax.ts';
-import { Closure, entryOf, isTrue, type Value } from './groovy/values.ts';
+import { Closure, entryOf, hasEntries, isTrue, type Value } from './groovy/values.ts';
 import type { Setting } from './setting.ts';
 import { taskView } from './task.ts';
 import type { Running } from './timeline.ts';
@@ -15,7 +15,7 @@ export interface Situation extends Pick<
 > {
   /** The latest failure. */
   readonly failure?: Failure;
-  /** Given when it is this attempt that failed: the failures of the whole process so far. */
+  /** The failures of the whole process. Given once this attempt has failed, and its request is settled. */
   readonly errors?: number;
 }
 
@@ -56,6 +56,8 @@ export class Directives {
     if (wanted.value === undefined) return wanted;
 
     const limit = this.#meaning('resourceLimits', (limits) => {
+      if (limits !== null && !hasEntries(limits))
+        throw new Problem('this must be a map, as in [cpus: 8].');
       const given = this.#resolved(entryOf(limits, name) ?? null);
       return isTrue(given) ? amounts.AMOUNTS[name](given) : undefined;
     });
@@ -65,15 +67,14 @@ export class Directives {
   }
 
   accelerator(): Chosen<Accelerator | undefined> {
-    return (
-      this.#meaning('accelerator', amounts.acceleratorOf) ?? {
-        value: this.situation.resources.accelerator,
-      }
-    );
+    const { resources, errors } = this.situation;
+    const set = errors === undefined && this.#meaning('accelerator', amounts.acceleratorOf);
+    return set || { value: resources.accelerator };
   }
 
   queue(): Chosen<string | undefined> {
-    return this.#meaning('queue', amounts.queueOf) ?? { value: this.situation.queue };
+    const { queue, errors } = this.situation;
+    return (errors === undefined && this.#meaning('queue', amounts.queueOf)) || { value: queue };
   }
 
   errorStrategy(): Chosen<Action> {
@@ -89,12 +90,8 @@ export class Directives {
   }
 
   executor(): Value {
-    const scope = (): Value | undefined => this.#config.plain.parent!.child('executor').read();
-    return (
-      this.raw('executor')?.value ??
-      (typeof scope() === 'string' ? scope() : entryOf(scope(), 'name')) ??
-      'local'
-    );
+    const scope = this.#config.plain.parent!.child('executor');
+    return this.raw('executor')?.value ?? entryOf(scope.read(), 'name') ?? 'local';
   }
 
   /** Any directive as it evaluates, if the config sets it for this task. */

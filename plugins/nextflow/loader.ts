@@ -36,14 +36,14 @@ export class Loader {
   }
 
   #file(statements: Block, including: Cursor): void {
-    const { file, section } = including.at.names;
+    const { file, section } = including.here.names;
     const functions = new Map(file.functions);
     const cursor = including
       .with({ names: new Names({ ...file, functions }, section) })
       .until('return');
     for (const node of statements)
       if (node.type === 'function')
-        functions.set(node.name, closureOf(node, new Locals(cursor.at.names)));
+        functions.set(node.name, closureOf(node, new Locals(cursor.here.names)));
     this.#block(statements, cursor);
   }
 
@@ -53,8 +53,16 @@ export class Loader {
 
   #statement(node: Node, cursor: Cursor): void {
     switch (node.type) {
-      case 'assign':
-        return this.#assign(node.target, node, cursor.later(node.value), cursor);
+      case 'assign': {
+        const { target, value } = node;
+        if (value.type === 'assign') this.#statement(value, cursor);
+        return this.#assign(
+          target,
+          node,
+          cursor.later(value.type === 'assign' ? value.target : value),
+          cursor,
+        );
+      }
       case 'declare':
         return declare(node.name, node, cursor.later(node.value), cursor);
       case 'unpack': {
@@ -70,11 +78,11 @@ export class Loader {
       case 'try':
         return loadTry(node, cursor, this.#block);
       case 'jump': {
-        const exit = (node.how === 'return' || node.how === 'break') && cursor.at.exits[node.how];
+        const exit = (node.how === 'return' || node.how === 'break') && cursor.here.exits[node.how];
         return exit ? cursor.write(exit, node, () => true) : undefined;
       }
       case 'selector': {
-        if (node.pattern.type !== 'literal' && !cursor.defer(node, cursor.at.holds)()) return;
+        if (node.pattern.type !== 'literal' && !cursor.defer(node, cursor.here.holds)()) return;
         const key = `${node.by}:${show(cursor.later(node.pattern)())}`;
         return this.#scope([key], node.body, cursor.with({ selector: node }));
       }
@@ -91,18 +99,19 @@ export class Loader {
   #assign(target: Node, node: Node, value: () => Value, cursor: Cursor): void {
     const { keys, isWhole } = pathOf(target) ?? { keys: [] };
     if (keys.length === 0) return;
-    const variable = cursor.at.names.variable(keys[0]!);
+    const variable = cursor.here.names.variable(keys[0]!);
     const isParam = keys[0] === 'params' && keys.length > 1;
     const setting = variable
       ? this.#descend(variable, keys.slice(1), cursor)
-      : this.#descend(isParam ? this.#root : cursor.at.names.section, keys, cursor);
+      : this.#descend(isParam ? this.#root : cursor.here.names.section, keys, cursor);
     if (setting) cursor.write(setting, node, isWhole ? value : failing(node, 'a computed key'));
   }
 
   /** A chosen profile stands for the top of the config. Any other leads nowhere. */
   #descend(from: Setting, keys: readonly string[], cursor: Cursor): Setting | undefined {
     const profiles = this.#root.child('profiles');
-    const wanted = from === profiles && cursor.at.profile ? [cursor.at.profile] : this.#profiles;
+    const wanted =
+      from === profiles && cursor.here.profile ? [cursor.here.profile] : this.#profiles;
     return keys.reduce<Setting | undefined>((setting, key) => {
       if (setting !== profiles) return setting?.child(key);
       this.defined.add(key);
@@ -111,17 +120,17 @@ export class Loader {
   }
 
   #scope(keys: readonly string[], body: Block, cursor: Cursor): void {
-    const section = this.#descend(cursor.at.names.section, keys, cursor);
+    const section = this.#descend(cursor.here.names.section, keys, cursor);
     if (!section) return;
-    const inside = cursor.with({ names: cursor.at.names.inner(section) });
+    const inside = cursor.with({ names: cursor.here.names.inner(section) });
     if (section !== this.#root.child('profiles')) return this.#block(body, inside.until('return'));
     for (const profile of this.#profiles)
       this.#block(body, inside.with({ profile }).until('return'));
   }
 
   #include(node: Node<'call'>, cursor: Cursor): void {
-    if (!cursor.defer(node, cursor.at.holds)()) return;
-    const name = asText(node.args[0] && cursor.later(node.args[0])());
+    if (!cursor.defer(node, cursor.here.holds)()) return;
+    const name = asText(node.args[0] && cursor.later(node.args[0])()).replace(/^file:\/\//, '');
     if (name === '/dev/null') return;
     if (/^[a-z][a-z\d]*:\/\//i.test(name)) {
       this.warnings.add(
@@ -133,7 +142,7 @@ export class Loader {
     this.#files.include(file, (statements) => this.#file(statements, cursor));
   }
 
-  /** A loop or a call is not run. All that it might write becomes an error to read. */
+  /** A loop or an expression is not run. All that it might write becomes an error to read. */
   #doubt(node: Node, cursor: Cursor): void {
     const fail = failing(node, 'this outside a closure. Assign the value, as in name = value');
     const search = (body: Block): void =>
@@ -141,24 +150,26 @@ export class Loader {
     const changed = changedBy(node);
     if (changed) this.#assign(changed, node, fail, cursor);
     if (node.type === 'for' || node.type === 'while') search(node.body);
+    if (node.type === 'ternary') search([node.yes, node.no]);
+    if (node.type === 'binary') search([node.right]);
     if (node.type !== 'call') return;
 
     for (const part of [node.object, ...node.args]) if (part?.type === 'closure') search(part.body);
     if (node.object) return;
-    const called = cursor.at.names.file.functions.get(node.name)?.node;
+    const called = cursor.here.names.file.functions.get(node.name)?.node;
     if (called && !this.#searched.has(called)) {
       this.#searched.add(called);
       search(called.body);
       this.#searched.delete(called);
     }
     // `cpus 4` is how a process declares a directive, and an easy slip in a config.
-    if (!called && /^(process$|with(Label|Name):)/.test(cursor.at.names.section.name))
-      cursor.write(cursor.at.names.section.child(node.name), node, fail);
+    if (!called && /^(process$|with(Label|Name):)/.test(cursor.here.names.section.name))
+      cursor.write(cursor.here.names.section.child(node.name), node, fail);
   }
 }
 
 function declare(name: string, node: Node, value: () => Value, cursor: Cursor): void {
-  const { variables } = cursor.at.names;
+  const { variables } = cursor.here.names;
   if (!variables.has(name)) variables.set(name, cursor.variable(name));
   cursor.write(variables.get(name)!, node, value);
 }

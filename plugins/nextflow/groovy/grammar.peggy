@@ -24,6 +24,23 @@
   const open = [];
   let depth = 0;
 
+  /** Space is looked past many times, so each stretch is scanned once. peggy has no public way to advance. */
+  function skipper(more) {
+    const stretch = new RegExp(String.raw`(?:[ \t\f\u00A0${more}]+|\\\n|//[^\n]*|/\*[^]*?\*/)*`, 'y');
+    let [from, to] = [-1, -1];
+    return () => {
+      if (peg$currPos !== from) {
+        from = stretch.lastIndex = peg$currPos;
+        stretch.test(input);
+        to = stretch.lastIndex;
+      }
+      peg$savedPos = peg$currPos = to;
+      if (input.startsWith('/*', to)) error('a comment is not closed.');
+      return true;
+    };
+  }
+  const [skipSpace, skipLines, skipGap] = ['', '\n', '\n;'].map(skipper);
+
   const node = (type, fields) => {
     const { start, end } = location();
     return { type, ...fields, at: { source, line: start.line, start: start.offset, end: end.offset } };
@@ -76,7 +93,7 @@ File "config" = ("#!" [^\n]*)? @Statements (!. / Unexpected)
 // Statements
 
 Statements = Gap @(@Statement (_ &([\n;}] / !.) / _ &Case / AfterBlock / _ Unexpected) Gap)*
-Gap = __ (";" __)*
+Gap = &{ return skipGap(); }
 AfterBlock = &{ return input[offset() - 1] === CLOSERS[BRACE]; }
 
 Statement = !Case @(
@@ -226,7 +243,7 @@ String
 Quoted
   = "'''" parts:($[^'\\]+ / !"'''" @"'" / Escape)* ("'''" / Unclosed) { return template(parts); }
   / "'" parts:($[^'\\\n]+ / Escape)* ("'" / Unclosed) { return template(parts); }
-Slashy = "/" !"*" parts:($[^/\\$]+ / "\\" @"/" / Interpolation / [\\$])+ ("/" / Unclosed) { return template(parts); }
+Slashy = "/" parts:($[^/\\$]+ / "\\" @"/" / Interpolation / [\\$])+ ("/" / Unclosed) { return template(parts); }
 
 Escape
   = "\\u" digits:$[0-9a-fA-F]|4| { return String.fromCharCode(parseInt(digits, 16)); }
@@ -246,8 +263,8 @@ PlainWord = [A-Za-z_] [A-Za-z0-9_]*
 Letter = [A-Za-z0-9_$\u00C0-\u1FFF]
 End = !Letter
 
-_ = ([ \t\f\u00A0]+ / "\\\n" / "//" [^\n]* / "/*" ([^*]+ / "*" !"/")* ("*/" / Unclosed))*
-__ = _ ("\n" _)*
+_ = &{ return skipSpace(); }
+__ = &{ return skipLines(); }
 Space = &{ return open.length > 0 && open.at(-1).bracket !== BRACE; } __ / _
 
 // Commitment
@@ -257,7 +274,7 @@ Closing = Shallower __ (char:. &{ return char === CLOSERS[open.at(-1).bracket]; 
 Deeper = "" { if (++depth > deepest) error(`this is nested more than ${deepest} deep.`); }
 Shallower = "" { depth--; }
 
-Unclosed = "" { error('a string or comment is not closed.'); }
+Unclosed = "" { error('a string is not closed.'); }
 Unexpected
   = found:(Word / [^\n]) { error(`${JSON.stringify(found)} is not expected here.`); }
   / "\n" { error('the line ends too soon.'); }

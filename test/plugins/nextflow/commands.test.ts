@@ -55,6 +55,16 @@ test.each([
   expect(await allot('preview', ...flags)).toMatchObject({ code: 2, stderr });
 });
 
+test('check prints once a mistake that many processes share', async () => {
+  const { allot } = folderWith({
+    'nextflow.config': "process { withName: 'A|B|C|D|E|F' { memory = { reads.size() } } }",
+  });
+  const { code, stdout } = await allot('check', '--nextflow-config', 'nextflow.config');
+  expect(code).toBe(1);
+  expect(stdout.match(/^plugin-failed: .*nextflow.config:1: `reads.size\(\)`/gm)).toHaveLength(1);
+  expect(stdout).toContain('The same for 5 more: task B, task C, task D, task E, task F.');
+});
+
 test('replay infers the labels that are clear, and prints a file that takes the rest', async () => {
   const files = {
     'nextflow.config': CONFIG,

@@ -269,6 +269,7 @@ describe('limits and accelerators', () => {
     ["memory = '2 gb'", 'Write it as in "2 GB"'],
     ["memory = '2 GiB'", 'Write it as in "2 GB"'],
     ["memory = '1.5 B'", 'Write it as in "2 GB"'],
+    ['resourceLimits = [8, 4.GB]', 'must be a map'],
     ['memory = 4', 'Add a unit, as in 4.GB'],
     ['memory = 4.h', 'a duration, and not a memory'],
     ["time = '2 H'", 'Write it as in "2h 30m"'],
