@@ -22,11 +22,11 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
   if (flags.json) printJson({ processes, saving: expected.saving, notes });
   else process.stdout.write((flags.format === 'allot' ? allotConfig : nextflowConfig)(processes));
   const savings = savingsOf(expected);
-  const { tasks, failedAttempts } = expected.total;
+  const { failedAttempts } = expected.total;
   printLines(
     [
       savings
-        ? `On the same ${counted(tasks, 'task')}, this ${savings}, with ${counted(failedAttempts, 'failed attempt')}.`
+        ? `On the same tasks, this ${savings}, with ${counted(failedAttempts, 'failed attempt')}.`
         : 'The saving is unknown.',
       'It replaces your error strategy, so that what runs out of memory or time is retried.',
       ...notes,

@@ -31,6 +31,7 @@ test.each([
   ['one task that ran out of memory stops all lowering', [oom, { ...BIG, memory: 128 * GB, attempt: '-' }, ...many()], [8, 64, 24]],
   ['so does one that timed out', [{ ...oom, exit: 140 }, ...many()], [8, 64, 24]],
   ['so does a lone retry that got more', [{ ...BIG, attempt: 2, memory: 128 * GB }, ...many({ attempt: 1 })], [8, 64, 24]],
+  ['so does one with no first attempt to compare', [{ ...BIG, attempt: 2 }], [8, 64, 24]],
   ['a plain error does not', [{ ...oom, exit: 1 }, ...many()], [1, 1.25, 4]],
   ['a process that always ran out gets more', [oom], [undefined, 96, 24]],
   ['one that ran out of an unknown request is left alone', [oom, {}].map((row) => ({ ...row, cpus: '-', memory: '-', time: '-' })), [undefined, undefined, undefined]],
@@ -58,7 +59,7 @@ test('the Nextflow config escapes names, retries shortages, and keeps an ignore'
   expect(config).toContain('replaces your errorStrategy');
 });
 
-test.each(['a.b', '!x', ' padded ', 'WF:A|B', '__proto__x', '# 1: [y]', '007'])(
+test.each(['a.b', '!x', ' padded ', 'WF:A|B', '__proto__', '# 1: [y]', '007'])(
   'the allot config gives %j, and no other name, each advised amount in turn',
   async (name) => {
     const advice = await adviceOn(many({ process: name }));

@@ -55,6 +55,7 @@ test.each(
     'a title': `Run of March, all samples\t\t\n\n${CLEAN}`,
     'a repeated header': CLEAN.replace('ef/56', `${CLEAN.split('\n')[0]}\nef/56`),
     commas: CLEAN.replaceAll('\t', ','),
+    'a space after each comma': CLEAN.replaceAll('\t', ', '),
     'semicolons and decimal commas': withCommas(CLEAN.replaceAll('\t', ';')),
     'commas and unquoted decimal commas': CLEAN.replace(/\t|\.(?=\d%)/g, ','),
     'every cell quoted': mapCells((cells) => cells.map((cell) => `"${cell}"`), ','),
@@ -81,6 +82,7 @@ test('a cell that Nextflow left unquoted may hold the separator, or span lines',
       '    cut -f1,2,3,4,5,6 in',
       '    ,2s',
       '3,d,cut (d),COMPLETED,true,3s',
+      '4,e,cut (e),FAILED',
     ].join('\n'),
   );
   expect(records.map(({ tag, realtime }) => `${tag} ${realtime}`)).toEqual([
@@ -88,7 +90,7 @@ test('a cell that Nextflow left unquoted may hold the separator, or span lines',
     'c 2000',
     'd 3000',
   ]);
-  expect(skipped).toEqual([]);
+  expect(skipped).toMatchObject([{ rows: 1, line: 7 }]);
 });
 
 test('rows with no dates follow one another', async () => {

@@ -1,7 +1,6 @@
 // Requests for each process, from what its tasks used.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { groupBy } from '../../model/group-by.ts';
-import type { TraceRecord } from '../../model/record.ts';
 import type { Resources } from '../../model/resources.ts';
 import { counted } from '../../model/shape.ts';
 import { declarations } from '../replay/job.ts';
@@ -33,58 +32,59 @@ export const SHORTAGE_EXITS: readonly number[] = [104, 130, 134, 137, 139, 140, 
 
 export function advise(tasks: readonly RecordedTask[]): Advice[] {
   const declaredBy = declarations(tasks);
-  return Array.from(
-    groupBy(tasks, ([first]) => first!.process),
-    ([process, own]): Advice => {
-      const requests = own.map(declaredBy);
-      const declared = {
-        cpus: largest(requests, ({ cpus }) => cpus),
-        memory: largest(requests, ({ memory }) => memory),
-        time: largest(requests, ({ time }) => time),
-      };
-      const completed = own.map((task) => task.at(-1)!).filter((one) => one.status === 'COMPLETED');
-      const short = own.filter((task) => task.some((record) => ranOut(record, task, declared)));
-      const findings = { tasks: own, completed, declared, ranOut: short.length > 0 };
-
-      const cpus = cpusFor(findings);
-      const memory = memoryFor(findings);
-      const time = timeFor(findings, cpus.amount);
-      const records = own.flat();
-      const warning = `; ${short.length} ran out of memory or time, so nothing is lowered`;
-      return {
-        process,
-        cpus: cpus.amount,
-        memory: ladder(
-          memory,
-          largest(records, (one) => one.memory),
-          roundSize,
-        ),
-        time: ladder(
-          time,
-          largest(records, (one) => one.time),
-          roundTime,
-        ),
-        otherwise: records.some(({ errorAction }) => errorAction === 'IGNORE')
-          ? 'ignore'
-          : 'finish',
-        evidence: [
-          `${completed.length} of ${counted(own.length, 'task')} completed${findings.ranOut ? warning : ''}`,
-          `cpus: ${cpus.why}`,
-          `memory: ${memory.why}`,
-          `time: ${time.why}`,
-        ],
-      };
-    },
-  );
+  const processes = groupBy(tasks, ([first]) => first!.process);
+  return Array.from(processes, ([process, own]) => adviceOn(process, own, own.map(declaredBy)));
 }
 
-/** A trace may lack the failure itself, and show only a retry that was given more. */
-function ranOut(record: TraceRecord, [first]: RecordedTask, declared: Resources): boolean {
-  const { status, cause, exit = 0, attempt, memory = 0, time = 0 } = record;
-  if (status === 'FAILED')
-    return cause === 'out-of-memory' || cause === 'timeout' || SHORTAGE_EXITS.includes(exit);
-  const isLoneRetry = attempt > 1 && record === first;
-  return isLoneRetry && (memory > (declared.memory ?? 0) || time > (declared.time ?? 0));
+function adviceOn(
+  process: string,
+  tasks: readonly RecordedTask[],
+  requests: readonly Resources[],
+): Advice {
+  const records = tasks.flat();
+  const declared = largestOf(requests);
+  const given = largestOf(records);
+  const usual = largestOf(records.filter(({ attempt }) => attempt === 1));
+  const completed = records.filter(({ status }) => status === 'COMPLETED');
+  const short = tasks.filter((task) => ranOut(task, usual)).length;
+  const findings = { tasks, completed, declared, ranOut: short > 0 };
+
+  const cpus = cpusFor(findings);
+  const memory = memoryFor(findings);
+  const time = timeFor(findings, cpus.amount);
+  const warning = short > 0 ? `; ${short} ran out of memory or time, so nothing is lowered` : '';
+  return {
+    process,
+    cpus: cpus.amount,
+    memory: ladder(memory, given.memory, roundSize),
+    time: ladder(time, given.time, roundTime),
+    otherwise: records.some(({ errorAction }) => errorAction === 'IGNORE') ? 'ignore' : 'finish',
+    evidence: [
+      `${completed.length} of ${counted(tasks.length, 'task')} completed${warning}`,
+      `cpus: ${cpus.why}`,
+      `memory: ${memory.why}`,
+      `time: ${time.why}`,
+    ],
+  };
+}
+
+function largestOf(requests: readonly Pick<Resources, 'cpus' | 'memory' | 'time'>[]): Resources {
+  return {
+    cpus: largest(requests, ({ cpus }) => cpus),
+    memory: largest(requests, ({ memory }) => memory),
+    time: largest(requests, ({ time }) => time),
+  };
+}
+
+/** A trace may lack the failure and show only the retry. That counts, unless it had no more than usual. */
+function ranOut(task: RecordedTask, usual: Resources): boolean {
+  const { attempt, memory = Infinity, time = 0 } = task[0]!;
+  if (attempt > 1 && (memory > (usual.memory ?? 0) || time > (usual.time ?? 0))) return true;
+  return task.some(
+    ({ status, cause, exit = 0 }) =>
+      status === 'FAILED' &&
+      (cause === 'out-of-memory' || cause === 'timeout' || SHORTAGE_EXITS.includes(exit)),
+  );
 }
 
 /** Each retry at least doubles, and the last gets all that the recorded run ever gave. */

@@ -96,11 +96,11 @@ function hasAmounts({ cpus, memory, time }: Advice): boolean {
   return Boolean(cpus ?? memory ?? time);
 }
 
-/** A pattern for just this name, in Java and JavaScript alike. A selector's ends are trimmed. */
+/** A pattern for just this name, in Java and JavaScript alike. A selector's ends are trimmed, and it is a key. */
 function patternOf(name: string): string {
   return name
     .replace(/[\\^$.*+?()[\]{}|]|^!/g, '\\$&')
-    .replace(/[\p{Cc}\p{Zl}\p{Zp}]|^\s|\s$/gu, (char) => {
+    .replace(/[\p{Cc}\p{Zl}\p{Zp}]|^\s|\s$|^_(?=_proto__$)/gu, (char) => {
       const code = char.charCodeAt(0).toString(16);
       return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
     });

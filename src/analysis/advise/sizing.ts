@@ -53,11 +53,9 @@ export function memoryFor(findings: Findings): Sizing {
 function oneMemoryFor(findings: Findings, measured: readonly TraceRecord[]): Sizing {
   const asked = findings.declared.memory;
   const peaks = measured.map(({ peakRss }) => peakRss!).sort((a, b) => a - b);
-  const [count, most = 0, middle = 0] = [
-    peaks.length,
-    peaks.at(-1),
-    peaks[(peaks.length - 1) >> 1],
-  ];
+  const count = peaks.length;
+  const most = peaks.at(-1) ?? 0;
+  const middle = peaks[(count - 1) >> 1] ?? 0;
   const range = count > 1 ? `median ${formatSize(middle)}, largest ` : '';
   const of = asked ? ` of ${formatSize(asked)}` : '';
   const why = count

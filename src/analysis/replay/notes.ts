@@ -8,7 +8,7 @@ import { type Clues, infers, labelsFile } from './inference.ts';
 import { isMeasured } from './job.ts';
 import type { ReplayOptions } from './replay.ts';
 
-export const RECORD_MORE =
+const RECORD_MORE =
   "trace.fields = 'task_id,hash,process,tag,name,status,exit,attempt,cpus,memory,time,submit,start,complete,duration,realtime,%cpu,peak_rss,rchar,wchar'";
 
 /** The tasks that completed and were measured. If there are none, it throws and says why. */
@@ -21,8 +21,8 @@ export function measuredTasks(tasks: readonly RecordedTask[], file?: string): Re
   throw invalid(`no task shows what it needs: ${whyUnmeasured(tasks)}.${fix}`, { file });
 }
 
-/** `2 tasks never completed, and 1 task has no peak_rss or realtime above 0`. */
-export function whyUnmeasured(tasks: readonly RecordedTask[]): string {
+/** `2 tasks never completed, and 1 task recorded no peak_rss or no realtime above 0`. */
+function whyUnmeasured(tasks: readonly RecordedTask[]): string {
   const lasts = tasks.map((task) => task.at(-1)!).filter((record) => !isMeasured(record));
   const lost = lasts.filter(({ status }) => status !== 'COMPLETED').length;
   const blank = lasts.length - lost;

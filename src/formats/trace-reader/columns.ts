@@ -3,6 +3,7 @@ import { ACTIONS, type Reason } from '../../model/attempt.ts';
 import { CAUSES } from '../../model/outcome.ts';
 import { Recent } from '../../model/recent.ts';
 import type { TraceRecord } from '../../model/record.ts';
+import { isMap } from '../../model/schema.ts';
 import { readDuration, readSize } from '../../model/units.ts';
 
 /** What one row states. */
@@ -17,7 +18,7 @@ interface Kind<Value> {
 
 export interface Column extends Kind<unknown> {
   readonly field: keyof Row;
-  /** Whether its cells are users' words, which may be `NA` or hold the separator. */
+  /** Whether its cells are users' words, whose spaces count. */
   readonly isText: boolean;
 }
 
@@ -92,7 +93,7 @@ const date: Kind<number> = {
   wanted: 'a date such as 2024-02-22 14:19:59.939, or milliseconds since 1970',
   read(given) {
     if (/^\d{1,15}(\.\d+)?$/.test(given)) return Number(given);
-    const iso = given.replace(',', '.');
+    const iso = given.replace(',', '.').replaceAll('/', '-');
     return (DATE.test(iso) && Date.parse(iso.replace(' ', 'T'))) || undefined;
   },
 };
@@ -106,7 +107,7 @@ const reasons: Kind<Reason[]> = {
   wanted: 'a JSON list',
   read(given) {
     const value = parsedJson(unescaped(given));
-    return Array.isArray(value) ? (value as Reason[]) : undefined;
+    return Array.isArray(value) && value.every(isMap) ? (value as unknown as Reason[]) : undefined;
   },
 };
 

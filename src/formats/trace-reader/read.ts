@@ -51,7 +51,7 @@ export async function readTrace(
   return reader.finish(rest);
 }
 
-/** `3 rows, as at line 7: memory is not a size ("4 GiG")`. */
+/** `3 rows, first at line 7: memory is not a size ("4 GiG")`. */
 export function describeSkipped({ reason, rows, line, example }: Skipped): string {
   const cell = example === undefined ? '' : ` (${JSON.stringify(example)})`;
   return `${counted(rows, 'row')}, ${rows > 1 ? 'first ' : ''}at line ${line}: ${reason}${cell}`;

@@ -31,7 +31,7 @@ export interface Sheet {
   read(text: string): Row | Fault | undefined;
 }
 
-const NO_VALUE = /^(-|N\/?A|NaN%?|null|)$/i;
+const NO_VALUE = /^(N\/?A|NaN%?|null)$/i;
 /** The columns that may hold the separator. A tag is in the name too. */
 const WIDE = [['tag', 'name'], ['script'], ['env'], ['module']];
 /** Nextflow prints percentages in the user's locale, even between commas. */
@@ -41,7 +41,7 @@ const DECIMAL_COMMA = /(?<=\d),(?=\d%)/g;
 export function sheetAt(line: string): Sheet | undefined {
   if (line.startsWith('{')) return isMap(parsedJson(line)) ? JSON_LINES : undefined;
   for (const separator of SEPARATORS) {
-    const split = splitter(separator);
+    const split = splitter(separator, line.includes(`${separator} `));
     const fields = columnsOf(split(line)).flatMap((column) => column?.field ?? []);
     if (fields.length > 1 && (fields.includes('name') || fields.includes('process')))
       return separated(line, separator, split);
@@ -75,6 +75,7 @@ function separated(header: string, separator: string, split: (text: string) => s
   const columns = columnsOf(headings);
   const wide = WIDE.map((group) => keys.flatMap((key, i) => (group.includes(key) ? i : [])));
   const firstMultiline = keys.findIndex((key) => key === 'script' || key === 'env');
+  const status = columns.slice(0, firstMultiline).find((column) => column?.field === 'status');
   const width = keys.findLastIndex(Boolean) + 1;
   const blank = new RegExp(`^[\\s"${separator}]*$`);
 
@@ -92,6 +93,8 @@ function separated(header: string, separator: string, split: (text: string) => s
     continues(line) {
       if (firstMultiline < 1 || line === header) return false;
       const cells = split(line);
+      // A row with a fault is still a row, and must not vanish into the script above it.
+      if (status && cells.some((cell) => status.read(cell))) return false;
       const lead = cells.slice(0, firstMultiline);
       const starts = cells.length > firstMultiline && /^\S/.test(line);
       return !starts || rowOf(headings, columns, lead) instanceof Fault;
@@ -134,14 +137,22 @@ function rowOf(
   return row;
 }
 
-/** Splits at a separator, but not inside a cell that is wholly quoted. */
-function splitter(separator: string): (text: string) => string[] {
-  const cell = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${separator}]*))[${separator}]`, 'gy');
-  return (text) =>
-    text.includes('"')
+/**
+ * Splits at a separator, but not inside a cell that is wholly quoted. Spaces around a cell are part
+ * of it, unless the header shows that the file is padded.
+ */
+function splitter(separator: string, isPadded: boolean): (text: string) => string[] {
+  const cell = new RegExp(
+    `(?:${isPadded ? ' *' : ''}"([^"]*(?:""[^"]*)*)"|([^${separator}]*))[${separator}]`,
+    'gy',
+  );
+  return (text) => {
+    const cells = text.includes('"')
       ? Array.from(
           `${text}${separator}`.matchAll(cell),
           ([, quoted, plain]) => plain ?? quoted!.replaceAll('""', '"'),
         )
       : text.split(separator);
+    return isPadded ? cells.map((one) => one.trim()) : cells;
+  };
 }
