@@ -1,6 +1,7 @@
 import type { Accelerator, Action, Attempt, Failure, Resources } from 'allot';
 import * as amounts from './amounts.ts';
 import type { Config } from './config.ts';
+import { deeper } from './groovy/limits.ts';
 import { ConfigError, Problem, within } from './groovy/problems.ts';
 import { lineOf, type Node } from './groovy/syntax.ts';
 import { Closure, entryOf, hasEntries, isTrue, type Value } from './groovy/values.ts';
@@ -147,10 +148,11 @@ export class Directives {
 
   #meaning<Meaning>(name: string, read: (value: Value) => Meaning): Chosen<Meaning> | undefined {
     const chosen = this.raw(name);
+    if (!chosen) return undefined;
     try {
-      return chosen && { value: read(chosen.value), reason: chosen.reason, node: chosen.node };
+      return { value: deeper(() => read(chosen.value)), reason: chosen.reason, node: chosen.node };
     } catch (error) {
-      throw error instanceof Problem ? new InvalidValue(chosen!.node!, error) : error;
+      throw error instanceof Problem ? new InvalidValue(chosen.node!, error) : error;
     }
   }
 }

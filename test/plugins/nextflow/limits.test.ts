@@ -18,6 +18,7 @@ test.each([
   ],
   ['wide recursion', `def f(n) { n ? f(n - 1) + f(n - 1) : 1 }; ${closure('f(50)')}`, 'steps'],
   ['an endless loop', closure('while (true) { try { null.a } catch (e) { continue } }'), 'steps'],
+  ['limits that are the task', 'process.resourceLimits = { task }', 'more than 500 deep'],
   ['a huge range', closure('1 in 1..1000000000000'), 'may hold 100000 items'],
   ['a text that doubles', closure('def s = "a"; while (true) s += s'), 'may hold 100000 items'],
   ['a list that doubles', closure('def l = [1]; for (i in 1..60) l = [l, l]; "$l"'), /steps|items/],
