@@ -21,7 +21,7 @@ export async function loadTrace(path: string, warn: (message: string) => void): 
   const file = existsSync(inFolder) ? inFolder : path;
   try {
     // So many records are most of the heap, and V8 would let garbage grow to several times that.
-    if ((await countLines(file)) > MANY_LINES) setFlagsFromString('--heap-growing-percent=30');
+    if ((await countLines(file)) > MANY_LINES) setFlagsFromString('--heap-growing-percent=60');
     const trace = await readTrace(createReadStream(file, 'utf8'), { file });
     for (const rows of trace.skipped) warn(`${file}: could not read ${describeSkipped(rows)}.`);
     return trace;
