@@ -15,6 +15,7 @@ const jobTypeSchema = z.strictObject({
 const configSchema = z.record(z.string(), jobTypeSchema);
 
 /** A job type is a task's name. */
+/** The options of `sched`. */
 export type SchedConfig = z.input<typeof configSchema>;
 
 type Limits = { readonly [name: string]: number | Limits };

@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createTraceFormatter, definePlugin, traceFields } from 'allot';
 import { z } from 'zod';
@@ -19,14 +19,18 @@ export default definePlugin({
       .optional(),
     overwrite: z.boolean().default(false),
   }),
-  setup({ file, overwrite, format, ...layout }, { simulated }) {
+  setup({ file, overwrite, format: given, ...layout }, { simulated, resumed }) {
     if (simulated) return {};
-    const formatter = createTraceFormatter({
-      ...layout,
-      format: format ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'jsonl' : 'table'),
-    });
-    const descriptor = create(file, overwrite);
-    writeFileSync(descriptor, formatter.header);
+    const format = given ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'jsonl' : 'table');
+    const { header } = createTraceFormatter({ ...layout, format });
+    const earlier = resumed && existsSync(file) ? readFileSync(file, 'utf8') : undefined;
+    const goesOn = earlier?.startsWith(header);
+    const descriptor = goesOn ? openSync(file, 'a') : create(file, overwrite);
+    if (!goesOn) writeFileSync(descriptor, header);
+    // A crash may have torn the last row.
+    else if (/.$/.test(earlier!.slice(-1))) writeFileSync(descriptor, '\n');
+    const rowsBefore = goesOn ? earlier!.slice(header.length).match(/.+/g)?.length : 0;
+    const formatter = createTraceFormatter({ ...layout, format, rowsBefore });
     return {
       onTrace: (record) => writeFileSync(descriptor, formatter.row(record)),
       onClose: () => closeSync(descriptor),

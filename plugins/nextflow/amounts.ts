@@ -29,7 +29,7 @@ export const DIRECTIVES: readonly string[] = [
 
 const MOST_CPUS = 2 ** 31 - 1;
 
-export function wholeOf(value: Value): number {
+function wholeOf(value: Value): number {
   return asNumber(cast(value, 'int'));
 }
 

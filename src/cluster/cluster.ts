@@ -8,6 +8,7 @@ import type { Request } from './requests.ts';
 /** A shape, a compiled one, or alternatives of which the first that fits is taken. */
 export type Wanted = Shape | Request | readonly (Shape | Request)[];
 
+/** What goes with a request, beside its shape. */
 export interface MatchOptions {
   /** How to choose among nodes that fit. The default is `first`. */
   strategy?: Strategy;
@@ -15,6 +16,7 @@ export interface MatchOptions {
   consumes?: readonly Consumption[];
 }
 
+/** Whether a request fits now, later or never, and why. */
 export interface Explanation {
   /** `busy` would fit if everything were released and undrained; `impossible` never will. */
   readonly verdict: 'fits' | 'busy' | 'impossible';
@@ -31,6 +33,7 @@ export interface ResourceUsage {
   readonly free: number;
 }
 
+/** How much of each leaf type and meter a cluster has in use. */
 export interface ClusterUsage {
   readonly resources: readonly ResourceUsage[];
   readonly meters: readonly MeterUsage[];

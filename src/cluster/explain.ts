@@ -1,5 +1,6 @@
 // Says why a request does not match, by counting the rejected vertices by reason.
-import { counted, describeShape } from '../model/shape.ts';
+import { counted } from '../model/counted.ts';
+import { describeShape } from '../model/shape.ts';
 import { suggest } from '../model/suggest.ts';
 import { describeTerm, type Term } from '../model/terms.ts';
 import { formatSize, MB } from '../model/units.ts';

@@ -6,10 +6,10 @@ import { globSync, isDynamicPattern } from 'tinyglobby';
 import { checkText } from '../formats/document.ts';
 import { rowsOf } from '../formats/jobspec/rows.ts';
 import { layoutOf } from '../formats/separated.ts';
+import { counted } from '../model/counted.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Row } from '../model/row.ts';
-import { counted } from '../model/shape.ts';
 import { readText } from './files.ts';
 
 const SAMPLED = 2 ** 16;

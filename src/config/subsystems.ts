@@ -6,6 +6,7 @@ import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { readText } from './files.ts';
 
+/** Which of the software that a jobspec requires is missing. */
 export interface SoftwareCheck {
   /** A sentence for each of the jobspec's `requires` that is not met. */
   readonly missing: readonly string[];

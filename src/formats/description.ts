@@ -37,6 +37,7 @@ export interface VertexDescription {
   with?: VertexDescription | readonly VertexDescription[];
 }
 
+/** A cluster in allot's own form: a tree of resources, and meters. */
 export interface ClusterDescription {
   resources?: VertexDescription | readonly VertexDescription[];
   meters?: readonly z.input<typeof meterSchema>[];

@@ -20,6 +20,7 @@ export interface Source {
   readonly complain: Complain;
 }
 
+/** What every reader of text takes. */
 export interface ReadOptions {
   /** The name to give in errors. */
   file?: string;

@@ -101,13 +101,15 @@ interface TraceFormat {
   readonly sep?: string;
   /** `jsonl` is always raw and has no header. Without `fields`, a line is the whole record. */
   readonly format?: 'table' | 'jsonl';
+  /** How many rows the file has already, from which `task_id` counts on. */
+  readonly rowsBefore?: number;
 }
 
 /** The formatter of the `trace-file` plugin, and of a run folder's `trace.tsv`. */
 export function createTraceFormatter(options: TraceFormat = {}): TraceFormatter {
   const { fields = Object.keys(DEFAULT_COLUMNS), raw = false, sep = '\t' } = options;
   const columns = fields.map(columnOf);
-  let rows = 0;
+  let rows = options.rowsBefore ?? 0;
 
   if (options.format === 'jsonl') {
     const chosen = (record: TraceRecord, row: number): object =>
@@ -142,9 +144,14 @@ function quoted(cell: string, sep: string): string {
 
 const ESCAPES: Record<string, string> = { '\t': '\\t', '\n': '\\n', '\r': '\\r' };
 
-/** A backslash keeps text on its row and in its cell, and out of a spreadsheet's formulas. */
+/** A backslash keeps text on its row and in its cell. */
+export function withinCell(text: string): string {
+  return text.replace(/[\\\t\n\r]/g, (char) => ESCAPES[char] ?? `\\${char}`);
+}
+
+/** And out of a spreadsheet's formulas. */
 function escapeText(text: string): string {
-  return text.replace(/^[=+\-@"]|[\\\t\n\r]/g, (char) => ESCAPES[char] ?? `\\${char}`);
+  return withinCell(text).replace(/^[=+\-@"]/, '\\$&');
 }
 
 function formatDate(time: number): string {

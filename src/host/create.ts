@@ -18,7 +18,7 @@ const MOST_WARNINGS_REMEMBERED = 1000;
 /** Sets the plugins up, in order, and tells them of the start. */
 export async function createHost(given: HostOptions = {}): Promise<Host> {
   const options = parse(optionsSchema, given, about('options'));
-  const { clock, causes, simulated, strict, hookTimeout, name } = options;
+  const { clock, causes, simulated, resumed, strict, hookTimeout, name } = options;
   const books = booksOf(options.cluster);
   const site = hostSite(books, booksOf(options.fleet ?? books));
 
@@ -36,6 +36,7 @@ export async function createHost(given: HostOptions = {}): Promise<Host> {
       clock,
       history,
       simulated,
+      resumed,
     };
     await install(plugin, hooks, Object.freeze(context), deadline);
   }

@@ -7,6 +7,7 @@ import type { Rejection } from './rejection.ts';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
+/** What `onFailure` gets. */
 export interface FailureEvent {
   readonly attempt: Attempt;
   readonly failure: Failure;
@@ -16,6 +17,7 @@ export interface FailureEvent {
   readonly next: () => Promise<Attempt | undefined>;
 }
 
+/** What `onFailure` may return. */
 export interface DecisionInput {
   action: Action;
   /** Milliseconds, or text such as `'30s'`. */
@@ -31,7 +33,7 @@ export interface Run {
 }
 
 /** A change of state that leaves no record. */
-export type Step = { readonly attempt: Attempt } & (
+export type Transition = { readonly attempt: Attempt } & (
   | { readonly state: 'waiting'; readonly waitingFor: string }
   | { readonly state: 'running'; readonly nodes: readonly string[] }
   /** A caller gave up its wait or its lease, or a group got its own. A record may never follow. */
@@ -43,12 +45,13 @@ export type Step = { readonly attempt: Attempt } & (
  * secrets. Later releases may add states.
  */
 export type Progress =
-  | (Step & { readonly record: OpenRecord })
+  | (Transition & { readonly record: OpenRecord })
   | { readonly state: 'ended'; readonly attempt: Attempt; readonly record: TraceRecord };
 
 /** `incomplete` means that all went well but for tasks that were ignored. */
 export type RunStatus = 'completed' | 'incomplete' | 'failed' | 'cancelled';
 
+/** What `onClose` gets. */
 export interface Summary extends Run {
   readonly complete: number;
   /** What was passed to `close`, if anything. */

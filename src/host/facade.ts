@@ -69,7 +69,7 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
     async run(task, execute, options = {}) {
       checkOpen();
       const { signal, book = true, failures, adopt, held } = options;
-      const job = {
+      const assignment = {
         task: parseTask(task),
         execute,
         site: siteOf(options),
@@ -79,7 +79,7 @@ export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run)
         adopt: adopt && checkAttempt(adopt),
         held,
       };
-      return track(new TaskRun(lifecycle, job).result());
+      return track(new TaskRun(lifecycle, assignment).result());
     },
 
     async prepare(task, failures = []) {

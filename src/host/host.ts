@@ -10,11 +10,13 @@ import type { Verdict } from './lifecycle.ts';
 import type { Executor, TaskResult } from './run.ts';
 import type { Group } from './site.ts';
 
+/** The options of `host.acquire`. */
 export interface AcquireOptions {
   /** Cancels the wait. */
   signal?: AbortSignal;
 }
 
+/** The options of `host.acquireGroup`. */
 export interface GroupOptions extends AcquireOptions {
   /** Fit and book inside this group's allocation, not the host's cluster. */
   group?: Group;
@@ -25,6 +27,7 @@ export interface GroupOptions extends AcquireOptions {
   held?: readonly Unit[];
 }
 
+/** The options of `host.run`. */
 export interface RunOptions extends GroupOptions {
   /** With `false`, the task books nothing and never waits. */
   book?: boolean;

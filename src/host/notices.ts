@@ -2,7 +2,7 @@ import type { Attempt } from '../model/attempt.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { inheritedSecrets, secretsIn } from '../model/secrets.ts';
-import type { Progress, Run, RunStatus, Step } from './events.ts';
+import type { Progress, Run, RunStatus, Transition } from './events.ts';
 import type { Hooks } from './hooks.ts';
 import { type Ending, openRecordOf, recordOf } from './records.ts';
 import { andThen, type Soon } from './soon.ts';
@@ -36,10 +36,13 @@ export class Notices {
   }
 
   /** The event is made only if someone listens. */
-  progress(make: () => Step): void {
+  progress(make: () => Transition): void {
     if (!this.#hooks.isTapped('onProgress')) return;
-    const step = make();
-    this.#tell({ ...step, record: openRecordOf(step.attempt, this.secretsOf(step.attempt)) });
+    const transition = make();
+    this.#tell({
+      ...transition,
+      record: openRecordOf(transition.attempt, this.secretsOf(transition.attempt)),
+    });
   }
 
   /** What must be masked in all that is said of an attempt. */

@@ -9,6 +9,7 @@ import { causesSchema } from './causes.ts';
 import { type Clock, systemClock } from './clock.ts';
 import { isPlugin, type Plugin } from './plugin.ts';
 
+/** The options of `createHost`. */
 export interface HostOptions {
   /** They run in this order, and the later one has the last word. */
   plugins?: readonly Plugin[];
@@ -24,6 +25,8 @@ export interface HostOptions {
   clock?: Clock;
   /** Tells plugins that nothing really runs. */
   simulated?: boolean;
+  /** Tells plugins that this host goes on with an earlier run. */
+  resumed?: boolean;
   /** Makes an exporter's failure an error, not a warning. */
   strict?: boolean;
   /** The run's name, for exporters. */
@@ -54,6 +57,7 @@ export const optionsSchema = z.strictObject({
   strategy: z.enum(STRATEGIES).default('first'),
   clock: z.custom<Clock>().default(systemClock),
   simulated: z.boolean().default(false),
+  resumed: z.boolean().default(false),
   strict: z.boolean().default(false),
   name: z.string().optional(),
   hookTimeout: duration.default(30_000),

@@ -10,6 +10,7 @@ import { type Awaitable, HOOK_NAMES, type HookName, type Taps } from './events.t
 import { type Deadline, guard } from './guard.ts';
 import type { Hooks } from './hooks.ts';
 
+/** What a plugin's `setup` is told of its host. */
 export interface PluginContext {
   /** Tells the user, under the plugin's name. The same words are said only once. */
   readonly warn: (message: string) => void;
@@ -18,6 +19,8 @@ export interface PluginContext {
   readonly history: readonly TraceRecord[];
   /** True when nothing really runs. An exporter must then send and write nothing. */
   readonly simulated: boolean;
+  /** True when the host goes on with an earlier run, whose records are in `history`. */
+  readonly resumed?: boolean;
   /** True under `allot export`: the records are from the past, and no task waits on `onTrace`. */
   readonly backfill?: boolean;
 }
@@ -56,6 +59,7 @@ type WithOptions<Schema extends z.ZodType, Member> = Member extends (input: infe
   ? (options: z.output<Schema>, input: In) => Out
   : never;
 
+/** What `definePlugin` takes. */
 export interface PluginDefinition<Schema extends z.ZodType> extends Pick<
   Plugin,
   'name' | 'enforce'

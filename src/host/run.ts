@@ -20,6 +20,7 @@ import type { Soon } from './soon.ts';
 /** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
 export type Executor = (attempt: Attempt, lease: Lease) => Awaitable<Outcome | undefined | void>;
 
+/** How a task that `host.run` drove has ended. */
 export interface TaskResult {
   /** Later releases may add statuses. */
   readonly status: 'completed' | 'failed' | 'ignored' | 'cancelled';
@@ -30,7 +31,7 @@ export interface TaskResult {
   readonly attempts: readonly TraceRecord[];
 }
 
-export interface Job {
+export interface Assignment {
   readonly task: Task;
   readonly execute: Executor;
   readonly site: Site;
@@ -53,15 +54,15 @@ const NO_FAILURES = Object.freeze([]);
 /** Nothing here awaits unless there is something to wait for, so a task starts at the size just chosen. */
 export class TaskRun {
   readonly #lifecycle: Lifecycle;
-  readonly #job: Job;
+  readonly #assignment: Assignment;
   #ticket: Ticket;
   /** The attempt in hand, as last sized. */
   #attempt!: Attempt;
 
-  constructor(lifecycle: Lifecycle, job: Job) {
+  constructor(lifecycle: Lifecycle, assignment: Assignment) {
     this.#lifecycle = lifecycle;
-    this.#job = job;
-    this.#ticket = this.#admission.ticket(job.site.depth, job.signal);
+    this.#assignment = assignment;
+    this.#ticket = this.#admission.ticket(assignment.site.depth, assignment.signal);
   }
 
   get #admission(): Admission {
@@ -69,11 +70,11 @@ export class TaskRun {
   }
 
   get #isCancelled(): boolean {
-    return this.#admission.closed || this.#job.signal?.aborted === true;
+    return this.#admission.closed || this.#assignment.signal?.aborted === true;
   }
 
   async result(): Promise<TaskResult> {
-    const { task, site, signal, adopt, failures: earlier = NO_FAILURES } = this.#job;
+    const { task, site, signal, adopt, failures: earlier = NO_FAILURES } = this.#assignment;
     const attempts: TraceRecord[] = [];
     let identity: Identity | undefined = this.#lifecycle.identify(task, earlier);
 
@@ -103,7 +104,7 @@ export class TaskRun {
 
   /** With no identity, repeats the attempt in hand without sizing it. */
   async #attemptOnce(identity?: Identity): Promise<Ended> {
-    const { site, books } = this.#job;
+    const { site, books } = this.#assignment;
     let lease: HeldLease | undefined;
     try {
       // A task that had to wait is sized again when its turn comes, and waits on if it then differs.
@@ -136,7 +137,7 @@ export class TaskRun {
 
   /** It is booked even if the task is cancelled, since it occupies its capacity until it has stopped. */
   #adopt(attempt: Attempt): Promise<Ended> {
-    const { site, books, held = [] } = this.#job;
+    const { site, books, held = [] } = this.#assignment;
     const bookings = books
       ? site.booker.alreadyHeld(attempt, held)
       : site.booker.nothingFor(attempt);
@@ -152,12 +153,12 @@ export class TaskRun {
   }
 
   async #execute(held: HeldLease): Promise<Ended> {
-    const { site, signal } = this.#job;
+    const { site, signal } = this.#assignment;
     if (signal?.aborted) held.cancel();
     const stopListening = onAbort(signal, () => held.cancel());
     let outcome: ParsedOutcome;
     try {
-      outcome = parseOutcome(await this.#job.execute(held.attempt, held));
+      outcome = parseOutcome(await this.#assignment.execute(held.attempt, held));
     } catch (thrown) {
       outcome = { exitCode: 1, message: messageOf(thrown) };
     }

@@ -99,3 +99,13 @@ function labelsOf({ labels }: Pick<Task, 'labels'>): readonly string[] {
 function namesOf({ name }: Pick<Task, 'name'>): string[] {
   return name.includes(':') ? [name.slice(name.lastIndexOf(':') + 1), name] : [name];
 }
+
+/** A pattern for just this name, in Java and JavaScript alike. A selector's ends are trimmed, and it is a key. */
+export function patternFor(name: string): string {
+  return name
+    .replace(/[\\^$.*+?()[\]{}|]|^!/g, '\\$&')
+    .replace(/[\p{Cc}\p{Zl}\p{Zp}]|^\s|\s$|^_(?=_proto__$)/gu, (char) => {
+      const code = char.charCodeAt(0).toString(16);
+      return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
+    });
+}

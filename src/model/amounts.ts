@@ -69,7 +69,7 @@ function leavesOf(vertex: Shape, type: string, times = 1): [leaf: Shape, times: 
 }
 
 /** The least of a type that lies beneath a vertex. */
-function leastOf(vertex: Shape, type: string): number {
+function leastBeneath(vertex: Shape, type: string): number {
   const sizeOf = isBytes(type) ? leastBytesOf : timesOf;
   return leavesOf(vertex, type).reduce((sum, [leaf, times]) => sum + sizeOf(leaf) * times, 0);
 }
@@ -79,7 +79,8 @@ export function measure(shape: Shape): Resources {
   const [, anchors] = anchored(shape);
   const [cpus, memory, disk, count] = LEAF_FIELDS.map(
     (field) =>
-      Math.max(...anchors.map(({ vertex }) => leastOf(vertex, LEAF_TYPES[field]))) || undefined,
+      Math.max(...anchors.map(({ vertex }) => leastBeneath(vertex, LEAF_TYPES[field]))) ||
+      undefined,
   );
   return defined({ cpus, memory, disk, accelerator: count === undefined ? undefined : { count } });
 }
@@ -95,7 +96,7 @@ export function declaredBy(shape: Shape, resources: Resources = {}): Resources {
 /** All that a shape takes of one resource, or would if the resource were booked. */
 export function totalOf(shape: Shape, resources: Resources, field: LeafField): number {
   return (
-    leastOf({ with: shape }, LEAF_TYPES[field]) ||
+    leastBeneath({ with: shape }, LEAF_TYPES[field]) ||
     (amountOf(resources, field) ?? 0) * copiesOf(shape)
   );
 }

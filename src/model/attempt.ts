@@ -56,6 +56,7 @@ export function draftOf(attempt: Attempt): Draft {
 /** What follows a failure. Later releases may add more. */
 export const ACTIONS = ['retry', 'ignore', 'finish', 'terminate'] as const;
 
+/** What follows a failure. Later releases may add more. */
 export type Action = (typeof ACTIONS)[number];
 
 /** What a policy decides about a failure. */

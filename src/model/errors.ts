@@ -12,6 +12,7 @@ export const ERROR_CODES = [
   'run-folder',
 ] as const;
 
+/** The `code` of an {@link AllotError}. Later releases may add more. */
 export type ErrorCode = (typeof ERROR_CODES)[number];
 
 /** Where an error arose, as far as that is known. */

@@ -10,6 +10,7 @@ interface StageBase {
   readonly dependsOn: readonly number[];
 }
 
+/** The tasks of one entry: one for each of its rows and replicas. */
 export interface TaskStage extends StageBase {
   readonly tasks: readonly Task[];
   /** Whether the tasks book nothing. */
@@ -22,6 +23,7 @@ export interface TaskStage extends StageBase {
   readonly allowFailed?: boolean;
 }
 
+/** Stages that run within one allocation. */
 export interface GroupStage extends StageBase {
   /** What the group holds for its stages. */
   readonly group: Task;

@@ -14,6 +14,7 @@ export const CAUSES = [
   'error',
 ] as const;
 
+/** Why an attempt failed. Later releases may add more. */
 export type Cause = (typeof CAUSES)[number];
 
 const measured = z.number().min(0).optional();

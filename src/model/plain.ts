@@ -14,3 +14,12 @@ export function defined<T extends object>(fields: T): T {
   for (const key in fields) if (fields[key] !== undefined) copy[key] = fields[key];
   return copy;
 }
+
+/** Undefined for text that is not JSON. */
+export function parsedJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { counted } from './counted.ts';
 import { duration, orShort, size, word } from './schema.ts';
-import { counted } from './shape.ts';
 import { formatDuration, formatSize } from './units.ts';
 
 const accelerator = z.strictObject({

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Count, countSchema, leastOf } from './count.ts';
+import { counted } from './counted.ts';
 import { invalid } from './errors.ts';
 import { LIMITS } from './limits.ts';
 import { listOf, numberOrText, reading, readSaneSize, word } from './schema.ts';
@@ -53,12 +54,6 @@ export function bytesIn({ type, size, unit }: Shape): number | undefined {
 /** The least bytes that a memory or disk leaf asks for. */
 export function leastBytesOf(leaf: Shape): number {
   return bytesIn(leaf) ?? timesOf(leaf) * (bytesPer(leaf.unit ?? '') ?? GB);
-}
-
-/** `4 cores`, `1 gpu`. */
-export function counted(count: number, type: string): string {
-  if (count === 1 || /[^s]s$|chassis$/.test(type)) return `${count} ${type}`;
-  return `${count} ${type}${/(ch|sh|ss|x)$/.test(type) ? 'es' : 's'}`;
 }
 
 /** `2 nodes with 8 cores, 32 GB memory`. */

@@ -10,12 +10,12 @@ const id = z.union([z.string(), z.number()]).transform(String);
 const ids = z.union([id, z.array(id)]);
 
 /** Resource ids by type, either directly or under a role. */
-export const usesSchema = z.record(
+const usesSchema = z.record(
   word,
   z.union([ids, z.record(word, ids)], { error: 'must be an id, a list of ids, or a map of them.' }),
 );
 
-export const commandSchema = z.union([word, z.array(text).min(1)], {
+const commandSchema = z.union([word, z.array(text).min(1)], {
   error: 'must be a script, or a list of a program and its arguments.',
 });
 

@@ -33,6 +33,7 @@ export interface LogicTerm {
   name?: string;
 }
 
+/** A test of a vertex's attributes, as in a shape's `requires`. */
 export type Term = FieldTerm | LogicTerm;
 
 export function asList<T>(value: T | readonly T[] | undefined): readonly T[] {

@@ -1,6 +1,8 @@
 import { invalid } from './errors.ts';
 
+/** 1024² bytes. */
 export const MB: number = 1024 ** 2;
+/** 1024³ bytes. */
 export const GB: number = 1024 ** 3;
 
 const SIZE_UNITS = ['B', 'KB', 'MB', 'GB', 'TB', 'PB', 'EB'] as const;
@@ -14,8 +16,8 @@ const BYTES_PER = new Map<string, number>(
 );
 
 const SECOND = 1000;
-const MINUTE = 60 * SECOND;
-const HOUR = 60 * MINUTE;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
 
 const TIME_UNITS = new Map<string, number>(

@@ -12,6 +12,7 @@ import { outcomeOf, scriptSchema } from './script.ts';
 /** A task with what will happen to it. With neither `outcomes` nor `needs`, it succeeds in a minute. */
 export type SimulatedTask = TaskInput & z.input<typeof scriptSchema>;
 
+/** The options of `simulate`: the host's, and these. */
 export interface SimulationOptions extends Omit<HostOptions, 'clock' | 'simulated' | 'warn'> {
   /** A task that is still being retried after so many attempts is cancelled. The default is 100. */
   maxAttempts?: number;
@@ -19,6 +20,7 @@ export interface SimulationOptions extends Omit<HostOptions, 'clock' | 'simulate
   start?: number;
 }
 
+/** What a simulation did. */
 export interface SimulationResult extends TaskResult {
   /** Whether it was cancelled at `maxAttempts`. */
   readonly endless: boolean;

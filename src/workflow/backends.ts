@@ -4,10 +4,10 @@ import type { Backend } from '../executors/backend.ts';
 import { booksOf } from '../formats/cluster.ts';
 import type { HostOptions } from '../host/options.ts';
 import { type SlurmOptions, slurmSchema } from '../kit/config.ts';
+import { counted } from '../model/counted.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { about, parse } from '../model/schema.ts';
-import { counted } from '../model/shape.ts';
 import type { ExecutorName } from './entries.ts';
 import type { Past } from './past.ts';
 

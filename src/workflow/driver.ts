@@ -1,27 +1,22 @@
 // Hands each task of a workflow to the host once what it needs has ended, and holds its groups.
-import type { Host } from '../host/host.ts';
 import type { Lease } from '../host/lease.ts';
-import type { HostOptions } from '../host/options.ts';
 import type { Executor, TaskResult } from '../host/run.ts';
 import type { Attempt } from '../model/attempt.ts';
-import { AllotError } from '../model/errors.ts';
 import type { GroupStage } from '../model/jobspec.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { type Task, titleOf } from '../model/task.ts';
-import { formatDuration } from '../model/units.ts';
-import { systemClock } from '../host/clock.ts';
 import { adoptionOf } from './adoption.ts';
-import { type Ending, Ends, obstacleOf } from './ends.ts';
+import { type TaskEnding, Ends, obstacleOf } from './ends.ts';
 import type { Entry } from './entries.ts';
-import type { Fingerprints } from './fingerprints.ts';
-import { inheritanceOf, inheriting } from './inherit.ts';
+import { holdGroup } from './groups.ts';
+import { inheriting } from './inherit.ts';
 import { measureInputs } from './inputs.ts';
 import { findMisfits } from './misfits.ts';
-import type { OpenAttempt, Past } from './past.ts';
-import type { Plan } from './plan.ts';
+import type { OpenAttempt } from './past.ts';
 import { ReadyTasks } from './ready.ts';
 import type { WorkflowTask } from './result.ts';
 import { Activity, Scope } from './scope.ts';
+import type { Setup } from './setup.ts';
 import type { LinkedStage, Step } from './steps.ts';
 
 /** How attempts are carried out: for real, or in a dry run. */
@@ -30,13 +25,8 @@ export interface Attempts {
   adopt(open: OpenAttempt, attempt: Attempt, lease: Lease): Promise<Outcome>;
 }
 
-export interface DriverParts {
-  readonly host: Host;
-  readonly hostOptions: HostOptions;
+export interface DriverParts extends Setup {
   readonly attempts: Attempts;
-  readonly past: Past;
-  readonly plan: Plan;
-  readonly fingerprints: Fingerprints;
   readonly keepGoing: boolean;
   readonly onGroup?: (entry: Entry<'group'>) => void;
   readonly onEnd?: (task: WorkflowTask) => void;
@@ -104,7 +94,7 @@ export class Driver {
   }
 
   /** What is adopted waits for nothing, and so has its capacity booked before anything new starts. */
-  async #runStep(step: Step, scope: Scope): Promise<Ending> {
+  async #runStep(step: Step, scope: Scope): Promise<TaskEnding> {
     const { plan, fingerprints } = this.#parts;
     const { open, attempts: earlier = [] } = plan.kept.get(step) ?? {};
     if (!open) {
@@ -163,74 +153,28 @@ export class Driver {
     return { ...again, attempts: [...adopted.attempts, ...again.attempts] };
   }
 
-  async #runGroup(stage: GroupStage, linked: LinkedStage, outer: Scope): Promise<void> {
-    const {
-      past,
-      plan,
-      onGroup,
-      hostOptions: { clock = systemClock },
-    } = this.#parts;
+  async #runGroup({ group }: GroupStage, linked: LinkedStage, outer: Scope): Promise<void> {
+    const { past, plan } = this.#parts;
     const scope = new Scope(outer);
-    const declared = inheriting(stage.group, outer.inheritance);
-    const held = linked.steps.some((step) => plan.kept.get(step)?.open)
-      ? past.groups.get(declared.id!)
-      : undefined;
-    if (held ?? (await this.#isWanted(linked, declared, scope)))
-      await this.#acquire(declared, scope, held);
-    if (!scope.group) return this.#runStages(linked.inner, scope);
-
-    const entry = held ?? {
-      type: 'group',
-      id: declared.id!,
-      units: scope.group.allocation.units,
-      time: clock.now(),
-    };
-    onGroup?.(entry);
-    const time = declared.resources?.time;
-    const expire = (): void => {
-      const reason = `group ${stage.name} ran past its ${formatDuration(time!)}`;
-      scope.stop('terminate', reason);
-      this.#fail(reason);
-    };
-    const stopTimer =
-      time === undefined ? undefined : clock.after(entry.time + time - clock.now(), expire);
+    const declared = inheriting(group, outer.inheritance);
+    const isAdopted = linked.steps.some((step) => plan.kept.get(step)?.open);
+    const held = isAdopted ? past.groups.get(group.id!) : undefined;
+    const parts = { ...this.#parts, fail: (reason: string) => this.#fail(reason) };
+    const isWanted = held ?? (await this.#isWanted(linked, declared, scope));
+    const release = isWanted ? await holdGroup(declared, scope, held, parts) : undefined;
     await this.#runStages(linked.inner, scope);
-    stopTimer?.();
-    scope.group.release();
+    release?.();
   }
 
   /** Waits for what a group needs, and says whether any of its tasks may then run. */
   async #isWanted({ needs, steps }: LinkedStage, declared: Task, scope: Scope): Promise<boolean> {
     const obstacle = await this.ends.after(needs);
     await this.#ready.turnOf(declared);
-    return (
-      !scope.stopped &&
-      !scope.refusal &&
-      (!obstacle || steps.some(({ stage }) => stage.allowFailed))
-    );
-  }
-
-  async #acquire(declared: Task, scope: Scope, held?: Entry<'group'>): Promise<void> {
-    const wait = new Activity(held !== undefined);
-    const options = {
-      signal: wait.controller.signal,
-      group: scope.outer!.group,
-      held: held?.units,
-    };
-    try {
-      scope.group = await scope.during(wait, () =>
-        this.#parts.host.acquireGroup(declared, options),
-      );
-      scope.inheritance = inheritanceOf(declared, scope.group);
-    } catch (error) {
-      if (!(error instanceof AllotError)) throw error;
-      if (wait.reason) return;
-      scope.refusal = error;
-      this.#fail(`group ${declared.name} was refused`);
-    }
+    if (scope.stopped ?? scope.refusal) return false;
+    return !obstacle || steps.some(({ stage }) => stage.allowFailed);
   }
 }
 
-function skipped(reason: string): Ending {
+function skipped(reason: string): TaskEnding {
   return { status: 'skipped', reason, attempts: [] };
 }

@@ -4,7 +4,7 @@ import { titleOf } from '../model/task.ts';
 import type { WorkflowTask } from './result.ts';
 import { type Barrier, perBarrier, type Step } from './steps.ts';
 
-export type Ending = Omit<WorkflowTask, 'id' | 'name' | 'tag'>;
+export type TaskEnding = Omit<WorkflowTask, 'id' | 'name' | 'tag'>;
 
 /** What a step's dependents are told: undefined if they may run, else why they may not. */
 export type Obstacle = string | undefined;
@@ -29,7 +29,7 @@ export class Ends {
     return this.#ended.get(step);
   }
 
-  set(step: Step, ending: Ending): WorkflowTask {
+  set(step: Step, ending: TaskEnding): WorkflowTask {
     const { id, name, tag, env } = step.task;
     const words = masked({ name, tag, reason: ending.reason }, [
       ...this.#secrets,

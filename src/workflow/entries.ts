@@ -14,7 +14,7 @@ export const EXECUTORS = ['local', 'slurm'] as const;
 export type ExecutorName = (typeof EXECUTORS)[number];
 
 /** What was decided about an attempt. The rest follows from its task, and may hold secrets. */
-export type Sizing = Omit<Attempt, 'task' | 'failures' | 'env' | 'alternatives'>;
+export type StoredAttempt = Omit<Attempt, 'task' | 'failures' | 'env' | 'alternatives'>;
 
 const executor = z.enum(EXECUTORS);
 const time = z.number();
@@ -53,7 +53,7 @@ const start = z.object({
   type: z.literal('start'),
   name: z.string(),
   tag: z.string().optional(),
-  attempt: having<Sizing>({
+  attempt: having<StoredAttempt>({
     id,
     taskId: id,
     number: z.int(),

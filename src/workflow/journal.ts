@@ -3,6 +3,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { parsedJson } from '../model/plain.ts';
 import { isMap } from '../model/schema.ts';
 import { entrySchema, JOURNAL_VERSION, type JournalEntry } from './entries.ts';
 
@@ -52,7 +53,7 @@ async function* chunksOf(file: string): AsyncGenerator<Buffer> {
 function entryOf(text: string, file: string, line: number): JournalEntry {
   const refuse = (problem: string): AllotError =>
     new AllotError('run-folder', problem, { file, line });
-  const value = parsed(text);
+  const value = parsedJson(text);
   if (isMap(value) && value.type === 'run' && Number(value.version) > JOURNAL_VERSION) {
     const versions = `${Number(value.version)}, and this allot reads up to ${JOURNAL_VERSION}`;
     throw refuse(`the journal's format is version ${versions}. Upgrade allot.`);
@@ -62,12 +63,4 @@ function entryOf(text: string, file: string, line: number): JournalEntry {
   throw refuse(
     'this line is damaged. Nothing was changed. Restore the file, or delete the line: what it recorded may then run again.',
   );
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

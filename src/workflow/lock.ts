@@ -14,9 +14,10 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { birthOf } from '../executors/local/proc.ts';
 import { AllotError } from '../model/errors.ts';
+import { parsedJson } from '../model/plain.ts';
 import { formatDuration } from '../model/units.ts';
 
-export const DRIVERS = 'drivers';
+const DRIVERS = 'drivers';
 
 const BEAT = 5000;
 /** A driver on another host is taken for dead after so long with no beat. NFS caches dates for a minute. */
@@ -30,8 +31,6 @@ const holderSchema = z.object({
   birth: z.string(),
   left: z.boolean(),
 });
-
-type Holder = z.output<typeof holderSchema>;
 
 function lastIn(dir: string): number {
   const folder = join(dir, DRIVERS);
@@ -50,7 +49,7 @@ export function liveDriverOf(
   if (number === 0) return undefined;
   const file = join(dir, DRIVERS, `${number}`);
   const silence = Math.max(0, now - statSync(file).mtimeMs);
-  const holder = holderIn(file);
+  const holder = holderSchema.safeParse(parsedJson(readFileSync(file, 'utf8'))).data;
   if (!holder) return silence < EMPTY ? 'a process that is just starting' : undefined;
   if (holder.left) return undefined;
   if (holder.hostname === hostname())
@@ -59,14 +58,6 @@ export function liveDriverOf(
   return silence < SILENCE
     ? `process ${holder.pid} on ${holder.hostname} (if that is dead, this passes in ${wait})`
     : undefined;
-}
-
-function holderIn(file: string): Holder | undefined {
-  try {
-    return holderSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
-  } catch {
-    return undefined;
-  }
 }
 
 export class Lock {

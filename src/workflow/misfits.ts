@@ -5,7 +5,7 @@ import type { HostOptions } from '../host/options.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
-import type { Ending } from './ends.ts';
+import type { TaskEnding } from './ends.ts';
 import type { LinkedStage } from './steps.ts';
 
 /** How the first task of each such stage ends. Only a task's refusal is recorded: a group has no records. */
@@ -13,8 +13,8 @@ export async function findMisfits(
   stages: readonly LinkedStage[],
   host: Host,
   { cluster, fleet }: Pick<HostOptions, 'cluster' | 'fleet'>,
-): Promise<Map<LinkedStage, Ending>> {
-  const misfits = new Map<LinkedStage, Ending>();
+): Promise<Map<LinkedStage, TaskEnding>> {
+  const misfits = new Map<LinkedStage, TaskEnding>();
   if (stages.length === 0) return misfits;
   const bare = await createHost({ cluster, fleet });
   let last: TraceRecord | undefined;

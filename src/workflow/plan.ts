@@ -12,12 +12,14 @@ export interface Plan {
   readonly reasons: ReadonlyMap<Step, string>;
   /** Attempts that may be running for a task which has changed or gone. */
   readonly stale: readonly OpenAttempt[];
+  readonly warning?: string;
 }
 
 /** `steps` must each come after those that they need. */
 export function planFor(steps: readonly Step[], past: Past, fingerprints: Fingerprints): Plan {
   const kept = new Map<Step, TaskPast>();
   const reasons = new Map<Step, string>();
+  const unchecked: string[] = [];
   const ids = new Set(steps.map(({ task }) => task.id));
   const goneTitles = new Set(
     [...past.tasks].flatMap(([id, { start }]) => (ids.has(id) ? [] : titleOf(start))),
@@ -33,10 +35,15 @@ export function planFor(steps: readonly Step[], past: Past, fingerprints: Finger
     if (before.ended === 'ignored') return 'it failed and was ignored';
     const unfinished = step.needs.map(unfinishedIn).find(Boolean);
     if (unfinished) return `it depends on ${titleOf(unfinished.task)}, which will run`;
-    return changeBetween(
-      before.start.fingerprint,
-      fingerprints.of(step, measureInputs(step, fingerprints.dir)),
-    );
+    const inputs = measureInputs(step, fingerprints.dir);
+    const { fingerprint } = before.start;
+    const now = fingerprints.of(step, inputs);
+    if (!inputs?.problem) return changeBetween(fingerprint, now);
+    // With an input gone, as after a clean-up, to run it again could only fail.
+    const change = changeBetween(fingerprint, { ...now, inputs: fingerprint.inputs });
+    if (!change && before.ended)
+      unchecked.push(`${titleOf(before.start)} stays completed, though ${inputs.problem}`);
+    return change;
   };
 
   for (const step of steps) {
@@ -48,5 +55,12 @@ export function planFor(steps: readonly Step[], past: Past, fingerprints: Finger
       fingerprints.completedBy.set(step.task.id!, before!.start.attempt.id);
   }
   const adopted = new Set([...kept.values()].map(({ open }) => open));
-  return { kept, reasons, stale: [...past.open.values()].filter((open) => !adopted.has(open)) };
+  const more = unchecked.length > 1 ? ` So do ${unchecked.length - 1} more.` : '';
+  const warning = unchecked[0] && unchecked[0] + more;
+  return {
+    kept,
+    reasons,
+    warning,
+    stale: [...past.open.values()].filter((open) => !adopted.has(open)),
+  };
 }

@@ -6,6 +6,7 @@ import type { TraceRecord } from '../model/record.ts';
 /** A `skipped` task never started. Later releases may add statuses. */
 export type TaskStatus = TaskResult['status'] | 'skipped';
 
+/** How one task of a workflow has ended. */
 export interface WorkflowTask {
   readonly id: string;
   readonly name: string;
@@ -20,6 +21,7 @@ export interface WorkflowTask {
   readonly attempts: readonly TraceRecord[];
 }
 
+/** How a workflow's run has ended. */
 export interface WorkflowResult {
   readonly status: RunStatus;
   /** The run folder. */

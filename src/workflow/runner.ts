@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Backend, Berth } from '../executors/backend.ts';
+import { withinCell } from '../formats/trace.ts';
 import { onAbort } from '../host/abort.ts';
 import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -17,13 +18,6 @@ import { type RunFolder, workdirFor } from './folder.ts';
 import { measureInputs } from './inputs.ts';
 import type { OpenAttempt } from './past.ts';
 import type { Step } from './steps.ts';
-
-const ESCAPES: Readonly<Record<string, string>> = {
-  '\t': '\\t',
-  '\n': '\\n',
-  '\r': '\\r',
-  '\\': '\\\\',
-};
 
 export class Runner {
   readonly #folder: RunFolder;
@@ -120,7 +114,7 @@ export class Runner {
     const lines = { succeeded: '', failed: '' };
     for (const { task, row } of new Set(needs.flat())) {
       const cells = [task.name, ...(row ? Object.values(row) : [task.tag ?? ''])];
-      const escaped = cells.map((cell) => cell.replace(/[\t\n\r\\]/g, (char) => ESCAPES[char]!));
+      const escaped = cells.map(withinCell);
       lines[this.#fingerprints.completedBy.has(task.id!) ? 'succeeded' : 'failed'] +=
         `${escaped.join('\t')}\n`;
     }

@@ -17,6 +17,7 @@ import { type Plan, planFor } from './plan.ts';
 import type { WorkflowTask } from './result.ts';
 import { link, type LinkedStage, type Step } from './steps.ts';
 
+/** The options of `runWorkflow`: the host's, and these. */
 export interface WorkflowOptions extends HostOptions {
   /** The run folder. The default is a new one under `allot-runs`. */
   dir?: string;
@@ -80,11 +81,13 @@ export async function setUp(
     cluster: main.cluster,
     plugins: [...plugins, ...main.plugins],
     history: [...history, ...past.records],
+    resumed: past.run !== undefined,
   };
 
   const { stages, steps } = link(jobspec.stages);
   const fingerprints = new Fingerprints(jobspec.dir);
   const plan = planFor(steps, past, fingerprints);
+  if (plan.warning) warn(plan.warning);
   const host = await createHost(hostOptions);
   return { host, hostOptions, backends, stages, steps: stepsIn(stages), past, plan, fingerprints };
 }

@@ -1,8 +1,8 @@
 // Requests for each process, from what its tasks used.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import { counted } from '../../model/counted.ts';
 import { groupBy } from '../../model/group-by.ts';
 import type { Resources } from '../../model/resources.ts';
-import { counted } from '../../model/shape.ts';
 import { declarations } from '../replay/job.ts';
 import {
   cpusFor,

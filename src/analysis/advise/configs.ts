@@ -2,10 +2,10 @@
 import { Document, isScalar, type YAMLMap } from 'yaml';
 import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
 import type { Plugin } from '../../host/plugin.ts';
+import { patternFor } from '../../kit/selectors.ts';
 import { defined } from '../../model/plain.ts';
-import { GB, MB } from '../../model/units.ts';
+import { GB, MB, MINUTE } from '../../model/units.ts';
 import { type Advice, RETRIES, SHORTAGE_EXITS } from './advise.ts';
-import { MINUTE } from './sizing.ts';
 
 const NEXTFLOW_HEAD = `// Written by allot advise. Use it with: nextflow run -c THIS_FILE
 // Lower requests need retries, so each block replaces your errorStrategy and maxRetries.
@@ -22,7 +22,7 @@ export function nextflowConfig(all: readonly Advice[]): string {
 
   const blocks = all.map((advice) => {
     const { process, cpus, memory, time, otherwise, evidence } = advice;
-    const selector = `withName: '${patternOf(process).replace(/['\\]/g, '\\$&')}'`;
+    const selector = `withName: '${patternFor(process).replace(/['\\]/g, '\\$&')}'`;
     const comments = evidence.map((line) => `// ${line}`);
     if (!hasAmounts(advice)) return [`// No advice for ${selector}`, ...comments];
     const settings = [
@@ -44,7 +44,7 @@ export function allotConfig(all: readonly Advice[]): string {
     const map = document.createNode({}) as YAMLMap;
     for (const advice of advised) {
       const settings = document.createNode(settingsOf(advice), { flow: true });
-      map.items.push(document.createPair(patternOf(advice.process), settings));
+      map.items.push(document.createPair(patternFor(advice.process), settings));
     }
     return map;
   };
@@ -94,16 +94,6 @@ export function pluginOf(all: readonly Advice[]): Plugin {
 
 function hasAmounts({ cpus, memory, time }: Advice): boolean {
   return Boolean(cpus ?? memory ?? time);
-}
-
-/** A pattern for just this name, in Java and JavaScript alike. A selector's ends are trimmed, and it is a key. */
-function patternOf(name: string): string {
-  return name
-    .replace(/[\\^$.*+?()[\]{}|]|^!/g, '\\$&')
-    .replace(/[\p{Cc}\p{Zl}\p{Zp}]|^\s|\s$|^_(?=_proto__$)/gu, (char) => {
-      const code = char.charCodeAt(0).toString(16);
-      return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
-    });
 }
 
 function sizeText(bytes: number): string {

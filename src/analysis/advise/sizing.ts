@@ -1,12 +1,11 @@
 // The first request of a process, for each resource. docs/traces.md gives the reasons for each rule.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import { counted } from '../../model/counted.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { Resources } from '../../model/resources.ts';
-import { counted } from '../../model/shape.ts';
-import { formatDuration, formatSize, GB, MB } from '../../model/units.ts';
+import { formatDuration, formatSize, GB, MB, MINUTE } from '../../model/units.ts';
 import { busyCpusOf, runtimeOf } from '../replay/account.ts';
 
-export const MINUTE = 60_000;
 const LEAST = { memory: 512 * MB, time: 30 * MINUTE };
 /** A JVM is commonly given this share of the request as its heap. */
 const NEAR_REQUEST = 0.8;

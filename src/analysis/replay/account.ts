@@ -1,7 +1,7 @@
 // What attempts reserved, used and wasted. Recorded and replayed attempts are counted alike.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { GB } from '../../model/units.ts';
+import { GB, HOUR } from '../../model/units.ts';
 
 export const MEASURES = ['memory', 'cpu', 'gpu'] as const;
 
@@ -36,8 +36,6 @@ export interface Accounts {
   /** Worst first: by wasted money if there are prices, else by wasted memory. */
   readonly processes: readonly (Account & { readonly process: string })[];
 }
-
-const HOUR = 3_600_000;
 
 /** How long an attempt ran. `duration` includes the wait, so it is the last resort. */
 export function runtimeOf({ realtime, start, complete, duration, status }: TraceRecord): number {

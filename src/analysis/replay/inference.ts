@@ -1,6 +1,7 @@
 // Where a policy is the one that a recorded run had, its requests tell each process's labels.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import type { Plugin } from '../../host/plugin.ts';
+import { patternFor } from '../../kit/selectors.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { formatResources, type Resources } from '../../model/resources.ts';
 import type { Policy, Workload } from './drive.ts';
@@ -86,7 +87,6 @@ export function labelsFile(processes: readonly string[], clues: Clues): string[]
     const { request = {}, candidates = [] } = clues.get(process) ?? {};
     const choices = candidates.map((labels) => `[${labels.join(', ')}]`).join(' or ');
     const hint = [formatResources(request), choices].filter(Boolean).join(': ');
-    const pattern = process.replace(/[\\^$.*+?()[\]{}|!]/g, '\\$&');
-    return `${JSON.stringify(pattern)}:${hint && ` # ${hint}`}`;
+    return `${JSON.stringify(patternFor(process))}:${hint && ` # ${hint}`}`;
   });
 }

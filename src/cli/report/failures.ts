@@ -2,7 +2,7 @@ import { type FailureGroup, failureGroups } from '../../analysis/report/failures
 import { runtimeOf } from '../../analysis/replay/account.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { titleOf } from '../../model/task.ts';
-import { requestOf } from '../words.ts';
+import { requestOf } from '../text/words.ts';
 import { type Facts, folded, section } from './facts.ts';
 import { type Markup, markup, type Part } from './markup.ts';
 import { counted, decisionOf, fareOf, FORMATS, saidBy } from './words.ts';

@@ -6,8 +6,8 @@ import { type Gauge, GAUGES } from '../../analysis/report/usage.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { formatHostlist } from '../../model/hostlist.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { changeOf } from '../attempts.ts';
-import { requestOf } from '../words.ts';
+import { changeOf } from '../text/attempts.ts';
+import { requestOf } from '../text/words.ts';
 import type { Facts } from './facts.ts';
 import { decisionOf, fareOf, FORMATS, saidBy } from './words.ts';
 

@@ -1,7 +1,7 @@
 // Which processes wasted the most, and what other policies would have.
 import type { Account, Measure } from '../../analysis/replay/account.ts';
 import type { Replay } from '../../analysis/replay/replay.ts';
-import { figure, finishOf, verdictOn } from '../replay-lines.ts';
+import { figure, finishOf, verdictOn } from '../text/replay.ts';
 import { type Facts, folded, section } from './facts.ts';
 import { legend, type Markup, markup, type Part, segment } from './markup.ts';
 import { wasteBar } from './opening.ts';

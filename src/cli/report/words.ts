@@ -4,7 +4,7 @@ import type { Gauge } from '../../analysis/report/usage.ts';
 import type { Cause } from '../../model/outcome.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
-import { figure } from '../replay-lines.ts';
+import { figure } from '../text/replay.ts';
 
 const CAUSES: Record<Cause, string> = {
   'out-of-memory': 'ran out of memory',

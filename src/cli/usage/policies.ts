@@ -6,7 +6,7 @@ export function declarePolicyCommands(program: Command): void {
     usage: 'preview',
     description: 'Show the attempts that a policy would make.',
     example: 'preview --plugin tower --label process_low --fail 137',
-    load: () => import('../preview.ts'),
+    load: () => import('../commands/preview.ts'),
   })
     .option(...JSON_FLAG)
     .option('--label <label>', 'a label of the task; repeatable', collect)
@@ -23,7 +23,7 @@ export function declarePolicyCommands(program: Command): void {
     usage: 'check [jobspec]',
     description: 'Find mistakes in a policy, by running it on a virtual clock.',
     example: 'check --plugin tower',
-    load: () => import('../check.ts'),
+    load: () => import('../commands/check.ts'),
   })
     .option(...JSON_FLAG)
     .option('--label <label>', 'also probe a task with this label; repeatable', collect)

@@ -6,7 +6,7 @@ export function declareRecordCommands(program: Command): void {
     usage: 'export <folder>',
     description: "Send a run's records through exporter plugins, afterwards.",
     example: 'export allot-runs/20270105-093000-5f3a --plugin tower-export',
-    load: () => import('../export.ts'),
+    load: () => import('../commands/export.ts'),
   })
     .option(...JSON_FLAG)
     .option('--only <name>', "leave out the config's other plugins; repeatable", collect);
@@ -15,7 +15,7 @@ export function declareRecordCommands(program: Command): void {
     usage: 'report <folder-or-trace>',
     description: 'Make one self-contained HTML page of a run folder or a Nextflow trace.',
     example: 'report trace.txt --output report.html',
-    load: () => import('../report.ts'),
+    load: () => import('../commands/report.ts'),
   }).option(
     '-o, --output <file>',
     'where to write (default: stdout, or report.html on a terminal)',

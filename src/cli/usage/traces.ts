@@ -6,7 +6,7 @@ export function declareTraceCommands(program: Command): void {
     usage: 'replay <trace>',
     description: 'Show what a recorded run wasted, and what a policy would have cost.',
     example: 'replay trace.txt --plugin learn --vs tower',
-    load: () => import('../replay.ts'),
+    load: () => import('../commands/replay.ts'),
   })
     .option(...JSON_FLAG)
     .option(
@@ -24,7 +24,7 @@ export function declareTraceCommands(program: Command): void {
     usage: 'advise <trace...>',
     description: 'Print requests for each process that fit what its tasks used.',
     example: 'advise trace.txt > advice.config',
-    load: () => import('../advise.ts'),
+    load: () => import('../commands/advise.ts'),
   })
     .option(...JSON_FLAG)
     .addOption(

@@ -11,7 +11,7 @@ export function declareWorkflowCommands(program: Command): void {
     usage: 'run <jobspec>',
     description: 'Run a workflow.',
     example: 'run jobspec.yaml --plugin tower',
-    load: () => import('../run.ts'),
+    load: () => import('../commands/run.ts'),
   })
     .option(...JSON_FLAG)
     .option(...SUBSYSTEMS)
@@ -31,14 +31,14 @@ export function declareWorkflowCommands(program: Command): void {
     usage: 'status <folder>',
     description: 'Show where a running or ended run stands.',
     example: 'status allot-runs/20270105-093000-5f3a',
-    load: () => import('../status.ts'),
+    load: () => import('../commands/status.ts'),
   }).option(...JSON_FLAG);
 
   policyCommand(program, {
     usage: 'match <jobspec>',
     description: 'Say where each request would go, or why not. Runs nothing.',
     example: 'match jobspec.yaml --cluster cluster.yaml',
-    load: () => import('../match.ts'),
+    load: () => import('../commands/match.ts'),
   })
     .option(...JSON_FLAG)
     .option(...SUBSYSTEMS);

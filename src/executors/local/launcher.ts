@@ -10,12 +10,12 @@ export interface Launch {
   readonly outputs: readonly [stdout: string, stderr: string];
 }
 
-export interface Exit {
+export interface ProcessEnd {
   readonly code: number | null;
   readonly signal: NodeJS.Signals | null;
 }
 
-type Reply = { id: number } & ({ pid: number } | { exit: Exit } | { error: string });
+type Reply = { id: number } & ({ pid: number } | { exit: ProcessEnd } | { error: string });
 
 /** The launcher's whole program. It is passed as text, so it may use nothing from this module. */
 function serve(children: typeof import('node:child_process'), fs: typeof import('node:fs')): void {
@@ -66,7 +66,7 @@ function startLauncher(): ChildProcess {
 }
 
 /** Resolves when the command has ended, and rejects if it could not be started or followed. */
-export function launch(command: Launch, onStart: (pid: number) => void): Promise<Exit> {
+export function launch(command: Launch, onStart: (pid: number) => void): Promise<ProcessEnd> {
   const id = launches++;
   const child = (launcher ??= startLauncher());
   return new Promise((resolve, reject) => {

@@ -14,6 +14,7 @@ import { MARK } from './tree.ts';
 
 const WRAPPER = `allot_dir=$1; allot_who=$$; shift; ${CLAIM}; ${RUN}`;
 
+/** The options of `runCommand`. */
 export interface CommandOptions {
   /** The folder for `stdout`, `stderr`, `started` and `exit`. The default is a new temporary one, which is kept. */
   workdir?: string;

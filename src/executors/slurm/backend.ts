@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Books } from '../../cluster/books.ts';
 import { booksOf } from '../../formats/cluster.ts';
-import { onAbort } from '../../host/abort.ts';
+
 import type { Lease } from '../../host/lease.ts';
 import type { Plugin } from '../../host/plugin.ts';
 import type { SlurmSettings } from '../../kit/config.ts';
@@ -15,8 +15,9 @@ import { markedWith } from '../local/proc.ts';
 import { MARK } from '../local/tree.ts';
 import { forestall } from '../workdir.ts';
 import { type Answer, call, isUnreachable } from './commands.ts';
-import { hasEnded, isHopeless, outcomeOf, startIn } from './ending.ts';
+import { hasEnded, startIn, unstarted } from './ending.ts';
 import { flagsFor, written } from './flags.ts';
+import { collect, follow, type Followed } from './follow.ts';
 import { type Job, Jobs } from './jobs.ts';
 import { layoutOf } from './layout.ts';
 import { quoted, scriptFor } from './script.ts';
@@ -26,7 +27,7 @@ import type { SlurmSite } from './site.ts';
 const SUBMITTING = 'ALLOT_SUBMITTING';
 
 const TRANSIENT =
-  /timed out|temporar|try again|Zero Bytes|Connection re|(Max|Grp)Submit|are busy|not available (now|\((down|inactive))/i;
+  /timed out|temporar|try again|retry|Zero Bytes|connection|message (receive|send)|Unexpected message|authentication|(Max|Grp)Submit|are busy|not available (now|\((down|inactive))/i;
 
 const JOB_METER = { type: 'slurm', id: 'jobs' } as const;
 
@@ -69,82 +70,67 @@ export class SlurmBackend implements Backend {
     const { workdir } = berth;
     const env = { ...berth.env, ...attempt.env, ...lease.env, [MARK]: attempt.id };
     const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
-    const args = this.#argsFor(attempt, workdir);
     mkdirSync(workdir, { recursive: true });
+    const id = await this.#submit(attempt, script, workdir, lease.signal);
+    if (typeof id === 'object') return unstarted(id);
 
+    if (id !== undefined) berth.onSubmitted(id);
+    const outcome = await follow(this.#jobs, this.#followed(attempt, workdir, id), lease.signal);
+    const message = 'the job left no exit status, and Slurm has forgotten it.';
+    return outcome ?? { cause: 'node-failure', message, nativeId: id, workdir };
+  }
+
+  /** The job's id, if that is known; or why there is no job. */
+  async #submit(
+    attempt: Attempt,
+    script: string,
+    workdir: string,
+    signal: AbortSignal,
+  ): Promise<string | undefined | Outcome> {
+    const args = this.#argsFor(attempt, workdir);
+    const submit = async (): Promise<Answer | undefined> =>
+      signal.aborted ? undefined : call('sbatch', args, script, { [SUBMITTING]: attempt.id });
     for (;;) {
-      const submit = async (): Promise<Answer | undefined> =>
-        lease.signal.aborted
-          ? undefined
-          : call('sbatch', args, script, { [SUBMITTING]: attempt.id });
       const answer = await (this.#submissions = this.#submissions.then(submit));
-      if (!answer) return unstarted({ cause: 'cancelled' });
+      if (!answer) return { cause: 'cancelled' };
       const { code, stdout, stderr: message } = answer;
-      let nativeId = code === 0 ? /^(?:Submitted batch job )?(\d+)/m.exec(stdout)?.[1] : undefined;
-      if (code !== 0 && !isUnreachable(answer) && !TRANSIENT.test(message))
-        return unstarted({ cause: 'error', exitCode: code, message });
+      const [, id] = (code === 0 && /^(?:Submitted batch job )?(\d+)/m.exec(stdout)) || [];
+      if (id) return id;
 
-      // Slurm may have taken the job, though its answer was lost.
-      nativeId ??= (await this.#jobs.poll(nameOf(attempt, workdir)))?.id;
-      if (nativeId === undefined && isUnreachable(answer) && !startIn(workdir)) continue;
-      if (nativeId === undefined && forestall(workdir))
-        return unstarted({ cause: 'submit-error', exitCode: code || undefined, message });
-      if (nativeId !== undefined) berth.onSubmitted(nativeId);
-      const outcome = await this.#follow(attempt, lease, { ...berth, nativeId });
-      return (
-        outcome ?? {
-          cause: 'node-failure',
-          message: 'the job left no exit status, and Slurm has forgotten it.',
-          nativeId,
-          workdir,
-        }
-      );
+      // Slurm may have taken the job, though its answer was lost. It also lists some that it refused.
+      const job = await this.#jobs.poll(nameOf(attempt, workdir));
+      if (job && !hasEnded(job)) return job.id;
+      if (isUnreachable(answer) && !startIn(workdir)) continue;
+      if (!forestall(workdir)) return startIn(workdir)?.id;
+      const cause = TRANSIENT.test(message) ? 'submit-error' : 'error';
+      return { cause, exitCode: code || undefined, message };
     }
   }
 
-  async adopt(attempt: Attempt, lease: Lease, berth: Berth): Promise<Outcome | undefined> {
-    const name = nameOf(attempt, berth.workdir);
-    let job: Job | undefined;
-    for (let isSubmitting = true; isSubmitting && !job;) {
-      isSubmitting = berth.nativeId === undefined && markedWith(SUBMITTING, attempt.id).length > 0;
-      job = await this.#jobs.poll(name);
-    }
-    if (job && !hasEnded(job)) return this.#follow(attempt, lease, { ...berth, nativeId: job.id });
-    if (!job && forestall(berth.workdir)) return undefined;
-    const outcome = await this.#collect(job, name, berth);
-    // Whoever cancels the jobs of a dead run means to have them run again on resuming.
-    return outcome?.cause === 'cancelled' ? undefined : outcome;
-  }
-
-  async #follow(attempt: Attempt, { signal }: Lease, berth: Berth): Promise<Outcome | undefined> {
-    const name = nameOf(attempt, berth.workdir);
-    const hasTooManyNodes =
-      (layoutOf(attempt.shape).nodes?.[0] ?? 1) >
-      (this.#site?.mostNodesIn(attempt.queue) ?? Infinity);
-    const stopListening = onAbort(signal, () => this.#jobs.hurry());
-    const since = Date.now();
-    let refusal: string | undefined;
-    let job: Job | undefined;
-    while ((job = await this.#jobs.poll(name)) && !hasEnded(job)) {
-      if (isHopeless(job, Date.now() - since, hasTooManyNodes))
-        refusal = `Slurm would never start job ${job.id}: ${job.reason}.`;
-      if (signal.aborted || refusal) await this.#jobs.cancel(job.id);
-    }
-    stopListening();
-    if (refusal) return unstarted({ cause: 'error', message: refusal, nativeId: berth.nativeId });
-    return this.#collect(job, name, berth);
-  }
-
-  /** The accounts have a job's peak, and outlast the controller's memory of it. */
-  async #collect(
-    job: Job | undefined,
-    name: string,
+  async adopt(
+    attempt: Attempt,
+    { signal }: Lease,
     { workdir, nativeId }: Berth,
   ): Promise<Outcome | undefined> {
-    const id = job?.id ?? nativeId ?? startIn(workdir)?.id;
-    const account = id === undefined ? undefined : await this.#jobs.account(id, name);
-    const known = job ?? (hasEnded(account) ? account : undefined);
-    return outcomeOf(known && { ...known, peakRss: account?.peakRss }, workdir);
+    const followed = this.#followed(attempt, workdir, nativeId);
+    let job: Job | undefined;
+    for (let isSubmitting = true; isSubmitting && !job;) {
+      isSubmitting = nativeId === undefined && markedWith(SUBMITTING, attempt.id).length > 0;
+      job = await this.#jobs.poll(followed.name);
+    }
+    if (!job && forestall(workdir)) return undefined;
+    const wasLive = job !== undefined && !hasEnded(job);
+    const outcome =
+      (wasLive ? undefined : await collect(this.#jobs, followed, job)) ??
+      (await follow(this.#jobs, { ...followed, id: job?.id }, signal));
+    // Whoever cancels the jobs of a dead run means to have them run again on resuming.
+    return !wasLive && outcome?.cause === 'cancelled' ? undefined : outcome;
+  }
+
+  #followed(attempt: Attempt, workdir: string, id?: string): Followed {
+    const [nodes = 1] = layoutOf(attempt.shape).nodes ?? [];
+    const hasTooManyNodes = nodes > (this.#site?.mostNodesIn(attempt.queue) ?? Infinity);
+    return { name: nameOf(attempt, workdir), workdir, id, hasTooManyNodes };
   }
 
   /** Of two flags of one name the later counts, so the user's cannot undo those that allot relies on. */
@@ -172,9 +158,4 @@ export class SlurmBackend implements Backend {
 
 function nameOf({ id }: Attempt, workdir: string): string {
   return `${basename(workdir).replace(/^\d+-/, '')}.${id}`;
-}
-
-function unstarted(outcome: Outcome): Outcome {
-  const now = Date.now();
-  return { ...outcome, start: now, complete: now };
 }

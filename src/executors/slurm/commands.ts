@@ -15,6 +15,7 @@ export interface Answer {
 const UNWANTED = /^(SQUEUE_|SACCT_|SCANCEL_|SLURM_(?!CONF|JWT|CLUSTERS$)|CUDA_VISIBLE_DEVICES$)/;
 
 const UNREACHABLE = /Unable to contact slurm controller|backup controller in standby/i;
+const PATIENCE = 5 * 60_000;
 const FIRST_PAUSE = 500;
 const LONGEST_PAUSE = 30_000;
 
@@ -32,14 +33,15 @@ export async function call(
   const env = { ...Object.fromEntries(inherited), ...more };
   try {
     // In a session of its own, it is not cut short by a terminal's Ctrl-C.
-    const child = spawn(program, args, { env, detached: true });
+    const child = spawn(program, args, { env, detached: true, timeout: PATIENCE });
     child.stdin.on('error', () => {}).end(input);
     const [stdout, stderr, [code]] = await Promise.all([
       text(child.stdout),
       text(child.stderr),
       once(child, 'close'),
     ]);
-    return { code: (code as number | null) ?? 1, stdout, stderr: stderr.trim() };
+    if (code === null) return { code: 1, stdout, stderr: `${program} timed out, or was killed.` };
+    return { code: code as number, stdout, stderr: stderr.trim() };
   } catch (error) {
     const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
     const why = isMissing

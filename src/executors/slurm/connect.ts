@@ -65,5 +65,5 @@ async function discoverSite({
     if (!isDryRun) throw error;
     warn(`nothing is fitted to the site: ${error.message}`);
   });
-  return shown ? readSite(...shown, settings.partition) : undefined;
+  return shown ? readSite(...shown, settings.partition ?? process.env.SBATCH_PARTITION) : undefined;
 }

@@ -28,8 +28,7 @@ const NOTICES: Readonly<Record<string, Cause>> = {
 };
 
 /** Why a job would wait for ever. A site that does not enforce its limits at once accepts such jobs. */
-const HOPELESS =
-  /^(PartitionTimeLimit|BadConstraints|InvalidAccount|InvalidQOS|QOSMin|(QOS|Assoc)Max\w+Per(Job|Node))/;
+const HOPELESS = /^(PartitionTimeLimit|BadConstraints|QOSMin|(QOS|Assoc)Max\w+Per(Job|Node))/;
 
 const SCHEDULER_PASSES = 5 * 60_000;
 
@@ -72,8 +71,8 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   if (!job && !exit && !cause) return undefined;
 
   const isUnseen = job?.state === 'FAILED' && job.nodes !== undefined && !started;
-  const code = cause === 'out-of-memory' ? 137 : (job?.exitCode ?? exit?.code);
-  const isFailure = cause !== undefined || code !== 0 || job?.state === 'FAILED';
+  const code = cause === 'out-of-memory' ? 137 : started && (job?.exitCode ?? exit?.code);
+  const isFailure = cause !== undefined || Boolean(code) || job?.state === 'FAILED';
   const said = [
     stderr,
     job &&
@@ -87,7 +86,7 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   const sampled = 1024 * Number(readIn(workdir, 'peak')?.text.split('\n').at(-1) ?? 0);
   return defined({
     exitCode: isFailure && code === 0 ? undefined : code,
-    cause: cause ?? (isUnseen || (isFailure && code === 0) ? 'error' : undefined),
+    cause: cause ?? (isFailure && !code ? 'error' : undefined),
     message: (isFailure && said.filter(Boolean).join('\n')) || undefined,
     start,
     complete,
@@ -109,4 +108,10 @@ function noticeIn(stderr: string, id?: string): Cause | undefined {
     'i',
   ).exec(stderr);
   return notice ? (NOTICES[notice[2] ?? ''] ?? 'cancelled') : undefined;
+}
+
+/** The outcome of a job that never ran, and so took no time. */
+export function unstarted(outcome: Outcome): Outcome {
+  const now = Date.now();
+  return { ...outcome, start: now, complete: now };
 }

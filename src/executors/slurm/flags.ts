@@ -3,11 +3,9 @@ import { testOf } from '../../cluster/requires.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { formatHostlist } from '../../model/hostlist.ts';
 import { asList, type Term } from '../../model/terms.ts';
-import { MB } from '../../model/units.ts';
+import { MB, MINUTE } from '../../model/units.ts';
 import { layoutOf } from './layout.ts';
 import type { SlurmSite } from './site.ts';
-
-const MINUTE = 60_000;
 
 type Flags = Record<string, string | number | boolean | undefined>;
 

@@ -38,10 +38,14 @@ export class Jobs {
     this.#warn = warn;
   }
 
-  /** The job as the next poll finds it, which may be after an outage. Undefined if Slurm has no such job. */
-  async poll(name: string): Promise<Job | undefined> {
+  /**
+   * The job as the next poll finds it, which may be after an outage; undefined if it is not listed.
+   * A site may rename jobs, so give the id too, if it is too fresh to have been reused.
+   */
+  async poll(name: string, id = name): Promise<Job | undefined> {
     this.#last = this.#next ??= this.#last.then(() => this.#pollAll());
-    return (await this.#next).get(name);
+    const jobs = await this.#next;
+    return jobs.get(name) ?? jobs.get(id);
   }
 
   /** Makes polls frequent again, for when someone is waiting. */
@@ -64,7 +68,9 @@ export class Jobs {
       this.#warn(`waiting for Slurm, which says: ${stderr}`);
       return true;
     });
-    return new Map(readQueue(output).map((job) => [job.name, job]));
+    return new Map(
+      readQueue(output).flatMap((job) => [job.name, job.id].map((key) => [key, job] as const)),
+    );
   }
 
   readonly #accounts = batched(async (ids: string[]): Promise<Job[]> => {
@@ -94,12 +100,12 @@ export class Jobs {
 /** In the order of their ids, so that of two with one name, the later is last. */
 export function readQueue(output: string): Job[] {
   const jobs = rowsOf(output).map((cells): Job => {
-    const [status, reason, name = ''] = cells.slice(5);
+    const [status = '', reason, name = ''] = cells.slice(5);
     return {
       ...jobOf(cells),
       name,
       reason,
-      exitCode: shellCode(Number(status) >> 8, Number(status) & 0x7f),
+      exitCode: shellCode(status),
     };
   });
   return jobs.sort((a, b) => parseInt(a.id) - parseInt(b.id));
@@ -110,9 +116,8 @@ export function readAccounts(output: string): Job[] {
   const jobs: Job[] = [];
   for (const cells of rowsOf(output)) {
     const [status = '', maxRss, name = ''] = cells.slice(5);
-    const [code = 0, signal = 0] = status.split(':').map(Number);
-    if (!cells[0]!.includes('.'))
-      jobs.push({ ...jobOf(cells), name, exitCode: shellCode(code, signal) });
+
+    if (!cells[0]!.includes('.')) jobs.push({ ...jobOf(cells), name, exitCode: shellCode(status) });
     else if (maxRss && jobs.length > 0) {
       const job = jobs.pop()!;
       jobs.push({ ...job, peakRss: Math.max(job.peakRss ?? 0, parseSize(maxRss)) });
@@ -141,6 +146,10 @@ function jobOf([id = '', state = '', start, end, nodes]: string[]): Omit<Job, 'n
   };
 }
 
-function shellCode(code: number, signal: number): number {
+/** Slurm prints `code:signal`, but before 23.02 `squeue` prints a wait status. */
+function shellCode(status: string): number {
+  const [code = 0, signal = 0] = status.includes(':')
+    ? status.split(':').map(Number)
+    : [Number(status) >> 8, Number(status) & 0x7f];
   return signal > 0 ? 128 + signal : code;
 }

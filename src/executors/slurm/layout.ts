@@ -5,7 +5,7 @@ import { type AllotError, invalid } from '../../model/errors.ts';
 import { childrenOf, type Shape, timesOf } from '../../model/shape.ts';
 import { asList, describeTerm, type Term } from '../../model/terms.ts';
 
-export interface Layout {
+export interface JobLayout {
   /** The least and most nodes. Undefined where Slurm may spread the tasks as it likes. */
   readonly nodes?: readonly [least: number, most: number];
   /** On each node if there are `nodes`, and else in all. */
@@ -23,7 +23,7 @@ export function inexpressible(what: string): AllotError {
 }
 
 /** Throws if `sbatch` has no way to ask for the shape. */
-export function layoutOf(shape: Shape): Layout {
+export function layoutOf(shape: Shape): JobLayout {
   const chain = chainOf(shape);
   const at = chain.findIndex(({ type }) => type === 'node');
   const node = chain[at];

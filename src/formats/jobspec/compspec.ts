@@ -1,6 +1,5 @@
 // Reads the next-generation dialect into stages: names resolved, groups nested, replicas written out.
 import { type Jobspec, type SoftwareChoice, type Stage, tasksOf } from '../../model/jobspec.ts';
-import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../model/plain.ts';
 import { type Complain, parse, type Path, within } from '../../model/schema.ts';
 import { suggest } from '../../model/suggest.ts';

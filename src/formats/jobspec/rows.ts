@@ -9,9 +9,12 @@ export interface Cells {
   readonly place: string;
 }
 
-/** Variables that decide what a command is, or how it is run. */
-const RESERVED =
-  /^(PATH|HOME|IFS|ENV|PWD|SHELL|SHELLOPTS|PS4|NODE_OPTIONS|__proto__|(BASH|LD|DYLD|ALLOT|SLURM|CUDA)_.*)$/;
+/** Variables that decide how a command is run, or that a shell sets for itself. */
+const RESERVED = [
+  /^(PATH|HOME|IFS|ENV|PWD|SHELL|SHELLOPTS|PS4|NODE_OPTIONS|RANDOM|SECONDS|LINENO|E?UID|PPID|GROUPS)$/,
+  /^(BASH|LD|DYLD|SLURM|CUDA)_/,
+  /^allot_/i,
+];
 
 /** `refuse` is given the index of the row at fault, or -1 for the header. */
 export function rowsOf(
@@ -23,7 +26,7 @@ export function rowsOf(
   const folded = names.map((name) => name.toLowerCase());
   names.forEach((name, at) => {
     if (name === '') throw refuse(`column ${at + 1} needs a name of letters, digits and _.`, -1);
-    if (RESERVED.test(name))
+    if (RESERVED.some((pattern) => pattern.test(name)))
       throw refuse(`the column "${name}" would replace the variable ${name}. Rename it.`, -1);
     if (folded.indexOf(folded[at]!) < at)
       throw refuse(`two columns are named "${name}". Rename one.`, -1);

@@ -1,13 +1,14 @@
 // The columns that a trace may have, and how the text of each becomes a field of a record.
 import { ACTIONS, type Reason } from '../../model/attempt.ts';
 import { CAUSES } from '../../model/outcome.ts';
+import { parsedJson } from '../../model/plain.ts';
 import { Recent } from '../../model/recent.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { isMap } from '../../model/schema.ts';
 import { readDuration, readSize } from '../../model/units.ts';
 
 /** What one row states. */
-export type Row = { -readonly [Field in keyof TraceRecord]?: TraceRecord[Field] };
+export type TraceRow = { -readonly [Field in keyof TraceRecord]?: TraceRecord[Field] };
 
 interface Kind<Value> {
   /** What a cell should be, for a complaint. */
@@ -17,7 +18,7 @@ interface Kind<Value> {
 }
 
 export interface Column extends Kind<unknown> {
-  readonly field: keyof Row;
+  readonly field: keyof TraceRow;
   /** Whether its cells are users' words, whose spaces count. */
   readonly isText: boolean;
 }
@@ -111,16 +112,8 @@ const reasons: Kind<Reason[]> = {
   },
 };
 
-export function parsedJson(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
-
 // prettier-ignore
-const KINDS: { [Field in keyof Row]-?: Kind<Row[Field]> } = {
+const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   id: text, taskId: text, nativeId: text, process: common, tag: common, name: text, labels: list,
   status, attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
   message: text, errorReason: text, reasons,
@@ -133,10 +126,10 @@ const KINDS: { [Field in keyof Row]-?: Kind<Row[Field]> } = {
   nodes: list, acceleratorIds: list, hostname: common, workdir: text,
 };
 
-const BLANK: Row = Object.fromEntries(Object.keys(KINDS).map((field) => [field, undefined]));
+const BLANK: TraceRow = Object.fromEntries(Object.keys(KINDS).map((field) => [field, undefined]));
 
 /** It has every field, since an object that gains dozens one by one takes thrice the memory. */
-export function blankRow(): Row {
+export function blankRow(): TraceRow {
   return { ...BLANK };
 }
 
@@ -150,7 +143,7 @@ const COLUMNS = new Map<string, Column>(
     keyOf(field),
     {
       ...kind,
-      field: field as keyof Row,
+      field: field as keyof TraceRow,
       isText: [text, common, list].some((one) => one === kind),
     },
   ]),

@@ -1,10 +1,10 @@
 // Reads a Nextflow trace, or one of allot's, as people really have them. docs/traces.md has the rules.
+import { counted } from '../../model/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { counted } from '../../model/shape.ts';
 import type { ReadOptions } from '../document.ts';
-import type { Row } from './columns.ts';
+import type { TraceRow } from './columns.ts';
 import { type DraftRecord, type RecordedTask, recordOf, submitOf, tasksOf } from './records.ts';
 import { Fault, type Sheet, sheetAt } from './sheet.ts';
 
@@ -127,7 +127,7 @@ class Reader {
     return { file: this.#file, records, tasks: tasksOf(records), skipped, timed: this.#timed };
   }
 
-  #add(row: Row | Fault | undefined): void {
+  #add(row: TraceRow | Fault | undefined): void {
     if (!row) return;
     if (row instanceof Fault) return this.#skip(row);
     if (!row.process && !row.name) return this.#skip(new Fault('it has no name'));

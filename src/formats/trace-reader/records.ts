@@ -3,7 +3,7 @@ import { causeOf } from '../../host/causes.ts';
 import { Heap } from '../../model/heap.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { titleOf } from '../../model/task.ts';
-import type { Row } from './columns.ts';
+import type { TraceRow } from './columns.ts';
 
 /** The attempts of one task, first to last. There is at least one. */
 export type RecordedTask = readonly TraceRecord[];
@@ -15,7 +15,13 @@ const NONE: readonly never[] = Object.freeze([]);
 const ROUNDING = 1000;
 
 /** When a row was submitted, if it says. */
-export function submitOf({ submit, start, complete, duration, realtime }: Row): number | undefined {
+export function submitOf({
+  submit,
+  start,
+  complete,
+  duration,
+  realtime,
+}: TraceRow): number | undefined {
   if (submit !== undefined) return submit;
   if (complete === undefined) return start;
   return duration === undefined ? (start ?? complete - (realtime ?? 0)) : complete - duration;
@@ -25,7 +31,7 @@ export function submitOf({ submit, start, complete, duration, realtime }: Row): 
  * Fills in what a row leaves out, in place, since a copy of each would double the cost of reading.
  * An unknown `attempt` or `taskId` is left blank for {@link tasksOf}.
  */
-export function recordOf(row: Row, line: number, submit: number): DraftRecord {
+export function recordOf(row: TraceRow, line: number, submit: number): DraftRecord {
   const { name, start, realtime = 0, time = Infinity, exit, cause, duration } = row;
   if (row.process === undefined) {
     const [, process = name, tag] = /^(.*?) \((.*)\)$/s.exec(name!) ?? [];

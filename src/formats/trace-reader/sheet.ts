@@ -1,15 +1,8 @@
 // From the lines of a trace to rows. Nextflow quotes nothing, so a cell may hold the separator.
+import { parsedJson } from '../../model/plain.ts';
 import { isMap } from '../../model/schema.ts';
 import { SEPARATORS } from '../separated.ts';
-import {
-  blankRow,
-  type Column,
-  columnsOf,
-  keyOf,
-  NO_EXIT,
-  parsedJson,
-  type Row,
-} from './columns.ts';
+import { blankRow, type Column, columnsOf, keyOf, NO_EXIT, type TraceRow } from './columns.ts';
 
 /** Why a row cannot be used, in words that fit every row with the same fault. */
 export class Fault {
@@ -28,7 +21,7 @@ export interface Sheet {
   /** Whether a line carries on the row before it. */
   continues(line: string): boolean;
   /** Undefined for what is no row: a blank, or the header again. */
-  read(text: string): Row | Fault | undefined;
+  read(text: string): TraceRow | Fault | undefined;
 }
 
 const NO_VALUE = /^(N\/?A|NaN%?|null)$/i;
@@ -80,7 +73,10 @@ function separated(header: string, separator: string, split: (text: string) => s
   const blank = new RegExp(`^[\\s"${separator}]*$`);
 
   /** The row in which the surplus of cells came from these columns, in equal parts. */
-  const widened = (cells: readonly string[], at: readonly number[]): Row | Fault | undefined => {
+  const widened = (
+    cells: readonly string[],
+    at: readonly number[],
+  ): TraceRow | Fault | undefined => {
     const extra = (cells.length - headings.length) / at.length;
     if (!Number.isInteger(extra)) return undefined;
     const joined = [...cells];
@@ -122,7 +118,7 @@ function rowOf(
   headings: readonly string[],
   columns: readonly (Column | undefined)[],
   cells: readonly string[],
-): Row | Fault {
+): TraceRow | Fault {
   const row: Record<string, unknown> = blankRow();
   for (let i = 0; i < cells.length; i++) {
     const column = columns[i];

@@ -1,6 +1,6 @@
 import type { PluginContext } from '../../host/plugin.ts';
+import { counted } from '../../model/counted.ts';
 import { inheritedSecrets, masked } from '../../model/secrets.ts';
-import { counted } from '../../model/shape.ts';
 import { Backlog } from './backlog.ts';
 import { after, type Call, type Setback, tryCall } from './call.ts';
 

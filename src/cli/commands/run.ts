@@ -1,12 +1,12 @@
-import { AllotError } from '../model/errors.ts';
-import type { ExecutorName } from '../workflow/entries.ts';
-import { runWorkflow } from '../workflow/run.ts';
-import { watchForInterruption } from './interruption.ts';
-import { type JobspecFlags, openJobspec } from './jobspec.ts';
-import { loadPolicy } from './policy.ts';
-import { printJson, printLines } from './print.ts';
-import { createDisplay } from './progress.ts';
-import { summarize } from './summary.ts';
+import { AllotError } from '../../model/errors.ts';
+import type { ExecutorName } from '../../workflow/entries.ts';
+import { runWorkflow } from '../../workflow/run.ts';
+import { watchForInterruption } from '../interruption.ts';
+import { type JobspecFlags, openJobspec } from '../jobspec.ts';
+import { loadPolicy } from '../policy.ts';
+import { printJson, printLines } from '../print.ts';
+import { createDisplay } from '../text/progress.ts';
+import { summarize } from '../text/summary.ts';
 
 interface RunFlags extends JobspecFlags {
   dir?: string;
@@ -22,7 +22,8 @@ export default async function run(file: string, flags: RunFlags): Promise<number
   const { jobspec, missing } = openJobspec(file, flags);
   const options = { ...(await loadPolicy(flags)), dir, resume, executor, keepGoing };
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
-  if (flags.dryRun) return (await import('./dry-run.ts')).printDryRun(jobspec, options, flags.json);
+  if (flags.dryRun)
+    return (await import('../text/dry-run.ts')).printDryRun(jobspec, options, flags.json);
 
   const display = await createDisplay(jobspec.tasks.length);
   // SIGHUP is left to end this process, so that tasks outlive a closed terminal.

@@ -1,12 +1,12 @@
 import { Socket } from 'node:net';
-import { loadCluster } from '../config/files.ts';
-import { serveHost } from '../executors/rpc/server.ts';
-import { booksOf } from '../formats/cluster.ts';
-import { createHost } from '../host/create.ts';
-import { watchForInterruption } from './interruption.ts';
-import { loadPolicy, type PolicyFlags } from './policy.ts';
-import { printWarning } from './print.ts';
-import { RELAYED } from './relay.ts';
+import { loadCluster } from '../../config/files.ts';
+import { serveHost } from '../../executors/rpc/server.ts';
+import { booksOf } from '../../formats/cluster.ts';
+import { createHost } from '../../host/create.ts';
+import { watchForInterruption } from '../interruption.ts';
+import { loadPolicy, type PolicyFlags } from '../policy.ts';
+import { printWarning } from '../print.ts';
+import { RELAYED } from '../relay.ts';
 
 export default async function serve(flags: PolicyFlags & { fleet?: string }): Promise<number> {
   const policy = await loadPolicy(flags);

@@ -1,13 +1,13 @@
-import type { Prices } from '../analysis/replay/account.ts';
-import { labelsFrom } from '../analysis/replay/labels.ts';
-import { replay as replayTrace } from '../analysis/replay/replay.ts';
-import { readText } from '../config/files.ts';
-import { loadTrace } from '../config/traces.ts';
-import { readDocument } from '../formats/document.ts';
-import { invalid } from '../model/errors.ts';
-import { loadPolicy, loadRival, type PolicyFlags } from './policy.ts';
-import { printJson, printLines, printWarning } from './print.ts';
-import { replayLines } from './replay-lines.ts';
+import type { Prices } from '../../analysis/replay/account.ts';
+import { labelsFrom } from '../../analysis/replay/labels.ts';
+import { replay as replayTrace } from '../../analysis/replay/replay.ts';
+import { readText } from '../../config/files.ts';
+import { loadTrace } from '../../config/traces.ts';
+import { readDocument } from '../../formats/document.ts';
+import { invalid } from '../../model/errors.ts';
+import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
+import { replayLines } from '../text/replay.ts';
 
 interface ReplayFlags extends PolicyFlags {
   vs?: string[];
@@ -45,7 +45,7 @@ export default async function replay(path: string, flags: ReplayFlags): Promise<
   });
 
   if (flags.html) {
-    const { saveReport } = await import('./report/save.ts');
+    const { saveReport } = await import('../report/save.ts');
     const file = flags.html === true ? undefined : flags.html;
     await saveReport({ path, loadTrace: async () => trace, replay: result }, file);
   } else if (flags.json) printJson(result);

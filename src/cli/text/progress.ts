@@ -1,11 +1,11 @@
 // A line on stderr as each attempt starts and ends. A terminal shows what runs in a live footer instead.
-import type { Progress } from '../host/events.ts';
-import type { Plugin } from '../host/plugin.ts';
-import { formatHostlist } from '../model/hostlist.ts';
-import type { OpenRecord, TraceRecord } from '../model/record.ts';
-import { formatResources } from '../model/resources.ts';
-import { formatDuration, formatSize } from '../model/units.ts';
-import { printable } from './print.ts';
+import type { Progress } from '../../host/events.ts';
+import type { Plugin } from '../../host/plugin.ts';
+import { formatHostlist } from '../../model/hostlist.ts';
+import type { OpenRecord, TraceRecord } from '../../model/record.ts';
+import { formatResources } from '../../model/resources.ts';
+import { formatDuration, formatSize } from '../../model/units.ts';
+import { printable } from '../print.ts';
 import { endingOf } from './words.ts';
 
 export interface Display {

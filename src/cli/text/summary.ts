@@ -1,9 +1,9 @@
 // What a run did, for the person who started it.
 import { relative } from 'node:path';
-import { groupBy } from '../model/group-by.ts';
-import { counted } from '../model/shape.ts';
-import { titleOf } from '../model/task.ts';
-import type { TaskStatus, WorkflowResult, WorkflowTask } from '../workflow/result.ts';
+import { counted } from '../../model/counted.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { titleOf } from '../../model/task.ts';
+import type { TaskStatus, WorkflowResult, WorkflowTask } from '../../workflow/result.ts';
 import { endingOf, requestOf } from './words.ts';
 
 const STATUSES: readonly TaskStatus[] = ['completed', 'ignored', 'failed', 'cancelled', 'skipped'];

@@ -1,6 +1,6 @@
 // How records are put to a person.
-import type { TraceRecord } from '../model/record.ts';
-import { formatResources } from '../model/resources.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { formatResources } from '../../model/resources.ts';
 
 export function requestOf(record: TraceRecord): string {
   const {

@@ -1,13 +1,13 @@
-import { invalid } from '../model/errors.ts';
-import { defined } from '../model/plain.ts';
-import { resourcesSchema } from '../model/resources.ts';
-import { parse, timeLimit } from '../model/schema.ts';
-import { taskSchema } from '../model/task.ts';
-import { scriptedSchema } from '../testing/script.ts';
-import { simulate } from '../testing/simulate.ts';
-import { explained } from './attempts.ts';
-import { loadPolicy, type PolicyFlags } from './policy.ts';
-import { printJson, printLines, printWarning } from './print.ts';
+import { invalid } from '../../model/errors.ts';
+import { defined } from '../../model/plain.ts';
+import { resourcesSchema } from '../../model/resources.ts';
+import { parse, timeLimit } from '../../model/schema.ts';
+import { taskSchema } from '../../model/task.ts';
+import { scriptedSchema } from '../../testing/script.ts';
+import { simulate } from '../../testing/simulate.ts';
+import { explained } from '../text/attempts.ts';
+import { loadPolicy, type PolicyFlags } from '../policy.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
 
 type Amount = 'cpus' | 'memory' | 'disk' | 'time' | 'accelerator' | 'inputSize';
 

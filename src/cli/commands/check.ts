@@ -1,12 +1,12 @@
-import { checkPolicy } from '../analysis/check/check.ts';
-import type { Finding } from '../analysis/check/finding.ts';
-import { loadJobspec } from '../config/jobspec.ts';
-import { invalid } from '../model/errors.ts';
-import { groupBy } from '../model/group-by.ts';
-import { counted } from '../model/shape.ts';
-import { headOf } from './attempts.ts';
-import { loadPolicy, type PolicyFlags } from './policy.ts';
-import { printJson, printLines, printWarning } from './print.ts';
+import { checkPolicy } from '../../analysis/check/check.ts';
+import type { Finding } from '../../analysis/check/finding.ts';
+import { loadJobspec } from '../../config/jobspec.ts';
+import { counted } from '../../model/counted.ts';
+import { invalid } from '../../model/errors.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { headOf } from '../text/attempts.ts';
+import { loadPolicy, type PolicyFlags } from '../policy.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
 
 interface CheckFlags extends PolicyFlags {
   label?: string[];

@@ -1,12 +1,12 @@
-import { invalid } from '../model/errors.ts';
-import { maskSecrets } from '../model/secrets.ts';
-import { counted } from '../model/shape.ts';
-import { suggest } from '../model/suggest.ts';
-import { parseDuration } from '../model/units.ts';
-import { exportRun } from '../workflow/export.ts';
-import { readRecordedRun } from '../workflow/recorded.ts';
-import { loadPolicy, type PolicyFlags } from './policy.ts';
-import { printJson, printLines, printWarning } from './print.ts';
+import { counted } from '../../model/counted.ts';
+import { invalid } from '../../model/errors.ts';
+import { maskSecrets } from '../../model/secrets.ts';
+import { suggest } from '../../model/suggest.ts';
+import { parseDuration } from '../../model/units.ts';
+import { exportRun } from '../../workflow/export.ts';
+import { readRecordedRun } from '../../workflow/recorded.ts';
+import { loadPolicy, type PolicyFlags } from '../policy.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
 
 interface ExportFlags extends PolicyFlags {
   only?: string[];

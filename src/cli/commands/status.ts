@@ -1,9 +1,9 @@
-import { formatResources } from '../model/resources.ts';
-import { titleOf } from '../model/task.ts';
-import { formatDuration } from '../model/units.ts';
-import { type RunningAttempt, type Standing, standingOf, STATES } from '../workflow/status.ts';
-import { aligned, printJson, printLines } from './print.ts';
-import { section, unfinishedLines } from './summary.ts';
+import { formatResources } from '../../model/resources.ts';
+import { titleOf } from '../../model/task.ts';
+import { formatDuration } from '../../model/units.ts';
+import { type RunningAttempt, type Standing, standingOf, STATES } from '../../workflow/status.ts';
+import { aligned, printJson, printLines } from '../print.ts';
+import { section, unfinishedLines } from '../text/summary.ts';
 
 const MOST_LISTED = 20;
 

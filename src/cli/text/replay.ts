@@ -1,9 +1,9 @@
 // A replay, as tables for a person.
-import type { Account, Accounts, Measure } from '../analysis/replay/account.ts';
-import type { Finish } from '../analysis/replay/drive.ts';
-import type { PolicyReplay, Replay, Saving } from '../analysis/replay/replay.ts';
-import { counted } from '../model/shape.ts';
-import { formatDuration } from '../model/units.ts';
+import type { Account, Accounts, Measure } from '../../analysis/replay/account.ts';
+import type { Finish } from '../../analysis/replay/drive.ts';
+import type { PolicyReplay, Replay, Saving } from '../../analysis/replay/replay.ts';
+import { counted } from '../../model/counted.ts';
+import { formatDuration } from '../../model/units.ts';
 
 const WORST = 5;
 const UNITS = { memory: 'GB-hours', cpu: 'cpu-hours', gpu: 'GPU-hours', cost: 'cost' } as const;

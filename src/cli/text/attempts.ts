@@ -1,9 +1,9 @@
 // Simulated attempts, as lines for a person.
-import type { Reason } from '../model/attempt.ts';
-import type { TraceRecord } from '../model/record.ts';
-import { formatResources, resourcesSchema } from '../model/resources.ts';
-import { formatDuration } from '../model/units.ts';
-import { aligned } from './print.ts';
+import type { Reason } from '../../model/attempt.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { formatResources, resourcesSchema } from '../../model/resources.ts';
+import { formatDuration } from '../../model/units.ts';
+import { aligned } from '../print.ts';
 import { endingOf, requestOf } from './words.ts';
 
 /** `attempt 2: 2 cpus, 4 GB: out-of-memory (exit 137)`. */

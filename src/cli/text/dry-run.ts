@@ -1,10 +1,10 @@
-import type { Jobspec } from '../model/jobspec.ts';
-import { formatResources } from '../model/resources.ts';
-import { counted } from '../model/shape.ts';
-import { titleOf } from '../model/task.ts';
-import { dryRun, type PlannedTask } from '../workflow/dry-run.ts';
-import type { WorkflowOptions } from '../workflow/setup.ts';
-import { printJson, printLines, printWarning } from './print.ts';
+import { counted } from '../../model/counted.ts';
+import type { Jobspec } from '../../model/jobspec.ts';
+import { formatResources } from '../../model/resources.ts';
+import { titleOf } from '../../model/task.ts';
+import { dryRun, type PlannedTask } from '../../workflow/dry-run.ts';
+import type { WorkflowOptions } from '../../workflow/setup.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
 
 const TALLIES: Readonly<Record<PlannedTask['action'], string>> = {
   run: 'to run',

@@ -1,11 +1,11 @@
-import { type Match, matchJobspec } from '../analysis/match.ts';
-import type { Unit } from '../cluster/allocation.ts';
-import { localCluster } from '../executors/local/cluster.ts';
-import { formatHostlist } from '../model/hostlist.ts';
-import { formatSize, MB } from '../model/units.ts';
-import { type JobspecFlags, openJobspec } from './jobspec.ts';
-import { loadPolicy } from './policy.ts';
-import { printJson, printLines, printWarning } from './print.ts';
+import { type Match, matchJobspec } from '../../analysis/match.ts';
+import type { Unit } from '../../cluster/allocation.ts';
+import { localCluster } from '../../executors/local/cluster.ts';
+import { formatHostlist } from '../../model/hostlist.ts';
+import { formatSize, MB } from '../../model/units.ts';
+import { type JobspecFlags, openJobspec } from '../jobspec.ts';
+import { loadPolicy } from '../policy.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
 
 export default async function match(file: string, flags: JobspecFlags): Promise<number> {
   const { jobspec, missing } = openJobspec(file, flags);

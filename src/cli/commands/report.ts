@@ -1,6 +1,6 @@
-import { loadTrace } from '../config/traces.ts';
-import { printWarning } from './print.ts';
-import { saveReport } from './report/save.ts';
+import { loadTrace } from '../../config/traces.ts';
+import { printWarning } from '../print.ts';
+import { saveReport } from '../report/save.ts';
 
 export default async function report(path: string, flags: { output?: string }): Promise<number> {
   await saveReport({ path, loadTrace: () => loadTrace(path, printWarning) }, flags.output);
