@@ -12,7 +12,7 @@ const cluster = topSchema.extend({ resources: listOf(vertex).optional() });
 
 const options = new Map();
 for (const name of BUNDLED_PLUGINS)
-  options.set(name, (await import(`allot/plugins/${name}`)).default.options);
+  options.set(name, (await import(`../dist/plugins/${name}.js`)).default.options);
 const otherName = z.string().meta({ not: { enum: BUNDLED_PLUGINS } });
 const plugin = z.union([
   z.enum(BUNDLED_PLUGINS),

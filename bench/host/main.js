@@ -2,12 +2,18 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { atMost, figure, inFreshProcess, medians, printTable, scratchFolder } from '../measure.js';
+
+import {
+  atMost,
+  CLI,
+  figure,
+  inFreshProcess,
+  medians,
+  printTable,
+  scratchFolder,
+} from '../measure.js';
 
 const COMMANDS = 2000;
-const CLI = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url));
-
 export default function benchHost() {
   const noOps = (engine, tasks) => () =>
     inFreshProcess(new URL('overhead.js', import.meta.url), engine, tasks);

@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { createHost, MB } from 'allot';
 import tower from 'allot/plugins/tower';
-import { scratchFolder } from '../measure.js';
+import { CLI, scratchFolder } from '../measure.js';
 import probe from './probe.js';
 
 const [engine, ...counts] = process.argv.slice(2);
@@ -54,7 +54,7 @@ async function connect() {
     const file = join(scratchFolder(), 'cluster.json');
     writeFileSync(file, JSON.stringify(cluster));
     const flags = ['--plugin', 'tower', '--plugin', here('probe.js'), '--cluster', file];
-    return clientOf(here('../../dist/src/cli/main.js'), 'serve', ...flags);
+    return clientOf(CLI, 'serve', ...flags);
   }
   if (engine === 'echo') {
     const [echo, attempt] = [clientOf(here('echo.js')), await host.prepare(taskOf(1))];

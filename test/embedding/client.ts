@@ -1,9 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
-import { folderWith, ROOT } from '../support/cli.ts';
+import { CLI, folderWith } from '../support/cli.ts';
 
 /** An exporter that writes only when it is flushed, and takes its time. */
 const KEEPER = `
@@ -17,7 +16,7 @@ const KEEPER = `
 /** Starts the built `allot serve` with a config. `messages` is all that it has sent. */
 export function serving(config = {}, files = {}, ...flags) {
   const { dir, read } = folderWith({ 'allot.config.json': config, 'keeper.mjs': KEEPER, ...files });
-  const args = [join(ROOT, 'dist/src/cli/main.js'), 'serve', '--plugin', './keeper.mjs', ...flags];
+  const args = [CLI, 'serve', '--plugin', './keeper.mjs', ...flags];
   const child = spawn(process.execPath, args, { cwd: dir });
   const exited = Promise.all([once(child, 'close'), text(child.stderr)]);
   child.stdin.on('error', () => {});

@@ -3,11 +3,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { folderWith, ROOT } from '../support/cli.ts';
+import { CLI, folderWith, ROOT } from '../support/cli.ts';
 
 async function linesOf(program, example) {
   const { dir } = folderWith({
-    allot: `#!/bin/sh\nexec '${process.execPath}' '${ROOT}/dist/src/cli/main.js' "$@"`,
+    allot: `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"`,
   });
   const env = { ...process.env, PATH: `${dir}:${process.env.PATH}`, TMPDIR: dir };
   const { stdout, stderr } = await promisify(execFile)(program, [join(ROOT, example)], { env });

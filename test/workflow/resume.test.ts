@@ -8,12 +8,13 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { spawnSync } from 'node:child_process';
-import { join } from 'node:path';
+
 import { loadJobspec, runWorkflow } from 'allot/node';
+import traceFile from 'allot/plugins/trace-file';
 import { describe, expect, test } from 'vitest';
 import { digest } from '../../src/model/digest.ts';
 import { dryRun } from '../../src/workflow/dry-run.ts';
-import { ROOT } from '../support/cli.ts';
+import { CLI } from '../support/cli.ts';
 import { nodes, plugin } from '../support/hosts.ts';
 import { crash, eventually, projectWith, until } from '../support/runs.ts';
 
@@ -76,6 +77,19 @@ test('other resources, labels or policy, or a move of the whole project, run not
   );
 });
 
+test('a task whose input was cleaned up stays completed, with a warning', async () => {
+  const project = await finished();
+  rmSync(project.path('in.txt'));
+  const warnings = [];
+  expect((await project.resume({ warn: (warning) => warnings.push(warning) })).status).toBe(
+    'completed',
+  );
+  expect([project.lines('log'), warnings]).toEqual([
+    [],
+    [expect.stringMatching(/^b stays completed, though its input .*in.txt does not exist/)],
+  ]);
+});
+
 test('a dependent still runs again if the run stopped between the two', async () => {
   const project = await finished();
   project.edit({ env: { X: '1' } });
@@ -107,6 +121,15 @@ test.each(['finish', 'ignore'])(
     expect(project.lines('log')).toEqual(['1', '2', '1', 'b']);
   },
 );
+
+test('the trace-file plugin goes on with its file', async () => {
+  const project = projectWith({ 'j.yaml': { tasks: [{ command: 'test -e fixed' }] } });
+  const plugins = [traceFile({ file: project.path('t.txt'), fields: 'task_id,status' })];
+  await project.resume({ plugins });
+  writeFileSync(project.path('fixed'), '');
+  await project.resume({ plugins });
+  expect(project.lines('t.txt')).toEqual(['task_id\tstatus', '1\tFAILED', '2\tCOMPLETED']);
+});
 
 test('digests are those that stored journals hold', () => {
   expect([digest(['true', '']), digest([])]).toEqual(['e75f529ec0179c92', 'e1fb693ba48ab8ea']);
@@ -162,14 +185,7 @@ describe('the journal', () => {
     const project = projectWith({
       'j.yaml': { tasks: [{ replicas: 20, command: 'echo $ALLOT_REPLICA >> log' }] },
     });
-    const allot = [
-      process.execPath,
-      join(ROOT, 'dist/src/cli/main.js'),
-      'run',
-      'j.yaml',
-      '--dir',
-      'run',
-    ];
+    const allot = [process.execPath, CLI, 'run', 'j.yaml', '--dir', 'run'];
     const { status, stdout } = spawnSync('sh', ['-c', 'ulimit -f 16; exec "$@"', 'sh', ...allot], {
       cwd: project.dir,
       encoding: 'utf8',

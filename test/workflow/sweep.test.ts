@@ -29,7 +29,7 @@ describe('a sheet', () => {
     ["Excel's hint", 'sep=;\nsample;note\na;x, y\n007;\n'],
     ['a header in capitals', 'SAMPLE,Note\na,"x, y"\n007,\n'],
     ['a Markdown fence', '```csv\nsample,note\na,"x, y"\n007,\n```\n'],
-['CR alone', 'sample,note\ra,"x, y"\r007,\r'],
+    ['CR alone', 'sample,note\ra,"x, y"\r007,\r'],
   ])('with %s gives the same tasks as a clean one', (_, text) => {
     const clean = sheet('sample,note\na,"x, y"\n007,\n');
     expect(clean.map((cells) => cells.slice(1))).toEqual([
@@ -44,7 +44,7 @@ describe('a sheet', () => {
     ['id,PATH\n1,2', /s.csv:1: the column "PATH" would replace the variable PATH/],
     ['HOME\n1', /the column "HOME" would replace/],
     ['a,b\n,2', /s.csv:2: its a is empty, but the first column is the tag/],
-['a,A\n1,2', /two columns are named "A"/],
+    ['a,A\n1,2', /two columns are named "A"/],
     [',a,b\n1,2,3', /column 1 needs a name/],
     ['a,b\n1,2\n3\n4,5', /s.csv:3: this row has 1 cell, and the header 2/],
     [

@@ -1,0 +1,25 @@
+import { spawnSync } from 'node:child_process';
+import { atMost, CLI, figure, medians, printTable, scratchFolder } from '../measure.js';
+
+export default function benchStart() {
+  const cwd = scratchFolder();
+  const timed = (args) => () => {
+    const start = performance.now();
+    const { status, stderr } = spawnSync(process.execPath, args, { cwd, encoding: 'utf8' });
+    if (status !== 0) throw new Error(stderr);
+    return { time: performance.now() - start };
+  };
+  const commands = ['--help', 'preview --plugin tower'];
+  const [bare, ...ours] = medians(
+    31,
+    timed(['-e', '0']),
+    ...commands.map((command) => timed([CLI, ...command.split(' ')])),
+  );
+  const rows = ours.map(({ time }, i) => [
+    `allot ${commands[i]}`,
+    `${figure(time)} ms`,
+    `${figure(bare.time)} ms`,
+    ...atMost(time / bare.time, 4),
+  ]);
+  printTable('Starting', ['Command', 'allot', 'node -e 0', 'Ratio', 'Target'], rows);
+}
