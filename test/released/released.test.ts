@@ -1,0 +1,52 @@
+// Each folder here was written by that release, and is never edited: only its host's name and its own
+// path were replaced. Every later release must open it whole.
+import { cpSync, utimesSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { MB } from 'allot';
+import { describe, expect, test } from 'vitest';
+import { loadTrace } from '../../src/config/traces.ts';
+import { projectWith } from '../support/runs.ts';
+
+describe('what release 0.1 stored', () => {
+  /** Git keeps no dates, so these are put back. */
+  function stored() {
+    const project = projectWith({});
+    cpSync(join(import.meta.dirname, '0.1'), project.dir, { recursive: true });
+    for (const file of ['reads.txt', 'run/drivers/1'])
+      utimesSync(project.path(file), 1_700_000_000, 1_700_000_000);
+    return project;
+  }
+
+  test.each(['trace.txt', 'run'])('the trace of %s is read', async (path) => {
+    const { tasks, skipped } = await loadTrace(stored().path(path), expect.unreachable);
+    expect(skipped).toEqual([]);
+    expect(tasks).toMatchObject([
+      [{ name: 'done (liver)', status: 'COMPLETED', inputSize: 5, realtime: 17 }],
+      [{ name: 'done (lung)', status: 'COMPLETED' }],
+      [100, 200].map((megabytes) => ({
+        process: 'grows',
+        cause: 'out-of-memory',
+        memory: megabytes * MB,
+      })),
+    ]);
+  });
+
+  test('the run folder is shown, reported and exported', async () => {
+    const { allot, lines } = stored();
+    expect((await allot('status', 'run', '--json')).json).toMatchObject({
+      status: 'interrupted',
+      running: [{ name: 'collected' }, { name: 'grows', attempt: 3 }],
+    });
+    expect((await allot('report', 'run')).stdout).toContain('released');
+    await allot('export', 'run', '--plugin', 'trace-file={"file":"all.jsonl"}');
+    expect(lines('all.jsonl')).toHaveLength(4);
+  });
+
+  test('the run is resumed under its config, and only what was left runs', async () => {
+    const { allot, path, lines } = stored();
+    writeFileSync(path('resumed'), '');
+    expect((await allot('run', 'jobspec.yaml', '--dir', 'run', '--resume')).code).toBe(0);
+    expect(lines('log')).toEqual(['grows 400', 'merge']);
+    expect([lines('trace.txt').length, lines('run/trace.tsv').length]).toEqual([9, 9]);
+  });
+});
