@@ -1,7 +1,14 @@
 // Runs the code in the manual, so that it cannot rot.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
 import Ajv from 'ajv';
 import { createCluster, readJobspec } from 'allot';
 import { loadConfig } from 'allot/node';
@@ -9,11 +16,12 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { BUNDLED_PLUGINS } from '../src/config/modules.ts';
 import { ERROR_CODES } from '../src/model/errors.ts';
-import { folderWith, ROOT } from './support/cli.ts';
+import { CLI, folderWith, ROOT } from './support/cli.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const pages = [
   'README.md',
+  'CONTRIBUTING.md',
   ...readdirSync(join(ROOT, 'docs'), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
@@ -35,7 +43,7 @@ const blocks = (wanted) =>
 function project(files = {}) {
   const folder = folderWith({
     'package.json': { type: 'module' },
-    'bin/allot': `#!/bin/sh\nexec node '${ROOT}/dist/src/cli/main.js' "$@"`,
+    'bin/allot': `#!/bin/sh\nexec node '${CLI}' "$@"`,
     ...files,
   });
   mkdirSync(join(folder.dir, 'node_modules'));
@@ -78,10 +86,51 @@ test.each(blocks('console'))('$page: session $index prints what it shows', ({ co
 
 test.each(blocks('sh').filter(({ code }) => code.startsWith('allot ')))(
   '$page: command $index succeeds',
-  ({ code }) => {
-    expect(project({ 'jobspec.yaml': 'tasks: [{ command: "true" }]' }).shell(code).status).toBe(0);
+  ({ page, code }) => {
+    const shown =
+      page === 'README.md' ? blocksOf(page).find(({ language }) => language === 'yaml') : undefined;
+    const { shell } = project({ 'jobspec.yaml': shown?.code ?? 'tasks: [{ command: "true" }]' });
+    expect(shell(code).status).toBe(0);
   },
 );
+
+test('every other block is one that a test elsewhere covers, or a drawing', () => {
+  const others = pages
+    .filter((page) => !/tutorial|reference/.test(page))
+    .flatMap(blocksOf)
+    .filter(
+      ({ language, code }) =>
+        !['js', 'console', 'yaml'].includes(language) &&
+        !(language === 'sh' && code.startsWith('allot ')),
+    );
+  expect(others.map(({ page, language }) => `${page} ${language}`).sort()).toEqual([
+    'README.md sh', // .ci/run, and the primes example in test/cli/run.test.ts
+    'docs/benchmarks.md sh', // the benchmark itself
+    'docs/bullmq.md javascript', // test/embedding/examples.test.ts
+    'docs/embedding.md text', // a drawing
+    'docs/plugins/otel.md text', // the same packages are this project's dev dependencies
+    'docs/serve.md python', // test/embedding/examples.test.ts
+  ]);
+});
+
+test.each(pages)('the links of %s lead somewhere', (page) => {
+  const anchorsIn = (file) =>
+    [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [
+    ...read(page)
+      .replace(/^```.*?^```$/gms, '')
+      .matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g),
+  ].filter(([, path, anchor]) => {
+    const file = path ? join(dirname(page), path) : page;
+    return !existsSync(join(ROOT, file)) || (anchor && !anchorsIn(file).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
 
 describe('YAML', () => {
   const validators = Object.fromEntries(
@@ -148,6 +197,7 @@ test('the manual lists exactly the error codes that there are', () => {
 });
 
 test.each(BUNDLED_PLUGINS)('the page of %s names every option', async (name) => {
+  expect(read('docs/plugins/README.md')).toContain(`(${name}.md)`);
   const { shape = {} } = (await import(`../plugins/${name}.ts`)).default.options;
   expect(
     Object.keys(shape).filter(

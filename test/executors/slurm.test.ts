@@ -121,6 +121,18 @@ describe('away from Slurm', () => {
     ).rejects.toThrow(`task "odd": Slurm cannot be asked for ${what}`);
   });
 
+  test.each(['--partition=long', '-Mother', '--array=1-3', '--qos high'])(
+    'the argument %s is refused',
+    async (flag) => {
+      await expect(
+        project({ tasks: [{ command: 'x' }] }).resume({
+          executor: 'slurm',
+          slurm: { args: [flag] },
+        }),
+      ).rejects.toThrow(/^slurm.args\[0\]: /);
+    },
+  );
+
   test('a group is refused by name', async () => {
     const groups = [{ name: 'g', resources: { cpus: 1 }, tasks: [{ command: 'x' }] }];
     expect(await project({ groups }).run()).toMatchObject({
@@ -165,6 +177,8 @@ describe('how a job ended', () => {
     [queued('OUT_OF_MEMORY', 253), {}, { cause: 'out-of-memory', exitCode: 137 }],
     [queued('COMPLETED', 0), { stderr: OOM_KILL, exit: '0' }, { cause: 'out-of-memory' }],
     [accounted('CANCELLED by 1000', '0:15'), {}, { cause: 'cancelled', exitCode: 143 }],
+    [queued('FAILED', '137:0'), {}, { exitCode: 137 }],
+    [queued('FAILED', '0:9'), {}, { exitCode: 137 }],
     [
       queued('PREEMPTED', 15),
       {},

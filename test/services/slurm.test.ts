@@ -281,6 +281,26 @@ describe('at any site', () => {
     expect(project.lines('log')).toEqual(['a']);
   });
 
+  test('a job that squeue fails to list is not run a second time', async () => {
+    const project = site.project([waiting('a')], { 'bin/squeue': '#!/bin/sh\necho >> polls' });
+    const driver = project.begin(['--plugin', 'retry']);
+    await soon(() => expect(project.lines('polls').length).toBeGreaterThan(4));
+    project.go();
+    expect(recordsOf(await driver.ended).a).toMatchObject([{ status: 'COMPLETED' }]);
+  });
+
+  test('Ctrl-C cancels a job even while squeue fails', async () => {
+    const project = site.project([waiting('a')], {
+      'bin/squeue': `${SHELL}[ -e go ] && exec squeue "$@"`,
+    });
+    const driver = project.begin();
+    await project.logged(1);
+    driver.child.kill('SIGINT');
+    await soon(() => expect(site.jobs('running')).toEqual([]));
+    project.go();
+    expect((await driver.ended).json.status).toBe('cancelled');
+  });
+
   test('a partition that is down for a while fails no job', async () => {
     const project = site.project([{ name: 'a', command: 'true' }], {
       'bin/squeue': `${SHELL}squeue "$@"; echo >> log`,
