@@ -4,6 +4,7 @@ import {
   type Failure,
   formatSize,
   GB,
+  maskSecrets,
   MB,
   select,
   selectable,
@@ -60,10 +61,12 @@ export default definePlugin({
     return {
       onTrace,
 
-      beforeSubmit({ task, taskId, failures, resources: { memory: declared } }) {
+      beforeSubmit({ task, taskId, env, failures, resources: { memory: declared } }) {
         const { caution = CAUTION, min = MIN, max = MAX } = select(options, task);
-        const failed = Math.max(0, ...failures.map(ranOutAt));
-        const evidence = processes.get(task.name)?.evidenceFor(taskId, task.inputSize);
+        // Records have names with their secrets masked.
+        const peaks = processes.get(task.name) ?? processes.get(maskSecrets(task.name, env));
+        const failed = Math.max(peaks?.tooLittleFor(taskId) ?? 0, ...failures.map(ranOutAt));
+        const evidence = peaks?.evidenceFor(taskId, task.inputSize);
         if (!evidence && !failed) return undefined;
 
         const learned = evidence

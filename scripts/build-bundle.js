@@ -36,7 +36,12 @@ await build({
   },
   treeshake: { moduleSideEffects: false },
   // Chunks lie as deep as the modules in them did, so that paths from `import.meta.url` hold.
-  output: { dir: 'dist/node', cleanDir: true, chunkFileNames: 'src/chunks/[name]-[hash].js' },
+  output: {
+    dir: 'dist/node',
+    cleanDir: true,
+    comments: false,
+    chunkFileNames: 'src/chunks/[name]-[hash].js',
+  },
 });
 
 const licenses = INLINED.map((name) => {

@@ -63,6 +63,12 @@ export class Peaks {
     });
   }
 
+  /** What a task that has not completed last ran out at, as before a run was resumed; else 0. */
+  tooLittleFor(taskId: string): number {
+    const guess = this.#entries.find(({ guessFor }) => guessFor === taskId);
+    return guess ? Math.round(Math.exp(guess.peak) / GROWTH) : 0;
+  }
+
   /** Undefined until a task has completed. A retry is sized without the guess at its own peak. */
   evidenceFor(taskId: string, inputSize?: number): Evidence | undefined {
     const isRetry = this.#entries.some(({ guessFor }) => guessFor === taskId);

@@ -29,7 +29,7 @@ export function watchForInterruption(
     });
   };
   return {
-    plugin: { name: 'interruption', setup: () => ({ onStart }) },
+    plugin: { name: 'allot:interruption', setup: () => ({ onStart }) },
     signal: controller.signal,
   };
 }

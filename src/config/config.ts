@@ -12,7 +12,7 @@ import { isPlugin, type Plugin } from '../host/plugin.ts';
 import { type Config, type SlurmOptions, slurmSchema } from '../kit/config.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
-import { loadCluster, readText } from './files.ts';
+import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
 import { importDefault, loaderIn } from './modules.ts';
 import { loadPlugin } from './plugins.ts';
 
@@ -93,6 +93,7 @@ function defaultFile(): string | undefined {
 }
 
 async function readConfig(file: string, folder: string): Promise<Source> {
+  refuseNextflowConfig(file);
   const text = readText(file);
   if (!/\.[cm]?[jt]s$/.test(file)) return readDocument(text, { file });
   checkText(text, file);

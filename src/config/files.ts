@@ -29,3 +29,8 @@ export function unreadable(file: string, error: unknown): Error {
 export function loadCluster(file: string): Cluster {
   return createCluster(readText(file), { file });
 }
+
+export function refuseNextflowConfig(file: string): void {
+  if (/(?<!\ballot)\.config$/.test(file))
+    throw invalid('this looks like a Nextflow config. Give it with --nextflow-config.', { file });
+}

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { readJobspecWith } from '../formats/jobspec/read.ts';
 import { type Jobspec, type Stage, tasksOf } from '../model/jobspec.ts';
 import type { Row } from '../model/row.ts';
-import { readText } from './files.ts';
+import { readText, refuseNextflowConfig } from './files.ts';
 import { findRows } from './sheet.ts';
 
 /**
@@ -10,6 +10,7 @@ import { findRows } from './sheet.ts';
  * default the file's folder.
  */
 export function loadJobspec(file: string): Jobspec {
+  refuseNextflowConfig(file);
   const dir = resolve(dirname(file));
   const warnings: string[] = [];
   const found = new Map<string, Row[]>();

@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Jiti } from 'jiti';
 import { invalid, messageOf } from '../model/errors.ts';
@@ -13,15 +14,17 @@ const PROVIDED = [
   'allot/testing',
   ...BUNDLED_PLUGINS.map((name) => `allot/plugins/${name}`),
   'allot',
-  'zod',
 ];
 
 /** jiti is slow to load, so only users' own modules pay for it. */
 export async function loaderIn(folder: string): Promise<Jiti> {
   const { createJiti } = await import('jiti');
-  const alias = Object.fromEntries(
-    PROVIDED.map((name) => [name, fileURLToPath(import.meta.resolve(name))]),
-  );
+  const pathOf = (name: string): string => fileURLToPath(import.meta.resolve(name));
+  // An alias replaces a prefix, so zod's is its folder, under which `zod/v4` is found too.
+  const alias = {
+    ...Object.fromEntries(PROVIDED.map((name) => [name, pathOf(name)])),
+    zod: dirname(pathOf('zod')),
+  };
   return createJiti(`${folder}/`, { alias });
 }
 

@@ -45,6 +45,17 @@ function readSheet(file: string, warn: (message: string) => void): Row[] {
   if (header !== lines[0])
     warn(`${file}:${header.line}: this is taken as the header, and what is above it as a title.`);
 
+  const patternOf = (cell = ''): string => cell.replace(/\d+/g, '0');
+  if (
+    header.cells.some(
+      (cell, at) => /\d/.test(cell) && patternOf(cell) === patternOf(body[0]?.cells[at]),
+    )
+  )
+    throw invalid('this looks like a row. Add a line above it that names the columns.', {
+      file,
+      line: header.line,
+    });
+
   const width = header.cells.findLastIndex(Boolean) + 1;
   for (const { cells, line } of body) {
     if (cells.length >= width && !cells.slice(width).some(Boolean)) continue;

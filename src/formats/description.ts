@@ -8,6 +8,7 @@ import { joinHostlists, parseHostlist } from '../model/hostlist.ts';
 import { LIMITS } from '../model/limits.ts';
 import { describeMeter, type Meter, meterKey, meterSchema } from '../model/meters.ts';
 import {
+  compiled,
   type Complain,
   listOf,
   parse,
@@ -61,7 +62,7 @@ export const vertexSchema = z.strictObject({
   with: listOf(z.unknown()).optional(),
 });
 
-const quickVertexSchema = z.compile(vertexSchema);
+const quickVertexSchema = compiled(vertexSchema);
 
 export const topSchema = z.strictObject({
   resources: listOf(z.unknown()).default([]),

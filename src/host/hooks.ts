@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { ACTIONS, type Attempt, type Decision } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
 import { defined, frozen } from '../model/plain.ts';
-import { duration, parse } from '../model/schema.ts';
+import { compiled, duration, parse, type Parser } from '../model/schema.ts';
 import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
@@ -16,6 +16,8 @@ export type PublicHooks = {
 };
 
 type Notice = Exclude<HookName, 'beforeSubmit' | 'beforeStart' | 'onFailure'>;
+
+const quickPatchSchema = compiled(patchSchema);
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),
@@ -56,7 +58,7 @@ export class Hooks {
       guard(fn as (input: unknown) => unknown, input, place, this.#deadline);
 
     if (hook === 'beforeSubmit') {
-      const patch = answering(patchSchema, place, (attempt: Attempt, given) =>
+      const patch = answering(quickPatchSchema, place, (attempt: Attempt, given) =>
         applyPatch(attempt, given, place),
       );
       this.#beforeSubmit.tapAsync(options, (attempt, done) => {
@@ -135,7 +137,7 @@ function notice(): AsyncParallelHook<[unknown, AllotError[]]> {
 
 /** Validates what a waterfall's tap returned, and folds it into the value that is passed on. */
 function answering<Value, Answer>(
-  schema: z.ZodType<Answer>,
+  schema: Parser<Answer>,
   place: Place,
   fold: (value: Value, answer: Answer) => Value,
 ): (value: Value, result: unknown) => Value {

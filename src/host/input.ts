@@ -11,16 +11,16 @@ import {
 } from '../model/outcome.ts';
 import { frozen } from '../model/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
-import { about, apart, parse, word } from '../model/schema.ts';
+import { about, apart, compiled, parse, word } from '../model/schema.ts';
 import { type Task, taskSchema } from '../model/task.ts';
 import { checkDeclaration } from './prepare.ts';
 
 const aboutTask = about('task');
 const aboutOutcome = about('outcome');
-const quickTaskSchema = z.compile(
+const quickTaskSchema = compiled(
   taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
 );
-const quickOutcomeSchema = z.compile(outcomeSchema);
+const quickOutcomeSchema = compiled(outcomeSchema);
 
 /** The host wrote these amounts, so a small size is no forgotten unit. */
 const bytes = z.number().positive().optional();
@@ -44,9 +44,7 @@ const oneAttempt = z.object({
   preemptible: z.boolean(),
   env: z.object({}),
 });
-const attemptSchema = z.compile(
-  oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() }),
-);
+const attemptSchema = compiled(oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() }));
 
 export function parseTask(task: unknown): Task {
   return frozen(checkDeclaration(parse(quickTaskSchema, task, aboutTask)));

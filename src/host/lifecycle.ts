@@ -183,7 +183,10 @@ export class Lifecycle {
       const decided = this.parts.hooks.onFailure(
         Object.freeze({ attempt, failure, decision: FINISH, next }),
       );
-      const verdict = andThen(decided, (decision) => ({ ...decision, failures }));
+      const verdict = andThen(decided, (decision) => ({
+        ...masked(decision, this.parts.notices.secretsOf(attempt)),
+        failures,
+      }));
       return verdict instanceof Promise ? verdict.catch(broken) : verdict;
     } catch (error) {
       return broken(error);

@@ -7,22 +7,20 @@ import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { environment, word } from '../model/schema.ts';
 import { heedRejection, rejectionSchema } from './rejection.ts';
 
-export const patchSchema = z.compile(
-  z.strictObject({
-    /** Merged by key. */
-    resources: resourcesSchema.optional(),
-    /** Merged by type and id. */
-    consumes: z.array(consumptionSchema).optional(),
-    priority: z.number().optional(),
-    preemptible: z.boolean().optional(),
-    queue: word.optional(),
-    /** Merged by key. */
-    env: environment.optional(),
-    /** Recorded with each change. A map gives each field its own, as in `{ memory: 'why' }`. */
-    reason: z.union([z.string(), z.record(z.string(), z.string())]).optional(),
-    ...rejectionSchema.shape,
-  }),
-);
+export const patchSchema = z.strictObject({
+  /** Merged by key. */
+  resources: resourcesSchema.optional(),
+  /** Merged by type and id. */
+  consumes: z.array(consumptionSchema).optional(),
+  priority: z.number().optional(),
+  preemptible: z.boolean().optional(),
+  queue: word.optional(),
+  /** Merged by key. */
+  env: environment.optional(),
+  /** Recorded with each change. A map gives each field its own, as in `{ memory: 'why' }`. */
+  reason: z.union([z.string(), z.record(z.string(), z.string())]).optional(),
+  ...rejectionSchema.shape,
+});
 
 /** What `beforeSubmit` may change. */
 export type Patch = z.input<typeof patchSchema>;

@@ -89,8 +89,8 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
 ): PluginFactory<z.input<Schema>> {
   const { name, enforce, selectors = selectorsIn, check, inferLabels, setup } = definition;
   const given: z.ZodType = definition.options ?? noOptions;
-  if (typeof given.safeParse !== 'function') {
-    throw invalid('options must be a zod schema, as in z.object({ … }).', { plugin: name });
+  if (!(given instanceof z.core.$ZodType)) {
+    throw invalid('options must be a schema of zod 4, as in z.object({ … }).', { plugin: name });
   }
   // A misspelt option must not vanish, as it would from a plain z.object.
   const schema = given instanceof z.ZodObject && !given.def.catchall ? given.strict() : given;

@@ -156,13 +156,21 @@ export class TaskRun {
     const { site, signal } = this.#assignment;
     if (signal?.aborted) held.cancel();
     const stopListening = onAbort(signal, () => held.cancel());
-    let outcome: ParsedOutcome;
+    let given: unknown;
     try {
-      outcome = parseOutcome(await this.#assignment.execute(held.attempt, held));
+      given = await this.#assignment.execute(held.attempt, held);
     } catch (thrown) {
-      outcome = { exitCode: 1, message: messageOf(thrown) };
+      given = { exitCode: 1, message: messageOf(thrown) };
     }
     stopListening();
+    let outcome: ParsedOutcome;
+    try {
+      outcome = parseOutcome(given);
+    } catch (error) {
+      // The work may well have succeeded, so it is not run again.
+      held.release();
+      return this.#lifecycle.refuse(held.attempt, error as AllotError);
+    }
     return this.#lifecycle.end(held.attempt, outcome, held, site);
   }
 

@@ -28,8 +28,23 @@ export function placed<T>(complain: Complain, check: () => T): T {
   }
 }
 
+export type Parser<T> = Pick<z.ZodType<T>, 'safeParse'>;
+
+const USES_BEFORE_COMPILING = 16;
+
+/** For a schema on a hot path. To compile it takes milliseconds, so that waits until it proves hot. */
+export function compiled<T>(schema: z.ZodType<T>): Parser<T> {
+  let [current, uses] = [schema, 0];
+  return {
+    safeParse(value, params) {
+      if (++uses === USES_BEFORE_COMPILING) current = z.compile(schema);
+      return current.safeParse(value, params);
+    },
+  };
+}
+
 /** Parses, or throws the problem that best explains the failure. */
-export function parse<T>(schema: z.ZodType<T>, value: unknown, complain: Complain): T {
+export function parse<T>(schema: Parser<T>, value: unknown, complain: Complain): T {
   try {
     const quick = schema.safeParse(value);
     if (quick.success) return quick.data;
@@ -40,7 +55,7 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, complain: Complai
 }
 
 /** Wording slows every parse down, so only a failure pays for it, by being parsed again. */
-function complaintOf(schema: z.ZodType, value: unknown): [problem: string, path: Path] {
+function complaintOf(schema: Parser<unknown>, value: unknown): [problem: string, path: Path] {
   return clearest(schema.safeParse(value, { error: wordIssue }).error!.issues);
 }
 

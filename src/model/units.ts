@@ -15,10 +15,10 @@ const BYTES_PER = new Map<string, number>(
   ),
 );
 
-const SECOND = 1000;
+export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
-const DAY = 24 * HOUR;
+export const DAY = 24 * HOUR;
 
 const TIME_UNITS = new Map<string, number>(
   Object.entries({

@@ -45,6 +45,8 @@ const run = z.object({
   executor,
   hostname: z.string(),
   tasks: z.array(z.object({ name: z.string(), count: z.int(), cached: z.int() })),
+  plugins: z.array(z.string()).optional(),
+  replaced: z.array(id).optional(),
 });
 
 const group = z.object({ type: z.literal('group'), id, units, time });

@@ -32,7 +32,8 @@ export async function holdGroup(
     if (!(error instanceof AllotError)) throw error;
     if (wait.reason) return undefined;
     scope.refusal = error;
-    return void fail(`group ${name} was refused`);
+    fail(`group ${name} was refused`);
+    return undefined;
   }
 
   const { group } = scope;

@@ -1,16 +1,15 @@
 // Reads a run folder's journal, which may be in the middle of being written.
 import { createReadStream, existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { parsedJson } from '../model/plain.ts';
-import { isMap } from '../model/schema.ts';
+import { compiled, isMap } from '../model/schema.ts';
 import { entrySchema, JOURNAL_VERSION, type JournalEntry } from './entries.ts';
 
 export const JOURNAL = 'journal.jsonl';
 
 const NEWLINE = 0x0a;
-const quickEntrySchema = z.compile(entrySchema);
+const quickEntrySchema = compiled(entrySchema);
 
 export function hasJournal(dir: string): boolean {
   return existsSync(join(dir, JOURNAL));

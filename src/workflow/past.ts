@@ -48,6 +48,7 @@ export class Past {
     switch (entry.type) {
       case 'run':
         [this.run, this.ends, this.end] = [entry, [], undefined];
+        for (const id of entry.replaced ?? []) this.tasks.delete(id);
         return;
       case 'group':
         return void this.groups.set(entry.id, entry);

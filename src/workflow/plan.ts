@@ -1,4 +1,5 @@
 // Decides, for each task of a run that is resumed, whether it is done, goes on or starts afresh.
+import { groupBy } from '../model/group-by.ts';
 import { titleOf } from '../model/task.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
 import { measureInputs } from './inputs.ts';
@@ -12,6 +13,8 @@ export interface Plan {
   readonly reasons: ReadonlyMap<Step, string>;
   /** Attempts that may be running for a task which has changed or gone. */
   readonly stale: readonly OpenAttempt[];
+  /** Tasks that have gone, and whose outputs a new one of the same name and tag may overwrite. */
+  readonly replaced: readonly string[];
   readonly warning?: string;
 }
 
@@ -21,16 +24,21 @@ export function planFor(steps: readonly Step[], past: Past, fingerprints: Finger
   const reasons = new Map<Step, string>();
   const unchecked: string[] = [];
   const ids = new Set(steps.map(({ task }) => task.id));
-  const goneTitles = new Set(
-    [...past.tasks].flatMap(([id, { start }]) => (ids.has(id) ? [] : titleOf(start))),
+  const gone = groupBy(
+    [...past.tasks].filter(([id]) => !ids.has(id)),
+    ([, { start }]) => titleOf(start),
   );
+  const replaced = new Set<string>();
   const unfinishedIn = perBarrier((barrier) =>
     barrier.find(({ task }) => !fingerprints.completedBy.has(task.id!)),
   );
 
   const whyAfresh = (step: Step, before?: TaskPast): string | undefined => {
-    if (!before)
-      return step.row && goneTitles.has(titleOf(step.task)) ? 'its row changed' : 'it has not run';
+    if (!before) {
+      const namesakes = gone.get(titleOf(step.task)) ?? [];
+      for (const [id] of namesakes) replaced.add(id);
+      return step.row && namesakes.length > 0 ? 'its row changed' : 'it has not run';
+    }
     if (before.ended === 'failed') return 'it failed';
     if (before.ended === 'ignored') return 'it failed and was ignored';
     const unfinished = step.needs.map(unfinishedIn).find(Boolean);
@@ -61,6 +69,7 @@ export function planFor(steps: readonly Step[], past: Past, fingerprints: Finger
     kept,
     reasons,
     warning,
+    replaced: [...replaced],
     stale: [...past.open.values()].filter((open) => !adopted.has(open)),
   };
 }

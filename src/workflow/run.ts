@@ -70,7 +70,7 @@ export async function drive(
 
 /** Journals the host's start and its records. */
 function journalFrom(
-  { host, backends: { executor }, steps, plan }: Setup,
+  { host, backends: { executor }, steps, plan, policy }: Setup,
   folder: RunFolder,
 ): void {
   const tasks = [...groupBy(steps, ({ task }) => task.name)].map(([name, same]) => ({
@@ -86,6 +86,8 @@ function journalFrom(
       executor,
       hostname: hostname(),
       tasks: maskSecrets(tasks),
+      plugins: policy,
+      replaced: [...plan.replaced],
     });
   });
 

@@ -38,6 +38,8 @@ export interface Setup {
   readonly host: Host;
   readonly hostOptions: HostOptions;
   readonly backends: Backends;
+  /** The names of the user's plugins. */
+  readonly policy: string[];
   readonly stages: readonly LinkedStage[];
   /** In the order of the jobspec's `tasks`. */
   readonly steps: readonly Step[];
@@ -88,8 +90,22 @@ export async function setUp(
   const fingerprints = new Fingerprints(jobspec.dir);
   const plan = planFor(steps, past, fingerprints);
   if (plan.warning) warn(plan.warning);
+  const policy = plugins.map(({ name }) => name).filter((name) => !name.startsWith('allot:'));
+  const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];
+  if (dropped.length > 0)
+    warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
   const host = await createHost(hostOptions);
-  return { host, hostOptions, backends, stages, steps: stepsIn(stages), past, plan, fingerprints };
+  return {
+    host,
+    hostOptions,
+    backends,
+    policy,
+    stages,
+    steps: stepsIn(stages),
+    past,
+    plan,
+    fingerprints,
+  };
 }
 
 function stepsIn(stages: readonly LinkedStage[]): Step[] {

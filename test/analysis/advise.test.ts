@@ -72,3 +72,19 @@ test.each(['a.b', '!x', ' padded ', 'WF:A|B', '__proto__', '# 1: [y]', '007'])(
     expect(other.attempts[0].memory).toBeUndefined();
   },
 );
+
+test("a name that is the end of another's gets no advice, which would reach both", async () => {
+  const [bare] = await adviceOn([...many({ process: 'ALIGN' }), { ...oom, process: 'WF:ALIGN' }]);
+  expect(bare).toEqual({
+    process: 'ALIGN',
+    otherwise: 'finish',
+    evidence: [expect.stringContaining('also match "WF:ALIGN"')],
+  });
+});
+
+test.each([
+  [1580, 16],
+  [33_400, undefined],
+])('with no request, %d%% of a cpu gives %s cpus', async (busy, cpus) => {
+  expect((await adviceOn(many({ cpus: '-', '%cpu': busy })))[0].cpus).toBe(cpus);
+});

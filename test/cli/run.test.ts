@@ -96,12 +96,13 @@ Skipped:
 
 Run incomplete: 2 tasks, 1 ignored, 1 skipped.
 Trace and output: run
-To go on from here, run it again with --resume and that --dir.
+To go on from here, add --resume and that --dir to the same command.
 `);
   expect((await allot('run', 'j.yaml', ...flags, '--fail-on-ignore')).code).toBe(1);
   expect(await allot(...RUN)).toMatchObject({
     code: 2,
-    stderr: 'error: run: this folder already holds a run. Name another.\n',
+    stderr:
+      'error: run: this folder already holds a run. Go on with it by --resume, or name another.\n',
   });
 });
 

@@ -162,7 +162,7 @@ describe('how a job ended', () => {
     outcomeOf(job, folderWith({ started: '7 c1 0,1', ...files }).dir);
   const accounted = (state, code, peak = '') =>
     readAccounts(
-      `7|${state}|10|20|c1|${code}||a\n7.batch|${state}|10|20|c1|${code}|${peak}|batch\n7.0|FAILED|10|20|c1|1:0|1024K|srun\n`,
+      `7|${state}|10|20|c1|${code}||1-02:00:01|a\n7.batch|${state}|10|20|c1|${code}|${peak}|00:01.500|batch\n7.0|FAILED|10|20|c1|1:0|1024K|00:00:00|srun\n`,
     )[0];
   const queued = (state, status) => readQueue(`7|${state}|10|20|c1|${status}|None|a\n`)[0];
   const OOM_KILL =
@@ -172,7 +172,7 @@ describe('how a job ended', () => {
     [
       accounted('OUT_OF_MEMORY', '0:125', '1.50G'),
       {},
-      { cause: 'out-of-memory', exitCode: 137, usage: { peakRss: 1.5 * GB } },
+      { cause: 'out-of-memory', exitCode: 137, usage: { peakRss: 1.5 * GB, cpuTime: 93_601_000 } },
     ],
     [queued('OUT_OF_MEMORY', 253), {}, { cause: 'out-of-memory', exitCode: 137 }],
     [queued('COMPLETED', 0), { stderr: OOM_KILL, exit: '0' }, { cause: 'out-of-memory' }],
@@ -205,6 +205,12 @@ describe('how a job ended', () => {
     ],
   ])('%j with %j is %j', (job, files, outcome) => {
     expect(ending(job, files)).toMatchObject(outcome);
+  });
+
+  test('has no usage if it had several nodes', () => {
+    expect(ending(undefined, { started: '7 c[1-2]', exit: '0', peak: '1024' })).not.toHaveProperty(
+      'usage',
+    );
   });
 
   test("is unknown if Slurm has forgotten it and it left nothing, and another job's notice counts for nothing", () => {

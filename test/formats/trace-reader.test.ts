@@ -110,6 +110,7 @@ describe('a row that cannot be read is counted, with its line and the cause', ()
     [CLEAN.replace('sort', '-'), 3, /no name/],
     [CLEAN.slice(0, -20), 4, /cut short/],
     [CLEAN.slice(0, -7), 4, /cut short/],
+    ['name,peak_rss\na,4294967296\nb,994967296\nc,42949', 4, /cut short/],
   ])('case %#', async (text, line, reason) => {
     const { records, skipped } = await read(text);
     expect(records).toHaveLength(2);

@@ -82,3 +82,14 @@ test.each([
   // Less than one map entry and its key for each task.
   expect((after - before) / (tasks - 4000)).toBeLessThan(50);
 });
+
+test('an outcome that is not valid fails its task with the error, and is not retried', async () => {
+  const { host } = await testHost({
+    plugins: [plugin('again', { onFailure: () => ({ action: 'retry' }) })],
+  });
+  expect(await host.run({ name: 't' }, () => ({ peakRss: 1 }))).toMatchObject({
+    status: 'failed',
+    error: { code: 'invalid-input', path: ['outcome', 'peakRss'] },
+    attempts: [{ status: 'FAILED' }],
+  });
+});

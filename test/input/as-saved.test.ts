@@ -111,3 +111,9 @@ test('odd names are run and reported as they are, and write nothing outside the 
     names.length,
   ]);
 });
+
+test.each([loadConfig, loadJobspec])('%o tells a Nextflow config by its name', async (load) => {
+  await expect(async () => load('nextflow.config')).rejects.toThrow(
+    'Give it with --nextflow-config',
+  );
+});

@@ -1,4 +1,4 @@
-import { maskSecrets } from 'allot';
+import { maskSecrets, readJobspec } from 'allot';
 import { afterEach, expect, test, vi } from 'vitest';
 import { plugin, testHost } from '../support/hosts.ts';
 
@@ -55,4 +55,15 @@ test("records, progress, failures, errors and warnings hide the task's, a plugin
     'ignored ([secure])',
     'rejected "rejected": [secure] [secure] [secure]',
   ]);
+});
+
+test("a verdict's reason, and an id that a jobspec derives from a tag, hide a secret", async () => {
+  const [task] = readJobspec(
+    'tasks: [{ tag: hunter2, env: { MY_TOKEN: hunter2 }, command: x }]',
+  ).tasks;
+  const onFailure = () => ({ action: 'ignore', reason: 'for hunter2' });
+  const { host, records } = await testHost({ plugins: [plugin('p', { onFailure })] });
+  const verdict = await host.report(await host.prepare(task), { exitCode: 1 });
+  expect(verdict.reason).toBe('for [secure]');
+  expect(JSON.stringify([verdict, records])).not.toContain('hunter2');
 });

@@ -132,3 +132,22 @@ describe('over a workload', () => {
     expect(using.memory.wasted).toBeLessThan(1.05 * ignoring.memory.wasted);
   });
 });
+
+test('a task that ran out of memory before a resume starts above that', async () => {
+  const task = { id: 'big', needs: { memory: '50 GB' } };
+  const { attempts: history } = await run(task, [], [learn({ max: '32 GB' })]);
+  expect(sizes(await run(task, history))).toEqual([64]);
+});
+
+test('it learns for a name that holds a secret', async () => {
+  const task = {
+    name: 'load_postgres',
+    env: { DB_PASSWORD: 'postgres' },
+    needs: { memory: '1 GB' },
+  };
+  const { attempts: history } = await run(task);
+  expect([history[0].process, sizes(await run(task, history))[0] < 16]).toEqual([
+    'load_[secure]',
+    true,
+  ]);
+});

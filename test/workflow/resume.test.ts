@@ -307,3 +307,11 @@ test('--dry-run prints first attempts and refusals, and writes nothing', async (
   ]);
   expect(existsSync(project.path('log'))).toBe(false);
 });
+
+test('a resume without a plugin that the run had says so', async () => {
+  const project = projectWith({ 'j.yaml': { tasks: [logging('a')] } });
+  await project.run('--plugin', 'retry');
+  expect((await project.run('--resume')).stderr).toBe(
+    'warning: the run goes on without plugins that it had before: retry.\n',
+  );
+});

@@ -44,6 +44,7 @@ describe('a sheet', () => {
     ['id,PATH\n1,2', /s.csv:1: the column "PATH" would replace the variable PATH/],
     ['HOME\n1', /the column "HOME" would replace/],
     ['a,b\n,2', /s.csv:2: its a is empty, but the first column is the tag/],
+    ['SRR1\nSRR22\n', /s.csv:1: this looks like a row. Add a line above it/],
     ['a,A\n1,2', /two columns are named "A"/],
     [',a,b\n1,2,3', /column 1 needs a name/],
     ['a,b\n1,2\n3\n4,5', /s.csv:3: this row has 1 cell, and the header 2/],
@@ -192,4 +193,15 @@ test('in the example, sorting the sheet runs nothing again, and a new or changed
   expect((await project.run('--resume', '--dry-run')).stdout).toMatch(
     /^run {4}simulate \(skin\): .*because its row changed\n(.*\n){3}Dry run: 13 tasks, 4 to run, 9 done already.\n$/,
   );
+});
+
+test('a row that is changed and changed back runs each time', async () => {
+  const project = projectWith({
+    'j.yaml': { tasks: [{ each: 's.csv', command: 'echo $v >> log' }] },
+  });
+  for (const value of [1, 2, 1, 1]) {
+    writeFileSync(project.path('s.csv'), `sample,v\na,${value}\n`);
+    await project.resume();
+  }
+  expect(project.lines('log')).toEqual(['1', '2', '1']);
 });

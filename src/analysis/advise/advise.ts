@@ -26,14 +26,25 @@ export interface Advice {
   readonly evidence: readonly string[];
 }
 
-export const RETRIES = 3;
+const RETRIES = 3;
 /** How tasks end on the usual executors when they run out of memory or time. */
 export const SHORTAGE_EXITS: readonly number[] = [104, 130, 134, 137, 139, 140, 143, 247];
 
 export function advise(tasks: readonly RecordedTask[]): Advice[] {
   const declaredBy = declarations(tasks);
   const processes = groupBy(tasks, ([first]) => first!.process);
-  return Array.from(processes, ([process, own]) => adviceOn(process, own, own.map(declaredBy)));
+  const qualified = [...processes.keys()].filter((name) => name.includes(':'));
+  const byLastPart = new Map(qualified.map((name) => [name.split(':').at(-1), name]));
+  return Array.from(processes, ([process, own]) => {
+    if (!byLastPart.has(process)) return adviceOn(process, own, own.map(declaredBy));
+    const why = `a selector of this name would also match ${JSON.stringify(byLastPart.get(process))}`;
+    return { process, otherwise: 'finish', evidence: [why] };
+  });
+}
+
+/** A retry past the end of both lists would get no more than the last. */
+export function retriesOf({ memory, time }: Advice): number {
+  return memory || time ? Math.max(memory?.length ?? 0, time?.length ?? 0) - 1 : RETRIES;
 }
 
 function adviceOn(

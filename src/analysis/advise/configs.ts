@@ -5,7 +5,7 @@ import type { Plugin } from '../../host/plugin.ts';
 import { patternFor } from '../../kit/selectors.ts';
 import { defined } from '../../model/plain.ts';
 import { GB, MB, MINUTE } from '../../model/units.ts';
-import { type Advice, RETRIES, SHORTAGE_EXITS } from './advise.ts';
+import { type Advice, retriesOf, SHORTAGE_EXITS } from './advise.ts';
 
 const NEXTFLOW_HEAD = `// Written by allot advise. Use it with: nextflow run -c THIS_FILE
 // Lower requests need retries, so each block replaces your errorStrategy and maxRetries.
@@ -29,8 +29,8 @@ export function nextflowConfig(all: readonly Advice[]): string {
       cpus && `cpus = ${cpus}`,
       memory && `memory = ${byAttempt(memory.map(sizeText))}`,
       time && `time = ${byAttempt(time.map(timeText))}`,
-      `errorStrategy = { task.attempt <= ${RETRIES} && task.exitStatus in [${exits}] ? 'retry' : '${otherwise}' }`,
-      `maxRetries = ${RETRIES}`,
+      `errorStrategy = { task.attempt <= ${retriesOf(advice)} && task.exitStatus in [${exits}] ? 'retry' : '${otherwise}' }`,
+      `maxRetries = ${retriesOf(advice)}`,
     ].filter((line) => typeof line === 'string');
     return [`${selector} {`, ...[...comments, ...settings].map((line) => `    ${line}`), '}'];
   });
@@ -68,7 +68,16 @@ export function allotConfig(all: readonly Advice[]): string {
   document.contents = document.createNode({
     plugins: [
       { name: 'requests', options: { withName: requests } },
-      { name: 'scale', options: { withName: growth } },
+      {
+        name: 'scale',
+        options: {
+          memory: false,
+          time: false,
+          disk: false,
+          acceleratorMemory: false,
+          withName: growth,
+        },
+      },
       ignored.items.length > 0 ? { name: 'retry', options: { withName: ignored } } : 'retry',
     ],
   });
@@ -87,7 +96,10 @@ export function pluginOf(all: readonly Advice[]): Plugin {
           rungs?.[Math.min(number, rungs.length) - 1];
         return { resources: defined({ cpus, memory: rung(memory), time: rung(time) }) };
       },
-      onFailure: ({ attempt }) => (attempt.number <= RETRIES ? { action: 'retry' } : undefined),
+      onFailure: ({ attempt }) =>
+        attempt.number <= retriesOf(byProcess.get(attempt.task.name)!)
+          ? { action: 'retry' }
+          : undefined,
     }),
   };
 }

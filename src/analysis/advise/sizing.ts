@@ -11,6 +11,7 @@ const LEAST = { memory: 512 * MB, time: 30 * MINUTE };
 const NEAR_REQUEST = 0.8;
 /** Up to this share of tasks may run out and be retried, before all are given more. */
 const RARE = 0.1;
+const MOST_CPUS = 64;
 
 /** What the tasks of one process showed. */
 export interface Findings {
@@ -32,7 +33,10 @@ export function cpusFor({ completed, declared: { cpus: asked }, ranOut: keep }: 
   const busy = largest(completed, busyCpusOf);
   if (busy === undefined) return { why: 'not measured' };
   const why = `at most ${busy.toFixed(1)} busy${asked ? ` of ${asked}` : ''}`;
-  const enough = Math.max(1, Math.round(1.2 * busy));
+  if (!asked && busy > MOST_CPUS)
+    return { why: `${why}; left as it is, since few nodes have so many` };
+  // With no request to stay under, headroom could ask for more than any node has.
+  const enough = Math.max(1, Math.round(asked ? 1.2 * busy : busy));
   return { amount: keep ? asked : Math.min(enough, asked ?? Infinity), why };
 }
 

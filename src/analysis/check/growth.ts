@@ -66,7 +66,7 @@ export async function findUncapped(
   return [...runaways].map(([field, attempts]) => ({
     kind: 'uncapped',
     field,
-    message: `${field} keeps growing with no cap, if retried past its budget after ${failure}. Cap it, as with the limits plugin.`,
+    message: `${field} keeps growing with no cap, if retried past its budget after ${failure}. Cap it, as with the limits plugin or Nextflow's resourceLimits.`,
     attempts: abridged(attempts),
   }));
 }

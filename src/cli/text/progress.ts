@@ -27,7 +27,7 @@ function plainDisplay(): Display {
   const write = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
   return {
     plugin: {
-      name: 'progress',
+      name: 'allot:progress',
       setup: () => ({ onProgress: (progress) => isNews(progress) && write(lineFor(progress)) }),
     },
     warn: (message) => write(`warning: ${message}`),
@@ -74,7 +74,7 @@ async function liveDisplay(total: number): Promise<Display> {
     return { onProgress, onClose };
   };
   return {
-    plugin: { name: 'progress', setup },
+    plugin: { name: 'allot:progress', setup },
     warn: (message) => footer.persist(`warning: ${printable(message)}`),
     countEnded: () => (ended += 1),
   };

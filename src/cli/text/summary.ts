@@ -30,7 +30,7 @@ export function summarize({ status, dir, tasks, error }: WorkflowResult): string
     `Trace and output: ${shortest(dir)}`,
     ...(status === 'completed'
       ? []
-      : ['To go on from here, run it again with --resume and that --dir.']),
+      : ['To go on from here, add --resume and that --dir to the same command.']),
   ];
 }
 

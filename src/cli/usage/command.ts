@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 /** A command's module. It resolves to the exit status. */
 type Module = { default: (...args: never[]) => Promise<number> };
 
-export interface Usage {
+interface Usage {
   /** The name and arguments, such as `run <jobspec>`. */
   readonly usage: string;
   readonly description: string;
@@ -22,15 +22,20 @@ export function command(program: Command, { usage, description, example, load }:
     });
 }
 
-/** A command that takes a policy, by the flags that `loadPolicy` reads. */
-export function policyCommand(program: Command, usage: Usage): Command {
+/** A command that takes plugins. */
+export function pluginCommand(program: Command, usage: Usage): Command {
   return command(program, usage)
     .option(
       '--plugin <name[=json]>',
       'a bundled plugin, path or package, with its options; repeatable',
       collect,
     )
-    .option('--config <file>', 'a config file (default: allot.config.ts, .js, .yaml or .json)')
+    .option('--config <file>', 'a config file (default: allot.config.ts, .js, .yaml or .json)');
+}
+
+/** A command that takes a whole policy, by the flags that `loadPolicy` reads. */
+export function policyCommand(program: Command, usage: Usage): Command {
+  return pluginCommand(program, usage)
     .option('--nextflow-config <file>', 'a Nextflow config to use as a policy; repeatable', collect)
     .option('--profile <names>', 'profiles of the Nextflow config, as in a,b', collect)
     .option(

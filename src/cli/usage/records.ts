@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
+import { collect, command, JSON_FLAG, pluginCommand } from './command.ts';
 
 export function declareRecordCommands(program: Command): void {
-  policyCommand(program, {
+  pluginCommand(program, {
     usage: 'export <folder>',
     description: "Send a run's records through exporter plugins, afterwards.",
     example: 'export allot-runs/20270105-093000-5f3a --plugin tower-export',

@@ -83,6 +83,7 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   ];
   const complete = exit?.time ?? job?.complete ?? readIn(workdir, 'peak')?.time ?? Date.now();
   const start = Math.min(started?.time ?? job?.start ?? complete, complete);
+  const nodes = started?.nodes ?? job?.nodes;
   const sampled = 1024 * Number(readIn(workdir, 'peak')?.text.split('\n').at(-1) ?? 0);
   return defined({
     exitCode: isFailure && code === 0 ? undefined : code,
@@ -91,13 +92,17 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
     start,
     complete,
     nativeId: id,
-    hostname: started?.nodes ?? job?.nodes,
+    hostname: nodes,
     workdir,
     acceleratorIds: started?.devices?.split(',').filter((device) => device !== 'NoDevFiles'),
-    usage: defined({
-      peakRss: Math.max(sampled || 0, job?.peakRss ?? 0) || undefined,
-      cpuTime: exit?.cpuTime,
-    }),
+    // Requests are per node, and nothing tells what each of several nodes used.
+    usage: /[,[]/.test(nodes ?? '')
+      ? undefined
+      : defined({
+          peakRss: Math.max(sampled || 0, job?.peakRss ?? 0) || undefined,
+          cpuTime:
+            job?.cpuTime === undefined ? exit?.cpuTime : Math.max(job.cpuTime, exit?.cpuTime ?? 0),
+        }),
   });
 }
 

@@ -54,5 +54,8 @@ export async function collect(
   const id = job?.id ?? known ?? startIn(workdir)?.id;
   const account = id === undefined ? undefined : await jobs.account(id, name);
   const ended = job ?? (hasEnded(account) ? account : undefined);
-  return outcomeOf(ended && { ...ended, peakRss: account?.peakRss }, workdir);
+  return outcomeOf(
+    ended && { ...ended, peakRss: account?.peakRss, cpuTime: account?.cpuTime },
+    workdir,
+  );
 }

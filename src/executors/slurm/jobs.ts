@@ -1,6 +1,6 @@
 // What Slurm says of jobs. However many attempts ask, each question is one call.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseSize } from '../../model/units.ts';
+import { DAY, HOUR, MINUTE, parseSize, SECOND } from '../../model/units.ts';
 import { batched, call, query } from './commands.ts';
 
 export interface Job {
@@ -15,10 +15,11 @@ export interface Job {
   readonly nodes?: string;
   readonly reason?: string;
   readonly peakRss?: number;
+  readonly cpuTime?: number;
 }
 
 const QUEUE_FIELDS = 'JobID:|,State:|,StartTime:|,EndTime:|,NodeList:|,exit_code:|,Reason:|,Name:';
-const ACCOUNT_FIELDS = 'JobID,State,Start,End,NodeList,ExitCode,MaxRSS,JobName';
+const ACCOUNT_FIELDS = 'JobID,State,Start,End,NodeList,ExitCode,MaxRSS,TotalCPU,JobName';
 
 const SHORTEST_PAUSE = 500;
 /** A run is polled less often as it ages, so that a pause is at most this share of its age. */
@@ -115,9 +116,15 @@ export function readQueue(output: string): Job[] {
 export function readAccounts(output: string): Job[] {
   const jobs: Job[] = [];
   for (const cells of rowsOf(output)) {
-    const [status = '', maxRss, name = ''] = cells.slice(5);
+    const [status = '', maxRss, totalCpu = '', name = ''] = cells.slice(5);
 
-    if (!cells[0]!.includes('.')) jobs.push({ ...jobOf(cells), name, exitCode: shellCode(status) });
+    if (!cells[0]!.includes('.'))
+      jobs.push({
+        ...jobOf(cells),
+        name,
+        exitCode: shellCode(status),
+        cpuTime: millisecondsIn(totalCpu),
+      });
     else if (maxRss && jobs.length > 0) {
       const job = jobs.pop()!;
       jobs.push({ ...job, peakRss: Math.max(job.peakRss ?? 0, parseSize(maxRss)) });
@@ -152,4 +159,14 @@ function shellCode(status: string): number {
     ? status.split(':').map(Number)
     : [Number(status) >> 8, Number(status) & 0x7f];
   return signal > 0 ? 128 + signal : code;
+}
+
+/** `[DD-[HH:]]MM:SS[.mmm]`. */
+function millisecondsIn(time: string): number | undefined {
+  const parts = time.split(/[-:]/).reverse();
+  const total = parts.reduce(
+    (sum, part, at) => sum + Number(part) * [SECOND, MINUTE, HOUR, DAY][at]!,
+    0,
+  );
+  return Math.round(total) || undefined;
 }

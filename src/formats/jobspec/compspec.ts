@@ -1,7 +1,9 @@
 // Reads the next-generation dialect into stages: names resolved, groups nested, replicas written out.
+import { digest } from '../../model/digest.ts';
 import { type Jobspec, type SoftwareChoice, type Stage, tasksOf } from '../../model/jobspec.ts';
 import { defined } from '../../model/plain.ts';
 import { type Complain, parse, type Path, within } from '../../model/schema.ts';
+import { secretsIn } from '../../model/secrets.ts';
 import { suggest } from '../../model/suggest.ts';
 import { type Task, titleOf } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
@@ -202,7 +204,12 @@ class Reader {
   }
 
   #identified(task: Task, scope: Scope): Task {
-    const base = task.id ?? [...scope.map((group) => group.name), titleOf(task)].join('/');
+    const written = task.id ?? [...scope.map((group) => group.name), titleOf(task)].join('/');
+    // An id is never masked, since it must tell tasks apart.
+    const base = secretsIn(task.env).reduce(
+      (text, secret) => text.replaceAll(secret, digest(secret)),
+      written,
+    );
     let id = base;
     for (let repeat = 2; this.#ids.has(id); repeat++) id = `${base} #${repeat}`;
     this.#ids.add(id);

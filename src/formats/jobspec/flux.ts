@@ -6,7 +6,16 @@ import { parseIdset } from '../../model/idset.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../model/plain.ts';
-import { apart, type Complain, parse, reading, text, within, word } from '../../model/schema.ts';
+import {
+  apart,
+  compiled,
+  type Complain,
+  parse,
+  reading,
+  text,
+  within,
+  word,
+} from '../../model/schema.ts';
 import type { Shape } from '../../model/shape.ts';
 import type { Task } from '../../model/task.ts';
 import type { Term } from '../../model/terms.ts';
@@ -15,7 +24,7 @@ import type { Source } from '../document.ts';
 import { durationSchema } from './attributes.ts';
 
 /** One level only, so that zod can compile it. */
-const vertexSchema = z.compile(
+const vertexSchema = compiled(
   z
     .strictObject({
       type: word,
@@ -84,7 +93,7 @@ const systemSchema = z.object({
   dependencies: z.unknown().optional(),
 });
 
-const fluxSchema = z.compile(
+const fluxSchema = compiled(
   z.strictObject({
     version: z.int().min(1).max(9999),
     resources: z.array(z.unknown()).min(1),

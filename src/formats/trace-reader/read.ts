@@ -65,6 +65,10 @@ export function checkLines(lines: number, file?: string): void {
     });
 }
 
+function digitsAtEnd(row: string): number | undefined {
+  return /[\t,;|]([1-9]\d*)$/.exec(row.slice(-20))?.[1]!.length;
+}
+
 class Reader {
   readonly #file?: string;
   readonly #records: DraftRecord[] = [];
@@ -79,6 +83,8 @@ class Reader {
   #line = 0;
   /** Whether the last column holds sizes with units, so that a bare number there is cut short. */
   #endsInUnit = false;
+  /** The fewest digits that a row has ended in, zeros aside. A last row with far fewer is cut short. */
+  #fewestDigits = Infinity;
 
   constructor(file?: string) {
     this.#file = file;
@@ -100,6 +106,7 @@ class Reader {
     }
     this.#add(this.#sheet.read(this.#text));
     this.#endsInUnit ||= /\d [KMGT]?B$/.test(this.#text.slice(-4));
+    this.#fewestDigits = Math.min(this.#fewestDigits, digitsAtEnd(this.#text) ?? Infinity);
     [this.#text, this.#line] = [line, this.#lines];
   }
 
@@ -113,7 +120,9 @@ class Reader {
     if (!this.#sheet) throw this.#noHeader();
     const last = this.#sheet.read(this.#text);
     const lacksUnit = this.#endsInUnit && /[\t,;|](?!0$)\d[\d.]* ?$/.test(rest);
-    const isCut = rest !== '' && (last instanceof Fault || lacksUnit);
+    const lacksDigits =
+      this.#fewestDigits < Infinity && digitsAtEnd(rest)! < this.#fewestDigits - 2;
+    const isCut = rest !== '' && (last instanceof Fault || lacksUnit || lacksDigits);
     this.#add(isCut ? new Fault('it is cut short') : last);
 
     const records = this.#records;
