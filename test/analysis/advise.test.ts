@@ -54,7 +54,7 @@ test('the Nextflow config escapes names, retries shortages, and keeps an ignore'
   expect(config).toContain(String.raw`withName: '\\!it\'s \\(a\\.b\\) \\\\\\$x\\x0a' {`);
   expect(config).toContain('memory = { [1536.MB, 3.GB, 6.GB][Math.min(task.attempt, 3) - 1] }');
   expect(config).toMatch(
-    /task.attempt <= 3 && .*137, 139, 140.* \? 'retry' : 'ignore' }\n +maxRetries = 3/,
+    /task.attempt <= 2 && .*137, 139, 140.* \? 'retry' : 'ignore' }\n +maxRetries = 2/,
   );
   expect(config).toContain('replaces your errorStrategy');
 });

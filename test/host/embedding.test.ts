@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import tower from 'allot/plugins/tower';
 import { expect, test } from 'vitest';
 import { ROOT } from '../support/cli.ts';
-import { nodes, testHost } from '../support/hosts.ts';
+import { nodes, plugin, testHost } from '../support/hosts.ts';
 
 const stored = (value) => JSON.parse(JSON.stringify(value));
 
