@@ -19,6 +19,10 @@ const EXTERNAL = Object.keys({ ...dependencies, ...peerDependencies }).filter(
   (name) => !INLINED.includes(name),
 );
 
+/** What nearly every command loads goes in one file. */
+const CORE =
+  /node_modules\/(?!commander)|src\/(model|cluster|host|testing)\/|src\/kit\/(?!delivery)|src\/config\/(config|files|modules|plugins)|src\/cli\/(policy|print|text\/(attempts|words))/;
+
 const plugins = readdirSync('dist/plugins').filter((file) => file.endsWith('.js'));
 const entries = [
   ...['index', 'node', 'testing', 'bullmq', 'cli/main'].map((name) => `src/${name}.js`),
@@ -40,6 +44,7 @@ await build({
     dir: 'dist/node',
     cleanDir: true,
     comments: false,
+    codeSplitting: { groups: [{ name: 'core', test: CORE }] },
     chunkFileNames: 'src/chunks/[name]-[hash].js',
   },
 });

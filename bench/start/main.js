@@ -3,9 +3,11 @@ import { atMost, CLI, figure, medians, printTable, scratchFolder } from '../meas
 
 export default function benchStart() {
   const cwd = scratchFolder();
+  // Node reads extra certificates as it starts, which can more than double its time and flatter the ratio.
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
   const timed = (args) => () => {
     const start = performance.now();
-    const { status, stderr } = spawnSync(process.execPath, args, { cwd, encoding: 'utf8' });
+    const { status, stderr } = spawnSync(process.execPath, args, { cwd, env, encoding: 'utf8' });
     if (status !== 0) throw new Error(stderr);
     return { time: performance.now() - start };
   };
