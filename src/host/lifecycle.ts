@@ -185,7 +185,7 @@ export class Lifecycle {
       );
       const verdict = andThen(decided, (decision) => ({
         ...masked(decision, this.parts.notices.secretsOf(attempt)),
-action: decision.action,
+        action: decision.action,
         failures,
       }));
       return verdict instanceof Promise ? verdict.catch(broken) : verdict;

@@ -19,7 +19,7 @@ export function measureInputs({ stage, row = {} }: Step, dir: string): Inputs | 
   const files: [string, number, number][] = [];
   const add = (path: string): void => {
     const stats = statSync(resolve(dir, path));
-    if (!stats.isDirectory()) files.push([path, stats.size, Math.floor(stats.mtimeMs)]);
+    if (!stats.isDirectory()) files.push([path, stats.size, Math.round(stats.mtimeMs)]);
     else
       for (const inner of globSync('**', { cwd: resolve(dir, path), dot: true }).sort())
         add(join(path, inner));
