@@ -21,7 +21,7 @@ const EXTERNAL = Object.keys({ ...dependencies, ...peerDependencies }).filter(
 
 /** What nearly every command loads goes in one file. */
 const CORE =
-  /node_modules\/(?!commander)|src\/(model|cluster|host|testing)\/|src\/kit\/(?!delivery)|src\/config\/(config|files|modules|plugins)|src\/cli\/(policy|print|text\/(attempts|words))/;
+  /node_modules\/(?!commander)|src\/(lib|model|cluster|scheduler|host|simulation)\/|src\/plugin\/(?!delivery)|src\/load\/(config|define-config|files|modules|plugins)|src\/cli\/(policy|print|text\/(attempts|words))/;
 
 const plugins = readdirSync('dist/plugins').filter((file) => file.endsWith('.js'));
 const entries = [

@@ -1,8 +1,8 @@
 // Writes dist/schemas/*.json from the zod schemas that allot itself reads files with.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { z } from 'zod';
-import { configSchema } from '../dist/src/config/config.js';
-import { BUNDLED_PLUGINS } from '../dist/src/config/modules.js';
+import { configSchema } from '../dist/src/load/config.js';
+import { BUNDLED_PLUGINS } from '../dist/src/load/modules.js';
 import { topSchema, vertexSchema } from '../dist/src/formats/description.js';
 import { compspecSchema } from '../dist/src/formats/jobspec/compspec-schema.js';
 import { listOf } from '../dist/src/model/schema.js';

@@ -7,7 +7,7 @@ export type {
   MatchOptions,
   ResourceUsage,
   Wanted,
-} from './cluster/cluster.ts';
+} from './cluster/api.ts';
 export type { Strategy } from './cluster/core.ts';
 export type { MeterUsage } from './cluster/meters.ts';
 export type { Request } from './cluster/requests.ts';
@@ -19,7 +19,7 @@ export { readJobspec } from './formats/jobspec/read.ts';
 export { writeR } from './formats/r.ts';
 export { createTraceFormatter, traceFields, type TraceFormatter } from './formats/trace.ts';
 
-export type { Clock } from './host/clock.ts';
+export type { Clock } from './lib/clock.ts';
 export { createHost } from './host/create.ts';
 export type {
   DecisionInput,
@@ -29,12 +29,12 @@ export type {
   RunStatus,
   Summary,
   Taps,
-} from './host/events.ts';
+} from './plugin/events.ts';
 export type { AcquireOptions, GroupOptions, Host, RunOptions } from './host/host.ts';
 export type { Lease } from './host/lease.ts';
 export type { Verdict } from './host/lifecycle.ts';
 export type { HostOptions } from './host/options.ts';
-export type { Patch } from './host/patch.ts';
+export type { Patch } from './plugin/patch.ts';
 export {
   definePlugin,
   type Plugin,
@@ -42,16 +42,17 @@ export {
   type PluginDefinition,
   type PluginFactory,
   type PluginFinding,
-} from './host/plugin.ts';
-export type { Rejection } from './host/rejection.ts';
+} from './plugin/define.ts';
+export type { Rejection } from './plugin/rejection.ts';
 export type { Executor, TaskResult } from './host/run.ts';
 export type { Group } from './host/site.ts';
 
-export { type Config, defineConfig, type SlurmOptions } from './kit/config.ts';
-export { createDelivery, type Delivery, type DeliveryOptions } from './kit/delivery/delivery.ts';
-export { importPeers } from './kit/peers.ts';
-export { matchSelectors, select, selectable, type Selector } from './kit/selectors.ts';
-export { type Shortage, SHORTAGES } from './kit/shortages.ts';
+// oxlint-disable-next-line no-restricted-imports
+export { type Config, defineConfig, type SlurmOptions } from './load/define-config.ts';
+export { createDelivery, type Delivery, type DeliveryOptions } from './plugin/delivery/delivery.ts';
+export { importPeers } from './plugin/peers.ts';
+export { matchSelectors, select, selectable, type Selector } from './plugin/selectors.ts';
+export { type Shortage, SHORTAGES } from './plugin/shortages.ts';
 export {
   capped,
   labelsOf,
@@ -59,7 +60,7 @@ export {
   policyTable,
   type PolicyTable,
   tableChanges,
-} from './kit/table.ts';
+} from './plugin/table.ts';
 
 export type { Action, Attempt, Decision, Reason } from './model/attempt.ts';
 export type { Count, CountRange } from './model/count.ts';
@@ -78,7 +79,7 @@ export {
 export { duration, listOf, size, timeLimit } from './model/schema.ts';
 export { maskSecrets } from './model/secrets.ts';
 export type { Shape } from './model/shape.ts';
-export { suggest } from './model/suggest.ts';
+export { suggest } from './lib/suggest.ts';
 export type { Task, TaskInput } from './model/task.ts';
 export type { Attributes, Term } from './model/terms.ts';
 export { formatDuration, formatSize, GB, MB, parseDuration, parseSize } from './model/units.ts';

@@ -1,7 +1,7 @@
 // The `allot/node` entry point: what needs processes or files.
-export { type LoadedConfig, loadConfig } from './config/config.ts';
-export { loadJobspec } from './config/jobspec.ts';
-export { checkSubsystems, type SoftwareCheck } from './config/subsystems.ts';
+export { type LoadedConfig, loadConfig } from './load/config.ts';
+export { loadJobspec } from './load/jobspec.ts';
+export { checkSubsystems, type SoftwareCheck } from './load/subsystems.ts';
 export { discoverMachine } from './executors/local/discover.ts';
 export { type CommandOptions, runCommand } from './executors/local/run-command.ts';
 export type { TaskStatus, WorkflowResult, WorkflowTask } from './workflow/result.ts';

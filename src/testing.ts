@@ -4,4 +4,4 @@ export {
   simulate,
   type SimulationOptions,
   type SimulationResult,
-} from './testing/simulate.ts';
+} from './simulation/simulate.ts';

@@ -14,7 +14,7 @@ import { createCluster, readJobspec } from 'allot';
 import { loadConfig } from 'allot/node';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { BUNDLED_PLUGINS } from '../src/config/modules.ts';
+import { BUNDLED_PLUGINS } from '../src/load/modules.ts';
 import { ERROR_CODES } from '../src/model/errors.ts';
 import { CLI, folderWith, ROOT } from './support/cli.ts';
 
@@ -106,10 +106,10 @@ test('every other block is one that a test elsewhere covers, or a drawing', () =
   expect(others.map(({ page, language }) => `${page} ${language}`).sort()).toEqual([
     'README.md sh', // .ci/run, and the primes example in test/cli/run.test.ts
     'docs/benchmarks.md sh', // the benchmark itself
-    'docs/bullmq.md javascript', // test/embedding/examples.test.ts
+    'docs/bullmq.md javascript', // test/adapters/examples.test.ts
     'docs/embedding.md text', // a drawing
     'docs/plugins/otel.md text', // the same packages are this project's dev dependencies
-    'docs/serve.md python', // test/embedding/examples.test.ts
+    'docs/serve.md python', // test/adapters/examples.test.ts
   ]);
 });
 

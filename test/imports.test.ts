@@ -6,16 +6,16 @@ import { folderWith, ROOT } from './support/cli.ts';
 
 test('the linter refuses each import that points the wrong way, and no other', () => {
   const wrong = {
-    'src/model/a.ts': '../cluster/books.ts',
+    'src/model/a.ts': '../cluster/cluster.ts',
     'src/cluster/a.ts': '../formats/r.ts',
-    'src/host/queue/a.ts': '../../workflow/run.ts',
+    'src/host/a.ts': '../workflow/run.ts',
     'src/workflow/a.ts': '../cli/print.ts',
     'src/cli/a.ts': '../../plugins/tower.ts',
     'src/cli/b.ts': 'allot/plugins/tower',
     'src/formats/a.ts': 'node:fs',
     'plugins/a.ts': '../src/model/units.ts',
   };
-  const right = { 'src/host/b.ts': '../cluster/books.ts', 'plugins/b.ts': 'allot' };
+  const right = { 'src/host/b.ts': '../cluster/cluster.ts', 'plugins/b.ts': 'allot' };
   const sources = Object.entries({ ...wrong, ...right }).map(([file, target]) => [
     file,
     `export { x } from '${target}';\n`,

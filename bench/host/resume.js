@@ -1,7 +1,7 @@
 // Writes the journal of a finished run of so many tasks, by the run's own code but with no commands.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadJobspec } from '../../dist/src/config/jobspec.js';
+import { loadJobspec } from '../../dist/src/load/jobspec.js';
 import { RunFolder } from '../../dist/src/workflow/folder.js';
 import { drive } from '../../dist/src/workflow/run.js';
 import { setUp } from '../../dist/src/workflow/setup.js';

@@ -2,7 +2,7 @@
 import { createHost, GB } from 'allot';
 import learn from 'allot/plugins/learn';
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { loadTrace } from '../../dist/src/config/traces.js';
+import { loadTrace } from '../../dist/src/load/traces.js';
 import { generated, traceOf, withoutInputs } from './workloads.js';
 
 const TASKS = 5000;

@@ -1,6 +1,6 @@
 // Asks, of each request in a jobspec alone, where it would go.
 import type { Allocation, Unit } from '../cluster/allocation.ts';
-import type { Cluster, Explanation } from '../cluster/cluster.ts';
+import type { Cluster, Explanation } from '../cluster/api.ts';
 import { createHost } from '../host/create.ts';
 import type { Host } from '../host/host.ts';
 import type { HostOptions } from '../host/options.ts';

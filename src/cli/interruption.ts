@@ -1,4 +1,4 @@
-import type { Plugin } from '../host/plugin.ts';
+import type { Plugin } from '../plugin/define.ts';
 
 /** A signal that comes so long after the first ends the process at once. npm passes one Ctrl-C on twice. */
 const PATIENCE = 3000;

@@ -1,5 +1,5 @@
-import { loadJobspec } from '../config/jobspec.ts';
-import { checkSubsystems } from '../config/subsystems.ts';
+import { loadJobspec } from '../load/jobspec.ts';
+import { checkSubsystems } from '../load/subsystems.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import type { PolicyFlags } from './policy.ts';
 import { printWarning } from './print.ts';

@@ -1,12 +1,12 @@
 // The flags that every command takes, and the host options that they make.
 import type { Strategy } from '../cluster/core.ts';
-import { type LoadedConfig, loadConfig } from '../config/config.ts';
-import { loadCluster } from '../config/files.ts';
-import { loadPlugin } from '../config/plugins.ts';
+import { type LoadedConfig, loadConfig } from '../load/config.ts';
+import { loadCluster } from '../load/files.ts';
+import { loadPlugin } from '../load/plugins.ts';
 import type { HostOptions } from '../host/options.ts';
-import type { Plugin } from '../host/plugin.ts';
+import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { printWarning } from './print.ts';
 
@@ -53,7 +53,7 @@ async function rivalOf(flag: string): Promise<LoadedConfig> {
 }
 
 async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
-  const { loadTraces } = await import('../config/traces.ts');
+  const { loadTraces } = await import('../load/traces.ts');
   const { records } = await loadTraces(paths, printWarning);
   return records.toSorted((a, b) => a.complete - b.complete);
 }

@@ -1,6 +1,6 @@
 import { AllotError } from '../model/errors.ts';
 import { MB } from '../model/units.ts';
-import type { Books } from './books.ts';
+import type { ClusterState } from './cluster.ts';
 import { METER_TABLE } from './core.ts';
 import type { Charge } from './meters.ts';
 import type { Topology } from './topology.ts';
@@ -43,20 +43,20 @@ const scratch: number[] = [];
 
 /** A handle on a chain of grants in the core, which is decoded only when someone asks. */
 export class Holding implements Allocation {
-  readonly #books: Books;
+  readonly #books: ClusterState;
   readonly charges: readonly Charge[];
   #chain: number | undefined;
   /** The chain's grants on the tree, flat: table, first row, count and amount. */
   #copy: number[] | undefined;
   #grants: Grant[] | undefined;
 
-  constructor(books: Books, chain: number, charges: readonly Charge[]) {
+  constructor(books: ClusterState, chain: number, charges: readonly Charge[]) {
     this.#books = books;
     this.#chain = chain;
     this.charges = charges;
   }
 
-  get books(): Books {
+  get books(): ClusterState {
     return this.#books;
   }
 

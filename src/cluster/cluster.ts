@@ -1,59 +1,233 @@
-import type { Consumption } from '../model/meters.ts';
+import { z } from 'zod';
+import { invalid } from '../model/errors.ts';
+import { consumptionSchema, type Meter } from '../model/meters.ts';
+import { about, parse } from '../model/schema.ts';
 import type { Shape } from '../model/shape.ts';
-import type { Allocation } from './allocation.ts';
-import type { Strategy } from './core.ts';
-import type { MeterUsage } from './meters.ts';
-import type { Request } from './requests.ts';
+import { suggest } from '../lib/suggest.ts';
+import { asList } from '../model/terms.ts';
+import { MB } from '../model/units.ts';
+import { type Allocation, type Grant, Holding } from './allocation.ts';
+import type { Cluster, ClusterUsage, Explanation, MatchOptions, Wanted } from './api.ts';
+import { choicesInterfere } from './compile.ts';
+import { type Core, createCore, STRATEGIES, type Strategy } from './core.ts';
+import { whyNoMatch } from './explain.ts';
+import { type Charge, Meters, NO_CHARGES } from './meters.ts';
+import { type CompiledRequest, type Request, Requests } from './requests.ts';
+import type { Topology } from './topology.ts';
 
-/** A shape, a compiled one, or alternatives of which the first that fits is taken. */
-export type Wanted = Shape | Request | readonly (Shape | Request)[];
+const consumesSchema = z.array(consumptionSchema);
 
-/** What goes with a request, beside its shape. */
-export interface MatchOptions {
-  /** How to choose among nodes that fit. The default is `first`. */
-  strategy?: Strategy;
-  /** Meters to take in the same all-or-nothing step. */
-  consumes?: readonly Consumption[];
-}
+/** The one implementation of {@link Cluster}, with the further moves that the host's queue needs. */
+export class ClusterState implements Cluster {
+  readonly topology: Topology;
+  readonly core: Core = createCore();
+  readonly requests: Requests;
+  readonly meters: Meters;
+  /** Called when capacity may have come free. */
+  readonly listeners = new Set<() => void>();
+  drainChanges = 0;
+  /** The vertices that `drain` was called on. */
+  readonly #drains = new Set<number>();
+  #empty?: ClusterState;
 
-/** Whether a request fits now, later or never, and why. */
-export interface Explanation {
-  /** `busy` would fit if everything were released and undrained; `impossible` never will. */
-  readonly verdict: 'fits' | 'busy' | 'impossible';
-  /** Sentences for a person. Empty if it fits. */
-  readonly reasons: readonly string[];
-}
+  constructor(topology: Topology, meters: readonly Meter[] = []) {
+    this.topology = topology;
+    this.requests = new Requests(topology, this.core);
+    this.meters = new Meters(meters, this.core);
 
-/** How much there is of a leaf type, in the amounts of a {@link Unit}. */
-export interface ResourceUsage {
-  readonly type: string;
-  readonly capacity: number;
-  readonly used: number;
-  /** What can be taken now, which leaves out what is drained. */
-  readonly free: number;
-}
+    topology.loadInto(this.core);
+  }
 
-/** How much of each leaf type and meter a cluster has in use. */
-export interface ClusterUsage {
-  readonly resources: readonly ResourceUsage[];
-  readonly meters: readonly MeterUsage[];
-}
+  /** The same cluster with nothing taken or drained. Release at once whatever you take from it. */
+  get empty(): ClusterState {
+    return (this.#empty ??= new ClusterState(this.topology, [...this.meters.declared.values()]));
+  }
 
-/** A resource graph and the books on it. A path is like `/cluster0/rack0/node3`, or a node's name. */
-export interface Cluster {
-  /** Checks and compiles a shape once, for the fastest `allocate`. */
-  compile(shape: Shape): Request;
-  /** Takes all that is wanted, or takes nothing and returns undefined. */
-  allocate(wanted: Wanted, options?: MatchOptions): Allocation | undefined;
-  /** Takes these vertices whole, or returns undefined if any part of one is taken. */
-  claim(paths: readonly string[]): Allocation | undefined;
-  /** Returns false, and changes nothing, if the allocation is released already or another cluster's. */
-  release(allocation: Allocation): boolean;
-  /** Says whether `allocate` would succeed, and if not, why. Takes nothing. */
-  explain(wanted: Wanted, options?: MatchOptions): Explanation;
-  /** Keeps new allocations out of a subtree. Those already in it stay. */
-  drain(path: string): void;
-  /** Undoes the `drain` of the same path. */
-  undrain(path: string): void;
-  usage(): ClusterUsage;
+  /** False of a cluster that holds only meters. */
+  get hasTree(): boolean {
+    return this.topology.tables.length > 1;
+  }
+
+  compile(shape: Shape | Request): CompiledRequest {
+    return this.requests.compile(shape);
+  }
+
+  allocate(wanted: Wanted, options?: MatchOptions): Holding | undefined {
+    const charges = this.#chargesOf(options);
+    if (!Array.isArray(wanted)) {
+      return this.take(this.compile(wanted as Shape | Request), charges, options?.strategy);
+    }
+    for (const request of this.#alternatives(wanted)) {
+      const holding = this.take(request, charges, options?.strategy);
+      if (holding) return holding;
+    }
+    return undefined;
+  }
+
+  #alternatives(wanted: Wanted): CompiledRequest[] {
+    return asList<Shape | Request>(wanted).map((one) => this.compile(one));
+  }
+
+  #chargesOf(options?: MatchOptions): readonly Charge[] {
+    if (!options?.consumes) return NO_CHARGES;
+    return this.meters.chargesFor(parse(consumesSchema, options.consumes, about('consumes')));
+  }
+
+  /** Takes a request and charges together, or neither. */
+  take(
+    request: CompiledRequest | undefined,
+    charges: readonly Charge[] = NO_CHARGES,
+    strategy: Strategy = 'first',
+  ): Holding | undefined {
+    const order = STRATEGIES.indexOf(strategy);
+    if (order < 0)
+      throw invalid(`unknown strategy "${strategy}". ${suggest(strategy, STRATEGIES)}`);
+    for (const charge of charges) if (!this.meters.hasRoomFor(charge)) return undefined;
+    if (request && !this.#match(request, order)) return undefined;
+    return this.#commit(charges);
+  }
+
+  /** A strategy must not turn away what first fit would place, or a task could wait on an idle cluster. */
+  #match(request: CompiledRequest, order: number): boolean {
+    if (!request.root) return false;
+    const handle = this.requests.handleOf(request);
+    if (this.core.matchRequest(handle, order)) return true;
+    return order > 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0) === 1;
+  }
+
+  /** ClusterState exactly these, free or not. What is overdrawn goes to no one else as it comes free. */
+  reserve(grants: readonly Grant[], charges: readonly Charge[] = NO_CHARGES): Holding {
+    for (const [vertex, amount] of grants) this.core.take(...this.locate(vertex), 1, amount);
+    return this.#commit(charges);
+  }
+
+  #commit(charges: readonly Charge[]): Holding {
+    for (const charge of charges) this.meters.take(charge);
+    return new Holding(this, this.core.commit(), charges);
+  }
+
+  claim(paths: readonly string[]): Holding | undefined {
+    const { topology } = this;
+    const grants: Grant[] = [];
+    let end = 0;
+    for (const vertex of paths.map((path) => topology.find(path)).sort((a, b) => a - b)) {
+      if (vertex < end) continue;
+      if (this.isTaken(vertex)) return undefined;
+      grants.push([vertex, topology.sizeOf(vertex)]);
+      end = topology.endOf(vertex);
+    }
+    return this.reserve(grants);
+  }
+
+  release(allocation: Allocation): boolean {
+    const released = allocation instanceof Holding && this.giveBack(allocation);
+    if (released) this.announce();
+    return released;
+  }
+
+  /** Releases without telling the listeners. */
+  giveBack(holding: Holding): boolean {
+    const { chain } = holding;
+    if (holding.books !== this || chain === undefined) return false;
+    holding.detach();
+    this.core.release(chain);
+    for (const charge of holding.charges) this.meters.forget(charge);
+    return true;
+  }
+
+  announce(): void {
+    if (this.listeners.size > 0) for (const listener of this.listeners) listener();
+  }
+
+  /** Counts an allocation as free, or as taken again, to ask what would fit without it. */
+  lift({ chain }: Holding, lifted: boolean): void {
+    if (chain !== undefined) this.core.lift(chain, lifted);
+  }
+
+  fits(request?: CompiledRequest, charges?: readonly Charge[], strategy?: Strategy): boolean {
+    const holding = this.take(request, charges, strategy);
+    return holding !== undefined && this.giveBack(holding);
+  }
+
+  explain(wanted: Wanted, options?: MatchOptions): Explanation {
+    const charges = this.#chargesOf(options);
+    const fitsIn = (books: ClusterState): boolean =>
+      books
+        .#alternatives(wanted)
+        .some((request) => books.fits(request, charges, options?.strategy));
+    if (fitsIn(this)) return { verdict: 'fits', reasons: [] };
+
+    const books = fitsIn(this.empty) ? this : this.empty;
+    const reasons = books
+      .#alternatives(wanted)
+      .flatMap((request) => books.whyNot(request, charges));
+    return { verdict: books === this ? 'busy' : 'impossible', reasons: [...new Set(reasons)] };
+  }
+
+  whyNot(request: CompiledRequest | undefined, charges: readonly Charge[] = NO_CHARGES): string[] {
+    const full = charges.filter((charge) => !this.meters.hasRoomFor(charge));
+    const reasons = full.map((charge) => this.meters.whyNoRoom(charge));
+    if (!request || (full.length > 0 && this.fits(request))) return reasons;
+    return [...reasons, ...whyNoMatch(request, this)];
+  }
+
+  /** The grants of up to so many places where a request would fit, if all that is taken were released. */
+  placesFor(request: CompiledRequest, most: number): Grant[] {
+    if (most === 0) return [];
+    const { empty } = this;
+    const setDrained = (drained: boolean): void =>
+      this.#drains.forEach((vertex) => empty.core.drain(...this.locate(vertex), drained));
+    const places: Holding[] = [];
+    setDrained(true);
+    while (places.length < most) {
+      const place = empty.take(empty.compile(request));
+      if (!place) break;
+      places.push(place);
+    }
+    for (const place of places) empty.giveBack(place);
+    setDrained(false);
+    return places.flatMap((place) => place.grants);
+  }
+
+  drain(path: string): void {
+    this.#setDrained(this.topology.find(path), true);
+  }
+
+  undrain(path: string): void {
+    this.#setDrained(this.topology.find(path), false);
+  }
+
+  #setDrained(vertex: number, drained: boolean): void {
+    this.core.drain(...this.locate(vertex), drained);
+    this.#drains[drained ? 'add' : 'delete'](vertex);
+    this.drainChanges++;
+    this.announce();
+  }
+
+  usage(): ClusterUsage {
+    const { topology, core } = this;
+    const leaves = topology.tables.filter((type) => type.isLeaf);
+    const resources = leaves.map(({ name, table, vertices, inBytes }) => {
+      const scale = inBytes ? MB : 1;
+      const total = vertices.reduce((sum, vertex) => sum + topology.sizeOf(vertex), 0);
+      const used = (total - core.unusedOf(table)) * scale;
+      return { type: name, capacity: total * scale, used, free: core.freeOf(table) * scale };
+    });
+    return { resources, meters: this.meters.usage() };
+  }
+
+  locate(vertex: number): [table: number, row: number] {
+    return [this.topology.typeOf(vertex).table, this.topology.rows[vertex]!];
+  }
+
+  isDrained(vertex: number): boolean {
+    return this.core.isDrained(...this.locate(vertex)) === 1;
+  }
+
+  /** Whether an allocation has any part of a vertex. */
+  isTaken(vertex: number): boolean {
+    const [table, row] = this.locate(vertex);
+    const size = this.topology.sizeOf(vertex);
+    return this.core.isHeld(table, row) === 1 || !this.core.isUntouched(table, row, size);
+  }
 }

@@ -2,7 +2,7 @@
 import { type Run, runsOf } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import { bytesIn, childrenOf, type Shape } from '../model/shape.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import type { Term } from '../model/terms.ts';
 import { bytesPer, MB } from '../model/units.ts';
 import type { STEP_KINDS } from './core.ts';

@@ -1,10 +1,10 @@
 // Says why a request does not match, by counting the rejected vertices by reason.
-import { counted } from '../model/counted.ts';
+import { counted } from '../lib/counted.ts';
 import { describeShape } from '../model/shape.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import { describeTerm, type Term } from '../model/terms.ts';
 import { formatSize, MB } from '../model/units.ts';
-import type { Books } from './books.ts';
+import type { ClusterState } from './cluster.ts';
 import { leastOfStep, type Step } from './compile.ts';
 import type { CompiledRequest } from './requests.ts';
 import { testOf } from './requires.ts';
@@ -19,17 +19,17 @@ interface Miss {
 const SINGULAR = { lack: 'lacks', have: 'has', are: 'is', fit: 'fits' } as const;
 const ROOT = 0;
 
-export function whyNoMatch(request: CompiledRequest, books: Books): string[] {
+export function whyNoMatch(request: CompiledRequest, books: ClusterState): string[] {
   return request.root ? new Inquiry(books, request.root).reasons() : [request.problem!];
 }
 
 class Inquiry {
-  readonly #books: Books;
+  readonly #books: ClusterState;
   readonly #root: Step;
   readonly #handles = new Map<Step, number>();
   readonly #tests = new Map<Term, (vertex: number) => boolean>();
 
-  constructor(books: Books, root: Step) {
+  constructor(books: ClusterState, root: Step) {
     this.#books = books;
     this.#root = root;
     books.requests.load(root, this.#handles);

@@ -1,9 +1,9 @@
 import type { Holding } from './allocation.ts';
-import { Books } from './books.ts';
+import { ClusterState } from './cluster.ts';
 import { type Label, ROOT_LABEL, scaleOf, Topology, treeOf } from './topology.ts';
 
 /** A cluster of just what an allocation holds, under the same paths and with the same attributes. */
-export function portionOf(holding: Holding): Books {
+export function portionOf(holding: Holding): ClusterState {
   const { books } = holding;
   const { topology } = books;
   const labels: Label[] = [ROOT_LABEL];
@@ -28,5 +28,5 @@ export function portionOf(holding: Holding): Books {
       if (!books.isDrained(at)) copy(at);
     }
   }
-  return new Books(new Topology(treeOf(labels, parents)));
+  return new ClusterState(new Topology(treeOf(labels, parents)));
 }

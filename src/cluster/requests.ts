@@ -1,6 +1,6 @@
 import { AllotError } from '../model/errors.ts';
-import { frozen } from '../model/plain.ts';
-import { Recent } from '../model/recent.ts';
+import { frozen } from '../lib/plain.ts';
+import { BoundedCache } from '../lib/cache.ts';
 import { about, parse } from '../model/schema.ts';
 import { type Shape, shapeSchema } from '../model/shape.ts';
 import { compileShape, needsOf, type Step } from './compile.ts';
@@ -52,8 +52,8 @@ const MOST_MASKS = 256;
 export class Requests {
   readonly topology: Topology;
   readonly #core: Core;
-  readonly #compiled = new Recent<CompiledRequest>(MOST_REQUESTS);
-  readonly #masks = new Recent<Uint32Array>(MOST_MASKS);
+  readonly #compiled = new BoundedCache<CompiledRequest>(MOST_REQUESTS);
+  readonly #masks = new BoundedCache<Uint32Array>(MOST_MASKS);
   #generation = 0;
   #loaded = 0;
 

@@ -1,7 +1,7 @@
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { isBytes } from '../model/shape.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import { asList, type Attributes, type Value } from '../model/terms.ts';
 import { bytesPer, GB, MB } from '../model/units.ts';
 import type { Core } from './core.ts';

@@ -1,6 +1,6 @@
-import type { Books } from '../cluster/books.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
 import type { Lease } from '../host/lease.ts';
-import type { Plugin } from '../host/plugin.ts';
+import type { Plugin } from '../plugin/define.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Outcome } from '../model/outcome.ts';
 
@@ -16,8 +16,8 @@ export interface Berth {
 
 /** An executor as a workflow needs it: one whose attempts outlive their driver. */
 export interface Backend {
-  readonly cluster: Books;
-  readonly fleet?: Books;
+  readonly cluster: ClusterState;
+  readonly fleet?: ClusterState;
   /** They run after the user's. */
   readonly plugins: readonly Plugin[];
 

@@ -1,5 +1,5 @@
-import { Books } from '../cluster/books.ts';
-import type { Cluster } from '../cluster/cluster.ts';
+import { ClusterState } from '../cluster/cluster.ts';
+import type { Cluster } from '../cluster/api.ts';
 import { Topology } from '../cluster/topology.ts';
 import { about, isMap } from '../model/schema.ts';
 import { type ClusterDescription, readDescription } from './description.ts';
@@ -13,24 +13,24 @@ export type ClusterInput =
 
 /** Builds a cluster with nothing taken. It is useful alone, or as a host's `cluster`. */
 export function createCluster(input: ClusterInput, options?: ReadOptions): Cluster {
-  return booksOf(input, options);
+  return toClusterState(input, options);
 }
 
-export function booksOf(input: ClusterInput | Cluster, options?: ReadOptions): Books {
-  if (input instanceof Books) return input;
+export function toClusterState(input: ClusterInput | Cluster, options?: ReadOptions): ClusterState {
+  if (input instanceof ClusterState) return input;
   if (typeof input === 'string') return readCluster(readDocument(input, options));
   return readCluster({ value: input, complain: about('cluster') });
 }
 
-export function readCluster(source: Source): Books {
+export function readCluster(source: Source): ClusterState {
   const { value } = source;
-  if (isMap(value) && 'execution' in value) return new Books(new Topology(readR(source)));
+  if (isMap(value) && 'execution' in value) return new ClusterState(new Topology(readR(source)));
   if (isMap(value) && 'graph' in value) {
     const { tree, down } = readJgf(source);
-    const books = new Books(new Topology(tree));
+    const books = new ClusterState(new Topology(tree));
     for (const path of down) books.drain(path);
     return books;
   }
   const { tree, meters } = readDescription(source);
-  return new Books(new Topology(tree), meters);
+  return new ClusterState(new Topology(tree), meters);
 }

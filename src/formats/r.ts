@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Allocation, Holding } from '../cluster/allocation.ts';
 import { type Label, ROOT_LABEL, type Tree, treeOf } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
-import { groupBy } from '../model/group-by.ts';
+import { groupBy } from '../lib/group-by.ts';
 import { formatHostlist, joinHostlists, parseHostlist } from '../model/hostlist.ts';
 import { countIds, expandIds, formatIds, parseIdset } from '../model/idset.ts';
 import { LIMITS } from '../model/limits.ts';

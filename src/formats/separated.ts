@@ -1,5 +1,5 @@
 // How a table was saved: which separator it has, and how many rows stand above its header.
-import { groupBy } from '../model/group-by.ts';
+import { groupBy } from '../lib/group-by.ts';
 
 export const SEPARATORS = ['\t', ',', ';', '|'] as const;
 const ROWS_SAMPLED = 50;

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { orShort, reading } from '../model/schema.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 
 type Cell = string | number | undefined;

@@ -1,17 +1,17 @@
 // Gets attempts their leases, through the queue, and keeps track of who holds and who waits.
-import type { Books } from '../cluster/books.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
 import type { Strategy } from '../cluster/core.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import { onAbort } from './abort.ts';
+import { onAbort } from '../lib/abort.ts';
 import type { Booking } from './booking.ts';
-import type { Clock } from './clock.ts';
+import type { Clock } from '../lib/clock.ts';
 import { HeldLease } from './lease.ts';
 import type { Notices } from './notices.ts';
 import { describeObstacle } from './queue/obstacle.ts';
 import { Queue } from './queue/queue.ts';
 import type { Waiter } from './queue/waiter.ts';
-import type { Soon } from './soon.ts';
+import type { MaybePromise } from '../lib/maybe-promise.ts';
 
 /** A place in the queue. One task keeps its place when it is sized again or preempted. */
 export interface Ticket {
@@ -21,7 +21,7 @@ export interface Ticket {
 }
 
 export class Admission {
-  readonly #books: Books;
+  readonly #books: ClusterState;
   readonly #notices: Notices;
   readonly #queue: Queue;
   /** How to cancel each wait. */
@@ -32,7 +32,7 @@ export class Admission {
   #closed = false;
   #waking = false;
 
-  constructor(books: Books, strategy: Strategy, clock: Clock, notices: Notices) {
+  constructor(books: ClusterState, strategy: Strategy, clock: Clock, notices: Notices) {
     this.#books = books;
     this.#notices = notices;
     const release = (lease: HeldLease): void => {
@@ -62,8 +62,8 @@ export class Admission {
   }
 
   /** The lease itself if there was no wait. The promise rejects if the ticket's signal fires or the host closes. */
-  acquire(bookings: readonly Booking[], ticket: Ticket): Soon<HeldLease> {
-    return this.takeTurn(bookings, ticket, false) as Soon<HeldLease>;
+  acquire(bookings: readonly Booking[], ticket: Ticket): MaybePromise<HeldLease> {
+    return this.takeTurn(bookings, ticket, false) as MaybePromise<HeldLease>;
   }
 
   /** As `acquire`; but with `mayResize`, a wait can also end with no lease, by `resizeNext`. */
@@ -71,7 +71,7 @@ export class Admission {
     bookings: readonly Booking[],
     ticket: Ticket,
     mayResize: boolean,
-  ): Soon<HeldLease | undefined> {
+  ): MaybePromise<HeldLease | undefined> {
     if (this.#closed || ticket.signal?.aborted) throw this.#cancellation(ticket);
     const waiter = waiterFor(bookings, ticket, true, mayResize);
     this.#queue.join(waiter);

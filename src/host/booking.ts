@@ -1,7 +1,7 @@
 // What an attempt must take before it can start.
 import { type Grant, grantsOf, type Holding, type Unit } from '../cluster/allocation.ts';
-import type { Books } from '../cluster/books.ts';
-import type { Explanation } from '../cluster/cluster.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
+import type { Explanation } from '../cluster/api.ts';
 import type { Strategy } from '../cluster/core.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import type { CompiledRequest } from '../cluster/requests.ts';
@@ -14,7 +14,7 @@ import { misfit } from './fit.ts';
 
 /** What is asked of one cluster. */
 export interface Part {
-  readonly books: Books;
+  readonly books: ClusterState;
   readonly request?: CompiledRequest;
   /** In place of a request: what the attempt has already, which is booked whether or not it is free. */
   readonly grants?: readonly Grant[];
@@ -31,7 +31,7 @@ export interface Booking {
 
 /** Particular capacity that is kept for a waiting task. */
 export interface Reservation {
-  readonly books: Books;
+  readonly books: ClusterState;
   readonly grants: readonly Grant[];
   readonly charges: readonly Charge[];
 }
@@ -62,14 +62,14 @@ export function reserveAll(reservations: readonly Reservation[]): Holding[] {
 /** Makes bookings on one tree, which is the host's or a group's, and on the host's meters. */
 export class Booker {
   readonly held: readonly Charge[];
-  readonly #tree: Books;
-  readonly #host: Books;
+  readonly #tree: ClusterState;
+  readonly #host: ClusterState;
   readonly #following: readonly Meter[];
   /** A part that charges no meter is the same for every attempt of a shape; null if it never fits. */
   readonly #parts = new WeakMap<Shape, Part | null>();
 
   /** `held` is what the enclosing groups hold of the meters. */
-  constructor(tree: Books, host: Books, held: readonly Charge[] = NO_CHARGES) {
+  constructor(tree: ClusterState, host: ClusterState, held: readonly Charge[] = NO_CHARGES) {
     this.held = held;
     this.#tree = tree;
     this.#host = host;

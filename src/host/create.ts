@@ -1,16 +1,16 @@
-import { booksOf } from '../formats/cluster.ts';
-import { frozen } from '../model/plain.ts';
-import { Recent } from '../model/recent.ts';
+import { toClusterState } from '../formats/cluster.ts';
+import { frozen } from '../lib/plain.ts';
+import { BoundedCache } from '../lib/cache.ts';
 import { about, parse } from '../model/schema.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { Admission } from './admission.ts';
 import { hostOf } from './facade.ts';
-import { Hooks } from './hooks.ts';
+import { Hooks } from '../plugin/hooks.ts';
 import type { Host } from './host.ts';
 import { Lifecycle, randomId } from './lifecycle.ts';
 import { Notices } from './notices.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
-import { install } from './plugin.ts';
+import { install } from '../plugin/define.ts';
 import { hostSite } from './site.ts';
 
 const MOST_WARNINGS_REMEMBERED = 1000;
@@ -19,10 +19,10 @@ const MOST_WARNINGS_REMEMBERED = 1000;
 export async function createHost(given: HostOptions = {}): Promise<Host> {
   const options = parse(optionsSchema, given, about('options'));
   const { clock, causes, simulated, resumed, strict, hookTimeout, name } = options;
-  const books = booksOf(options.cluster);
-  const site = hostSite(books, booksOf(options.fleet ?? books));
+  const books = toClusterState(options.cluster);
+  const site = hostSite(books, toClusterState(options.fleet ?? books));
 
-  const warned = new Recent<true>(MOST_WARNINGS_REMEMBERED);
+  const warned = new BoundedCache<true>(MOST_WARNINGS_REMEMBERED);
   const tell = options.warn ?? consoleWarn;
   const warn = (message: string): void =>
     void warned.get(message, () => (tell(maskSecrets(message)), true));

@@ -72,3 +72,11 @@ export function raise(
     return at(fitting);
   }, floor);
 }
+
+/** No amount above its maximum. One that is not asked for stays so. */
+export function atMost(chosen: Resources, max: Resources): Resources {
+  return DIALS.reduce((resources, dial) => {
+    const most = dial.get(max) ?? Infinity;
+    return (dial.get(resources) ?? 0) > most ? dial.set(resources, most) : resources;
+  }, chosen);
+}

@@ -1,10 +1,10 @@
 // The host's public methods. Each checks its input, and hands it to the lifecycle or the queue.
-import type { Books } from '../cluster/books.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid } from '../model/errors.ts';
-import { frozen } from '../model/plain.ts';
+import { frozen } from '../lib/plain.ts';
 import type { Booking } from './booking.ts';
-import type { Run } from './events.ts';
+import type { Run } from '../plugin/events.ts';
 import type { GroupOptions, Host } from './host.ts';
 import { checkAttempt, parseFailures, parseOutcome, parseTask } from './input.ts';
 import type { HeldLease } from './lease.ts';
@@ -13,9 +13,9 @@ import type { Lifecycle } from './lifecycle.ts';
 import { prepare } from './prepare.ts';
 import { TaskRun } from './run.ts';
 import { HeldGroup, type Site } from './site.ts';
-import { andThen } from './soon.ts';
+import { andThen } from '../lib/maybe-promise.ts';
 
-export function hostOf(lifecycle: Lifecycle, books: Books, site: Site, run: Run): Host {
+export function hostOf(lifecycle: Lifecycle, books: ClusterState, site: Site, run: Run): Host {
   const { hooks, notices, admission, clock } = lifecycle.parts;
   const withdraw = (attempt: Attempt): void =>
     notices.progress(() => ({ state: 'withdrawn', attempt }));

@@ -1,5 +1,5 @@
 // Fit: lowers what plugins chose until the empty fleet can hold it, but never below what the task declared.
-import type { Books } from '../cluster/books.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
 import {
   demanding,
   LEAF_TYPES,
@@ -11,11 +11,11 @@ import {
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { describeMeter, type Meter } from '../model/meters.ts';
-import { defined, frozen } from '../model/plain.ts';
-import { Recent } from '../model/recent.ts';
+import { defined, frozen } from '../lib/plain.ts';
+import { BoundedCache } from '../lib/cache.ts';
 import { formatResources, type Resources } from '../model/resources.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import { magnitude, type Term } from '../model/terms.ts';
 import { formatDuration, MB } from '../model/units.ts';
 import { floorOf, raise } from './dials.ts';
@@ -29,12 +29,12 @@ export interface Fitted {
 const MOST_REMEMBERED = 4096;
 
 export class Fitter {
-  readonly #fleet: Books;
+  readonly #fleet: ClusterState;
   readonly #meters: readonly Meter[];
-  readonly #remembered = new Recent<Fitted>(MOST_REMEMBERED);
+  readonly #remembered = new BoundedCache<Fitted>(MOST_REMEMBERED);
 
   /** Of `meters`, those that follow a resource bound it. */
-  constructor(fleet: Books, meters: readonly Meter[]) {
+  constructor(fleet: ClusterState, meters: readonly Meter[]) {
     this.#fleet = fleet;
     this.#meters = meters;
   }
@@ -55,14 +55,14 @@ function keyOf({ cpus = 0, memory = 0, disk = 0, time = 0, accelerator }: Resour
 }
 
 class Fitting {
-  readonly #fleet: Books;
+  readonly #fleet: ClusterState;
   readonly #meters: readonly Meter[];
   readonly #attempt: Attempt;
   readonly #shape: Shape;
   /** Amounts that the fleet has no place for. They are passed on to the executor as they are. */
   readonly #unbooked = new Set<LeafField>();
 
-  constructor(fleet: Books, meters: readonly Meter[], attempt: Attempt) {
+  constructor(fleet: ClusterState, meters: readonly Meter[], attempt: Attempt) {
     this.#fleet = fleet;
     this.#meters = meters;
     this.#attempt = attempt;
@@ -75,16 +75,7 @@ class Fitting {
     // A copy, since each shape that is handed out stands for one set of amounts.
     const shape = { ...this.#shapeFor(resources) };
 
-    const fields = Object.keys(chosen) as (keyof Resources)[];
-    const reasons = fields
-      .filter((field) => JSON.stringify(resources[field]) !== JSON.stringify(chosen[field]))
-      .map((field) => ({
-        plugin: 'fit',
-        field,
-        from: chosen[field],
-        to: resources[field],
-        reason: 'lowered to the most that fits the cluster',
-      }));
+    const reasons = lowerings(chosen, resources, 'lowered to the most that fits the cluster');
     return { resources, shape, reasons };
   }
 
@@ -182,4 +173,10 @@ export function misfit({ task }: Attempt, wanted: string, reasons: readonly stri
     'misfit',
     `"${task.name}" asks for ${wanted}, which can never fit. ${sentences}`,
   );
+}
+
+export function lowerings(from: Resources, to: Resources, reason: string): Reason[] {
+  return (Object.keys(from) as (keyof Resources)[])
+    .filter((field) => JSON.stringify(to[field]) !== JSON.stringify(from[field]))
+    .map((field) => ({ plugin: 'fit', field, from: from[field], to: to[field], reason }));
 }

@@ -1,10 +1,10 @@
 import type { Unit } from '../cluster/allocation.ts';
-import type { Explanation } from '../cluster/cluster.ts';
+import type { Explanation } from '../cluster/api.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure, Outcome } from '../model/outcome.ts';
 import type { TaskInput } from '../model/task.ts';
-import type { RunStatus } from './events.ts';
-import type { PublicHooks } from './hooks.ts';
+import type { RunStatus } from '../plugin/events.ts';
+import type { PublicHooks } from '../plugin/hooks.ts';
 import type { Lease } from './lease.ts';
 import type { Verdict } from './lifecycle.ts';
 import type { Executor, TaskResult } from './run.ts';

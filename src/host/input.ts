@@ -9,7 +9,7 @@ import {
   outcomeSchema,
   type ParsedOutcome,
 } from '../model/outcome.ts';
-import { frozen } from '../model/plain.ts';
+import { frozen } from '../lib/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
 import { about, apart, compiled, parse, word } from '../model/schema.ts';
 import { type Task, taskSchema } from '../model/task.ts';

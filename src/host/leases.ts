@@ -1,7 +1,7 @@
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import type { HeldLease } from './lease.ts';
-import type { Soon } from './soon.ts';
+import type { MaybePromise } from '../lib/maybe-promise.ts';
 
 /** A lease released by hand still tells its record where it ran, but may never be reported. */
 const MOST_RELEASED = 10_000;
@@ -18,7 +18,7 @@ export class Leases {
   }
 
   /** Keeps an attempt from a second lease while it waits for its first. */
-  async awaiting(attempt: Attempt, turn: Soon<HeldLease>): Promise<HeldLease> {
+  async awaiting(attempt: Attempt, turn: MaybePromise<HeldLease>): Promise<HeldLease> {
     this.#awaited.add(attempt.id);
     try {
       return await turn;

@@ -2,21 +2,21 @@
 import type { Action, Attempt, Decision } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { type Failure, type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
-import { defined, frozen } from '../model/plain.ts';
+import { defined, frozen } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { Admission } from './admission.ts';
-import { causeOf, type CausePatterns } from './causes.ts';
-import type { Clock } from './clock.ts';
-import type { Hooks } from './hooks.ts';
+import { causeOf, type CausePatterns } from '../model/causes.ts';
+import type { Clock } from '../lib/clock.ts';
+import type { Hooks } from '../plugin/hooks.ts';
 import type { HeldLease } from './lease.ts';
 import type { Notices } from './notices.ts';
 import { type Identity, prepare, type Prepared } from './prepare.ts';
 import type { Ending } from './records.ts';
-import { RejectedError } from './rejection.ts';
+import { RejectedError } from '../plugin/rejection.ts';
 import type { Site } from './site.ts';
-import { andThen, type Soon } from './soon.ts';
+import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 
 /** What to do after an attempt. */
 export interface Verdict {
@@ -74,7 +74,7 @@ export class Lifecycle {
   }
 
   /** Writes no record. */
-  prepare(identity: Identity, site: Site): Soon<Prepared> {
+  prepare(identity: Identity, site: Site): MaybePromise<Prepared> {
     return prepare(identity, site, (attempt) => this.parts.hooks.beforeSubmit(attempt));
   }
 
@@ -90,7 +90,7 @@ export class Lifecycle {
   }
 
   /** Ends an attempt that never ran, because it was refused. */
-  refuse(attempt: Attempt, error: AllotError): Soon<Ended> {
+  refuse(attempt: Attempt, error: AllotError): MaybePromise<Ended> {
     const outcome = {
       cause: 'error' as const,
       message: error.message,
@@ -104,7 +104,7 @@ export class Lifecycle {
   }
 
   /** Ends an attempt that never ran, because it was cancelled. */
-  abandon(attempt: Attempt): Soon<Ended> {
+  abandon(attempt: Attempt): MaybePromise<Ended> {
     const outcome = { cause: 'cancelled' as const, complete: this.parts.clock.now() };
     return this.#conclude(
       { attempt, status: 'ABORTED', outcome },
@@ -118,7 +118,7 @@ export class Lifecycle {
     given: ParsedOutcome,
     lease: HeldLease | undefined,
     site: Site,
-  ): Soon<Ended> {
+  ): MaybePromise<Ended> {
     const { admission, clock, causes } = this.parts;
     if (lease) admission.release(lease);
     const { failures, resources } = attempt;
@@ -168,7 +168,7 @@ export class Lifecycle {
     );
   }
 
-  #decide(attempt: Attempt, failure: Failure, site: Site): Soon<Verdict & Decision> {
+  #decide(attempt: Attempt, failure: Failure, site: Site): MaybePromise<Verdict & Decision> {
     const failures = Object.freeze([...attempt.failures, failure]);
     const next = async (): Promise<Attempt | undefined> => {
       const retry = await this.prepare(this.identify(attempt.task, failures), site);
@@ -195,7 +195,7 @@ export class Lifecycle {
   }
 
   /** The freed capacity is offered only now, so that the next task is sized knowing of this one. */
-  #conclude(ending: Ending, verdict: Verdict): Soon<Ended> {
+  #conclude(ending: Ending, verdict: Verdict): MaybePromise<Ended> {
     const { record, error } = this.parts.notices.trace(ending);
     if (ending.lease) this.parts.admission.wake();
     return andThen(error, (exportError) => ({ verdict, record, exportError }));

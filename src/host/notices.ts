@@ -2,10 +2,10 @@ import type { Attempt } from '../model/attempt.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { inheritedSecrets, secretsIn } from '../model/secrets.ts';
-import type { Progress, Run, RunStatus, Transition } from './events.ts';
-import type { Hooks } from './hooks.ts';
+import type { Progress, Run, RunStatus, Transition } from '../plugin/events.ts';
+import type { Hooks } from '../plugin/hooks.ts';
 import { type Ending, openRecordOf, recordOf } from './records.ts';
-import { andThen, type Soon } from './soon.ts';
+import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 
 /** Tells the hooks that only listen. Their failures are warnings, or errors under `strict`. */
 export class Notices {
@@ -52,7 +52,7 @@ export class Notices {
   }
 
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
-  trace(ending: Ending): { record: TraceRecord; error: Soon<AllotError | undefined> } {
+  trace(ending: Ending): { record: TraceRecord; error: MaybePromise<AllotError | undefined> } {
     const { attempt } = ending;
     const record = recordOf(ending, this.secretsOf(attempt));
     this.#counts[record.status]++;
@@ -72,14 +72,14 @@ export class Notices {
     this.#leave(this.#hooks.notify('onProgress', progress));
   }
 
-  #tellOfStart(run: Run): Soon<AllotError[]> {
+  #tellOfStart(run: Run): MaybePromise<AllotError[]> {
     const told = this.#hooks.notify('onStart', run);
     this.#hooks.resetStart();
     return told;
   }
 
   /** Lets a notice finish in the background. */
-  #leave(told: Soon<AllotError[]>): void {
+  #leave(told: MaybePromise<AllotError[]>): void {
     const judged = andThen(told, (errors) => {
       const error = this.#judge(errors);
       this.#unheard ??= error;
@@ -87,7 +87,7 @@ export class Notices {
     void this.#track(judged);
   }
 
-  #track<T>(told: Soon<T>): Soon<T> {
+  #track<T>(told: MaybePromise<T>): MaybePromise<T> {
     if (told instanceof Promise) {
       this.#unfinished.add(told);
       void told.then(() => this.#unfinished.delete(told));

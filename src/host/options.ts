@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import type { Cluster } from '../cluster/cluster.ts';
+import type { Cluster } from '../cluster/api.ts';
 import { STRATEGIES, type Strategy } from '../cluster/core.ts';
 import type { ClusterInput } from '../formats/cluster.ts';
 import type { Cause } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { duration } from '../model/schema.ts';
-import { causesSchema } from './causes.ts';
-import { type Clock, systemClock } from './clock.ts';
-import { isPlugin, type Plugin } from './plugin.ts';
+import { causesSchema } from '../model/causes.ts';
+import { type Clock, systemClock } from '../lib/clock.ts';
+import { isPlugin, type Plugin } from '../plugin/define.ts';
 
 /** The options of `createHost`. */
 export interface HostOptions {

@@ -3,13 +3,15 @@ import { declaredBy } from '../model/amounts.ts';
 import { type Attempt, type Draft, draftOf } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Failure } from '../model/outcome.ts';
-import { frozen } from '../model/plain.ts';
+import { frozen } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
+import { atMost } from './dials.ts';
+import { lowerings } from './fit.ts';
 import type { Site } from './site.ts';
-import { andThen, type Soon } from './soon.ts';
+import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 
 /** What tells one attempt from another, before anything is decided. */
 export type Identity = Pick<Attempt, 'id' | 'taskId' | 'task' | 'submit'> & {
@@ -22,7 +24,7 @@ export interface Prepared {
   readonly error?: AllotError;
 }
 
-export type BeforeSubmit = (attempt: Attempt) => Soon<Attempt>;
+export type BeforeSubmit = (attempt: Attempt) => MaybePromise<Attempt>;
 
 const NONE: readonly never[] = Object.freeze([]);
 const NOTHING = Object.freeze({});
@@ -34,7 +36,7 @@ export function prepare(
   identity: Identity,
   site: Site,
   beforeSubmit: BeforeSubmit,
-): Soon<Prepared> {
+): MaybePromise<Prepared> {
   const { shape } = identity.task;
   if (!Array.isArray(shape)) return prepareShape(identity, shape, site, beforeSubmit);
 
@@ -66,7 +68,7 @@ function prepareShape(
   shape: Shape | undefined,
   site: Site,
   beforeSubmit: BeforeSubmit,
-): Soon<Prepared> {
+): MaybePromise<Prepared> {
   const declared = declaredAttempt(identity, shape);
   try {
     const sized = beforeSubmit(declared);
@@ -110,11 +112,12 @@ function withOneCpu(declared: Resources): Resources {
 
 function fitted(sized: Attempt, { fitter, booker, depth }: Site): Prepared {
   try {
-    const { resources, shape, reasons } = fitter.fit(sized);
     const attempt = draftOf(sized);
+    if (sized.task.maxResources) capAtMax(attempt, sized.task.maxResources);
+    const { resources, shape, reasons } = fitter.fit(attempt);
     attempt.resources = resources;
     attempt.shape = shape;
-    if (reasons.length > 0) attempt.reasons = Object.freeze([...sized.reasons, ...reasons]);
+    if (reasons.length > 0) attempt.reasons = Object.freeze([...attempt.reasons, ...reasons]);
     booker.chargesFor(attempt);
     return { attempt: Object.freeze(attempt) };
   } catch (error) {
@@ -126,6 +129,16 @@ function fitted(sized: Attempt, { fitter, booker, depth }: Site): Prepared {
         : error,
     );
   }
+}
+
+function capAtMax(attempt: Draft, max: Resources): void {
+  const from = attempt.resources;
+  const to = atMost(from, max);
+  attempt.resources = frozen(to);
+  attempt.reasons = frozen([
+    ...attempt.reasons,
+    ...lowerings(from, to, "lowered to the task's maxResources"),
+  ]);
 }
 
 function refused(attempt: Attempt, error: unknown): Prepared {

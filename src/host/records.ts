@@ -1,6 +1,6 @@
 import type { Attempt, Decision } from '../model/attempt.ts';
 import { type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';

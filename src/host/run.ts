@@ -3,19 +3,19 @@ import type { Unit } from '../cluster/allocation.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
 import type { Failure, Outcome, ParsedOutcome } from '../model/outcome.ts';
-import { frozen } from '../model/plain.ts';
+import { frozen } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
-import { onAbort } from './abort.ts';
+import { onAbort } from '../lib/abort.ts';
 import type { Admission, Ticket } from './admission.ts';
 import type { Booking } from './booking.ts';
-import type { Awaitable } from './events.ts';
+import type { Awaitable } from '../plugin/events.ts';
 import { parseOutcome } from './input.ts';
 import type { HeldLease, Lease } from './lease.ts';
 import type { Ended, Lifecycle, Verdict } from './lifecycle.ts';
 import type { Identity, Prepared } from './prepare.ts';
 import type { Site } from './site.ts';
-import type { Soon } from './soon.ts';
+import type { MaybePromise } from '../lib/maybe-promise.ts';
 
 /** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
 export type Executor = (attempt: Attempt, lease: Lease) => Awaitable<Outcome | undefined | void>;
@@ -180,7 +180,7 @@ export class TaskRun {
   }
 
   /** Keeps the lease in hand if it still suits the attempt, and else exchanges it without losing place. */
-  #takeTurn(bookings: Booking[], lease?: HeldLease): Soon<HeldLease | undefined> {
+  #takeTurn(bookings: Booking[], lease?: HeldLease): MaybePromise<HeldLease | undefined> {
     if (!lease) return this.#admission.takeTurn(bookings, this.#ticket, true);
 
     const same = bookings.find(({ attempt }) => booksTheSame(attempt, lease.attempt));

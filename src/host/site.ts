@@ -1,5 +1,5 @@
 import type { Allocation } from '../cluster/allocation.ts';
-import type { Books } from '../cluster/books.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
 import { portionOf } from '../cluster/portion.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
@@ -15,7 +15,7 @@ export interface Site {
   readonly depth: number;
 }
 
-export function hostSite(cluster: Books, fleet: Books): Site {
+export function hostSite(cluster: ClusterState, fleet: ClusterState): Site {
   const meters = [...cluster.meters.declared.values()];
   return { fitter: new Fitter(fleet, meters), booker: new Booker(cluster, cluster), depth: 0 };
 }
@@ -40,7 +40,7 @@ export class HeldGroup implements Group, Site {
   readonly depth: number;
   readonly #lease: HeldLease;
 
-  constructor(lease: HeldLease, outer: Site, host: Books) {
+  constructor(lease: HeldLease, outer: Site, host: ClusterState) {
     this.#lease = lease;
     const portion = portionOf(lease.allocation);
     this.allocation = lease.allocation;

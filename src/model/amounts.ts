@@ -1,6 +1,6 @@
 // Between a shape and the flat resources that policies see, which are per node or per replica.
 import { invalid } from './errors.ts';
-import { defined } from './plain.ts';
+import { defined } from '../lib/plain.ts';
 import type { Accelerator, Resources } from './resources.ts';
 import { childrenOf, hasType, isBytes, leastBytesOf, type Shape, timesOf } from './shape.ts';
 import type { Term } from './terms.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { counted } from './counted.ts';
+import { counted } from '../lib/counted.ts';
 import { duration, orShort, size, word } from './schema.ts';
 import { formatDuration, formatSize } from './units.ts';
 

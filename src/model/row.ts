@@ -1,4 +1,4 @@
-import { digestOfSet } from './digest.ts';
+import { digestOfSet } from '../lib/digest.ts';
 
 /** One row of a sweep: a value for each column, by the name of its variable. The first is the tag. */
 export type Row = Readonly<Record<string, string>>;

@@ -1,7 +1,7 @@
 // The building blocks of every schema, and the one way in which a schema's complaint becomes an error.
 import { z } from 'zod';
 import { AllotError, invalid, type Place } from './errors.ts';
-import { suggest } from './suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import { MB, parseDuration, parseSize } from './units.ts';
 
 export type Path = readonly PropertyKey[];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Count, countSchema, leastOf } from './count.ts';
-import { counted } from './counted.ts';
+import { counted } from '../lib/counted.ts';
 import { invalid } from './errors.ts';
 import { LIMITS } from './limits.ts';
 import { listOf, numberOrText, reading, readSaneSize, word } from './schema.ts';

@@ -36,6 +36,8 @@ export const taskSchema = z.strictObject({
   tag: text.optional(),
   labels: listOf(word).optional(),
   resources: resourcesSchema.optional(),
+  /** Fit lowers each amount to at most this, whoever chose it. */
+  maxResources: resourcesSchema.optional(),
   shape: shapes
     .transform((list): Shape | Shape[] => (list.length > 1 ? list : list[0]!))
     .optional(),

@@ -1,10 +1,10 @@
 import { localBackend } from '../executors/local/backend.ts';
 import { localCluster, localLimits } from '../executors/local/cluster.ts';
 import type { Backend } from '../executors/backend.ts';
-import { booksOf } from '../formats/cluster.ts';
+import { toClusterState } from '../formats/cluster.ts';
 import type { HostOptions } from '../host/options.ts';
-import { type SlurmOptions, slurmSchema } from '../kit/config.ts';
-import { counted } from '../model/counted.ts';
+import { type SlurmOptions, slurmSchema } from '../load/define-config.ts';
+import { counted } from '../lib/counted.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { about, parse } from '../model/schema.ts';
@@ -48,7 +48,7 @@ export async function backendsFor(jobspec: Jobspec, past: Past, choice: Choice):
   const settings = parse(slurmSchema, slurm, about('slurm'));
   const main = await connectToSlurm(jobspec, {
     settings,
-    cluster: booksOf(cluster),
+    cluster: toClusterState(cluster),
     isDryRun,
     warn,
   });

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import type { Reason } from '../model/attempt.ts';
 import type { Jobspec } from '../model/jobspec.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';

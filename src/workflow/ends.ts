@@ -1,4 +1,4 @@
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import { inheritedSecrets, masked, secretsIn } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { WorkflowTask } from './result.ts';

@@ -1,7 +1,7 @@
 // The lines of `journal.jsonl`. docs/run-folder.md describes them, and every release must read them.
 import { z } from 'zod';
 import type { Unit } from '../cluster/allocation.ts';
-import type { RunStatus } from '../host/events.ts';
+import type { RunStatus } from '../plugin/events.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';

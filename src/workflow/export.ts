@@ -1,8 +1,8 @@
 // Tells an exporter of a run that is over, as a host would have told it at the time.
-import { systemClock } from '../host/clock.ts';
-import type { Summary, Taps } from '../host/events.ts';
-import { Hooks } from '../host/hooks.ts';
-import { install, type Plugin } from '../host/plugin.ts';
+import { systemClock } from '../lib/clock.ts';
+import type { Summary, Taps } from '../plugin/events.ts';
+import { Hooks } from '../plugin/hooks.ts';
+import { install, type Plugin } from '../plugin/define.ts';
 import { AllotError } from '../model/errors.ts';
 import type { RecordedRun } from './recorded.ts';
 

@@ -1,5 +1,5 @@
 import { relative, resolve } from 'node:path';
-import { digest, digestOfSet } from '../model/digest.ts';
+import { digest, digestOfSet } from '../lib/digest.ts';
 import type { Fingerprint } from './entries.ts';
 import type { Inputs } from './inputs.ts';
 import { perBarrier, type Step } from './steps.ts';

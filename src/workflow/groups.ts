@@ -1,5 +1,5 @@
 // Holds a group's allocation while its tasks run.
-import { systemClock } from '../host/clock.ts';
+import { systemClock } from '../lib/clock.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Task } from '../model/task.ts';
 import { formatDuration } from '../model/units.ts';

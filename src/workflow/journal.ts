@@ -2,7 +2,7 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
-import { parsedJson } from '../model/plain.ts';
+import { parsedJson } from '../lib/plain.ts';
 import { compiled, isMap } from '../model/schema.ts';
 import { entrySchema, JOURNAL_VERSION, type JournalEntry } from './entries.ts';
 

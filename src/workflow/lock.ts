@@ -14,7 +14,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { birthOf } from '../executors/local/proc.ts';
 import { AllotError } from '../model/errors.ts';
-import { parsedJson } from '../model/plain.ts';
+import { parsedJson } from '../lib/plain.ts';
 import { formatDuration } from '../model/units.ts';
 
 const DRIVERS = 'drivers';

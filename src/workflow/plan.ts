@@ -1,5 +1,5 @@
 // Decides, for each task of a run that is resumed, whether it is done, goes on or starts afresh.
-import { groupBy } from '../model/group-by.ts';
+import { groupBy } from '../lib/group-by.ts';
 import { titleOf } from '../model/task.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
 import { measureInputs } from './inputs.ts';

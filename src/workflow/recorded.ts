@@ -1,6 +1,6 @@
-import type { Run, RunStatus } from '../host/events.ts';
+import type { Run, RunStatus } from '../plugin/events.ts';
 import { invalid } from '../model/errors.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Entry } from './entries.ts';
 import { readJournal } from './journal.ts';

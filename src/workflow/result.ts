@@ -1,4 +1,4 @@
-import type { RunStatus } from '../host/events.ts';
+import type { RunStatus } from '../plugin/events.ts';
 import type { TaskResult } from '../host/run.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';

@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
-import { onAbort } from '../host/abort.ts';
-import type { RunStatus } from '../host/events.ts';
+import { onAbort } from '../lib/abort.ts';
+import type { RunStatus } from '../plugin/events.ts';
 import { consoleWarn } from '../host/options.ts';
 import type { AllotError } from '../model/errors.ts';
-import { groupBy } from '../model/group-by.ts';
+import { groupBy } from '../lib/group-by.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import type { Failure } from '../model/outcome.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { Driver } from './driver.ts';
 import { JOURNAL_VERSION } from './entries.ts';

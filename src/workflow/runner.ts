@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Backend, Berth } from '../executors/backend.ts';
 import { withinCell } from '../formats/trace.ts';
-import { onAbort } from '../host/abort.ts';
+import { onAbort } from '../lib/abort.ts';
 import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { createHost } from '../host/create.ts';
 import type { Host } from '../host/host.ts';
 import { consoleWarn, type HostOptions } from '../host/options.ts';
-import type { SlurmOptions } from '../kit/config.ts';
+import type { SlurmOptions } from '../load/define-config.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { about, parse } from '../model/schema.ts';

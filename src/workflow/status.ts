@@ -1,9 +1,9 @@
 // Where a run stands, whether or not its driver lives.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { RunStatus } from '../host/events.ts';
-import { groupBy } from '../model/group-by.ts';
-import { defined } from '../model/plain.ts';
+import type { RunStatus } from '../plugin/events.ts';
+import { groupBy } from '../lib/group-by.ts';
+import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { ExecutorName } from './entries.ts';
 import { liveDriverOf } from './lock.ts';

@@ -1,6 +1,6 @@
 // A jobspec as single tasks, each with what it waits for.
-import { digestOfSet } from '../model/digest.ts';
-import { groupBy } from '../model/group-by.ts';
+import { digestOfSet } from '../lib/digest.ts';
+import { groupBy } from '../lib/group-by.ts';
 import type { Stage, TaskStage } from '../model/jobspec.ts';
 import { keyOf, type Row } from '../model/row.ts';
 import type { Task } from '../model/task.ts';

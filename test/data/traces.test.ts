@@ -8,7 +8,7 @@ import { fromLotaru, textOf, traceOf, withoutInputs } from '../../bench/sizing/w
 import { advise } from '../../src/analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
-import { loadTrace } from '../../src/config/traces.ts';
+import { loadTrace } from '../../src/load/traces.ts';
 import { folderWith } from '../support/cli.ts';
 import { DATA } from './shared.ts';
 

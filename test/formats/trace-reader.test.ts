@@ -8,7 +8,7 @@ import { describe, expect, test } from 'vitest';
 import { advise } from '../../src/analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig, pluginOf } from '../../src/analysis/advise/configs.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
-import { loadTrace, loadTraces } from '../../src/config/traces.ts';
+import { loadTrace, loadTraces } from '../../src/load/traces.ts';
 import { readTrace } from '../../src/formats/trace-reader/read.ts';
 import { folderWith } from '../support/cli.ts';
 import { createRandom } from '../support/random.js';

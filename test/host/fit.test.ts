@@ -206,3 +206,26 @@ describe('shapes', () => {
     ]).toEqual([{ accelerator: { count: 1 } }, { cpus: 3 }]);
   });
 });
+
+test('maxResources lowers what a plugin chose, and next() sees that', async () => {
+  const seen = [];
+  const grow = {
+    name: 'grow',
+    setup: () => ({
+      beforeSubmit: ({ number }) => ({ resources: { memory: `${4 * number} GB`, cpus: 2 } }),
+      onFailure: async ({ next }) => void seen.push((await next()).resources),
+    }),
+  };
+  const { host } = await testHost({ plugins: [grow] });
+  const maxResources = { memory: '3 GB', cpus: 8, time: '1h' };
+  const { attempts } = await host.run({ name: 'a', maxResources }, () => ({ exitCode: 137 }));
+
+  expect(seen).toEqual([{ cpus: 2, memory: 3 * GB }]);
+  expect(attempts[0].reasons.at(-1)).toEqual({
+    plugin: 'fit',
+    field: 'memory',
+    from: 4 * GB,
+    to: 3 * GB,
+    reason: "lowered to the task's maxResources",
+  });
+});

@@ -1,13 +1,13 @@
 import { createCluster, createHost, GB } from 'allot';
 import { expect, test } from 'vitest';
-import { VirtualClock } from '../../src/testing/clock.ts';
+import { VirtualClock } from '../../src/simulation/clock.ts';
 import { nodes, plugin } from '../support/hosts.ts';
 import { createRandom } from '../support/random.js';
 
 const TASKS = Number(process.env.SIMULATED_TASKS ?? 4000);
 const NODES = 8;
 
-/** Books of its own, kept from what executors are given, which fail as soon as anything is overbooked. */
+/** ClusterState of its own, kept from what executors are given, which fail as soon as anything is overbooked. */
 function createAuditor(violations) {
   const used = new Map();
   const limitOf = (key) =>

@@ -1,6 +1,6 @@
 import { createCluster, createHost, GB } from 'allot';
 import { onTestFinished } from 'vitest';
-import { VirtualClock } from '../../src/testing/clock.ts';
+import { VirtualClock } from '../../src/simulation/clock.ts';
 
 export const HOUR = 3_600_000;
 

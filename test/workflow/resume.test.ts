@@ -12,7 +12,7 @@ import { spawnSync } from 'node:child_process';
 import { loadJobspec, runWorkflow } from 'allot/node';
 import traceFile from 'allot/plugins/trace-file';
 import { describe, expect, test } from 'vitest';
-import { digest } from '../../src/model/digest.ts';
+import { digest } from '../../src/lib/digest.ts';
 import { dryRun } from '../../src/workflow/dry-run.ts';
 import { CLI } from '../support/cli.ts';
 import { nodes, plugin } from '../support/hosts.ts';

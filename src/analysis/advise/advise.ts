@@ -1,7 +1,7 @@
 // Requests for each process, from what its tasks used.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { counted } from '../../model/counted.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { counted } from '../../lib/counted.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import type { Resources } from '../../model/resources.ts';
 import { declarations } from '../replay/job.ts';
 import {

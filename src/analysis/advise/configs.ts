@@ -1,9 +1,9 @@
 // Advice as a config for Nextflow, as one for allot, and as the policy that the first describes.
 import { Document, isScalar, type YAMLMap } from 'yaml';
 import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
-import type { Plugin } from '../../host/plugin.ts';
-import { patternFor } from '../../kit/selectors.ts';
-import { defined } from '../../model/plain.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import { patternFor } from '../../plugin/selectors.ts';
+import { defined } from '../../lib/plain.ts';
 import { GB, MB, MINUTE } from '../../model/units.ts';
 import { type Advice, retriesOf, SHORTAGE_EXITS } from './advise.ts';
 

@@ -1,6 +1,6 @@
 // The first request of a process, for each resource. docs/traces.md gives the reasons for each rule.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { counted } from '../../model/counted.ts';
+import { counted } from '../../lib/counted.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { Resources } from '../../model/resources.ts';
 import { formatDuration, formatSize, GB, MB, MINUTE } from '../../model/units.ts';

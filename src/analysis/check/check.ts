@@ -1,13 +1,17 @@
 // Finds mistakes in a policy by running it: each task is made to fail in each way, again and again.
-import type { Plugin } from '../../host/plugin.ts';
-import { selects } from '../../kit/selectors.ts';
-import { SHORTAGES } from '../../kit/shortages.ts';
-import { groupBy } from '../../model/group-by.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import { selects } from '../../plugin/selectors.ts';
+import { SHORTAGES } from '../../plugin/shortages.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import { CAUSES, type Outcome } from '../../model/outcome.ts';
 import { formatResources } from '../../model/resources.ts';
-import { suggest } from '../../model/suggest.ts';
+import { suggest } from '../../lib/suggest.ts';
 import type { Task } from '../../model/task.ts';
-import { simulate, type SimulationOptions, type SimulationResult } from '../../testing/simulate.ts';
+import {
+  simulate,
+  type SimulationOptions,
+  type SimulationResult,
+} from '../../simulation/simulate.ts';
 import { abridged, type Finding } from './finding.ts';
 import { findUncapped, MOST_ATTEMPTS } from './growth.ts';
 import { findOwn } from './own.ts';

@@ -1,7 +1,7 @@
 // Finds amounts with no cap, by retrying a task far past its budget.
-import type { Plugin } from '../../host/plugin.ts';
+import type { Plugin } from '../../plugin/define.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { simulate, type SimulatedTask, type SimulationOptions } from '../../testing/simulate.ts';
+import { simulate, type SimulatedTask, type SimulationOptions } from '../../simulation/simulate.ts';
 import { abridged, type Finding } from './finding.ts';
 
 /** No machine has this much, so no cap lies beyond. */

@@ -1,10 +1,10 @@
 // The findings that plugins add themselves.
 import { z } from 'zod';
-import { guard } from '../../host/guard.ts';
+import { guard } from '../../plugin/guard.ts';
 import { type HostOptions, optionsSchema } from '../../host/options.ts';
-import { type Plugin, pluginFindingSchema } from '../../host/plugin.ts';
+import { type Plugin, pluginFindingSchema } from '../../plugin/define.ts';
 import { AllotError, messageOf } from '../../model/errors.ts';
-import { frozen } from '../../model/plain.ts';
+import { frozen } from '../../lib/plain.ts';
 import { about, parse } from '../../model/schema.ts';
 import type { Task } from '../../model/task.ts';
 import type { Finding } from './finding.ts';

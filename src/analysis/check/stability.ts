@@ -1,5 +1,5 @@
-import type { Plugin } from '../../host/plugin.ts';
-import { simulate, type SimulatedTask, type SimulationOptions } from '../../testing/simulate.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import { simulate, type SimulatedTask, type SimulationOptions } from '../../simulation/simulate.ts';
 import type { Finding } from './finding.ts';
 
 /** Enough to catch a coin toss all but once in two million times, over the three retries. */

@@ -1,7 +1,7 @@
 // Chooses the tasks with which to probe a policy.
-import type { Plugin } from '../../host/plugin.ts';
-import { type Selector, selects } from '../../kit/selectors.ts';
-import { defined } from '../../model/plain.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import { type Selector, selects } from '../../plugin/selectors.ts';
+import { defined } from '../../lib/plain.ts';
 import type { Task } from '../../model/task.ts';
 import { GB } from '../../model/units.ts';
 

@@ -3,10 +3,10 @@ import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { createHost } from '../../host/create.ts';
 import type { Host } from '../../host/host.ts';
 import type { HostOptions } from '../../host/options.ts';
-import type { Plugin } from '../../host/plugin.ts';
+import type { Plugin } from '../../plugin/define.ts';
 import type { TaskResult } from '../../host/run.ts';
 import type { TaskInput } from '../../model/task.ts';
-import { VirtualClock } from '../../testing/clock.ts';
+import { VirtualClock } from '../../simulation/clock.ts';
 import { outcomeOf } from './job.ts';
 
 /** A policy, as the options of its host. */

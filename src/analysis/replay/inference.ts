@@ -1,8 +1,8 @@
 // Where a policy is the one that a recorded run had, its requests tell each process's labels.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import type { Plugin } from '../../host/plugin.ts';
-import { patternFor } from '../../kit/selectors.ts';
-import { groupBy } from '../../model/group-by.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import { patternFor } from '../../plugin/selectors.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import { formatResources, type Resources } from '../../model/resources.ts';
 import type { Policy, Workload } from './drive.ts';
 import { requestOf } from './job.ts';

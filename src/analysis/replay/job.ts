@@ -1,8 +1,8 @@
 // A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { Resources } from '../../model/resources.ts';
 import { MB } from '../../model/units.ts';

@@ -1,7 +1,7 @@
 // Nextflow's traces have no labels, so a file gives them: process patterns, each with its labels.
 import { z } from 'zod';
 import type { Source } from '../../formats/document.ts';
-import { select, selectable } from '../../kit/selectors.ts';
+import { select, selectable } from '../../plugin/selectors.ts';
 import { listOf, parse, word } from '../../model/schema.ts';
 
 /** The labels of each process for which they are known, even if they are none. */

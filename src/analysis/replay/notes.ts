@@ -1,9 +1,9 @@
 // What a replay left out or assumed, in words.
 import type { Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { counted } from '../../model/counted.ts';
+import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import { type Clues, infers, labelsFile } from './inference.ts';
 import { isMeasured } from './job.ts';
 import type { ReplayOptions } from './replay.ts';

@@ -2,7 +2,7 @@
 import type { Skipped, Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import type { TaskResult } from '../../host/run.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import {
   type Account,

@@ -1,7 +1,7 @@
 import { basename, resolve } from 'node:path';
 import type { Trace } from '../../formats/trace-reader/read.ts';
 import { type RecordedTask, tasksOf } from '../../formats/trace-reader/records.ts';
-import type { RunStatus } from '../../host/events.ts';
+import type { RunStatus } from '../../plugin/events.ts';
 import { maskSecrets } from '../../model/secrets.ts';
 import { hasJournal } from '../../workflow/journal.ts';
 import { readRecordedRun, type RecordedRun } from '../../workflow/recorded.ts';

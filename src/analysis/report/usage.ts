@@ -1,5 +1,5 @@
 // Requested against used, over the completed attempts of a process; and what accelerators were held.
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { busyCpusOf, runtimeOf } from '../replay/account.ts';
 

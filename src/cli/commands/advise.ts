@@ -1,8 +1,8 @@
 import { advise as adviseOn } from '../../analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig, pluginOf } from '../../analysis/advise/configs.ts';
 import { replay } from '../../analysis/replay/replay.ts';
-import { loadTraces } from '../../config/traces.ts';
-import { counted } from '../../model/counted.ts';
+import { loadTraces } from '../../load/traces.ts';
+import { counted } from '../../lib/counted.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { savingsOf } from '../text/replay.ts';
 

@@ -1,9 +1,9 @@
 import { checkPolicy } from '../../analysis/check/check.ts';
 import type { Finding } from '../../analysis/check/finding.ts';
-import { loadJobspec } from '../../config/jobspec.ts';
-import { counted } from '../../model/counted.ts';
+import { loadJobspec } from '../../load/jobspec.ts';
+import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import { headOf } from '../text/attempts.ts';
 import { loadPolicy, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';

@@ -1,7 +1,7 @@
-import { counted } from '../../model/counted.ts';
+import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { maskSecrets } from '../../model/secrets.ts';
-import { suggest } from '../../model/suggest.ts';
+import { suggest } from '../../lib/suggest.ts';
 import { parseDuration } from '../../model/units.ts';
 import { exportRun } from '../../workflow/export.ts';
 import { readRecordedRun } from '../../workflow/recorded.ts';

@@ -1,10 +1,10 @@
 import { invalid } from '../../model/errors.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import { resourcesSchema } from '../../model/resources.ts';
 import { parse, timeLimit } from '../../model/schema.ts';
 import { taskSchema } from '../../model/task.ts';
-import { scriptedSchema } from '../../testing/script.ts';
-import { simulate } from '../../testing/simulate.ts';
+import { scriptedSchema } from '../../simulation/script.ts';
+import { simulate } from '../../simulation/simulate.ts';
 import { explained } from '../text/attempts.ts';
 import { loadPolicy, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';

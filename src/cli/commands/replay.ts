@@ -1,8 +1,8 @@
 import type { Prices } from '../../analysis/replay/account.ts';
 import { labelsFrom } from '../../analysis/replay/labels.ts';
 import { replay as replayTrace } from '../../analysis/replay/replay.ts';
-import { readText } from '../../config/files.ts';
-import { loadTrace } from '../../config/traces.ts';
+import { readText } from '../../load/files.ts';
+import { loadTrace } from '../../load/traces.ts';
 import { readDocument } from '../../formats/document.ts';
 import { invalid } from '../../model/errors.ts';
 import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';

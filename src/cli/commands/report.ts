@@ -1,4 +1,4 @@
-import { loadTrace } from '../../config/traces.ts';
+import { loadTrace } from '../../load/traces.ts';
 import { printWarning } from '../print.ts';
 import { saveReport } from '../report/save.ts';
 

@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
-import { loadCluster } from '../../config/files.ts';
-import { serveHost } from '../../executors/rpc/server.ts';
-import { booksOf } from '../../formats/cluster.ts';
+import { loadCluster } from '../../load/files.ts';
+import { serveHost } from '../../adapters/rpc/server.ts';
+import { toClusterState } from '../../formats/cluster.ts';
 import { createHost } from '../../host/create.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { loadPolicy, type PolicyFlags } from '../policy.ts';
@@ -10,7 +10,7 @@ import { RELAYED } from '../relay.ts';
 
 export default async function serve(flags: PolicyFlags & { fleet?: string }): Promise<number> {
   const policy = await loadPolicy(flags);
-  const cluster = booksOf(policy.cluster ?? {});
+  const cluster = toClusterState(policy.cluster ?? {});
   const { plugin, signal } = watchForInterruption(printWarning);
   const host = await createHost({
     ...policy,

@@ -2,7 +2,7 @@ import { type Accounts, accountsOf, type Measure } from '../../analysis/replay/a
 import type { Replay } from '../../analysis/replay/replay.ts';
 import { type Fate, fateOf } from '../../analysis/report/failures.ts';
 import type { Subject } from '../../analysis/report/subject.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { type Markup, markup, type Part } from './markup.ts';
 import { type Scale, scaleOf } from './words.ts';

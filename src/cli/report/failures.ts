@@ -1,6 +1,6 @@
 import { type FailureGroup, failureGroups } from '../../analysis/report/failures.ts';
 import { runtimeOf } from '../../analysis/replay/account.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import { titleOf } from '../../model/task.ts';
 import { requestOf } from '../text/words.ts';
 import { type Facts, folded, section } from './facts.ts';

@@ -1,4 +1,4 @@
-import { counted } from '../../model/counted.ts';
+import { counted } from '../../lib/counted.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
 import { formatResources } from '../../model/resources.ts';
 import { titleOf } from '../../model/task.ts';

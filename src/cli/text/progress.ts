@@ -1,6 +1,6 @@
 // A line on stderr as each attempt starts and ends. A terminal shows what runs in a live footer instead.
-import type { Progress } from '../../host/events.ts';
-import type { Plugin } from '../../host/plugin.ts';
+import type { Progress } from '../../plugin/events.ts';
+import type { Plugin } from '../../plugin/define.ts';
 import { formatHostlist } from '../../model/hostlist.ts';
 import type { OpenRecord, TraceRecord } from '../../model/record.ts';
 import { formatResources } from '../../model/resources.ts';

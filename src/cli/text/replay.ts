@@ -2,7 +2,7 @@
 import type { Account, Accounts, Measure } from '../../analysis/replay/account.ts';
 import type { Finish } from '../../analysis/replay/drive.ts';
 import type { PolicyReplay, Replay, Saving } from '../../analysis/replay/replay.ts';
-import { counted } from '../../model/counted.ts';
+import { counted } from '../../lib/counted.ts';
 import { formatDuration } from '../../model/units.ts';
 
 const WORST = 5;

@@ -1,7 +1,7 @@
 // What a run did, for the person who started it.
 import { relative } from 'node:path';
-import { counted } from '../../model/counted.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { counted } from '../../lib/counted.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import { titleOf } from '../../model/task.ts';
 import type { TaskStatus, WorkflowResult, WorkflowTask } from '../../workflow/result.ts';
 import { endingOf, requestOf } from './words.ts';

@@ -1,9 +1,9 @@
-import type { Books } from '../../cluster/books.ts';
+import type { ClusterState } from '../../cluster/cluster.ts';
 import type { Backend } from '../backend.ts';
 import { adoptCommand } from './adopt.ts';
 import { runCommand } from './run-command.ts';
 
-export function localBackend(cluster: Books): Backend {
+export function localBackend(cluster: ClusterState): Backend {
   const inherited = { ...process.env };
   return {
     cluster,

@@ -1,19 +1,21 @@
-import { Books } from '../../cluster/books.ts';
-import type { Cluster } from '../../cluster/cluster.ts';
-import { booksOf, type ClusterInput } from '../../formats/cluster.ts';
+import { ClusterState } from '../../cluster/cluster.ts';
+import type { Cluster } from '../../cluster/api.ts';
+import { toClusterState, type ClusterInput } from '../../formats/cluster.ts';
 import { inheritedDevices } from './devices.ts';
 import { discoverMachine } from './discover.ts';
 import { HAS_PROC } from './proc.ts';
 
 /** The cluster as described. If that has no tree, this machine is the tree, under the same meters. */
-export function localCluster(described: Cluster | ClusterInput = {}): Books {
-  const books = booksOf(described);
+export function localCluster(described: Cluster | ClusterInput = {}): ClusterState {
+  const books = toClusterState(described);
   if (books.hasTree) return books;
-  return new Books(booksOf(discoverMachine()).topology, [...books.meters.declared.values()]);
+  return new ClusterState(toClusterState(discoverMachine()).topology, [
+    ...books.meters.declared.values(),
+  ]);
 }
 
 /** Warnings of what this machine cannot do for a cluster. */
-export function localLimits({ topology }: Books): string[] {
+export function localLimits({ topology }: ClusterState): string[] {
   const limits = HAS_PROC ? [] : ['memory is measured and enforced only on Linux.'];
   if (!topology.types.has('core'))
     limits.push('the cluster has no type "core", so no cpus are booked.');

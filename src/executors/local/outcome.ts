@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import { endOfStderr, type Exit } from '../workdir.ts';
 import type { Supervisor } from './supervisor.ts';
 

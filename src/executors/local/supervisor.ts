@@ -1,5 +1,5 @@
-import { onAbort } from '../../host/abort.ts';
-import { systemClock } from '../../host/clock.ts';
+import { onAbort } from '../../lib/abort.ts';
+import { systemClock } from '../../lib/clock.ts';
 import { copiesOf } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Cause } from '../../model/outcome.ts';

@@ -1,12 +1,12 @@
 // Runs each attempt as one Slurm job.
 import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { Books } from '../../cluster/books.ts';
-import { booksOf } from '../../formats/cluster.ts';
+import { ClusterState } from '../../cluster/cluster.ts';
+import { toClusterState } from '../../formats/cluster.ts';
 
 import type { Lease } from '../../host/lease.ts';
-import type { Plugin } from '../../host/plugin.ts';
-import type { SlurmSettings } from '../../kit/config.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import type { SlurmSettings } from '../../load/define-config.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Meter } from '../../model/meters.ts';
 import type { Outcome } from '../../model/outcome.ts';
@@ -32,8 +32,8 @@ const TRANSIENT =
 const JOB_METER = { type: 'slurm', id: 'jobs' } as const;
 
 export class SlurmBackend implements Backend {
-  readonly cluster: Books;
-  readonly fleet?: Books;
+  readonly cluster: ClusterState;
+  readonly fleet?: ClusterState;
   readonly plugins: readonly Plugin[];
   readonly #settings: SlurmSettings;
   readonly #site?: SlurmSite;
@@ -51,7 +51,7 @@ export class SlurmBackend implements Backend {
     this.#site = site;
     this.#jobs = new Jobs(settings.pollInterval, warn);
     this.fleet = site?.fleet;
-    this.cluster = new Books(booksOf({}).topology, [
+    this.cluster = new ClusterState(toClusterState({}).topology, [
       ...meters,
       { ...JOB_METER, capacity: settings.maxJobs },
     ]);

@@ -1,6 +1,6 @@
 // Sets the Slurm executor up for one jobspec, before anything is submitted.
-import type { Books } from '../../cluster/books.ts';
-import type { SlurmSettings } from '../../kit/config.ts';
+import type { ClusterState } from '../../cluster/cluster.ts';
+import type { SlurmSettings } from '../../load/define-config.ts';
 import { resize, SHARED_NODE } from '../../model/amounts.ts';
 import { AllotError, invalid } from '../../model/errors.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
@@ -14,7 +14,7 @@ import { readSite, type SlurmSite } from './site.ts';
 export interface Connection {
   readonly settings: SlurmSettings;
   /** Only its meters count. */
-  readonly cluster: Books;
+  readonly cluster: ClusterState;
   /** If so, a site that cannot be asked is a warning, and is not waited for. */
   readonly isDryRun: boolean;
   readonly warn: (message: string) => void;

@@ -1,7 +1,7 @@
 // How a job ended, from Slurm's state if it still has one, and from what the job left in its folder.
 import { readdirSync } from 'node:fs';
 import type { Cause, Outcome } from '../../model/outcome.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import { endOfStderr, exitIn, readIn } from '../workdir.ts';
 import type { Job } from './jobs.ts';
 

@@ -1,5 +1,5 @@
 // Follows one job to its end.
-import { onAbort } from '../../host/abort.ts';
+import { onAbort } from '../../lib/abort.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { forestall } from '../workdir.ts';
 import { hasEnded, isHopeless, outcomeOf, startIn, unstarted } from './ending.ts';

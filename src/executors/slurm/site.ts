@@ -1,15 +1,15 @@
 // The site's partitions and nodes, from `scontrol`, as a fleet.
-import type { Books } from '../../cluster/books.ts';
-import { booksOf } from '../../formats/cluster.ts';
+import type { ClusterState } from '../../cluster/cluster.ts';
+import { toClusterState } from '../../formats/cluster.ts';
 import type { VertexDescription } from '../../formats/description.ts';
 import { invalid } from '../../model/errors.ts';
-import { defined } from '../../model/plain.ts';
-import { suggest } from '../../model/suggest.ts';
+import { defined } from '../../lib/plain.ts';
+import { suggest } from '../../lib/suggest.ts';
 import { MB } from '../../model/units.ts';
 
 export interface SlurmSite {
   /** A node stands in it once for each of its partitions, since their limits differ. */
-  readonly fleet: Books;
+  readonly fleet: ClusterState;
   /** Where a task with no `queue` goes. */
   readonly partition?: string;
   readonly features: ReadonlySet<string>;
@@ -51,7 +51,7 @@ export function readSite(partitionLines: string, nodeLines: string, chosen?: str
     };
   });
   return {
-    fleet: booksOf({ resources }),
+    fleet: toClusterState({ resources }),
     partition: chosen ?? [...partitions].find(([, fields]) => fields('Default') === 'YES')?.[0],
     features: new Set(nodes.flatMap((node) => listIn(node('AvailableFeatures')))),
     states,

@@ -1,7 +1,7 @@
 // What may be written in the next-generation dialect (compspec/jobspec), with allot's additions.
 import { z } from 'zod';
 import { LIMITS } from '../../model/limits.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../../model/resources.ts';
 import { environment, listOf, reading, text, timeLimit, word } from '../../model/schema.ts';
 import { checkVertex, type Shape, vertexFields } from '../../model/shape.ts';

@@ -1,10 +1,10 @@
 // Reads the next-generation dialect into stages: names resolved, groups nested, replicas written out.
-import { digest } from '../../model/digest.ts';
+import { digest } from '../../lib/digest.ts';
 import { type Jobspec, type SoftwareChoice, type Stage, tasksOf } from '../../model/jobspec.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import { type Complain, parse, type Path, within } from '../../model/schema.ts';
 import { secretsIn } from '../../model/secrets.ts';
-import { suggest } from '../../model/suggest.ts';
+import { suggest } from '../../lib/suggest.ts';
 import { type Task, titleOf } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Source } from '../document.ts';

@@ -1,7 +1,7 @@
 // The tasks that one entry stands for: one for each row of its sweep, and each of its replicas.
 import { cellOf, filledIn, keyOf, placeholdersIn, type Row } from '../../model/row.ts';
 import type { Complain } from '../../model/schema.ts';
-import { suggest } from '../../model/suggest.ts';
+import { suggest } from '../../lib/suggest.ts';
 import { type Task, titleOf } from '../../model/task.ts';
 import type { Entry } from './compspec-schema.ts';
 import { rowsOf } from './rows.ts';

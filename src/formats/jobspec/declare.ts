@@ -1,8 +1,8 @@
 // Settles what one entry of a jobspec declares: its resources, by name or inline, and its attributes.
 import { declaredBy, resize, SHARED_NODE } from '../../model/amounts.ts';
 import { AllotError } from '../../model/errors.ts';
-import { defined } from '../../model/plain.ts';
-import { suggest } from '../../model/suggest.ts';
+import { defined } from '../../lib/plain.ts';
+import { suggest } from '../../lib/suggest.ts';
 import type { Task } from '../../model/task.ts';
 import { asList } from '../../model/terms.ts';
 import type { Demand, Entry } from './compspec-schema.ts';

@@ -1,6 +1,6 @@
-import { groupBy } from '../../model/group-by.ts';
+import { groupBy } from '../../lib/group-by.ts';
 import type { Complain, Path } from '../../model/schema.ts';
-import { suggest } from '../../model/suggest.ts';
+import { suggest } from '../../lib/suggest.ts';
 
 /** A stage while its dependencies are still names. */
 export interface Draft {

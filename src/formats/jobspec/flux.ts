@@ -5,7 +5,7 @@ import { joinHostlists, parseHostlist } from '../../model/hostlist.ts';
 import { parseIdset } from '../../model/idset.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
 import { LIMITS } from '../../model/limits.ts';
-import { defined } from '../../model/plain.ts';
+import { defined } from '../../lib/plain.ts';
 import {
   apart,
   compiled,

@@ -1,8 +1,8 @@
 // The columns that a trace may have, and how the text of each becomes a field of a record.
 import { ACTIONS, type Reason } from '../../model/attempt.ts';
 import { CAUSES } from '../../model/outcome.ts';
-import { parsedJson } from '../../model/plain.ts';
-import { Recent } from '../../model/recent.ts';
+import { parsedJson } from '../../lib/plain.ts';
+import { BoundedCache } from '../../lib/cache.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { isMap } from '../../model/schema.ts';
 import { readDuration, readSize } from '../../model/units.ts';
@@ -67,7 +67,7 @@ function unescaped(text: string): string {
 }
 
 const text: Kind<string> = { wanted: 'text', read: unescaped };
-const seen = new Recent<string>(10_000);
+const seen = new BoundedCache<string>(10_000);
 /** Text that many rows repeat, of which they can share one copy. */
 const common: Kind<string> = { ...text, read: (cell) => seen.get(cell, () => unescaped(cell)) };
 const list: Kind<string[]> = {

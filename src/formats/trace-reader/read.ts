@@ -1,5 +1,5 @@
 // Reads a Nextflow trace, or one of allot's, as people really have them. docs/traces.md has the rules.
-import { counted } from '../../model/counted.ts';
+import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { TraceRecord } from '../../model/record.ts';

@@ -1,6 +1,6 @@
 // From what rows state to whole records, and from records to tasks.
-import { causeOf } from '../../host/causes.ts';
-import { Heap } from '../../model/heap.ts';
+import { causeOf } from '../../model/causes.ts';
+import { Heap } from '../../lib/heap.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { titleOf } from '../../model/task.ts';
 import type { TraceRow } from './columns.ts';

@@ -1,5 +1,5 @@
 // From the lines of a trace to rows. Nextflow quotes nothing, so a cell may hold the separator.
-import { parsedJson } from '../../model/plain.ts';
+import { parsedJson } from '../../lib/plain.ts';
 import { isMap } from '../../model/schema.ts';
 import { SEPARATORS } from '../separated.ts';
 import { blankRow, type Column, columnsOf, keyOf, NO_EXIT, type TraceRow } from './columns.ts';

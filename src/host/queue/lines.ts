@@ -1,4 +1,4 @@
-import { Heap } from '../../model/heap.ts';
+import { Heap } from '../../lib/heap.ts';
 import { compareWaiters, type Waiter } from './waiter.ts';
 
 /**

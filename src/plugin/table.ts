@@ -1,7 +1,7 @@
 // The mechanism under profiles such as tower and sage: a table whose rows are labels.
 import { z } from 'zod';
 import type { Attempt } from '../model/attempt.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import { word } from '../model/schema.ts';
 
 /** A row for each label. `default` is the row of every task. */

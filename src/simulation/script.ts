@@ -1,9 +1,9 @@
 // What happens to each attempt of a simulated task: scripted outcomes, or a true need.
 import { z } from 'zod';
-import { SHORTAGES } from '../kit/shortages.ts';
+import { SHORTAGES } from '../plugin/shortages.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { CAUSES, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
-import { defined } from '../model/plain.ts';
+import { defined } from '../lib/plain.ts';
 import { duration, size } from '../model/schema.ts';
 
 const WORDS = ['success', ...CAUSES] as const;

@@ -6,13 +6,13 @@ export function digest(value: unknown): string {
   const text = JSON.stringify(value);
   let [a, b] = [0x811c9dc5, text.length];
   for (let at = 0; at < text.length; at++) {
-    a = stir(a ^ text.charCodeAt(at), 0x85ebca6b);
-    b = stir(b + a, 0xc2b2ae35);
+    a = mix(a ^ text.charCodeAt(at), 0x85ebca6b);
+    b = mix(b + a, 0xc2b2ae35);
   }
   return [a, b].map((half) => (half >>> 0).toString(16).padStart(8, '0')).join('');
 }
 
-function stir(bits: number, factor: number): number {
+function mix(bits: number, factor: number): number {
   const product = Math.imul(bits, factor);
   return product ^ (product >>> 15);
 }

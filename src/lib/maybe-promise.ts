@@ -1,15 +1,18 @@
 /** A value now, if every plugin answered at once; else a promise of it. */
-export type Soon<T> = T | Promise<T>;
+export type MaybePromise<T> = T | Promise<T>;
 
-export function andThen<T, U>(value: Soon<T>, next: (value: T) => Soon<U>): Soon<U> {
+export function andThen<T, U>(
+  value: MaybePromise<T>,
+  next: (value: T) => MaybePromise<U>,
+): MaybePromise<U> {
   return value instanceof Promise ? value.then(next) : next(value);
 }
 
 type Done<T> = (error?: Error | null, value?: T) => void;
 
 /** Runs work, and calls back with its result or error as soon as there is one. */
-export function settle<T>(work: () => Soon<T>, done: Done<T>): void {
-  let value: Soon<T>;
+export function settle<T>(work: () => MaybePromise<T>, done: Done<T>): void {
+  let value: MaybePromise<T>;
   try {
     value = work();
   } catch (error) {
@@ -20,7 +23,7 @@ export function settle<T>(work: () => Soon<T>, done: Done<T>): void {
 }
 
 /** The opposite of `settle`: the result of work that calls back. */
-export function soon<T>(start: (done: Done<T>) => void): Soon<T> {
+export function soon<T>(start: (done: Done<T>) => void): MaybePromise<T> {
   let early: { error?: Error | null; value?: T } | undefined;
   let done: Done<T> = (error, value) => void (early = { error, value });
   start((error, value) => done(error, value));

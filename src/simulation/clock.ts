@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Clock } from '../host/clock.ts';
-import { Heap } from '../model/heap.ts';
+import type { Clock } from '../lib/clock.ts';
+import { Heap } from '../lib/heap.ts';
 
 interface Timer {
   readonly time: number;

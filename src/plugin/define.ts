@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { type Selector, selectorsIn } from '../kit/selectors.ts';
+import { type Selector, selectorsIn } from './selectors.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { about, isMap, parse, word } from '../model/schema.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import type { Task } from '../model/task.ts';
-import type { Clock } from './clock.ts';
+import type { Clock } from '../lib/clock.ts';
 import { type Awaitable, HOOK_NAMES, type HookName, type Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
 import type { Hooks } from './hooks.ts';

@@ -6,7 +6,7 @@ import { globSync, isDynamicPattern } from 'tinyglobby';
 import { checkText } from '../formats/document.ts';
 import { rowsOf } from '../formats/jobspec/rows.ts';
 import { layoutOf } from '../formats/separated.ts';
-import { counted } from '../model/counted.ts';
+import { counted } from '../lib/counted.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Row } from '../model/row.ts';

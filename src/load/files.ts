@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import type { Cluster } from '../cluster/cluster.ts';
+import type { Cluster } from '../cluster/api.ts';
 import { createCluster } from '../formats/cluster.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { invalid, messageOf } from '../model/errors.ts';
-import { type Cause, CAUSES, type ParsedOutcome } from '../model/outcome.ts';
-import { listOf, reading, word } from '../model/schema.ts';
+import { invalid, messageOf } from './errors.ts';
+import { type Cause, CAUSES, type ParsedOutcome } from './outcome.ts';
+import { listOf, reading, word } from './schema.ts';
 
 function patternOf(given: string | RegExp): RegExp {
   try {

@@ -11,7 +11,7 @@ import {
 } from 'json-rpc-2.0';
 import { AllotError, messageOf } from '../../model/errors.ts';
 import { isMap } from '../../model/schema.ts';
-import { suggest } from '../../model/suggest.ts';
+import { suggest } from '../../lib/suggest.ts';
 import { LONGEST_LINE } from './lines.ts';
 
 /** The first of the codes that JSON-RPC leaves to servers. */

@@ -2,13 +2,13 @@ import { AsyncParallelHook, AsyncSeriesWaterfallHook, SyncHook } from 'tapable';
 import { z } from 'zod';
 import { ACTIONS, type Attempt, type Decision } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
-import { defined, frozen } from '../model/plain.ts';
+import { defined, frozen } from '../lib/plain.ts';
 import { compiled, duration, parse, type Parser } from '../model/schema.ts';
 import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
 import { heedRejection, rejectionSchema } from './rejection.ts';
-import { andThen, settle, type Soon, soon } from './soon.ts';
+import { andThen, settle, type MaybePromise, soon } from '../lib/maybe-promise.ts';
 
 /** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
 export type PublicHooks = {
@@ -54,7 +54,7 @@ export class Hooks {
   tap(hook: HookName, plugin: string, fn: Taps[HookName], enforce?: 'post'): void {
     const place = { plugin, hook };
     const options = { name: plugin, stage: enforce === 'post' ? 1 : 0 };
-    const call = (input: unknown): Soon<unknown> =>
+    const call = (input: unknown): MaybePromise<unknown> =>
       guard(fn as (input: unknown) => unknown, input, place, this.#deadline);
 
     if (hook === 'beforeSubmit') {
@@ -97,7 +97,7 @@ export class Hooks {
     }
   }
 
-  beforeSubmit(attempt: Attempt): Soon<Attempt> {
+  beforeSubmit(attempt: Attempt): MaybePromise<Attempt> {
     return soon((done) => this.#beforeSubmit.callAsync(attempt, done));
   }
 
@@ -105,7 +105,7 @@ export class Hooks {
     this.#beforeStart.call(attempt);
   }
 
-  onFailure(event: FailureEvent): Soon<Decision> {
+  onFailure(event: FailureEvent): MaybePromise<Decision> {
     return andThen(
       soon<FailureEvent>((done) => this.#onFailure.callAsync(event, done)),
       (last) => last.decision,
@@ -122,7 +122,10 @@ export class Hooks {
   }
 
   /** Tells every tap, and gives the errors of those that failed. */
-  notify<Name extends Notice>(hook: Name, value: Parameters<Taps[Name]>[0]): Soon<AllotError[]> {
+  notify<Name extends Notice>(
+    hook: Name,
+    value: Parameters<Taps[Name]>[0],
+  ): MaybePromise<AllotError[]> {
     const errors: AllotError[] = [];
     if (!this.isTapped(hook)) return errors;
     return soon((done) =>

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { isPlugin, type Plugin } from '../host/plugin.ts';
+import { isPlugin, type Plugin } from '../plugin/define.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
-import { suggest } from '../model/suggest.ts';
+import { suggest } from '../lib/suggest.ts';
 import { BUNDLED_PLUGINS, importDefault, loaderIn } from './modules.ts';
 
 /** Makes a plugin from a bundled name, or a path or package that is resolved from `folder`. */

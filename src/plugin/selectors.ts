@@ -1,7 +1,7 @@
 // Nextflow's `withLabel` and `withName`, for any plugin's options.
 import { z } from 'zod';
-import { defined } from '../model/plain.ts';
-import { Recent } from '../model/recent.ts';
+import { defined } from '../lib/plain.ts';
+import { BoundedCache } from '../lib/cache.ts';
 import { isMap } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 
@@ -18,7 +18,7 @@ type BlockSchema<Fields extends z.ZodRawShape> = z.ZodOptional<
   z.ZodRecord<z.ZodString, z.ZodObject<Settings<Fields>, z.core.$strict>>
 >;
 
-const expressions = new Recent<RegExp>(10_000);
+const expressions = new BoundedCache<RegExp>(10_000);
 
 function expressionOf(pattern: string): RegExp {
   return expressions.get(pattern, () => {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Attempt, draftOf, type Reason } from '../model/attempt.ts';
 import type { Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
-import { defined, frozen } from '../model/plain.ts';
+import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { environment, word } from '../model/schema.ts';
 import { heedRejection, rejectionSchema } from './rejection.ts';

@@ -1,5 +1,5 @@
 /** A cache of bounded size that starts afresh when it is full. */
-export class Recent<Value> {
+export class BoundedCache<Value> {
   readonly #values = new Map<string, Value>();
   readonly #limit: number;
 

@@ -2,8 +2,8 @@ import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf, type Place } from '../model/errors.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { formatDuration } from '../model/units.ts';
-import type { Clock } from './clock.ts';
-import type { Soon } from './soon.ts';
+import type { Clock } from '../lib/clock.ts';
+import type { MaybePromise } from '../lib/maybe-promise.ts';
 
 /** How long a plugin may take, in real time, and the clock that should not move meanwhile. */
 export interface Deadline {
@@ -20,7 +20,7 @@ export function guard<In>(
   input: In,
   place: Place,
   { timeout, clock }: Deadline,
-): Soon<unknown> {
+): MaybePromise<unknown> {
   let result: unknown;
   try {
     result = call(input);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { HostOptions } from '../host/options.ts';
-import type { Plugin } from '../host/plugin.ts';
+import type { Plugin } from '../plugin/define.ts';
 import { listOf, text, timeLimit, word } from '../model/schema.ts';
 
 const sbatchFlag = z

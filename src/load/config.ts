@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { Books } from '../cluster/books.ts';
-import type { Cluster } from '../cluster/cluster.ts';
+import { ClusterState } from '../cluster/cluster.ts';
+import type { Cluster } from '../cluster/api.ts';
 import { STRATEGIES } from '../cluster/core.ts';
 import { readCluster } from '../formats/cluster.ts';
 import { checkText, readDocument, type Source } from '../formats/document.ts';
-import { causesSchema } from '../host/causes.ts';
+import { causesSchema } from '../model/causes.ts';
 import type { HostOptions } from '../host/options.ts';
-import { isPlugin, type Plugin } from '../host/plugin.ts';
-import { type Config, type SlurmOptions, slurmSchema } from '../kit/config.ts';
+import { isPlugin, type Plugin } from '../plugin/define.ts';
+import { type Config, type SlurmOptions, slurmSchema } from './define-config.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
@@ -77,7 +77,8 @@ export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
     plugins.push(await located(name, part(options, 'plugins', index), folder, ['options']));
   }
 
-  if (cluster === undefined || cluster instanceof Books) return { ...settings, plugins, cluster };
+  if (cluster === undefined || cluster instanceof ClusterState)
+    return { ...settings, plugins, cluster };
   const built =
     typeof cluster === 'string'
       ? loadCluster(resolve(folder, cluster))

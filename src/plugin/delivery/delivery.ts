@@ -1,5 +1,5 @@
-import type { PluginContext } from '../../host/plugin.ts';
-import { counted } from '../../model/counted.ts';
+import type { PluginContext } from '../define.ts';
+import { counted } from '../../lib/counted.ts';
 import { inheritedSecrets, masked } from '../../model/secrets.ts';
 import { Backlog } from './backlog.ts';
 import { after, type Call, type Setback, tryCall } from './call.ts';
