@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'vite';
 
-const folder = 'src/cli/report';
+const folder = 'src/report';
 const lib = { entry: `${folder}/browser/main.ts`, formats: ['iife'], name: 'report' };
 const [{ output }] = await build({
   configFile: false,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { layOut } from '../../src/cli/report/browser/layout.ts';
+import { layOut } from '../../src/report/browser/layout.ts';
 import { folderWith } from '../support/cli.ts';
 import { rowsIn } from './report-page.ts';
 

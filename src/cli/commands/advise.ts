@@ -4,7 +4,7 @@ import { replay } from '../../analysis/replay/replay.ts';
 import { loadTraces } from '../../load/traces.ts';
 import { counted } from '../../lib/counted.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
-import { savingsOf } from '../text/replay.ts';
+import { savingsOf } from '../../analysis/replay/words.ts';
 
 interface AdviseFlags {
   format: 'nextflow' | 'allot';

@@ -45,7 +45,7 @@ export default async function replay(path: string, flags: ReplayFlags): Promise<
   });
 
   if (flags.html) {
-    const { saveReport } = await import('../report/save.ts');
+    const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;
     await saveReport({ path, loadTrace: async () => trace, replay: result }, file);
   } else if (flags.json) printJson(result);

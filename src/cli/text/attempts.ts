@@ -1,10 +1,8 @@
 // Simulated attempts, as lines for a person.
-import type { Reason } from '../../model/attempt.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { formatResources, resourcesSchema } from '../../model/resources.ts';
 import { formatDuration } from '../../model/units.ts';
 import { aligned } from '../print.ts';
-import { endingOf, requestOf } from './words.ts';
+import { changeOf, endingOf, requestOf } from '../../model/words.ts';
 
 /** `attempt 2: 2 cpus, 4 GB: out-of-memory (exit 137)`. */
 export function headOf(record: TraceRecord): string {
@@ -29,11 +27,4 @@ export function explained(record: TraceRecord, next?: TraceRecord): string[] {
     ? [`→ ${errorAction.toLowerCase()}${delay}${why ? `: ${why}` : ''}`]
     : [];
   return [headOf(record), ...[...aligned(rows), ...decision].map((line) => `  ${line}`)];
-}
-
-export function changeOf({ field, from, to }: Reason): string {
-  const show = (value: unknown): string =>
-    field in resourcesSchema.shape ? formatResources({ [field]: value }) : JSON.stringify(value);
-  if (to === undefined) return 'set';
-  return from === undefined ? show(to) : `${show(from)} → ${show(to)}`;
 }

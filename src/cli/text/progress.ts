@@ -6,7 +6,7 @@ import type { OpenRecord, TraceRecord } from '../../model/record.ts';
 import { formatResources } from '../../model/resources.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
 import { printable } from '../print.ts';
-import { endingOf } from './words.ts';
+import { endingOf } from '../../model/words.ts';
 
 export interface Display {
   readonly plugin: Plugin;

@@ -1,12 +1,9 @@
 // A replay, as tables for a person.
-import type { Account, Accounts, Measure } from '../../analysis/replay/account.ts';
-import type { Finish } from '../../analysis/replay/drive.ts';
-import type { PolicyReplay, Replay, Saving } from '../../analysis/replay/replay.ts';
-import { counted } from '../../lib/counted.ts';
-import { formatDuration } from '../../model/units.ts';
+import type { Account, Accounts } from '../../analysis/replay/account.ts';
+import type { Replay } from '../../analysis/replay/replay.ts';
+import { figure, finishOf, UNITS, verdictOn } from '../../analysis/replay/words.ts';
 
 const WORST = 5;
-const UNITS = { memory: 'GB-hours', cpu: 'cpu-hours', gpu: 'GPU-hours', cost: 'cost' } as const;
 
 type Column = readonly [over: string, heading: string, cell: (account: Account) => string];
 type Line = readonly [title: string, account?: Account];
@@ -48,33 +45,6 @@ export function replayLines({ recorded, baseline, policies, notes }: Replay): st
   return paragraphs.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
 }
 
-/** `saves 1,200 GB-hours (41%) and 3 cpu-hours (2%)`; undefined if no request is known. */
-export function savingsOf({ saving }: PolicyReplay): string | undefined {
-  const parts = Object.entries<Saving>(saving).map(([key, { of, saved }]) => {
-    const share = Math.round((100 * saved) / of);
-    const unit = key === 'cost' ? 'in cost' : UNITS[key as Measure];
-    const amount = `${figure(Math.abs(saved))} ${unit} (${Math.abs(share)}%)`;
-    return Math.abs(saved) > of * 1e-9 && `${saved > 0 ? 'saves' : 'adds'} ${amount}`;
-  });
-  if (parts.length === 0) return undefined;
-  return parts.filter(Boolean).join(', ') || 'reserves the same';
-}
-
-export function verdictOn(policy: PolicyReplay): string[] {
-  const { name, total, firstLoss } = policy;
-  const savings = savingsOf(policy);
-  const lost = `${name} loses ${counted(total.lostTasks, 'task')}, left out of any saving.`;
-  return [
-    ...(savings ? [`${name} ${savings}.`] : []),
-    ...(firstLoss ? [lost, `  The first is ${firstLoss}`] : []),
-  ];
-}
-
-export function finishOf({ time, lostTasks }: Finish): string {
-  const lost = lostTasks > 0 ? `, without ${counted(lostTasks, 'task')} that it loses there` : '';
-  return formatDuration(time) + lost;
-}
-
 function columnsFor(totals: readonly Account[]): Column[] {
   const measures = (['memory', 'cpu', 'gpu', 'cost'] as const).filter(
     (key) => key === 'memory' || key === 'cpu' || totals.some((total) => total[key]?.reserved),
@@ -113,15 +83,6 @@ function table(columns: readonly Column[], lines: readonly Line[]): string[] {
       .join('  ')
       .trimEnd(),
   );
-}
-
-/** Whole numbers from 100, and three figures below that. */
-export function figure(amount?: number): string {
-  if (amount === undefined) return '?';
-  if (amount > 0 && amount < 0.01) return '<0.01';
-  return amount.toLocaleString('en', {
-    maximumFractionDigits: amount >= 100 ? 0 : amount >= 10 ? 1 : 2,
-  });
 }
 
 /** The last part of a name such as `WF:SUB:ALIGN`, unless another process shares it. */

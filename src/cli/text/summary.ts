@@ -4,7 +4,7 @@ import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { titleOf } from '../../model/task.ts';
 import type { TaskStatus, WorkflowResult, WorkflowTask } from '../../workflow/result.ts';
-import { endingOf, requestOf } from './words.ts';
+import { endingOf, requestOf } from '../../model/words.ts';
 
 const STATUSES: readonly TaskStatus[] = ['completed', 'ignored', 'failed', 'cancelled', 'skipped'];
 const STDERR_LINES = 10;

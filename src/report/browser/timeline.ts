@@ -1,5 +1,5 @@
 // Every attempt over time, on a canvas, which stays quick where as many elements would not.
-import { formatDuration } from '../../../model/units.ts';
+import { formatDuration } from '../../model/units.ts';
 import { markup } from '../markup.ts';
 import type { TaskRow } from '../rows.ts';
 import { find } from './find.ts';

@@ -1,6 +1,6 @@
 // What went wrong in a run, with like failures put together.
-import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import type { TraceRecord } from '../../model/record.ts';
+import type { RecordedTask } from '../formats/trace-reader/records.ts';
+import type { TraceRecord } from '../model/record.ts';
 
 /** Later attempts settle a task: `retried` completed in the end. */
 export type Fate = 'failed' | 'aborted' | 'retried' | 'completed';

@@ -1,6 +1,7 @@
 // How records are put to a person.
-import type { TraceRecord } from '../../model/record.ts';
-import { formatResources } from '../../model/resources.ts';
+import type { Reason } from './attempt.ts';
+import type { TraceRecord } from './record.ts';
+import { formatResources, resourcesSchema } from './resources.ts';
 
 export function requestOf(record: TraceRecord): string {
   const {
@@ -26,4 +27,12 @@ export function endingOf({ status, cause, exit, start }: TraceRecord): string {
   if (status === 'COMPLETED') return 'completed';
   if (status === 'FAILED' && start === undefined) return 'refused';
   return status === 'ABORTED' || exit === undefined ? `${cause}` : `${cause} (exit ${exit})`;
+}
+
+/** `2 GB → 4 GB`. */
+export function changeOf({ field, from, to }: Reason): string {
+  const show = (value: unknown): string =>
+    field in resourcesSchema.shape ? formatResources({ [field]: value }) : JSON.stringify(value);
+  if (to === undefined) return 'set';
+  return from === undefined ? show(to) : `${show(from)} → ${show(to)}`;
 }

@@ -1,9 +1,17 @@
 // Requested against used for each process, and the accelerators that were held.
-import { deviceTimes, type Gauge, type Usage, usageOf } from '../../analysis/report/usage.ts';
-import { type Facts, folded, section } from './facts.ts';
-import { GAUGE_TITLES, legend, type Markup, markup, type Part, segment, useBar } from './markup.ts';
+import { deviceTimes, type Gauge, type Usage, usageOf } from '../usage.ts';
+import { type Facts, folded, section } from '../facts.ts';
+import {
+  GAUGE_TITLES,
+  legend,
+  type Markup,
+  markup,
+  type Part,
+  segment,
+  useBar,
+} from '../markup.ts';
 import { ranking } from './waste.ts';
-import { counted, FORMATS, percent } from './words.ts';
+import { counted, FORMATS, percent } from '../words.ts';
 
 const GAUGES = Object.keys(GAUGE_TITLES) as Gauge[];
 

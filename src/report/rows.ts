@@ -1,13 +1,12 @@
 // Tasks as the browser gets them: worded already, so that its script needs none of the model.
 import { gzipSync } from 'node:zlib';
-import { runtimeOf } from '../../analysis/replay/account.ts';
-import { type Fate, fateOf } from '../../analysis/report/failures.ts';
-import { type Gauge, GAUGES } from '../../analysis/report/usage.ts';
-import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { formatHostlist } from '../../model/hostlist.ts';
-import type { TraceRecord } from '../../model/record.ts';
-import { changeOf } from '../text/attempts.ts';
-import { requestOf } from '../text/words.ts';
+import { runtimeOf } from '../analysis/replay/account.ts';
+import { type Fate, fateOf } from './failures.ts';
+import { type Gauge, GAUGES } from './usage.ts';
+import type { RecordedTask } from '../formats/trace-reader/records.ts';
+import { formatHostlist } from '../model/hostlist.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { changeOf, requestOf } from '../model/words.ts';
 import type { Facts } from './facts.ts';
 import { decisionOf, fareOf, FORMATS, saidBy } from './words.ts';
 

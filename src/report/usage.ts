@@ -1,7 +1,7 @@
 // Requested against used, over the completed attempts of a process; and what accelerators were held.
-import { groupBy } from '../../lib/group-by.ts';
-import type { TraceRecord } from '../../model/record.ts';
-import { busyCpusOf, runtimeOf } from '../replay/account.ts';
+import { groupBy } from '../lib/group-by.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { busyCpusOf, runtimeOf } from '../analysis/replay/account.ts';
 
 type Reading = (record: TraceRecord) => number | undefined;
 

@@ -1,6 +1,6 @@
 // Where each attempt goes on the timeline: a lane for each process, and a time with idle gaps cut out.
-import { groupBy } from '../../../lib/group-by.ts';
-import { Heap } from '../../../lib/heap.ts';
+import { groupBy } from '../../lib/group-by.ts';
+import { Heap } from '../../lib/heap.ts';
 import type { AttemptRow, TaskRow } from '../rows.ts';
 
 /** Times count from the start of the run, without the gaps. */

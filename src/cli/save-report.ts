@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Replay } from '../../analysis/replay/replay.ts';
-import { subjectAt } from '../../analysis/report/subject.ts';
-import type { Trace } from '../../formats/trace-reader/read.ts';
-import { invalid, messageOf } from '../../model/errors.ts';
-import { maskSecrets } from '../../model/secrets.ts';
-import { printLines } from '../print.ts';
-import { pageOf, SIGNATURE } from './page.ts';
+import type { Replay } from '../analysis/replay/replay.ts';
+import { subjectAt } from '../report/subject.ts';
+import type { Trace } from '../formats/trace-reader/read.ts';
+import { invalid, messageOf } from '../model/errors.ts';
+import { maskSecrets } from '../model/secrets.ts';
+import { printLines } from './print.ts';
+import { pageOf, SIGNATURE } from '../report/page.ts';
 
 interface Source {
   /** A run folder or a trace. */

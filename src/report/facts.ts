@@ -1,9 +1,9 @@
-import { type Accounts, accountsOf, type Measure } from '../../analysis/replay/account.ts';
-import type { Replay } from '../../analysis/replay/replay.ts';
-import { type Fate, fateOf } from '../../analysis/report/failures.ts';
-import type { Subject } from '../../analysis/report/subject.ts';
-import { groupBy } from '../../lib/group-by.ts';
-import type { TraceRecord } from '../../model/record.ts';
+import { type Accounts, accountsOf, type Measure } from '../analysis/replay/account.ts';
+import type { Replay } from '../analysis/replay/replay.ts';
+import { type Fate, fateOf } from './failures.ts';
+import type { Subject } from './subject.ts';
+import { groupBy } from '../lib/group-by.ts';
+import type { TraceRecord } from '../model/record.ts';
 import { type Markup, markup, type Part } from './markup.ts';
 import { type Scale, scaleOf } from './words.ts';
 

@@ -1,11 +1,11 @@
-import { type FailureGroup, failureGroups } from '../../analysis/report/failures.ts';
+import { type FailureGroup, failureGroups } from '../failures.ts';
 import { runtimeOf } from '../../analysis/replay/account.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { titleOf } from '../../model/task.ts';
-import { requestOf } from '../text/words.ts';
-import { type Facts, folded, section } from './facts.ts';
-import { type Markup, markup, type Part } from './markup.ts';
-import { counted, decisionOf, fareOf, FORMATS, saidBy } from './words.ts';
+import { requestOf } from '../../model/words.ts';
+import { type Facts, folded, section } from '../facts.ts';
+import { type Markup, markup, type Part } from '../markup.ts';
+import { counted, decisionOf, fareOf, FORMATS, saidBy } from '../words.ts';
 
 const STDERR_LINES = 6;
 const MOST_NAMED = 6;

@@ -1,10 +1,10 @@
 import { basename, resolve } from 'node:path';
-import type { Trace } from '../../formats/trace-reader/read.ts';
-import { type RecordedTask, tasksOf } from '../../formats/trace-reader/records.ts';
-import type { RunStatus } from '../../plugin/events.ts';
-import { maskSecrets } from '../../model/secrets.ts';
-import { hasJournal } from '../../workflow/journal.ts';
-import { readRecordedRun, type RecordedRun } from '../../workflow/recorded.ts';
+import type { Trace } from '../formats/trace-reader/read.ts';
+import { type RecordedTask, tasksOf } from '../formats/trace-reader/records.ts';
+import type { RunStatus } from '../plugin/events.ts';
+import { maskSecrets } from '../model/secrets.ts';
+import { hasJournal } from '../workflow/journal.ts';
+import { readRecordedRun, type RecordedRun } from '../workflow/recorded.ts';
 
 /** The run that a report is about. */
 export interface Subject extends Pick<Trace, 'skipped' | 'timed'>, Pick<RecordedRun, 'unstarted'> {

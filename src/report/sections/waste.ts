@@ -1,11 +1,11 @@
 // Which processes wasted the most, and what other policies would have.
 import type { Account, Measure } from '../../analysis/replay/account.ts';
 import type { Replay } from '../../analysis/replay/replay.ts';
-import { figure, finishOf, verdictOn } from '../text/replay.ts';
-import { type Facts, folded, section } from './facts.ts';
-import { legend, type Markup, markup, type Part, segment } from './markup.ts';
+import { figure, finishOf, verdictOn } from '../../analysis/replay/words.ts';
+import { type Facts, folded, section } from '../facts.ts';
+import { legend, type Markup, markup, type Part, segment } from '../markup.ts';
 import { wasteBar } from './opening.ts';
-import { counted, percent } from './words.ts';
+import { counted, percent } from '../words.ts';
 
 const TITLES = { memory: 'Memory', cpu: 'Cpu', gpu: 'By process' } as const;
 const KEY = { used: 'Used', wasted: 'Wasted: never used, or lost to a failure' };

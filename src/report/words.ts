@@ -1,10 +1,10 @@
 // How the report puts amounts and failures.
-import type { Measure } from '../../analysis/replay/account.ts';
-import type { Gauge } from '../../analysis/report/usage.ts';
-import type { Cause } from '../../model/outcome.ts';
-import type { TraceRecord } from '../../model/record.ts';
-import { formatDuration, formatSize } from '../../model/units.ts';
-import { figure } from '../text/replay.ts';
+import type { Measure } from '../analysis/replay/account.ts';
+import type { Gauge } from './usage.ts';
+import type { Cause } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { formatDuration, formatSize } from '../model/units.ts';
+import { figure } from '../analysis/replay/words.ts';
 
 const CAUSES: Record<Cause, string> = {
   'out-of-memory': 'ran out of memory',

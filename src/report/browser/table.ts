@@ -1,5 +1,5 @@
 // The table of tasks. Rows are made only as they are asked for, so their number does not matter.
-import type { Gauge } from '../../../analysis/report/usage.ts';
+import type { Gauge } from '../usage.ts';
 import { GAUGE_TITLES, type Markup, markup, type Part, useBar } from '../markup.ts';
 import type { AttemptRow, TaskRow } from '../rows.ts';
 import { find } from './find.ts';

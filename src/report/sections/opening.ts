@@ -1,10 +1,10 @@
 // The top of the page: the run in two sentences and a few figures.
 import type { Measure } from '../../analysis/replay/account.ts';
 import { describeSkipped } from '../../formats/trace-reader/read.ts';
-import { figure } from '../text/replay.ts';
-import type { Facts } from './facts.ts';
-import { type Markup, markup, type Part, segment } from './markup.ts';
-import { counted, dateOf, FORMATS, percent } from './words.ts';
+import { figure } from '../../analysis/replay/words.ts';
+import type { Facts } from '../facts.ts';
+import { type Markup, markup, type Part, segment } from '../markup.ts';
+import { counted, dateOf, FORMATS, percent } from '../words.ts';
 
 const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 

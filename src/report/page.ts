@@ -1,15 +1,15 @@
 // The report: one page that needs nothing else. All but the timeline and the table reads without script.
 import { createHash } from 'node:crypto';
-import type { Replay } from '../../analysis/replay/replay.ts';
-import type { Subject } from '../../analysis/report/subject.ts';
+import type { Replay } from '../analysis/replay/replay.ts';
+import type { Subject } from './subject.ts';
 import { SCRIPT, STYLE } from './assets.generated.ts';
 import { Facts, section } from './facts.ts';
-import { failures } from './failures.ts';
+import { failures } from './sections/failures.ts';
 import { GAUGE_TITLES, legend, Markup, markup, type Part } from './markup.ts';
-import { opening } from './opening.ts';
-import { accelerators, processes } from './processes.ts';
+import { opening } from './sections/opening.ts';
+import { accelerators, processes } from './sections/processes.ts';
 import { MOST_ATTEMPTS, packedRows } from './rows.ts';
-import { policies, waste } from './waste.ts';
+import { policies, waste } from './sections/waste.ts';
 
 /** How every report begins. */
 export const SIGNATURE = '<!doctype html>\n<html lang="en" data-generator="allot">';

@@ -1,0 +1,49 @@
+// A replay's figures in words, as both the terminal and the report give them.
+import { counted } from '../../lib/counted.ts';
+import { formatDuration } from '../../model/units.ts';
+import type { Measure } from './account.ts';
+import type { Finish } from './drive.ts';
+import type { PolicyReplay, Saving } from './replay.ts';
+
+export const UNITS = {
+  memory: 'GB-hours',
+  cpu: 'cpu-hours',
+  gpu: 'GPU-hours',
+  cost: 'cost',
+} as const;
+
+/** `saves 1,200 GB-hours (41%) and 3 cpu-hours (2%)`; undefined if no request is known. */
+export function savingsOf({ saving }: PolicyReplay): string | undefined {
+  const parts = Object.entries<Saving>(saving).map(([key, { of, saved }]) => {
+    const share = Math.round((100 * saved) / of);
+    const unit = key === 'cost' ? 'in cost' : UNITS[key as Measure];
+    const amount = `${figure(Math.abs(saved))} ${unit} (${Math.abs(share)}%)`;
+    return Math.abs(saved) > of * 1e-9 && `${saved > 0 ? 'saves' : 'adds'} ${amount}`;
+  });
+  if (parts.length === 0) return undefined;
+  return parts.filter(Boolean).join(', ') || 'reserves the same';
+}
+
+export function verdictOn(policy: PolicyReplay): string[] {
+  const { name, total, firstLoss } = policy;
+  const savings = savingsOf(policy);
+  const lost = `${name} loses ${counted(total.lostTasks, 'task')}, left out of any saving.`;
+  return [
+    ...(savings ? [`${name} ${savings}.`] : []),
+    ...(firstLoss ? [lost, `  The first is ${firstLoss}`] : []),
+  ];
+}
+
+export function finishOf({ time, lostTasks }: Finish): string {
+  const lost = lostTasks > 0 ? `, without ${counted(lostTasks, 'task')} that it loses there` : '';
+  return formatDuration(time) + lost;
+}
+
+/** Whole numbers from 100, and three figures below that. */
+export function figure(amount?: number): string {
+  if (amount === undefined) return '?';
+  if (amount > 0 && amount < 0.01) return '<0.01';
+  return amount.toLocaleString('en', {
+    maximumFractionDigits: amount >= 100 ? 0 : amount >= 10 ? 1 : 2,
+  });
+}
