@@ -1,13 +1,9 @@
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import {
-  checkLines,
-  describeSkipped,
-  readTrace,
-  type Trace,
-} from '../formats/trace-reader/read.ts';
-import type { RecordedTask } from '../formats/trace-reader/records.ts';
+import { describeSkipped, readTrace, type Trace } from '../formats/trace-reader/read.ts';
+import { checkLines } from '../formats/trace-reader/text.ts';
+import { mergeTraces } from '../formats/trace-reader/merge.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { formatSize, MB } from '../model/units.ts';
@@ -50,21 +46,7 @@ export async function loadTraces(
   paths: readonly string[],
   warn: (message: string) => void,
 ): Promise<Trace> {
-  const keyOf = (task: RecordedTask): string => {
-    const { id, submit, peakRss, name } = task.at(-1)!;
-    return `${id} ${submit} ${peakRss} ${name}`;
-  };
-  let all = await loadTrace(paths[0]!, warn);
-  for (const path of paths.slice(1)) {
-    const { tasks, skipped, timed } = await loadTrace(path, warn);
-    const seen = new Set(all.tasks.map(keyOf));
-    const fresh = tasks.filter((task) => !seen.has(keyOf(task)));
-    all = {
-      records: all.records.concat(fresh.flat()),
-      tasks: all.tasks.concat(fresh).sort((a, b) => a[0]!.submit - b[0]!.submit),
-      skipped: all.skipped.concat(skipped),
-      timed: all.timed && timed,
-    };
-  }
-  return all;
+  const traces: Trace[] = [];
+  for (const path of paths) traces.push(await loadTrace(path, warn));
+  return mergeTraces(traces);
 }

@@ -7,8 +7,18 @@ import type { TraceRecord } from '../../model/record.ts';
 import { isMap } from '../../model/schema.ts';
 import { readDuration, readSize } from '../../model/units.ts';
 
+/** A record, with what only some histories know. */
+export interface RecordedAttempt extends TraceRecord {
+  readonly user?: string;
+  readonly account?: string;
+  /** The money that Seqera Platform puts down to the attempt. */
+  readonly billed?: number;
+  /** How many nodes it had, if more than one. Its amounts are those of each node. */
+  readonly nodeCount?: number;
+}
+
 /** What one row states. */
-export type TraceRow = { -readonly [Field in keyof TraceRecord]?: TraceRecord[Field] };
+export type TraceRow = { -readonly [Field in keyof RecordedAttempt]?: RecordedAttempt[Field] };
 
 interface Kind<Value> {
   /** What a cell should be, for a complaint. */
@@ -124,6 +134,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
   nodes: list, acceleratorIds: list, hostname: common, workdir: text,
+  user: common, account: common, billed: amount('a number'), nodeCount: integer,
 };
 
 const BLANK: TraceRow = Object.fromEntries(Object.keys(KINDS).map((field) => [field, undefined]));

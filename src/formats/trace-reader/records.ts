@@ -1,14 +1,13 @@
 // From what rows state to whole records, and from records to tasks.
 import { causeOf } from '../../model/causes.ts';
 import { Heap } from '../../lib/heap.ts';
-import type { TraceRecord } from '../../model/record.ts';
 import { titleOf } from '../../model/task.ts';
-import type { TraceRow } from './columns.ts';
+import type { RecordedAttempt, TraceRow } from './columns.ts';
 
 /** The attempts of one task, first to last. There is at least one. */
-export type RecordedTask = readonly TraceRecord[];
+export type RecordedTask = readonly RecordedAttempt[];
 
-export type DraftRecord = { -readonly [Field in keyof TraceRecord]: TraceRecord[Field] };
+export type DraftRecord = { -readonly [Field in keyof RecordedAttempt]: RecordedAttempt[Field] };
 
 const NONE: readonly never[] = Object.freeze([]);
 /** Human units round a duration, so a retry can seem to begin before the failure ends. */

@@ -2,19 +2,9 @@
 import { parsedJson } from '../../lib/plain.ts';
 import { isMap } from '../../model/schema.ts';
 import { SEPARATORS } from '../separated.ts';
-import { blankRow, type Column, columnsOf, keyOf, NO_EXIT, type TraceRow } from './columns.ts';
-
-/** Why a row cannot be used, in words that fit every row with the same fault. */
-export class Fault {
-  readonly reason: string;
-  /** The cell at fault. */
-  readonly example?: string;
-
-  constructor(reason: string, example?: string) {
-    this.reason = reason;
-    this.example = example?.slice(0, 40);
-  }
-}
+import { columnsOf, keyOf, type TraceRow } from './columns.ts';
+import { Fault } from './reader.ts';
+import { rowOf, rowOfObject } from './rows.ts';
 
 /** How the lines of one trace are laid out. */
 export interface Sheet {
@@ -24,7 +14,6 @@ export interface Sheet {
   read(text: string): TraceRow | Fault | undefined;
 }
 
-const NO_VALUE = /^(N\/?A|NaN%?|null)$/i;
 /** The columns that may hold the separator. A tag is in the name too. */
 const WIDE = [['tag', 'name'], ['script'], ['env'], ['module']];
 /** Nextflow prints percentages in the user's locale, even between commas. */
@@ -47,20 +36,9 @@ const JSON_LINES: Sheet = {
   read(text) {
     if (text.trim() === '') return undefined;
     const object = parsedJson(text);
-    if (!isMap(object)) return new Fault('it is not a JSON object');
-    const headings = Object.keys(object);
-    return rowOf(headings, columnsOf(headings), Object.values(object).map(asCell));
+    return isMap(object) ? rowOfObject(object) : new Fault('it is not a JSON object');
   },
 };
-
-/** A value of JSON as a separated file would spell it. */
-function asCell(value: unknown): string {
-  if (value === null) return '';
-  if (typeof value === 'string') return value.replace(/\\|^-$/g, '\\$&');
-  if (Array.isArray(value) && value.every((item) => typeof item === 'string'))
-    return value.map((item) => item.replace(/[\\,]/g, '\\$&')).join(',');
-  return asCell(JSON.stringify(value));
-}
 
 function separated(header: string, separator: string, split: (text: string) => string[]): Sheet {
   const headings = split(header).map((heading) => heading.trim());
@@ -112,25 +90,6 @@ function separated(header: string, separator: string, split: (text: string) => s
       );
     },
   };
-}
-
-function rowOf(
-  headings: readonly string[],
-  columns: readonly (Column | undefined)[],
-  cells: readonly string[],
-): TraceRow | Fault {
-  const row: Record<string, unknown> = blankRow();
-  for (let i = 0; i < cells.length; i++) {
-    const column = columns[i];
-    if (!column) continue;
-    const cell = column.isText ? cells[i]! : cells[i]!.trim();
-    if (cell === '-' || cell === '') continue;
-    const value = column.read(cell);
-    if (value === NO_EXIT && column.field === 'exit') continue;
-    if (value !== undefined) row[column.field] = value;
-    else if (!NO_VALUE.test(cell)) return new Fault(`${headings[i]} is not ${column.wanted}`, cell);
-  }
-  return row;
 }
 
 /**

@@ -1,0 +1,69 @@
+// Several histories as one.
+import { formatSize, SECOND } from '../../model/units.ts';
+import type { RecordedAttempt } from './columns.ts';
+import type { Trace } from './read.ts';
+import type { RecordedTask } from './records.ts';
+
+/**
+ * An attempt that several histories have is given once: one that a resumed run took from its cache,
+ * or a job in two outputs of `sacct` whose dates overlap.
+ */
+export function mergeTraces(traces: readonly Trace[]): Trace {
+  const first = traces[0]!;
+  if (traces.length === 1) return first;
+
+  const tasks: RecordedAttempt[][] = [];
+  const taskByAttempt = new Map<string, RecordedAttempt[]>();
+  for (const trace of traces) {
+    // Rows of one file that look alike are different attempts, so its keys are noted afterwards.
+    const added: [key: string, task: RecordedAttempt[]][] = [];
+    for (const attempts of trace.tasks) {
+      const keys = attempts.map(keyOf);
+      const known = keys.map((key) => taskByAttempt.get(key));
+      const task = known.findLast(Boolean) ?? [];
+      if (task.length === 0) tasks.push(task);
+      for (const [i, attempt] of attempts.entries()) {
+        if (known[i]) continue;
+        task.push(attempt);
+        added.push([keys[i]!, task]);
+      }
+      task.sort(bySubmit);
+    }
+    for (const [key, task] of added) taskByAttempt.set(key, task);
+  }
+
+  const kept = new Set(tasks.flat());
+  return {
+    source: traces.every(({ source }) => source === first.source) ? first.source : 'trace',
+    records: traces.flatMap(({ records }) => records.filter((record) => kept.has(record))),
+    tasks: withRetriesJoined(tasks.sort((a, b) => bySubmit(a[0]!, b[0]!))),
+    skipped: traces.flatMap(({ skipped }) => skipped),
+    notes: [...new Set(traces.flatMap(({ notes }) => notes))],
+    timed: traces.every(({ timed }) => timed),
+  };
+}
+
+function bySubmit(a: RecordedAttempt, b: RecordedAttempt): number {
+  return a.submit - b.submit;
+}
+
+/** It is only as exact as a trace in human units, so that one matches the report of its run. */
+function keyOf({ id, submit, peakRss = 0, name }: RecordedAttempt): string {
+  return `${id} ${Math.floor(submit / SECOND)} ${formatSize(peakRss)} ${name}`;
+}
+
+/** A failure can be on one page of Seqera's tasks, and its retry on the next. */
+function withRetriesJoined(tasks: readonly RecordedAttempt[][]): RecordedTask[] {
+  const awaited = new Map<string, RecordedAttempt[][]>();
+  return tasks.filter((task) => {
+    const earlier = awaited.get(`${task[0]!.attempt} ${task[0]!.name}`)?.pop();
+    earlier?.push(...task);
+    const { errorAction, attempt, name } = task.at(-1)!;
+    if (errorAction === 'RETRY') {
+      const key = `${attempt + 1} ${name}`;
+      if (!awaited.has(key)) awaited.set(key, []);
+      awaited.get(key)!.push(earlier ?? task);
+    }
+    return !earlier;
+  });
+}

@@ -1,0 +1,77 @@
+// Reads a Nextflow trace, or one of allot's, as people really have them.
+import { invalid } from '../../model/errors.ts';
+import { Fault, type Reader, type Sink } from './reader.ts';
+import { type Sheet, sheetAt } from './sheet.ts';
+import { checkRowLength, eachLine } from './text.ts';
+
+const MOST_LINES_ABOVE_HEADER = 100;
+
+export const table: Reader = {
+  source: 'trace',
+  unit: 'line',
+  recognizes: () => true,
+  async read(chunks, sink) {
+    const rows = new Rows(sink);
+    rows.finish(await eachLine(chunks, sink.file, (line, number) => rows.take(line, number)));
+  },
+};
+
+function digitsAtEnd(row: string): number | undefined {
+  return /[\t,;|]([1-9]\d*)$/.exec(row.slice(-20))?.[1]!.length;
+}
+
+/** Gathers lines into rows, since a script in a cell spans several. */
+class Rows {
+  readonly #sink: Sink;
+  #sheet?: Sheet;
+  #headerLine = 0;
+  #isEmpty = true;
+  /** The row in hand, which the next line may carry on, and its line. */
+  #text = '';
+  #line = 0;
+  /** Whether the last column holds sizes with units, so that a bare number there is cut short. */
+  #endsInUnit = false;
+  /** The fewest digits that a row has ended in, zeros aside. A last row with far fewer is cut short. */
+  #fewestDigits = Infinity;
+
+  constructor(sink: Sink) {
+    this.#sink = sink;
+  }
+
+  take(line: string, number: number): void {
+    if (!this.#sheet) {
+      this.#isEmpty &&= line.trim() === '';
+      this.#sheet = sheetAt(line);
+      if (!this.#sheet && number > MOST_LINES_ABOVE_HEADER) throw this.#noHeader();
+      if (!this.#sheet) return;
+      this.#headerLine = number;
+    } else if (this.#line > this.#headerLine && this.#sheet.continues(line)) {
+      this.#text += `\n${line}`;
+      return checkRowLength(this.#text, this.#sink.file);
+    }
+    const row = this.#sheet.read(this.#text);
+    if (row) this.#sink.add(row, this.#line);
+    this.#endsInUnit ||= /\d [KMGT]?B$/.test(this.#text.slice(-4));
+    this.#fewestDigits = Math.min(this.#fewestDigits, digitsAtEnd(this.#text) ?? Infinity);
+    [this.#text, this.#line] = [line, number];
+  }
+
+  /** `rest` is what followed the last line break. */
+  finish(rest: string): void {
+    if (!this.#sheet) throw this.#noHeader();
+    const last = this.#sheet.read(this.#text);
+    const lacksUnit = this.#endsInUnit && /[\t,;|](?!0$)\d[\d.]* ?$/.test(rest);
+    const lacksDigits =
+      this.#fewestDigits < Infinity && digitsAtEnd(rest)! < this.#fewestDigits - 2;
+    const isCut = rest !== '' && (last instanceof Fault || lacksUnit || lacksDigits);
+    const row = isCut ? new Fault('it is cut short') : last;
+    if (row) this.#sink.add(row, this.#line);
+  }
+
+  #noHeader(): Error {
+    const problem = this.#isEmpty
+      ? 'this is empty.'
+      : "this is not a trace: it has no header with a name or process column, between tabs, commas or semicolons. Nor is it Nextflow's execution report, Seqera's task list or the output of sacct -P.";
+    return invalid(problem, { file: this.#sink.file });
+  }
+}

@@ -1,0 +1,21 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { accountsOf } from '../../src/analysis/replay/account.ts';
+import { loadTrace } from '../../src/load/traces.ts';
+import { DATA } from './shared.ts';
+
+const load = (name) => loadTrace(join(DATA, 'histories', name), expect.unreachable);
+
+test.each([
+  ['methylseq', 58, 1485, 0, 11.69],
+  ['rnaseq', 295, 2344, 2, 21.26],
+  ['rnaseq_again', 295, 2439, 0, 24.26],
+  ['sarek', 260, 1954, 19, 31.88],
+])('seqera_%s has %i tasks that reserved %i GB-hours', async (name, count, hours, lost, cost) => {
+  const { tasks, records } = await load(`seqera_${name}.json`);
+  const { total } = accountsOf(tasks);
+  expect(total).toMatchObject({ tasks: count, lostTasks: 0 });
+  expect(Math.round(total.memory.reserved)).toBe(hours);
+  expect(records.flatMap(({ cause }) => cause ?? [])).toEqual(Array(lost).fill('preempted'));
+  expect(records.reduce((sum, { billed }) => sum + billed, 0)).toBeCloseTo(cost, 2);
+});
