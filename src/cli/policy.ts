@@ -1,9 +1,9 @@
 // The flags that every command takes, and the host options that they make.
 import type { Strategy } from '../cluster/core.ts';
-import { type LoadedConfig, loadConfig } from '../load/config.ts';
+import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { loadCluster } from '../load/files.ts';
 import { loadPlugin } from '../load/plugins.ts';
-import type { HostOptions } from '../host/options.ts';
+import { recall, rememberIn } from '../load/remember.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
 import { defined } from '../lib/plain.ts';
@@ -17,23 +17,51 @@ export interface PolicyFlags {
   profile?: string[];
   cluster?: string;
   history?: string[];
+  remember?: string;
   strategy?: Strategy;
   json?: boolean;
 }
 
-export type LoadedPolicy = LoadedConfig & Pick<HostOptions, 'history'>;
+export type LoadedPolicy = LoadedConfig;
 
-/** The config, with the flags' plugins after its own, and their cluster and strategy in place of its. */
+/** The policy for a command that runs nothing. What is remembered is read, and never added to. */
 export async function loadPolicy(flags: PolicyFlags): Promise<LoadedPolicy> {
+  const { remember, ...policy } = await loadFlags(flags);
+  return withRemembered(policy, remember);
+}
+
+/** The policy for a command that runs tasks, whose records are then remembered. */
+export async function loadLivePolicy(flags: PolicyFlags): Promise<LoadedPolicy> {
+  const { remember, ...policy } = await loadFlags(flags);
+  if (remember === undefined) return policy;
+  return withRemembered(
+    { ...policy, plugins: [...policy.plugins, rememberIn(remember)] },
+    remember,
+  );
+}
+
+/** The config, with the flags' plugins after its own, and their other settings in place of its. */
+export async function loadFlags(flags: PolicyFlags): Promise<LoadedPolicy & { remember?: string }> {
   // Results own stdout, so what a plugin logs goes to stderr.
   globalThis.console = new console.Console(process.stderr);
 
-  const config = await loadConfig(flags.config);
+  const { strategy, remember } = flags;
+  if (remember === '') throw invalid('--remember: name a folder.');
+  const config = await loadSettings(flags.config);
   const plugins = [...config.plugins, ...(await nextflowOf(flags))];
   for (const flag of flags.plugin ?? []) plugins.push(await pluginOf(flag));
   const cluster = flags.cluster === undefined ? undefined : loadCluster(flags.cluster);
   const history = flags.history && (await historyOf(flags.history));
-  return { ...config, plugins, ...defined({ cluster, history, strategy: flags.strategy }) };
+  return { ...config, plugins, ...defined({ cluster, history, strategy, remember }) };
+}
+
+/** Adds a folder's records to the history. One that `--history` has too is given once. */
+export function withRemembered(policy: LoadedPolicy, dir?: string): LoadedPolicy {
+  if (dir === undefined) return policy;
+  const remembered = recall(dir, printWarning);
+  const ids = new Set(remembered.map(({ id }) => id));
+  const given = policy.history?.filter(({ id }) => !ids.has(id)) ?? [];
+  return { ...policy, history: [...given, ...remembered].sort((a, b) => a.complete - b.complete) };
 }
 
 /** The policy that a `--vs` names, with the history and the cluster of the one that it is set against. */
@@ -43,7 +71,7 @@ export async function loadRival(flag: string, first: LoadedPolicy): Promise<Load
 }
 
 async function rivalOf(flag: string): Promise<LoadedConfig> {
-  if (/^[^=]*\.(ya?ml|json|config\.[cm]?[jt]s)$/.test(flag)) return loadConfig(flag);
+  if (/^[^=]*\.(ya?ml|json|config\.[cm]?[jt]s)$/.test(flag)) return loadPolicy({ config: flag });
   if (/^[^=]*\.config$/.test(flag))
     return { plugins: await nextflowOf({ nextflowConfig: [flag] }) };
   const plugins: Plugin[] = [];

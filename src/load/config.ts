@@ -7,7 +7,7 @@ import { STRATEGIES } from '../cluster/core.ts';
 import { readCluster } from '../formats/cluster.ts';
 import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../model/causes.ts';
-import type { HostOptions } from '../host/options.ts';
+import { consoleWarn, type HostOptions } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../plugin/define.ts';
 import { type Config, type SlurmOptions, slurmSchema } from './define-config.ts';
 import { AllotError, invalid } from '../model/errors.ts';
@@ -15,11 +15,12 @@ import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
 import { importDefault, loaderIn } from './modules.ts';
 import { loadPlugin } from './plugins.ts';
+import { recall, rememberIn } from './remember.ts';
 
 /** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
 export interface LoadedConfig extends Pick<
   HostOptions,
-  'causes' | 'strategy' | 'hookTimeout' | 'strict'
+  'causes' | 'strategy' | 'hookTimeout' | 'strict' | 'history'
 > {
   plugins: Plugin[];
   cluster?: Cluster;
@@ -43,13 +44,27 @@ export const configSchema = z.strictObject({
   causes: causesSchema.optional(),
   slurm: slurmSchema.optional(),
   sched: z.unknown().optional(),
+  remember: word.optional(),
   strategy: z.enum(STRATEGIES).optional(),
   hookTimeout: duration.optional(),
   strict: z.boolean().optional(),
 } satisfies Record<keyof Config, z.ZodType>);
 
-/** Loads a config file; by default, the `allot.config.*` of the working directory, if it has one. */
-export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
+/**
+ * Loads a config file; by default, the `allot.config.*` of the working directory, if it has one.
+ * Its `remember` becomes `history`, and a last plugin that adds to the folder.
+ */
+export async function loadConfig(file?: string): Promise<LoadedConfig> {
+  const { remember, ...config } = await loadSettings(file);
+  if (remember === undefined) return config;
+  const plugins = [...config.plugins, rememberIn(remember)];
+  return { ...config, plugins, history: recall(remember, consoleWarn) };
+}
+
+/** As `loadConfig`, but `remember` is only resolved to a path, since a flag may replace it. */
+export async function loadSettings(
+  file = defaultFile(),
+): Promise<LoadedConfig & Pick<Config, 'remember'>> {
   if (file === undefined) return { plugins: [] };
   const folder = dirname(resolve(file));
   const source = await readConfig(file, folder);
@@ -59,6 +74,7 @@ export async function loadConfig(file = defaultFile()): Promise<LoadedConfig> {
     sched,
     ...settings
   } = parse(configSchema, source.value, source.complain);
+  settings.remember &&= resolve(folder, settings.remember);
   const part = (value: unknown, ...path: Path): Source => ({
     value,
     complain: within(source.complain, ...path),

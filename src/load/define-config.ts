@@ -42,6 +42,8 @@ export interface Config extends Pick<
   slurm?: SlurmOptions;
   /** Short for the `sched` plugin with these options, placed first. */
   sched?: Readonly<Record<string, object>>;
+  /** A folder of records, which is read into `history` at the start and added to. */
+  remember?: string;
 }
 
 /** Gives a config file its types. */

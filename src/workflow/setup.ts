@@ -76,13 +76,15 @@ export async function setUp(
   parse(z.enum(EXECUTORS).optional(), executor, about('executor'));
   const backends = await backendsFor(jobspec, past, { executor, slurm, cluster, isDryRun, warn });
   const { main } = backends;
+  // What is remembered holds a resumed run's own records too.
+  const journalled = new Set(past.records.map(({ id }) => id));
   const hostOptions = {
     name: jobspec.name,
     fleet: main.fleet,
     ...given,
     cluster: main.cluster,
     plugins: [...plugins, ...main.plugins],
-    history: [...history, ...past.records],
+    history: [...history.filter(({ id }) => !journalled.has(id)), ...past.records],
     resumed: past.run !== undefined,
   };
 

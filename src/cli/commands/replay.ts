@@ -37,8 +37,14 @@ export default async function replay(path: string, flags: ReplayFlags): Promise<
           [...new Set(trace.records.map(({ process }) => process))],
           printWarning,
         );
+  // What is remembered may hold this very run, whose future a policy must not know.
+  const own = new Set(trace.records.map(({ id }) => id));
   const result = await replayTrace(trace, {
-    policies: policies.map((one) => ({ ...one, warn: printWarning })),
+    policies: policies.map((one) => ({
+      ...one,
+      history: flags.history ? one.history : one.history?.filter(({ id }) => !own.has(id)),
+      warn: printWarning,
+    })),
     cluster: policy.cluster,
     labels,
     prices,

@@ -3,7 +3,7 @@ import type { ExecutorName } from '../../workflow/entries.ts';
 import { runWorkflow } from '../../workflow/run.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { type JobspecFlags, openJobspec } from '../jobspec.ts';
-import { loadPolicy } from '../policy.ts';
+import { loadLivePolicy } from '../policy.ts';
 import { printJson, printLines } from '../print.ts';
 import { createDisplay } from '../text/progress.ts';
 import { summarize } from '../text/summary.ts';
@@ -20,7 +20,7 @@ interface RunFlags extends JobspecFlags {
 export default async function run(file: string, flags: RunFlags): Promise<number> {
   const { dir, resume, executor, keepGoing } = flags;
   const { jobspec, missing } = openJobspec(file, flags);
-  const options = { ...(await loadPolicy(flags)), dir, resume, executor, keepGoing };
+  const options = { ...(await loadLivePolicy(flags)), dir, resume, executor, keepGoing };
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
   if (flags.dryRun)
     return (await import('../text/dry-run.ts')).printDryRun(jobspec, options, flags.json);

@@ -4,12 +4,12 @@ import { serveHost } from '../../adapters/rpc/server.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 import { createHost } from '../../host/create.ts';
 import { watchForInterruption } from '../interruption.ts';
-import { loadPolicy, type PolicyFlags } from '../policy.ts';
+import { loadLivePolicy, type PolicyFlags } from '../policy.ts';
 import { printWarning } from '../print.ts';
 import { RELAYED } from '../relay.ts';
 
 export default async function serve(flags: PolicyFlags & { fleet?: string }): Promise<number> {
-  const policy = await loadPolicy(flags);
+  const policy = await loadLivePolicy(flags);
   const cluster = toClusterState(policy.cluster ?? {});
   const { plugin, signal } = watchForInterruption(printWarning);
   const host = await createHost({

@@ -43,6 +43,7 @@ export function policyCommand(program: Command, usage: Usage): Command {
       'an earlier trace or run folder to learn from; repeatable',
       collect,
     )
+    .option('--remember <folder>', 'where records are kept between runs, to learn from')
     .option('--cluster <file>', "a cluster's description, JGF or R")
     .addOption(
       new Option('--strategy <name>', 'how to choose among nodes that fit').choices([
