@@ -1,4 +1,5 @@
-// Keeps the values of secret variables out of all that allot says, writes or sends.
+// Keeps secrets out of all that allot says, writes or sends.
+import { BoundedCache } from '../lib/cache.ts';
 import { isMap } from './schema.ts';
 
 type Environment = Readonly<Record<string, string | undefined>>;
@@ -9,50 +10,112 @@ const SHORTEST = 6;
 
 /** `TOKENIZERS_PARALLELISM`, `KEYBOARD` and `PWD` are not secret; `PGPASSWORD` and `MYSQL_PWD` are. */
 const SECRET_NAME =
-  /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(^|_|API|ACCESS|PRIVATE|SECRET)KEY)S?(?![A-Z])|_(PASS|PWD)(?![A-Z])/;
+  /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|(^|_|API|ACCESS|PRIVATE|SECRET)KEY)S?(?![A-Z])|_(PASS|PWD)(?![A-Z])|_(PAT|AUTH)$/;
 const LOCATION_NAME = /_(FILE|PATH|DIR)$/;
 
+/**
+ * Secrets that are known by the text before them, which is the first group: a URL's password, and the
+ * credentials of an HTTP header. With no `Authorization` before it, a token must have a digit, so
+ * that "Bearer authentication failed" stays as it is.
+ */
+const INLINE =
+  /(:\/\/[^\s:/]{0,256}:)([^\s/]{1,1024})(?=@)|(authorization["']?[:=] ?["']?(?:bearer|basic|token)(?: |%20)|bearer (?=[\w.~+/-]{0,64}\d))([\w.~+/-]{6,}=*)/gi;
+const MAY_HAVE_INLINE = /:\/\/|bearer |authorization/i;
+
+const secretNames = new BoundedCache<boolean>(10_000);
+
 function isSecret(name: string): boolean {
-  const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').toUpperCase();
-  return SECRET_NAME.test(words) && !LOCATION_NAME.test(words);
+  return secretNames.get(name, () => {
+    const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').toUpperCase();
+    return SECRET_NAME.test(words) && !LOCATION_NAME.test(words);
+  });
 }
 
-/** The secret values, each line on its own, since output may hold only some lines of a key. */
+/** The secrets that these variables hold, in each spelling that output may have them in. */
 export function secretsIn(env: Environment = {}): string[] {
   const secrets: string[] = [];
   for (const name in env) {
-    if (!isSecret(name)) continue;
-    const lines = env[name]?.split('\n').map((line) => line.trim()) ?? [];
-    secrets.push(...lines.filter((line) => line.length >= SHORTEST));
+    const value = env[name] ?? '';
+    // Output may hold only some lines of a key.
+    if (isSecret(name)) secrets.push(...value.split('\n').map((line) => line.trim()));
+    if (MAY_HAVE_INLINE.test(value))
+      for (const [, , password, , token] of value.matchAll(INLINE))
+        secrets.push(password ?? token!);
   }
-  return secrets;
+  return secrets.length === 0 ? secrets : secrets.flatMap(spellingsOf);
 }
 
-/** Those of this process, which its commands inherit. A browser has none. */
+/** A secret as it is, and as `set -x`, `printf %q`, JSON and a URL write it. */
+function spellingsOf(secret: string): string[] {
+  if (secret.length < SHORTEST) return [];
+  if (/^[\w.-]+$/.test(secret)) return [secret];
+  const escaped = (pattern: RegExp, escape: (byte: number) => string): string =>
+    secret.replace(pattern, (text) => Array.from(new TextEncoder().encode(text), escape).join(''));
+  const spellings = [
+    secret,
+    secret.replaceAll("'", `'\\''`),
+    secret.replace(/[^\w@%+=:./~#-]/g, '\\$&'),
+    escaped(/[^ -~]+|['\\]/gu, (byte) =>
+      byte > 127 ? `\\${byte.toString(8)}` : `\\${String.fromCharCode(byte)}`,
+    ),
+    JSON.stringify(secret).slice(1, -1),
+    escaped(/[^\w.~-]+/gu, (byte) => `%${byte.toString(16).toUpperCase().padStart(2, '0')}`),
+  ];
+  return [...new Set(spellings)];
+}
+
+/** The secrets of this process, which its commands inherit. A browser has none. */
 export function inheritedSecrets(): string[] {
   return secretsIn(globalThis.process?.env);
 }
 
-/** A copy of plain JSON with the secrets masked in all its text. */
+/** Gives all that must be masked in what is said of a task, or of an attempt and its task. */
+export type SecretFinder = (subject: {
+  readonly env?: Environment;
+  readonly task?: { readonly env?: Environment };
+}) => readonly string[];
+
+/** Make one for a whole run: it reads this process's environment once, which costs more than an attempt. */
+export function createSecretFinder(): SecretFinder {
+  const inherited = inheritedSecrets();
+  return ({ env, task }) => {
+    const own = secretsIn(env);
+    if (task?.env && task.env !== env) own.push(...secretsIn(task.env));
+    return own.length === 0 ? inherited : [...inherited, ...own];
+  };
+}
+
+/** Plain JSON with the secrets masked in all its text. What holds none is returned as it is. */
 export function masked<T>(value: T, secrets: readonly string[]): T {
-  if (secrets.length === 0) return value;
-  if (typeof value === 'string') {
-    const found = secrets.filter((secret) => value.includes(secret));
-    // One secret may hold another.
-    found.sort((a, b) => b.length - a.length);
-    return found.reduce((text: string, secret) => text.replaceAll(secret, MASK), value) as T;
+  if (typeof value === 'string') return maskedText(value, secrets) as T;
+  if (!Array.isArray(value) && !isMap(value)) return value;
+  const parts = value as Record<string, unknown>;
+  let copy: Record<string, unknown> | undefined;
+  for (const key in parts) {
+    const part = masked(parts[key], secrets);
+    if (part === parts[key]) continue;
+    copy ??= Object.assign(Array.isArray(value) ? [] : {}, parts);
+    copy[key] = part;
   }
-  if (Array.isArray(value)) return value.map((item: unknown) => masked(item, secrets)) as T;
-  if (!isMap(value)) return value;
-  const copy: Record<string, unknown> = {};
-  for (const key in value) copy[key] = masked(value[key], secrets);
-  return copy as T;
+  return (copy ?? value) as T;
+}
+
+function maskedText(given: string, secrets: readonly string[]): string {
+  if (given.length < SHORTEST) return given;
+  let text = given;
+  if (secrets.some((secret) => given.includes(secret))) {
+    // One secret may hold another.
+    for (const secret of secrets.toSorted((a, b) => b.length - a.length))
+      text = text.replaceAll(secret, MASK);
+  }
+  return MAY_HAVE_INLINE.test(text) ? text.replace(INLINE, `$1$3${MASK}`) : text;
 }
 
 /**
  * Replaces with `[secure]` the value of each variable, of `env` or of this process, whose name suggests
- * a token, key, secret or password. It takes text or any plain JSON. Records are masked already.
+ * a token, key, secret or password; and any password in a URL, or token in an `Authorization` header.
+ * It takes text or any plain JSON. Records are masked already.
  */
 export function maskSecrets<T>(value: T, env?: Environment): T {
-  return masked(value, [...secretsIn(env), ...inheritedSecrets()]);
+  return masked(value, createSecretFinder()({ env }));
 }

@@ -1,5 +1,5 @@
 import { defined } from '../lib/plain.ts';
-import { inheritedSecrets, masked, secretsIn } from '../model/secrets.ts';
+import { createSecretFinder, masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { WorkflowTask } from './result.ts';
 import { type Barrier, perBarrier, type Step } from './steps.ts';
@@ -13,7 +13,7 @@ export type Obstacle = string | undefined;
 export class Ends {
   readonly #ended = new Map<Step, WorkflowTask>();
   readonly #listeners = new Map<Step, (() => void)[]>();
-  readonly #secrets = inheritedSecrets();
+  readonly #secretsOf = createSecretFinder();
   readonly #onEnd: (task: WorkflowTask) => void;
   readonly #passing = perBarrier(async (barrier): Promise<Obstacle> => {
     for (const step of barrier) if (!this.#ended.has(step)) await this.#endOf(step);
@@ -30,11 +30,8 @@ export class Ends {
   }
 
   set(step: Step, ending: TaskEnding): WorkflowTask {
-    const { id, name, tag, env } = step.task;
-    const words = masked({ name, tag, reason: ending.reason }, [
-      ...this.#secrets,
-      ...secretsIn(env),
-    ]);
+    const { id, name, tag } = step.task;
+    const words = masked({ name, tag, reason: ending.reason }, this.#secretsOf(step.task));
     const task = defined({ id: id!, ...words, ...ending, reason: words.reason });
     this.#ended.set(step, task);
     this.#onEnd(task);

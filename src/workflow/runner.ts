@@ -9,7 +9,7 @@ import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
-import { inheritedSecrets, masked, secretsIn } from '../model/secrets.ts';
+import { createSecretFinder, masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { Backends } from './backends.ts';
 import type { Entry } from './entries.ts';
@@ -24,7 +24,7 @@ export class Runner {
   readonly #backends: Backends;
   readonly #fingerprints: Fingerprints;
   readonly #warn: (message: string) => void;
-  readonly #secrets = inheritedSecrets();
+  readonly #secretsOf = createSecretFinder();
   #starts: number;
 
   constructor(
@@ -43,7 +43,7 @@ export class Runner {
   async start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome> {
     const inputs = measureInputs(step, this.#fingerprints.dir);
     const { task, failures, env, alternatives, ...sizing } = attempt;
-    const secrets = [...this.#secrets, ...secretsIn(task.env), ...secretsIn(env)];
+    const secrets = this.#secretsOf(attempt);
     const { name, tag, reasons } = masked(
       { name: task.name, tag: task.tag, reasons: sizing.reasons },
       secrets,

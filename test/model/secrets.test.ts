@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { maskSecrets, readJobspec } from 'allot';
 import { afterEach, expect, test, vi } from 'vitest';
 import { plugin, testHost } from '../support/hosts.ts';
@@ -8,8 +9,9 @@ const isMasked = (name) => maskSecrets('a value', { [name]: 'a value' }) === '[s
 
 test('a name is secret by its words', () => {
   const secret =
-    'GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD MYSQL_PWD DB_PASS api_key apiKey APIKEY SECRET_KEY_BASE TOKEN2 GPG_PASSPHRASE DB_CREDENTIALS';
-  const plain = 'PWD OLDPWD PATH KEYBOARD MONKEY TOKENIZERS_PARALLELISM TOKEN_FILE N_PASSES';
+    'GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD MYSQL_PWD DB_PASS api_key apiKey APIKEY SECRET_KEY_BASE TOKEN2 GPG_PASSPHRASE DB_CREDENTIALS GITHUB_PAT NPM_CONFIG__AUTH';
+  const plain =
+    'PWD OLDPWD PATH KEYBOARD MONKEY TOKENIZERS_PARALLELISM TOKEN_FILE N_PASSES pat SSH_AUTH_SOCK';
   expect(`${secret} ${plain}`.split(' ').filter(isMasked).join(' ')).toBe(secret);
 });
 
@@ -18,9 +20,28 @@ test.each([
   [{ A_KEY: 'abcdef', B_KEY: 'abcdef-ghi' }, 'abcdef-ghi', '[secure]'],
   [{ A_KEY: 'first line\r\nsecond line\n' }, '> second line', '> [secure]'],
   [{ MAX_TOKENS: '4096', A_KEY: '' }, '4096 bytes', '4096 bytes'],
+  [{ DATABASE_URL: 'postgres://u:p@ssword@db/x' }, 'bad p@ssword for db', 'bad [secure] for db'],
+  [{}, 'no ftp://me:pw@host:21/a@b', 'no ftp://me:[secure]@host:21/a@b'],
+  [{}, 'http://host:80/a@b', 'http://host:80/a@b'],
+  [{}, "-H 'Authorization: Bearer abc.def-ghi'", "-H 'Authorization: Bearer [secure]'"],
+  [{ HEADER: 'Bearer abc123def' }, 'bad abc123def', 'bad [secure]'],
+  [{}, 'Bearer authentication failed', 'Bearer authentication failed'],
+  [{ A_KEY: 'a/b+c "d"' }, 'a%2Fb%2Bc%20%22d%22 a/b+c \\"d\\"', '[secure] [secure]'],
 ])('with %j, %j becomes %j', (env, text, masked) => {
   expect(maskSecrets({ list: [text, 1, null] }, env)).toEqual({ list: [masked, 1, null] });
 });
+
+test.each(["hush'hush", 'hush é\\hush', "hush 'é' hush", 'hush $*hush'])(
+  '%j is masked as bash quotes it',
+  (A_KEY) => {
+    const { stderr } = spawnSync('bash', ['-c', 'set -x; printf %q "$A_KEY" >&2'], {
+      env: { PATH: process.env.PATH, LC_ALL: 'C', A_KEY },
+      encoding: 'utf8',
+    });
+    expect(stderr).toContain('hush');
+    expect(maskSecrets(stderr, { A_KEY })).not.toContain('hush');
+  },
+);
 
 test("records, progress, failures, errors and warnings hide the task's, a plugin's and the process's", async () => {
   vi.stubEnv('DRIVER_TOKEN', 'hush-driver');
