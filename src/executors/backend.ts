@@ -5,7 +5,7 @@ import type { Attempt } from '../model/attempt.ts';
 import type { Outcome } from '../model/outcome.ts';
 
 /** One attempt's place in a run. */
-export interface Berth {
+export interface AttemptContext {
   readonly workdir: string;
   /** What its command is told of the run. */
   readonly env: Readonly<Record<string, string>>;
@@ -21,12 +21,12 @@ export interface Backend {
   /** They run after the user's. */
   readonly plugins: readonly Plugin[];
 
-  start(attempt: Attempt, lease: Lease, berth: Berth): Promise<Outcome>;
+  start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome>;
   /**
    * Follows an attempt that an earlier driver set out to start. Undefined means that it left no
    * result, and will never start or go on.
    */
-  adopt(attempt: Attempt, lease: Lease, berth: Berth): Promise<Outcome | undefined>;
+  adopt(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome | undefined>;
   /** The command that would submit an attempt, for a person to read. */
   describe?(attempt: Attempt, workdir: string): string;
 }

@@ -43,7 +43,7 @@ export function readIn(workdir: string, name: string): { text: string; time: num
 }
 
 /** Sees to it that a command which has not started never will. False if it has. */
-export function forestall(workdir: string): boolean {
+export function preventStart(workdir: string): boolean {
   try {
     mkdirSync(workdir, { recursive: true });
     writeFileSync(join(workdir, 'started'), `${NEVER}\n`, { flag: 'wx' });

@@ -1,7 +1,7 @@
 import type { RunOptions } from '../host/host.ts';
 import type { Failure } from '../model/outcome.ts';
 import type { Task } from '../model/task.ts';
-import type { OpenAttempt } from './past.ts';
+import type { OpenAttempt } from './journal-state.ts';
 
 /** The options that hand a host an attempt from the journal. */
 export function adoptionOf(

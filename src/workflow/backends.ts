@@ -9,7 +9,7 @@ import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { about, parse } from '../model/schema.ts';
 import type { ExecutorName } from './entries.ts';
-import type { Past } from './past.ts';
+import type { JournalState } from './journal-state.ts';
 
 /** The executor of a run, and this machine, where `local` tasks run under any executor. */
 export interface Backends {
@@ -26,7 +26,11 @@ interface Choice extends Pick<HostOptions, 'cluster'> {
 }
 
 /** A run that is resumed keeps its executor, unless another is named. */
-export async function backendsFor(jobspec: Jobspec, past: Past, choice: Choice): Promise<Backends> {
+export async function connectExecutors(
+  jobspec: Jobspec,
+  past: JournalState,
+  choice: Choice,
+): Promise<Backends> {
   const {
     executor = past.run?.executor ?? 'local',
     slurm = {},

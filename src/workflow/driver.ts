@@ -6,13 +6,13 @@ import type { GroupStage } from '../model/jobspec.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { type Task, titleOf } from '../model/task.ts';
 import { adoptionOf } from './adoption.ts';
-import { type TaskEnding, Ends, obstacleOf } from './ends.ts';
+import { type TaskEnding, TaskResults, obstacleOf } from './task-results.ts';
 import type { Entry } from './entries.ts';
 import { holdGroup } from './groups.ts';
 import { inheriting } from './inherit.ts';
 import { measureInputs } from './inputs.ts';
 import { findMisfits } from './misfits.ts';
-import type { OpenAttempt } from './past.ts';
+import type { OpenAttempt } from './journal-state.ts';
 import { ReadyTasks } from './ready.ts';
 import type { WorkflowTask } from './result.ts';
 import { Activity, Scope } from './scope.ts';
@@ -34,13 +34,13 @@ export interface DriverParts extends Setup {
 
 export class Driver {
   readonly root = new Scope();
-  readonly ends: Ends;
+  readonly ends: TaskResults;
   readonly #parts: DriverParts;
   readonly #ready = new ReadyTasks();
 
   constructor(parts: DriverParts) {
     this.#parts = parts;
-    this.ends = new Ends((task) => {
+    this.ends = new TaskResults((task) => {
       if (task.status === 'completed')
         parts.fingerprints.completedBy.set(task.id, task.attempts.at(-1)!.id);
       parts.onEnd?.(task);

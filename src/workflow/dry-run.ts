@@ -9,8 +9,8 @@ import { titleOf } from '../model/task.ts';
 import { type Attempts, Driver } from './driver.ts';
 import { workdirFor } from './folder.ts';
 import { hasJournal } from './journal.ts';
-import { Past } from './past.ts';
-import { folderFor, setUp, type WorkflowOptions } from './setup.ts';
+import { JournalState } from './journal-state.ts';
+import { chooseFolder, setUp, type WorkflowOptions } from './setup.ts';
 import type { Step } from './steps.ts';
 
 export interface PlannedTask {
@@ -32,8 +32,8 @@ type Intent = Omit<PlannedTask, 'id' | 'name' | 'tag'>;
 
 /** It writes nothing, and takes no lock. */
 export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promise<PlannedTask[]> {
-  const dir = folderFor(options);
-  const past = hasJournal(dir) ? await Past.read(dir) : new Past();
+  const dir = chooseFolder(options);
+  const past = hasJournal(dir) ? await JournalState.read(dir) : new JournalState();
   const setup = await setUp(jobspec, past, { ...options, simulated: true });
   const { host, plan, backends, stages, steps } = setup;
 

@@ -19,6 +19,7 @@ export type StoredAttempt = Omit<Attempt, 'task' | 'failures' | 'env' | 'alterna
 const executor = z.enum(EXECUTORS);
 const time = z.number();
 const id = z.string();
+const row = z.record(z.string(), z.string()).optional();
 const units: z.ZodType<readonly Unit[]> = z.array(
   z.object({ path: z.string(), type: z.string(), amount: z.number() }),
 );
@@ -55,6 +56,7 @@ const start = z.object({
   type: z.literal('start'),
   name: z.string(),
   tag: z.string().optional(),
+  row,
   attempt: having<StoredAttempt>({
     id,
     taskId: id,
@@ -99,6 +101,7 @@ export const entrySchema = z.discriminatedUnion('type', [
     taskId: id,
     name: z.string(),
     tag: z.string().optional(),
+    row,
     status: z.string() as z.ZodType<TaskStatus>,
     reason: z.string().optional(),
   }),

@@ -14,7 +14,7 @@ import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { JournalEntry } from './entries.ts';
 import { hasJournal, JOURNAL } from './journal.ts';
 import { liveDriverOf, Lock } from './lock.ts';
-import { Past } from './past.ts';
+import { JournalState } from './journal-state.ts';
 
 const TRACE = 'trace.tsv';
 const OWNER_ONLY = 0o600;
@@ -22,7 +22,7 @@ const ROWS_PER_WRITE = 1000;
 
 export class RunFolder {
   readonly dir: string;
-  readonly past: Past;
+  readonly past: JournalState;
   /** Once a write has failed nothing more is written, so that at most the last line is torn. */
   error?: AllotError;
   onError?: (error: AllotError) => void;
@@ -30,7 +30,7 @@ export class RunFolder {
   readonly #formatter = createTraceFormatter({ raw: true });
   #files?: { journal: number; trace: number };
 
-  private constructor(dir: string, lock: Lock, past: Past) {
+  private constructor(dir: string, lock: Lock, past: JournalState) {
     this.dir = resolve(dir);
     this.past = past;
     this.#lock = lock;
@@ -60,7 +60,11 @@ export class RunFolder {
     }
     try {
       RunFolder.check(dir, resume);
-      return new RunFolder(dir, lock, hasJournal(dir) ? await Past.read(dir) : new Past());
+      return new RunFolder(
+        dir,
+        lock,
+        hasJournal(dir) ? await JournalState.read(dir) : new JournalState(),
+      );
     } catch (error) {
       lock.release();
       throw error;

@@ -5,7 +5,7 @@ import type { HostOptions } from '../host/options.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
-import type { TaskEnding } from './ends.ts';
+import type { TaskEnding } from './task-results.ts';
 import type { LinkedStage } from './steps.ts';
 
 /** How the first task of each such stage ends. Only a task's refusal is recorded: a group has no records. */

@@ -3,12 +3,12 @@ import { groupBy } from '../lib/group-by.ts';
 import { titleOf } from '../model/task.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
 import { measureInputs } from './inputs.ts';
-import type { OpenAttempt, Past, TaskPast } from './past.ts';
+import type { OpenAttempt, JournalState, TaskHistory } from './journal-state.ts';
 import { perBarrier, type Step } from './steps.ts';
 
 export interface Plan {
   /** The steps whose past still holds: they have completed, are running, or are between attempts. */
-  readonly kept: ReadonlyMap<Step, TaskPast>;
+  readonly kept: ReadonlyMap<Step, TaskHistory>;
   /** Why each of the others starts afresh. */
   readonly reasons: ReadonlyMap<Step, string>;
   /** Attempts that may be running for a task which has changed or gone. */
@@ -19,8 +19,12 @@ export interface Plan {
 }
 
 /** `steps` must each come after those that they need. */
-export function planFor(steps: readonly Step[], past: Past, fingerprints: Fingerprints): Plan {
-  const kept = new Map<Step, TaskPast>();
+export function planResume(
+  steps: readonly Step[],
+  past: JournalState,
+  fingerprints: Fingerprints,
+): Plan {
+  const kept = new Map<Step, TaskHistory>();
   const reasons = new Map<Step, string>();
   const unchecked: string[] = [];
   const ids = new Set(steps.map(({ task }) => task.id));
@@ -33,7 +37,7 @@ export function planFor(steps: readonly Step[], past: Past, fingerprints: Finger
     barrier.find(({ task }) => !fingerprints.completedBy.has(task.id!)),
   );
 
-  const whyAfresh = (step: Step, before?: TaskPast): string | undefined => {
+  const whyAfresh = (step: Step, before?: TaskHistory): string | undefined => {
     if (!before) {
       const namesakes = gone.get(titleOf(step.task)) ?? [];
       for (const [id] of namesakes) replaced.add(id);

@@ -11,6 +11,8 @@ export interface WorkflowTask {
   readonly id: string;
   readonly name: string;
   readonly tag?: string;
+  /** In a sweep, its value for each column. */
+  readonly row?: Readonly<Record<string, string>>;
   readonly status: TaskStatus;
   /** Whether it had completed before the run was resumed. */
   readonly cached?: boolean;

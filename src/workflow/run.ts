@@ -13,14 +13,14 @@ import { JOURNAL_VERSION } from './entries.ts';
 import { RunFolder } from './folder.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
 import { Runner } from './runner.ts';
-import { folderFor, type Setup, setUp, type WorkflowOptions } from './setup.ts';
+import { chooseFolder, type Setup, setUp, type WorkflowOptions } from './setup.ts';
 
 /** Runs a jobspec's commands, on this machine or on Slurm, or goes on with a run that was begun. */
 export async function runWorkflow(
   jobspec: Jobspec,
   options: WorkflowOptions = {},
 ): Promise<WorkflowResult> {
-  const folder = await RunFolder.open(folderFor(options), options.resume ?? false);
+  const folder = await RunFolder.open(chooseFolder(options), options.resume ?? false);
   try {
     return await drive(await setUp(jobspec, folder.past, options), folder, options);
   } finally {
@@ -41,8 +41,8 @@ export async function drive(
     keepGoing,
     onGroup: (entry) => folder.append(entry),
     onEnd(task) {
-      const { id: taskId, name, tag, status, reason = task.error?.message } = task;
-      if (!task.cached) folder.append({ type: 'task', taskId, name, tag, status, reason });
+      const { id: taskId, name, tag, row, status, reason = task.error?.message } = task;
+      if (!task.cached) folder.append({ type: 'task', taskId, name, tag, row, status, reason });
       onTaskEnd?.(task);
     },
   });

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import type { Backend, Berth } from '../executors/backend.ts';
+import type { Backend, AttemptContext } from '../executors/backend.ts';
 import { withinCell } from '../formats/trace.ts';
 import { onAbort } from '../lib/abort.ts';
 import type { Lease } from '../host/lease.ts';
@@ -16,7 +16,7 @@ import type { Entry } from './entries.ts';
 import type { Fingerprints } from './fingerprints.ts';
 import { type RunFolder, workdirFor } from './folder.ts';
 import { measureInputs } from './inputs.ts';
-import type { OpenAttempt } from './past.ts';
+import type { OpenAttempt } from './journal-state.ts';
 import type { Step } from './steps.ts';
 
 export class Runner {
@@ -44,8 +44,8 @@ export class Runner {
     const inputs = measureInputs(step, this.#fingerprints.dir);
     const { task, failures, env, alternatives, ...sizing } = attempt;
     const secrets = this.#secretsOf(attempt);
-    const { name, tag, reasons } = masked(
-      { name: task.name, tag: task.tag, reasons: sizing.reasons },
+    const { name, tag, row, reasons } = masked(
+      { name: task.name, tag: task.tag, row: step.row, reasons: sizing.reasons },
       secrets,
     );
     const executor = step.stage.local ? 'local' : this.#backends.executor;
@@ -53,6 +53,7 @@ export class Runner {
       type: 'start',
       name,
       tag,
+      row,
       attempt: { ...sizing, reasons },
       units: lease.allocation.units,
       fingerprint: this.#fingerprints.of(step, inputs),
@@ -64,9 +65,9 @@ export class Runner {
     if (!this.#folder.append(start, executor !== 'local'))
       return givenUp(lease, 'it could not be journalled.');
     if (inputs?.problem) throw invalid(inputs.problem);
-    return this.#following(start, lease, (backend, berth) => {
-      const told = step.stage.allowFailed ? this.#tellOfNeeds(step, berth.workdir) : {};
-      return backend.start(attempt, lease, { ...berth, env: { ...berth.env, ...told } });
+    return this.#following(start, lease, (backend, context) => {
+      const told = step.stage.allowFailed ? this.#tellOfNeeds(step, context.workdir) : {};
+      return backend.start(attempt, lease, { ...context, env: { ...context.env, ...told } });
     });
   }
 
@@ -77,8 +78,8 @@ export class Runner {
     lease: Lease,
   ): Promise<Outcome> {
     if (isStopping) lease.cancel();
-    const outcome = await this.#following(start, lease, (backend, berth) =>
-      backend.adopt(attempt, lease, { ...berth, nativeId }),
+    const outcome = await this.#following(start, lease, (backend, context) =>
+      backend.adopt(attempt, lease, { ...context, nativeId }),
     );
     if (outcome) return outcome;
     if (start.executor === 'local' && ranOn !== hostname())
@@ -91,7 +92,7 @@ export class Runner {
   async #following<Result>(
     start: Entry<'start'>,
     { signal }: Lease,
-    work: (backend: Backend, berth: Berth) => Promise<Result>,
+    work: (backend: Backend, context: AttemptContext) => Promise<Result>,
   ): Promise<Result> {
     const { id } = start.attempt;
     const folder = this.#folder;

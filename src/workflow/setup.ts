@@ -7,13 +7,13 @@ import type { SlurmOptions } from '../load/define-config.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { about, parse } from '../model/schema.ts';
-import { type Backends, backendsFor } from './backends.ts';
+import { type Backends, connectExecutors } from './backends.ts';
 import { type ExecutorName, EXECUTORS } from './entries.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { newFolderName, RunFolder } from './folder.ts';
 import { hasJournal } from './journal.ts';
-import type { Past } from './past.ts';
-import { type Plan, planFor } from './plan.ts';
+import type { JournalState } from './journal-state.ts';
+import { type Plan, planResume } from './plan.ts';
 import type { WorkflowTask } from './result.ts';
 import { link, type LinkedStage, type Step } from './steps.ts';
 
@@ -43,13 +43,13 @@ export interface Setup {
   readonly stages: readonly LinkedStage[];
   /** In the order of the jobspec's `tasks`. */
   readonly steps: readonly Step[];
-  readonly past: Past;
+  readonly past: JournalState;
   readonly plan: Plan;
   readonly fingerprints: Fingerprints;
 }
 
 /** The run folder that the options name, if it may be used. */
-export function folderFor({ dir, resume = false, warn = consoleWarn }: WorkflowOptions): string {
+export function chooseFolder({ dir, resume = false, warn = consoleWarn }: WorkflowOptions): string {
   if (dir === undefined) {
     if (resume) throw invalid('there is no run to resume. Name its folder with --dir.');
     return newFolderName();
@@ -62,7 +62,7 @@ export function folderFor({ dir, resume = false, warn = consoleWarn }: WorkflowO
 /** With `simulated`, it is for a dry run. */
 export async function setUp(
   jobspec: Jobspec,
-  past: Past,
+  past: JournalState,
   options: WorkflowOptions,
 ): Promise<Setup> {
   const { dir, resume, executor, slurm, keepGoing, signal, onTaskEnd, ...given } = options;
@@ -74,7 +74,13 @@ export async function setUp(
     warn = consoleWarn,
   } = given;
   parse(z.enum(EXECUTORS).optional(), executor, about('executor'));
-  const backends = await backendsFor(jobspec, past, { executor, slurm, cluster, isDryRun, warn });
+  const backends = await connectExecutors(jobspec, past, {
+    executor,
+    slurm,
+    cluster,
+    isDryRun,
+    warn,
+  });
   const { main } = backends;
   // What is remembered holds a resumed run's own records too.
   const journalled = new Set(past.records.map(({ id }) => id));
@@ -90,7 +96,7 @@ export async function setUp(
 
   const { stages, steps } = link(jobspec.stages);
   const fingerprints = new Fingerprints(jobspec.dir);
-  const plan = planFor(steps, past, fingerprints);
+  const plan = planResume(steps, past, fingerprints);
   if (plan.warning) warn(plan.warning);
   const policy = plugins.map(({ name }) => name).filter((name) => !name.startsWith('allot:'));
   const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];

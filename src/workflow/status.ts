@@ -7,7 +7,7 @@ import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { ExecutorName } from './entries.ts';
 import { liveDriverOf } from './lock.ts';
-import { type OpenAttempt, Past } from './past.ts';
+import { type OpenAttempt, JournalState } from './journal-state.ts';
 import type { TaskStatus, WorkflowTask } from './result.ts';
 
 export const STATES = [
@@ -20,7 +20,7 @@ export const STATES = [
   'skipped',
 ] as const;
 
-export interface Standing {
+export interface RunOverview {
   /** `interrupted` means that its driver died. */
   readonly status: RunStatus | 'running' | 'interrupted';
   readonly name?: string;
@@ -47,10 +47,10 @@ export interface RunningAttempt {
   readonly workdir: string;
 }
 
-export async function standingOf(dir: string): Promise<Standing> {
+export async function readOverview(dir: string): Promise<RunOverview> {
   // Asked first, so that a run which ends meanwhile is not taken for one that died.
   const isLive = liveDriverOf(dir) !== undefined;
-  const { run, end, ends, open, records, tasks } = await Past.read(dir);
+  const { run, end, ends, open, records, tasks } = await JournalState.read(dir);
   const running = [...open.values()].map((attempt) => runningOf(attempt, dir));
   const runningByName = groupBy(running, ({ name }) => name);
   const endsByName = groupBy(ends, ({ name }) => name);

@@ -1,16 +1,21 @@
 import { formatResources } from '../../model/resources.ts';
 import { titleOf } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
-import { type RunningAttempt, type Standing, standingOf, STATES } from '../../workflow/status.ts';
+import {
+  type RunningAttempt,
+  type RunOverview,
+  readOverview,
+  STATES,
+} from '../../workflow/status.ts';
 import { aligned, printJson, printLines } from '../print.ts';
 import { section, unfinishedLines } from '../text/summary.ts';
 
 const MOST_LISTED = 20;
 
 export default async function status(dir: string, flags: { json?: boolean }): Promise<number> {
-  const standing = await standingOf(dir);
-  if (flags.json) printJson(standing);
-  else printLines(linesOf(standing));
+  const overview = await readOverview(dir);
+  if (flags.json) printJson(overview);
+  else printLines(linesOf(overview));
   return 0;
 }
 
@@ -23,7 +28,7 @@ function linesOf({
   counts,
   running,
   unfinished,
-}: Standing): string[] {
+}: RunOverview): string[] {
   const since = (time: number, end = Date.now()): string =>
     formatDuration(Math.max(1, Math.round((end - time) / 1000)) * 1000);
   const title = `${name === undefined ? 'The run' : `Run ${name}`}${executor === 'slurm' ? ', on Slurm,' : ''}`;

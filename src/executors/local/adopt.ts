@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Lease } from '../../host/lease.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { exitIn, forestall, readIn } from '../workdir.ts';
+import { exitIn, preventStart, readIn } from '../workdir.ts';
 import { outcomeOf } from './outcome.ts';
 import { commandLineOf, markedWith } from './proc.ts';
 import { environmentOf, wrapperName } from './run-command.ts';
@@ -20,7 +20,7 @@ export async function adoptCommand(
   lease: Lease,
   workdir: string,
 ): Promise<Outcome | undefined> {
-  if (forestall(workdir)) return undefined;
+  if (preventStart(workdir)) return undefined;
   for (let polls = 0; polls < POLLS_FOR_ID && !readIn(workdir, 'started')?.text; polls++)
     await sleep(POLL);
   const { text, time: start } = readIn(workdir, 'started')!;

@@ -10,10 +10,10 @@ import type { SlurmSettings } from '../../load/define-config.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Meter } from '../../model/meters.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import type { Backend, Berth } from '../backend.ts';
+import type { Backend, AttemptContext } from '../backend.ts';
 import { markedWith } from '../local/proc.ts';
 import { MARK } from '../local/tree.ts';
-import { forestall } from '../workdir.ts';
+import { preventStart } from '../workdir.ts';
 import { type Answer, call, isUnreachable } from './commands.ts';
 import { hasEnded, startIn, unstarted } from './ending.ts';
 import { flagsFor, written } from './flags.ts';
@@ -66,15 +66,15 @@ export class SlurmBackend implements Backend {
     return ['sbatch', ...this.#argsFor(attempt, workdir)].map(quoted).join(' ');
   }
 
-  async start(attempt: Attempt, lease: Lease, berth: Berth): Promise<Outcome> {
-    const { workdir } = berth;
-    const env = { ...berth.env, ...attempt.env, ...lease.env, [MARK]: attempt.id };
+  async start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome> {
+    const { workdir } = context;
+    const env = { ...context.env, ...attempt.env, ...lease.env, [MARK]: attempt.id };
     const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
     mkdirSync(workdir, { recursive: true });
     const id = await this.#submit(attempt, script, workdir, lease.signal);
     if (typeof id === 'object') return unstarted(id);
 
-    if (id !== undefined) berth.onSubmitted(id);
+    if (id !== undefined) context.onSubmitted(id);
     const outcome = await follow(this.#jobs, this.#followed(attempt, workdir, id), lease.signal);
     const message = 'the job left no exit status, and Slurm has forgotten it.';
     return outcome ?? { cause: 'node-failure', message, nativeId: id, workdir };
@@ -101,7 +101,7 @@ export class SlurmBackend implements Backend {
       const job = await this.#jobs.poll(nameOf(attempt, workdir));
       if (job && !hasEnded(job)) return job.id;
       if (isUnreachable(answer) && !startIn(workdir)) continue;
-      if (!forestall(workdir)) return startIn(workdir)?.id;
+      if (!preventStart(workdir)) return startIn(workdir)?.id;
       const cause = TRANSIENT.test(message) ? 'submit-error' : 'error';
       return { cause, exitCode: code || undefined, message };
     }
@@ -110,7 +110,7 @@ export class SlurmBackend implements Backend {
   async adopt(
     attempt: Attempt,
     { signal }: Lease,
-    { workdir, nativeId }: Berth,
+    { workdir, nativeId }: AttemptContext,
   ): Promise<Outcome | undefined> {
     const followed = this.#followed(attempt, workdir, nativeId);
     let job: Job | undefined;
@@ -118,7 +118,7 @@ export class SlurmBackend implements Backend {
       isSubmitting = nativeId === undefined && markedWith(SUBMITTING, attempt.id).length > 0;
       job = await this.#jobs.poll(followed.name);
     }
-    if (!job && forestall(workdir)) return undefined;
+    if (!job && preventStart(workdir)) return undefined;
     const wasLive = job !== undefined && !hasEnded(job);
     const outcome =
       (wasLive ? undefined : await collect(this.#jobs, followed, job)) ??

@@ -1,7 +1,7 @@
 // Follows one job to its end.
 import { onAbort } from '../../lib/abort.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { forestall } from '../workdir.ts';
+import { preventStart } from '../workdir.ts';
 import { hasEnded, isHopeless, outcomeOf, startIn, unstarted } from './ending.ts';
 import type { Job, Jobs } from './jobs.ts';
 
@@ -41,7 +41,7 @@ export async function follow(
   }
   stopListening();
   // Should it live after all, it must not run beside its retry.
-  if (!outcome && !forestall(workdir)) await cancel();
+  if (!outcome && !preventStart(workdir)) await cancel();
   return refusal ? unstarted({ cause: 'error', message: refusal, nativeId: id }) : outcome;
 }
 

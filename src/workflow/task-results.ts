@@ -10,7 +10,7 @@ export type TaskEnding = Omit<WorkflowTask, 'id' | 'name' | 'tag'>;
 export type Obstacle = string | undefined;
 
 /** How each step of a run has ended, and a way to wait for those that have not. */
-export class Ends {
+export class TaskResults {
   readonly #ended = new Map<Step, WorkflowTask>();
   readonly #listeners = new Map<Step, (() => void)[]>();
   readonly #secretsOf = createSecretFinder();
@@ -31,7 +31,10 @@ export class Ends {
 
   set(step: Step, ending: TaskEnding): WorkflowTask {
     const { id, name, tag } = step.task;
-    const words = masked({ name, tag, reason: ending.reason }, this.#secretsOf(step.task));
+    const words = masked(
+      { name, tag, row: step.row, reason: ending.reason },
+      this.#secretsOf(step.task),
+    );
     const task = defined({ id: id!, ...words, ...ending, reason: words.reason });
     this.#ended.set(step, task);
     this.#onEnd(task);

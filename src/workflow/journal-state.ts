@@ -1,6 +1,7 @@
 // Where a run stands, by its journal.
 import type { Failure } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
+import type { Row } from '../model/row.ts';
 import type { Entry, JournalEntry } from './entries.ts';
 import { readJournal } from './journal.ts';
 
@@ -15,7 +16,7 @@ export interface OpenAttempt {
 }
 
 /** A task since it last started afresh. */
-export interface TaskPast {
+export interface TaskHistory {
   /** Of its last attempt. */
   readonly start: Entry<'start'>;
   readonly attempts: TraceRecord[];
@@ -24,11 +25,14 @@ export interface TaskPast {
   ended?: 'completed' | 'failed' | 'ignored';
 }
 
-export class Past {
-  readonly tasks = new Map<string, TaskPast>();
+export class JournalState {
+  readonly tasks = new Map<string, TaskHistory>();
   readonly groups = new Map<string, Entry<'group'>>();
   readonly records: TraceRecord[] = [];
   readonly open = new Map<string, OpenAttempt>();
+  /** The row of each task of a sweep, by the task's id. */
+  readonly rows = new Map<string, Row>();
+  firstRun?: Entry<'run'>;
   /** Of the last driver: its start, the tasks that it ended, and its own end. */
   run?: Entry<'run'>;
   ends: Entry<'task'>[] = [];
@@ -37,8 +41,8 @@ export class Past {
   /** The journal's length without a torn last line. */
   intactBytes = 0;
 
-  static async read(dir: string): Promise<Past> {
-    const past = new Past();
+  static async read(dir: string): Promise<JournalState> {
+    const past = new JournalState();
     for await (const entry of readJournal(dir, (bytes) => (past.intactBytes = bytes)))
       past.#add(entry);
     return past;
@@ -47,6 +51,7 @@ export class Past {
   #add(entry: JournalEntry): void {
     switch (entry.type) {
       case 'run':
+        this.firstRun ??= entry;
         [this.run, this.ends, this.end] = [entry, [], undefined];
         for (const id of entry.replaced ?? []) this.tasks.delete(id);
         return;
@@ -61,6 +66,7 @@ export class Past {
       case 'record':
         return this.#recorded(entry);
       case 'task':
+        if (entry.row) this.rows.set(entry.taskId, entry.row);
         return void this.ends.push(entry);
       case 'end':
         this.end = entry;
@@ -75,6 +81,7 @@ export class Past {
     const open = { start, hostname: this.run?.hostname ?? '' };
     this.tasks.set(taskId, { start, attempts, failures, open });
     this.open.set(id, open);
+    if (start.row) this.rows.set(taskId, start.row);
     this.starts = Math.max(this.starts, parseInt(start.workdir.split('/')[1]!));
   }
 
