@@ -7,7 +7,7 @@ import type { TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { Admission } from './admission.ts';
-import { causeOf, type CausePatterns } from '../model/causes.ts';
+import { causeOf, type CausePatterns, withEvidence } from '../model/causes.ts';
 import type { Clock } from '../lib/clock.ts';
 import type { Hooks } from '../plugin/hooks.ts';
 import type { HeldLease } from './lease.ts';
@@ -122,12 +122,11 @@ export class Lifecycle {
     const { admission, clock, causes } = this.parts;
     if (lease) admission.release(lease);
     const { failures, resources } = attempt;
-    const outcome = Object.assign(given, {
+    const outcome = Object.assign(withEvidence(given, causes), {
       start: given.start ?? lease?.start,
       complete: given.complete ?? clock.now(),
     });
-    const ranOutOfTime = (realtimeOf(outcome) ?? 0) >= (resources.time ?? Infinity);
-    const cause = causeOf(given, ranOutOfTime, causes);
+    const cause = causeOf(outcome, realtimeOf(outcome), resources.time, causes);
 
     if (!cause)
       return this.#conclude(

@@ -19,8 +19,8 @@ export interface HostOptions {
   fleet?: Cluster | ClusterInput;
   /** Records of earlier attempts, for plugins that learn or keep budgets. */
   history?: readonly TraceRecord[];
-  /** More regular expressions that tell a failure's cause from its `message`. */
-  causes?: Partial<Record<Cause, string | RegExp | readonly (string | RegExp)[]>>;
+  /** More exit codes for each cause, and regular expressions that tell it from what a failure printed. */
+  causes?: Partial<Record<Cause, number | string | RegExp | readonly (number | string | RegExp)[]>>;
   strategy?: Strategy;
   clock?: Clock;
   /** Tells plugins that nothing really runs. */

@@ -1,48 +1,111 @@
+// Why an attempt failed. The host, advice and the report all go by these rules.
 import { z } from 'zod';
+import { MESSAGE_RULES, type MessageRule } from './cause-messages.ts';
 import { invalid, messageOf } from './errors.ts';
 import { type Cause, CAUSES, type ParsedOutcome } from './outcome.ts';
 import { listOf, reading, word } from './schema.ts';
+import { MINUTE } from './units.ts';
 
-function patternOf(given: string | RegExp): RegExp {
+function ruleOf(given: number | string | RegExp): number | RegExp {
+  if (given === 0) throw invalid('0 is the exit code of a success.');
   try {
-    return new RegExp(given);
+    return typeof given === 'number' ? given : new RegExp(given);
   } catch (error) {
     throw invalid(`${messageOf(error)}.`);
   }
 }
 
-/** For each cause, regular expressions that tell it from a failure's `message`. */
+const ruleSchema = z.union([z.int(), word, z.instanceof(RegExp)], {
+  error: 'must be an exit code or a regular expression.',
+});
+
+/** For each cause, its exit codes, and regular expressions that tell it from what a failure printed. */
 export const causesSchema = z.partialRecord(
   z.enum(CAUSES),
-  listOf(z.union([word, z.instanceof(RegExp)]).transform(reading(patternOf))),
+  listOf(ruleSchema.transform(reading(ruleOf))),
 );
 
 export type CausePatterns = z.output<typeof causesSchema>;
 
-const DEFAULTS: CausePatterns = {
-  'out-of-gpu-memory': [
-    /CUDA out of memory|CUDA error: out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation/,
-  ],
-  'out-of-memory': [/java\.lang\.OutOfMemoryError: (Java heap space|GC overhead limit exceeded)/],
-  'out-of-disk': [/No space left on device|Disk quota exceeded/i],
+/** A shell reports a signal as 128 plus its number. Python reports it as negative, and exits with that modulo 256. */
+const exitsOf = (signal: number): number[] => [128 + signal, -signal, 256 - signal];
+
+const SIGTERM_EXITS = exitsOf(15);
+
+/** 140 is SIGUSR2, the warning before a scheduler's time limit. The codes from 50001 are Google Batch's. */
+const EXITS: CausePatterns = {
+  'out-of-memory': exitsOf(9),
+  timeout: [140, 50_005],
+  preempted: [50_001],
+  'node-failure': [50_002, 50_003, 50_006],
 };
 
-/** Slurm's warning signal, SIGUSR2, and the kernel's SIGKILL, as a shell reports them. */
-const EXIT_TIMEOUT = 140;
-const EXIT_KILLED = 137;
+/** The exit codes that give a cause with no other evidence. */
+export const KNOWN_EXITS = Object.values(EXITS).flat() as readonly number[];
 
-/** Why an outcome is a failure; undefined if it is not one. */
+/** Longer lines are searched in pieces, so that no pattern takes long over one. */
+const LINE = /[^\r\n]{1,1000}(?!\S)|[^\r\n]{1,1000}/g;
+
+/** Why an outcome is a failure; undefined if it is not one. Times are in milliseconds. */
 export function causeOf(
   outcome: ParsedOutcome,
-  ranOutOfTime: boolean,
-  patterns: CausePatterns,
+  realtime = 0,
+  limit = Infinity,
+  own: CausePatterns = {},
 ): Cause | undefined {
   const { cause, exitCode, signal, message = '' } = outcome;
   if (cause || !(exitCode || signal)) return cause;
-  if (ranOutOfTime || exitCode === EXIT_TIMEOUT) return 'timeout';
-  if (exitCode === EXIT_KILLED || signal === 'SIGKILL') return 'out-of-memory';
-  const found = [patterns, DEFAULTS]
-    .flatMap((table) => Object.entries(table))
-    .find(([, list]) => list.some((pattern) => message.search(pattern) >= 0));
-  return (found?.[0] as Cause | undefined) ?? 'error';
+  if (realtime >= limit) return 'timeout';
+  const byExit = causeOfExit(exitCode, own) ?? causeOfExit(exitCode, EXITS);
+  if (byExit) return byExit;
+  if (signal === 'SIGKILL') return 'out-of-memory';
+  const isTerminated = signal === 'SIGTERM' || SIGTERM_EXITS.includes(exitCode!);
+  if (isTerminated && isJustShort(realtime, limit)) return 'timeout';
+  // A user's pattern may span the lines of a message.
+  const spanning = patternsIn(own).find(([, pattern]) => message.search(pattern) >= 0);
+  return spanning?.[0] ?? evidenceIn(message, own)?.cause ?? 'error';
+}
+
+/** Whether a failure with no better cause ended as tasks do when their machine is taken away. */
+export function mayBeLostMachine(exitCode: number | undefined): boolean {
+  return !exitCode || SIGTERM_EXITS.includes(exitCode);
+}
+
+/** The outcome without its `output`. Lines of that which tell a cause are added to the `message`. */
+export function withEvidence(outcome: ParsedOutcome, own: CausePatterns): ParsedOutcome {
+  if (outcome.output === undefined) return outcome;
+  const { output, ...rest } = outcome;
+  const { message = '' } = rest;
+  const lines = evidenceIn(message, own) ? undefined : evidenceIn(output, own)?.lines;
+  if (!lines) return rest;
+  return { ...rest, message: [message, 'Its output also has:', ...lines].join('\n').trimStart() };
+}
+
+/** A scheduler's clock starts before the command does, and its signal may come a minute or two early. */
+function isJustShort(realtime: number, limit: number): boolean {
+  return realtime >= Math.max(0.9 * limit, Math.min(0.95 * limit, limit - 2 * MINUTE));
+}
+
+function causeOfExit(exitCode: number | undefined, table: CausePatterns): Cause | undefined {
+  return CAUSES.find((cause) => table[cause]?.includes(exitCode!));
+}
+
+/** The cause that a text tells, and the lines that tell it. */
+function evidenceIn(
+  text: string,
+  own: CausePatterns,
+): { cause: Cause; lines: string[] } | undefined {
+  const lines = text.match(LINE)?.map((line) => line.trim()) ?? [];
+  const rules: MessageRule[] = [...patternsIn(own), ...MESSAGE_RULES];
+  for (const [cause, ...patterns] of rules) {
+    const found = patterns.map((pattern) => lines.findLast((line) => line.search(pattern) >= 0));
+    if (found.every((line) => line !== undefined)) return { cause, lines: [...new Set(found)] };
+  }
+  return undefined;
+}
+
+function patternsIn(own: CausePatterns): (readonly [Cause, RegExp])[] {
+  return Object.entries(own).flatMap(([cause, list]) =>
+    list.filter((one) => one instanceof RegExp).map((one) => [cause as Cause, one] as const),
+  );
 }

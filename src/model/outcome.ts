@@ -42,6 +42,8 @@ export const outcomeSchema = z.strictObject({
   signal: nullable(z.string()).optional(),
   cause: z.enum(CAUSES).optional(),
   message: z.string().optional(),
+  /** More of what a failed command printed. It is searched for the cause, and only lines that tell one are kept. */
+  output: z.string().optional(),
   start: z.number().optional(),
   complete: z.number().optional(),
   nativeId: z.union([z.string(), z.number()]).transform(String).optional(),

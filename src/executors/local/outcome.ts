@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
+import { outputIn } from '../output.ts';
 import { endOfStderr, type Exit } from '../workdir.ts';
 import type { Supervisor } from './supervisor.ts';
 
@@ -19,6 +20,7 @@ export function outcomeOf(
     exitCode,
     cause: stop?.cause,
     message: said.filter(Boolean).join('\n') || undefined,
+    output: exitCode === 0 || stop ? undefined : outputIn(workdir),
     start,
     complete: exit.time,
     nativeId: String(tree.leader),

@@ -2,6 +2,7 @@
 import { readdirSync } from 'node:fs';
 import type { Cause, Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
+import { outputIn } from '../output.ts';
 import { endOfStderr, exitIn, readIn } from '../workdir.ts';
 import type { Job } from './jobs.ts';
 
@@ -89,6 +90,7 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
     exitCode: isFailure && code === 0 ? undefined : code,
     cause: cause ?? (isFailure && !code ? 'error' : undefined),
     message: (isFailure && said.filter(Boolean).join('\n')) || undefined,
+    output: code && !cause ? outputIn(workdir) : undefined,
     start,
     complete,
     nativeId: id,

@@ -31,7 +31,17 @@ export function submitOf({
  * An unknown `attempt` or `taskId` is left blank for {@link tasksOf}.
  */
 export function recordOf(row: TraceRow, line: number, submit: number): DraftRecord {
-  const { name, start, realtime = 0, time = Infinity, exit, cause, duration } = row;
+  const {
+    name,
+    start,
+    realtime = 0,
+    time = Infinity,
+    exit,
+    signal,
+    message,
+    cause,
+    duration,
+  } = row;
   if (row.process === undefined) {
     const [, process = name, tag] = /^(.*?) \((.*)\)$/s.exec(name!) ?? [];
     row.process = process;
@@ -42,7 +52,8 @@ export function recordOf(row: TraceRow, line: number, submit: number): DraftReco
   row.taskId ??= '';
   row.attempt ??= 0;
   row.status ??= exit || cause ? 'FAILED' : 'COMPLETED';
-  if (row.status === 'FAILED') row.cause ??= causeOf({ exitCode: exit || 1 }, realtime >= time, {});
+  if (row.status === 'FAILED')
+    row.cause ??= causeOf({ exitCode: exit || 1, signal, message }, realtime, time);
 
   row.submit = submit;
   row.complete ??= duration === undefined ? (start ?? submit) + realtime : submit + duration;

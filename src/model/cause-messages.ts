@@ -1,0 +1,100 @@
+// The words in which runtimes and tools report a failure. Each is an error's own text, since a mere
+// mention of memory proves nothing. A pattern is tried on one line at a time.
+import type { Cause } from './outcome.ts';
+
+/** A cause, and patterns of which each must match some line. */
+export type MessageRule = readonly [Cause, ...RegExp[]];
+
+const anyOf = (...patterns: RegExp[]): RegExp =>
+  new RegExp(patterns.map(({ source }) => source).join('|'));
+
+const GPU_ALLOCATOR = anyOf(
+  // PyTorch, and its cuBLAS and cuDNN.
+  /\b(CUDA|HIP|XPU|MPS backend) out of memory/,
+  /\btorch\.(cuda\.)?OutOfMemoryError(:|$)/,
+  /CU(BLAS|DNN)_STATUS_ALLOC_FAILED/,
+  // JAX. On a cpu it says "Out of memory allocating".
+  /(RESOURCE_EXHAUSTED|Resource exhausted): (\w+: )?(Out of memory while trying to allocate|Failed to allocate request for)/,
+  // TensorFlow, which names the device.
+  /OOM when allocating tensor(?!.*(device:CPU|allocator (mkl)?cpu|_host_bfc))/,
+  /Allocator \(GPU_\d+_bfc\) ran out of memory trying to allocate (?!.*not a failure)/,
+  // CuPy and RAPIDS.
+  /cupy\.cuda\.memory\.OutOfMemoryError: /,
+  /std::bad_alloc: out_of_memory: (CUDA|RMM)/,
+);
+
+/** The driver says the same of a device's memory and of pinned host memory. */
+const GPU_DRIVER = anyOf(
+  /\b(CUDA|HIP) error: out of memory/,
+  /cuda runtime error \(2\) : out of memory/,
+  /CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|hipErrorOutOfMemory/,
+);
+
+const PINNING = anyOf(
+  /failed to alloc \d+ bytes on host/,
+  /in pin memory thread|\.pin_memory\(|pinned_memory\.pyx/,
+  /\b(cuda|hip)(HostAlloc|HostMalloc|MallocHost|HostRegister)|\bcuMem(HostAlloc|AllocHost)/,
+);
+
+const MEMORY = anyOf(
+  // The C library's text for ENOMEM, after the call that failed; GNU tools; allocators.
+  /(: |\[Errno 12\] |[[('])Cannot allocate memory\b/,
+  /: memory exhausted$|\bx(m|re|c)alloc: .*cannot allocate \d+ bytes/,
+  /mimalloc: error: unable to allocate|<jemalloc>: Error in \w+\(\): out of memory/,
+  // C++ and Fortran.
+  /(instance of '?|what\(\): +|of type |([Ee]rror|ERROR|[Ee]xception|Caught)\b.*[ :'(]|^)(std::bad_alloc|St9bad_alloc)/,
+  /Allocation would exceed memory limit|forrtl: severe \(41\): insufficient virtual memory/,
+  // Java. Its other OutOfMemoryErrors, such as for threads, have limits that a request does not move.
+  /java\.lang\.OutOfMemoryError: (Java heap space|GC overhead limit exceeded|Cannot reserve \d+ bytes|Direct buffer memory)/,
+  /There is insufficient memory for the Java Runtime Environment/,
+  /Could not reserve enough space for (\d+KB )?object heap/,
+  // Python, NumPy, Arrow, PyTorch, JAX, TensorFlow, OpenBLAS and DuckDB.
+  /^(\[\w+\]: )?([\w.]+\.)?(_?Array|Arrow)?MemoryError(:|$)/,
+  /Unable to allocate [\d.]+ \w+ for an array with shape/,
+  /DefaultCPUAllocator: (can't allocate|not enough) memory/,
+  /RESOURCE_EXHAUSTED: Out of memory allocating \d/,
+  /OOM when allocating tensor|could not allocate pinned host memory/,
+  /OpenBLAS error: Memory allocation still failed/,
+  /Out of Memory Error: (could not|failed to) (allocate|pin)/,
+  // R.
+  /cannot allocate (vector|memory block) of size \d/,
+  /\b(vector|cons) memory (exhausted|limit of .* reached)/,
+  /'(R_)?(Calloc|Realloc)' could not (re-)?allocate memory/,
+  // Node, Rust, Go, Perl, Julia, Ruby and .NET.
+  /FATAL ERROR: .*Allocation failed - (JavaScript heap|process) out of memory/,
+  /RangeError: Array buffer allocation failed/,
+  /memory allocation of \d+ bytes failed/,
+  /fatal error: (runtime: )?(out of memory|cannot allocate memory)/,
+  /^Out of memory(!| in perl:| during )/,
+  /ERROR: (LoadError: )?OutOfMemoryError\(\)|failed to allocate memory \(NoMemoryError\)/,
+  /System\.OutOfMemoryException:/,
+  // samtools and htslib, bwa, Bowtie and HISAT2, STAR, SPAdes, Kraken 2, PLINK and BLAST.
+  /couldn't allocate memory for bam_mem|^\[E::\w+\] (Out of memory|Memory allocation fail)/,
+  /Failed to allocate \d+ bytes (at \S+ line|of memory)/,
+  /^(Error: )?Out of memory allocating /,
+  /not enough memory for BAM sorting|limitGenomeGenerateRAM=\d+ ?is too small/,
+  /too many k-mers to fit into available memory/,
+  /unable to allocate hash table memory/,
+  /^Error: Out of memory\b|BLAST (engine error: Out|ran out) of memory/,
+  // The kernel's kill, as Slurm, LSF and Kubernetes report it.
+  /Detected \d+ oom.kill event|Exceeded job memory limit|TERM_MEMLIMIT: |OutOfMemoryError: Container killed|\bReason: +OOMKilled/,
+);
+
+/** A child's SIGKILL, as told by a launcher that then exits with a code of its own. */
+const CHILD_KILLED = anyOf(
+  /died with (<Signals\.SIGKILL: 9>|signal 9\b)/,
+  /(non-zero exit status|[Ee]xit ?code *:?|OS return value:|err code:) -9\b/,
+  /is killed by signal: Killed|exit codes of the workers are \{.*SIGKILL\(-9\)/,
+  /: line \d+: +\d+ Killed\b/,
+);
+
+/** The first rule that holds gives the cause. */
+export const MESSAGE_RULES: readonly MessageRule[] = [
+  ['out-of-gpu-memory', GPU_ALLOCATOR],
+  ['out-of-memory', PINNING, GPU_DRIVER],
+  ['out-of-gpu-memory', GPU_DRIVER],
+  ['out-of-memory', MEMORY],
+  ['out-of-disk', /No space left on device|Disk quota exceeded/i],
+  ['preempted', /Host EC2 \(instance [\w-]+\) terminated|Your Spot Task was interrupted/],
+  ['out-of-memory', CHILD_KILLED],
+];

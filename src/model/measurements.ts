@@ -1,0 +1,47 @@
+// What a record shows of an attempt's use. A measurement that cannot be true counts as none.
+import type { TraceRecord } from './record.ts';
+import { GB, MB, MINUTE } from './units.ts';
+
+/** A shell that waits for a container or a remote job, which did the work unseen, stays within these. */
+const IDLE_SHELL = { leastRuntime: 5 * MINUTE, mostCpus: 0.005, mostMemory: 16 * MB };
+/** No program computes for so long in so little. Short tasks are exempt, since they are sampled badly. */
+const WORK = { cpuTime: MINUTE, leastMemory: 2 * MB, memoryPerCpu: MB };
+const LARGEST_NODE = { cpus: 4096, memory: 64 * 1024 * GB };
+
+/** How long an attempt ran. `duration` includes the wait, so it is the last resort. */
+export function runtimeOf({ realtime, start, complete, duration, status }: TraceRecord): number {
+  const waitedToo = status === 'COMPLETED' ? (duration ?? 0) : 0;
+  return Math.max(0, realtime ?? (start === undefined ? waitedToo : complete - start));
+}
+
+/** An attempt's peak memory in bytes; undefined if it was not measured, or cannot be true. */
+export function peakOf(record: TraceRecord): number | undefined {
+  const { peakRss, pcpu = 0 } = record;
+  if (!peakRss || peakRss > LARGEST_NODE.memory || sawOnlyShell(record)) return undefined;
+  const busy = pcpu > 100 * LARGEST_NODE.cpus ? 0 : pcpu / 100;
+  const isTooSmall = peakRss < Math.max(WORK.leastMemory, busy * WORK.memoryPerCpu);
+  return isTooSmall && busy * runtimeOf(record) >= WORK.cpuTime ? undefined : peakRss;
+}
+
+/** The mean number of cpus that an attempt kept busy; undefined if it was not measured, or cannot be true. */
+export function busyCpusOf(record: TraceRecord): number | undefined {
+  const { pcpu } = record;
+  if (pcpu === undefined || pcpu > 100 * LARGEST_NODE.cpus) return undefined;
+  return sawOnlyShell(record) ? undefined : pcpu / 100;
+}
+
+/** Whether a completed attempt has a measurement that {@link peakOf} or {@link busyCpusOf} leaves out. */
+export function isImpossible(record: TraceRecord): boolean {
+  if (record.status !== 'COMPLETED') return false;
+  if (record.peakRss && peakOf(record) === undefined) return true;
+  return record.pcpu !== undefined && busyCpusOf(record) === undefined;
+}
+
+function sawOnlyShell(record: TraceRecord): boolean {
+  const { peakRss = Infinity, pcpu = Infinity } = record;
+  return (
+    peakRss < IDLE_SHELL.mostMemory &&
+    pcpu < 100 * IDLE_SHELL.mostCpus &&
+    runtimeOf(record) >= IDLE_SHELL.leastRuntime
+  );
+}
