@@ -9,50 +9,50 @@ enum Fact {
 }
 
 /** SplitMix64's finalizer: spreads a small integer over 64 bits. */
-export function scramble(seed: u64): u64 {
+export function mix64(seed: u64): u64 {
   let bits = seed + 0x9e3779b97f4a7c15;
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
   return bits ^ (bits >> 31);
 }
 
-function printOf(fact: Fact, table: Table, row: i32, times: i64): u64 {
-  return scramble((u64(fact) << 56) | (u64(table.id) << 32) | u64(row)) * u64(times);
+function hashOf(fact: Fact, table: Table, row: i32, times: i64): u64 {
+  return mix64((u64(fact) << 56) | (u64(table.id) << 32) | u64(row)) * u64(times);
 }
 
 /** Takes (`sign` 1) or gives back (-1) an amount of each of `count` sibling leaves in one block. */
 export function bookLeaves(table: Table, first: i32, count: i32, amount: f64, sign: i32): void {
   let change: f64 = 0;
-  let print: u64 = 0;
+  let hash: u64 = 0;
   for (let row = first; row < first + count; row++) {
     const before = table.left[row];
     const after = before - amount * sign;
     table.left[row] = after;
-    if (table.closures[row] == 0) change += positive(after) - positive(before);
-    print += printOf(Fact.Taken, table, row, i64(amount) * sign);
+    if (table.holdsAndDrains[row] == 0) change += positive(after) - positive(before);
+    hash += hashOf(Fact.Taken, table, row, i64(amount) * sign);
   }
-  passUp(table, first, table, change, sign, print);
+  passUp(table, first, table, change, sign, hash);
 }
 
 /** Takes (`sign` 1) or gives back (-1) the whole of an inner vertex. */
 export function bookWhole(table: Table, row: i32, sign: i32): void {
   table.grants[row] += sign;
-  close(table, row, sign, sign, printOf(Fact.Held, table, row, sign));
+  addHoldOrDrain(table, row, sign, sign, hashOf(Fact.Held, table, row, sign));
 }
 
 export function setDrained(table: Table, row: i32, drained: bool): void {
   if (table.drained[row] == drained) return;
   table.drained[row] = drained;
   const sign = drained ? 1 : -1;
-  close(table, row, sign, 0, printOf(Fact.Drained, table, row, sign));
+  addHoldOrDrain(table, row, sign, 0, hashOf(Fact.Drained, table, row, sign));
 }
 
-/** Adds or removes one closure, which hides the subtree from searches and from sums above it. */
-function close(table: Table, row: i32, sign: i32, grants: i32, print: u64): void {
-  // Only the first closure hides anything, and only the last to go shows it again.
-  const shown: f64 = table.closures[row] == (sign > 0 ? 0 : 1) ? -sign : 0;
-  table.closures[row] += sign;
-  passUp(table, row, table, table.isLeaf ? shown * positive(table.left[row]) : 0, grants, print);
+/** Adds or removes one exclusive hold or drain, which hides the subtree from searches and from sums above it. */
+function addHoldOrDrain(table: Table, row: i32, sign: i32, grants: i32, hash: u64): void {
+  // Only the first of them hides anything, and only the last to go shows it again.
+  const shown: f64 = table.holdsAndDrains[row] == (sign > 0 ? 0 : 1) ? -sign : 0;
+  table.holdsAndDrains[row] += sign;
+  passUp(table, row, table, table.isLeaf ? shown * positive(table.left[row]) : 0, grants, hash);
   for (let i = 0; i < table.leavesBelow.length; i++) {
     const span = table.leavesBelow[i];
     passUp(table, row, span.table, shown * span.free[row], 0, 0);
@@ -64,7 +64,7 @@ function close(table: Table, row: i32, sign: i32, grants: i32, print: u64): void
     const from = span.from[row];
     const to = span.to[row];
     block(span.table, from, to, sign);
-    for (let at = from >> BLOCK_SHIFT; at << BLOCK_SHIFT < to; at++) span.table.imprint(at, print);
+    for (let at = from >> BLOCK_SHIFT; at << BLOCK_SHIFT < to; at++) span.table.addHash(at, hash);
   }
 }
 
@@ -76,11 +76,11 @@ function block(table: Table, from: i32, to: i32, sign: i32): void {
 
 /**
  * Tells a vertex's ancestors of a change in its grants, its fingerprint and what is free of a leaf
- * type. That last stops at a closed ancestor, which shows nothing free to those above it.
+ * type. That last stops at a held or drained ancestor, which shows nothing free to those above it.
  */
-function passUp(table: Table, row: i32, leaf: Table, change: f64, grants: i32, print: u64): void {
+function passUp(table: Table, row: i32, leaf: Table, change: f64, grants: i32, hash: u64): void {
   const leafId = leaf.id;
-  table.imprint(row >> BLOCK_SHIFT, print);
+  table.addHash(row >> BLOCK_SHIFT, hash);
   let parent = table.parents[row];
   row = table.parentRows[row];
   while (parent) {
@@ -88,12 +88,12 @@ function passUp(table: Table, row: i32, leaf: Table, change: f64, grants: i32, p
     const span = changetype<Span>(parent.spans[leafId]);
     const above: Table | null = parent.parents[row];
     const aboveRow = parent.parentRows[row];
-    const isClosed = parent.closures[row] > 0;
+    const isHidden = parent.holdsAndDrains[row] > 0;
     const counts = parent.grants;
     if (change != 0) span.free[row] += change;
     counts[row] += grants;
-    parent.imprint(row >> BLOCK_SHIFT, print);
-    if (isClosed) change = 0;
+    parent.addHash(row >> BLOCK_SHIFT, hash);
+    if (isHidden) change = 0;
     parent = above;
     row = aboveRow;
   }

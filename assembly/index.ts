@@ -2,13 +2,13 @@
 // and a row; amounts are integers; `Step` and `Grant` are opaque handles. Nothing is checked here:
 // src/cluster/core.ts is the one caller, and keeps to the preconditions given below.
 import { setDrained } from './capacity';
-import { applyAll, commit, giveBack, Grant, METER, meters, rollBack, take } from './ledger';
+import { applyAll, giveBack, Grant, METER, meters, rollBack, take } from './ledger';
 import { enter, fill, match } from './matcher';
 import { search, Strategy } from './search';
 import { Kind, Need, Run, Step } from './step';
 import { Table, tables } from './table';
 
-export { commit, take };
+export { commit, fractionOf, hasRoom, markVacated, meterUse, shareOf, take } from './ledger';
 
 // The graph. Add every table, then every vertex in depth-first order, starting with the root.
 
@@ -111,10 +111,6 @@ export function nextGrant(grant: Grant): Grant | null {
 }
 
 // Questions. They change nothing, and need the open chain to be empty.
-
-export function meterUse(meter: i32): f64 {
-  return meter < meters.length ? meters[meter] : 0;
-}
 
 export function isHeld(table: i32, row: i32): bool {
   return tables[table].isHeld(row);

@@ -17,11 +17,32 @@ export class Grant {
   next: Grant | null = null;
 }
 
+/** The shares in a whole meter. */
+const FULL: f64 = 2 ** 48;
+
 /** The share in use of each meter. Shares are integers, so releases return it to exactly zero. */
 export const meters: f64[] = [];
 
 let open: Grant | null = null;
 let spare: Grant | null = null;
+
+/** Rounding down, past any error in the fraction, lets N shares of 1/N fit and no more. */
+export function shareOf(fraction: f64): f64 {
+  return max(1, floor(fraction * FULL - 0.5));
+}
+
+export function fractionOf(share: f64): f64 {
+  return share / FULL;
+}
+
+/** A meter that has no index yet is empty. Pass -1 for it. */
+export function meterUse(meter: i32): f64 {
+  return meter < 0 ? 0 : meters[meter];
+}
+
+export function hasRoom(meter: i32, share: f64): bool {
+  return meterUse(meter) + share <= FULL;
+}
 
 function apply(grant: Grant, sign: i32): void {
   if (grant.table == METER) meters[grant.row] += grant.amount * sign;
@@ -75,6 +96,15 @@ export function giveBack(grant: Grant | null, until: Grant | null): void {
 export function applyAll(grant: Grant | null, sign: i32): void {
   while (grant) {
     apply(grant, sign);
+    grant = grant.next;
+  }
+}
+
+/** Marks or unmarks the rows of a chain, for `Strategy.Vacated`. Unmark all that you marked together. */
+export function markVacated(grant: Grant | null, vacated: bool): void {
+  while (grant) {
+    for (let i = 0; grant.table != METER && i < grant.count; i++)
+      tables[grant.table].setVacated(grant.row + i, vacated);
     grant = grant.next;
   }
 }

@@ -10,6 +10,13 @@ import { BLOCK_SHIFT, Table, tables } from './table';
 /** Above any count that a cluster can hold, and exact as an f64. */
 const NO_LIMIT: f64 = 2 ** 40;
 
+/** Which rows one sweep of a table looks at. */
+enum Rows {
+  All,
+  Vacated,
+  Others,
+}
+
 /** The rows that ranked steps have used, until each step has all its distinct vertices. */
 const used: i32[] = [];
 
@@ -69,18 +76,26 @@ export function fill(step: Step, scope: Table, row: i32, wanted: f64, least: f64
   const to = span.to[row];
   if (step.kind == Kind.Amount && span.free[row] < least * step.unit) return 0;
   if (step.kind == Kind.Distinct && least > 1 && !hasCandidates(step, from, to, least)) return 0;
-  if (step.ranked && search.strategy != Strategy.First) return fillByRank(step, from, to, wanted);
-  return fillInOrder(step, from, to, wanted * step.unit) / step.unit;
+  if (step.ranked && search.strategy > Strategy.First) return fillByRank(step, from, to, wanted);
+
+  const amount = wanted * step.unit;
+  if (search.strategy != Strategy.Vacated)
+    return fillInOrder(step, from, to, amount, Rows.All) / step.unit;
+  let got = fillInOrder(step, from, to, amount, Rows.Vacated);
+  if (got < amount) got += fillInOrder(step, from, to, amount - got, Rows.Others);
+  return got / step.unit;
 }
 
-function fillInOrder(step: Step, from: i32, to: i32, wanted: f64): f64 {
+function fillInOrder(step: Step, from: i32, to: i32, wanted: f64, which: Rows): f64 {
   const listed = isWholeTable(step, from, to);
   let got: f64 = 0;
   for (let block = from >> BLOCK_SHIFT; ; block++) {
     if (listed) block = step.shortlist.nextBlock(block);
     if (block << BLOCK_SHIFT >= to) break;
 
-    const rows = candidates(step, block, from, to);
+    let rows = candidates(step, block, from, to);
+    if (which == Rows.Vacated) rows &= step.table.vacated[block];
+    else if (which == Rows.Others) rows &= ~step.table.vacated[block];
     if (step.kind == Kind.Amount) got += takeLeaves(step.table, block, rows, wanted - got);
     else got += enterRows(step, block, rows, wanted - got, listed);
     if (got == wanted) break;
@@ -96,7 +111,7 @@ function fillByRank(step: Step, from: i32, to: i32, wanted: f64): f64 {
     const row = ranking.best(from, to);
     if (row == NO_ROW) break;
     if (!enter(step, row)) {
-      ranking.strike(row);
+      ranking.ruleOut(row);
     } else if (++got < wanted && step.kind == Kind.Distinct) {
       ranking.toggle(row);
       used.push(row);
@@ -158,7 +173,7 @@ function enterRows(step: Step, block: i32, rows: u32, wanted: f64, listed: bool)
   for (; rows && got < wanted; rows &= rows - 1) {
     const row = (block << BLOCK_SHIFT) + ctz(rows);
     if (!enter(step, row)) {
-      if (listed) step.shortlist.strike(row);
+      if (listed) step.shortlist.ruleOut(row);
       continue;
     }
     got++;

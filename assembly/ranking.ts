@@ -7,7 +7,7 @@ export const NO_ROW = -1;
 
 /** The best row of each block or section, with the fingerprint under which it was found. */
 @final
-class Winners {
+class BestRows {
   rows: StaticArray<i32>;
   ranks: StaticArray<f64>;
   foundAt: StaticArray<u64>;
@@ -19,10 +19,10 @@ class Winners {
   }
 
   @inline
-  reset(index: i32, print: u64): void {
+  reset(index: i32, hash: u64): void {
     this.rows[index] = NO_ROW;
     this.ranks[index] = Infinity;
-    this.foundAt[index] = print;
+    this.foundAt[index] = hash;
   }
 
   /** The lowest rank wins, and of equals the first offered. */
@@ -34,20 +34,20 @@ class Winners {
   }
 }
 
-/** A tournament over a step's shortlist, for `pack` and `spread`. Only what changed is replayed. */
+/** Finds the best row of a step's shortlist, for `pack` and `spread`. Only what changed is ranked again. */
 @final
 export class Ranking {
   private table: Table;
-  private blocks: Winners;
-  private sections: Winners;
-  private overall: Winners = new Winners(1);
+  private blocks: BestRows;
+  private sections: BestRows;
+  private overall: BestRows = new BestRows(1);
   private excluded: StaticArray<u32>;
 
   constructor(private shortlist: Shortlist) {
     const table = shortlist.table;
     this.table = table;
-    this.blocks = new Winners(table.blocks);
-    this.sections = new Winners(table.sections);
+    this.blocks = new BestRows(table.blocks);
+    this.sections = new BestRows(table.sections);
     this.excluded = new StaticArray<u32>(table.blocks);
   }
 
@@ -57,7 +57,7 @@ export class Ranking {
     overall.reset(0, 0);
     if (to - from == this.table.rows) {
       for (let section = 0; section < this.table.sections; section++) {
-        this.playSection(section);
+        this.rankSection(section);
         overall.offer(0, this.sections.rows[section], this.sections.ranks[section]);
       }
     } else {
@@ -68,12 +68,12 @@ export class Ranking {
     return overall.rows[0];
   }
 
-  strike(row: i32): void {
-    this.shortlist.strike(row);
+  ruleOut(row: i32): void {
+    this.shortlist.ruleOut(row);
     this.forget(row);
   }
 
-  /** Leaves a row out of the tournament, or lets it back in. */
+  /** Leaves a row out of the ranking, or lets it back in. */
   toggle(row: i32): void {
     this.excluded[row >> BLOCK_SHIFT] ^= 1 << row;
     this.forget(row);
@@ -84,31 +84,31 @@ export class Ranking {
     this.sections.foundAt[row >> (BLOCK_SHIFT + SECTION_SHIFT)] = 0;
   }
 
-  private playSection(section: i32): void {
+  private rankSection(section: i32): void {
     const table = this.table;
     const blocks = this.blocks;
     const sections = this.sections;
-    const sectionPrint = table.sectionPrints[section] + search.salt;
-    if (sections.foundAt[section] == sectionPrint) return;
+    const sectionHash = table.sectionHashes[section] + search.salt;
+    if (sections.foundAt[section] == sectionHash) return;
 
-    sections.reset(section, sectionPrint);
+    sections.reset(section, sectionHash);
     const end = min(table.blocks, (section + 1) << SECTION_SHIFT);
     for (let block = section << SECTION_SHIFT; block < end; block++) {
-      const print = table.blockPrints[block] + search.salt;
-      if (blocks.foundAt[block] != print) {
-        blocks.reset(block, print);
+      const hash = table.blockHashes[block] + search.salt;
+      if (blocks.foundAt[block] != hash) {
+        blocks.reset(block, hash);
         this.offerRows(blocks, block, block, u32.MAX_VALUE);
       }
       sections.offer(section, blocks.rows[block], blocks.ranks[block]);
     }
   }
 
-  private offerRows(winners: Winners, index: i32, block: i32, rows: u32): void {
+  private offerRows(best: BestRows, index: i32, block: i32, rows: u32): void {
     const sign: f64 = search.strategy == Strategy.Pack ? 1 : -1;
     rows &= this.shortlist.rows(block) & ~this.excluded[block];
     for (; rows; rows &= rows - 1) {
       const row = (block << BLOCK_SHIFT) + ctz(rows);
-      winners.offer(index, row, sign * this.table.freeShare(row));
+      best.offer(index, row, sign * this.table.freeShare(row));
     }
   }
 }

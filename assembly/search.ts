@@ -1,6 +1,8 @@
-import { scramble } from './capacity';
+import { mix64 } from './capacity';
 
 export enum Strategy {
+  /** As `First`, but vacated rows come before the others. A reservation then leaves the most free now. */
+  Vacated = -1,
   First,
   Pack,
   Spread,
@@ -17,6 +19,6 @@ export namespace search {
   export function begin(newStrategy: Strategy, newRangeLimit: f64): void {
     strategy = newStrategy;
     rangeLimit = newRangeLimit;
-    salt = scramble(~(reinterpret<u64>(newRangeLimit) + u64(newStrategy)));
+    salt = mix64(~(reinterpret<u64>(newRangeLimit) + u64(newStrategy)));
   }
 }

@@ -25,16 +25,16 @@ export class Shortlist {
 
   @inline
   rows(block: i32): u32 {
-    const print = this.table.blockPrints[block] + search.salt;
-    if (this.filteredAt[block] != print) {
+    const hash = this.table.blockHashes[block] + search.salt;
+    if (this.filteredAt[block] != hash) {
       this.mayFit[block] = filter(this.step, block, rowsBetween(block, 0, this.table.rows));
-      this.filteredAt[block] = print;
+      this.filteredAt[block] = hash;
     }
     return this.mayFit[block];
   }
 
   /** Notes that a row passed the filter but could not hold the step. */
-  strike(row: i32): void {
+  ruleOut(row: i32): void {
     const block = row >> BLOCK_SHIFT;
     this.mayFit[block] = this.rows(block) & ~(1 << row);
   }
@@ -45,11 +45,11 @@ export class Shortlist {
     while (block < table.blocks) {
       const section = block >> SECTION_SHIFT;
       const end = min(table.blocks, (section + 1) << SECTION_SHIFT);
-      const print = table.sectionPrints[section] + search.salt;
-      if (this.sectionEmptyAt[section] != print) {
+      const hash = table.sectionHashes[section] + search.salt;
+      if (this.sectionEmptyAt[section] != hash) {
         const seenWhole = block == section << SECTION_SHIFT;
         for (; block < end; block++) if (this.rows(block)) return block;
-        if (seenWhole) this.sectionEmptyAt[section] = print;
+        if (seenWhole) this.sectionEmptyAt[section] = hash;
       }
       block = end;
     }

@@ -42,14 +42,16 @@ export class Table {
   leavesBelow: Span[] = [];
 
   /** How many exclusive holds and drains are on the row itself. */
-  closures: StaticArray<i32>;
+  holdsAndDrains: StaticArray<i32>;
   /** How many are on the row or above it. */
   blocked: StaticArray<i32>;
-  /** How many closures bear on any row. While there are none, `blocked` need not be read. */
+  /** How many holds and drains bear on any row. While there are none, `blocked` need not be read. */
   blockers: i32 = 0;
   drained: StaticArray<bool>;
   /** Of an inner table: how many grants are at or beneath the row. */
   grants: StaticArray<i32>;
+  /** One bit for each row at or above a grant that `markVacated` was called on. */
+  vacated: StaticArray<u32>;
   /** Of a leaf table: the amount not taken. A reservation can push it below zero. */
   left: StaticArray<f64>;
 
@@ -57,8 +59,8 @@ export class Table {
    * A 64-bit sum over every grant and drain that bears on a block or section. Undoing a change
    * restores the sum, so what was learnt about a block survives rollbacks and what-if questions.
    */
-  blockPrints: StaticArray<u64>;
-  sectionPrints: StaticArray<u64>;
+  blockHashes: StaticArray<u64>;
+  sectionHashes: StaticArray<u64>;
   /** Only differences between fingerprints matter, so they are kept from when someone first reads them. */
   isWatched: bool = false;
 
@@ -77,13 +79,14 @@ export class Table {
     this.parents = new StaticArray<Table | null>(length);
     this.parentRows = new StaticArray<i32>(length);
     this.spans = new StaticArray<Span | null>(tableCount);
-    this.closures = new StaticArray<i32>(length);
+    this.holdsAndDrains = new StaticArray<i32>(length);
     this.blocked = new StaticArray<i32>(length);
     this.drained = new StaticArray<bool>(length);
     this.grants = new StaticArray<i32>(isLeaf ? 0 : length);
     this.left = new StaticArray<f64>(isLeaf ? length : 0);
-    this.blockPrints = new StaticArray<u64>(blocks);
-    this.sectionPrints = new StaticArray<u64>(sections);
+    this.vacated = new StaticArray<u32>(blocks);
+    this.blockHashes = new StaticArray<u64>(blocks);
+    this.sectionHashes = new StaticArray<u64>(sections);
   }
 
   /** Appends siblings, and extends the spans of all their ancestors over them. */
@@ -121,10 +124,19 @@ export class Table {
   }
 
   @inline
-  imprint(block: i32, change: u64): void {
+  addHash(block: i32, change: u64): void {
     if (!this.isWatched) return;
-    this.blockPrints[block] += change;
-    this.sectionPrints[block >> SECTION_SHIFT] += change;
+    this.blockHashes[block] += change;
+    this.sectionHashes[block >> SECTION_SHIFT] += change;
+  }
+
+  /** Sets or clears the `vacated` bit of a row and of its ancestors. */
+  setVacated(row: i32, vacated: bool): void {
+    const bit: u32 = 1 << row;
+    if (vacated) this.vacated[row >> BLOCK_SHIFT] |= bit;
+    else this.vacated[row >> BLOCK_SHIFT] &= ~bit;
+    const parent = this.parents[row];
+    if (parent) parent.setVacated(this.parentRows[row], vacated);
   }
 
   /** The mean, over the leaf types that an inner row has, of the fraction that is free. */
@@ -143,7 +155,7 @@ export class Table {
   /** Whether an allocation holds the row, or an ancestor, exclusively. */
   isHeld(row: i32): bool {
     if (this.blocked[row] == 0) return false;
-    if (this.closures[row] > i32(this.drained[row])) return true;
+    if (this.holdsAndDrains[row] > i32(this.drained[row])) return true;
     const parent = this.parents[row];
     return parent != null && parent.isHeld(this.parentRows[row]);
   }

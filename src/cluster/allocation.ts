@@ -42,22 +42,25 @@ const FEW = 32;
 const scratch: number[] = [];
 
 /** A handle on a chain of grants in the core, which is decoded only when someone asks. */
-export class Holding implements Allocation {
-  readonly #books: ClusterState;
+export class CoreAllocation implements Allocation {
+  readonly #cluster: ClusterState;
   readonly charges: readonly Charge[];
+  /** The cluster's drains when it was made. A later drain takes nothing from it. */
+  readonly #drains: ReadonlySet<number>;
   #chain: number | undefined;
   /** The chain's grants on the tree, flat: table, first row, count and amount. */
   #copy: number[] | undefined;
   #grants: Grant[] | undefined;
 
-  constructor(books: ClusterState, chain: number, charges: readonly Charge[]) {
-    this.#books = books;
+  constructor(cluster: ClusterState, chain: number, charges: readonly Charge[]) {
+    this.#cluster = cluster;
+    this.#drains = cluster.drains;
     this.#chain = chain;
     this.charges = charges;
   }
 
-  get books(): ClusterState {
-    return this.#books;
+  get cluster(): ClusterState {
+    return this.#cluster;
   }
 
   /** Undefined once released. */
@@ -73,7 +76,7 @@ export class Holding implements Allocation {
 
   #read(): number[] {
     if (this.#copy) return this.#copy;
-    const { core } = this.#books;
+    const { core } = this.#cluster;
     let length = 0;
     for (let grant = this.#chain!; grant !== 0; grant = core.nextGrant(grant)) {
       const table = core.grantTable(grant);
@@ -89,7 +92,7 @@ export class Holding implements Allocation {
   /** Each vertex once, in the cluster's order. */
   get grants(): readonly Grant[] {
     if (this.#grants) return this.#grants;
-    const { tables } = this.#books.topology;
+    const { tables } = this.#cluster.topology;
     const copy = this.#read();
     const grants: [number, number][] = [];
     for (let at = copy.length - 4; at >= 0; at -= 4) {
@@ -102,7 +105,7 @@ export class Holding implements Allocation {
   }
 
   get units(): Unit[] {
-    const { topology } = this.#books;
+    const { topology } = this.#cluster;
     let [parent, above] = [0, ''];
     return this.grants.map(([vertex, amount]) => {
       if (topology.parents[vertex] !== parent)
@@ -117,11 +120,11 @@ export class Holding implements Allocation {
   }
 
   get nodes(): string[] {
-    return this.nodeVertices.map((node) => this.#books.topology.labelOf(node).name);
+    return this.nodeVertices.map((node) => this.#cluster.topology.labelOf(node).name);
   }
 
   get nodeVertices(): number[] {
-    const { topology } = this.#books;
+    const { topology } = this.#cluster;
     const type = topology.types.get('node');
     const nodes: number[] = [];
     if (!type) return nodes;
@@ -132,14 +135,14 @@ export class Holding implements Allocation {
         continue;
       }
       for (const held of topology.within(vertex, type))
-        if (!this.#books.isDrained(held)) nodes.push(held);
+        if (this.has(held, vertex)) nodes.push(held);
     }
     return nodes;
   }
 
-  /** What it has of a leaf type, including what lies, undrained, in the vertices it holds whole. */
+  /** What it has of a leaf type, including what it has in the vertices that it holds whole. */
   leaves(name: string): Grant[] {
-    const { topology } = this.#books;
+    const { topology } = this.#cluster;
     const type = topology.types.get(name);
     const leaves: Grant[] = [];
     for (const grant of type ? this.grants : []) {
@@ -147,11 +150,18 @@ export class Holding implements Allocation {
       if (granted === type) leaves.push(grant);
       else if (!granted.isLeaf) {
         for (const leaf of topology.within(grant[0], type!)) {
-          if (!this.#books.isDrained(leaf)) leaves.push([leaf, topology.sizeOf(leaf)]);
+          if (this.has(leaf, grant[0])) leaves.push([leaf, topology.sizeOf(leaf)]);
         }
       }
     }
     return leaves;
+  }
+
+  /** Whether it has a part of a vertex that it holds whole. It lacks what was drained at its start. */
+  has(part: number, whole: number): boolean {
+    const { parents } = this.#cluster.topology;
+    for (let at = part; at !== whole; at = parents[at]!) if (this.#drains.has(at)) return false;
+    return true;
   }
 
   toJSON(): Allocation {

@@ -22,6 +22,11 @@ export interface Explanation {
   readonly verdict: 'fits' | 'busy' | 'impossible';
   /** Sentences for a person. Empty if it fits. */
   readonly reasons: readonly string[];
+  /**
+   * From `host.explain`, of an attempt that is `busy`: the time by which the running attempts will
+   * have made room for it, going by their time limits and forecasts. Absent if those do not tell.
+   */
+  readonly expectedStart?: number;
 }
 
 /** How much there is of a leaf type, in the amounts of a {@link Unit}. */
@@ -39,7 +44,7 @@ export interface ClusterUsage {
   readonly meters: readonly MeterUsage[];
 }
 
-/** A resource graph and the books on it. A path is like `/cluster0/rack0/node3`, or a node's name. */
+/** A resource graph and what is taken of it. A path is like `/cluster0/rack0/node3`, or a node's name. */
 export interface Cluster {
   /** Checks and compiles a shape once, for the fastest `allocate`. */
   compile(shape: Shape): Request;

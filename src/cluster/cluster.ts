@@ -6,10 +6,10 @@ import type { Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import { asList } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
-import { type Allocation, type Grant, Holding } from './allocation.ts';
+import { type Allocation, type Grant, CoreAllocation } from './allocation.ts';
 import type { Cluster, ClusterUsage, Explanation, MatchOptions, Wanted } from './api.ts';
 import { choicesInterfere } from './compile.ts';
-import { type Core, createCore, STRATEGIES, type Strategy } from './core.ts';
+import { type Core, createCore, STRATEGIES, type Strategy, VACATED_FIRST } from './core.ts';
 import { whyNoMatch } from './explain.ts';
 import { type Charge, Meters, NO_CHARGES } from './meters.ts';
 import { type CompiledRequest, type Request, Requests } from './requests.ts';
@@ -17,25 +17,39 @@ import type { Topology } from './topology.ts';
 
 const consumesSchema = z.array(consumptionSchema);
 
-/** The one implementation of {@link Cluster}, with the further moves that the host's queue needs. */
+/** The one implementation of {@link Cluster}, with the further moves that the scheduler needs. */
 export class ClusterState implements Cluster {
   readonly topology: Topology;
   readonly core: Core = createCore();
   readonly requests: Requests;
   readonly meters: Meters;
-  /** Called when capacity may have come free. */
+  /** The cluster that this one was derived from, or else itself. Hosts book meters there. */
+  readonly root: ClusterState;
+  /** Called when a caller of the public methods may have freed capacity. */
   readonly listeners = new Set<() => void>();
-  drainChanges = 0;
-  /** The vertices that `drain` was called on. */
+  /** Grows with each change that is made through the public methods. It keys every cache. */
+  version = 0;
   readonly #drains = new Set<number>();
+  #drainsCopy?: ReadonlySet<number>;
   #empty?: ClusterState;
 
-  constructor(topology: Topology, meters: readonly Meter[] = []) {
+  constructor(topology: Topology, meters: readonly Meter[] = [], root?: ClusterState) {
     this.topology = topology;
     this.requests = new Requests(topology, this.core);
     this.meters = new Meters(meters, this.core);
+    this.root = root ?? this;
 
     topology.loadInto(this.core);
+  }
+
+  /** Another tree that shares this cluster's meters and its scheduler. It may declare more meters. */
+  derive(topology: Topology, meters: readonly Meter[] = []): ClusterState {
+    return new ClusterState(topology, [...this.meters.declared.values(), ...meters], this.root);
+  }
+
+  /** The vertices that `drain` was called on. A later drain leaves the set that you have as it is. */
+  get drains(): ReadonlySet<number> {
+    return (this.#drainsCopy ??= new Set(this.#drains));
   }
 
   /** The same cluster with nothing taken or drained. Release at once whatever you take from it. */
@@ -52,14 +66,15 @@ export class ClusterState implements Cluster {
     return this.requests.compile(shape);
   }
 
-  allocate(wanted: Wanted, options?: MatchOptions): Holding | undefined {
+  allocate(wanted: Wanted, options?: MatchOptions): CoreAllocation | undefined {
+    this.version++;
     const charges = this.#chargesOf(options);
     if (!Array.isArray(wanted)) {
       return this.take(this.compile(wanted as Shape | Request), charges, options?.strategy);
     }
     for (const request of this.#alternatives(wanted)) {
-      const holding = this.take(request, charges, options?.strategy);
-      if (holding) return holding;
+      const allocation = this.take(request, charges, options?.strategy);
+      if (allocation) return allocation;
     }
     return undefined;
   }
@@ -78,7 +93,7 @@ export class ClusterState implements Cluster {
     request: CompiledRequest | undefined,
     charges: readonly Charge[] = NO_CHARGES,
     strategy: Strategy = 'first',
-  ): Holding | undefined {
+  ): CoreAllocation | undefined {
     const order = STRATEGIES.indexOf(strategy);
     if (order < 0)
       throw invalid(`unknown strategy "${strategy}". ${suggest(strategy, STRATEGIES)}`);
@@ -87,26 +102,37 @@ export class ClusterState implements Cluster {
     return this.#commit(charges);
   }
 
+  /** Takes a request with as much as it can from these allocations, which the caller has lifted. */
+  takeVacated(
+    request: CompiledRequest,
+    lifted: readonly CoreAllocation[],
+  ): CoreAllocation | undefined {
+    for (const { chain } of lifted) this.core.markVacated(chain!, true);
+    const isMatched = this.#match(request, VACATED_FIRST);
+    for (const { chain } of lifted) this.core.markVacated(chain!, false);
+    return isMatched ? this.#commit(NO_CHARGES) : undefined;
+  }
+
   /** A strategy must not turn away what first fit would place, or a task could wait on an idle cluster. */
   #match(request: CompiledRequest, order: number): boolean {
     if (!request.root) return false;
     const handle = this.requests.handleOf(request);
     if (this.core.matchRequest(handle, order)) return true;
-    return order > 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0) === 1;
+    return order !== 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0) === 1;
   }
 
-  /** ClusterState exactly these, free or not. What is overdrawn goes to no one else as it comes free. */
-  reserve(grants: readonly Grant[], charges: readonly Charge[] = NO_CHARGES): Holding {
+  /** Books exactly these, free or not. What is overdrawn goes to no one else as it comes free. */
+  reserve(grants: readonly Grant[], charges: readonly Charge[] = NO_CHARGES): CoreAllocation {
     for (const [vertex, amount] of grants) this.core.take(...this.locate(vertex), 1, amount);
     return this.#commit(charges);
   }
 
-  #commit(charges: readonly Charge[]): Holding {
+  #commit(charges: readonly Charge[]): CoreAllocation {
     for (const charge of charges) this.meters.take(charge);
-    return new Holding(this, this.core.commit(), charges);
+    return new CoreAllocation(this, this.core.commit(), charges);
   }
 
-  claim(paths: readonly string[]): Holding | undefined {
+  claim(paths: readonly string[]): CoreAllocation | undefined {
     const { topology } = this;
     const grants: Grant[] = [];
     let end = 0;
@@ -116,52 +142,54 @@ export class ClusterState implements Cluster {
       grants.push([vertex, topology.sizeOf(vertex)]);
       end = topology.endOf(vertex);
     }
+    this.version++;
     return this.reserve(grants);
   }
 
   release(allocation: Allocation): boolean {
-    const released = allocation instanceof Holding && this.giveBack(allocation);
+    const released = allocation instanceof CoreAllocation && this.giveBack(allocation);
     if (released) this.announce();
     return released;
   }
 
   /** Releases without telling the listeners. */
-  giveBack(holding: Holding): boolean {
-    const { chain } = holding;
-    if (holding.books !== this || chain === undefined) return false;
-    holding.detach();
+  giveBack(allocation: CoreAllocation): boolean {
+    const { chain } = allocation;
+    if (allocation.cluster !== this || chain === undefined) return false;
+    allocation.detach();
     this.core.release(chain);
-    for (const charge of holding.charges) this.meters.forget(charge);
+    for (const charge of allocation.charges) this.meters.forget(charge);
     return true;
   }
 
   announce(): void {
+    this.version++;
     if (this.listeners.size > 0) for (const listener of this.listeners) listener();
   }
 
   /** Counts an allocation as free, or as taken again, to ask what would fit without it. */
-  lift({ chain }: Holding, lifted: boolean): void {
+  lift({ chain }: CoreAllocation, lifted: boolean): void {
     if (chain !== undefined) this.core.lift(chain, lifted);
   }
 
   fits(request?: CompiledRequest, charges?: readonly Charge[], strategy?: Strategy): boolean {
-    const holding = this.take(request, charges, strategy);
-    return holding !== undefined && this.giveBack(holding);
+    const allocation = this.take(request, charges, strategy);
+    return allocation !== undefined && this.giveBack(allocation);
   }
 
   explain(wanted: Wanted, options?: MatchOptions): Explanation {
     const charges = this.#chargesOf(options);
-    const fitsIn = (books: ClusterState): boolean =>
-      books
+    const fitsIn = (cluster: ClusterState): boolean =>
+      cluster
         .#alternatives(wanted)
-        .some((request) => books.fits(request, charges, options?.strategy));
+        .some((request) => cluster.fits(request, charges, options?.strategy));
     if (fitsIn(this)) return { verdict: 'fits', reasons: [] };
 
-    const books = fitsIn(this.empty) ? this : this.empty;
-    const reasons = books
+    const cluster = fitsIn(this.empty) ? this : this.empty;
+    const reasons = cluster
       .#alternatives(wanted)
-      .flatMap((request) => books.whyNot(request, charges));
-    return { verdict: books === this ? 'busy' : 'impossible', reasons: [...new Set(reasons)] };
+      .flatMap((request) => cluster.whyNot(request, charges));
+    return { verdict: cluster === this ? 'busy' : 'impossible', reasons: [...new Set(reasons)] };
   }
 
   whyNot(request: CompiledRequest | undefined, charges: readonly Charge[] = NO_CHARGES): string[] {
@@ -177,7 +205,7 @@ export class ClusterState implements Cluster {
     const { empty } = this;
     const setDrained = (drained: boolean): void =>
       this.#drains.forEach((vertex) => empty.core.drain(...this.locate(vertex), drained));
-    const places: Holding[] = [];
+    const places: CoreAllocation[] = [];
     setDrained(true);
     while (places.length < most) {
       const place = empty.take(empty.compile(request));
@@ -200,7 +228,7 @@ export class ClusterState implements Cluster {
   #setDrained(vertex: number, drained: boolean): void {
     this.core.drain(...this.locate(vertex), drained);
     this.#drains[drained ? 'add' : 'delete'](vertex);
-    this.drainChanges++;
+    this.#drainsCopy = undefined;
     this.announce();
   }
 

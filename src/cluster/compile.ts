@@ -1,7 +1,7 @@
 // Turns a shape into steps for one cluster: resolves types and units, and settles slots and order.
 import { type Run, runsOf } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
-import { bytesIn, childrenOf, type Shape } from '../model/shape.ts';
+import { bytesIn, childrenOf, isExclusive, type Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import type { Term } from '../model/terms.ts';
 import { bytesPer, MB } from '../model/units.ts';
@@ -70,7 +70,8 @@ function stepOf(shape: Shape, context: Context): Step {
     type,
     runs: runsOf(shape.replicas ?? shape.count),
     unit: 1,
-    exclusive: children.length === 0 || (shape.exclusive ?? context.inSlot),
+    // A shared vertex with no contents would book nothing at all.
+    exclusive: children.length === 0 || isExclusive(shape, context.inSlot),
     ranked: inNode && !context.inNode,
     terms,
     children: stepsOf(children, { ...context, inNode, carried: onNode ? [] : context.carried }),
@@ -79,7 +80,7 @@ function stepOf(shape: Shape, context: Context): Step {
 
 /** A copy never straddles nodes, so contents that lie in nodes are put into one. */
 function slotStep(slot: Shape, outer: Context): Step {
-  const context = { ...outer, inSlot: slot.exclusive ?? true };
+  const context = { ...outer, inSlot: isExclusive(slot, outer.inSlot) };
   const liesInNode = (shape: Shape): boolean =>
     shape.type === 'slot'
       ? childrenOf(shape).every(liesInNode)

@@ -33,13 +33,17 @@ export type Core = {
   commit(): number;
   release(chain: number): void;
   lift(chain: number, lifted: boolean): void;
+  markVacated(chain: number, vacated: boolean): void;
   grantTable(grant: number): number;
   grantRow(grant: number): number;
   grantCount(grant: number): number;
   grantAmount(grant: number): number;
   nextGrant(grant: number): number;
 
+  shareOf(fraction: number): number;
+  fractionOf(share: number): number;
   meterUse(meter: number): number;
+  hasRoom(meter: number, share: number): number;
   isHeld(table: number, row: number): number;
   isDrained(table: number, row: number): number;
   isUntouched(table: number, row: number, size: number): number;
@@ -57,6 +61,9 @@ export const STRATEGIES = ['first', 'pack', 'spread'] as const;
 
 /** How to choose among nodes that fit: the first, the fullest or the emptiest. */
 export type Strategy = (typeof STRATEGIES)[number];
+
+/** The core's `Strategy.Vacated`, which only reservations use. */
+export const VACATED_FIRST = -1;
 
 /** The table of a grant on a meter. */
 export const METER_TABLE = -1;

@@ -19,20 +19,20 @@ interface Miss {
 const SINGULAR = { lack: 'lacks', have: 'has', are: 'is', fit: 'fits' } as const;
 const ROOT = 0;
 
-export function whyNoMatch(request: CompiledRequest, books: ClusterState): string[] {
-  return request.root ? new Inquiry(books, request.root).reasons() : [request.problem!];
+export function whyNoMatch(request: CompiledRequest, cluster: ClusterState): string[] {
+  return request.root ? new Explainer(cluster, request.root).reasons() : [request.problem!];
 }
 
-class Inquiry {
-  readonly #books: ClusterState;
+class Explainer {
+  readonly #cluster: ClusterState;
   readonly #root: Step;
   readonly #handles = new Map<Step, number>();
   readonly #tests = new Map<Term, (vertex: number) => boolean>();
 
-  constructor(books: ClusterState, root: Step) {
-    this.#books = books;
+  constructor(cluster: ClusterState, root: Step) {
+    this.#cluster = cluster;
     this.#root = root;
-    books.requests.load(root, this.#handles);
+    cluster.requests.load(root, this.#handles);
   }
 
   reasons(): string[] {
@@ -74,15 +74,15 @@ class Inquiry {
   }
 
   #missAt(step: Step, vertex: number): Miss | undefined {
-    const books = this.#books;
-    const [table, row] = books.locate(vertex);
+    const cluster = this.#cluster;
+    const [table, row] = cluster.locate(vertex);
     const unmet = step.terms.find((term) => !this.#meets(term, vertex));
     if (unmet) return { verb: 'lack', rest: describeTerm(unmet) };
-    if (books.isDrained(vertex)) return { verb: 'are', rest: 'drained' };
-    if (step.exclusive ? books.isTaken(vertex) : books.core.isHeld(table, row)) {
+    if (cluster.isDrained(vertex)) return { verb: 'are', rest: 'drained' };
+    if (step.exclusive ? cluster.isTaken(vertex) : cluster.core.isHeld(table, row)) {
       return { verb: 'are', rest: 'in use' };
     }
-    if (books.core.holds(this.#handles.get(step)!, row)) return undefined;
+    if (cluster.core.holds(this.#handles.get(step)!, row)) return undefined;
     const together: Miss = { verb: 'have', rest: 'room for each part, but not for all together' };
     return this.#firstShortfall(step.children, vertex) ?? together;
   }
@@ -101,7 +101,7 @@ class Inquiry {
 
     const { kind, type, unit, terms, shape } = step;
     if (kind !== 'copies') {
-      const beneath = this.#books.topology.within(vertex, type).filter((at) => at !== vertex);
+      const beneath = this.#cluster.topology.within(vertex, type).filter((at) => at !== vertex);
       const unmet = terms.find((term) => !beneath.some((at) => this.#meets(term, at)));
       if (unmet) return { verb: 'lack', rest: describeTerm(unmet) };
       if (beneath.length === 0) return { verb: 'have', rest: `no ${type.name}` };
@@ -122,14 +122,14 @@ class Inquiry {
 
   /** For a term that nothing meets: the field that may have been meant, or the values there are. */
   #hints({ type, terms }: Step): string[] {
-    const { values } = this.#books.topology;
+    const { values } = this.#cluster.topology;
     return terms.flatMap((term) => {
       const { field } = term;
       if (field === undefined || field === 'hostname' || field === 'rank') return [];
       if (type.vertices.some((vertex) => this.#meets(term, vertex))) return [];
       const known = values.get(field);
       if (!known) return [`Nothing has the attribute "${field}". ${suggest(field, values.keys())}`];
-      if (type.vertices.every((at) => this.#books.topology.attribute(at, field) === undefined)) {
+      if (type.vertices.every((at) => this.#cluster.topology.attribute(at, field) === undefined)) {
         return [`No ${type.name} has ${field}. Move the term to the level that has it`];
       }
       return [`This cluster has ${field} = ${[...known].slice(0, 8).join(', ')}`];
@@ -137,11 +137,11 @@ class Inquiry {
   }
 
   #reach(step: Step, vertex: number): number {
-    return this.#books.core.reach(this.#handles.get(step)!, ...this.#books.locate(vertex));
+    return this.#cluster.core.reach(this.#handles.get(step)!, ...this.#cluster.locate(vertex));
   }
 
   #meets(term: Term, vertex: number): boolean {
-    if (!this.#tests.has(term)) this.#tests.set(term, testOf([term], this.#books.topology));
+    if (!this.#tests.has(term)) this.#tests.set(term, testOf([term], this.#cluster.topology));
     return this.#tests.get(term)!(vertex);
   }
 }

@@ -2,14 +2,12 @@ import { invalid } from '../model/errors.ts';
 import { type Consumption, describeMeter, type Meter, meterKey } from '../model/meters.ts';
 import type { Core } from './core.ts';
 
-/** The core counts a meter in whole shares of this, so that sums and releases are exact. */
-const FULL = 2 ** 48;
-
 /** What one request takes of one meter. */
 export interface Charge {
   readonly key: string;
   readonly type: string;
   readonly id: string;
+  /** In the core's whole shares, so that sums and releases are exact. */
   readonly share: number;
 }
 
@@ -23,6 +21,8 @@ export interface MeterUsage {
 }
 
 export const NO_CHARGES: readonly Charge[] = [];
+
+const NOT_IN_USE = -1;
 
 /** Gives each meter that is in use an index in the core, and takes it back afterwards. */
 export class Meters {
@@ -46,8 +46,7 @@ export class Meters {
       const key = meterKey(use);
       const fraction =
         use.level === undefined ? use.amount! / this.#capacityOf(use) : use.level / 100;
-      // Rounding down, past any error in the fraction, lets N shares of 1/N fit and no more.
-      const share = Math.max(1, Math.floor(fraction * FULL - 0.5)) + (charges.get(key)?.share ?? 0);
+      const share = this.#core.shareOf(fraction) + (charges.get(key)?.share ?? 0);
       charges.set(key, { key, type: use.type, id: use.id, share });
     }
     return [...charges.values()];
@@ -62,13 +61,17 @@ export class Meters {
     );
   }
 
-  hasRoomFor({ key, share }: Charge): boolean {
-    return this.#shareInUse(key) + share <= FULL;
+  /** With `kept`, so much more of the meter counts as taken. */
+  hasRoomFor({ key, share }: Charge, kept = 0): boolean {
+    return this.#core.hasRoom(this.#indexOf(key), share + kept) === 1;
   }
 
-  #shareInUse(key: string): number {
-    const meter = this.#inUse.get(key);
-    return meter ? this.#core.meterUse(meter.index) : 0;
+  #indexOf(key: string): number {
+    return this.#inUse.get(key)?.index ?? NOT_IN_USE;
+  }
+
+  #fractionInUse(key: string): number {
+    return this.#core.fractionOf(this.#core.meterUse(this.#indexOf(key)));
   }
 
   /** Adds a charge to the core's open chain. Follow it with `forget` once the chain is released. */
@@ -95,28 +98,29 @@ export class Meters {
     const meters = new Map<string, { type: string; id: string }>(this.declared);
     for (const [key, { charge }] of this.#inUse) meters.set(key, charge);
     return [...meters].map(([key, { type, id }]) => {
-      const share = this.#shareInUse(key);
-      const [used, free] = [this.#inUnits(key, share), this.#inUnits(key, FULL - share)];
-      return { type, id, capacity: this.#inUnits(key, FULL), used, free };
+      const fraction = this.#fractionInUse(key);
+      const [used, free] = [this.#inUnits(key, fraction), this.#inUnits(key, 1 - fraction)];
+      return { type, id, capacity: this.#inUnits(key, 1), used, free };
     });
   }
 
   whyNoRoom(charge: Charge): string {
-    const { key, share } = charge;
+    const { key } = charge;
+    const needed = this.#core.fractionOf(charge.share);
     const percent = this.declared.has(key) ? '' : '%';
     const show = (part: number): string =>
       `${Number(this.#inUnits(key, part).toFixed(2))}${percent}`;
     const state =
-      share > FULL
-        ? `holds only ${show(FULL)}`
-        : `is full: ${show(this.#shareInUse(key))} of ${show(FULL)} is in use`;
-    return `The ${describeMeter(charge)} ${state}, and this needs ${show(share)}`;
+      needed > 1
+        ? `holds only ${show(1)}`
+        : `is full: ${show(this.#fractionInUse(key))} of ${show(1)} is in use`;
+    return `The ${describeMeter(charge)} ${state}, and this needs ${show(needed)}`;
   }
 
   /** Rounds to about ten digits of the capacity, which hides the rounding of shares. */
-  #inUnits(key: string, share: number): number {
+  #inUnits(key: string, fraction: number): number {
     const capacity = this.declared.get(key)?.capacity ?? 100;
     const digits = Math.max(0, 10 - Math.ceil(Math.log10(capacity)));
-    return Number(((share / FULL) * capacity).toFixed(digits));
+    return Number((fraction * capacity).toFixed(digits));
   }
 }

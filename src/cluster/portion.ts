@@ -1,11 +1,10 @@
-import type { Holding } from './allocation.ts';
+import type { CoreAllocation } from './allocation.ts';
 import { ClusterState } from './cluster.ts';
 import { type Label, ROOT_LABEL, scaleOf, Topology, treeOf } from './topology.ts';
 
 /** A cluster of just what an allocation holds, under the same paths and with the same attributes. */
-export function portionOf(holding: Holding): ClusterState {
-  const { books } = holding;
-  const { topology } = books;
+export function portionOf(allocation: CoreAllocation): ClusterState {
+  const { topology } = allocation.cluster;
   const labels: Label[] = [ROOT_LABEL];
   const parents = [0];
   const copies = new Map([[0, 0]]);
@@ -19,14 +18,14 @@ export function portionOf(holding: Holding): ClusterState {
     return labels.length - 1;
   };
 
-  for (const [vertex, amount] of holding.grants) {
+  for (const [vertex, amount] of allocation.grants) {
     if (topology.typeOf(vertex).isLeaf && topology.typeOf(vertex).isSized) {
       copy(vertex, { size: amount / scaleOf(topology.labelOf(vertex), topology.typeOf(vertex)) });
       continue;
     }
     for (let at = vertex, end = topology.endOf(vertex); at < end; at++) {
-      if (!books.isDrained(at)) copy(at);
+      if (allocation.has(at, vertex)) copy(at);
     }
   }
-  return new ClusterState(new Topology(treeOf(labels, parents)));
+  return allocation.cluster.derive(new Topology(treeOf(labels, parents)));
 }

@@ -27,9 +27,9 @@ export function readCluster(source: Source): ClusterState {
   if (isMap(value) && 'execution' in value) return new ClusterState(new Topology(readR(source)));
   if (isMap(value) && 'graph' in value) {
     const { tree, down } = readJgf(source);
-    const books = new ClusterState(new Topology(tree));
-    for (const path of down) books.drain(path);
-    return books;
+    const cluster = new ClusterState(new Topology(tree));
+    for (const path of down) cluster.drain(path);
+    return cluster;
   }
   const { tree, meters } = readDescription(source);
   return new ClusterState(new Topology(tree), meters);

@@ -1,6 +1,6 @@
 // Flux's resource set, R (RFC 20).
 import { z } from 'zod';
-import { type Allocation, Holding } from '../cluster/allocation.ts';
+import { type Allocation, CoreAllocation } from '../cluster/allocation.ts';
 import { type Label, ROOT_LABEL, type Tree, treeOf } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
 import { groupBy } from '../lib/group-by.ts';
@@ -66,8 +66,9 @@ export function readR({ value, complain }: Source): Tree {
 
 /** An allocation's nodes, cores, GPUs and properties, as the JSON text of Flux's R. */
 export function writeR(allocation: Allocation): string {
-  if (!(allocation instanceof Holding)) throw invalid('writeR takes an allocation from a cluster.');
-  const { topology } = allocation.books;
+  if (!(allocation instanceof CoreAllocation))
+    throw invalid('writeR takes an allocation from a cluster.');
+  const { topology } = allocation.cluster;
   const targets = allocation.nodeVertices
     .map((node) => ({ node, rank: Number(topology.attribute(node, 'rank')) }))
     .sort((a, b) => a.rank - b.rank);

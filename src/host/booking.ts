@@ -1,5 +1,5 @@
 // What an attempt must take before it can start.
-import { type Grant, grantsOf, type Holding, type Unit } from '../cluster/allocation.ts';
+import { type Grant, grantsOf, type CoreAllocation, type Unit } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Explanation } from '../cluster/api.ts';
 import type { Strategy } from '../cluster/core.ts';
@@ -36,8 +36,8 @@ export interface Reservation {
   readonly charges: readonly Charge[];
 }
 
-export function takeAll({ parts }: Booking, strategy: Strategy): Holding[] | undefined {
-  const holdings: Holding[] = [];
+export function takeAll({ parts }: Booking, strategy: Strategy): CoreAllocation[] | undefined {
+  const holdings: CoreAllocation[] = [];
   for (const { books, request, grants, charges } of parts) {
     const holding = grants
       ? books.reserve(grants, charges)
@@ -51,11 +51,11 @@ export function takeAll({ parts }: Booking, strategy: Strategy): Holding[] | und
   return holdings;
 }
 
-export function giveAllBack(holdings: readonly Holding[]): void {
-  for (const holding of holdings) holding.books.giveBack(holding);
+export function giveAllBack(holdings: readonly CoreAllocation[]): void {
+  for (const holding of holdings) holding.cluster.giveBack(holding);
 }
 
-export function reserveAll(reservations: readonly Reservation[]): Holding[] {
+export function reserveAll(reservations: readonly Reservation[]): CoreAllocation[] {
   return reservations.map(({ books, grants, charges }) => books.reserve(grants, charges));
 }
 

@@ -1,13 +1,7 @@
 // Fit: lowers what plugins chose until the empty fleet can hold it, but never below what the task declared.
 import type { ClusterState } from '../cluster/cluster.ts';
-import {
-  demanding,
-  LEAF_TYPES,
-  type LeafField,
-  resize,
-  SHARED_NODE,
-  totalOf,
-} from '../model/amounts.ts';
+import { demanding, resize, SHARED_NODE, totalOf } from '../model/amounts.ts';
+import { ALL_DIMENSIONS, DIMENSIONS, LEAF_FIELDS, type LeafField } from '../model/dimensions.ts';
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { describeMeter, type Meter } from '../model/meters.ts';
@@ -18,9 +12,10 @@ import { describeShape, type Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import { magnitude, type Term } from '../model/terms.ts';
 import { formatDuration, MB } from '../model/units.ts';
-import { floorOf, raise } from './dials.ts';
 
 export interface Fitted {
+  /** Attempts with the same key have the same fit. */
+  readonly key: string;
   readonly resources: Resources;
   readonly shape: Shape;
   readonly reasons: readonly Reason[];
@@ -39,19 +34,23 @@ export class Fitter {
     this.#meters = meters;
   }
 
-  /** Throws a `misfit` if not even the declared amounts fit. */
-  fit(attempt: Attempt): Fitted {
+  /** Throws a `misfit` if not even the declared amounts fit. `last` is the same attempt's last fit. */
+  fit(attempt: Attempt, last?: Fitted): Fitted {
     const { declared, resources, queue = '', task } = attempt;
     const shape = task.shape ? JSON.stringify(attempt.shape) : '';
-    const key = `${keyOf(declared)} ${keyOf(resources)} ${shape} ${queue}`;
+    const max = task.maxResources ? keyOf(task.maxResources) : '';
+    const key = `${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${queue}`;
+    if (key === last?.key) return last;
     return this.#remembered.get(key, () =>
-      frozen(new Fitting(this.#fleet, this.#meters, attempt).result()),
+      frozen({ key, ...new Fitting(this.#fleet, this.#meters, attempt).result() }),
     );
   }
 }
 
-function keyOf({ cpus = 0, memory = 0, disk = 0, time = 0, accelerator }: Resources): string {
-  return `${cpus},${memory / MB},${disk / MB},${time},${accelerator ? JSON.stringify(accelerator) : ''}`;
+function keyOf(resources: Resources): string {
+  let key = resources.accelerator ? JSON.stringify(resources.accelerator) : '';
+  for (const { amountIn, step } of ALL_DIMENSIONS) key += `,${(amountIn(resources) ?? 0) / step}`;
+  return key;
 }
 
 class Fitting {
@@ -69,13 +68,17 @@ class Fitting {
     this.#shape = attempt.task.shape ? attempt.shape : SHARED_NODE;
   }
 
-  result(): Fitted {
-    const chosen = this.#attempt.resources;
+  result(): Omit<Fitted, 'key'> {
+    const { resources: wanted, task } = this.#attempt;
+    const chosen = atMost(wanted, task.maxResources ?? {});
     const resources = this.#fits(chosen) ? chosen : this.#lowered(chosen);
     // A copy, since each shape that is handed out stands for one set of amounts.
     const shape = { ...this.#shapeFor(resources) };
 
-    const reasons = lowerings(chosen, resources, 'lowered to the most that fits the cluster');
+    const reasons = [
+      ...lowerings(wanted, chosen, "lowered to the task's maxResources"),
+      ...lowerings(chosen, resources, 'lowered to the most that fits the cluster'),
+    ];
     return { resources, shape, reasons };
   }
 
@@ -89,11 +92,11 @@ class Fitting {
   /** An undeclared amount is not booked if no place has any of it; a GPU, only if there are none. */
   #findUnbooked(least: Resources): void {
     const { declared } = this.#attempt;
-    if (!declared.accelerator && !this.#fleet.topology.types.has(LEAF_TYPES.accelerator)) {
+    if (!declared.accelerator && !this.#fleet.topology.types.has(DIMENSIONS.accelerator.leaf)) {
       this.#unbooked.add('accelerator');
     }
-    const doubtful = (['cpus', 'memory', 'disk'] as const).filter(
-      (field) => least[field] && !declared[field],
+    const doubtful = LEAF_FIELDS.filter(
+      (field) => field !== 'accelerator' && least[field] && !declared[field],
     );
     for (const field of doubtful) this.#unbooked.add(field);
     for (const field of doubtful) {
@@ -175,8 +178,49 @@ export function misfit({ task }: Attempt, wanted: string, reasons: readonly stri
   );
 }
 
-export function lowerings(from: Resources, to: Resources, reason: string): Reason[] {
+function lowerings(from: Resources, to: Resources, reason: string): Reason[] {
   return (Object.keys(from) as (keyof Resources)[])
     .filter((field) => JSON.stringify(to[field]) !== JSON.stringify(from[field]))
     .map((field) => ({ plugin: 'fit', field, from: from[field], to: to[field], reason }));
+}
+
+/** No amount above its maximum. One that is not asked for stays so. */
+function atMost(chosen: Resources, max: Resources): Resources {
+  return ALL_DIMENSIONS.reduce((resources, { amountIn, withAmount }) => {
+    const most = amountIn(max) ?? Infinity;
+    return (amountIn(resources) ?? 0) > most ? withAmount(resources, most) : resources;
+  }, chosen);
+}
+
+/** Each chosen amount at its least: what was declared, or else the smallest there is. */
+function floorOf(chosen: Resources, declared: Resources): Resources {
+  return ALL_DIMENSIONS.reduce((resources, { amountIn, withAmount, step }) => {
+    const amount = amountIn(chosen);
+    return amount ? withAmount(resources, Math.min(amount, amountIn(declared) ?? step)) : resources;
+  }, chosen);
+}
+
+/** From a floor that fits, raises each amount in turn as near to the chosen one as still fits. */
+function raise(
+  floor: Resources,
+  chosen: Resources,
+  fits: (resources: Resources) => boolean,
+): Resources {
+  return ALL_DIMENSIONS.reduceRight((resources, { amountIn, withAmount, step }) => {
+    const [least, most] = [amountIn(resources), amountIn(chosen)];
+    if (!least || !most) return resources;
+    const at = (steps: number): Resources =>
+      withAmount(resources, Math.max(least, Math.min(most, steps * step)));
+    if (fits(at(Infinity))) return at(Infinity);
+
+    // Past this, halving an interval would no longer be exact.
+    let failing = Math.min(Math.ceil(most / step), 2 ** 50);
+    let fitting = Math.floor(least / step);
+    while (failing - fitting > 1) {
+      const tried = Math.floor((fitting + failing) / 2);
+      if (fits(at(tried))) fitting = tried;
+      else failing = tried;
+    }
+    return at(fitting);
+  }, floor);
 }

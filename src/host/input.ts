@@ -42,6 +42,7 @@ const oneAttempt = z.object({
   consumes: z.array(consumptionSchema),
   priority: z.number(),
   preemptible: z.boolean(),
+  expectedTime: z.number().min(0).optional(),
   env: z.object({}),
 });
 const attemptSchema = compiled(oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() }));

@@ -1,4 +1,4 @@
-import type { Allocation, Holding } from '../cluster/allocation.ts';
+import type { Allocation, CoreAllocation } from '../cluster/allocation.ts';
 import { copiesOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
@@ -24,7 +24,7 @@ export interface Lease {
 
 export class HeldLease implements Lease {
   attempt: Attempt;
-  readonly holdings: readonly Holding[];
+  readonly holdings: readonly CoreAllocation[];
   readonly start: number;
   readonly release: () => void;
   stopped?: 'preempted' | 'cancelled';
@@ -35,7 +35,7 @@ export class HeldLease implements Lease {
 
   constructor(
     attempt: Attempt,
-    holdings: readonly Holding[],
+    holdings: readonly CoreAllocation[],
     start: number,
     release: (lease: HeldLease) => void,
   ) {
@@ -45,7 +45,7 @@ export class HeldLease implements Lease {
     this.release = () => release(this);
   }
 
-  get allocation(): Holding {
+  get allocation(): CoreAllocation {
     return this.holdings[0]!;
   }
 
@@ -67,12 +67,12 @@ export class HeldLease implements Lease {
   }
 
   get acceleratorIds(): string[] {
-    const { topology } = this.allocation.books;
+    const { topology } = this.allocation.cluster;
     return this.allocation.leaves('gpu').map(([gpu]) => String(topology.labelOf(gpu).id));
   }
 
   get deviceMemory(): number | undefined {
-    const { topology } = this.allocation.books;
+    const { topology } = this.allocation.cluster;
     const sizes = this.allocation
       .leaves('gpu')
       .flatMap(([gpu]) =>

@@ -8,8 +8,6 @@ import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
-import { atMost } from './dials.ts';
-import { lowerings } from './fit.ts';
 import type { Site } from './site.ts';
 import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 
@@ -103,6 +101,7 @@ function declaredAttempt({ id, taskId, task, submit, failures }: Identity, shape
     env: task.env ?? NOTHING,
   };
   if (task.queue !== undefined) attempt.queue = task.queue;
+  if (task.expectedTime !== undefined) attempt.expectedTime = task.expectedTime;
   return Object.freeze(attempt);
 }
 
@@ -113,7 +112,6 @@ function withOneCpu(declared: Resources): Resources {
 function fitted(sized: Attempt, { fitter, booker, depth }: Site): Prepared {
   try {
     const attempt = draftOf(sized);
-    if (sized.task.maxResources) capAtMax(attempt, sized.task.maxResources);
     const { resources, shape, reasons } = fitter.fit(attempt);
     attempt.resources = resources;
     attempt.shape = shape;
@@ -129,16 +127,6 @@ function fitted(sized: Attempt, { fitter, booker, depth }: Site): Prepared {
         : error,
     );
   }
-}
-
-function capAtMax(attempt: Draft, max: Resources): void {
-  const from = attempt.resources;
-  const to = atMost(from, max);
-  attempt.resources = frozen(to);
-  attempt.reasons = frozen([
-    ...attempt.reasons,
-    ...lowerings(from, to, "lowered to the task's maxResources"),
-  ]);
 }
 
 function refused(attempt: Attempt, error: unknown): Prepared {

@@ -1,27 +1,21 @@
 // Between a shape and the flat resources that policies see, which are per node or per replica.
 import { invalid } from './errors.ts';
 import { defined } from '../lib/plain.ts';
+import { DIMENSIONS, LEAF_FIELDS, type LeafField } from './dimensions.ts';
 import type { Accelerator, Resources } from './resources.ts';
-import { childrenOf, hasType, isBytes, leastBytesOf, type Shape, timesOf } from './shape.ts';
+import {
+  childrenOf,
+  hasType,
+  isBytes,
+  isExclusive,
+  leastBytesOf,
+  type Shape,
+  timesOf,
+} from './shape.ts';
 import type { Term } from './terms.ts';
 
 /** What a task with no shape starts from: a node that is shared although it has no leaves yet. */
 export const SHARED_NODE: Shape = Object.freeze({ type: 'node', exclusive: false });
-
-export const LEAF_TYPES = {
-  cpus: 'core',
-  memory: 'memory',
-  disk: 'disk',
-  accelerator: 'gpu',
-} as const;
-
-export type LeafField = keyof typeof LEAF_TYPES;
-
-export const LEAF_FIELDS = Object.keys(LEAF_TYPES) as LeafField[];
-
-function amountOf(resources: Resources, field: LeafField): number | undefined {
-  return field === 'accelerator' ? resources.accelerator?.count : resources[field];
-}
 
 /** A vertex that flat resources are about, and how many of it the shape asks for. */
 interface Anchor {
@@ -39,10 +33,10 @@ function anchorsOf(shape: Shape): Anchor[] {
     const times = outer * timesOf(vertex);
     const isCopy = type === 'slot' || (replicas !== undefined && children.length > 0);
     if (hasNode ? type === 'node' : isCopy) {
-      const exclusive = type !== 'slot' && (vertex.exclusive ?? (inSlot || children.length === 0));
+      const exclusive = type !== 'slot' && isExclusive(vertex, inSlot);
       return [{ vertex, times, exclusive }];
     }
-    const beneathSlot = type === 'slot' ? (vertex.exclusive ?? true) : inSlot;
+    const beneathSlot = type === 'slot' ? isExclusive(vertex, inSlot) : inSlot;
     return children.flatMap((child) => find(child, times, beneathSlot));
   };
   return find(shape, 1, false);
@@ -77,12 +71,11 @@ function leastBeneath(vertex: Shape, type: string): number {
 /** The flat resources of a shape. Where its nodes differ, the largest of each amount. */
 export function measure(shape: Shape): Resources {
   const [, anchors] = anchored(shape);
-  const [cpus, memory, disk, count] = LEAF_FIELDS.map(
-    (field) =>
-      Math.max(...anchors.map(({ vertex }) => leastBeneath(vertex, LEAF_TYPES[field]))) ||
-      undefined,
-  );
-  return defined({ cpus, memory, disk, accelerator: count === undefined ? undefined : { count } });
+  return LEAF_FIELDS.reduce((resources: Resources, field) => {
+    const { leaf, withAmount } = DIMENSIONS[field];
+    const amount = Math.max(...anchors.map(({ vertex }) => leastBeneath(vertex, leaf)));
+    return amount > 0 ? withAmount(resources, amount) : resources;
+  }, {});
 }
 
 /** All that a task declares, in its shape and its flat resources together. */
@@ -96,8 +89,8 @@ export function declaredBy(shape: Shape, resources: Resources = {}): Resources {
 /** All that a shape takes of one resource, or would if the resource were booked. */
 export function totalOf(shape: Shape, resources: Resources, field: LeafField): number {
   return (
-    leastBeneath({ with: shape }, LEAF_TYPES[field]) ||
-    (amountOf(resources, field) ?? 0) * copiesOf(shape)
+    leastBeneath({ with: shape }, DIMENSIONS[field].leaf) ||
+    (DIMENSIONS[field].amountIn(resources) ?? 0) * copiesOf(shape)
   );
 }
 
@@ -107,9 +100,9 @@ export function resize(shape: Shape, resources: Resources, requires: readonly Te
   return rewrite(shape, ({ vertex, exclusive }) => {
     let resized = vertex;
     for (const field of LEAF_FIELDS) {
-      const amount = amountOf(resources, field);
-      if (amount === undefined || amount === amountOf(measured, field)) continue;
-      resized = withAmount(resized, LEAF_TYPES[field], amount, !exclusive);
+      const amount = DIMENSIONS[field].amountIn(resources);
+      if (amount === undefined || amount === DIMENSIONS[field].amountIn(measured)) continue;
+      resized = withAmount(resized, DIMENSIONS[field].leaf, amount, !exclusive);
     }
     // With no leaves left it would be taken whole.
     if (!exclusive && resized.with && childrenOf(resized).length === 0)
@@ -134,10 +127,12 @@ export function demanding(
   if (!anchorsOf(shape).some(({ exclusive }) => exclusive)) return shape;
   return rewrite(shape, ({ vertex, exclusive }) => {
     const missing = LEAF_FIELDS.filter(
-      (field) => exclusive && types.has(LEAF_TYPES[field]) && !hasType(vertex, LEAF_TYPES[field]),
+      (field) =>
+        exclusive && types.has(DIMENSIONS[field].leaf) && !hasType(vertex, DIMENSIONS[field].leaf),
     );
     const filled = missing.reduce(
-      (so, field) => withAmount(so, LEAF_TYPES[field], amountOf(resources, field) ?? 0, true),
+      (so, field) =>
+        withAmount(so, DIMENSIONS[field].leaf, DIMENSIONS[field].amountIn(resources) ?? 0, true),
       vertex,
     );
     if (filled === vertex) return vertex;

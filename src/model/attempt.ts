@@ -7,7 +7,7 @@ import type { Task } from './task.ts';
 /** Who changed what. `plugin` is `fit` where the host lowered an amount to what the fleet holds. */
 export interface Reason {
   readonly plugin: string;
-  /** `cpus`, `memory`, `disk`, `time`, `accelerator`, `priority`, `preemptible`, `queue`, `consumes` or `env.NAME`. */
+  /** `cpus`, `memory`, `disk`, `time`, `accelerator`, `priority`, `preemptible`, `queue`, `expectedTime`, `consumes` or `env.NAME`. */
   readonly field: string;
   readonly from?: unknown;
   readonly to?: unknown;
@@ -33,6 +33,8 @@ export interface Attempt {
   readonly priority: number;
   readonly preemptible: boolean;
   readonly queue?: string;
+  /** A forecast of how long it runs, in milliseconds. Only backfill reads it. */
+  readonly expectedTime?: number;
   readonly env: Readonly<Record<string, string>>;
   /** The same attempt in the task's other shapes. */
   readonly alternatives?: readonly Attempt[];
@@ -50,6 +52,7 @@ export function draftOf(attempt: Attempt): Draft {
     resources, shape, consumes, priority, preemptible, env,
   };
   if (queue !== undefined) draft.queue = queue;
+  if (attempt.expectedTime !== undefined) draft.expectedTime = attempt.expectedTime;
   return draft;
 }
 

@@ -38,6 +38,15 @@ export function timesOf(shape: Shape): number {
   return leastOf(shape.replicas ?? shape.count);
 }
 
+/**
+ * Whether a vertex is taken whole. One with no contents is; any other does as it says, or else as the
+ * nearest slot above it. A slot is no vertex of the cluster, and passes its answer down to its contents.
+ */
+export function isExclusive(vertex: Shape, inExclusiveSlot: boolean): boolean {
+  if (vertex.type === 'slot') return vertex.exclusive ?? true;
+  return vertex.exclusive ?? (inExclusiveSlot || childrenOf(vertex).length === 0);
+}
+
 export function hasType(shape: Shape, type: string): boolean {
   return shape.type === type || childrenOf(shape).some((child) => hasType(child, type));
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { invalid } from './errors.ts';
 import { consumptionSchema } from './meters.ts';
 import { resourcesSchema } from './resources.ts';
-import { environment, listOf, numberOrText, reading, text, word } from './schema.ts';
+import { duration, environment, listOf, numberOrText, reading, text, word } from './schema.ts';
 import { type Shape, shapeSchema } from './shape.ts';
 import { parseSize } from './units.ts';
 
@@ -38,6 +38,8 @@ export const taskSchema = z.strictObject({
   resources: resourcesSchema.optional(),
   /** Fit lowers each amount to at most this, whoever chose it. */
   maxResources: resourcesSchema.optional(),
+  /** A forecast of how long it runs, for backfill only. */
+  expectedTime: duration.optional(),
   shape: shapes
     .transform((list): Shape | Shape[] => (list.length > 1 ? list : list[0]!))
     .optional(),

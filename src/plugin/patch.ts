@@ -4,7 +4,7 @@ import type { Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
-import { environment, word } from '../model/schema.ts';
+import { duration, environment, word } from '../model/schema.ts';
 import { heedRejection, rejectionSchema } from './rejection.ts';
 
 export const patchSchema = z.strictObject({
@@ -15,6 +15,8 @@ export const patchSchema = z.strictObject({
   priority: z.number().optional(),
   preemptible: z.boolean().optional(),
   queue: word.optional(),
+  /** A forecast of how long the attempt runs, for backfill only. */
+  expectedTime: duration.optional(),
   /** Merged by key. */
   env: environment.optional(),
   /** Recorded with each change. A map gives each field its own, as in `{ memory: 'why' }`. */
@@ -70,6 +72,8 @@ export function applyPatch(
   next.priority = change('priority', attempt.priority, patch.priority);
   next.preemptible = change('preemptible', attempt.preemptible, patch.preemptible);
   if (patch.queue) next.queue = change('queue', attempt.queue, patch.queue);
+  if (patch.expectedTime !== undefined)
+    next.expectedTime = change('expectedTime', attempt.expectedTime, patch.expectedTime);
   if (reasons.length === 0) return attempt;
   next.reasons = Object.freeze(
     attempt.reasons.length > 0 ? [...attempt.reasons, ...reasons] : reasons,

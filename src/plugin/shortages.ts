@@ -1,6 +1,6 @@
+import { DIMENSIONS } from '../model/dimensions.ts';
 import { type Cause, type Failure, realtimeOf } from '../model/outcome.ts';
 import type { Resources } from '../model/resources.ts';
-import { formatDuration, formatSize } from '../model/units.ts';
 
 /** Something that an attempt can run out of. */
 export interface Shortage {
@@ -17,38 +17,20 @@ export interface Shortage {
   readonly format: (amount: number) => string;
 }
 
-function plain(
-  name: 'memory' | 'disk' | 'time',
-  cause: Cause,
-  measured?: Shortage['ranOutAt'],
-): Shortage {
-  return {
-    name,
-    field: name,
-    cause,
-    amountIn: (resources) => resources[name],
-    ranOutAt: (failure) => failure.resources[name] ?? measured?.(failure),
-    withAmount: (resources, amount) => ({ ...resources, [name]: amount }),
-    format: name === 'time' ? formatDuration : formatSize,
-  };
+function shortage(name: Shortage['name'], cause: Cause, ranOutAt: Shortage['ranOutAt']): Shortage {
+  const { field, amountIn, withAmount, format } = DIMENSIONS[name];
+  return { name, field, cause, amountIn, ranOutAt, withAmount, format };
 }
 
 /** The causes that more of a resource would cure. */
 export const SHORTAGES: readonly Shortage[] = [
-  plain('memory', 'out-of-memory', ({ usage }) => usage?.peakRss),
-  plain('disk', 'out-of-disk'),
-  plain('time', 'timeout', realtimeOf),
-  {
-    name: 'acceleratorMemory',
-    field: 'accelerator',
-    cause: 'out-of-gpu-memory',
-    amountIn: ({ accelerator }) => accelerator?.memory,
-    // A GPU is given whole, so it is the device that was too small.
-    ranOutAt: ({ deviceMemory, resources }) => deviceMemory ?? resources.accelerator?.memory,
-    withAmount: (resources, memory) => ({
-      ...resources,
-      accelerator: { count: 1, ...resources.accelerator, memory },
-    }),
-    format: formatSize,
-  },
+  shortage('memory', 'out-of-memory', ({ resources, usage }) => resources.memory ?? usage?.peakRss),
+  shortage('disk', 'out-of-disk', ({ resources }) => resources.disk),
+  shortage('time', 'timeout', (failure) => failure.resources.time ?? realtimeOf(failure)),
+  // It is the device that was too small, whatever was asked of it.
+  shortage(
+    'acceleratorMemory',
+    'out-of-gpu-memory',
+    ({ deviceMemory, resources }) => deviceMemory ?? resources.accelerator?.memory,
+  ),
 ];

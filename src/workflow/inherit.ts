@@ -1,5 +1,5 @@
 import type { Group } from '../host/site.ts';
-import { LEAF_FIELDS } from '../model/amounts.ts';
+import { LEAF_FIELDS } from '../model/dimensions.ts';
 import type { Task } from '../model/task.ts';
 
 /** The capacity that a group passes on. */

@@ -7,7 +7,7 @@ import { createRandom } from '../support/random.js';
 const TASKS = Number(process.env.SIMULATED_TASKS ?? 4000);
 const NODES = 8;
 
-/** ClusterState of its own, kept from what executors are given, which fail as soon as anything is overbooked. */
+/** Accounts of its own, kept from what executors are given, which fail as soon as anything is overbooked. */
 function createAuditor(violations) {
   const used = new Map();
   const limitOf = (key) =>

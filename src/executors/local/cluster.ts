@@ -1,4 +1,4 @@
-import { ClusterState } from '../../cluster/cluster.ts';
+import type { ClusterState } from '../../cluster/cluster.ts';
 import type { Cluster } from '../../cluster/api.ts';
 import { toClusterState, type ClusterInput } from '../../formats/cluster.ts';
 import { inheritedDevices } from './devices.ts';
@@ -7,11 +7,9 @@ import { HAS_PROC } from './proc.ts';
 
 /** The cluster as described. If that has no tree, this machine is the tree, under the same meters. */
 export function localCluster(described: Cluster | ClusterInput = {}): ClusterState {
-  const books = toClusterState(described);
-  if (books.hasTree) return books;
-  return new ClusterState(toClusterState(discoverMachine()).topology, [
-    ...books.meters.declared.values(),
-  ]);
+  const cluster = toClusterState(described);
+  if (cluster.hasTree) return cluster;
+  return cluster.derive(toClusterState(discoverMachine()).topology);
 }
 
 /** Warnings of what this machine cannot do for a cluster. */

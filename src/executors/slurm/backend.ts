@@ -1,14 +1,13 @@
 // Runs each attempt as one Slurm job.
 import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { ClusterState } from '../../cluster/cluster.ts';
+import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 
 import type { Lease } from '../../host/lease.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { SlurmSettings } from '../../load/define-config.ts';
 import type { Attempt } from '../../model/attempt.ts';
-import type { Meter } from '../../model/meters.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { Backend, AttemptContext } from '../backend.ts';
 import { markedWith } from '../local/proc.ts';
@@ -44,15 +43,14 @@ export class SlurmBackend implements Backend {
   constructor(
     settings: SlurmSettings,
     site: SlurmSite | undefined,
-    meters: readonly Meter[],
+    described: ClusterState,
     warn: (message: string) => void,
   ) {
     this.#settings = settings;
     this.#site = site;
     this.#jobs = new Jobs(settings.pollInterval, warn);
     this.fleet = site?.fleet;
-    this.cluster = new ClusterState(toClusterState({}).topology, [
-      ...meters,
+    this.cluster = described.derive(toClusterState({}).topology, [
       { ...JOB_METER, capacity: settings.maxJobs },
     ]);
     const beforeSubmit = ({ queue = site?.partition ?? settings.partition }: Attempt): object => ({

@@ -25,12 +25,7 @@ export async function connectToSlurm(jobspec: Jobspec, connection: Connection): 
   refuseInexpressible(jobspec);
   if (cluster.hasTree)
     warn("on Slurm the nodes are the site's, so only the cluster's meters count.");
-  return new SlurmBackend(
-    settings,
-    await discoverSite(connection),
-    [...cluster.meters.declared.values()],
-    warn,
-  );
+  return new SlurmBackend(settings, await discoverSite(connection), cluster, warn);
 }
 
 function refuseInexpressible({ stages }: Jobspec): void {

@@ -1,8 +1,8 @@
 // A shape in Slurm's terms: so many nodes or tasks, all alike.
-import { LEAF_TYPES } from '../../model/amounts.ts';
 import { runsOf } from '../../model/count.ts';
+import { ALL_DIMENSIONS } from '../../model/dimensions.ts';
 import { type AllotError, invalid } from '../../model/errors.ts';
-import { childrenOf, type Shape, timesOf } from '../../model/shape.ts';
+import { childrenOf, isExclusive, type Shape, timesOf } from '../../model/shape.ts';
 import { asList, describeTerm, type Term } from '../../model/terms.ts';
 
 export interface JobLayout {
@@ -16,7 +16,8 @@ export interface JobLayout {
   readonly gpuType?: string;
 }
 
-const isLeaf = ({ type }: Shape): boolean => Object.values<unknown>(LEAF_TYPES).includes(type);
+const isLeaf = ({ type }: Shape): boolean =>
+  ALL_DIMENSIONS.some(({ leaf }) => leaf !== undefined && leaf === type);
 
 export function inexpressible(what: string): AllotError {
   return invalid(`Slurm cannot be asked for ${what}.`);
@@ -44,11 +45,9 @@ export function layoutOf(shape: Shape): JobLayout {
       `a range of the type ${ranged.type}. Only nodes can have one, such as "2-4"`,
     );
 
-  const inSlot = above.findLast(({ type }) => type === 'slot');
-  const exclusive = Boolean(
-    node &&
-    (node.exclusive ?? (childrenOf(node).length === 0 || (inSlot && inSlot.exclusive !== false))),
-  );
+  const slot = above.findLast(({ type }) => type === 'slot');
+  const exclusive =
+    node !== undefined && isExclusive(node, slot ? isExclusive(slot, false) : false);
   const times = (vertices: readonly Shape[]): number =>
     vertices.reduce((product, vertex) => product * timesOf(vertex), 1);
   const common = {

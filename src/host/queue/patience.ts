@@ -43,5 +43,5 @@ function reservedBy(waiter: Waiter, places: number): Reserved {
 }
 
 function drainChangesOf({ bookings }: Waiter): number {
-  return bookings[0]!.parts[0]!.books.drainChanges;
+  return bookings[0]!.parts[0]!.books.drains.size;
 }

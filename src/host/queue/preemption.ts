@@ -1,4 +1,4 @@
-import type { Holding } from '../../cluster/allocation.ts';
+import type { CoreAllocation } from '../../cluster/allocation.ts';
 import type { Strategy } from '../../cluster/core.ts';
 import { type Booking, giveAllBack, type Reservation, takeAll } from '../booking.ts';
 import type { HeldLease } from '../lease.ts';
@@ -18,13 +18,13 @@ export function planPreemption(
   candidates: readonly HeldLease[],
   strategy: Strategy,
 ): Preemption | undefined {
-  const place = (): Holding[] | undefined => {
+  const place = (): CoreAllocation[] | undefined => {
     const holdings = takeAll(booking, strategy);
     if (holdings) giveAllBack(holdings);
     return holdings;
   };
 
-  let placed: Holding[] | undefined;
+  let placed: CoreAllocation[] | undefined;
   const lifted: HeldLease[] = [];
   for (const lease of candidates.toSorted(cheapestFirst)) {
     lift(lease, true);
@@ -46,7 +46,7 @@ export function planPreemption(
   return (
     placed && {
       victims,
-      promised: placed.map(({ books, grants, charges }) => ({ books, grants, charges })),
+      promised: placed.map(({ cluster: books, grants, charges }) => ({ books, grants, charges })),
     }
   );
 }
@@ -61,5 +61,5 @@ function cheapestFirst(a: HeldLease, b: HeldLease): number {
 }
 
 function lift({ holdings }: HeldLease, lifted: boolean): void {
-  for (const holding of holdings) holding.books.lift(holding, lifted);
+  for (const holding of holdings) holding.cluster.lift(holding, lifted);
 }

@@ -1,4 +1,4 @@
-import type { Holding } from '../../cluster/allocation.ts';
+import type { CoreAllocation } from '../../cluster/allocation.ts';
 import type { Strategy } from '../../cluster/core.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { type Booking, giveAllBack, type Reservation, reserveAll, takeAll } from '../booking.ts';
@@ -18,14 +18,14 @@ const MOST_MISFITS = 512;
  */
 export class Queue {
   readonly #strategy: Strategy;
-  readonly #createLease: (attempt: Attempt, holdings: Holding[]) => HeldLease;
+  readonly #createLease: (attempt: Attempt, holdings: CoreAllocation[]) => HeldLease;
   readonly #lines = new Lines();
   readonly #preemptible = new Set<HeldLease>();
   readonly #preemptions = new Map<Waiter, Preemption>();
 
   constructor(
     strategy: Strategy,
-    createLease: (attempt: Attempt, holdings: Holding[]) => HeldLease,
+    createLease: (attempt: Attempt, holdings: CoreAllocation[]) => HeldLease,
   ) {
     this.#strategy = strategy;
     this.#createLease = createLease;
@@ -170,7 +170,7 @@ function needsNoTurn({ parts }: Booking): boolean {
 }
 
 interface Pass {
-  readonly held: Map<Waiter, Holding[]>;
+  readonly held: Map<Waiter, CoreAllocation[]>;
   /** The heads that have been offered their turn and stay, which are the first so many. */
   readonly blocked: Waiter[];
   readonly victims: HeldLease[];
