@@ -1,52 +1,121 @@
-import { createReadStream, existsSync, statSync } from 'node:fs';
-import { join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { describeSkipped, readTrace, type Trace } from '../formats/trace-reader/read.ts';
-import { checkLines } from '../formats/trace-reader/text.ts';
+// From the paths that a user gives to one history.
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { RecordedAttempt } from '../formats/trace-reader/columns.ts';
 import { mergeTraces } from '../formats/trace-reader/merge.ts';
-import { invalid } from '../model/errors.ts';
-import { LIMITS } from '../model/limits.ts';
-import { formatSize, MB } from '../model/units.ts';
+import { describeSkipped, readTrace, type Trace } from '../formats/trace-reader/read.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { unreadable } from './files.ts';
+import { DUMPED_TASKS, nameOf, STDIN, textOf } from './trace-files.ts';
 
-const MANY_LINES = 200_000;
+type Warn = (message: string) => void;
 
-/** Reads a trace file, or the trace of a run folder. It warns of rows that it could not read. */
-export async function loadTrace(path: string, warn: (message: string) => void): Promise<Trace> {
-  const inFolder = join(path, 'trace.tsv');
-  const file = existsSync(inFolder) ? inFolder : path;
+/** What Nextflow and nf-core call these files, with any date or number that they add. */
+const REPORT = /^(execution_)?report([-_.].*)?\.html(\.\d+)?(\.gz)?$/;
+const TRACE = /^(execution_|pipeline_)?trace([-_.].*)?\.(txt|tsv|csv)(\.\d+)?(\.gz)?$/;
+
+/** Reads a history of any kind: a file, a folder, or `-`. It warns of what it could not read. */
+export function loadTrace(path: string, warn: Warn): Promise<Trace> {
+  return loadTraces([path], warn);
+}
+
+/** Several histories as one. An attempt that several have is given once. */
+export async function loadTraces(paths: readonly string[], warn: Warn): Promise<Trace> {
+  const traces: Trace[] = [];
+  for (const path of new Set(paths)) {
+    const isFolder = path !== STDIN && existsSync(path) && statSync(path).isDirectory();
+    traces.push(await (isFolder ? loadFolder(path, warn) : loadFile(path, warn)));
+  }
+  const all = mergeTraces(traces);
+  if (!all.records.some(({ memory }) => memory))
+    for (const trace of traces) if (paths.includes(trace.file!)) pointToReport(trace, warn);
+  return all;
+}
+
+async function loadFile(path: string, warn: Warn): Promise<Trace> {
+  const file = nameOf(path);
   try {
-    // So many records are most of the heap, and V8 would let garbage grow to several times that.
-    if ((await countLines(file)) > MANY_LINES) setFlagsFromString('--heap-growing-percent=60');
-    const trace = await readTrace(createReadStream(file, 'utf8'), { file });
+    const trace = await readTrace(textOf(path), { file, warn: (text) => warn(`${file}: ${text}`) });
     for (const rows of trace.skipped) warn(`${file}: could not read ${describeSkipped(rows)}.`);
     return trace;
   } catch (error) {
-    throw error instanceof Error && 'syscall' in error ? unreadable(file, error) : error;
+    if (error instanceof AllotError) throw error;
+    if (error instanceof Error && 'syscall' in error) throw unreadable(file, error);
+    if (/\.t?gz$/i.test(path)) throw invalid(`cannot be unpacked: ${messageOf(error)}.`, { file });
+    throw error;
   }
 }
 
-/** Refuses a file that is past a limit, in far less time than reading it takes. A pipe gives 0. */
-async function countLines(file: string): Promise<number> {
-  const stats = statSync(file);
-  if (!stats.isFile()) return 0;
-  if (stats.size > LIMITS.traceBytes)
-    throw invalid(`this is over ${formatSize(LIMITS.traceBytes)}. Split it.`, { file });
-  const chunks: AsyncIterable<Buffer> = createReadStream(file, { highWaterMark: MB });
-  let lines = 0;
-  for await (const chunk of chunks) {
-    for (let at = chunk.indexOf(0x0a); at >= 0; at = chunk.indexOf(0x0a, at + 1)) lines++;
-    checkLines(lines, file);
-  }
-  return lines;
+/** A run folder, an unpacked dump of Seqera's, or a folder of Nextflow's reports and traces. */
+async function loadFolder(dir: string, warn: Warn): Promise<Trace> {
+  const only = ['trace.tsv', DUMPED_TASKS].map((name) => join(dir, name)).find(existsSync);
+  if (only) return loadFile(only, warn);
+  if (existsSync(join(dir, 'pipeline_info'))) return loadFolder(join(dir, 'pipeline_info'), warn);
+
+  const [refusals, warnings]: [AllotError[], Map<string, string[]>] = [[], new Map()];
+  const loadAll = async (pattern: RegExp): Promise<Trace[]> => {
+    const traces: Trace[] = [];
+    for (const path of filesIn(dir, pattern)) {
+      warnings.set(path, []);
+      try {
+        traces.push(await loadFile(path, (message) => warnings.get(path)!.push(message)));
+      } catch (error) {
+        if (!(error instanceof AllotError)) throw error;
+        refusals.push(error);
+      }
+    }
+    return traces;
+  };
+  // A report has the requests, in raw units. A run that was killed, or is very large, has only a trace.
+  const reports = await loadAll(REPORT);
+  const reported = new Set(
+    reports.flatMap(({ records }) => records.flatMap(({ id, name }) => [id, name])),
+  );
+  const isReported = ({ id, name }: RecordedAttempt): boolean =>
+    reported.has(id.startsWith('line ') ? name : id);
+  const traces = (await loadAll(TRACE)).filter(({ records }) => !records.every(isReported));
+
+  const used = [...reports, ...traces];
+  const problem =
+    'this is a folder with no trace.tsv, and no report or trace of Nextflow. Name a file.';
+  const last = used.length > 0 ? undefined : (refusals.pop() ?? invalid(problem, { file: dir }));
+  for (const { message } of refusals) warn(`passed over ${message}`);
+  if (last) throw last;
+  for (const { file } of used) warnings.get(file!)!.forEach((message) => warn(message));
+  const all = mergeTraces(used);
+  const names = used.map(({ file }) => basename(file!)).join(', ');
+  return { ...all, notes: [`Read from ${dir}: ${names}.`, ...all.notes] };
 }
 
-/** Several traces as one. A task that a resumed run repeats from its cache is given once. */
-export async function loadTraces(
-  paths: readonly string[],
-  warn: (message: string) => void,
-): Promise<Trace> {
-  const traces: Trace[] = [];
-  for (const path of paths) traces.push(await loadTrace(path, warn));
-  return mergeTraces(traces);
+function filesIn(dir: string, pattern: RegExp): string[] {
+  try {
+    const names = readdirSync(dir).filter((name) => pattern.test(name));
+    return names.sort().map((name) => join(dir, name));
+  } catch (error) {
+    throw unreadable(dir, error);
+  }
+}
+
+/** Nextflow's default columns have no requests, though the report of the same run does. */
+function pointToReport({ file, source }: Trace, warn: Warn): void {
+  if (source !== 'trace') return;
+  const dir = dirname(file!);
+  const own = join(
+    dir,
+    basename(file!)
+      .replace('trace', 'report')
+      .replace(/\.(txt|tsv|csv)/, '.html'),
+  );
+  const mayList = (): boolean => {
+    try {
+      return filesIn(dir, REPORT).length > 0;
+    } catch {
+      return false;
+    }
+  };
+  const better = own !== join(file!) && existsSync(own) ? own : mayList() && dir;
+  if (better)
+    warn(
+      `${file}: this has no requests. Nextflow's report beside it has any that were set, so give ${better} instead.`,
+    );
 }

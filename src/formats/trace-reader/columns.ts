@@ -20,7 +20,7 @@ export interface RecordedAttempt extends TraceRecord {
 /** What one row states. */
 export type TraceRow = { -readonly [Field in keyof RecordedAttempt]?: RecordedAttempt[Field] };
 
-interface Kind<Value> {
+export interface Kind<Value> {
   /** What a cell should be, for a complaint. */
   readonly wanted: string;
   /** Undefined if the text is no such thing. */

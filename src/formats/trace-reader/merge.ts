@@ -14,7 +14,9 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
 
   const tasks: RecordedAttempt[][] = [];
   const taskByAttempt = new Map<string, RecordedAttempt[]>();
-  for (const trace of traces) {
+  // A trace may be in human units and lack the requests, so its rows give way to others.
+  const isTable = ({ source }: Trace): number => Number(source === 'trace');
+  for (const trace of traces.toSorted((a, b) => isTable(a) - isTable(b))) {
     // Rows of one file that look alike are different attempts, so its keys are noted afterwards.
     const added: [key: string, task: RecordedAttempt[]][] = [];
     for (const attempts of trace.tasks) {
@@ -47,9 +49,13 @@ function bySubmit(a: RecordedAttempt, b: RecordedAttempt): number {
   return a.submit - b.submit;
 }
 
-/** It is only as exact as a trace in human units, so that one matches the report of its run. */
+/**
+ * The key is only as exact as a trace in human units, so that one matches the report of its run.
+ * Such a trace names no time zone, so beside a hash of Nextflow's, only the quarter hour's seconds count.
+ */
 function keyOf({ id, submit, peakRss = 0, name }: RecordedAttempt): string {
-  return `${id} ${Math.floor(submit / SECOND)} ${formatSize(peakRss)} ${name}`;
+  const second = Math.floor(submit / SECOND) % (/^[\da-f]{8}$/.test(id) ? 900 : Infinity);
+  return `${id} ${second} ${formatSize(peakRss)} ${name}`;
 }
 
 /** A failure can be on one page of Seqera's tasks, and its retry on the next. */

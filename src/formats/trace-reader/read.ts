@@ -3,13 +3,15 @@ import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import type { ReadOptions } from '../document.ts';
 import type { RecordedAttempt, TraceRow } from './columns.ts';
+import { nextflowReport } from './nextflow-report.ts';
 import { Fault, type Reader, type Sink } from './reader.ts';
 import { type DraftRecord, type RecordedTask, recordOf, submitOf, tasksOf } from './records.ts';
+import { sacct } from './sacct/read.ts';
 import { seqera } from './seqera.ts';
 import { table } from './table.ts';
 
 /** The first that recognizes a text reads it. */
-const READERS: readonly Reader[] = [seqera, table];
+const READERS: readonly Reader[] = [nextflowReport, seqera, sacct, table];
 
 /** How much of a text the readers judge by. */
 const START_LENGTH = 64 * 1024;
@@ -45,7 +47,7 @@ export interface Trace {
 /** Reads a history from its text, in chunks of any size. It throws if no row can be read. */
 export async function readTrace(
   chunks: AsyncIterable<string> | Iterable<string>,
-  { file }: ReadOptions = {},
+  { file, warn = () => {} }: ReadOptions & { readonly warn?: Sink['warn'] } = {},
 ): Promise<Trace> {
   const rest = checked(chunks, file);
   try {
@@ -55,8 +57,9 @@ export async function readTrace(
       if (done) break;
       start += value;
     }
+    start = start.replace(/^\uFEFF/, '');
     const reader = READERS.find((one) => one.recognizes(start.slice(0, START_LENGTH)))!;
-    const collector = new Collector(reader, file);
+    const collector = new Collector(reader, warn, file);
     await reader.read(joined(start, rest), collector);
     return collector.finish();
   } finally {
@@ -89,13 +92,15 @@ export function describeSkipped({ reason, rows, line, example, unit }: Skipped):
 
 class Collector implements Sink {
   readonly file?: string;
+  readonly warn: Sink['warn'];
   readonly #reader: Reader;
   readonly #records: DraftRecord[] = [];
   readonly #skipped = new Map<string, Skipped>();
   readonly #notes: string[] = [];
   #timed = false;
 
-  constructor(reader: Reader, file?: string) {
+  constructor(reader: Reader, warn: Sink['warn'], file?: string) {
+    this.warn = warn;
     this.#reader = reader;
     this.file = file;
   }

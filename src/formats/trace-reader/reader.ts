@@ -21,6 +21,8 @@ export interface Sink {
   add(row: TraceRow | Fault, position: number): void;
   /** Tells the user what was left out or assumed, in whole sentences. */
   note(text: string): void;
+  /** Tells the user why the figures may be wrong. The text follows the file's name. */
+  warn(text: string): void;
 }
 
 /** One kind of history. A new one is a file with one of these, and a row in `read.ts`. */

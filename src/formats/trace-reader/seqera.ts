@@ -45,8 +45,8 @@ export const seqera: Reader = {
     }
     const { total } = pages.find(isMap) ?? {};
     if (typeof total === 'number' && total > seen.size)
-      sink.note(
-        `The API gives a run's tasks in pages, and ${sink.file ?? 'this'} has ${seen.size} of ${counted(total, 'task')}. The figures cover only the pages that you give.`,
+      sink.warn(
+        `this has ${seen.size} of the run's ${counted(total, 'task')}, since the API gives them in pages. Be sure to give every page.`,
       );
   },
 };

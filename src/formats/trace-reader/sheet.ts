@@ -3,6 +3,7 @@ import { parsedJson } from '../../lib/plain.ts';
 import { isMap } from '../../model/schema.ts';
 import { SEPARATORS } from '../separated.ts';
 import { columnsOf, keyOf, type TraceRow } from './columns.ts';
+import { UnitDoubts } from './doubts.ts';
 import { Fault } from './reader.ts';
 import { rowOf, rowOfObject } from './rows.ts';
 
@@ -20,27 +21,42 @@ const WIDE = [['tag', 'name'], ['script'], ['env'], ['module']];
 const DECIMAL_COMMA = /(?<=\d),(?=\d%)/g;
 
 /** The sheet that begins at this line, if it is a header or a line of JSON. */
-export function sheetAt(line: string): Sheet | undefined {
-  if (line.startsWith('{')) return isMap(parsedJson(line)) ? JSON_LINES : undefined;
+export function sheetAt(line: string, doubts?: UnitDoubts): Sheet | undefined {
+  const unlessKnown = (headings: readonly string[]): UnitDoubts | undefined =>
+    UnitDoubts.isKnown(headings) ? undefined : doubts;
+  if (line.startsWith('{')) {
+    const first = parsedJson(line);
+    return isMap(first) ? jsonLines(unlessKnown(Object.keys(first))) : undefined;
+  }
   for (const separator of SEPARATORS) {
     const split = splitter(separator, line.includes(`${separator} `));
     const fields = columnsOf(split(line)).flatMap((column) => column?.field ?? []);
     if (fields.length > 1 && (fields.includes('name') || fields.includes('process')))
-      return separated(line, separator, split);
+      return separated(line, separator, split, unlessKnown(split(line)));
   }
   return undefined;
 }
 
-const JSON_LINES: Sheet = {
-  continues: () => false,
-  read(text) {
-    if (text.trim() === '') return undefined;
-    const object = parsedJson(text);
-    return isMap(object) ? rowOfObject(object) : new Fault('it is not a JSON object');
-  },
-};
+function jsonLines(doubts?: UnitDoubts): Sheet {
+  return {
+    continues: () => false,
+    read(text) {
+      if (text.trim() === '') return undefined;
+      const object = parsedJson(text);
+      if (!isMap(object)) return new Fault('it is not a JSON object');
+      const row = rowOfObject(object);
+      if (!(row instanceof Fault)) doubts?.see(Object.keys(object), Object.values(object), row);
+      return row;
+    },
+  };
+}
 
-function separated(header: string, separator: string, split: (text: string) => string[]): Sheet {
+function separated(
+  header: string,
+  separator: string,
+  split: (text: string) => string[],
+  doubts?: UnitDoubts,
+): Sheet {
   const headings = split(header).map((heading) => heading.trim());
   const keys = headings.map(keyOf);
   const columns = columnsOf(headings);
@@ -82,7 +98,11 @@ function separated(header: string, separator: string, split: (text: string) => s
       while (cells.length > headings.length && cells.at(-1)!.trim() === '') cells.pop();
 
       if (cells.length < width) return new Fault('it has fewer cells than the header');
-      if (cells.length <= headings.length) return rowOf(headings, columns, cells);
+      if (cells.length <= headings.length) {
+        const row = rowOf(headings, columns, cells);
+        if (!(row instanceof Fault)) doubts?.see(headings, cells, row);
+        return row;
+      }
       const rows = wide.map((at) => widened(cells, at));
       return (
         rows.find((row) => row && !(row instanceof Fault)) ??
@@ -96,7 +116,7 @@ function separated(header: string, separator: string, split: (text: string) => s
  * Splits at a separator, but not inside a cell that is wholly quoted. Spaces around a cell are part
  * of it, unless the header shows that the file is padded.
  */
-function splitter(separator: string, isPadded: boolean): (text: string) => string[] {
+export function splitter(separator: string, isPadded: boolean): (text: string) => string[] {
   const cell = new RegExp(
     `(?:${isPadded ? ' *' : ''}"([^"]*(?:""[^"]*)*)"|([^${separator}]*))[${separator}]`,
     'gy',

@@ -1,10 +1,9 @@
 // Reads a Nextflow trace, or one of allot's, as people really have them.
 import { invalid } from '../../model/errors.ts';
+import { UnitDoubts } from './doubts.ts';
 import { Fault, type Reader, type Sink } from './reader.ts';
 import { type Sheet, sheetAt } from './sheet.ts';
-import { checkRowLength, eachLine } from './text.ts';
-
-const MOST_LINES_ABOVE_HEADER = 100;
+import { checkRowLength, eachLine, MOST_LINES_ABOVE_HEADER } from './text.ts';
 
 export const table: Reader = {
   source: 'trace',
@@ -23,6 +22,7 @@ function digitsAtEnd(row: string): number | undefined {
 /** Gathers lines into rows, since a script in a cell spans several. */
 class Rows {
   readonly #sink: Sink;
+  readonly #doubts = new UnitDoubts();
   #sheet?: Sheet;
   #headerLine = 0;
   #isEmpty = true;
@@ -41,13 +41,13 @@ class Rows {
   take(line: string, number: number): void {
     if (!this.#sheet) {
       this.#isEmpty &&= line.trim() === '';
-      this.#sheet = sheetAt(line);
+      this.#sheet = sheetAt(line, this.#doubts);
       if (!this.#sheet && number > MOST_LINES_ABOVE_HEADER) throw this.#noHeader();
       if (!this.#sheet) return;
       this.#headerLine = number;
     } else if (this.#line > this.#headerLine && this.#sheet.continues(line)) {
       this.#text += `\n${line}`;
-      return checkRowLength(this.#text, this.#sink.file);
+      return checkRowLength(this.#text.length, this.#sink.file);
     }
     const row = this.#sheet.read(this.#text);
     if (row) this.#sink.add(row, this.#line);
@@ -66,6 +66,7 @@ class Rows {
     const isCut = rest !== '' && (last instanceof Fault || lacksUnit || lacksDigits);
     const row = isCut ? new Fault('it is cut short') : last;
     if (row) this.#sink.add(row, this.#line);
+    this.#doubts.settle(this.#sink);
   }
 
   #noHeader(): Error {

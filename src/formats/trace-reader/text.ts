@@ -3,6 +3,8 @@ import { invalid } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { formatSize } from '../../model/units.ts';
 
+export const MOST_LINES_ABOVE_HEADER = 100;
+
 /** Refuses a trace of more lines than the limit, which leaves one for the header. */
 export function checkLines(lines: number, file?: string): void {
   if (lines > LIMITS.traceRows + 1)
@@ -11,8 +13,8 @@ export function checkLines(lines: number, file?: string): void {
     });
 }
 
-export function checkRowLength(text: string, file?: string): void {
-  if (text.length > LIMITS.traceRowLength)
+export function checkRowLength(length: number, file?: string): void {
+  if (length > LIMITS.traceRowLength)
     throw invalid('a row is over 1 MB, so this is no trace.', { file });
 }
 
@@ -28,7 +30,7 @@ export async function eachLine(
   let count = 0;
   const give = (line: string): void => {
     checkLines(++count, file);
-    checkRowLength(line, file);
+    checkRowLength(line.length, file);
     // Files that were joined end to end each keep their byte order mark.
     take(line.startsWith('\uFEFF') ? line.slice(1) : line, count);
   };
@@ -38,7 +40,7 @@ export async function eachLine(
     const lines = (rest + chunk).split(/\r\n|\r(?!$)|\n/);
     rest = lines.pop()!;
     for (const line of lines) give(line);
-    checkRowLength(rest, file);
+    checkRowLength(rest.length, file);
   }
   if (rest !== '') give(rest.replace(/\r$/, ''));
   return rest;
