@@ -31,7 +31,7 @@ const WANTED: Record<string, readonly (keyof SacctRow)[]> = {
 /** Other things that `sacct` prints, and why each will not do. */
 const UNUSABLE: readonly (readonly [RegExp, string])[] = [
   [/^ *(\w+ +)*(JobID|JobName|MaxRSS)\b[\w ]*[\r\n]+-+ -/im, 'in columns, which cuts values short'],
-  [/^\s*\{[^]{0,2000}"(Slurm|slurm)"\s*:/, 'as JSON'],
+  [/^\s*\{\s*"(meta|jobs)"[^]*"(slurm|derived_exit_code)"\s*:/i, 'as JSON'],
   [/^\d[\d_+]*\|.*[\r\n]+\d[\d_+]*\.(batch|extern|\d+)\|/, 'without its header'],
 ];
 
@@ -42,7 +42,7 @@ export const sacct: Reader = {
   recognizes(start) {
     // The first header decides, since a script in a trace may speak of `sacct` too.
     for (const line of start.split(/[\r\n]+/, MOST_LINES_ABOVE_HEADER)) {
-      if (sheetAt(line)) return false;
+      if (!line.startsWith('{') && sheetAt(line)) return false;
       if (layoutAt(line)) return true;
     }
     return UNUSABLE.some(([pattern]) => pattern.test(start));
@@ -66,7 +66,7 @@ interface Layout {
 
 /** The layout that this line sets, if it is a header. A pasted command is none. */
 function layoutAt(line: string, separators: readonly string[] = SEPARATORS): Layout | undefined {
-  if (!/Job_?(ID|Name)|MaxRSS/i.test(line) || /\bsacct\b/.test(line)) return undefined;
+  if (!/Job_?(ID|Name)|MaxRSS/i.test(line) || /^\{|\bsacct\b/.test(line)) return undefined;
   for (const separator of separators) {
     const split = splitter(separator, line.includes(`${separator} `));
     const headings = split(line);
