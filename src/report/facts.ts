@@ -1,10 +1,10 @@
 import { type Accounts, accountsOf, type Measure } from '../analysis/replay/account.ts';
 import type { Replay } from '../analysis/replay/replay.ts';
-import { type Fate, fateOf } from './failures.ts';
 import type { Subject } from './subject.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { type Markup, markup, type Part } from './markup.ts';
+import { type Markup, markup, type Part, processLink, type TaskFilter } from './markup.ts';
+import { outcomesOf, type Tally, tallyOf, type TaskOutcome } from './outcomes.ts';
 import { type Scale, scaleOf } from './words.ts';
 
 /** What more than one section of the report draws on. */
@@ -13,7 +13,10 @@ export class Facts {
   readonly accounts: Accounts;
   readonly records: readonly TraceRecord[];
   readonly byProcess: ReadonlyMap<string, readonly TraceRecord[]>;
-  readonly fates: Record<Fate, number> = { failed: 0, aborted: 0, retried: 0, completed: 0 };
+  readonly outcomes: readonly TaskOutcome[];
+  readonly tally: Tally;
+  /** That of this machine, in which a trace's dates that name no zone were also read. */
+  readonly timeZone: string = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
   readonly start: number;
   readonly end: number;
   readonly #byLastPart: ReadonlyMap<string, readonly string[]>;
@@ -23,10 +26,12 @@ export class Facts {
     this.accounts = replay?.recorded ?? accountsOf(subject.tasks);
     this.records = subject.tasks.flat();
     this.byProcess = groupBy(this.records, ({ process }) => process);
-    for (const task of subject.tasks) this.fates[fateOf(task)]++;
+    this.outcomes = outcomesOf(subject);
+    this.tally = tallyOf(this.outcomes, subject);
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
     this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
-    this.#byLastPart = groupBy(this.byProcess.keys(), (process) => process.split(':').at(-1)!);
+    const processes = new Set(this.outcomes.map(({ process }) => process));
+    this.#byLastPart = groupBy(processes, (process) => process.split(':').at(-1)!);
   }
 
   scale(measure: Measure): Scale {
@@ -47,13 +52,19 @@ export class Facts {
   }
 
   /** A process's name, which leads to its tasks. */
-  link(process: string): Markup {
-    return markup`<a class="name" href="#tasks" data-process="${process}" title="${process}">${this.short(process)}</a>`;
+  link(process: string, filter?: TaskFilter): Markup {
+    return processLink(this.short(process), { process, ...filter });
   }
 }
 
-export function section(id: string, title: string, ...body: Part[]): Markup {
-  return markup`<section id="${id}"><h2>${title}</h2>${body}</section>`;
+export interface Section {
+  readonly id: string;
+  readonly title: string;
+  readonly body: Part;
+}
+
+export function section(id: string, title: string, ...body: Part[]): Section {
+  return { id, title, body };
 }
 
 /** Past so many rows, a list only says how many more there are. */

@@ -1,4 +1,5 @@
 // The one way in which the report makes HTML, here and in the browser: whatever is put in is escaped.
+import type { Stderr } from './stderr.ts';
 
 export class Markup {
   readonly text: string;
@@ -24,6 +25,48 @@ function textOf(part: Part): string {
 }
 
 export const GAUGE_TITLES = { memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' } as const;
+
+/** How a task can end, gravest first. Later attempts settle it: `retried` completed in the end. */
+export const FATES = {
+  failed: 'failed',
+  retried: 'retried',
+  aborted: 'aborted',
+  unstarted: 'never started',
+  unfinished: 'unfinished',
+  completed: 'completed',
+} as const;
+
+export type Fate = keyof typeof FATES;
+
+/** Chooses the tasks that meet every term. `fare` is an ending in words, of a task or of any attempt. */
+export interface TaskFilter {
+  readonly process?: string;
+  readonly fate?: Fate;
+  readonly fare?: string;
+}
+
+/** A link to the table, which then shows only these tasks. */
+export function tasksLink({ process, fate, fare }: TaskFilter, text: Part): Markup {
+  const name = process !== undefined && markup` class="name" title="${process}"`;
+  return markup`<a${name} href="#tasks" data-process="${process}" data-fate="${fate}" data-fare="${fare}">${text}</a>`;
+}
+
+/** A long name is never cut. It wraps, after a colon or an underscore if it can. */
+export function processLink(name: string, filter: TaskFilter): Markup {
+  return tasksLink(
+    filter,
+    name.split(/(?<=[:_])/).map((part) => markup`${part}<wbr>`),
+  );
+}
+
+/** It can take the focus, so that a keyboard can scroll it. */
+export function stderrBlock({ lines, error }: Stderr): Markup {
+  const parts = lines.map((line, i) => [
+    i > 0 && '\n',
+    i === error ? markup`<mark>${line}</mark>` : line,
+  ]);
+  return markup`<pre tabindex="0">${parts}</pre>`;
+}
 
 /** One piece of a bar, as wide as its share of the whole. */
 export function segment(kind: string, share: number): Markup {

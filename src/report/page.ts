@@ -3,12 +3,13 @@ import { createHash } from 'node:crypto';
 import type { Replay } from '../analysis/replay/replay.ts';
 import type { Subject } from './subject.ts';
 import { SCRIPT, STYLE } from './assets.generated.ts';
-import { Facts, section } from './facts.ts';
+import { Facts, type Section } from './facts.ts';
 import { failures } from './sections/failures.ts';
-import { GAUGE_TITLES, legend, Markup, markup, type Part } from './markup.ts';
+import { Markup, markup } from './markup.ts';
 import { opening } from './sections/opening.ts';
 import { accelerators, processes } from './sections/processes.ts';
-import { MOST_ATTEMPTS, packedRows } from './rows.ts';
+import { packedRows } from './rows.ts';
+import { tasks, timeline } from './sections/tasks.ts';
 import { policies, waste } from './sections/waste.ts';
 
 /** How every report begins. */
@@ -26,7 +27,8 @@ export function pageOf(subject: Subject, replay?: Replay): string {
     timeline(facts),
     accelerators(facts),
     tasks(facts),
-  ];
+  ].filter((one) => one !== undefined);
+  const zone = subject.timed && facts.timeZone;
   return markup`${new Markup(SIGNATURE)}
 <head>
 <meta charset="utf-8">
@@ -37,55 +39,23 @@ export function pageOf(subject: Subject, replay?: Replay): string {
 <style>${new Markup(STYLE)}</style>
 </head>
 <body>
-<main>${opening(facts)}${sections}</main>
-<footer class="note">Made by allot. Where a trace gives no cause for a failure, it is inferred from the exit code and the time limit.</footer>
-<script type="text/plain" id="rows">${new Markup(packedRows(facts))}</script>
+${navigation(sections)}
+<main>${opening(facts)}${sections.map(({ id, title, body }) => markup`<section id="${id}"><h2>${title}</h2>${body}</section>`)}</main>
+<footer class="note">Made by allot. Where a trace gives no cause for a failure, it is inferred from the exit code and the time limit.${zone && ` Times are in the zone of the machine that made this page, ${zone}. A date that a trace gives with no zone is shown as written.`}</footer>
+<script type="text/plain" data-zone="${zone}" id="rows">${new Markup(packedRows(facts))}</script>
 <script>${new Markup(SCRIPT)}</script>
 </body>
 </html>
 `.text;
 }
 
-function timeline({ subject, records }: Facts): Part {
-  if (records.length === 0) return undefined;
-  if (!subject.timed)
-    return section('timeline', 'Timeline', markup`<p class="note">This trace has no dates.</p>`);
-  return section(
-    'timeline',
-    'Timeline',
-    legend({
-      completed: 'Completed',
-      failed: 'Failed',
-      retried: 'Retry that completed',
-      aborted: 'Aborted',
-      waiting: 'Waiting',
-    }),
-    markup`<div class="card chart">
-      <div class="lanes"></div>
-      <div class="plot"><canvas role="img" aria-label="Each attempt over time, by process"></canvas><div class="brush" hidden></div></div>
-      <div class="tip" hidden></div>
-    </div>
-    <p class="note"><span id="gaps"></span>Drag to zoom in, and click an attempt to open its task. <button id="unzoom" hidden>Zoom out</button></p>`,
+/** The search comes first, so that it is a keyboard's first stop. */
+function navigation(sections: readonly Section[]): Markup {
+  const links = sections.map(
+    ({ id, title }) => id !== 'tasks' && markup`<a href="#${id}">${title}</a>`,
   );
-}
-
-function tasks({ records }: Facts): Part {
-  if (records.length === 0) return undefined;
-  const columns = { name: 'Task', ...GAUGE_TITLES };
-  return section(
-    'tasks',
-    'Tasks',
-    markup`<noscript><p class="warning">The timeline and this table need JavaScript.</p></noscript>
-    ${records.length > MOST_ATTEMPTS && markup`<p class="warning">The timeline and this table hold only ${MOST_ATTEMPTS.toLocaleString('en')} attempts, those of failed tasks first.</p>`}
-    <div class="controls">
-      <input type="search" placeholder="Search names, failures, nodes and reasons" aria-label="Search tasks">
-      <select aria-label="Outcome"><option value="">Any outcome</option>${['failed', 'retried', 'aborted', 'completed'].map((fate) => markup`<option>${fate}</option>`)}</select>
-      <button id="only" title="Show every process" hidden></button>
-    </div>
-    <div class="card grid" style="--gauges:3">
-      <div class="row head">${Object.entries(columns).map(([key, title]) => markup`<button data-sort="${key}">${title}</button>`)}</div>
-      <div id="list"></div>
-    </div>
-    <p class="note"><span id="count" role="status"></span> <button id="more" hidden>Show more</button></p>`,
-  );
+  const search =
+    sections.some(({ id }) => id === 'tasks') &&
+    markup`<a href="#tasks" class="search">Search tasks <kbd aria-hidden="true">/</kbd></a>`;
+  return markup`<nav>${search}${links}</nav>`;
 }

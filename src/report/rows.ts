@@ -1,14 +1,15 @@
 // Tasks as the browser gets them: worded already, so that its script needs none of the model.
 import { gzipSync } from 'node:zlib';
 import { runtimeOf } from '../analysis/replay/account.ts';
-import { type Fate, fateOf } from './failures.ts';
-import { type Gauge, GAUGES } from './usage.ts';
-import type { RecordedTask } from '../formats/trace-reader/records.ts';
 import { formatHostlist } from '../model/hostlist.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { changeOf, requestOf } from '../model/words.ts';
 import type { Facts } from './facts.ts';
-import { decisionOf, fareOf, FORMATS, saidBy } from './words.ts';
+import { FATES } from './markup.ts';
+import type { TaskOutcome } from './outcomes.ts';
+import { type Stderr, stderrOf } from './stderr.ts';
+import { type Gauge, GAUGES } from './usage.ts';
+import { decisionOf, fareOf, FORMATS } from './words.ts';
 
 export interface AttemptRow extends Pick<
   TraceRecord,
@@ -21,41 +22,38 @@ export interface AttemptRow extends Pick<
   /** Under the titles by which they are shown. */
   readonly details: Record<string, string | undefined>;
   readonly reasons: readonly (readonly [field: string, change: string, why: string])[];
-  readonly said?: string;
+  readonly stderr?: Stderr;
 }
 
-export interface TaskRow {
-  readonly name: string;
-  readonly process: string;
+export interface TaskRow extends Omit<TaskOutcome, 'attempts'> {
   readonly shortProcess: string;
-  readonly fate: Fate;
   readonly attempts: readonly AttemptRow[];
 }
 
 /** More would not open in a browser. The figures above the table still cover every attempt. */
 export const MOST_ATTEMPTS = 200_000;
 
-const GRAVEST_FIRST: readonly Fate[] = ['failed', 'retried', 'aborted', 'completed'];
+/** A task with no attempt takes the room of one. */
+export function roomFor({ attempts }: TaskOutcome): number {
+  return attempts.length || 1;
+}
 
 /** Gzipped JSON in base64, which is small enough to mail and holds nothing that HTML could read. */
 export function packedRows(facts: Facts): string {
-  const { tasks } = facts.subject;
-  const short = new Map([...facts.byProcess.keys()].map((name) => [name, facts.short(name)]));
   let room = MOST_ATTEMPTS;
-  const rows = GRAVEST_FIRST.flatMap((fate) => tasks.filter((task) => fateOf(task) === fate))
-    .filter((task) => (room -= task.length) >= 0)
-    .map((task) => taskRow(task, short.get(task[0]!.process)!));
+  const rows = Object.keys(FATES)
+    .flatMap((wanted) => facts.outcomes.filter(({ fate }) => fate === wanted))
+    .filter((task) => (room -= roomFor(task)) >= 0)
+    .map((task) => taskRow(task, facts.short(task.process)));
   return gzipSync(JSON.stringify(rows)).toString('base64');
 }
 
-function taskRow(task: RecordedTask, shortProcess: string): TaskRow {
-  const { name, process } = task[0]!;
+function taskRow(task: TaskOutcome, shortProcess: string): TaskRow {
   return {
-    name: name.replace(process, () => shortProcess),
-    process,
+    ...task,
+    name: task.name.replace(task.process, () => shortProcess),
     shortProcess,
-    fate: fateOf(task),
-    attempts: task.map(attemptRow),
+    attempts: task.attempts.map(attemptRow),
   };
 }
 
@@ -82,6 +80,7 @@ function attemptRow(record: TraceRecord): AttemptRow {
       Devices: record.acceleratorIds.join(', ') || undefined,
       Job: record.nativeId,
       Output: record.workdir,
+      Cause: [record.cause, record.signal].filter(Boolean).join(', ') || undefined,
       Then: decisionOf(record),
     },
     reasons: record.reasons.map((reason) => [
@@ -89,7 +88,7 @@ function attemptRow(record: TraceRecord): AttemptRow {
       changeOf(reason),
       [reason.plugin, reason.reason].filter(Boolean).join(': '),
     ]),
-    said: saidBy(record),
+    stderr: stderrOf(record),
   };
 }
 

@@ -1,17 +1,19 @@
 import { basename, resolve } from 'node:path';
 import type { Trace } from '../formats/trace-reader/read.ts';
 import { type RecordedTask, tasksOf } from '../formats/trace-reader/records.ts';
-import type { RunStatus } from '../plugin/events.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { hasJournal } from '../workflow/journal.ts';
 import { readRecordedRun, type RecordedRun } from '../workflow/recorded.ts';
+import { type Standing, standingOf } from '../workflow/status.ts';
 
 /** The run that a report is about. */
 export interface Subject extends Pick<Trace, 'skipped' | 'timed'>, Pick<RecordedRun, 'unstarted'> {
   readonly title: string;
   readonly tasks: readonly RecordedTask[];
-  /** Only a run folder says. */
-  readonly status?: RunStatus | 'unfinished';
+  /** Only a run folder has a status. */
+  readonly status?: Standing['status'];
+  /** Given for a run that has not ended, since its records leave out what runs and what waits. */
+  readonly progress?: Standing;
 }
 
 /** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
@@ -22,9 +24,13 @@ export async function subjectAt(path: string, loadTrace: () => Promise<Trace>): 
     return maskSecrets({ title, tasks, skipped, timed, unstarted: [] });
   }
   const { run, records, unstarted, end } = await readRecordedRun(path);
+  const progress = end ? undefined : await standingOf(path);
+  // The run ended between the two readings, so the first is out of date.
+  if (progress?.complete !== undefined) return subjectAt(path, loadTrace);
   return maskSecrets({
     title: run.name ?? title,
-    status: end?.status ?? 'unfinished',
+    status: end?.status ?? progress?.status,
+    progress,
     tasks: tasksOf(records),
     unstarted,
     skipped: [],

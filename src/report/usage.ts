@@ -25,14 +25,21 @@ export interface Usage {
   readonly requested?: Spread;
   /** Of each attempt's own request. */
   readonly share?: Spread;
+  /** What the attempt that used the most had requested. */
+  readonly requestOfLargest?: number;
 }
 
 export function usageOf(records: readonly TraceRecord[], gauge: Gauge): Usage {
   const { used, requested } = GAUGES[gauge];
   const completed = records.filter(({ status }) => status === 'COMPLETED');
+  const measured = completed.filter((record) => used(record) !== undefined);
+  const largest = measured.reduce((a, b) => (used(b)! > used(a!)! ? b : a), measured[0]);
+  // Both medians are of the same attempts, or use could seem to pass a request that it never did.
+  const compared = largest ? measured : completed;
   return {
-    used: spreadOf(completed.map(used)),
-    requested: spreadOf(completed.map((record) => requested(record) || undefined)),
+    used: spreadOf(measured.map(used)),
+    requested: spreadOf(compared.map((record) => requested(record) || undefined)),
+    requestOfLargest: largest && requested(largest),
     share: spreadOf(completed.map((record) => (used(record) ?? NaN) / (requested(record) ?? NaN))),
   };
 }
@@ -40,7 +47,8 @@ export function usageOf(records: readonly TraceRecord[], gauge: Gauge): Usage {
 function spreadOf(values: readonly (number | undefined)[]): Spread | undefined {
   const sorted = Float64Array.from(values.filter(Number.isFinite) as number[]).sort();
   if (sorted.length === 0) return undefined;
-  return { median: sorted[sorted.length >> 1]!, most: sorted.at(-1)! };
+  const [below, above] = [sorted[(sorted.length - 1) >> 1]!, sorted[sorted.length >> 1]!];
+  return { median: (below + above) / 2, most: sorted.at(-1)! };
 }
 
 /** For how many milliseconds each device was held, by a name such as `node3 gpu 0`. */

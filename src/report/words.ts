@@ -30,11 +30,6 @@ export function decisionOf({ errorAction, errorReason }: TraceRecord): string | 
   return errorAction && [errorAction.toLowerCase(), errorReason].filter(Boolean).join(': ');
 }
 
-/** A command's stderr often has colours, which mean nothing in a page. */
-export function saidBy({ message }: TraceRecord): string | undefined {
-  return message?.replace(/\p{Cc}\[[\d;]*[A-Za-z]/gu, '');
-}
-
 export const FORMATS: Record<Gauge, (amount: number) => string> = {
   memory: (bytes) => formatSize(bytes).replace(/\d{3,}\.\d/, (amount) => Number(amount).toFixed(0)),
   cpus: (cpus) => String(Number(cpus.toFixed(cpus < 1 ? 2 : 1))),
@@ -65,9 +60,3 @@ export function counted(count: number, noun: string): string {
 export function percent(share: number): string {
   return share > 0 && share < 0.005 ? '<1%' : `${Math.round(100 * share)}%`;
 }
-
-export function dateOf(time: number): string {
-  return DATES.format(time);
-}
-
-const DATES = new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle: 'short' });

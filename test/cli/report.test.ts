@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { layOut } from '../../src/report/browser/layout.ts';
+import { layOut, stack } from '../../src/report/browser/layout.ts';
 import { folderWith } from '../support/cli.ts';
 import { rowsIn } from './report-page.ts';
 
 const wordsIn = (page) =>
   /<main>.*<\/main>/s
     .exec(page)[0]
-    .replace(/<\/?(b|a|small|code)\b[^>]*>/g, '')
+    .replace(/<\/?(b|a|small|code|wbr)\b[^>]*>/g, '')
     .replace(/<[^>]*>|\s+/g, ' ')
     .replace(/ +/g, ' ');
 
@@ -83,14 +83,20 @@ test('it replaces an earlier report, and no other file', async () => {
 
 test('the timeline stacks what overlaps, links a retry to its failure, and cuts out a long idle spell', () => {
   const attempt = (status, start, complete) => ({ status, submit: start, start, complete });
-  const { bars, gaps, length } = layOut([
-    { process: 'a', attempts: [attempt('FAILED', 0, 10), attempt('COMPLETED', 1015, 1025)] },
-    { process: 'a', attempts: [attempt('COMPLETED', 5, 15)] },
+  const { lanes, gaps, length, dateAt } = layOut([
+    {
+      process: 'a',
+      fate: 'retried',
+      attempts: [attempt('FAILED', 0, 10), attempt('COMPLETED', 1015, 1025)],
+    },
+    { process: 'a', fate: 'completed', attempts: [attempt('COMPLETED', 5, 15)] },
   ]);
-  expect([gaps, length]).toEqual([[{ at: 15, length: 1000 }], 25]);
+  const bars = lanes.get('a');
+  expect([gaps, length, dateAt(20)]).toEqual([[{ at: 15, length: 1000 }], 25, 1020]);
   expect(bars).toMatchObject([
     { kind: 'failed', start: 0 },
-    { kind: 'completed', start: 5, top: bars[0].top + bars[0].height },
-    { kind: 'retried', start: 15, top: bars[0].top, earlier: bars[0] },
+    { kind: 'completed', start: 5 },
+    { kind: 'retried', start: 15, earlier: bars[0] },
   ]);
+  expect([...stack(bars).rows.values()]).toEqual([0, 1, 0]);
 });

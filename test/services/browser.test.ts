@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { build, createLogger, preview } from 'vite';
 import { expect, onTestFinished, test } from 'vitest';
 import { folderWith, ROOT } from '../support/cli.ts';
-import { launchChromium, watchedPage } from './chromium.ts';
+import { BROWSERS, watchedPage } from './browsers.ts';
 
 test('bundled by Vite with no settings, allot matches a shape and runs a retry in Chromium', async () => {
   const { dir: root } = folderWith();
@@ -18,12 +18,12 @@ test('bundled by Vite with no settings, allot matches a shape and runs a retry i
 
   const server = await preview({ root, customLogger, preview: { host: '127.0.0.1', port: 0 } });
   onTestFinished(() => server.close());
-  const browser = await launchChromium();
+  const browser = await BROWSERS.Chromium();
   onTestFinished(() => browser.close());
-  const { page, errors } = await watchedPage(browser);
+  const { page, errors, texts } = await watchedPage(browser);
   await page.goto(server.resolvedUrls.local[0]);
   await expect
-    .poll(async () => [errors, await page.locator('li').allTextContents()], { timeout: 30_000 })
+    .poll(async () => [errors, await texts('li')], { timeout: 30_000 })
     .toEqual([
       [],
       [

@@ -1,12 +1,11 @@
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { folderWith } from '../support/cli.ts';
-import { launchChromium, watchedPage } from './chromium.ts';
+import { screens } from './screens.ts';
 
-let browser;
-beforeAll(async () => (browser = await launchChromium()));
-afterAll(() => browser.close());
+const onEachScreen = screens();
+const PATIENTLY = { timeout: 30_000 };
 
 const [MINUTE, GB, START] = [60_000, 2 ** 30, Date.UTC(2026, 0, 5)];
 
@@ -35,27 +34,20 @@ function traceOf(tasks) {
   return lines.map((cells) => `${cells.join('\t')}\n`).join('');
 }
 
-/** Opens `out.html`. `expectQuiet` checks that it logged no error and asked for nothing else. */
-async function open(dir, options = {}) {
-  const { page, errors, requests } = await watchedPage(browser, options);
-  const url = pathToFileURL(join(dir, 'out.html')).href;
-  await page.goto(url);
-  await page.waitForSelector('#list details');
-  const texts = (selector) => page.locator(selector).allTextContents();
-  const numbers = async (selector) =>
-    (await texts(selector)).map((text) => Number.parseFloat(text.replaceAll(',', '')));
-  return {
-    page,
-    texts,
-    numbers,
-    expectQuiet: () => expect([errors, requests]).toEqual([[], [url]]),
-  };
+/** The report of a trace with these lines. */
+async function reportOf(...lines) {
+  const { dir, start } = folderWith({ 'trace.csv': lines.flat().join('\n') + '\n' });
+  const { ended } = start(['report', 'trace.csv', '-o', 'out.html'], { TZ: 'Europe/Berlin' });
+  expect(await ended).toMatchObject({ code: 0 });
+  return join(dir, 'out.html');
 }
+
+const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 
 /** Figures are shown whole from 100, and to three digits below that. */
 const about = (amount) => expect.closeTo(amount, amount >= 100 ? 0 : amount >= 10 ? 1 : 2);
 
-test("the page's figures are replay's, and it works offline", async () => {
+test("the page's figures are replay's", async () => {
   const { dir, allot } = folderWith({ 'trace.tsv': traceOf(200) });
   const replay = ['replay', 'trace.tsv', '--plugin', 'tower', '--price', 'cpu=0.04,gb=0.005'];
   const { recorded, baseline, policies } = (await allot(...replay, '--json')).json;
@@ -64,65 +56,172 @@ test("the page's figures are replay's, and it works offline", async () => {
   const tiles = [tasks, ...[memory, cpu, gpu].map(({ wasted }) => about(wasted))];
 
   await allot('report', 'trace.tsv', '--output', 'out.html');
-  const report = await open(dir);
-  expect(await report.numbers('.tile strong')).toEqual(tiles);
-  expect(await report.numbers('[data-figure=tasks] .note')).toEqual([failedAttempts]);
-  expect(await report.texts('[data-ranking=memory] a')).toEqual(
-    worst.map(({ process }) => process.replace('WF:', '')),
-  );
-  expect(await report.numbers('[data-ranking=memory] b')).toEqual(
-    worst.map((account) => about(account.memory.wasted)),
-  );
-  expect(await report.numbers('[data-ranking=gpu] b')).toEqual([about(gpu.reserved)]);
-  expect(await report.texts('#accelerators span.name')).toEqual(['n1 gpu 0', 'n1 gpu 1']);
-  // Attempts overlap on each device, and hold it for all but the edges of the run.
-  for (const share of await report.numbers('#accelerators .card:last-child b'))
-    expect(Math.abs(share - 85)).toBeLessThan(15);
-  report.expectQuiet();
+  await onEachScreen(join(dir, 'out.html'), async ({ texts, numbers }) => {
+    expect(await numbers('.tile strong')).toEqual(tiles);
+    expect(await numbers('[data-figure=tasks] .note')).toEqual([failedAttempts]);
+    expect(await texts('[data-ranking=memory] .name')).toEqual(
+      worst.map(({ process }) => process.replace('WF:', '')),
+    );
+    expect(await numbers('[data-ranking=memory] .amount b')).toEqual(
+      worst.map((account) => about(account.memory.wasted)),
+    );
+    expect(await numbers('[data-ranking=gpu] b')).toEqual([about(gpu.reserved)]);
+    expect(await texts('#accelerators span.name')).toEqual(['n1 gpu 0', 'n1 gpu 1']);
+    // Attempts overlap on each device, and hold it for all but the edges of the run.
+    for (const share of await numbers('#accelerators .card:last-child b'))
+      expect(Math.abs(share - 85)).toBeLessThan(15);
+  });
 
   await allot(...replay, '--html', 'out.html');
-  const replayed = await open(dir);
-  expect(await replayed.numbers('.tile strong')).toEqual([...tiles, about(cost.wasted)]);
-  expect(await replayed.numbers('#policies .gauge b')).toEqual(
-    [baseline, ...policies].flatMap(({ total }) =>
-      ['memory', 'cpu', 'gpu', 'cost'].map((key) => about(total[key].reserved)),
-    ),
-  );
-  replayed.expectQuiet();
+  await onEachScreen(join(dir, 'out.html'), async ({ numbers, expectUsable, screenshot }) => {
+    expect(await numbers('.tile strong')).toEqual([...tiles, about(cost.wasted)]);
+    expect(await numbers('#policies .gauge b')).toEqual(
+      [baseline, ...policies].flatMap(({ total }) =>
+        ['memory', 'cpu', 'gpu', 'cost'].map((key) => about(total[key].reserved)),
+      ),
+    );
+    await screenshot('replay');
+    await expectUsable();
+  });
 });
 
-test('with 100,000 attempts it opens, searches, sorts, zooms and opens a task', async () => {
+test('with 100,000 attempts it opens, searches, sorts, zooms and picks', async () => {
   const { dir, allot } = folderWith({ 'trace.tsv': traceOf(90_909) });
   await allot('report', 'trace.tsv', '-o', 'out.html');
-  const { page, texts, expectQuiet } = await open(dir);
-  expect((await texts('header .note'))[0]).toContain('100,000 attempts');
-  expect(await page.locator('*').count()).toBeLessThan(2000);
+  await onEachScreen(join(dir, 'out.html'), async ({ page, texts, ...reader }) => {
+    expect((await texts('header .note'))[0]).toContain('100,000 attempts');
+    expect(await page.$$eval('*', (all) => all.length)).toBeLessThan(2000);
 
-  await page.click('[data-sort=memory]');
-  expect((await texts('#list .name'))[0]).toBe('STEP3 (sample90908)');
-  await page.selectOption('#tasks select', 'retried');
-  await page.click('#more');
-  expect(await texts('#count')).toEqual(['120 of 9,091']);
-  await page.fill('#tasks input', 'SAMPLE70010 memory');
-  await page.click('#list summary');
-  await expect
-    .poll(() => texts('.attempt b'))
-    .toEqual(['Attempt 1 ran out of memory (exit 137)', 'Attempt 2 completed']);
+    await page.click('[data-sort=memory]');
+    expect((await texts('#list .name'))[0]).toBe('STEP3 (sample90908)');
+    await page.select('#tasks select', 'retried');
+    await page.click('#more');
+    expect(await texts('#count')).toEqual(['120 of 9,091']);
+    await reader.search('SAMPLE70010 memory');
+    await page.click('#list summary');
+    await expect
+      .poll(() => texts('.attempt b'), PATIENTLY)
+      .toEqual(['Attempt 1 ran out of memory (exit 137)', 'Attempt 2 completed']);
 
-  await page.locator('canvas').scrollIntoViewIfNeeded();
-  const { x, y, width } = await page.locator('canvas').boundingBox();
-  await page.mouse.move(x + width / 2, y + 30);
-  await page.mouse.down();
-  await page.mouse.move(x + width / 2 + 20, y + 30);
-  await page.mouse.up();
-  expect(await page.isVisible('#unzoom')).toBe(true);
-  await page.mouse.click(x + width / 2, y + 30);
-  const [, sample] = /^STEP0 \(sample(\d+)\)$/.exec((await texts('#list [open] .name')).join());
-  expect(Number(sample) / 90_909).toBeCloseTo(0.51, 1);
-  expectQuiet();
+    await reader.scrollTo('canvas');
+    const { x, y, width } = await reader.boxOf('canvas');
+    const [middle, top] = [Math.round(x + width / 2), Math.round(y + 8)];
+    await page.mouse.move(middle, top);
+    await page.mouse.down();
+    await page.mouse.move(middle + 8, top);
+    await page.mouse.up();
+    await reader.point(middle, top);
+    await expect.poll(() => reader.isInSight('#only'), PATIENTLY).toBe(true);
+    const [, sample] = /^STEP0 \(sample(\d+)\)$/.exec((await texts('#list .name'))[0]);
+    expect(Number(sample) / 90_909).toBeCloseTo(0.5 + 4 / width, 2);
+  });
 });
 
-test("a run folder's page shows reasons, keeps names as text, and fits a dark phone", async () => {
+test('a failure gives every cure, a median is a median, and a peak stands by its own request', async () => {
+  const file = await reportOf(
+    'name,status,exit,attempt,memory,realtime,peak_rss,submit',
+    [
+      'grow (a),FAILED,137,1,100 MB,1m,-',
+      'grow (a),COMPLETED,0,2,200 MB,1m,150 MB',
+      'grow (b),FAILED,137,1,100 MB,1m,-',
+      'grow (b),FAILED,137,2,200 MB,1m,-',
+      'grow (b),COMPLETED,0,3,400 MB,1m,237 MB',
+      ...times(3, (i) => `grow (small${i}),COMPLETED,0,1,100 MB,1m,50 MB`),
+      'pair (a),COMPLETED,0,1,16 GB,1h,1 GB',
+      'pair (b),COMPLETED,0,1,16 GB,1h,15 GB',
+      'late (a),COMPLETED,0,3,6 GB,1m,5 GB',
+    ].map((line, i) => `${line},${START + 2 * i * MINUTE}`),
+  );
+  await onEachScreen(file, async ({ page, texts, search, expectUsable, screenshot }) => {
+    expect(await texts('.cures')).toEqual([
+      '1 task completed with 400 MB; 1 task completed with 200 MB.',
+      '1 task completed with 6 GB.',
+    ]);
+    const peaks = await texts('#processes [data-label="Peak memory"] :is(span, small)');
+    expect(peaks).toEqual(
+      expect.arrayContaining([
+        '8 GB of 16 GB',
+        'max 15 GB',
+        '50 MB of 100 MB',
+        'max 237 MB of 400 MB',
+      ]),
+    );
+    expect((await texts('header .note'))[0]).toMatch(/^5 Jan 2026, 01:00 CET/);
+    expect((await texts('#span'))[0]).toMatch(/01:00:00.*CET$/);
+
+    // The trace has no row for the two failures of `late`.
+    expect((await texts('.lead'))[0]).toContain('3 after a retry');
+    expect(await texts('[data-figure=tasks] .note')).toEqual([
+      '5 failed attempts, 2 with no record',
+    ]);
+    await screenshot('retries');
+    await expectUsable();
+    await page.click('.failure:last-of-type a');
+    expect(await texts('#list summary small')).toEqual(['completed, after 3 attempts']);
+
+    await page.click('#only');
+    await search('out-of-memory');
+    expect(await texts('#list .name')).toEqual(['grow (a)', 'grow (b)']);
+  });
+});
+
+test("a run folder's page finds what never started, opens stderr at the error, and names who decided", async () => {
+  const command = `seq 60 >&2; echo 'ValueError: no reads' >&2; yes '  at Error.frame' | head -n 40 >&2; exit 3`;
+  const tasks = [
+    { name: 'first', command },
+    ...times(10, (i) => ({ name: `later${i}`, command: 'true', depends_on: 'first' })),
+  ];
+  const { dir, allot } = folderWith({ 'job.json': { tasks } });
+  await allot('run', 'job.json', '--dir', 'run', '--plugin', 'tower');
+  await allot('report', 'run', '-o', 'out.html');
+  await onEachScreen(join(dir, 'out.html'), async ({ page, texts, ...reader }) => {
+    expect(await texts('.failure mark')).toEqual(['ValueError: no reads']);
+    expect(await texts('.failure p a')).toEqual(['4 more']);
+    await page.click('.failure p a');
+    expect(await texts('#list .name')).toEqual(times(10, (i) => `later${i}`));
+    await page.click('#back');
+    expect(await reader.isInSight('.failure p a')).toBe(true);
+
+    await page.keyboard.press('/');
+    await reader.search('later9');
+    expect(await texts('#list summary small')).toEqual([
+      'never started: first failed and was ignored',
+    ]);
+
+    await reader.search('ValueError');
+    await page.click('#list summary');
+    await page.waitForSelector('.attempt pre');
+    await reader.scrollTo('.attempt pre');
+    await expect.poll(() => reader.isInSight('.attempt mark'), PATIENTLY).toBe(true);
+    expect((await texts('.attempt dd')).join()).toContain('tower: default, attempt 1');
+    await reader.screenshot('stderr');
+    await reader.expectUsable();
+  });
+});
+
+test('a live run counts the tasks that run and wait', async () => {
+  const tasks = [
+    { name: 'a', command: 'true' },
+    { name: 'b', command: 'touch began; until [ -e go ]; do sleep 0.1; done', depends_on: 'a' },
+    { name: 'c', command: 'true', depends_on: 'b' },
+  ];
+  const { dir, start, allot } = folderWith({ 'job.json': { tasks } });
+  const { ended } = start(['run', 'job.json', '--dir', 'run']);
+  onTestFinished(() => (writeFileSync(join(dir, 'go'), ''), ended));
+  await expect.poll(() => existsSync(join(dir, 'began')), PATIENTLY).toBe(true);
+  await allot('report', 'run', '-o', 'out.html');
+  await onEachScreen(join(dir, 'out.html'), async ({ texts, expectUsable, screenshot }) => {
+    expect(await texts('[data-figure=tasks] strong')).toEqual(['1 of 3']);
+    expect((await texts('.lead'))[0]).toContain(
+      'Of 3 tasks, 1 completed, 1 is running and 1 is still to run.',
+    );
+    expect(await texts('#list summary small')).toEqual(['running', 'completed']);
+    await screenshot('live');
+    await expectUsable();
+  });
+});
+
+test('names stay text, and the page follows a dark setting', async () => {
   const names = [
     '<script>console.error(1)</script>',
     '"><img src=x onerror=console.error(2)>',
@@ -138,21 +237,94 @@ test("a run folder's page shows reasons, keeps names as text, and fits a dark ph
   const { dir, allot } = folderWith({ 'job.json': { name: '</title><b>', tasks } });
   await allot('run', 'job.json', '--dir', 'run', '--plugin', 'tower');
   await allot('report', 'run', '-o', 'out.html');
-  const phone = { colorScheme: 'dark', viewport: { width: 360, height: 700 } };
-  const { page, texts, expectQuiet } = await open(dir, phone);
+  await onEachScreen(join(dir, 'out.html'), async ({ page, texts, dark }) => {
+    expect(await page.title()).toBe('</title><b> · allot report');
+    for (const place of ['#list', '#processes', '.lanes'])
+      expect((await texts(`${place} .name`)).sort()).toEqual(names.toSorted());
+    expect(await texts('.failure pre')).toEqual([names[0]]);
+    await page.click('.failure a');
+    await expect.poll(async () => (await texts('.attempt pre'))[0], PATIENTLY).toBe(names[0]);
 
-  expect(await page.title()).toBe('</title><b> · allot report');
-  for (const place of ['#list', '#processes', '.lanes'])
-    expect((await texts(`${place} .name`)).sort()).toEqual(names.toSorted());
-  expect(await texts('.failure pre')).toEqual([names[0]]);
-  await page.click('.failure a');
-  await page.click('#list summary');
-  await expect.poll(async () => (await texts('.attempt pre'))[0]).toBe(names[0]);
-  expect((await texts('.attempt dd')).join()).toContain('tower: default, attempt 1');
+    const background = await page.$eval('body', (body) => getComputedStyle(body).backgroundColor);
+    expect(Math.max(...background.match(/\d+/g)) < 40).toBe(dark);
+    expect(await page.$$eval('img, script', (all) => all.length)).toBe(2);
+  });
+});
 
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-  const background = await page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  expect(Math.max(...background.match(/\d+/g))).toBeLessThan(40);
-  expect(await page.locator('img, script').count()).toBe(2);
-  expectQuiet();
+/** Fifty processes whose long names differ only at the start, and then 300 tasks that run at once. */
+function crowdedReport() {
+  return reportOf(
+    'name,memory,realtime,peak_rss,submit',
+    times(
+      50,
+      (i) =>
+        `WF:ALIGNER_${i}:BAM_SORT_STATS_SAMTOOLS:BAM_STATS_SAMTOOLS:FLAGSTAT (x),4 GB,2m,1 GB,${START + i * MINUTE}`,
+    ),
+    times(300, (i) => `WF:CROWD (s${i}),4 GB,30m,1 GB,${START + 50 * MINUTE + i}`),
+  );
+}
+
+test('the timeline shows whole names, keeps its axis and controls in sight, and gives up any task', async () => {
+  await onEachScreen(await crowdedReport(), async ({ page, texts, ...reader }) => {
+    expect(new Set(await texts('.lanes .name')).size).toBe(51);
+    expect(await reader.cutLabels()).toEqual([]);
+
+    const crowd = '.lanes .lane:last-child canvas';
+    for (const lane of ['.lanes .lane:nth-child(25)', crowd]) {
+      await reader.scrollTo(lane);
+      for (const part of ['#unzoom', '.axis span']) expect(await reader.isInSight(part)).toBe(true);
+    }
+    await reader.screenshot('timeline');
+    const pointAt = async (down) => {
+      const { x, y, width } = await reader.boxOf(crowd);
+      await reader.point(x + 0.9 * width, y + down);
+    };
+    // The rows are under a pixel high, so the first click spreads them out.
+    await pointAt(12);
+    await page.waitForSelector('.label [aria-expanded=true]');
+    for (const row of [0, 151, 299]) {
+      const down = 3 + 14 * row + 7;
+      await page.evaluate((by) => scrollBy(0, by), (await reader.boxOf(crowd)).y + down - 400);
+      await pointAt(down);
+      await expect.poll(() => texts('#list [open] .name'), PATIENTLY).toEqual([`CROWD (s${row})`]);
+      await page.click('#back');
+    }
+    await reader.screenshot('expanded');
+    await reader.expectUsable();
+  });
+});
+
+test('by keyboard it reaches the search at once, zooms, and never loses the focus', async () => {
+  await onEachScreen(await crowdedReport(), async ({ page, texts }) => {
+    const press = async (...keys) => {
+      for (const key of keys) await page.keyboard.press(key);
+    };
+    const focused = () => page.evaluate(() => document.activeElement.textContent.trim());
+    await press('Tab', 'Enter');
+    await page.keyboard.type('s29');
+    expect(await texts('#count')).toEqual(['11 of 11']);
+
+    await press('Backspace', 'Backspace', 'Backspace');
+    for (const next of [0, 1, 2, 3].map((i) => 20 + 100 * i)) {
+      await page.focus('#more');
+      await press('Enter');
+      expect(await focused()).toContain((await texts('#list .name'))[next]);
+    }
+    expect(await texts('#count')).toEqual(['350 of 350']);
+
+    const span = async () => (await texts('#span'))[0].match(/\d\d:\d\d(?=:)/g).join('-');
+    await page.focus('.chart');
+    const spans = [];
+    for (const key of ['+', 'ArrowRight', '-', '0', '+', '+', 'ArrowLeft']) {
+      await press(key);
+      spans.push(await span());
+    }
+    // prettier-ignore
+    expect(spans).toEqual([
+      '01:20-02:00', '01:30-02:10', '01:00-02:20', '01:00-02:20', '01:20-02:00', '01:30-01:50', '01:25-01:45',
+    ]);
+    await press(...times(6, () => 'Tab'), 'Enter');
+    expect(await texts('#count')).toEqual(['20 of 22']);
+    expect(await focused()).toContain('ALIGNER_24');
+  });
 });

@@ -13,82 +13,70 @@ export interface Bar {
   readonly end: number;
   /** The attempt that this one retries. */
   readonly earlier?: Bar;
-  top: number;
-  height: number;
 }
 
-export interface Lane {
-  /** Undefined for the lane that takes all further processes. */
-  readonly first?: TaskRow;
-  readonly top: number;
-  readonly height: number;
-}
-
-export interface Layout {
-  readonly bars: readonly Bar[];
-  readonly lanes: readonly Lane[];
-  readonly gaps: readonly { at: number; length: number }[];
+/** A spell in which nothing ran, and where it was cut out. */
+export interface Gap {
+  readonly at: number;
   readonly length: number;
 }
 
-const MOST_LANES = 60;
-const PADDING = 3;
-const THICKEST_BAR = 14;
-const HEIGHT_TO_SHARE = 640;
+export interface Layout {
+  /** The bars of each lane, in order of start. The lane keyed by `undefined` takes further processes. */
+  readonly lanes: ReadonlyMap<string | undefined, readonly Bar[]>;
+  readonly gaps: readonly Gap[];
+  readonly length: number;
+  /** The date at a time of the timeline. */
+  readonly dateAt: (time: number) => number;
+}
+
+const MOST_LANES = 120;
 
 export function layOut(tasks: readonly TaskRow[]): Layout {
-  const { clock, gaps, length } = withoutGaps(tasks.flatMap(({ attempts }) => attempts));
+  const { clock, ...time } = withoutGaps(tasks.flatMap(({ attempts }) => attempts));
   const bars: Bar[] = [];
+  const held = new Map<string, number>();
   for (const task of tasks) {
     task.attempts.forEach((attempt, index) => {
       const status = attempt.status.toLowerCase() as Bar['kind'];
       bars.push({
         task,
         attempt,
-        kind: status === 'completed' && index > 0 ? 'retried' : status,
+        kind: status === 'completed' && task.fate === 'retried' ? 'retried' : status,
         submit: clock(attempt.submit),
         start: clock(attempt.start),
         end: clock(attempt.complete),
         earlier: index > 0 ? bars.at(-1) : undefined,
-        top: 0,
-        height: 0,
       });
+      held.set(task.process, (held.get(task.process) ?? 0) + attempt.complete - attempt.start);
     });
   }
   bars.sort((a, b) => a.start - b.start);
 
-  const named = new Set([...new Set(bars.map(({ task }) => task.process))].slice(0, MOST_LANES));
-  const groups = groupBy(bars, ({ task }) => named.has(task.process) && task.process);
-  const tallest = Math.min(160, Math.max(20, HEIGHT_TO_SHARE / groups.size));
-  let top = 0;
-  const lanes = Array.from(groups, ([process, own]): Lane => {
-    const height = stack(own, top + PADDING, tallest) + 2 * PADDING;
-    top += height;
-    return { first: process === false ? undefined : own[0]!.task, top: top - height, height };
-  });
-  return { bars, lanes, gaps, length };
+  const named = new Map([...held].sort(([, a], [, b]) => b - a).slice(0, MOST_LANES));
+  const lanes = groupBy(bars, ({ task }) => (named.has(task.process) ? task.process : undefined));
+  return { lanes, ...time };
 }
 
-/** Puts bars that overlap on different rows, which get thinner to fit. Gives the height taken. */
-function stack(bars: readonly Bar[], top: number, tallest: number): number {
-  const rows = new Heap<{ number: number; end: number; index: number }>((a, b) => a.end - b.end);
+/** Gives each bar a row, so that none overlap. The bars must be in order of start. */
+export function stack(bars: readonly Bar[]): { rows: Map<Bar, number>; count: number } {
+  const ends = new Heap<{ row: number; end: number; index: number }>((a, b) => a.end - b.end);
+  const rows = new Map<Bar, number>();
   let count = 0;
-  const numbers = bars.map(({ start, end }) => {
-    const free = rows.first && rows.first.end <= start ? rows.first : undefined;
-    if (free) rows.remove(free);
-    const number = free?.number ?? count++;
-    rows.add({ number, end, index: 0 });
-    return number;
-  });
-  const height = Math.min(THICKEST_BAR, tallest / count);
-  bars.forEach((bar, i) => Object.assign(bar, { top: top + numbers[i]! * height, height }));
-  return height * count;
+  for (const bar of bars) {
+    const free = ends.first && ends.first.end <= bar.start ? ends.first : undefined;
+    if (free) ends.remove(free);
+    const row = free?.row ?? count++;
+    ends.add({ row, end: bar.end, index: 0 });
+    rows.set(bar, row);
+  }
+  return { rows, count };
 }
 
 /** A resumed run can stand idle for days, which would squeeze all its work into slivers. */
 function withoutGaps(
   attempts: readonly AttemptRow[],
-): Pick<Layout, 'gaps' | 'length'> & { clock: (time: number) => number } {
+): Omit<Layout, 'lanes'> & { clock: (time: number) => number } {
   const sorted = attempts.toSorted((a, b) => a.submit - b.submit);
   const origin = sorted[0]!.submit;
   const idle: { from: number; length: number }[] = [];
@@ -102,5 +90,7 @@ function withoutGaps(
   const clock = (time: number): number =>
     cut.reduce((left, { from, length }) => (time > from ? left - length : left), time - origin);
   const gaps = cut.map(({ from, length }) => ({ at: clock(from), length }));
-  return { clock, gaps, length: Math.max(1, clock(end)) };
+  const dateAt = (time: number): number =>
+    gaps.reduce((date, { at, length }) => (time > at ? date + length : date), origin + time);
+  return { clock, dateAt, gaps, length: Math.max(1, clock(end)) };
 }

@@ -1,4 +1,5 @@
 // The report's script. The build bundles this folder into `assets.generated.ts`.
+import { dateFormat } from '../dates.ts';
 import type { TaskRow } from '../rows.ts';
 import { find } from './find.ts';
 import { Table } from './table.ts';
@@ -11,12 +12,24 @@ async function unpack(base64: string): Promise<TaskRow[]> {
   return new Response(json).json() as Promise<TaskRow[]>;
 }
 
-void unpack(find('#rows').textContent).then((tasks) => {
+/** Where a browser withholds the clipboard, the text is left selected for the reader to copy. */
+function copy(button: HTMLElement): void {
+  const block = find(`#${button.dataset.copy}`);
+  getSelection()!.selectAllChildren(block);
+  navigator.clipboard?.writeText(block.textContent).then(
+    () => (button.textContent = 'Copied'),
+    () => (button.textContent = 'Selected: now copy it'),
+  );
+}
+
+for (const button of document.querySelectorAll<HTMLElement>('[data-copy]'))
+  button.onclick = () => copy(button);
+
+const rows = find('#rows');
+void unpack(rows.textContent).then((tasks) => {
   if (tasks.length === 0) return;
-  const table = new Table(tasks);
-  if (document.querySelector('canvas')) new Timeline(tasks, (task) => table.reveal(task));
-  document.addEventListener('click', ({ target }) => {
-    const link = (target as Element).closest<HTMLElement>('a[data-process]');
-    if (link) table.showProcess(link.dataset.process);
-  });
+  const dates = rows.dataset.zone ? dateFormat(rows.dataset.zone, '2-digit') : undefined;
+  const table = new Table(tasks, dates);
+  if (dates && document.querySelector('.chart'))
+    new Timeline(tasks, dates, (label, chosen) => table.show(label, chosen));
 });

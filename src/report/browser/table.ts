@@ -1,8 +1,9 @@
 // The table of tasks. Rows are made only as they are asked for, so their number does not matter.
+import { FATES, type TaskFilter } from '../markup.ts';
+import type { TaskRow } from '../rows.ts';
 import type { Gauge } from '../usage.ts';
-import { GAUGE_TITLES, type Markup, markup, type Part, useBar } from '../markup.ts';
-import type { AttemptRow, TaskRow } from '../rows.ts';
 import { find } from './find.ts';
+import { taskElement } from './task.ts';
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 100;
@@ -14,36 +15,74 @@ export class Table {
   readonly #fate = find<HTMLSelectElement>('#tasks select');
   readonly #list = find('#list');
   readonly #texts = new Map<TaskRow, string>();
-  #sorted: readonly TaskRow[];
+  readonly #all: readonly TaskRow[];
+  readonly #dates?: Intl.DateTimeFormat;
+  /** All tasks, or those that a link or the timeline chose. */
+  #chosen: readonly TaskRow[];
+  #compare?: (a: TaskRow, b: TaskRow) => number;
   #matching: readonly TaskRow[] = [];
-  /** Narrows the table beyond the controls. */
-  #only?: (task: TaskRow) => boolean;
 
-  constructor(tasks: readonly TaskRow[]) {
-    this.#sorted = tasks;
+  constructor(tasks: readonly TaskRow[], dates?: Intl.DateTimeFormat) {
+    this.#all = this.#chosen = tasks;
+    this.#dates = dates;
     for (const control of [this.#search, this.#fate]) control.oninput = () => this.#filter();
-    find('#more').onclick = () => this.#append(MORE_ROWS);
-    find('#only').onclick = () => this.#narrow();
+    // The button goes with the last rows, so the focus moves on to the first that it adds.
+    find('#more').onclick = () => this.#append(MORE_ROWS)?.querySelector('summary')!.focus();
+    find('#only').onclick = () => this.#startSearch();
     for (const button of document.querySelectorAll<HTMLElement>('[data-sort]'))
       button.onclick = () => this.#sortBy(button);
+    document.addEventListener('click', (event) => this.#follow(event));
+    document.addEventListener('keydown', (event) => {
+      if (event.key !== '/' || event.target === this.#search) return;
+      event.preventDefault();
+      this.#startSearch();
+    });
     this.#filter();
   }
 
-  showProcess(process?: string): void {
-    const first = this.#sorted.find((task) => task.process === process);
-    this.#narrow(first?.shortProcess ?? process, (task) => task.process === process);
-  }
-
-  reveal(wanted: TaskRow): void {
-    this.#narrow(wanted.name, (task) => task === wanted);
-    this.#list.querySelector('details')!.open = true;
+  /** Takes the reader to these tasks, and offers the way back. A lone task is opened. */
+  show(label: string, tasks: readonly TaskRow[]): void {
+    const [origin, top] = [document.activeElement as HTMLElement, scrollY];
+    const back = find('#back');
+    back.hidden = false;
+    back.onclick = () => {
+      back.hidden = true;
+      origin.focus({ preventScroll: true });
+      scrollTo({ top });
+    };
+    this.#choose(tasks, label);
+    const first = this.#list.querySelector('details');
+    if (tasks.length === 1) first!.open = true;
     find('#tasks').scrollIntoView();
+    (first?.querySelector('summary') ?? back).focus({ preventScroll: true });
   }
 
-  #narrow(label?: string, only?: (task: TaskRow) => boolean): void {
-    Object.assign(find('#only'), { hidden: !only, textContent: label });
+  #follow(event: MouseEvent): void {
+    const link = (event.target as Element).closest<HTMLElement>('a[href="#tasks"]');
+    if (!link) return;
+    event.preventDefault();
+    const { process, fate, fare } = link.dataset as TaskFilter;
+    if (!process && !fate) return this.#startSearch();
+    const tasks = this.#all.filter(
+      (task) =>
+        (!process || task.process === process) &&
+        (!fate || task.fate === fate) &&
+        (!fare || task.fare === fare || task.attempts.some((attempt) => attempt.fare === fare)),
+    );
+    const label = [process && link.textContent, fare ?? (fate && FATES[fate])];
+    this.show(label.filter(Boolean).join(' '), tasks);
+  }
+
+  #startSearch(): void {
+    if (this.#chosen !== this.#all) this.#choose(this.#all);
+    find('#tasks').scrollIntoView();
+    this.#search.focus({ preventScroll: true });
+  }
+
+  #choose(tasks: readonly TaskRow[], label?: string): void {
+    Object.assign(find('#only'), { hidden: !label, textContent: label });
     this.#search.value = this.#fate.value = '';
-    this.#only = only;
+    this.#chosen = tasks;
     this.#filter();
   }
 
@@ -53,23 +92,22 @@ export class Table {
     const up = button.dataset.order ? button.dataset.order === 'down' : key === 'name';
     delete document.querySelector<HTMLElement>('[data-order]')?.dataset.order;
     button.dataset.order = up ? 'up' : 'down';
+    const used = ({ attempts }: TaskRow, gauge: Gauge): number =>
+      attempts.at(-1)?.gauges[gauge][1] ?? 0;
     const compare = (a: TaskRow, b: TaskRow): number =>
-      key === 'name'
-        ? collator.compare(a.name, b.name)
-        : a.attempts.at(-1)!.gauges[key][1] - b.attempts.at(-1)!.gauges[key][1];
-    this.#sorted = this.#sorted.toSorted(up ? compare : (a, b) => compare(b, a));
+      key === 'name' ? collator.compare(a.name, b.name) : used(a, key) - used(b, key);
+    this.#compare = up ? compare : (a, b) => compare(b, a);
     this.#filter();
   }
 
   #filter(): void {
     const words = this.#search.value.toLowerCase().match(/\S+/g) ?? [];
     const fate = this.#fate.value;
-    this.#matching = this.#sorted.filter(
+    const matching = this.#chosen.filter(
       (task) =>
-        (!fate || task.fate === fate) &&
-        (!this.#only || this.#only(task)) &&
-        words.every((word) => this.#textOf(task).includes(word)),
+        (!fate || task.fate === fate) && words.every((word) => this.#textOf(task).includes(word)),
     );
+    this.#matching = this.#compare ? matching.sort(this.#compare) : matching;
     this.#list.replaceChildren();
     this.#append(FIRST_ROWS);
   }
@@ -77,61 +115,28 @@ export class Table {
   #textOf(task: TaskRow): string {
     let text = this.#texts.get(task);
     if (text === undefined) {
-      const said = task.attempts.map((one) =>
-        [one.fare, one.said, Object.values(one.details), one.reasons].join(),
+      const attempts = task.attempts.map(({ fare, stderr, details, reasons }) =>
+        [fare, stderr?.lines, Object.values(details), reasons].join(),
       );
-      this.#texts.set(task, (text = [task.name, task.process, said].join().toLowerCase()));
+      text = [task.name, task.process, FATES[task.fate], task.fare, attempts].join().toLowerCase();
+      this.#texts.set(task, text);
     }
     return text;
   }
 
-  #append(count: number): void {
+  /** Gives the first row that it added. */
+  #append(count: number): HTMLElement | undefined {
     const from = this.#list.childElementCount;
-    for (const task of this.#matching.slice(from, from + count)) {
-      const row = document.createElement('details');
-      row.innerHTML = summaryOf(task).text;
-      const fill = (): void =>
-        row.insertAdjacentHTML('beforeend', markup`${task.attempts.map(attemptOf)}`.text);
-      row.addEventListener('toggle', fill, { once: true });
-      this.#list.append(row);
-    }
+    const rows = this.#matching
+      .slice(from, from + count)
+      .map((task) => taskElement(task, this.#dates));
+    this.#list.append(...rows);
     const [shown, all] = [this.#list.childElementCount, this.#matching.length];
     find('#count').textContent =
       all === 0
         ? 'No task matches.'
         : `${shown.toLocaleString('en')} of ${all.toLocaleString('en')}`;
     find('#more').hidden = shown === all;
+    return rows[0];
   }
-}
-
-function summaryOf({ name, process, fate, attempts }: TaskRow): Markup {
-  const last = attempts.at(-1)!;
-  const tries = attempts.length > 1 && `, after ${attempts.length} attempts`;
-  return markup`<summary class="row">
-    <div><span class="name" title="${process}">${name}</span><small><i class="dot ${fate}"></i>${last.fare}${tries}</small></div>
-    ${gaugesOf(last)}
-  </summary>`;
-}
-
-function gaugesOf({ gauges }: AttemptRow): Part {
-  return Object.entries(GAUGE_TITLES).map(([gauge, title]) => {
-    const [text, used, requested] = gauges[gauge as Gauge];
-    const bar = markup`<div class="bar track">${useBar(used / requested)}</div>`;
-    return markup`<div class="gauge" data-label="${title}"><span>${text}</span>${requested > 0 && bar}</div>`;
-  });
-}
-
-function attemptOf(row: AttemptRow): Markup {
-  const { attempt, status, fare, details, reasons, said } = row;
-  const terms = [
-    ...Object.entries(details).map(([title, text]) => markup`<dt>${title}</dt><dd>${text}</dd>`),
-    ...reasons.map(
-      ([field, change, why]) =>
-        markup`<dt class="reason">${field}</dt><dd>${change} <small>${why}</small></dd>`,
-    ),
-  ];
-  return markup`<div class="attempt">
-    <div class="row"><div><b><i class="dot ${status.toLowerCase()}"></i>Attempt ${attempt} ${fare}</b></div>${gaugesOf(row)}</div>
-    <dl>${terms}</dl>${said && markup`<pre>${said}</pre>`}
-  </div>`;
 }

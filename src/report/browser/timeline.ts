@@ -1,198 +1,168 @@
-// Every attempt over time, on a canvas, which stays quick where as many elements would not.
+// Every attempt over time: the lanes, their axis, and zooming and picking by pointer, button or key.
 import { formatDuration } from '../../model/units.ts';
-import { markup } from '../markup.ts';
+import { markup, processLink } from '../markup.ts';
 import type { TaskRow } from '../rows.ts';
 import { find } from './find.ts';
+import { Lane } from './lane.ts';
 import { type Bar, type Layout, layOut } from './layout.ts';
+import { View } from './view.ts';
 
-const AXIS = 22;
-const THINNEST = 1.5;
-const PIXELS_A_TICK = 90;
+const HEIGHT_TO_SHARE = 640;
 const SHORTEST_DRAG = 5;
-/** Seconds between ticks. */
-const STEPS = [
-  0.01, 0.1, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21_600, 43_200,
-];
-const DAY = 86_400;
+/** How far from a bar a pointer may land, in pixels. */
+const REACH = { mouse: 3, finger: 10 };
+
+/** Where each key puts the two ends of the view, with 0 and 1 for where they are. */
+const MOVES: Record<string, readonly [from: number, to: number]> = {
+  '+': [0.25, 0.75],
+  '=': [0.25, 0.75],
+  '-': [-0.5, 1.5],
+  ArrowLeft: [-0.25, 0.75],
+  ArrowRight: [0.25, 1.25],
+};
+
+type OnChoose = (label: string, tasks: readonly TaskRow[]) => void;
 
 export class Timeline {
-  readonly #canvas = find<HTMLCanvasElement>('canvas');
   readonly #layout: Layout;
-  #from = 0;
-  #to: number;
-  #width = 0;
+  readonly #view: View;
+  readonly #lanes: readonly Lane[];
+  readonly #dates: Intl.DateTimeFormat;
+  readonly #onChoose: OnChoose;
 
-  constructor(tasks: readonly TaskRow[], onChoose: (task: TaskRow) => void) {
+  constructor(tasks: readonly TaskRow[], dates: Intl.DateTimeFormat, onChoose: OnChoose) {
     const { lanes, gaps, length } = (this.#layout = layOut(tasks));
-    this.#to = length;
-    const labels = lanes.map(({ first, height }) => {
-      const style = `height:${height}px;line-height:${height}px`;
-      return first
-        ? markup`<a class="name" href="#tasks" style="${style}" data-process="${first.process}" title="${first.process}"><bdi>${first.shortProcess}</bdi></a>`
-        : markup`<span class="name" style="${style}">others</span>`;
+    [this.#view, this.#dates, this.#onChoose] = [new View(length), dates, onChoose];
+    const tallest = Math.min(160, Math.max(20, HEIGHT_TO_SHARE / lanes.size));
+    this.#lanes = Array.from(lanes, ([process, bars]) => {
+      const label =
+        process === undefined
+          ? markup`<span class="name">Other processes</span>`
+          : processLink(bars[0]!.task.shortProcess, { process });
+      return new Lane(label, bars, this.#view, gaps, tallest);
     });
-    find('.lanes').innerHTML = markup`${labels}`.text;
-    this.#canvas.style.height = `${lanes.reduce((sum, { height }) => sum + height, AXIS)}px`;
+    find('.lanes').append(...this.#lanes.map(({ element }) => element));
+    // The sections above have the same links, so a keyboard need not pass each lane.
+    for (const link of document.querySelectorAll<HTMLElement>('.lanes a')) link.tabIndex = -1;
     const idle = formatDuration(gaps.reduce((sum, gap) => sum + gap.length, 0));
     if (gaps.length > 0)
-      find('#gaps').textContent = `Dashed lines stand for ${idle} in which nothing ran. `;
+      find('#gaps').textContent = `Dashed lines stand for ${idle} in which nothing ran.`;
 
-    this.#listen(onChoose);
-    new ResizeObserver(() => this.#draw()).observe(this.#canvas);
+    this.#listenToControls();
+    for (const lane of this.#lanes) this.#listenToPointer(lane);
+    this.#draw();
+    new ResizeObserver(() => this.#draw()).observe(find('.axis'));
     matchMedia('(prefers-color-scheme: dark)').onchange = () => this.#draw();
   }
 
-  #x(time: number): number {
-    return ((time - this.#from) / (this.#to - this.#from)) * (this.#width - THINNEST);
+  #listenToControls(): void {
+    for (const button of document.querySelectorAll<HTMLElement>('[data-key]'))
+      button.onclick = () => this.#press(button.dataset.key!);
+    find('.chart').onkeydown = (event) => {
+      // With these held, the same keys zoom the page and go through the browser's history.
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (this.#press(event.key)) event.preventDefault();
+    };
+    find('#in-view').onclick = () =>
+      this.#choose(
+        find('#span').textContent,
+        this.#lanes.flatMap((lane) => lane.inView),
+      );
   }
 
-  #zoom(from: number, to: number): void {
-    [this.#from, this.#to] = [from, Math.max(to, from + 1)];
-    find('#unzoom').hidden = to - from === this.#layout.length;
-    this.#draw();
+  /** Says whether the key means anything here. */
+  #press(key: string): boolean {
+    const { from, to, length } = this.#view;
+    const move = MOVES[key];
+    if (move) this.#zoom(from + move[0] * (to - from), from + move[1] * (to - from));
+    else if (key === '0') this.#zoom(0, length);
+    else return false;
+    return true;
   }
 
-  #listen(onChoose: (task: TaskRow) => void): void {
-    const [canvas, brush, tip] = [this.#canvas, find('.brush'), find('.tip')];
+  #listenToPointer(lane: Lane): void {
+    const [{ canvas }, brush, tip] = [lane, find('.brush'), find('.tip')];
     let anchor: number | undefined;
     const span = ({ offsetX }: PointerEvent): [left: number, right: number] => {
-      const x = Math.max(0, Math.min(this.#width, offsetX));
+      const x = Math.max(0, Math.min(this.#view.width, offsetX));
       return [Math.min(anchor ?? x, x), Math.max(anchor ?? x, x)];
     };
+    const barsAt = ({ offsetX, offsetY, pointerType }: PointerEvent): Bar[] =>
+      lane.barsAt(offsetX, offsetY, pointerType === 'touch' ? REACH.finger : REACH.mouse);
     const rest = (): void => {
       anchor = undefined;
       brush.hidden = tip.hidden = true;
     };
     canvas.onpointerleave = canvas.onpointercancel = rest;
-    canvas.onpointerdown = ({ offsetX, pointerId }) => {
+    canvas.onpointerdown = ({ offsetX, pointerId, button }) => {
+      if (button !== 0) return;
       anchor = offsetX;
       canvas.setPointerCapture(pointerId);
     };
     canvas.onpointermove = (event) => {
       const [left, right] = span(event);
       brush.hidden = right - left < SHORTEST_DRAG;
-      Object.assign(brush.style, { left: `${left}px`, width: `${right - left}px` });
-      const bar = brush.hidden ? this.#barAt(event) : undefined;
-      tip.hidden = !bar;
-      if (bar) showTip(tip, bar, event);
+      brush.style.left = `${canvas.offsetLeft + left}px`;
+      brush.style.width = `${right - left}px`;
+      const bars = brush.hidden ? barsAt(event) : [];
+      tip.hidden = bars.length === 0;
+      if (bars.length > 0) showTip(tip, bars, lane, event);
     };
+    let picked: Bar[] = [];
     canvas.onpointerup = (event) => {
       const [left, right] = span(event);
-      const at = (x: number): number => this.#from + (x / this.#width) * (this.#to - this.#from);
-      const bar = this.#barAt(event);
+      const isDrag = right - left >= SHORTEST_DRAG;
+      picked = isDrag ? [] : barsAt(event);
       rest();
-      if (right - left >= SHORTEST_DRAG) this.#zoom(at(left), at(right));
-      else if (bar) onChoose(bar.task);
+      if (isDrag) this.#zoom(this.#view.timeAt(left), this.#view.timeAt(right));
     };
-    find('#unzoom').onclick = () => this.#zoom(0, this.#layout.length);
+    // A finger's click comes after it lifts. Had the page moved by then, it would land on the table.
+    canvas.onclick = () => {
+      if (picked.length > 1 && lane.needsExpanding) lane.expandAround(picked[0]!);
+      else if (picked.length > 0) this.#choose('At the point you picked', picked);
+    };
   }
 
-  /** A failure is drawn on top, so it is also found first. */
-  #barAt({ offsetX: x, offsetY }: PointerEvent): Bar | undefined {
-    const y = offsetY - AXIS;
-    const hits = this.#layout.bars.filter(
-      ({ top, height, start, end }) =>
-        y >= top - 1 && y <= top + height + 1 && x >= this.#x(start) - 2 && x <= this.#x(end) + 3,
-    );
-    return hits.find(({ kind }) => kind === 'failed') ?? hits[0];
+  #choose(label: string, bars: readonly Bar[]): void {
+    const tasks = [...new Set(bars.map(({ task }) => task))];
+    this.#onChoose(tasks.length === 1 ? tasks[0]!.name : label, tasks);
+  }
+
+  #zoom(from: number, to: number): void {
+    this.#view.set(from, to);
+    this.#draw();
   }
 
   #draw(): void {
-    const { clientWidth: width, clientHeight: height } = this.#canvas;
-    if (width === 0) return;
-    this.#width = width;
-    Object.assign(this.#canvas, {
-      width: width * devicePixelRatio,
-      height: height * devicePixelRatio,
+    const [view, axis, { dateAt }] = [this.#view, find('.axis'), this.#layout];
+    view.width = axis.clientWidth;
+    if (view.width === 0) return;
+    const labels = view.ticks().map((tick) => {
+      const style = `left:${Math.round(view.xAt(tick))}px`;
+      return markup`<span style="${style}">${tick === 0 ? '0' : formatDuration(tick)}</span>`;
     });
-    const pen = this.#canvas.getContext('2d')!;
-    const style = getComputedStyle(this.#canvas);
-    const use = (colour: string): void => {
-      pen.fillStyle = pen.strokeStyle = style.getPropertyValue(`--${colour}`);
-    };
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.translate(0, AXIS);
-    pen.font = `11px ${style.fontFamily}`;
-
-    for (const tick of ticks(this.#from, this.#to, width)) {
-      use('line');
-      pen.fillRect(Math.round(this.#x(tick)), -AXIS, 1, height);
-      use('muted');
-      const label = tick === 0 ? '0' : formatDuration(tick);
-      if (this.#x(tick) + 5 + pen.measureText(label).width < width)
-        pen.fillText(label, this.#x(tick) + 5, -8);
-    }
-    use('line');
-    for (const { top } of this.#layout.lanes) pen.fillRect(0, Math.round(top), width, 1);
-
-    const bars = this.#layout.bars.filter(
-      ({ submit, end }) => end >= this.#from && submit <= this.#to,
-    );
-    use('waiting');
-    for (const bar of bars)
-      pen.fillRect(
-        this.#x(bar.submit),
-        middleOf(bar) - 0.5,
-        this.#x(bar.start) - this.#x(bar.submit),
-        1,
-      );
-    for (const kind of ['completed', 'aborted', 'retried', 'failed']) {
-      use(kind);
-      for (const bar of bars) if (bar.kind === kind) this.#fill(pen, bar);
-    }
-    pen.globalAlpha = 0.5;
-    for (const bar of bars) {
-      if (bar.earlier)
-        line(
-          pen,
-          this.#x(bar.earlier.end),
-          middleOf(bar.earlier),
-          this.#x(bar.start),
-          middleOf(bar),
-        );
-    }
-    pen.globalAlpha = 1;
-    use('muted');
-    pen.setLineDash([4, 4]);
-    for (const { at } of this.#layout.gaps) line(pen, this.#x(at), 0, this.#x(at), height);
+    axis.innerHTML = markup`${labels}`.text;
+    const last = axis.querySelector<HTMLElement>(':scope > :last-child');
+    if (last && last.offsetLeft + last.offsetWidth > view.width) last.remove();
+    find('#span').textContent = this.#dates.formatRange(dateAt(view.from), dateAt(view.to));
+    for (const lane of this.#lanes) lane.draw();
   }
-
-  /** Where there is room, a hair of space parts a bar from its neighbours. */
-  #fill(pen: CanvasRenderingContext2D, { start, end, top, height }: Bar): void {
-    const trimmed = (size: number): number => (size > 4 ? size - 1 : Math.max(THINNEST, size));
-    pen.fillRect(this.#x(start), top, trimmed(this.#x(end) - this.#x(start)), trimmed(height));
-  }
-}
-
-function middleOf({ top, height }: Bar): number {
-  return top + height / 2;
-}
-
-function line(
-  pen: CanvasRenderingContext2D,
-  ...[x0, y0, x1, y1]: [number, number, number, number]
-): void {
-  pen.beginPath();
-  pen.moveTo(x0, y0);
-  pen.lineTo(x1, y1);
-  pen.stroke();
-}
-
-function ticks(from: number, to: number, width: number): number[] {
-  const least = ((to - from) / 1000 / width) * PIXELS_A_TICK;
-  const step = 1000 * (STEPS.find((seconds) => seconds >= least) ?? Math.ceil(least / DAY) * DAY);
-  const first = Math.ceil(from / step);
-  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, i) => (first + i) * step);
 }
 
 function showTip(
   tip: HTMLElement,
-  { task, attempt }: Bar,
+  bars: readonly Bar[],
+  lane: Lane,
   { clientX, clientY }: PointerEvent,
 ): void {
+  const { task, attempt } = bars[0]!;
   const { memory, time } = attempt.gauges;
+  const others =
+    bars.length > 1 &&
+    markup`<br><small>${(bars.length - 1).toLocaleString('en')} more here. Click to ${lane.needsExpanding ? 'spread them out' : 'list them'}.</small>`;
   tip.innerHTML =
-    markup`<b>${task.name}</b><br>Attempt ${attempt.attempt} ${attempt.fare}<br><small>${time[0]} · ${memory[0]}</small>`.text;
+    markup`<b>${task.name}</b><br>Attempt ${attempt.attempt} ${attempt.fare}<br><small>${time[0]} · ${memory[0]}</small>${others}`.text;
+  const fitsBelow = clientY + 16 + tip.offsetHeight < innerHeight;
   tip.style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20))}px`;
-  tip.style.top = `${clientY + 16}px`;
+  tip.style.top = `${fitsBelow ? clientY + 16 : clientY - 8 - tip.offsetHeight}px`;
 }

@@ -1,41 +1,45 @@
-import { type FailureGroup, failureGroups } from '../failures.ts';
+// A card for each way in which tasks failed, were retried, or never ran.
 import { runtimeOf } from '../../analysis/replay/account.ts';
 import { groupBy } from '../../lib/group-by.ts';
-import { titleOf } from '../../model/task.ts';
+import type { TraceRecord } from '../../model/record.ts';
 import { requestOf } from '../../model/words.ts';
-import { type Facts, folded, section } from '../facts.ts';
-import { type Markup, markup, type Part } from '../markup.ts';
-import { counted, decisionOf, fareOf, FORMATS, saidBy } from '../words.ts';
+import { type Facts, folded, type Section, section } from '../facts.ts';
+import { type FailureGroup, failureGroups } from '../failures.ts';
+import { type Markup, markup, type Part, stderrBlock, tasksLink } from '../markup.ts';
+import { type TaskOutcome, unrecordedFailures } from '../outcomes.ts';
+import { excerptOf, stderrOf } from '../stderr.ts';
+import { counted, decisionOf, fareOf, FORMATS } from '../words.ts';
 
 const STDERR_LINES = 6;
 const MOST_NAMED = 6;
+const MOST_CURES = 3;
 
-export function failures(facts: Facts): Part {
-  const { tasks, unstarted } = facts.subject;
-  const aborted = tasks.map((task) => task.at(-1)!).filter(({ status }) => status === 'ABORTED');
-  const groups = failureGroups(tasks);
-  const others = [
-    aborted.length > 0 &&
-      listed(
-        'Aborted',
-        aborted.map(({ name }) => name),
-      ),
-    ...Array.from(
-      groupBy(unstarted, ({ reason }) => reason),
-      ([reason, same]) => listed(`Never started${reason ? `: ${reason}` : ''}`, same.map(titleOf)),
-    ),
-  ].filter(Boolean);
-  if (groups.length + others.length === 0) return undefined;
+export function failures(facts: Facts): Section | undefined {
+  const { outcomes } = facts;
+  const groups = failureGroups(outcomes);
+  const unexplained = groupBy(
+    outcomes.filter(({ fate, attempts }) => fate === 'retried' && attempts.length === 1),
+    ({ process }) => process,
+  );
+  const cards = [
+    ...groups.map((group) => () => failureCard(group, facts)),
+    ...Array.from(unexplained.values(), (tasks) => () => unexplainedCard(tasks, facts)),
+  ];
+  const notRun = groupBy(
+    outcomes.filter(({ fate }) => fate === 'aborted' || fate === 'unstarted'),
+    ({ fare }) => fare,
+  );
+  if (cards.length + notRun.size === 0) return undefined;
   return section(
     'failures',
     'What failed',
-    folded(groups, 4, (some) => some.map((group) => card(group, facts))),
-    folded(others, 3, (some) => some),
+    folded(cards, 4, (some) => some.map((card) => card())),
+    folded([...notRun.values()], 3, (some) => some.map((tasks) => namesCard(tasks, facts))),
   );
 }
 
-function card({ example, attempts, lost, recovered, cure }: FailureGroup, facts: Facts): Markup {
-  const { name, process, attempt, peakRss, workdir } = example;
+function failureCard({ example, attempts, lost, cures }: FailureGroup, facts: Facts): Markup {
+  const { name, process, attempt, workdir } = example;
   const [request, decision, runtime] = [
     requestOf(example),
     decisionOf(example),
@@ -44,27 +48,61 @@ function card({ example, attempts, lost, recovered, cure }: FailureGroup, facts:
   const story = [
     `attempt ${attempt}${request && ` with ${request}`}`,
     runtime > 0 && `ran ${FORMATS.time(runtime)}`,
-    peakRss && `peak ${FORMATS.memory(peakRss)}`,
-    lost > 0 && decision && `then ${decision}`,
+    example.peakRss && `peak ${FORMATS.memory(example.peakRss)}`,
+    decision && `then ${decision}`,
   ];
-  const said = saidBy(example)?.split('\n').slice(-STDERR_LINES).join('\n');
-  const cured = cure && requestOf(cure) !== request && requestOf(cure);
-  return markup`<article class="failure ${lost > 0 ? 'lost' : recovered > 0 && 'mended'}">
-    <h3><span>${facts.link(process)} ${fareOf(example)}</span><span class="badges">
+  const stderr = stderrOf(example);
+  const fare = fareOf(example);
+  return markup`<article class="failure ${lost > 0 ? 'lost' : cures.length > 0 && 'mended'}">
+    <h3><span>${facts.link(process, { fare })} ${fare}</span><span class="badges">
       ${lost > 0 && markup`<span class="badge failed">${counted(lost, 'task')} lost</span>`}
-      ${recovered > 0 && markup`<span class="badge retried">${recovered.toLocaleString('en')} recovered</span>`}
+      ${cures.length > 0 && recoveredBadge(cures.length)}
       <span class="badge">${counted(attempts, 'attempt')}</span>
     </span></h3>
-    <p class="note">${name.replace(process, () => facts.short(process))}: ${story.filter(Boolean).join(' · ')}${cured && ` · completed with ${cured}`}</p>
-    ${said && markup`<pre>${said}</pre>`}
+    <p class="note">${attempts > 1 && 'For example, '}${name.replace(process, () => facts.short(process))}: ${story.filter(Boolean).join(' · ')}</p>
+    ${stderr && stderrBlock(excerptOf(stderr, STDERR_LINES))}
     ${lost > 0 && workdir && markup`<p class="note">Output: <code>${workdir}</code></p>`}
+    ${curesLine(cures)}
   </article>`;
 }
 
-function listed(title: string, names: readonly string[]): Markup {
-  const more = names.length - MOST_NAMED;
+/** Some traces keep only the attempt that completed, whose number shows that others failed. */
+function unexplainedCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
+  const missing = tasks.reduce((sum, { attempts }) => sum + unrecordedFailures(attempts), 0);
+  return markup`<article class="failure mended">
+    <h3><span>${facts.link(tasks[0]!.process, { fate: 'retried' })} was retried</span>${recoveredBadge(tasks.length)}</h3>
+    <p class="note">The attempt numbers show ${counted(missing, 'failed attempt')} with no record, so the cause and the cost are unknown.</p>
+    ${curesLine(tasks.map(({ attempts }) => attempts[0]!))}
+  </article>`;
+}
+
+function recoveredBadge(count: number): Markup {
+  return markup`<span class="badge retried">${count.toLocaleString('en')} recovered</span>`;
+}
+
+/** The requests with which tasks completed, largest first, since that is what a reader must allow for. */
+function curesLine(cures: readonly TraceRecord[]): Part {
+  const largestFirst = cures.toSorted(
+    (a, b) => (b.memory ?? 0) - (a.memory ?? 0) || (b.time ?? 0) - (a.time ?? 0),
+  );
+  const byRequest = [...groupBy(largestFirst.map(requestOf).filter(Boolean), (text) => text)];
+  if (byRequest.length === 0) return undefined;
+  const parts = byRequest.map(
+    ([request, same]) => `${counted(same.length, 'task')} completed with ${request}`,
+  );
+  const rest = byRequest.slice(MOST_CURES).flatMap(([, same]) => same).length;
+  const others = rest > 0 && `; and ${counted(rest, 'other')} with no more memory than that`;
+  return markup`<p class="note cures">${parts.slice(0, MOST_CURES).join('; ')}${others}.</p>`;
+}
+
+function namesCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
+  const { fate, fare } = tasks[0]!;
+  const names = tasks
+    .slice(0, MOST_NAMED)
+    .map(({ name, process }) => name.replace(process, () => facts.short(process)));
+  const more = tasks.length - MOST_NAMED;
   return markup`<article class="failure">
-    <h3><span>${title}</span><span class="badge">${counted(names.length, 'task')}</span></h3>
-    <p class="note">${names.slice(0, MOST_NAMED).join(', ')}${more > 0 && ` and ${more.toLocaleString('en')} more`}</p>
+    <h3><span>${fare[0]!.toUpperCase()}${fare.slice(1)}</span><span class="badge">${counted(tasks.length, 'task')}</span></h3>
+    <p class="note">${names.join(', ')}${more > 0 && markup` and ${tasksLink({ fate, fare }, `${more.toLocaleString('en')} more`)}`}</p>
   </article>`;
 }

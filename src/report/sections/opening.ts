@@ -2,9 +2,11 @@
 import type { Measure } from '../../analysis/replay/account.ts';
 import { describeSkipped } from '../../formats/trace-reader/read.ts';
 import { figure } from '../../analysis/replay/words.ts';
+import { dateFormat } from '../dates.ts';
 import type { Facts } from '../facts.ts';
 import { type Markup, markup, type Part, segment } from '../markup.ts';
-import { counted, dateOf, FORMATS, percent } from '../words.ts';
+import { unrecordedFailures } from '../outcomes.ts';
+import { counted, FORMATS, percent } from '../words.ts';
 
 const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 
@@ -12,7 +14,9 @@ export function opening(facts: Facts): Markup {
   const { subject, records, byProcess, start, end, accounts } = facts;
   const { title, status, timed, skipped } = subject;
   const about = [
-    ...(timed && records.length > 0 ? [dateOf(start), FORMATS.time(end - start)] : []),
+    ...(timed && records.length > 0
+      ? [dateFormat(facts.timeZone).format(start), FORMATS.time(end - start)]
+      : []),
     counted(records.length, 'attempt'),
     counted(byProcess.size, 'process'),
   ];
@@ -30,23 +34,31 @@ export function opening(facts: Facts): Markup {
   </header>`;
 }
 
-function verdict({ fates, subject }: Facts): Markup {
-  const { failed, aborted, retried } = fates;
-  const unstarted = subject.unstarted.length;
-  const all = subject.tasks.length + unstarted;
+function verdict({ tally, subject }: Facts): Markup {
+  const { all, failed, aborted, unstarted, unfinished, retried, completed } = tally;
   if (all === 0) return markup`No task has ended.`;
-  const counts = [
+  const told = (...counts: [count: number, one: string, many?: string][]): string[] =>
+    counts.flatMap(([count, one, many = one]) =>
+      count > 0 ? `${count.toLocaleString('en')} ${count === 1 ? one : many}` : [],
+    );
+  const lost = told(
     [failed, 'failed'],
-    [aborted, aborted === 1 ? 'was aborted' : 'were aborted'],
+    [aborted, 'was aborted', 'were aborted'],
     [unstarted, 'never started'],
-  ] as const;
-  const lost = counts.flatMap(([count, words]) =>
-    count > 0 ? `${count.toLocaleString('en')} ${words}` : [],
   );
-  if (lost.length > 0)
-    return markup`Of ${counted(all, 'task')}, <b class="bad">${new Intl.ListFormat('en-GB').format(lost)}</b>.`;
-  const tasks = subject.status === 'unfinished' ? 'So far, every task' : 'Every task';
-  return markup`${tasks} completed${retried > 0 && `, ${retried.toLocaleString('en')} after a retry`}.`;
+  const list = new Intl.ListFormat('en-GB');
+  const bad = lost.length > 0 && markup`<b class="bad">${list.format(lost)}</b>`;
+  if (subject.progress) {
+    const running = subject.status === 'running' ? subject.progress.running.length : 0;
+    const open = told(
+      [running, 'is running', 'are running'],
+      [unfinished - running, 'is still to run', 'are still to run'],
+    );
+    const done = `${(completed + retried).toLocaleString('en')} completed`;
+    return markup`${subject.status === 'running' ? 'The run goes on' : 'The run was interrupted'}. Of ${counted(all, 'task')}, ${list.format([done, ...open])}${bad && markup`; ${bad}`}.`;
+  }
+  if (bad) return markup`Of ${counted(all, 'task')}, ${bad}.`;
+  return markup`Every task completed${retried > 0 && `, ${retried.toLocaleString('en')} after a retry`}.`;
 }
 
 function worstWaste(facts: Facts): Part {
@@ -62,13 +74,16 @@ function worstWaste(facts: Facts): Part {
   }.`;
 }
 
-function tasksTile({ fates, subject, accounts }: Facts): Markup {
-  const all = subject.tasks.length + subject.unstarted.length;
+function tasksTile({ tally, subject, accounts }: Facts): Markup {
+  const { all } = tally;
   const bar = (['completed', 'retried', 'failed'] as const).map((fate) =>
-    segment(fate, fates[fate] / all),
+    segment(fate, tally[fate] / all),
   );
-  const done = (fates.completed + fates.retried).toLocaleString('en');
-  const note = counted(accounts.total.failedAttempts, 'failed attempt');
+  const done = (tally.completed + tally.retried).toLocaleString('en');
+  const missing = subject.tasks.reduce((sum, task) => sum + unrecordedFailures(task), 0);
+  const failures = counted(accounts.total.failedAttempts + missing, 'failed attempt');
+  const note =
+    missing > 0 ? `${failures}, ${missing.toLocaleString('en')} with no record` : failures;
   return tile(
     'tasks',
     'Tasks completed',

@@ -1,21 +1,13 @@
 // Requested against used for each process, and the accelerators that were held.
 import { deviceTimes, type Gauge, type Usage, usageOf } from '../usage.ts';
-import { type Facts, folded, section } from '../facts.ts';
-import {
-  GAUGE_TITLES,
-  legend,
-  type Markup,
-  markup,
-  type Part,
-  segment,
-  useBar,
-} from '../markup.ts';
+import { type Facts, folded, type Section, section } from '../facts.ts';
+import { GAUGE_TITLES, legend, type Markup, markup, segment, useBar } from '../markup.ts';
 import { ranking } from './waste.ts';
 import { counted, FORMATS, percent } from '../words.ts';
 
 const GAUGES = Object.keys(GAUGE_TITLES) as Gauge[];
 
-export function processes(facts: Facts): Part {
+export function processes(facts: Facts): Section | undefined {
   const rows = facts.accounts.processes.map(({ process, tasks }) => {
     const records = facts.byProcess.get(process) ?? [];
     return { process, tasks, usages: GAUGES.map((gauge) => usageOf(records, gauge)) };
@@ -45,25 +37,33 @@ export function processes(facts: Facts): Part {
       <div class="row head"><span>Process</span>${GAUGES.map((gauge) => markup`<span>${GAUGE_TITLES[gauge]}</span>`)}</div>
       ${folded(rows, 12, (some) => some.map(row))}
     </div>
-    <p class="note">Of completed attempts. Where no request is recorded, a bar is drawn against the largest of any process.</p>`,
+    <p class="note">Of completed attempts: the median use of the median request, and the largest use, with its own request where that differs. Where no request is recorded, a bar is drawn against the largest of any process.</p>`,
   );
 }
 
-function gaugeOf(gauge: Gauge, { used, requested, share }: Usage, largest: number): Markup {
+function gaugeOf(
+  gauge: Gauge,
+  { used, requested, share, requestOfLargest }: Usage,
+  largest: number,
+): Markup {
   const show = FORMATS[gauge];
   const { median = 0, most = 0 } = share ?? {
     median: used && used.median / largest,
     most: used && used.most / largest,
   };
   const title = share && `Median ${percent(median)} of the request, largest ${percent(most)}`;
-  const spread = used && show(used.most) !== show(used.median) && `max ${show(used.most)}`;
+  const own =
+    requestOfLargest && requestOfLargest !== requested?.median
+      ? ` of ${show(requestOfLargest)}`
+      : '';
+  const spread = used && show(used.most) !== show(used.median) && `max ${show(used.most)}${own}`;
   return markup`<div class="gauge" data-label="${GAUGE_TITLES[gauge]}" title="${title}">
     <span><b>${used ? show(used.median) : '?'}</b>${requested && ` of ${show(requested.median)}`}</span>
     <small>${spread}</small><div class="bar ${requested && 'track'}">${useBar(median, most)}</div>
   </div>`;
 }
 
-export function accelerators(facts: Facts): Part {
+export function accelerators(facts: Facts): Section | undefined {
   const users = facts.records.filter(({ accelerator }) => accelerator);
   if (users.length === 0) return undefined;
   const types = new Set(users.flatMap(({ acceleratorType }) => acceleratorType ?? []));

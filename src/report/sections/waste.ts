@@ -2,7 +2,7 @@
 import type { Account, Measure } from '../../analysis/replay/account.ts';
 import type { Replay } from '../../analysis/replay/replay.ts';
 import { figure, finishOf, verdictOn } from '../../analysis/replay/words.ts';
-import { type Facts, folded, section } from '../facts.ts';
+import { type Facts, folded, type Section, section } from '../facts.ts';
 import { legend, type Markup, markup, type Part, segment } from '../markup.ts';
 import { wasteBar } from './opening.ts';
 import { counted, percent } from '../words.ts';
@@ -10,7 +10,7 @@ import { counted, percent } from '../words.ts';
 const TITLES = { memory: 'Memory', cpu: 'Cpu', gpu: 'By process' } as const;
 const KEY = { used: 'Used', wasted: 'Wasted: never used, or lost to a failure' };
 
-export function waste(facts: Facts): Part {
+export function waste(facts: Facts): Section | undefined {
   const { tasks, memory, cpu } = facts.accounts.total;
   if (tasks === 0) return undefined;
   const isKnown = memory.reserved !== undefined || cpu.reserved !== undefined;
@@ -51,7 +51,10 @@ export function ranking(facts: Facts, measure: Measure): Markup {
   </div>`;
 }
 
-export function policies(facts: Facts, { baseline, policies: replayed, notes }: Replay): Part {
+export function policies(
+  facts: Facts,
+  { baseline, policies: replayed, notes }: Replay,
+): Section | undefined {
   if (replayed.length === 0) return undefined;
   const runs = [{ ...baseline, name: 'recorded' }, ...replayed];
   const measures = (['memory', 'cpu', 'gpu', 'cost'] as const).filter((key) =>

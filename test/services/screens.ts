@@ -1,0 +1,107 @@
+// Opens a report in each browser at each width, and drives it as its reader would.
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import axe from 'axe-core';
+import { afterAll, beforeAll, expect } from 'vitest';
+import { BROWSERS, watchedPage } from './browsers.ts';
+
+const SIZES = {
+  desktop: { viewport: { width: 1280, height: 800 }, dark: false },
+  phone: { viewport: { width: 390, height: 760 }, dark: true },
+};
+
+/** Gives `onEachScreen(file, check)`. The browsers live as long as the test file that calls this. */
+export function screens() {
+  const running = [];
+  beforeAll(async () => {
+    for (const [name, start] of Object.entries(BROWSERS)) {
+      for (const [size, { viewport, dark }] of Object.entries(SIZES))
+        running.push({ name, size, viewport, dark, browser: await start({ dark }) });
+    }
+  }, 300_000);
+  afterAll(() => Promise.all(running.map(({ browser }) => browser.close())), 120_000);
+
+  return async (file, check) => {
+    expect(running).toHaveLength(4);
+    for (const { browser, viewport, ...screen } of running) {
+      const { page, errors, requests, texts } = await watchedPage(browser);
+      try {
+        await page.setViewport(viewport);
+        await page.goto(pathToFileURL(file).href);
+        await page.waitForSelector('#list details');
+        await check({ ...screen, page, texts, ...actionsOn(page, texts, screen) });
+        const fetched = requests.filter((url) => !/^data:|\.html$/.test(url));
+        expect([errors, fetched]).toEqual([[], []]);
+      } catch (error) {
+        error.message = `In ${screen.name} on a ${screen.size}: ${error.message}`;
+        throw error;
+      } finally {
+        await page.close();
+      }
+    }
+  };
+}
+
+function actionsOn(page, texts, { name, size }) {
+  const boxOf = (selector) => page.$eval(selector, (one) => one.getBoundingClientRect().toJSON());
+  return {
+    boxOf,
+    numbers: async (selector) =>
+      (await texts(selector)).map((text) => Number.parseFloat(text.replaceAll(',', ''))),
+    scrollTo: (selector) => page.$eval(selector, (one) => one.scrollIntoView({ block: 'center' })),
+    /** With a mouse, or on a phone with a finger. */
+    point: (x, y) =>
+      size === 'phone'
+        ? page.touchscreen.tap(Math.round(x), Math.round(y))
+        : page.mouse.click(Math.round(x), Math.round(y)),
+    search: async (words) => {
+      await page.$eval('#tasks input', (input) => (input.focus(), input.select()));
+      await page.keyboard.type(words);
+    },
+    /** Whether the reader can see the middle of it: on the screen, and under nothing else. */
+    isInSight: (selector) =>
+      page.$eval(selector, (one) => {
+        const { x, y, width, height } = one.getBoundingClientRect();
+        return one.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+      }),
+    /** The timeline's labels whose text does not all lie in their own box and lane. */
+    cutLabels: () =>
+      page.$$eval('.lanes .name', (labels) =>
+        labels
+          .filter((label) => {
+            const range = new Range();
+            range.selectNodeContents(label);
+            const [text, box, lane] = [range, label, label.closest('.lane')].map((one) =>
+              one.getBoundingClientRect(),
+            );
+            return (
+              text.width > box.width + 1 || text.right > lane.right || text.bottom > lane.bottom
+            );
+          })
+          .map((label) => label.textContent),
+      ),
+    /** Checks that nothing sticks out sideways, and that axe-core has no serious finding. */
+    expectUsable: async () => {
+      await page.evaluate(axe.source);
+      const { violations, passes } = await page.evaluate(async () => {
+        const result = await window.axe.run({ resultTypes: ['violations'] });
+        return { violations: result.violations, passes: result.passes.length };
+      });
+      const serious = violations
+        .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+        .map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+      expect(serious).toEqual([]);
+      expect(passes).toBeGreaterThan(20);
+      const root = await page.$eval('html', (html) => [html.scrollWidth, html.clientWidth]);
+      expect(root[0]).toBe(root[1]);
+    },
+    /** Kept for a person to look at, if ALLOT_SCREENSHOTS names a folder. */
+    screenshot: async (title) => {
+      const folder = process.env.ALLOT_SCREENSHOTS;
+      if (!folder) return;
+      mkdirSync(folder, { recursive: true });
+      await page.screenshot({ path: join(folder, `${title}-${name}-${size}.png`) });
+    },
+  };
+}
