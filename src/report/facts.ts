@@ -23,8 +23,8 @@ export class Facts {
 
   constructor(subject: Subject, replay?: Replay) {
     this.subject = subject;
-    this.accounts = replay?.recorded ?? accountsOf(subject.tasks);
-    this.records = subject.tasks.flat();
+    this.accounts = replay?.recorded ?? accountsOf(subject.trace.tasks);
+    this.records = subject.trace.tasks.flat();
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);
@@ -49,6 +49,10 @@ export class Facts {
         return end;
     }
     return process;
+  }
+
+  nameOf({ name, process }: TaskOutcome): string {
+    return name.replace(process, () => this.short(process));
   }
 
   /** A process's name, which leads to its tasks. */

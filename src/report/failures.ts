@@ -6,6 +6,8 @@ import type { TaskOutcome } from './outcomes.ts';
 export interface FailureGroup {
   /** Of a task that was lost, if there is one. */
   example: TraceRecord;
+  /** The example's task. */
+  task: TaskOutcome;
   attempts: number;
   /** Tasks that ended this way for good. */
   lost: number;
@@ -16,17 +18,19 @@ export interface FailureGroup {
 /** Gravest first: what lost tasks, and then what cost the most attempts. */
 export function failureGroups(outcomes: readonly TaskOutcome[]): FailureGroup[] {
   const groups = new Map<string, FailureGroup>();
-  for (const { attempts, fate } of outcomes) {
+  for (const task of outcomes) {
+    const { attempts, fate } = task;
     const last = attempts.at(-1)!;
     const met = new Set<FailureGroup>();
     for (const record of attempts) {
       if (record.status !== 'FAILED') continue;
       const key = `${record.cause} ${record.exit} ${record.process}`;
-      const group = groups.get(key) ?? { example: record, attempts: 0, lost: 0, cures: [] };
+      const group = groups.get(key) ?? { example: record, task, attempts: 0, lost: 0, cures: [] };
       groups.set(key, group);
       met.add(group);
       group.attempts++;
-      if (fate === 'failed' && record === last && group.lost++ === 0) group.example = record;
+      if (fate === 'failed' && record === last && group.lost++ === 0)
+        Object.assign(group, { example: record, task });
     }
     if (fate === 'retried') for (const group of met) group.cures.push(last);
   }

@@ -1,12 +1,16 @@
 // How each task of a run ended, and how many ended in each way.
 import type { RecordedTask } from '../formats/trace-reader/records.ts';
+import { groupBy } from '../lib/group-by.ts';
+import type { Row } from '../model/row.ts';
 import { titleOf } from '../model/task.ts';
 import type { Fate } from './markup.ts';
 import type { Subject } from './subject.ts';
 import { fareOf } from './words.ts';
 
 export interface TaskOutcome {
-  readonly name: string;
+  /** Tasks of a sweep that share a name have it followed by the columns in which they differ. */
+  name: string;
+  readonly row?: Row;
   readonly process: string;
   readonly fate: Fate;
   /** The ending in words, such as `ran out of memory (exit 137)` or `never started: align failed`. */
@@ -16,15 +20,16 @@ export interface TaskOutcome {
 }
 
 /** Every task that the run names. Those that wait in a live run are only counted. */
-export function outcomesOf({ tasks, unstarted, progress, status }: Subject): TaskOutcome[] {
+export function outcomesOf({ trace, rows, unstarted, progress, status }: Subject): TaskOutcome[] {
   const givenUp = progress && new Set(progress.unfinished.map(({ id }) => id));
-  const recorded = tasks.map((attempts): TaskOutcome => {
+  const recorded = trace.tasks.map((attempts): TaskOutcome => {
     const last = attempts.at(-1)!;
     const { name, process, taskId } = last;
     const goesOn = givenUp && last.status !== 'COMPLETED' && !givenUp.has(taskId);
     const fate = goesOn ? 'unfinished' : fateOf(attempts);
     return {
       name,
+      row: rows.get(taskId),
       process,
       fate,
       fare: fareOf(last) + (goesOn ? ', to be retried' : ''),
@@ -39,15 +44,28 @@ export function outcomesOf({ tasks, unstarted, progress, status }: Subject): Tas
     .map((task) =>
       withoutRecord(task, 'unfinished', status === 'running' ? 'running' : 'interrupted'),
     );
-  return [...recorded, ...skipped, ...running];
+  const outcomes = [...recorded, ...skipped, ...running];
+  const inSweeps = outcomes.filter(({ row }) => row);
+  for (const alike of groupBy(inSweeps, ({ name }) => name).values()) tellApart(alike);
+  return outcomes;
+}
+
+function tellApart(alike: readonly TaskOutcome[]): void {
+  const first = alike[0]!.row!;
+  const columns = Object.keys(first).filter((column) =>
+    alike.some(({ row }) => row![column] !== first[column]),
+  );
+  if (columns.length === 0) return;
+  for (const task of alike)
+    task.name += ` ${columns.map((column) => task.row![column]).join(', ')}`;
 }
 
 function withoutRecord(
-  task: { name: string; tag?: string },
+  task: { name: string; tag?: string; row?: Row },
   fate: Fate,
   fare: string,
 ): TaskOutcome {
-  return { name: titleOf(task), process: task.name, fate, fare, attempts: [] };
+  return { name: titleOf(task), row: task.row, process: task.name, fate, fare, attempts: [] };
 }
 
 function fateOf(attempts: RecordedTask): Fate {

@@ -28,7 +28,7 @@ export function pageOf(subject: Subject, replay?: Replay): string {
     accelerators(facts),
     tasks(facts),
   ].filter((one) => one !== undefined);
-  const zone = subject.timed && facts.timeZone;
+  const zone = subject.trace.timed && facts.timeZone;
   return markup`${new Markup(SIGNATURE)}
 <head>
 <meta charset="utf-8">

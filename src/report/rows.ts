@@ -1,7 +1,9 @@
 // Tasks as the browser gets them: worded already, so that its script needs none of the model.
 import { gzipSync } from 'node:zlib';
-import { runtimeOf } from '../analysis/replay/account.ts';
+import { figure } from '../analysis/replay/words.ts';
+import type { RecordedAttempt } from '../formats/trace-reader/columns.ts';
 import { formatHostlist } from '../model/hostlist.ts';
+import { isImpossible, runtimeOf } from '../model/measurements.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { changeOf, requestOf } from '../model/words.ts';
 import type { Facts } from './facts.ts';
@@ -9,7 +11,7 @@ import { FATES } from './markup.ts';
 import type { TaskOutcome } from './outcomes.ts';
 import { type Stderr, stderrOf } from './stderr.ts';
 import { type Gauge, GAUGES } from './usage.ts';
-import { decisionOf, fareOf, FORMATS } from './words.ts';
+import { decisionOf, fareOf, FORMATS, rowText } from './words.ts';
 
 export interface AttemptRow extends Pick<
   TraceRecord,
@@ -25,7 +27,8 @@ export interface AttemptRow extends Pick<
   readonly stderr?: Stderr;
 }
 
-export interface TaskRow extends Omit<TaskOutcome, 'attempts'> {
+export interface TaskRow extends Omit<TaskOutcome, 'attempts' | 'row'> {
+  readonly row?: string;
   readonly shortProcess: string;
   readonly attempts: readonly AttemptRow[];
 }
@@ -44,21 +47,22 @@ export function packedRows(facts: Facts): string {
   const rows = Object.keys(FATES)
     .flatMap((wanted) => facts.outcomes.filter(({ fate }) => fate === wanted))
     .filter((task) => (room -= roomFor(task)) >= 0)
-    .map((task) => taskRow(task, facts.short(task.process)));
+    .map((task) => taskRow(task, facts));
   return gzipSync(JSON.stringify(rows)).toString('base64');
 }
 
-function taskRow(task: TaskOutcome, shortProcess: string): TaskRow {
+function taskRow(task: TaskOutcome, facts: Facts): TaskRow {
   return {
     ...task,
-    name: task.name.replace(task.process, () => shortProcess),
-    shortProcess,
+    name: facts.nameOf(task),
+    row: task.row && rowText(task.row),
+    shortProcess: facts.short(task.process),
     attempts: task.attempts.map(attemptRow),
   };
 }
 
-function attemptRow(record: TraceRecord): AttemptRow {
-  const { attempt, status, submit, complete, nodes } = record;
+function attemptRow(record: RecordedAttempt): AttemptRow {
+  const { attempt, status, submit, complete, nodes, nodeCount, billed } = record;
   const start = record.start ?? Math.max(submit, complete - runtimeOf(record));
   return {
     attempt,
@@ -73,7 +77,14 @@ function attemptRow(record: TraceRecord): AttemptRow {
       time: gaugeOf(record, 'time'),
     },
     details: {
-      Requested: requestOf(record) || undefined,
+      Requested:
+        requestOf(record) + (nodeCount ? ` on each of ${nodeCount} nodes` : '') || undefined,
+      'Left out': isImpossible(record)
+        ? `${FORMATS.memory(record.peakRss ?? 0)} at ${record.pcpu ?? '?'}% cpu cannot be true`
+        : undefined,
+      Billed: billed === undefined ? undefined : figure(billed),
+      User: record.user,
+      Account: record.account,
       Waited: start - submit >= 1000 ? FORMATS.time(start - submit) : undefined,
       Queue: record.queue,
       Node: nodes.length > 1 ? formatHostlist(nodes) : (nodes[0] ?? record.hostname),

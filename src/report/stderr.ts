@@ -18,7 +18,7 @@ export function stderrOf({ message, cause }: TraceRecord): Stderr | undefined {
   if (!message?.trim()) return undefined;
   const lines = message.replace(COLOURS, '').trimEnd().split('\n');
   const tellsCause = (line: string): boolean =>
-    cause !== 'error' && causeOf({ exitCode: 1, message: line }, false, {}) === cause;
+    cause !== 'error' && causeOf({ exitCode: 1, message: line }) === cause;
   const error = [
     lines.findLastIndex(tellsCause),
     lines.findLastIndex((line) => ERROR.test(line) && !FRAME.test(line)),

@@ -1,15 +1,15 @@
 import { basename, resolve } from 'node:path';
 import type { Trace } from '../formats/trace-reader/read.ts';
-import { type RecordedTask, tasksOf } from '../formats/trace-reader/records.ts';
+import { tasksOf } from '../formats/trace-reader/records.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { hasJournal } from '../workflow/journal.ts';
 import { readRecordedRun, type RecordedRun } from '../workflow/recorded.ts';
 import { type Standing, standingOf } from '../workflow/status.ts';
 
 /** The run that a report is about. */
-export interface Subject extends Pick<Trace, 'skipped' | 'timed'>, Pick<RecordedRun, 'unstarted'> {
+export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
   readonly title: string;
-  readonly tasks: readonly RecordedTask[];
+  readonly trace: Trace;
   /** Only a run folder has a status. */
   readonly status?: Standing['status'];
   /** Given for a run that has not ended, since its records leave out what runs and what waits. */
@@ -19,11 +19,9 @@ export interface Subject extends Pick<Trace, 'skipped' | 'timed'>, Pick<Recorded
 /** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
 export async function subjectAt(path: string, loadTrace: () => Promise<Trace>): Promise<Subject> {
   const title = basename(resolve(path));
-  if (!hasJournal(path)) {
-    const { tasks, skipped, timed } = await loadTrace();
-    return maskSecrets({ title, tasks, skipped, timed, unstarted: [] });
-  }
-  const { run, records, unstarted, end } = await readRecordedRun(path);
+  if (!hasJournal(path))
+    return maskSecrets({ title, trace: await loadTrace(), unstarted: [], rows: new Map() });
+  const { run, records, rows, unstarted, end } = await readRecordedRun(path);
   const progress = end ? undefined : await standingOf(path);
   // The run ended between the two readings, so the first is out of date.
   if (progress?.complete !== undefined) return subjectAt(path, loadTrace);
@@ -31,9 +29,15 @@ export async function subjectAt(path: string, loadTrace: () => Promise<Trace>): 
     title: run.name ?? title,
     status: end?.status ?? progress?.status,
     progress,
-    tasks: tasksOf(records),
+    trace: {
+      source: 'trace',
+      records,
+      tasks: tasksOf(records),
+      skipped: [],
+      notes: [],
+      timed: true,
+    },
     unstarted,
-    skipped: [],
-    timed: true,
+    rows,
   });
 }

@@ -1,13 +1,12 @@
 // Requested against used, over the completed attempts of a process; and what accelerators were held.
 import { groupBy } from '../lib/group-by.ts';
+import { busyCpusOf, peakOf, runtimeOf } from '../model/measurements.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { busyCpusOf, runtimeOf } from '../analysis/replay/account.ts';
 
 type Reading = (record: TraceRecord) => number | undefined;
 
-/** A peak of 0 is no measurement. */
 export const GAUGES = {
-  memory: { used: ({ peakRss }) => peakRss || undefined, requested: ({ memory }) => memory },
+  memory: { used: peakOf, requested: ({ memory }) => memory },
   cpus: { used: busyCpusOf, requested: ({ cpus }) => cpus },
   time: { used: runtimeOf, requested: ({ time }) => time },
 } satisfies Record<string, { used: Reading; requested: Reading }>;

@@ -3,6 +3,7 @@ import type { Measure } from '../analysis/replay/account.ts';
 import type { Gauge } from './usage.ts';
 import type { Cause } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
+import type { Row } from '../model/row.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 import { figure } from '../analysis/replay/words.ts';
 
@@ -28,6 +29,13 @@ export function fareOf({ status, cause, exit }: TraceRecord): string {
 /** `ignore: no retry is left of 2`. */
 export function decisionOf({ errorAction, errorReason }: TraceRecord): string | undefined {
   return errorAction && [errorAction.toLowerCase(), errorReason].filter(Boolean).join(': ');
+}
+
+/** `sample: S1 · region: chr2`. */
+export function rowText(row: Row): string {
+  return Object.entries(row)
+    .map(([column, value]) => `${column}: ${value}`)
+    .join(' · ');
 }
 
 export const FORMATS: Record<Gauge, (amount: number) => string> = {

@@ -199,6 +199,23 @@ test("a run folder's page finds what never started, opens stderr at the error, a
   });
 });
 
+test('tasks that share a name are told apart by their rows', async () => {
+  const { dir, allot } = folderWith({
+    'sheet.csv': 'sample,region,lane\nS1,chr1,L7\nS1,chr2,L7\nS1,chr3,L7\n',
+    'job.json': { tasks: [{ name: 'call', each: 'sheet.csv', command: '[ $region != chr2 ]' }] },
+  });
+  await allot('run', 'job.json', '--dir', 'run', '--plugin', 'tower');
+  await allot('report', 'run', '-o', 'out.html');
+  await onEachScreen(join(dir, 'out.html'), async ({ texts, search, screenshot }) => {
+    const row = 'sample: S1 · region: chr2 · lane: L7';
+    expect(await texts('.failure .note')).toContain(row);
+    expect((await texts('#list .name')).sort()).toEqual(times(3, (i) => `call (S1) chr${i + 1}`));
+    await search('region: chr2');
+    expect(await texts('#list .cells')).toEqual([row]);
+    await screenshot('rows');
+  });
+});
+
 test('a live run counts the tasks that run and wait', async () => {
   const tasks = [
     { name: 'a', command: 'true' },
@@ -301,16 +318,13 @@ test('by keyboard it reaches the search at once, zooms, and never loses the focu
     };
     const focused = () => page.evaluate(() => document.activeElement.textContent.trim());
     await press('Tab', 'Enter');
-    await page.keyboard.type('s29');
-    expect(await texts('#count')).toEqual(['11 of 11']);
-
-    await press('Backspace', 'Backspace', 'Backspace');
-    for (const next of [0, 1, 2, 3].map((i) => 20 + 100 * i)) {
+    await page.keyboard.type('wd');
+    for (const next of [20, 120, 220]) {
       await page.focus('#more');
       await press('Enter');
       expect(await focused()).toContain((await texts('#list .name'))[next]);
     }
-    expect(await texts('#count')).toEqual(['350 of 350']);
+    expect(await texts('#count')).toEqual(['300 of 300']);
 
     const span = async () => (await texts('#span'))[0].match(/\d\d:\d\d(?=:)/g).join('-');
     await page.focus('.chart');

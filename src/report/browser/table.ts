@@ -118,7 +118,9 @@ export class Table {
       const attempts = task.attempts.map(({ fare, stderr, details, reasons }) =>
         [fare, stderr?.lines, Object.values(details), reasons].join(),
       );
-      text = [task.name, task.process, FATES[task.fate], task.fare, attempts].join().toLowerCase();
+      text = [task.name, task.row, task.process, FATES[task.fate], task.fare, attempts]
+        .join()
+        .toLowerCase();
       this.#texts.set(task, text);
     }
     return text;

@@ -22,11 +22,11 @@ function scrollToError(block: HTMLElement): void {
   block.scrollTop = error ? error.offsetTop - block.clientHeight / 3 : block.scrollHeight;
 }
 
-function summaryOf({ name, process, fate, fare, attempts }: TaskRow): Markup {
+function summaryOf({ name, row, process, fate, fare, attempts }: TaskRow): Markup {
   const last = attempts.at(-1);
   const count = Math.max(attempts.length, last?.attempt ?? 0);
   return markup`<summary class="row">
-    <div><span class="name" title="${process}">${name}</span><small><i class="dot ${fate}"></i>${fare}${count > 1 && `, after ${count} attempts`}</small></div>
+    <div><span class="name" title="${process}">${name}</span>${row && markup`<small class="cells">${row}</small>`}<small><i class="dot ${fate}"></i>${fare}${count > 1 && `, after ${count} attempts`}</small></div>
     ${last && gaugesOf(last)}
   </summary>`;
 }

@@ -1,6 +1,6 @@
 // A card for each way in which tasks failed, were retried, or never ran.
-import { runtimeOf } from '../../analysis/replay/account.ts';
 import { groupBy } from '../../lib/group-by.ts';
+import { peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { requestOf } from '../../model/words.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
@@ -8,7 +8,7 @@ import { type FailureGroup, failureGroups } from '../failures.ts';
 import { type Markup, markup, type Part, stderrBlock, tasksLink } from '../markup.ts';
 import { type TaskOutcome, unrecordedFailures } from '../outcomes.ts';
 import { excerptOf, stderrOf } from '../stderr.ts';
-import { counted, decisionOf, fareOf, FORMATS } from '../words.ts';
+import { counted, decisionOf, fareOf, FORMATS, rowText } from '../words.ts';
 
 const STDERR_LINES = 6;
 const MOST_NAMED = 6;
@@ -38,17 +38,18 @@ export function failures(facts: Facts): Section | undefined {
   );
 }
 
-function failureCard({ example, attempts, lost, cures }: FailureGroup, facts: Facts): Markup {
-  const { name, process, attempt, workdir } = example;
+function failureCard({ example, task, attempts, lost, cures }: FailureGroup, facts: Facts): Markup {
+  const { process, attempt, workdir } = example;
   const [request, decision, runtime] = [
     requestOf(example),
     decisionOf(example),
     runtimeOf(example),
   ];
+  const peak = peakOf(example);
   const story = [
     `attempt ${attempt}${request && ` with ${request}`}`,
     runtime > 0 && `ran ${FORMATS.time(runtime)}`,
-    example.peakRss && `peak ${FORMATS.memory(example.peakRss)}`,
+    peak && `peak ${FORMATS.memory(peak)}`,
     decision && `then ${decision}`,
   ];
   const stderr = stderrOf(example);
@@ -59,7 +60,8 @@ function failureCard({ example, attempts, lost, cures }: FailureGroup, facts: Fa
       ${cures.length > 0 && recoveredBadge(cures.length)}
       <span class="badge">${counted(attempts, 'attempt')}</span>
     </span></h3>
-    <p class="note">${attempts > 1 && 'For example, '}${name.replace(process, () => facts.short(process))}: ${story.filter(Boolean).join(' · ')}</p>
+    <p class="note">${attempts > 1 && 'For example, '}${facts.nameOf(task)}: ${story.filter(Boolean).join(' · ')}</p>
+    ${task.row && markup`<p class="note">${rowText(task.row)}</p>`}
     ${stderr && stderrBlock(excerptOf(stderr, STDERR_LINES))}
     ${lost > 0 && workdir && markup`<p class="note">Output: <code>${workdir}</code></p>`}
     ${curesLine(cures)}
@@ -97,9 +99,7 @@ function curesLine(cures: readonly TraceRecord[]): Part {
 
 function namesCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
   const { fate, fare } = tasks[0]!;
-  const names = tasks
-    .slice(0, MOST_NAMED)
-    .map(({ name, process }) => name.replace(process, () => facts.short(process)));
+  const names = tasks.slice(0, MOST_NAMED).map((task) => facts.nameOf(task));
   const more = tasks.length - MOST_NAMED;
   return markup`<article class="failure">
     <h3><span>${fare[0]!.toUpperCase()}${fare.slice(1)}</span><span class="badge">${counted(tasks.length, 'task')}</span></h3>

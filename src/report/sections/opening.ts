@@ -2,6 +2,7 @@
 import type { Measure } from '../../analysis/replay/account.ts';
 import { describeSkipped } from '../../formats/trace-reader/read.ts';
 import { figure } from '../../analysis/replay/words.ts';
+import { isImpossible } from '../../model/measurements.ts';
 import { dateFormat } from '../dates.ts';
 import type { Facts } from '../facts.ts';
 import { type Markup, markup, type Part, segment } from '../markup.ts';
@@ -12,7 +13,9 @@ const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 
 export function opening(facts: Facts): Markup {
   const { subject, records, byProcess, start, end, accounts } = facts;
-  const { title, status, timed, skipped } = subject;
+  const { title, status } = subject;
+  const { timed, skipped, notes } = subject.trace;
+  const impossible = records.filter(isImpossible).length;
   const about = [
     ...(timed && records.length > 0
       ? [dateFormat(facts.timeZone).format(start), FORMATS.time(end - start)]
@@ -31,6 +34,8 @@ export function opening(facts: Facts): Markup {
       ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}
       ${cost && tile('cost', 'Money wasted', figure(cost.wasted), wasteBar(cost), `of ${figure(cost.reserved)} spent`)}
     </div>
+    ${impossible > 0 && markup`<p class="note">Left out: the memory or cpu use of ${counted(impossible, 'attempt')}, which cannot be true. It counts as not measured.</p>`}
+    ${notes.map((note) => markup`<p class="note">${note}</p>`)}
   </header>`;
 }
 
@@ -80,7 +85,7 @@ function tasksTile({ tally, subject, accounts }: Facts): Markup {
     segment(fate, tally[fate] / all),
   );
   const done = (tally.completed + tally.retried).toLocaleString('en');
-  const missing = subject.tasks.reduce((sum, task) => sum + unrecordedFailures(task), 0);
+  const missing = subject.trace.tasks.reduce((sum, task) => sum + unrecordedFailures(task), 0);
   const failures = counted(accounts.total.failedAttempts + missing, 'failed attempt');
   const note =
     missing > 0 ? `${failures}, ${missing.toLocaleString('en')} with no record` : failures;
@@ -101,7 +106,7 @@ function wasteTile(facts: Facts, measure: Measure): Markup {
     return tile(
       measure,
       `${NOUNS[measure]} used`,
-      amount(used),
+      used > 0 ? amount(used) : markup`? <small>not measured</small>`,
       undefined,
       'No requests are recorded',
     );

@@ -5,7 +5,7 @@ import { MOST_ATTEMPTS, roomFor } from '../rows.ts';
 
 export function timeline({ subject, records }: Facts): Section | undefined {
   if (records.length === 0) return undefined;
-  if (!subject.timed)
+  if (!subject.trace.timed)
     return section('timeline', 'Timeline', markup`<p class="note">This trace has no dates.</p>`);
   return section(
     'timeline',

@@ -16,7 +16,8 @@ export function waste(facts: Facts): Section | undefined {
   const isKnown = memory.reserved !== undefined || cpu.reserved !== undefined;
   const unknown = Math.max(memory.unknown, cpu.unknown);
   const fix =
-    facts.subject.status === undefined &&
+    !facts.subject.status &&
+    facts.subject.trace.source === 'trace' &&
     markup` To record them, add <code>cpus,memory,time</code> to Nextflow's <code>trace.fields</code>.`;
   return section(
     'waste',
