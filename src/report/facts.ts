@@ -24,7 +24,7 @@ export class Facts {
   constructor(subject: Subject, replay?: Replay) {
     this.subject = subject;
     this.accounts = replay?.recorded ?? accountsOf(subject.trace.tasks);
-    this.records = subject.trace.tasks.flat();
+    this.records = subject.trace.records;
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);

@@ -4,40 +4,43 @@ import { tasksOf } from '../formats/trace-reader/records.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { hasJournal } from '../workflow/journal.ts';
 import { readRecordedRun, type RecordedRun } from '../workflow/recorded.ts';
-import { type Standing, standingOf } from '../workflow/status.ts';
+import { readOverview, type RunOverview } from '../workflow/status.ts';
 
 /** The run that a report is about. */
 export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
   readonly title: string;
   readonly trace: Trace;
   /** Only a run folder has a status. */
-  readonly status?: Standing['status'];
+  readonly status?: RunOverview['status'];
   /** Given for a run that has not ended, since its records leave out what runs and what waits. */
-  readonly progress?: Standing;
+  readonly progress?: RunOverview;
 }
 
 /** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
 export async function subjectAt(path: string, loadTrace: () => Promise<Trace>): Promise<Subject> {
   const title = basename(resolve(path));
   if (!hasJournal(path))
-    return maskSecrets({ title, trace: await loadTrace(), unstarted: [], rows: new Map() });
+    return {
+      title: maskSecrets(title),
+      trace: maskedTrace(await loadTrace()),
+      unstarted: [],
+      rows: new Map(),
+    };
   const { run, records, rows, unstarted, end } = await readRecordedRun(path);
-  const progress = end ? undefined : await standingOf(path);
+  const progress = end ? undefined : await readOverview(path);
   // The run ended between the two readings, so the first is out of date.
   if (progress?.complete !== undefined) return subjectAt(path, loadTrace);
-  return maskSecrets({
-    title: run.name ?? title,
+  const tasks = tasksOf(records);
+  return {
+    ...maskSecrets({ title: run.name ?? title, progress, unstarted }),
     status: end?.status ?? progress?.status,
-    progress,
-    trace: {
-      source: 'trace',
-      records,
-      tasks: tasksOf(records),
-      skipped: [],
-      notes: [],
-      timed: true,
-    },
-    unstarted,
+    trace: maskedTrace({ source: 'trace', records, tasks, skipped: [], notes: [], timed: true }),
     rows,
-  });
+  };
+}
+
+/** `records` and `tasks` hold the same records, which are masked once. */
+function maskedTrace(given: Trace): Trace {
+  const trace = maskSecrets({ ...given, records: [] });
+  return { ...trace, records: trace.tasks.flat() };
 }
