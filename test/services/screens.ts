@@ -62,7 +62,7 @@ function actionsOn(page, texts, { name, size }) {
     /** Whether the reader can see the middle of it: on the screen, and under nothing else. */
     isInSight: (selector) =>
       page.$eval(selector, (one) => {
-        const { x, y, width, height } = one.getBoundingClientRect();
+        const { x, y, width, height } = one.getClientRects()[0];
         return one.contains(document.elementFromPoint(x + width / 2, y + height / 2));
       }),
     /** The timeline's labels whose text does not all lie in their own box and lane. */
