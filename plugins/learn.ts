@@ -66,7 +66,7 @@ export default definePlugin({
         // Records have names with their secrets masked.
         const peaks = processes.get(task.name) ?? processes.get(maskSecrets(task.name, env));
         const failed = Math.max(peaks?.tooLittleFor(taskId) ?? 0, ...failures.map(ranOutAt));
-        const evidence = peaks?.evidenceFor(taskId, task.inputSize);
+        const evidence = peaks?.evidenceFor(taskId, peaks.hasInputs ? task.inputSize : undefined);
         if (!evidence && !failed) return undefined;
 
         const learned = evidence

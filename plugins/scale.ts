@@ -1,4 +1,12 @@
-import { definePlugin, timeLimit, select, selectable, SHORTAGES, size } from 'allot';
+import {
+  definePlugin,
+  resourceFields,
+  timeLimit,
+  select,
+  selectable,
+  SHORTAGES,
+  size,
+} from 'allot';
 import { z } from 'zod';
 
 interface Growth<Amount = number> {
@@ -24,7 +32,7 @@ function growthOf(amount: typeof size): z.ZodType<Growth | false, Growth<number 
   return z.union([growth, z.literal(false)]);
 }
 
-/** Grows what ran out, and only that. What has grown stays grown, whatever fails later. */
+/** Grows what ran out, and nothing else but by `atLeast`. What has grown stays grown, whatever fails later. */
 export default definePlugin({
   name: 'scale',
   options: selectable({
@@ -32,6 +40,9 @@ export default definePlugin({
     acceleratorMemory: growthOf(size),
     disk: growthOf(size),
     time: growthOf(timeLimit),
+    atLeast: z.array(
+      z.strictObject({ cpus: resourceFields.cpus, memory: size, time: timeLimit }).partial(),
+    ),
   }),
   setup: (options) => ({
     beforeSubmit({ task, failures, resources: chosen }) {
@@ -49,6 +60,12 @@ export default definePlugin({
         if (amount > (amountIn(resources) ?? 0)) resources = withAmount(resources, amount);
         reasons.push(`${cause} at ${format(had)}${amount === had ? ', which is its cap' : ''}`);
       }
+      const least = settings.atLeast?.[failures.length - 1] ?? settings.atLeast?.at(-1) ?? {};
+      const raised = Object.entries(least).filter(
+        ([field, amount]) => amount > (resources[field as keyof typeof least] ?? 0),
+      );
+      if (raised.length > 0) reasons.push(`the least for retry ${failures.length}`);
+      resources = { ...resources, ...Object.fromEntries(raised) };
       return { resources, reason: reasons.join('; ') };
     },
   }),

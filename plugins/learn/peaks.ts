@@ -35,10 +35,12 @@ export class Peaks {
   /** The evidence for any task, input size aside, and how many entries have come since. */
   #general?: Evidence;
   #news = 0;
+  hasInputs = false;
 
   addPeak(record: TraceRecord, peak: number, runtime: number, stakes: Stakes): void {
     const { taskId, inputSize } = record;
     const input = logOf(inputSize);
+    this.hasInputs ||= input !== undefined;
     this.#dropGuessFor(taskId);
     const sized = input === undefined ? [] : withInputs(this.#entries);
     const general = sized.length > 1 && this.evidenceFor(taskId);

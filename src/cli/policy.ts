@@ -1,4 +1,5 @@
 // The flags that every command takes, and the host options that they make.
+import { Console } from 'node:console';
 import type { Strategy } from '../cluster/core.ts';
 import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { loadCluster } from '../load/files.ts';
@@ -43,7 +44,7 @@ export async function loadLivePolicy(flags: PolicyFlags): Promise<LoadedPolicy> 
 /** The config, with the flags' plugins after its own, and their other settings in place of its. */
 export async function loadFlags(flags: PolicyFlags): Promise<LoadedPolicy & { remember?: string }> {
   // Results own stdout, so what a plugin logs goes to stderr.
-  globalThis.console = new console.Console(process.stderr);
+  globalThis.console = new Console(process.stderr);
 
   const { strategy, remember } = flags;
   if (remember === '') throw invalid('--remember: name a folder.');
@@ -86,7 +87,10 @@ async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
   return records.toSorted((a, b) => a.complete - b.complete);
 }
 
-async function nextflowOf({ nextflowConfig: config, profile }: PolicyFlags): Promise<Plugin[]> {
+export async function nextflowOf({
+  nextflowConfig: config,
+  profile,
+}: PolicyFlags): Promise<Plugin[]> {
   if (config) return [await loadPlugin('nextflow', { config, profiles: profile }, process.cwd())];
   if (profile)
     throw invalid('--profile names profiles of a Nextflow config. Give --nextflow-config.');

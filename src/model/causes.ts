@@ -66,6 +66,21 @@ export function causeOf(
   return spanning?.[0] ?? evidenceIn(message, own)?.cause ?? 'error';
 }
 
+/** Applies a user's own rules, in place, to failures that were read from a trace without them. */
+export function applyCauses(
+  records: readonly { status: string; exit?: number; message?: string; cause?: Cause }[],
+  given?: z.input<typeof causesSchema>,
+): void {
+  if (!given) return;
+  const own = causesSchema.parse(given);
+  for (const record of records) {
+    const { status, exit, message, cause } = record;
+    if (status !== 'FAILED') continue;
+    const byMessage = cause === 'error' ? causeOf({ exitCode: 1, message }, 0, 1, own) : cause;
+    record.cause = causeOfExit(exit, own) ?? byMessage;
+  }
+}
+
 /** Whether a failure with no better cause ended as tasks do when their machine is taken away. */
 export function mayBeLostMachine(exitCode: number | undefined): boolean {
   return !exitCode || SIGTERM_EXITS.includes(exitCode);

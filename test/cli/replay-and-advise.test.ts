@@ -76,3 +76,40 @@ test('the sample trace is what its script makes', () => {
   });
   expect(made).toBe(readFileSync(join(ROOT, 'examples/trace/trace.txt'), 'utf8'));
 });
+
+test('a total that leaves out unknown requests is marked as partial', async () => {
+  const { allot } = folderWith({ 't.txt': traceText(times(3, { memory: '-' })) });
+  const { stdout } = await allot('replay', 't.txt', '--plugin', 'learn');
+  expect(stdout).toMatch(/\nlearn +3 +[\d.]+\* [^]*\* Partial/);
+});
+
+test('replay and advise count the measurements that cannot be true', async () => {
+  const { allot } = folderWith({ 't.txt': traceText([{ '%cpu': 2300, peak_rss: '1.3 MB' }]) });
+  const note = 'Left out: the measurements of 1 task, which cannot be true.';
+  expect((await allot('replay', 't.txt', '--plugin', 'learn')).stdout).toContain(note);
+  expect((await allot('advise', 't.txt')).stderr).toContain(note);
+});
+
+test('a policy that reads inputSize is told when the trace has none', async () => {
+  const { allot } = folderWith({
+    't.txt': TRACE,
+    'sized.txt': traceText(times(4, { input_size: GB })),
+    'by-input.js': `export default () => ({ name: 'by-input', setup: () => ({
+      beforeSubmit: ({ task }) => ({ resources: { memory: 2 * (task.inputSize ?? 2 ** 30) } }) }) });`,
+  });
+  const notesOf = async (file, plugin) =>
+    (await allot('replay', file, '--plugin', plugin, '--json')).json.notes.join();
+  expect(await notesOf('t.txt', './by-input.js')).toContain('by-input reads inputSize');
+  expect(await notesOf('sized.txt', './by-input.js')).not.toContain('inputSize');
+  expect(await notesOf('t.txt', 'learn')).not.toContain('inputSize');
+});
+
+test("advise takes a user's own exit codes from --config", async () => {
+  const { allot } = folderWith({
+    't.txt': traceText([{ status: 'FAILED', exit: 250 }, ...times(20)]),
+    'c.yaml': 'causes: { out-of-memory: 250 }',
+  });
+  const firstOf = async (...flags) =>
+    (await allot('advise', 't.txt', '--json', ...flags)).json.processes[0].memory[0] / GB;
+  expect([await firstOf(), await firstOf('--config', 'c.yaml')]).toEqual([1.25, 4]);
+});

@@ -2,111 +2,212 @@
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
-import type { Resources } from '../../model/resources.ts';
+import { defined } from '../../lib/plain.ts';
+import { isImpossible, peakOf, runtimeOf } from '../../model/measurements.ts';
+import { MB, MINUTE } from '../../model/units.ts';
+import { patternFor } from '../../plugin/selectors.ts';
 import { declarations } from '../replay/job.ts';
-import {
-  cpusFor,
-  largest,
-  memoryFor,
-  roundSize,
-  roundTime,
-  type Sizing,
-  timeFor,
-} from './sizing.ts';
+import { type Amounts, type Findings, findingsOn, largest } from './findings.ts';
+import type { Configured, Pipeline } from './pipeline.ts';
+import { ladderOf, pipelineAmounts, type Retries, retriesFor } from './retries.ts';
+import { cpusFor, longestOn, memoryFor, roundSize, roundTime, timeFor } from './sizing.ts';
 
-/** What is left out stays as the pipeline has it. */
+/** An amount that is left out stays as the pipeline has it. */
 export interface Advice {
   readonly process: string;
+  /** The pattern of its `withName` block. */
+  readonly selector: string;
+  /** The largest first request of the recorded run, as far as it is known. */
+  readonly before: Amounts;
+  /** Of the first attempt. */
   readonly cpus?: number;
+  /** Of each retry, where that is more. */
+  readonly cpusOnRetry?: readonly number[];
   /** The first request, then that of each retry. The last is the cap. */
   readonly memory?: readonly number[];
   readonly time?: readonly number[];
-  /** What follows a failure that is not retried: `ignore` where the recorded run did so. */
+  /** One request that every completed task would have fitted, for where nothing retries. */
+  readonly withoutRetries: Amounts;
+  readonly retries: Retries;
+  /** What follows a failure that is not retried: `ignore` where the pipeline does so. */
   readonly otherwise: 'finish' | 'ignore';
+  /** The exits that are ignored, if not all are. */
+  readonly ignoredExits?: readonly number[];
   readonly evidence: readonly string[];
 }
 
-const RETRIES = 3;
-/** How tasks end on the usual executors when they run out of memory or time. */
-export const SHORTAGE_EXITS: readonly number[] = [104, 130, 134, 137, 139, 140, 143, 247];
+/** What the advice on one process needs to know of the whole run. */
+interface Run {
+  /** The most memory that some machine evidently has. */
+  readonly mostMemory: number;
+  readonly lastSubmit: number;
+}
 
-export function advise(tasks: readonly RecordedTask[]): Advice[] {
+export function advise(tasks: readonly RecordedTask[], pipeline?: Pipeline): Advice[] {
   const declaredBy = declarations(tasks);
-  const processes = groupBy(tasks, ([first]) => first!.process);
-  const qualified = [...processes.keys()].filter((name) => name.includes(':'));
-  const byLastPart = new Map(qualified.map((name) => [name.split(':').at(-1), name]));
-  return Array.from(processes, ([process, own]) => {
-    if (!byLastPart.has(process)) return adviceOn(process, own, own.map(declaredBy));
-    const why = `a selector of this name would also match ${JSON.stringify(byLastPart.get(process))}`;
-    return { process, otherwise: 'finish', evidence: [why] };
+  const run: Run = {
+    mostMemory: largest(tasks, (task) => largest(task, (one) => one.memory ?? peakOf(one))) ?? 0,
+    lastSubmit: largest(tasks, ([first]) => first!.submit) ?? 0,
+  };
+  const all = Array.from(
+    groupBy(tasks, ([first]) => first!.process),
+    ([process, own]) =>
+      adviceOn(process, findingsOn(own, own.map(declaredBy)), run, pipeline?.get(process)),
+  );
+
+  // The selector of `ALIGN` also matches `WF:ALIGN`, whose own block must then override all of it.
+  const qualified = all.filter(({ process }) => process.includes(':'));
+  const byLastPart = groupBy(qualified, ({ process }) => process.split(':').at(-1)!);
+  return all.map((advice) => {
+    const exposed = byLastPart
+      .get(advice.process)
+      ?.find((other) => AMOUNTS.some((field) => advice[field] && !other[field]));
+    if (!exposed) return advice;
+    const why = `a selector of this name would also match ${JSON.stringify(exposed.process)}`;
+    return withdrawn(advice, why);
   });
 }
 
-/** A retry past the end of both lists would get no more than the last. */
-export function retriesOf({ memory, time }: Advice): number {
-  return memory || time ? Math.max(memory?.length ?? 0, time?.length ?? 0) - 1 : RETRIES;
+const AMOUNTS = ['cpus', 'memory', 'time'] as const;
+
+export function hasAmounts(advice: Advice): boolean {
+  return AMOUNTS.some((field) => advice[field]);
 }
 
-function adviceOn(
-  process: string,
-  tasks: readonly RecordedTask[],
-  requests: readonly Resources[],
-): Advice {
-  const records = tasks.flat();
-  const declared = largestOf(requests);
-  const given = largestOf(records);
-  const usual = largestOf(records.filter(({ attempt }) => attempt === 1));
-  const completed = records.filter(({ status }) => status === 'COMPLETED');
-  const short = tasks.filter((task) => ranOut(task, usual)).length;
-  const findings = { tasks, completed, declared, ranOut: short > 0 };
+/** The advice with no amounts, so that the process stays as the pipeline has it. */
+export function withdrawn(advice: Advice, why: string): Advice {
+  const { cpus, cpusOnRetry, memory, time, ...rest } = advice;
+  return { ...rest, withoutRetries: {}, evidence: [why] };
+}
 
-  const cpus = cpusFor(findings);
-  const memory = memoryFor(findings);
-  const time = timeFor(findings, cpus.amount);
-  const warning = short > 0 ? `; ${short} ran out of memory or time, so nothing is lowered` : '';
-  return {
-    process,
-    cpus: cpus.amount,
-    memory: ladder(memory, given.memory, roundSize),
-    time: ladder(time, given.time, roundTime),
-    otherwise: records.some(({ errorAction }) => errorAction === 'IGNORE') ? 'ignore' : 'finish',
-    evidence: [
-      `${completed.length} of ${counted(tasks.length, 'task')} completed${warning}`,
-      `cpus: ${cpus.why}`,
-      `memory: ${memory.why}`,
-      `time: ${time.why}`,
-    ],
+/** The advised amounts of each attempt, first to last. Any later attempt gets the last. */
+export function requestsOf({ cpus, cpusOnRetry = [], memory = [], time = [] }: Advice): Amounts[] {
+  const cpuRungs = cpus ? [cpus, ...cpusOnRetry] : [];
+  const length = Math.max(cpuRungs.length, memory.length, time.length);
+  return Array.from({ length }, (_, i) => {
+    const at = (rungs: readonly number[]): number | undefined => rungs[i] ?? rungs.at(-1);
+    return defined({ cpus: at(cpuRungs), memory: at(memory), time: at(time) });
+  });
+}
+
+function adviceOn(process: string, findings: Findings, run: Run, configured?: Configured): Advice {
+  const { tasks, completed, declared, short } = findings;
+  const [oldCpus, oldMemory, oldTime] = AMOUNTS.map((field) =>
+    pipelineAmounts(field, findings, configured),
+  ) as [number[], number[], number[]];
+  const sized = { cpus: cpusFor(findings), memory: memoryFor(findings) };
+  const sizedTime = timeFor(findings, sized.cpus.amount, oldTime[0]);
+
+  const peak = largest(completed, peakOf) ?? 0;
+  const longest = largest(completed, runtimeOf) ?? 0;
+  /** Amounts are printed in whole units, so they are whole here too. */
+  const ladder = (
+    { amount, reach = 0 }: typeof sizedTime,
+    old: readonly number[],
+    unit: number,
+    used = 0,
+  ): number[] | undefined => {
+    if (amount === undefined) return undefined;
+    const whole = (one: number): number => Math.ceil(one / unit) * unit;
+    // A request that was raised past all of the pipeline's still gets a retry with more.
+    const beyond = unit > 1 && amount > Math.max(...old) ? 2 * amount : 0;
+    return ladderOf(whole(amount), old.map(whole), whole(Math.max(reach, used, beyond)));
   };
-}
+  const cpus = ladder(sized.cpus, oldCpus, 1);
+  const guessed = guessedMemory(sized.memory.amount ?? 0, oldMemory, findings, run);
+  const memory = ladder(sized.memory, [...oldMemory, ...guessed], MB, peak);
+  const time = ladder(sizedTime, oldTime, MINUTE, longest);
 
-function largestOf(requests: readonly Pick<Resources, 'cpus' | 'memory' | 'time'>[]): Resources {
-  return {
-    cpus: largest(requests, ({ cpus }) => cpus),
-    memory: largest(requests, ({ memory }) => memory),
-    time: largest(requests, ({ time }) => time),
-  };
-}
-
-/** A trace may lack the failure and show only the retry. That counts, unless it had no more than usual. */
-function ranOut(task: RecordedTask, usual: Resources): boolean {
-  const { attempt, memory = Infinity, time = 0 } = task[0]!;
-  if (attempt > 1 && (memory > (usual.memory ?? 0) || time > (usual.time ?? 0))) return true;
-  return task.some(
-    ({ status, cause, exit = 0 }) =>
-      status === 'FAILED' &&
-      (cause === 'out-of-memory' || cause === 'timeout' || SHORTAGE_EXITS.includes(exit)),
+  const rungs = { cpus, memory, time };
+  const mayLower = AMOUNTS.some(
+    (field) => (rungs[field]?.[0] ?? Infinity) < (declared[field] ?? Infinity),
   );
+  const retries = retriesFor(
+    findings,
+    Math.max(Number(mayLower), memory ? guessed.length : 0),
+    configured,
+  );
+  const climb = Math.max(...AMOUNTS.map((field) => rungs[field]?.length ?? 0)) - 1;
+  const fitting = (
+    all: number[] | undefined,
+    need: number,
+    round = roundSize,
+  ): number | undefined => all && (all.find((rung) => rung >= need) ?? round(need));
+  const impossible = completed.filter(isImpossible).length;
+  const advice: Advice = defined({
+    process,
+    selector: selectorFor(process, configured),
+    before: defined(declared),
+    cpus: cpus?.[0],
+    cpusOnRetry: cpus && cpus.length > 1 ? cpus.slice(1) : undefined,
+    memory,
+    time,
+    withoutRetries: defined({
+      cpus: cpus?.[0],
+      memory: fitting(memory, peak),
+      time: fitting(time, longestOn(completed, cpus?.[0]) ?? 0, roundTime),
+    }),
+    retries: { ...retries, most: Math.max(retries.most, climb) },
+    ...endingOf(findings, configured),
+    evidence: [
+      [
+        `${completed.length} of ${counted(tasks.length, 'task')} completed`,
+        short.size > 0 && `${short.size} ran out of memory or time, so nothing is lowered`,
+        impossible > 0 && `${impossible} with cpu or memory use that is not credible, left out`,
+      ]
+        .filter(Boolean)
+        .join('; '),
+      `cpus: ${sized.cpus.why}`,
+      `memory: ${sized.memory.why}`,
+      `time: ${sizedTime.why}`,
+    ],
+  });
+  return !configured && mayIgnoreUnseen(findings, run)
+    ? withdrawn(
+        advice,
+        'a task failed and the run went on, so the pipeline may ignore its failures',
+      )
+    : advice;
 }
 
-/** Each retry at least doubles, and the last gets all that the recorded run ever gave. */
-function ladder(
-  { amount, reach = 0 }: Sizing,
-  recorded: number | undefined,
-  round: (amount: number) => number,
-): number[] | undefined {
-  if (amount === undefined) return undefined;
-  const cap = Math.max(round(4 * amount), reach, recorded ?? 0);
-  const factor = Math.max(2, (cap / amount) ** (1 / RETRIES));
-  const retries = Array.from({ length: RETRIES }, (_, i) => round(amount * factor ** (i + 1)));
-  return [...new Set([amount, ...retries.map((rung) => Math.min(rung, cap))])];
+/** Where the pipeline's request is unknown, retries reach at least the most that any task had. */
+function guessedMemory(
+  first: number,
+  stated: readonly number[],
+  { declared }: Findings,
+  { mostMemory }: Run,
+): number[] {
+  if (declared.memory) return [];
+  if (stated.length > 0 && stated[0]! >= first) return [];
+  return [2 * first, roundSize(Math.max(4 * first, mostMemory))];
+}
+
+/** A block keeps the place of the first with the same pattern, where a later one would override it. */
+function selectorFor(process: string, configured?: Configured): string {
+  const taken = configured?.selectors ?? [];
+  let pattern = taken.length > 0 ? `(${patternFor(process)})` : patternFor(process);
+  while (taken.includes(pattern)) pattern = `(${pattern})`;
+  return pattern;
+}
+
+function endingOf(
+  { tasks }: Findings,
+  configured?: Configured,
+): Pick<Advice, 'otherwise' | 'ignoredExits'> {
+  const { ignoredExits = [], ignoresAll } = configured ?? {};
+  const ignored = tasks.flat().filter(({ errorAction }) => errorAction === 'IGNORE');
+  if (ignoresAll || ignored.some(({ exit }) => !ignoredExits.includes(exit!)))
+    return { otherwise: 'ignore' };
+  return ignoredExits.length > 0 ? { otherwise: 'ignore', ignoredExits } : { otherwise: 'finish' };
+}
+
+/**
+ * Advice has to replace the error strategy, and a trace with no `error_action` does not tell it. It is
+ * given even so to a process whose tasks need more than they ask for.
+ */
+function mayIgnoreUnseen({ tasks, requests, short }: Findings, { lastSubmit }: Run): boolean {
+  const lasts = tasks.map((task) => task.at(-1)!);
+  const outgrew = lasts.some((last, i) => (peakOf(last) ?? 0) > (requests[i]!.memory ?? Infinity));
+  if (outgrew || short.size > 0 || lasts.some(({ errorAction }) => errorAction)) return false;
+  return lasts.some(({ cause, complete }) => cause === 'error' && complete + MINUTE < lastSubmit);
 }

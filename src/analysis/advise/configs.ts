@@ -1,111 +1,115 @@
-// Advice as a config for Nextflow, as one for allot, and as the policy that the first describes.
+// Advice as a config for Nextflow, and as one for allot.
 import { Document, isScalar, type YAMLMap } from 'yaml';
-import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
-import type { Plugin } from '../../plugin/define.ts';
-import { patternFor } from '../../plugin/selectors.ts';
 import { defined } from '../../lib/plain.ts';
 import { GB, MB, MINUTE } from '../../model/units.ts';
-import { type Advice, retriesOf, SHORTAGE_EXITS } from './advise.ts';
+import { patternFor } from '../../plugin/selectors.ts';
+import { type Advice, hasAmounts, requestsOf } from './advise.ts';
+import type { Amounts } from './findings.ts';
 
 const NEXTFLOW_HEAD = `// Written by allot advise. Use it with: nextflow run -c THIS_FILE
-// Lower requests need retries, so each block replaces your errorStrategy and maxRetries.
+// Lower requests need retries, so each block replaces your errorStrategy, maxRetries and maxErrors.
 // A list holds the request of each attempt, and its last amount is the cap.
 // If that is more than your machines have, set process.resourceLimits.`;
 
 const ALLOT_HEAD = ` Written by allot advise. Use it with: allot run --config THIS_FILE
  Lower requests need retries, so retry and scale replace your own strategy.`;
 
-export function nextflowConfig(all: readonly Advice[]): string {
-  const exits = [...SHORTAGE_EXITS, NO_EXIT].join(', ');
-  const byAttempt = (rungs: readonly string[]): string =>
-    `{ [${rungs.join(', ').replace(/(?<=\d) /g, '.')}][Math.min(task.attempt, ${rungs.length}) - 1] }`;
+/** What the `retry` plugin allows by default, for a shortage and for a lost machine. */
+const USUAL_RETRIES = { shortage: 3, machine: 5 };
 
-  const blocks = all.map((advice) => {
-    const { process, cpus, memory, time, otherwise, evidence } = advice;
-    const selector = `withName: '${patternFor(process).replace(/['\\]/g, '\\$&')}'`;
-    const comments = evidence.map((line) => `// ${line}`);
-    if (!hasAmounts(advice)) return [`// No advice for ${selector}`, ...comments];
-    const settings = [
-      cpus && `cpus = ${cpus}`,
-      memory && `memory = ${byAttempt(memory.map(sizeText))}`,
-      time && `time = ${byAttempt(time.map(timeText))}`,
-      `errorStrategy = { task.attempt <= ${retriesOf(advice)} && task.exitStatus in [${exits}] ? 'retry' : '${otherwise}' }`,
-      `maxRetries = ${retriesOf(advice)}`,
-    ].filter((line) => typeof line === 'string');
-    return [`${selector} {`, ...[...comments, ...settings].map((line) => `    ${line}`), '}'];
-  });
-  const body = blocks.map((lines) => lines.map((line) => `    ${line}\n`).join('')).join('\n');
+export function nextflowConfig(all: readonly Advice[]): string {
+  const body = all.map((advice) => `${nextflowBlock(advice).replace(/^/gm, '    ')}\n`).join('\n');
   return `${NEXTFLOW_HEAD}\n\nprocess {\n${body}}\n`;
+}
+
+/** The `withName` block of one process, or comments that say why it has none. */
+export function nextflowBlock(advice: Advice): string {
+  const { cpus, cpusOnRetry = [], memory, time, retries, evidence } = advice;
+  const selector = `withName: '${advice.selector.replace(/['\\]/g, '\\$&')}'`;
+  const comments = evidence.map((line) => `// ${line}`);
+  if (!hasAmounts(advice)) return [`// No advice for ${selector}`, ...comments].join('\n');
+  const settings = [
+    cpus && `cpus = ${byAttempt([cpus, ...cpusOnRetry].map(String))}`,
+    memory && `memory = ${byAttempt(memory.map(sizeText))}`,
+    time && `time = ${byAttempt(time.map(timeText))}`,
+    `errorStrategy = { ${strategyText(advice)} }`,
+    `maxRetries = ${retries.most}`,
+    'maxErrors = -1',
+  ].filter((line) => typeof line === 'string');
+  const lines = [...comments, ...settings].map((line) => `    ${line}`);
+  return [`${selector} {`, ...lines, '}'].join('\n');
+}
+
+function byAttempt(rungs: readonly string[]): string {
+  const list = rungs.join(', ').replace(/(?<=\d) /g, '.');
+  return rungs.length > 1 ? `{ [${list}][Math.min(task.attempt, ${rungs.length}) - 1] }` : list;
+}
+
+function strategyText({ retries, otherwise, ignoredExits }: Advice): string {
+  const { always, most, exits } = retries;
+  const retry = exits
+    ? `task.attempt <= (${exitTest(exits)} ? ${most} : ${always})`
+    : `task.attempt <= ${most}`;
+  const ending = ignoredExits
+    ? `(${exitTest(ignoredExits)} ? 'ignore' : 'finish')`
+    : `'${otherwise}'`;
+  return `${retry} ? 'retry' : ${ending}`;
+}
+
+/** `task.exitStatus in ([104, 247] + (130..145))`. */
+function exitTest(exits: readonly number[]): string {
+  const runs: number[][] = [];
+  for (const exit of exits.toSorted((a, b) => a - b)) {
+    if (runs.at(-1)?.at(-1) === exit - 1) runs.at(-1)!.push(exit);
+    else runs.push([exit]);
+  }
+  const isRange = (run: readonly number[]): boolean => run.length > 3;
+  const singles = `[${runs.flatMap((run) => (isRange(run) ? [] : run)).join(', ')}]`;
+  const ranges = runs.filter(isRange).map((run) => `(${run[0]}..${run.at(-1)})`);
+  return `task.exitStatus in (${[singles, ...ranges].join(' + ')})`;
 }
 
 export function allotConfig(all: readonly Advice[]): string {
   const document = new Document();
-  const blocks = (advised: readonly Advice[], settingsOf: (advice: Advice) => object): YAMLMap => {
-    const map = document.createNode({}) as YAMLMap;
-    for (const advice of advised) {
+  const blocks = (settingsOf: (advice: Advice) => object): { withName: YAMLMap } => {
+    const withName = document.createNode({}) as YAMLMap;
+    for (const advice of all) {
       const settings = document.createNode(settingsOf(advice), { flow: true });
-      map.items.push(document.createPair(patternFor(advice.process), settings));
+      withName.items.push(document.createPair(patternFor(advice.process), settings));
     }
-    return map;
+    return { withName };
   };
-  const requests = blocks(all, ({ cpus, memory, time }) => ({
-    cpus,
-    memory: memory && sizeText(memory[0]!),
-    time: time && timeText(time[0]!),
-  }));
-  for (const [i, { key }] of requests.items.entries())
+  const requests = blocks((advice) => amountsText(requestsOf(advice)[0] ?? {}));
+  for (const [i, { key }] of requests.withName.items.entries())
     if (isScalar(key)) key.commentBefore = all[i]!.evidence.map((line) => ` ${line}`).join('\n');
-  const growth = blocks(all.filter(hasAmounts), ({ memory, time }) => ({
-    memory: memory && { list: memory.slice(1).map(sizeText) },
-    time: time && { list: time.slice(1).map(timeText) },
-  }));
-  const ignored = blocks(
-    all.filter(({ otherwise }) => otherwise === 'ignore'),
-    ({ otherwise }) => ({ otherwise }),
-  );
+  const growth = blocks((advice) => ({ atLeast: requestsOf(advice).slice(1).map(amountsText) }));
 
   document.commentBefore = ALLOT_HEAD;
   document.contents = document.createNode({
     plugins: [
-      { name: 'requests', options: { withName: requests } },
-      {
-        name: 'scale',
-        options: {
-          memory: false,
-          time: false,
-          disk: false,
-          acceleratorMemory: false,
-          withName: growth,
-        },
-      },
-      ignored.items.length > 0 ? { name: 'retry', options: { withName: ignored } } : 'retry',
+      { name: 'requests', options: requests },
+      { name: 'scale', options: growth },
+      { name: 'retry', options: blocks(retryOptions) },
     ],
   });
   return document.toString({ lineWidth: 0 });
 }
 
-/** Does what the Nextflow config would, so that its saving can be replayed. */
-export function pluginOf(all: readonly Advice[]): Plugin {
-  const byProcess = new Map(all.map((advice) => [advice.process, advice]));
-  return {
-    name: 'advice',
-    setup: () => ({
-      beforeSubmit({ task, number }) {
-        const { cpus, memory, time } = byProcess.get(task.name)!;
-        const rung = (rungs?: readonly number[]): number | undefined =>
-          rungs?.[Math.min(number, rungs.length) - 1];
-        return { resources: defined({ cpus, memory: rung(memory), time: rung(time) }) };
-      },
-      onFailure: ({ attempt }) =>
-        attempt.number <= retriesOf(byProcess.get(attempt.task.name)!)
-          ? { action: 'retry' }
-          : undefined,
-    }),
-  };
+function retryOptions({ retries: { most, errors }, otherwise }: Advice): object {
+  const above = (usual: number): number | undefined => (most > usual ? most : undefined);
+  const [shortage, machine] = [above(USUAL_RETRIES.shortage), above(USUAL_RETRIES.machine)];
+  const retries = defined({
+    error: errors,
+    'out-of-memory': shortage,
+    timeout: shortage,
+    preempted: machine,
+    'node-failure': machine,
+  });
+  return { retries, otherwise };
 }
 
-function hasAmounts({ cpus, memory, time }: Advice): boolean {
-  return Boolean(cpus ?? memory ?? time);
+function amountsText({ cpus, memory, time }: Amounts): object {
+  return defined({ cpus, memory: memory && sizeText(memory), time: time && timeText(time) });
 }
 
 function sizeText(bytes: number): string {

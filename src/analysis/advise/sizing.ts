@@ -1,35 +1,28 @@
-// The first request of a process, for each resource. docs/traces.md gives the reasons for each rule.
-import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+// The first request of a process, for each resource. docs/advice.md gives the reasons for each rule.
 import { counted } from '../../lib/counted.ts';
+import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import type { Resources } from '../../model/resources.ts';
 import { formatDuration, formatSize, GB, MB, MINUTE } from '../../model/units.ts';
-import { busyCpusOf, runtimeOf } from '../replay/account.ts';
+import { type Findings, largest, LIMITED, type Limited, memoryNeedOf } from './findings.ts';
 
-const LEAST = { memory: 512 * MB, time: 30 * MINUTE };
+/** Scripts round a request down to whole GB for a heap, so less than that would give them none. */
+const LEAST = { memory: GB, time: 30 * MINUTE };
 /** A JVM is commonly given this share of the request as its heap. */
 const NEAR_REQUEST = 0.8;
 /** Up to this share of tasks may run out and be retried, before all are given more. */
 const RARE = 0.1;
 const MOST_CPUS = 64;
+const MOST_CANDIDATES = 16;
 
-/** What the tasks of one process showed. */
-export interface Findings {
-  readonly tasks: readonly RecordedTask[];
-  readonly completed: readonly TraceRecord[];
-  /** The largest first request. */
-  readonly declared: Resources;
-  readonly ranOut: boolean;
-}
-
-/** An amount, what a retry must be able to reach, and why. */
 export interface Sizing {
+  /** Left out where the pipeline's own request should stay. */
   readonly amount?: number;
+  /** What the last retry must get at least. */
   readonly reach?: number;
   readonly why: string;
 }
 
-export function cpusFor({ completed, declared: { cpus: asked }, ranOut: keep }: Findings): Sizing {
+export function cpusFor({ completed, declared: { cpus: asked }, short }: Findings): Sizing {
   const busy = largest(completed, busyCpusOf);
   if (busy === undefined) return { why: 'not measured' };
   const why = `at most ${busy.toFixed(1)} busy${asked ? ` of ${asked}` : ''}`;
@@ -37,87 +30,108 @@ export function cpusFor({ completed, declared: { cpus: asked }, ranOut: keep }: 
     return { why: `${why}; left as it is, since few nodes have so many` };
   // With no request to stay under, headroom could ask for more than any node has.
   const enough = Math.max(1, Math.round(asked ? 1.2 * busy : busy));
-  return { amount: keep ? asked : Math.min(enough, asked ?? Infinity), why };
+  return { amount: short.size > 0 ? asked : Math.min(enough, asked ?? Infinity), why };
 }
 
 export function memoryFor(findings: Findings): Sizing {
-  const measured = findings.completed.filter(({ peakRss }) => peakRss);
-  const sizing = oneMemoryFor(findings, measured);
-  const firsts = findings.tasks.map(([first]) => first!).filter(({ attempt }) => attempt === 1);
-  const varies = firsts.some(({ memory }) => memory && memory !== findings.declared.memory);
+  const { tasks, requests, declared } = findings;
+  const sizing = oneMemoryFor(findings);
+  if (requests.every(({ memory }) => !memory || memory === declared.memory)) return sizing;
+
+  const measured = tasks.flatMap((task, i) => {
+    const last = task.at(-1)!;
+    const peak = last.status === 'COMPLETED' && peakOf(last);
+    return peak ? { peak, runtime: runtimeOf(last), asked: requests[i]!.memory ?? Infinity } : [];
+  });
+  const costOf = (reserved: (task: (typeof measured)[number]) => number): number =>
+    measured.reduce((sum, task) => sum + reserved(task) * task.runtime, 0);
   const { amount = 0, why } = sizing;
-  const added = (record: TraceRecord): number =>
-    (amount - (record.memory ?? 0)) * runtimeOf(record);
-  return varies && measured.reduce((sum, record) => sum + added(record), 0) > 0
-    ? { why: `${why}; left as it is, since one amount would take more than the varied requests` }
-    : sizing;
+  if (costOf(() => amount) <= costOf(({ asked }) => asked)) return sizing;
+  if (measured.every(({ peak, asked }) => peak <= asked))
+    return {
+      why: `${why}; left as it is, since one amount would take more than the varied requests`,
+    };
+
+  // Some task needs a retry with more, which only a list of amounts can promise.
+  const firsts = measured.map(({ asked }) => Math.max(asked, LEAST.memory)).sort((a, b) => a - b);
+  const step = Math.ceil(firsts.length / MOST_CANDIDATES);
+  const costs = [amount, ...firsts.filter((first, i) => i % step === 0 && first < amount)].map(
+    (first) => ({ first, cost: costOf(({ peak }) => first + (peak > first ? amount : 0)) }),
+  );
+  const { first } = costs.reduce((best, one) => (one.cost < best.cost ? one : best));
+  return { ...sizing, amount: first, why: `${why}; the cheapest start for the varied requests` };
 }
 
-function oneMemoryFor(findings: Findings, measured: readonly TraceRecord[]): Sizing {
-  const asked = findings.declared.memory;
-  const peaks = measured.map(({ peakRss }) => peakRss!).sort((a, b) => a - b);
-  const count = peaks.length;
-  const most = peaks.at(-1) ?? 0;
-  const middle = peaks[(count - 1) >> 1] ?? 0;
+function oneMemoryFor(findings: Findings): Sizing {
+  const { tasks, completed, declared, short } = findings;
+  const asked = declared.memory;
+  const needs = tasks.flatMap((task) => memoryNeedOf(task, findings) ?? []).sort((a, b) => a - b);
+  const count = needs.length;
+  const most = needs.at(-1) ?? 0;
+  const middle = needs[(count - 1) >> 1] ?? 0;
+  const peak = largest(completed, peakOf) ?? 0;
   const range = count > 1 ? `median ${formatSize(middle)}, largest ` : '';
-  const of = asked ? ` of ${formatSize(asked)}` : '';
+  const of = !asked ? '' : peak > most ? ' on a retry that had more' : ` of ${formatSize(asked)}`;
   const why = count
-    ? `${counted(count, 'peak')}, ${range}${formatSize(most)}${of}`
+    ? `${counted(count, 'peak')}, ${range}${formatSize(peak)}${of}`
     : 'not measured';
   const enough = count && most * (1.1 + 0.4 / count) + (most - middle) / Math.sqrt(count);
-  if (findings.ranOut) return afterShortage(findings, 'memory', enough, why);
+  if (short.size > 0) return afterShortage(findings, 'memory', enough, why);
   if (count === 0) return { why };
 
   const amount = roundSize(Math.max(enough, LEAST.memory));
   if (!asked || most > asked) return { amount, why };
-  if (measured.some(({ peakRss, memory }) => memory && peakRss! >= NEAR_REQUEST * memory)) {
-    const kept = `${why}; not lowered, since a tool may fill what it is given`;
-    return { amount: asked, why: kept };
-  }
+  const mayFill = (record: TraceRecord): boolean =>
+    (peakOf(record) ?? 0) >= NEAR_REQUEST * (record.memory || Infinity);
+  if (completed.some(mayFill))
+    return { amount: asked, why: `${why}; not lowered, since a tool may fill what it is given` };
   return { amount: Math.min(amount, asked), why };
 }
 
-export function timeFor(findings: Findings, cpus?: number): Sizing {
-  const { declared } = findings;
+/** `limit` is the pipeline's own, or the most that it may be. */
+export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizing {
+  const asked = findings.declared.time;
   const completed = findings.completed.filter((one) => one.realtime === 0 || heldFor(one) > 0);
   const longest = largest(completed, heldFor);
-  const of = declared.time ? ` of ${formatDuration(declared.time)}` : '';
+  const of = asked ? ` of ${formatDuration(asked)}` : '';
   const why = longest === undefined ? 'not measured' : `longest ${formatDuration(longest)}${of}`;
-  // On fewer cpus, a task takes at most its time now, and its cpu time shared among them.
-  const slowed = largest(completed, (record) => {
+  const slowed = longestOn(completed, cpus);
+  const enough = slowed === undefined ? 0 : slowed * (1.5 + 1 / completed.length);
+  if (findings.short.size > 0) return afterShortage(findings, 'time', enough, why);
+  if (slowed === undefined) return { why };
+  if (!limit) return { why: `${why}; left as it is, since the pipeline may have no limit` };
+
+  const amount = roundTime(Math.max(enough, LEAST.time));
+  return { amount: slowed <= NEAR_REQUEST * limit ? Math.min(amount, limit) : amount, why };
+}
+
+/** On fewer cpus, a task takes at most its time now, and its cpu time shared among them. */
+export function longestOn(completed: readonly TraceRecord[], cpus?: number): number | undefined {
+  return largest(completed, (record) => {
     const isFewer = cpus !== undefined && cpus < (record.cpus ?? Infinity);
     return heldFor(record) + (isFewer ? ((busyCpusOf(record) ?? 0) * runtimeOf(record)) / cpus : 0);
   });
-  const enough = slowed === undefined ? 0 : slowed * (1.5 + 1 / completed.length);
-  if (findings.ranOut) return afterShortage(findings, 'time', enough, why);
-  if (slowed === undefined) return { why };
-
-  const amount = roundTime(Math.max(enough, LEAST.time));
-  const isAmple = declared.time && slowed <= NEAR_REQUEST * declared.time;
-  return { amount: isAmple ? Math.min(amount, declared.time) : amount, why };
 }
 
 /** Keeps the request if few tasks needed more of this, and else raises it. It is never lowered. */
-function afterShortage(
-  { tasks, declared }: Findings,
-  field: 'memory' | 'time',
-  enough: number,
-  why: string,
-): Sizing {
+function afterShortage(findings: Findings, field: Limited, enough: number, why: string): Sizing {
+  const { tasks, completed, declared, given, short } = findings;
   const asked = declared[field];
   if (!asked) return { why: `${why}; left as it is, since the trace has no request` };
-  const [cause, round, useOf] =
-    field === 'memory'
-      ? ['out-of-memory', roundSize, ({ peakRss = 0 }: TraceRecord): number => peakRss]
-      : ['timeout', roundTime, runtimeOf];
-  const over = tasks.filter((task) =>
-    task.some((one) => one.cause === cause || useOf(one) > asked),
+  const { cause, useOf } = LIMITED[field];
+  const over = [...short].filter((task) =>
+    task.some((one) => one.cause === cause || (useOf(one) ?? 0) > asked),
   );
   // Of a task that never fitted, all that is known is that it needs more than it had.
   const unmet = largest(over, (task) => (task.at(-1)!.cause === cause ? task.at(-1)![field] : 0));
   const tooLittle = over.length > 0 ? asked : 0;
+  const round = field === 'memory' ? roundSize : roundTime;
   const reach = round(Math.max(enough, 1.5 * (unmet ?? 0), 1.25 * tooLittle));
-  return { amount: over.length > RARE * tasks.length ? reach : asked, reach, why };
+  if (over.length <= RARE * tasks.length) return { amount: asked, reach, why };
+  // A request that every task fitted is enough, even if one filled it.
+  const cure = given[field]!;
+  const isCure = !unmet && cure > asked && (largest(completed, useOf) ?? 0) <= cure;
+  return { amount: isCure ? Math.min(reach, cure) : reach, reach, why };
 }
 
 /** A scheduler's limit runs while files are staged, too. With no `start`, the wait is in it as well. */
@@ -134,12 +148,4 @@ export function roundSize(bytes: number): number {
 export function roundTime(time: number): number {
   const step = (time > 120 * MINUTE ? 60 : 15) * MINUTE;
   return Math.ceil(time / step) * step;
-}
-
-export function largest<Item>(
-  items: readonly Item[],
-  valueOf: (item: Item) => number | undefined,
-): number | undefined {
-  const most = items.reduce((so, item) => Math.max(so, valueOf(item) ?? -1), -1);
-  return most < 0 ? undefined : most;
 }

@@ -1,6 +1,6 @@
 // What attempts reserved, used and wasted. Recorded and replayed attempts are counted alike.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import type { TraceRecord } from '../../model/record.ts';
+import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import { GB, HOUR } from '../../model/units.ts';
 
 export const MEASURES = ['memory', 'cpu', 'gpu'] as const;
@@ -37,22 +37,17 @@ export interface Accounts {
   readonly processes: readonly (Account & { readonly process: string })[];
 }
 
-/** How long an attempt ran. `duration` includes the wait, so it is the last resort. */
-export function runtimeOf({ realtime, start, complete, duration, status }: TraceRecord): number {
-  const waitedToo = status === 'COMPLETED' ? duration : 0;
-  return Math.max(0, realtime ?? (start === undefined ? waitedToo : complete - start));
-}
-
-/** The mean number of cpus that an attempt kept busy, if that was measured. */
-export function busyCpusOf({ pcpu }: TraceRecord): number | undefined {
-  return pcpu === undefined ? undefined : pcpu / 100;
+/** Whether `reserved` and `wasted` leave out tasks that `used` counts. */
+export function isPartial({ reserved, unknown }: Hours): boolean {
+  return reserved !== undefined && unknown > 0;
 }
 
 /** The account of one task. */
 export function accountOf(attempts: RecordedTask): Account {
   const account = emptyAccount();
   for (const record of attempts) {
-    const { status, memory, peakRss, cpus, accelerator = 0 } = record;
+    const { status, memory, cpus, accelerator = 0 } = record;
+    const peak = peakOf(record);
     const hours = runtimeOf(record) / HOUR;
     const charge = (entry: Hours, request?: number, use?: number): void => {
       // With no measurement, as with a peak of 0, nothing is known to be wasted.
@@ -62,7 +57,7 @@ export function accountOf(attempts: RecordedTask): Account {
       entry.reserved = (entry.reserved ?? 0) + request * hours;
       entry.wasted = (entry.wasted ?? 0) + Math.max(0, request - needed) * hours;
     };
-    charge(account.memory, memory ? memory / GB : undefined, peakRss ? peakRss / GB : undefined);
+    charge(account.memory, memory ? memory / GB : undefined, peak && peak / GB);
     charge(account.cpu, cpus || undefined, busyCpusOf(record));
     charge(account.gpu, accelerator);
     if (status === 'FAILED') account.failedAttempts++;

@@ -95,7 +95,7 @@ async function drive(
   policy: Policy,
   submit: (host: Host, clock: VirtualClock, track: (work: Promise<void>) => void) => unknown,
 ): Promise<number> {
-  const start = tasks[0]![0]!.submit;
+  const start = tasks[0]?.[0]!.submit ?? 0;
   const clock = new VirtualClock(start);
   const plugins = [...(policy.plugins ?? []), PATIENCE];
   const host = await createHost({ ...policy, plugins, clock, simulated: true });

@@ -1,16 +1,16 @@
 // A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { groupBy } from '../../lib/group-by.ts';
+import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { Resources } from '../../model/resources.ts';
 import { MB } from '../../model/units.ts';
-import { busyCpusOf, runtimeOf } from './account.ts';
 
-/** Whether a record says what its task needs. A peak of 0 is no measurement. */
+/** Whether a record says what its task needs. */
 export function isMeasured(record: TraceRecord): boolean {
-  return record.status === 'COMPLETED' && (record.peakRss ?? 0) > 0 && runtimeOf(record) > 0;
+  return record.status === 'COMPLETED' && peakOf(record) !== undefined && runtimeOf(record) > 0;
 }
 
 /** What an attempt asked for, as far as the trace says. */

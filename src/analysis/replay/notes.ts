@@ -3,6 +3,8 @@ import type { Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
+import { isImpossible, runtimeOf } from '../../model/measurements.ts';
+import { formatDuration, formatSize } from '../../model/units.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { type Clues, infers, labelsFile } from './inference.ts';
 import { isMeasured } from './job.ts';
@@ -11,10 +13,10 @@ import type { ReplayOptions } from './replay.ts';
 const RECORD_MORE =
   "trace.fields = 'task_id,hash,process,tag,name,status,exit,attempt,cpus,memory,time,submit,start,complete,duration,realtime,%cpu,peak_rss,rchar,wchar'";
 
-/** The tasks that completed and were measured. If there are none, it throws and says why. */
+/** The tasks that completed and were measured. It throws, and says why, if none has any measurement. */
 export function measuredTasks(tasks: readonly RecordedTask[], file?: string): RecordedTask[] {
   const measured = tasks.filter((task) => isMeasured(task.at(-1)!));
-  if (measured.length > 0) return measured;
+  if (measured.length > 0 || tasks.some((task) => isImpossible(task.at(-1)!))) return measured;
   const fix = tasks.some((task) => task.at(-1)!.status === 'COMPLETED')
     ? ` Nextflow measures them on Linux, given ps and ${RECORD_MORE}.`
     : '';
@@ -25,10 +27,12 @@ export function measuredTasks(tasks: readonly RecordedTask[], file?: string): Re
 function whyUnmeasured(tasks: readonly RecordedTask[]): string {
   const lasts = tasks.map((task) => task.at(-1)!).filter((record) => !isMeasured(record));
   const lost = lasts.filter(({ status }) => status !== 'COMPLETED').length;
-  const blank = lasts.length - lost;
+  const impossible = lasts.filter(isImpossible).length;
+  const blank = lasts.length - lost - impossible;
   return [
     lost > 0 && `${counted(lost, 'task')} never completed`,
     blank > 0 && `${counted(blank, 'task')} recorded no peak_rss or no realtime above 0`,
+    impossible > 0 && `${counted(impossible, 'task')} had a peak that cannot be true`,
   ]
     .filter(Boolean)
     .join(', and ');
@@ -56,11 +60,30 @@ export function notesOn(
   ];
   return [
     ...(policies.length > 0 ? ifReplayed : []),
+    impossibleNote(trace.tasks),
     (cluster !== undefined || policies.some((policy) => policy.cluster !== undefined)) &&
       'A trace holds no dependencies. The time to finish is for all tasks queued at once, in their recorded order, so a real run takes longer.',
     unknown.length > 0 &&
       `The trace has no request of ${unknown.join(', nor of ')}. What is unknown stays out of every saving. To record it, set:\n  ${RECORD_MORE}`,
   ].filter((note) => note !== false);
+}
+
+/** Counts the tasks whose measurements are left out, and shows the first; false if there are none. */
+export function impossibleNote(tasks: readonly RecordedTask[]): string | false {
+  const impossible = tasks.filter((task) => isImpossible(task.at(-1)!));
+  const first = impossible[0]?.at(-1);
+  if (!first) return false;
+  const { name, pcpu, peakRss = 0 } = first;
+  const cpu = pcpu === undefined ? '' : ` at ${pcpu}% cpu`;
+  return `Left out: the measurements of ${counted(impossible.length, 'task')}, which cannot be true. The first is ${name}: ${formatDuration(runtimeOf(first))}${cpu} in ${formatSize(peakRss)}.`;
+}
+
+export function inputNotes(plugins: ReadonlySet<string>): string[] {
+  return Array.from(
+    plugins,
+    (name) =>
+      `${name} reads inputSize, and the trace has none. Add an input_size column to replay it as it would run.`,
+  );
 }
 
 function labelNotes(

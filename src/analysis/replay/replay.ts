@@ -3,7 +3,9 @@ import type { Skipped, Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import type { TaskResult } from '../../host/run.ts';
 import { defined } from '../../lib/plain.ts';
+import { runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
+import type { Plugin } from '../../plugin/define.ts';
 import {
   type Account,
   accountOf,
@@ -14,13 +16,13 @@ import {
   type Measure,
   MEASURES,
   type Prices,
-  runtimeOf,
 } from './account.ts';
 import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
 import { cluesIn, undeclared, withInferred } from './inference.ts';
+import { watchingInputSize } from './input-size.ts';
 import { declarations, requestOf } from './job.ts';
 import type { Labels } from './labels.ts';
-import { measuredTasks, notesOn } from './notes.ts';
+import { inputNotes, measuredTasks, notesOn } from './notes.ts';
 
 export interface ReplayOptions {
   /** Each has its `name` in the result. */
@@ -39,9 +41,12 @@ export interface Saving {
   saved: number;
 }
 
+type Savings = Partial<Record<Measure | 'cost', Saving>>;
+
 export interface PolicyReplay extends Accounts {
   readonly name: string;
-  readonly saving: Partial<Record<Measure | 'cost', Saving>>;
+  readonly saving: Savings;
+  readonly processes: readonly (Accounts['processes'][number] & { readonly saving: Savings })[];
   /** The first task that it lost, and why. */
   readonly firstLoss?: string;
   readonly finish?: Finish;
@@ -78,15 +83,21 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
   };
 
   const replayed: PolicyReplay[] = [];
-  for (const { name, ...policy } of policies)
+  const wantInputs = new Set<string>();
+  const hasInputs = tasks.some(([first]) => first!.inputSize !== undefined);
+  const watch = (plugin: Plugin): Plugin =>
+    hasInputs ? plugin : watchingInputSize(plugin, () => void wantInputs.add(plugin.name));
+  for (const { name, ...given } of policies) {
+    const policy = { ...given, plugins: given.plugins?.map(watch) };
     replayed.push(await replayPolicy(name, ...undeclared(workload, policy, clues, labels), prices));
+  }
   const finish = cluster === undefined ? undefined : await queueAsRecorded(tasks, cluster);
   return {
     recorded: accountsOf(trace.tasks, prices),
     baseline: { ...accountsOf(tasks, prices), finish },
     policies: replayed,
     skipped: trace.skipped,
-    notes: notesOn(trace, tasks, { ...options, labels }, clues),
+    notes: [...notesOn(trace, tasks, { ...options, labels }, clues), ...inputNotes(wantInputs)],
   };
 }
 
@@ -97,23 +108,39 @@ async function replayPolicy(
   prices?: Prices,
 ): Promise<PolicyReplay> {
   const ledger = new Ledger();
-  const saving: PolicyReplay['saving'] = {};
+  const saving: Savings = {};
+  const byProcess = new Map<string, Savings>();
   let firstLoss: string | undefined;
   await onRecordedTimes(workload, policy, (task, result) => {
     const account = accountOf(result.attempts.map((record) => asChosen(record, task[0]!)));
-    ledger.add(task[0]!.process, account);
-    if (result.status === 'completed') addSaving(saving, accountOf(task), account);
-    else firstLoss ??= `${task[0]!.name}: ${whyLost(result)}`;
+    const { process, name: title } = task[0]!;
+    ledger.add(process, account);
+    if (!byProcess.has(process)) byProcess.set(process, {});
+    if (result.status !== 'completed') return void (firstLoss ??= `${title}: ${whyLost(result)}`);
+    const before = accountOf(task);
+    addSaving(saving, before, account);
+    addSaving(byProcess.get(process)!, before, account);
   });
 
-  if (prices && MEASURES.some((measure) => prices[measure] && saving[measure])) {
-    saving.cost = {
-      of: costOf(prices, (measure) => saving[measure]?.of),
-      saved: costOf(prices, (measure) => saving[measure]?.saved),
-    };
-  }
   const finish = policy.cluster === undefined ? undefined : await onCluster(workload, policy);
-  return { name, ...ledger.close(prices), saving, firstLoss, finish };
+  const { total, processes } = ledger.close(prices);
+  return {
+    name,
+    total,
+    processes: processes.map((one) => ({
+      ...one,
+      saving: withCost(byProcess.get(one.process)!, prices),
+    })),
+    saving: withCost(saving, prices),
+    firstLoss,
+    finish,
+  };
+}
+
+function withCost(saving: Savings, prices?: Prices): Savings {
+  if (!prices || !MEASURES.some((measure) => prices[measure] && saving[measure])) return saving;
+  const of = costOf(prices, (measure) => saving[measure]?.of);
+  return { ...saving, cost: { of, saved: costOf(prices, (measure) => saving[measure]?.saved) } };
 }
 
 /** The host gives one cpu to a task that declares none, which says nothing of its real request. */
@@ -122,7 +149,7 @@ function asChosen(record: TraceRecord, recorded: TraceRecord): TraceRecord {
   return isKnown ? record : { ...record, cpus: undefined };
 }
 
-function addSaving(saving: PolicyReplay['saving'], before: Account, after: Account): void {
+function addSaving(saving: Savings, before: Account, after: Account): void {
   for (const measure of MEASURES) {
     const [was, is] = [before[measure], after[measure]];
     if (was.unknown || is.unknown || !was.reserved) continue;

@@ -1,26 +1,33 @@
-import { advise as adviseOn } from '../../analysis/advise/advise.ts';
-import { allotConfig, nextflowConfig, pluginOf } from '../../analysis/advise/configs.ts';
-import { replay } from '../../analysis/replay/replay.ts';
-import { loadTraces } from '../../load/traces.ts';
-import { counted } from '../../lib/counted.ts';
-import { printJson, printLines, printWarning } from '../print.ts';
+import type { Advice } from '../../analysis/advise/advise.ts';
+import { allotConfig, nextflowConfig } from '../../analysis/advise/configs.ts';
+import { replayedAdvice } from '../../analysis/advise/replayed.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
+import { counted } from '../../lib/counted.ts';
+import { loadTraces } from '../../load/traces.ts';
+import { nextflowOf, type PolicyFlags } from '../policy.ts';
+import { printJson, printLines, printWarning } from '../print.ts';
+import { applyConfigCauses, loadLabels } from '../trace-flags.ts';
 
-interface AdviseFlags {
-  format: 'nextflow' | 'allot';
-  json?: boolean;
+export const FORMATS = {
+  nextflow: nextflowConfig,
+  allot: allotConfig,
+} satisfies Record<string, (processes: readonly Advice[]) => string>;
+
+interface AdviseFlags extends Pick<PolicyFlags, 'config' | 'nextflowConfig' | 'profile' | 'json'> {
+  format: keyof typeof FORMATS;
+  labels?: string;
 }
 
 export default async function advise(paths: string[], flags: AdviseFlags): Promise<number> {
-  const trace = await loadTraces(paths, printWarning);
-  const processes = adviseOn(trace.tasks);
-  const { policies, notes } = await replay(trace, {
-    policies: [{ name: 'advice', plugins: [pluginOf(processes)] }],
-  });
-  const expected = policies[0]!;
+  const [pipeline] = await nextflowOf(flags);
+  const trace = await applyConfigCauses(await loadTraces(paths, printWarning), flags.config);
+  const labels = loadLabels(flags.labels, trace);
+  const advice = await replayedAdvice(trace, { pipeline, labels });
+  const { processes, expected, warnings, notes } = advice;
 
-  if (flags.json) printJson({ processes, saving: expected.saving, notes });
-  else process.stdout.write((flags.format === 'allot' ? allotConfig : nextflowConfig)(processes));
+  if (flags.json) printJson({ processes, saving: expected.saving, warnings, notes });
+  else process.stdout.write(FORMATS[flags.format](processes));
+  warnings.forEach((warning) => printWarning(warning));
   const savings = savingsOf(expected);
   const { failedAttempts } = expected.total;
   printLines(
@@ -28,7 +35,7 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
       savings
         ? `On the same tasks, this ${savings}, with ${counted(failedAttempts, 'failed attempt')}.`
         : 'The saving is unknown.',
-      'It replaces your error strategy, so that what runs out of memory or time is retried.',
+      'It replaces your error strategy, so that a lowered task that fails is retried with more.',
       ...notes,
     ],
     process.stderr,

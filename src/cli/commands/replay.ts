@@ -1,13 +1,12 @@
 import type { Prices } from '../../analysis/replay/account.ts';
-import { labelsFrom } from '../../analysis/replay/labels.ts';
 import { replay as replayTrace } from '../../analysis/replay/replay.ts';
-import { readText } from '../../load/files.ts';
 import { loadTrace } from '../../load/traces.ts';
-import { readDocument } from '../../formats/document.ts';
+import { applyCauses } from '../../model/causes.ts';
 import { invalid } from '../../model/errors.ts';
 import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { replayLines } from '../text/replay.ts';
+import { loadLabels } from '../trace-flags.ts';
 
 interface ReplayFlags extends PolicyFlags {
   vs?: string[];
@@ -29,14 +28,8 @@ export default async function replay(path: string, flags: ReplayFlags): Promise<
     printWarning('the trace is also in --history, so the policies know its future.');
 
   const trace = await loadTrace(path, printWarning);
-  const labels =
-    flags.labels === undefined
-      ? undefined
-      : labelsFrom(
-          readDocument(readText(flags.labels), { file: flags.labels }),
-          [...new Set(trace.records.map(({ process }) => process))],
-          printWarning,
-        );
+  applyCauses(trace.records, policy.causes);
+  const labels = loadLabels(flags.labels, trace);
   // What is remembered may hold this very run, whose future a policy must not know.
   const own = new Set(trace.records.map(({ id }) => id));
   const result = await replayTrace(trace, {

@@ -1,5 +1,11 @@
 // A replay, as tables for a person.
-import type { Account, Accounts } from '../../analysis/replay/account.ts';
+import {
+  type Account,
+  type Accounts,
+  isPartial,
+  type Measure,
+  MEASURES,
+} from '../../analysis/replay/account.ts';
 import type { Replay } from '../../analysis/replay/replay.ts';
 import { figure, finishOf, UNITS, verdictOn } from '../../analysis/replay/words.ts';
 
@@ -30,19 +36,27 @@ export function replayLines({ recorded, baseline, policies, notes }: Replay): st
   const finishes = [{ ...baseline, name: 'recorded' }, ...policies].flatMap(({ name, finish }) =>
     finish ? `  ${name}: ${finishOf(finish)}` : [],
   );
+  const lines: Line[] = [
+    ...under(({ total }) => total, ''),
+    [''],
+    [all.length > WORST ? `Worst ${WORST} of ${all.length}:` : 'By process:'],
+    ...worst,
+  ];
+  const hasMarks = lines.some(([, account]) => account && markOf(account, 'cost'));
   const paragraphs = [
-    table(columns, [
-      ...under(({ total }) => total, ''),
-      [''],
-      [all.length > WORST ? `Worst ${WORST} of ${all.length}:` : 'By process:'],
-      ...worst,
-    ]),
+    table(columns, lines),
+    hasMarks ? ['* Partial: it leaves out the tasks whose request is unknown.'] : [],
     policies.flatMap(verdictOn),
     finishes.length > 0 ? ['Time to finish on the cluster:', ...finishes] : [],
     notes,
     policies.length > 0 ? [] : ['To see what a policy would have cost, add --plugin learn.'],
   ];
   return paragraphs.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
+}
+
+function markOf(account: Account, key: Measure | 'cost'): string {
+  const measures = key === 'cost' ? MEASURES : [key];
+  return measures.some((measure) => isPartial(account[measure])) ? '*' : '';
 }
 
 function columnsFor(totals: readonly Account[]): Column[] {
@@ -53,8 +67,12 @@ function columnsFor(totals: readonly Account[]): Column[] {
     ['', 'tasks', ({ tasks }) => tasks.toLocaleString('en')],
     ...measures.flatMap((key): Column[] => {
       const pair: Column[] = [
-        [UNITS[key], 'reserved', (account) => figure(account[key]?.reserved)],
-        ['', 'wasted', (account) => figure(account[key]?.wasted)],
+        [
+          UNITS[key],
+          'reserved',
+          (account) => figure(account[key]?.reserved) + markOf(account, key),
+        ],
+        ['', 'wasted', (account) => figure(account[key]?.wasted) + markOf(account, key)],
       ];
       if (key === 'cost' || !totals[0]![key].unknown) return pair;
       // With requests unknown, use is all that the trace can tell.

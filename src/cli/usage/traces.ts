@@ -31,5 +31,13 @@ export function declareTraceCommands(program: Command): void {
       new Option('--format <name>', 'the kind of config')
         .choices(['nextflow', 'allot'])
         .default('nextflow'),
-    );
+    )
+    .option(
+      '--nextflow-config <file>',
+      "the pipeline's own config, for its requests and retries; repeatable",
+      collect,
+    )
+    .option('--profile <names>', 'profiles of the Nextflow config, as in a,b', collect)
+    .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
+    .option('--config <file>', 'a config file, for its causes');
 }

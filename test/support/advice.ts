@@ -1,0 +1,28 @@
+import { join } from 'node:path';
+import { loadConfig } from 'allot/node';
+import nextflow from 'allot/plugins/nextflow';
+import { replay } from '../../src/analysis/replay/replay.ts';
+import { FORMATS } from '../../src/cli/commands/advise.ts';
+import { folderWith } from './cli.ts';
+
+const fileWith = (name, text) => join(folderWith({ [name]: text }).dir, name);
+
+/** The `nextflow` plugin, with these configs' texts in turn. */
+export const nextflowWith = (...texts) =>
+  nextflow({ config: texts.map((text) => fileWith('nextflow.config', text)) });
+
+/** For each format of advice, the plugins that do what its text says. */
+const READERS = {
+  nextflow: (text) => [nextflowWith(text)],
+  allot: async (text) => (await loadConfig(fileWith('advice.yaml', text))).plugins,
+};
+
+export const FORMAT_NAMES = Object.keys(FORMATS);
+
+export const pluginsOf = (format, processes) => READERS[format](FORMATS[format](processes));
+
+/** Replays the printed advice. It gives the first task that is lost, and why; undefined if none is. */
+export async function firstLossUnder(format, processes, trace) {
+  const plugins = await pluginsOf(format, processes);
+  return (await replay(trace, { policies: [{ name: format, plugins }] })).policies[0].firstLoss;
+}
