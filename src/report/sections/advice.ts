@@ -1,0 +1,70 @@
+// What each process should ask for, and the config that does so.
+import { hasAmounts } from '../../analysis/advise/advise.ts';
+import { savingsOf } from '../../analysis/replay/words.ts';
+import { formatResources } from '../../model/resources.ts';
+import { type Facts, type Section, section } from '../facts.ts';
+import { markup, type Part } from '../markup.ts';
+import { counted } from '../words.ts';
+
+/** A smaller share of what was reserved is not worth a mention. */
+const LEAST_SAVING = 0.005;
+
+/** A line to stand under a process's waste: what to ask for and what that saves, or why not to change. */
+export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'cpu'): Part {
+  const found = 'byProcess' in facts.advice && facts.advice.byProcess.get(process);
+  if (!found) return undefined;
+  const { advice, saving } = found;
+  const field = measure === 'cpu' ? 'cpus' : 'memory';
+  const show = (amount: number): string => formatResources({ [field]: amount });
+  const [amount, before] = [field === 'cpus' ? advice.cpus : advice.memory?.[0], advice.before[field]];
+
+  const { saved = 0, of = 0 } = saving[measure] ?? {};
+  const { unit, show: hours } = facts.scale(measure);
+  const effect =
+    Math.abs(saved) > LEAST_SAVING * of &&
+    markup` ${saved > 0 ? 'Saves' : 'Adds'} <b>${hours(Math.abs(saved))}</b> ${unit}.`;
+  const varied = facts.byProcess
+    .get(process)!
+    .some((record) => record.attempt === 1 && record[field] && record[field] !== before);
+
+  const why = reasonsFor(advice.evidence, field);
+  let words: Part;
+  if (amount === undefined) words = `No advice: ${why}.`;
+  else if (amount === before && !varied) words = markup`Keep <b>${show(amount)}</b>: ${why}.`;
+  else {
+    const old = before !== undefined && ` instead of ${varied ? 'up to ' : ''}${show(before)}`;
+    const raised = amount >= (before ?? Infinity) && `: ${why}`;
+    words = markup`Ask for <b>${show(amount)}</b>${old}${raised}.`;
+  }
+  return markup`<p class="note advice">${words}${amount !== undefined && effect}</p>`;
+}
+
+/** The evidence has a line for the process and one for each resource, or only why all advice is held back. */
+function reasonsFor([overall = '', ...rest]: readonly string[], field: string): string {
+  const own = rest.find((line) => line.startsWith(`${field}: `))?.slice(field.length + 2);
+  return own === undefined ? overall : [own, ...overall.split('; ').slice(1)].join('; ');
+}
+
+export function advice({ advice: all, records }: Facts): Section | undefined {
+  if (records.length === 0) return undefined;
+  const title = 'What to ask for';
+  if ('refusal' in all)
+    return section('advice', title, markup`<p class="note">There is no advice, since ${all.refusal}</p>`);
+  const { processes, expected, warnings, notes, format, config } = all;
+  const savings = savingsOf(expected);
+  const effect = savings
+    ? markup`On the same tasks, it <b>${savings}</b>, with ${counted(expected.total.failedAttempts, 'failed attempt')}.`
+    : 'Its saving is unknown, since no request is recorded.';
+  const advised = processes.filter(hasAmounts).length.toLocaleString('en');
+  return section(
+    'advice',
+    title,
+    markup`<p>This config sizes ${advised} of ${counted(processes.length, 'process')}. ${effect}</p>`,
+    warnings.map((warning) => markup`<p class="warning">${warning}</p>`),
+    markup`<div class="card">
+      <div class="config-head"><code>allot advise --format ${format}</code><button data-copy="config" aria-live="polite">Copy</button></div>
+      <pre id="config" tabindex="0">${config}</pre>
+    </div>`,
+    notes.length > 0 && markup`<p class="note lines">${notes.join('\n')}</p>`,
+  );
+}
