@@ -85,6 +85,38 @@ test("the page's figures are replay's", async () => {
   });
 });
 
+test("each process has advise's amounts and saving, or its reason, and the config can be copied", async () => {
+  const lines = [
+    'name,status,cpus,memory,time,realtime,%cpu,peak_rss',
+    ...times(10, (i) => `greedy (${i}),COMPLETED,8,64 GB,4h,1h,100%,2 GB`),
+    ...times(10, (i) => `full (${i}),COMPLETED,2,10 GB,4h,1h,190%,9 GB`),
+  ];
+  const { dir, allot } = folderWith({ 'trace.csv': `${lines.join('\n')}\n` });
+  const config = (await allot('advise', 'trace.csv')).stdout;
+  const { processes, saving } = (await allot('advise', 'trace.csv', '--json')).json;
+  const asked = processes[0].memory[0] / GB;
+  await allot('report', 'trace.csv', '-o', 'out.html');
+  await onEachScreen(join(dir, 'out.html'), async ({ page, texts, ...reader }) => {
+    const [greedy, full] = await texts('[data-ranking=memory] .advice');
+    expect(greedy).toBe(
+      `Ask for ${asked} GB instead of 64 GB. Saves ${Math.round(saving.memory.saved)} GB-hours.`,
+    );
+    expect(full).toMatch(/^Keep 10 GB: .*not lowered, since a tool may fill/);
+    expect((await texts('[data-ranking=cpu] .advice'))[0]).toBe(
+      'Ask for 1 cpu instead of 8 cpus. Saves 70 cpu-hours.',
+    );
+
+    await page.click('[data-copy]');
+    await expect.poll(() => texts('[data-copy]'), PATIENTLY).toEqual(['Copied']);
+    await reader.screenshot('advice');
+    await reader.expectUsable();
+    await page.evaluate(() => document.body.appendChild(document.createElement('textarea')).focus());
+    await page.keyboard.down('Control');
+    await page.keyboard.press('v');
+    await expect.poll(() => page.$eval('textarea', ({ value }) => value), PATIENTLY).toBe(config);
+  });
+});
+
 test('with 100,000 attempts it opens, searches, sorts, zooms and picks', async () => {
   const { dir, allot } = folderWith({ 'trace.tsv': traceOf(90_909) });
   await allot('report', 'trace.tsv', '-o', 'out.html');
