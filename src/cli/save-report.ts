@@ -20,7 +20,7 @@ export async function saveReport(
   { path, loadTrace, replay }: Source,
   given?: string,
 ): Promise<void> {
-  const page = pageOf(await subjectAt(path, loadTrace), replay && maskSecrets(replay));
+  const page = await pageOf(await subjectAt(path, loadTrace), replay && maskSecrets(replay));
   const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
   if (file === undefined) return void process.stdout.write(page);
   try {

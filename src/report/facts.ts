@@ -1,8 +1,10 @@
 import { type Accounts, accountsOf, type Measure } from '../analysis/replay/account.ts';
+import { impossibleNote } from '../analysis/replay/notes.ts';
 import type { Replay } from '../analysis/replay/replay.ts';
 import type { Subject } from './subject.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
+import type { NoAdvice, RunAdvice } from './advice.ts';
 import { type Markup, markup, type Part, processLink, type TaskFilter } from './markup.ts';
 import { outcomesOf, type Tally, tallyOf, type TaskOutcome } from './outcomes.ts';
 import { type Scale, scaleOf } from './words.ts';
@@ -10,6 +12,7 @@ import { type Scale, scaleOf } from './words.ts';
 /** What more than one section of the report draws on. */
 export class Facts {
   readonly subject: Subject;
+  readonly advice: RunAdvice | NoAdvice;
   readonly accounts: Accounts;
   readonly records: readonly TraceRecord[];
   readonly byProcess: ReadonlyMap<string, readonly TraceRecord[]>;
@@ -17,17 +20,22 @@ export class Facts {
   readonly tally: Tally;
   /** That of this machine, in which a trace's dates that name no zone were also read. */
   readonly timeZone: string = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
+  /** What was left out of every figure, or assumed for it. */
+  readonly notes: readonly string[];
   readonly start: number;
   readonly end: number;
   readonly #byLastPart: ReadonlyMap<string, readonly string[]>;
 
-  constructor(subject: Subject, replay?: Replay) {
+  constructor(subject: Subject, advice: RunAdvice | NoAdvice, replay?: Replay) {
+    this.advice = advice;
     this.subject = subject;
     this.accounts = replay?.recorded ?? accountsOf(subject.trace.tasks);
     this.records = subject.trace.records;
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);
+    const impossible = impossibleNote(subject.trace.tasks);
+    this.notes = [...subject.trace.notes, ...(impossible ? [impossible] : [])];
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
     this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
     const processes = new Set(this.outcomes.map(({ process }) => process));
@@ -49,6 +57,12 @@ export class Facts {
         return end;
     }
     return process;
+  }
+
+  /** A replay's notes, without those that the top of the page has given. */
+  furtherNotes(notes: readonly string[]): Part {
+    const further = notes.filter((note) => !this.notes.includes(note));
+    return further.length > 0 && markup`<p class="note lines">${further.join('\n')}</p>`;
   }
 
   nameOf({ name, process }: TaskOutcome): string {

@@ -2,8 +2,10 @@
 import { createHash } from 'node:crypto';
 import type { Replay } from '../analysis/replay/replay.ts';
 import type { Subject } from './subject.ts';
+import { adviceFor } from './advice.ts';
 import { SCRIPT, STYLE } from './assets.generated.ts';
 import { Facts, type Section } from './facts.ts';
+import { advice } from './sections/advice.ts';
 import { failures } from './sections/failures.ts';
 import { Markup, markup } from './markup.ts';
 import { opening } from './sections/opening.ts';
@@ -15,13 +17,14 @@ import { policies, waste } from './sections/waste.ts';
 /** How every report begins. */
 export const SIGNATURE = '<!doctype html>\n<html lang="en" data-generator="allot">';
 
-export function pageOf(subject: Subject, replay?: Replay): string {
-  const facts = new Facts(subject, replay);
+export async function pageOf(subject: Subject, replay?: Replay): Promise<string> {
+  const facts = new Facts(subject, await adviceFor(subject), replay);
   const digest = createHash('sha256').update(SCRIPT).digest('base64');
   const policy = `default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${digest}'`;
   const sections = [
     failures(facts),
     waste(facts),
+    advice(facts),
     replay && policies(facts, replay),
     processes(facts),
     timeline(facts),

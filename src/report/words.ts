@@ -66,5 +66,6 @@ export function counted(count: number, noun: string): string {
 }
 
 export function percent(share: number): string {
+  if (share >= 0.995 && share < 1) return '>99%';
   return share > 0 && share < 0.005 ? '<1%' : `${Math.round(100 * share)}%`;
 }

@@ -67,6 +67,25 @@ test('it names the tasks that never started, until a resumed run has mended that
   );
 });
 
+test('it says why there is no advice for a run in which nothing completed', async () => {
+  const { allot } = folderWith({
+    't.csv': 'name,status,exit,memory,realtime\na,FAILED,1,1 GB,1h\n',
+  });
+  expect(wordsIn((await allot('report', 't.csv')).stdout)).toContain(
+    'There is no advice, since no task shows what it needs: 1 task never completed.',
+  );
+});
+
+test('a measurement that cannot be true is counted, and is in no figure', async () => {
+  const { allot } = folderWith({
+    't.csv':
+      'name,cpus,memory,realtime,%cpu,peak_rss\na,1,8 GB,1h,100%,4 GB\na,1,8 GB,20m,0%,3.7 MB\n',
+  });
+  const words = wordsIn((await allot('report', 't.csv')).stdout);
+  expect(words.match(/Left out: the measurements of 1 task/g)).toHaveLength(1);
+  expect(words).toContain('a 2 tasks 4 GB of 8 GB 1 of 1');
+});
+
 test('it replaces an earlier report, and no other file', async () => {
   const { allot, read } = folderWith({ 't.csv': TRACE });
   for (let i = 0; i < 2; i++)

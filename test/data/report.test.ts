@@ -42,6 +42,9 @@ test('every public history gives a page with no figure that is not a number', as
   expect(paths.length).toBeGreaterThan(15);
   for (const path of paths) {
     const [main] = /<main>.*<\/main>/s.exec((await reportOf(path)).page);
-    expect([path, main.match(/.{0,40}(NaN|Infinity|undefined|\[object).{0,40}/g)]).toEqual([path, null]);
+    expect([path, main.match(/.{0,40}(NaN|Infinity|undefined|\[object).{0,40}/g)]).toEqual([
+      path,
+      null,
+    ]);
   }
 });

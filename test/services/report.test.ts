@@ -99,18 +99,20 @@ test("each process has advise's amounts and saving, or its reason, and the confi
   await onEachScreen(join(dir, 'out.html'), async ({ page, texts, ...reader }) => {
     const [greedy, full] = await texts('[data-ranking=memory] .advice');
     expect(greedy).toBe(
-      `Ask for ${asked} GB instead of 64 GB. Saves ${Math.round(saving.memory.saved)} GB-hours.`,
+      `Ask for ${asked} GB instead of 64 GB. That saves ${Math.round(saving.memory.saved)} GB-hours.`,
     );
     expect(full).toMatch(/^Keep 10 GB: .*not lowered, since a tool may fill/);
     expect((await texts('[data-ranking=cpu] .advice'))[0]).toBe(
-      'Ask for 1 cpu instead of 8 cpus. Saves 70 cpu-hours.',
+      'Ask for 1 cpu instead of 8 cpus. That saves 70 cpu-hours.',
     );
 
     await page.click('[data-copy]');
     await expect.poll(() => texts('[data-copy]'), PATIENTLY).toEqual(['Copied']);
     await reader.screenshot('advice');
     await reader.expectUsable();
-    await page.evaluate(() => document.body.appendChild(document.createElement('textarea')).focus());
+    await page.evaluate(() =>
+      document.body.appendChild(document.createElement('textarea')).focus(),
+    );
     await page.keyboard.down('Control');
     await page.keyboard.press('v');
     await expect.poll(() => page.$eval('textarea', ({ value }) => value), PATIENTLY).toBe(config);

@@ -2,8 +2,9 @@
 import { hasAmounts } from '../../analysis/advise/advise.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { formatResources } from '../../model/resources.ts';
+import { GB } from '../../model/units.ts';
 import { type Facts, type Section, section } from '../facts.ts';
-import { markup, type Part } from '../markup.ts';
+import { type Markup, markup, type Part } from '../markup.ts';
 import { counted } from '../words.ts';
 
 /** A smaller share of what was reserved is not worth a mention. */
@@ -16,27 +17,31 @@ export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'c
   const { advice, saving } = found;
   const field = measure === 'cpu' ? 'cpus' : 'memory';
   const show = (amount: number): string => formatResources({ [field]: amount });
-  const [amount, before] = [field === 'cpus' ? advice.cpus : advice.memory?.[0], advice.before[field]];
+  const [amount, before] = [
+    field === 'cpus' ? advice.cpus : advice.memory?.[0],
+    advice.before[field],
+  ];
 
   const { saved = 0, of = 0 } = saving[measure] ?? {};
   const { unit, show: hours } = facts.scale(measure);
-  const effect =
+  const verb = saved > 0 ? 'saves' : 'adds';
+  const effect = (subject: string): Part =>
     Math.abs(saved) > LEAST_SAVING * of &&
-    markup` ${saved > 0 ? 'Saves' : 'Adds'} <b>${hours(Math.abs(saved))}</b> ${unit}.`;
+    markup` <span>${subject} ${verb} <b>${hours(Math.abs(saved))}</b> ${unit}.</span>`;
   const varied = facts.byProcess
     .get(process)!
     .some((record) => record.attempt === 1 && record[field] && record[field] !== before);
 
   const why = reasonsFor(advice.evidence, field);
-  let words: Part;
-  if (amount === undefined) words = `No advice: ${why}.`;
-  else if (amount === before && !varied) words = markup`Keep <b>${show(amount)}</b>: ${why}.`;
-  else {
-    const old = before !== undefined && ` instead of ${varied ? 'up to ' : ''}${show(before)}`;
-    const raised = amount >= (before ?? Infinity) && `: ${why}`;
-    words = markup`Ask for <b>${show(amount)}</b>${old}${raised}.`;
-  }
-  return markup`<p class="note advice">${words}${amount !== undefined && effect}</p>`;
+  const line = (words: Part): Markup => markup`<p class="note advice">${words}</p>`;
+  if (amount === undefined) return line(`No advice: ${why}.`);
+  if (amount === before && !varied)
+    return line(markup`Keep <b>${show(amount)}</b>: ${why}.${effect('The rest of the advice')}`);
+  const old = before !== undefined && ` instead of ${varied ? 'up to ' : ''}${show(before)}`;
+  const raised = amount >= (before ?? Infinity) && `: ${why}`;
+  // A reader may copy this amount, so it is not rounded down.
+  const exact = amount >= GB ? `${Math.ceil((100 * amount) / GB) / 100} GB` : show(amount);
+  return line(markup`Ask for <b>${exact}</b>${old}${raised}.${effect('That')}`);
 }
 
 /** The evidence has a line for the process and one for each resource, or only why all advice is held back. */
@@ -45,11 +50,16 @@ function reasonsFor([overall = '', ...rest]: readonly string[], field: string): 
   return own === undefined ? overall : [own, ...overall.split('; ').slice(1)].join('; ');
 }
 
-export function advice({ advice: all, records }: Facts): Section | undefined {
+export function advice(facts: Facts): Section | undefined {
+  const { advice: all, records } = facts;
   if (records.length === 0) return undefined;
   const title = 'What to ask for';
   if ('refusal' in all)
-    return section('advice', title, markup`<p class="note">There is no advice, since ${all.refusal}</p>`);
+    return section(
+      'advice',
+      title,
+      markup`<p class="note">There is no advice, since ${all.refusal}</p>`,
+    );
   const { processes, expected, warnings, notes, format, config } = all;
   const savings = savingsOf(expected);
   const effect = savings
@@ -65,6 +75,6 @@ export function advice({ advice: all, records }: Facts): Section | undefined {
       <div class="config-head"><code>allot advise --format ${format}</code><button data-copy="config" aria-live="polite">Copy</button></div>
       <pre id="config" tabindex="0">${config}</pre>
     </div>`,
-    notes.length > 0 && markup`<p class="note lines">${notes.join('\n')}</p>`,
+    facts.furtherNotes(notes),
   );
 }

@@ -54,6 +54,7 @@ function failureCard({ example, task, attempts, lost, cures }: FailureGroup, fac
   ];
   const stderr = stderrOf(example);
   const fare = fareOf(example);
+  const lostMachine = example.cause === 'preempted' && facts.subject.trace.source !== 'sacct';
   return markup`<article class="failure ${lost > 0 ? 'lost' : cures.length > 0 && 'mended'}">
     <h3><span>${facts.link(process, { fare })} ${fare}</span><span class="badges">
       ${lost > 0 && markup`<span class="badge failed">${counted(lost, 'task')} lost</span>`}
@@ -65,6 +66,7 @@ function failureCard({ example, task, attempts, lost, cures }: FailureGroup, fac
     ${stderr && stderrBlock(excerptOf(stderr, STDERR_LINES))}
     ${lost > 0 && workdir && markup`<p class="note">Output: <code>${workdir}</code></p>`}
     ${curesLine(cures)}
+    ${lostMachine && markup`<p class="note">The machine was taken away, as a spot machine can be. That is no sign that the request was too small.</p>`}
   </article>`;
 }
 

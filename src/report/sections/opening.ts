@@ -1,8 +1,7 @@
 // The top of the page: the run in two sentences and a few figures.
-import type { Measure } from '../../analysis/replay/account.ts';
+import { isPartial, type Measure } from '../../analysis/replay/account.ts';
 import { describeSkipped } from '../../formats/trace-reader/read.ts';
 import { figure } from '../../analysis/replay/words.ts';
-import { isImpossible } from '../../model/measurements.ts';
 import { dateFormat } from '../dates.ts';
 import type { Facts } from '../facts.ts';
 import { type Markup, markup, type Part, segment } from '../markup.ts';
@@ -14,8 +13,7 @@ const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 export function opening(facts: Facts): Markup {
   const { subject, records, byProcess, start, end, accounts } = facts;
   const { title, status } = subject;
-  const { timed, skipped, notes } = subject.trace;
-  const impossible = records.filter(isImpossible).length;
+  const { timed, skipped } = subject.trace;
   const about = [
     ...(timed && records.length > 0
       ? [dateFormat(facts.timeZone).format(start), FORMATS.time(end - start)]
@@ -34,8 +32,7 @@ export function opening(facts: Facts): Markup {
       ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}
       ${cost && tile('cost', 'Money wasted', figure(cost.wasted), wasteBar(cost), `of ${figure(cost.reserved)} spent`)}
     </div>
-    ${impossible > 0 && markup`<p class="note">Left out: the memory or cpu use of ${counted(impossible, 'attempt')}, which cannot be true. It counts as not measured.</p>`}
-    ${notes.map((note) => markup`<p class="note">${note}</p>`)}
+    ${facts.notes.map((note) => markup`<p class="note">${note}</p>`)}
   </header>`;
 }
 
@@ -99,9 +96,10 @@ function tasksTile({ tally, subject, accounts }: Facts): Markup {
 }
 
 function wasteTile(facts: Facts, measure: Measure): Markup {
-  const { reserved, wasted = 0, used } = facts.accounts.total[measure];
+  const hours = facts.accounts.total[measure];
+  const { reserved, wasted = 0, used } = hours;
   const { unit, show } = facts.scale(measure);
-  const amount = (hours: number): Markup => markup`${show(hours)} <small>${unit}</small>`;
+  const amount = (count: number): Markup => markup`${show(count)} <small>${unit}</small>`;
   if (reserved === undefined)
     return tile(
       measure,
@@ -110,7 +108,10 @@ function wasteTile(facts: Facts, measure: Measure): Markup {
       undefined,
       'No requests are recorded',
     );
-  const note = `${percent(wasted / reserved || 0)} of ${show(reserved)} reserved`;
+  const partial = isPartial(hours)
+    ? `, without ${counted(hours.unknown, 'task')} with no request`
+    : '';
+  const note = `${percent(wasted / reserved || 0)} of ${show(reserved)} reserved${partial}`;
   const title = measure === 'gpu' ? 'GPU lost to failures' : `${NOUNS[measure]} wasted`;
   return tile(measure, title, amount(wasted), wasteBar({ reserved, wasted }), note);
 }

@@ -1,13 +1,22 @@
 // Which processes wasted the most, and what other policies would have.
-import type { Account, Measure } from '../../analysis/replay/account.ts';
+import {
+  type Account,
+  accountOf,
+  type Accounts,
+  Ledger,
+  type Measure,
+} from '../../analysis/replay/account.ts';
 import type { Replay } from '../../analysis/replay/replay.ts';
 import { figure, finishOf, verdictOn } from '../../analysis/replay/words.ts';
+import type { RecordedAttempt } from '../../formats/trace-reader/columns.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
 import { legend, type Markup, markup, type Part, segment } from '../markup.ts';
+import { adviceLine } from './advice.ts';
 import { wasteBar } from './opening.ts';
 import { counted, percent } from '../words.ts';
 
 const TITLES = { memory: 'Memory', cpu: 'Cpu', gpu: 'By process' } as const;
+const OWNERS = ['user', 'account'] as const;
 const KEY = { used: 'Used', wasted: 'Wasted: never used, or lost to a failure' };
 
 export function waste(facts: Facts): Section | undefined {
@@ -24,14 +33,33 @@ export function waste(facts: Facts): Section | undefined {
     isKnown ? 'What was wasted' : 'What was used',
     isKnown && legend(KEY),
     markup`<div class="columns">${ranking(facts, 'memory')}${ranking(facts, 'cpu')}</div>`,
+    OWNERS.map((owner) => byOwner(facts, owner)),
     unknown > 0 &&
       markup`<p class="note">Requests are missing for ${counted(unknown, 'task')}, whose waste is unknown.${fix}</p>`,
   );
 }
 
-/** By waste; or by use if no request is known, and by what was held for accelerators. */
-export function ranking(facts: Facts, measure: Measure): Markup {
-  const { total, processes } = facts.accounts;
+/** A cluster's history says whose each job was. */
+function byOwner(facts: Facts, owner: (typeof OWNERS)[number]): Part {
+  if (new Set(facts.subject.trace.records.map((record) => record[owner])).size < 2)
+    return undefined;
+  const ledger = new Ledger();
+  for (const task of facts.subject.trace.tasks)
+    ledger.add((task[0] as RecordedAttempt)[owner] ?? 'unknown', accountOf(task));
+  const group = { owner, accounts: ledger.close() };
+  return markup`<div class="columns">${ranking(facts, 'memory', group)}${ranking(facts, 'cpu', group)}</div>`;
+}
+
+/**
+ * Ranks processes, or a `group` of users or accounts. It goes by waste; or by use if no request is
+ * known, and by what was held for accelerators.
+ */
+export function ranking(
+  facts: Facts,
+  measure: Measure,
+  group?: { owner: string; accounts: Accounts },
+): Markup {
+  const { total, processes } = group?.accounts ?? facts.accounts;
   const { unit, show } = facts.scale(measure);
   const by =
     total[measure].reserved === undefined ? 'used' : measure === 'gpu' ? 'reserved' : 'wasted';
@@ -42,12 +70,13 @@ export function ranking(facts: Facts, measure: Measure): Markup {
     .sort((a, b) => b.hours[by]! - a.hours[by]!);
   const largest = rows.reduce((most, { hours }) => Math.max(most, hours[whole]!), 0);
   const row = ({ process, hours }: (typeof rows)[number]): Markup => markup`<div class="rank">
-    ${facts.link(process)}
+    ${group ? markup`<span class="name">${process}</span>` : facts.link(process)}
     <span class="amount"><b>${show(hours[by])}</b>${by === 'wasted' && markup` <small>of ${show(hours.reserved)}</small>`}</span>
     <div class="bar">${by === 'used' ? segment('used', hours.used / largest) : wasteBar(hours, largest)}</div>
+    ${!group && measure !== 'gpu' && adviceLine(facts, process, measure)}
   </div>`;
-  return markup`<div class="card" data-ranking="${measure}">
-    <h3>${TITLES[measure]} <small>${unit} ${by}</small></h3>
+  return markup`<div class="card" data-ranking="${measure}${group && `-${group.owner}`}">
+    <h3>${TITLES[measure]}${group && ` by ${group.owner}`} <small>${unit} ${by}</small></h3>
     ${rows.length > 0 ? folded(rows, 5, (some) => some.map(row)) : markup`<p class="note">Not measured.</p>`}
   </div>`;
 }
@@ -91,6 +120,6 @@ export function policies(
       ${rows}
     </div>`,
     replayed.map((policy) => markup`<p>${verdictOn(policy).join(' ')}</p>`),
-    notes.length > 0 && markup`<p class="note lines">${notes.join('\n')}</p>`,
+    facts.furtherNotes(notes),
   );
 }
