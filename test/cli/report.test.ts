@@ -83,7 +83,7 @@ test('a measurement that cannot be true is counted, and is in no figure', async 
   });
   const words = wordsIn((await allot('report', 't.csv')).stdout);
   expect(words.match(/Left out: the measurements of 1 task/g)).toHaveLength(1);
-  expect(words).toContain('a 2 tasks 4 GB of 8 GB 1 of 1');
+  expect(words).toContain('2 tasks 4 GB of 8 GB 1 of 1');
 });
 
 test('it replaces an earlier report, and no other file', async () => {
