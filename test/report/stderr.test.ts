@@ -18,9 +18,9 @@ test('with no such line it is the last that speaks of an error, stack frames asi
 });
 
 test('an excerpt holds the error, or else the end', () => {
-  const lines = [...'abcdefgh'];
-  expect(excerptOf({ lines, error: 0 }, 3)).toEqual({ lines: [...'abc'], error: 0 });
-  expect(excerptOf({ lines, error: 3 }, 3)).toEqual({ lines: [...'cde'], error: 1 });
-  expect(excerptOf({ lines, error: 7 }, 3)).toEqual({ lines: [...'fgh'], error: 2 });
-  expect(excerptOf({ lines }, 3)).toEqual({ lines: [...'fgh'] });
+  const lines = 'abcdefgh'.split('');
+  expect(excerptOf({ lines, error: 0 }, 3)).toEqual({ lines: 'abc'.split(''), error: 0 });
+  expect(excerptOf({ lines, error: 3 }, 3)).toEqual({ lines: 'cde'.split(''), error: 1 });
+  expect(excerptOf({ lines, error: 7 }, 3)).toEqual({ lines: 'fgh'.split(''), error: 2 });
+  expect(excerptOf({ lines }, 3)).toEqual({ lines: 'fgh'.split('') });
 });
