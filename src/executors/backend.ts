@@ -4,7 +4,7 @@ import type { Plugin } from '../plugin/define.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Outcome } from '../model/outcome.ts';
 
-/** One attempt's place in a run. */
+/** What a workflow gives a backend for one attempt. */
 export interface AttemptContext {
   readonly workdir: string;
   /** What its command is told of the run. */
@@ -12,6 +12,8 @@ export interface AttemptContext {
   /** The id that another system gave it, if that is known from before a restart. */
   readonly nativeId?: string;
   readonly onSubmitted: (nativeId: string) => void;
+  /** Call it before the outcome is given, if every process of the attempt is known to have ended. */
+  readonly onAllEnded: () => void;
 }
 
 /** An executor as a workflow needs it: one whose attempts outlive their driver. */
@@ -21,6 +23,7 @@ export interface Backend {
   /** They run after the user's. */
   readonly plugins: readonly Plugin[];
 
+  /** It throws an error with the code `run-folder` if the command did not start for want of its folder. */
   start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome>;
   /**
    * Follows an attempt that an earlier driver set out to start. Undefined means that it left no

@@ -12,7 +12,7 @@ import {
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { birthOf } from '../executors/local/proc.ts';
+import { processes } from '../executors/local/processes.ts';
 import { AllotError } from '../model/errors.ts';
 import { parsedJson } from '../lib/plain.ts';
 import { formatDuration } from '../model/units.ts';
@@ -53,7 +53,7 @@ export function liveDriverOf(
   if (!holder) return silence < EMPTY ? 'a process that is just starting' : undefined;
   if (holder.left) return undefined;
   if (holder.hostname === hostname())
-    return birthOf(holder.pid) === holder.birth ? `process ${holder.pid}` : undefined;
+    return processes.birthOf(holder.pid) === holder.birth ? `process ${holder.pid}` : undefined;
   const wait = formatDuration(Math.ceil((SILENCE - silence) / 1000) * 1000);
   return silence < SILENCE
     ? `process ${holder.pid} on ${holder.hostname} (if that is dead, this passes in ${wait})`
@@ -63,7 +63,11 @@ export function liveDriverOf(
 export class Lock {
   readonly #dir: string;
   readonly #number: number;
-  readonly #self = { hostname: hostname(), pid: process.pid, birth: birthOf(process.pid) };
+  readonly #self = {
+    hostname: hostname(),
+    pid: process.pid,
+    birth: processes.birthOf(process.pid),
+  };
   readonly #timer: NodeJS.Timeout;
   #checked = Date.now();
 

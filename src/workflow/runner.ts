@@ -104,6 +104,7 @@ export class Runner {
         workdir: join(folder.dir, start.workdir),
         env: { ALLOT_RUN_DIR: folder.dir },
         onSubmitted: (nativeId) => folder.append({ type: 'submitted', id, nativeId }),
+        onAllEnded: () => {},
       });
     } finally {
       stopListening();

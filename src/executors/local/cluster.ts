@@ -3,7 +3,6 @@ import type { Cluster } from '../../cluster/api.ts';
 import { toClusterState, type ClusterInput } from '../../formats/cluster.ts';
 import { inheritedDevices } from './devices.ts';
 import { discoverMachine } from './discover.ts';
-import { HAS_PROC } from './proc.ts';
 
 /** The cluster as described. If that has no tree, this machine is the tree, under the same meters. */
 export function localCluster(described: Cluster | ClusterInput = {}): ClusterState {
@@ -14,7 +13,7 @@ export function localCluster(described: Cluster | ClusterInput = {}): ClusterSta
 
 /** Warnings of what this machine cannot do for a cluster. */
 export function localLimits({ topology }: ClusterState): string[] {
-  const limits = HAS_PROC ? [] : ['memory is measured and enforced only on Linux.'];
+  const limits: string[] = [];
   if (!topology.types.has('core'))
     limits.push('the cluster has no type "core", so no cpus are booked.');
   const devices = inheritedDevices()?.length ?? Infinity;

@@ -1,3 +1,40 @@
+// This machine's GPUs, and the names by which a command is given them.
+import { spawnSync } from 'node:child_process';
+
+/** A GPU, or a slice of one that MIG has cut up. */
+export interface Device {
+  /** What `CUDA_VISIBLE_DEVICES` calls it. */
+  readonly id: string;
+  readonly uuid: string;
+  readonly model?: string;
+  readonly mebibytes?: number;
+}
+
+let listed: Device[] | undefined;
+
+function nvidiaSmi(...args: string[]): string {
+  const { status, stdout } = spawnSync('nvidia-smi', args, { encoding: 'utf8', timeout: 30_000 });
+  return status === 0 ? stdout.trim() : '';
+}
+
+/** A GPU that is cut into slices can be used only through them, so they take its place. */
+export function listDevices(): Device[] {
+  const query = ['--query-gpu=index,uuid,memory.total,name', '--format=csv,noheader,nounits'];
+  const lines = nvidiaSmi(...query)
+    .split('\n')
+    .filter(Boolean);
+  const listings = lines.length > 0 ? nvidiaSmi('-L').split(/^(?=GPU )/m) : [];
+  return (listed = lines.flatMap((line) => {
+    const [id = '', uuid = '', mebibytes, model] = line.split(',').map((cell) => cell.trim());
+    const listing = listings.find((text) => text.startsWith(`GPU ${id}:`)) ?? '';
+    const slices = Array.from(
+      listing.matchAll(/^\s+MIG \S*?(\d+)gb.*UUID: ([^)]+)\)/gm),
+      ([, gigabytes, name]) => ({ id: name!, uuid: name!, model, mebibytes: 1024 * +gigabytes! }),
+    );
+    return slices.length > 0 ? slices : { id, uuid, model, mebibytes: Number(mebibytes) };
+  }));
+}
+
 /** The devices that this process was confined to, if it was. CUDA stops at the first `-1`. */
 export function inheritedDevices(): string[] | undefined {
   const devices = process.env.CUDA_VISIBLE_DEVICES?.split(',').map((device) => device.trim());
@@ -5,8 +42,11 @@ export function inheritedDevices(): string[] | undefined {
   return end < 0 ? devices : devices!.slice(0, end);
 }
 
-/** A node's gpu N is the Nth inherited device. One beyond them is not handed out. */
+/**
+ * A node's gpu N is the Nth inherited device, and one beyond those is not handed out. With none
+ * inherited, it is the Nth that `listDevices` found; and for a described cluster, device N.
+ */
 export function visibleDevices(ids: readonly string[]): string[] {
   const inherited = inheritedDevices();
-  return inherited ? ids.flatMap((id) => inherited[Number(id)] ?? []) : [...ids];
+  return ids.flatMap((id) => (inherited ? (inherited[+id] ?? []) : (listed?.[+id]?.id ?? id)));
 }

@@ -1,10 +1,11 @@
 // Starts commands from a small second process. A fork costs in proportion to the memory of the
-// process that makes it, and a driver of many tasks is large.
+// process that makes it, and a driver of many tasks is large. The launcher also takes the times, since
+// a driver that is busy or suspended hears of a start or an end late.
 import { type ChildProcess, spawn } from 'node:child_process';
 
-/** A command for `/bin/sh`, to run in a session of its own with its output in files. */
+/** A program to run in a session of its own, with its output added to files. */
 export interface Launch {
-  readonly args: readonly string[];
+  readonly program: readonly [string, ...string[]];
   readonly cwd: string;
   readonly env: NodeJS.ProcessEnv;
   readonly outputs: readonly [stdout: string, stderr: string];
@@ -13,29 +14,39 @@ export interface Launch {
 export interface ProcessEnd {
   readonly code: number | null;
   readonly signal: NodeJS.Signals | null;
+  readonly time: number;
 }
 
-type Reply = { id: number } & ({ pid: number } | { exit: ProcessEnd } | { error: string });
+type Reply =
+  | { pid: number; time: number }
+  | { end: ProcessEnd | undefined }
+  | { error: string; code?: string };
+
+const TOO_LONG =
+  'its arguments or variables are too long for the system (E2BIG). Put the long one in a file.';
 
 /** The launcher's whole program. It is passed as text, so it may use nothing from this module. */
 function serve(children: typeof import('node:child_process'), fs: typeof import('node:fs')): void {
-  const reply = (message: Reply): boolean => process.send!(message, undefined, {}, () => {});
   process.on('disconnect', () => process.exit());
-  process.on('message', ({ id, args, cwd, env, outputs }: Launch & { id: number }) => {
+  process.on('message', ({ id, program, cwd, env, outputs }: Launch & { id: number }) => {
+    const reply = (what: Reply): boolean => process.send!({ id, ...what }, undefined, {}, () => {});
+    const fail = ({ message, code }: NodeJS.ErrnoException): boolean =>
+      reply({ error: message, code });
     const files: number[] = [];
     try {
-      for (const path of outputs) files.push(fs.openSync(path, 'w'));
-      const child = children.spawn('/bin/sh', args, {
+      for (const path of outputs) files.push(fs.openSync(path, 'a'));
+      const time = Date.now();
+      const child = children.spawn(program[0], program.slice(1), {
         cwd,
         env,
         detached: true,
         stdio: ['ignore', ...files],
       });
-      child.on('error', ({ message }) => reply({ id, error: message }));
-      child.on('exit', (code, signal) => reply({ id, exit: { code, signal } }));
-      if (child.pid !== undefined) reply({ id, pid: child.pid });
+      child.on('error', fail);
+      child.on('exit', (code, signal) => reply({ end: { code, signal, time: Date.now() } }));
+      if (child.pid !== undefined) reply({ pid: child.pid, time });
     } catch (error) {
-      reply({ id, error: (error as Error).message });
+      fail(error as Error);
     }
     for (const file of files) fs.closeSync(file);
   });
@@ -47,37 +58,60 @@ let launches = 0;
 
 function startLauncher(): ChildProcess {
   const program = `(${serve.toString()})(require('node:child_process'), require('node:fs'))`;
+  // Node may need the environment to load, as with LD_LIBRARY_PATH, but its own options are not wanted.
+  const env = Object.entries(process.env).filter(([name]) => !name.startsWith('NODE_'));
   // Its own session keeps a terminal's Ctrl-C from it, and it ends when this process does.
   const child = spawn(process.execPath, ['-e', program], {
     cwd: '/',
-    env: {},
+    env: Object.fromEntries(env),
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
   });
-  const fail = (): void => {
+  const tellAll = (reply: Reply): void => {
     if (launcher !== child) return;
     launcher = undefined;
-    for (const [id, listener] of listeners)
-      listener({ id, error: 'the process that starts commands has died' });
+    for (const listener of listeners.values()) listener(reply);
   };
-  child.on('message', (reply: Reply) => listeners.get(reply.id)?.(reply));
-  child.on('error', fail).on('disconnect', fail).unref();
+  const fail = (why: string): void =>
+    tellAll({ error: `the process that starts commands, ${process.execPath}, failed: ${why}` });
+  child.on('message', (reply: Reply & { id: number }) => listeners.get(reply.id)?.(reply));
+  child.on('error', ({ message }) => fail(message));
+  child.on('exit', (code) => (code ? fail(`exit ${code}`) : tellAll({ end: undefined })));
   return child;
 }
 
-/** Resolves when the command has ended, and rejects if it could not be started or followed. */
-export function launch(command: Launch, onStart: (pid: number) => void): Promise<ProcessEnd> {
+/** Keeps this process alive, or lets it end. */
+function hold(child: ChildProcess, how: 'ref' | 'unref'): void {
+  child[how]();
+  child.channel?.[how]();
+}
+
+/**
+ * Resolves when the command has ended, and rejects if it could not be started. Undefined means that the
+ * launcher was killed first: the command may be running, or may not have started.
+ */
+export function launch(
+  command: Launch,
+  onStart: (pid: number, time: number) => void,
+): Promise<ProcessEnd | undefined> {
   const id = launches++;
   const child = (launcher ??= startLauncher());
+  let hasStarted = false;
   return new Promise((resolve, reject) => {
     listeners.set(id, (reply) => {
-      if ('pid' in reply) return onStart(reply.pid);
+      if ('pid' in reply) {
+        hasStarted = true;
+        return onStart(reply.pid, reply.time);
+      }
       listeners.delete(id);
-      if (listeners.size === 0) child.channel?.unref();
-      if ('exit' in reply) resolve(reply.exit);
-      else reject(new Error(reply.error));
+      if (listeners.size === 0) hold(child, 'unref');
+      if ('end' in reply) return resolve(reply.end);
+      if (hasStarted) return resolve(undefined);
+      const { error, code } = reply;
+      reject(Object.assign(new Error(code === 'E2BIG' ? TOO_LONG : error), { code }));
     });
-    child.channel?.ref();
-    child.send({ id, ...command });
+    hold(child, 'ref');
+    // If the launcher has died, its `exit` event tells of that.
+    child.send({ id, ...command }, () => {});
   });
 }

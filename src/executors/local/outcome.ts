@@ -3,19 +3,19 @@ import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
 import { outputIn } from '../output.ts';
-import { endOfStderr, type Exit } from '../workdir.ts';
+import { type Exit, lastWordsIn, readIn } from '../workdir.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** How a supervised command ended. `devices` is the `CUDA_VISIBLE_DEVICES` that it had. */
 export function outcomeOf(
   attempt: Attempt,
-  { stop, tree, start }: Pick<Supervisor, 'stop' | 'start'> & { tree: Partial<Supervisor['tree']> },
+  { stop, tree, start }: Supervisor,
   exit: Exit,
   workdir: string,
   devices?: string,
 ): Outcome {
   const exitCode = stop?.cause === 'out-of-memory' ? 137 : exit.code;
-  const said = exitCode === 0 && !stop ? [] : [endOfStderr(workdir), stop?.why];
+  const said = exitCode === 0 && !stop ? [] : [lastWordsIn(workdir), stop?.why];
   return defined({
     exitCode,
     cause: stop?.cause,
@@ -23,7 +23,7 @@ export function outcomeOf(
     output: exitCode === 0 || stop ? undefined : outputIn(workdir),
     start,
     complete: exit.time,
-    nativeId: String(tree.leader),
+    nativeId: String(tree.leader ?? readIn(workdir, 'started')?.text),
     hostname: hostname(),
     workdir,
     acceleratorIds: attempt.resources.accelerator && devices?.split(',').filter(Boolean),

@@ -1,42 +1,40 @@
 // Reads Linux's /proc. A process can end at any moment, so every read may come back empty.
-import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-
-export const HAS_PROC: boolean = process.platform === 'linux';
-
-export interface Process {
-  readonly pid: number;
-  /** With its start time, so that a reused pid is another process. */
-  readonly key: string;
-  readonly parent: number;
-  readonly session: number;
-  /** Milliseconds, with those of the children that it has waited for. */
-  readonly cpuTime: number;
-}
+import type { Process, ProcessTable } from './process-table.ts';
 
 /** /proc counts in hundredths of a second on every architecture that Node supports. */
 const TICK = 10;
 
-function read(pid: number, file: string): string {
+/** Undefined if the process has gone, or is another user's. */
+function read(pid: number, file: string): string | undefined {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'utf8');
   } catch {
-    return '';
+    return undefined;
   }
 }
 
-export function listPids(): number[] {
-  return readdirSync('/proc').map(Number).filter(Number.isInteger);
+/** The fields of `stat`, by their numbers in proc(5). */
+function statOf(pid: number): ((field: number) => string) | undefined {
+  const stat = read(pid, 'stat');
+  if (!stat) return undefined;
+  // The name may hold spaces, so count from its end.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return (field) => fields[field - 3]!;
 }
 
-export function processOf(pid: number): Process | undefined {
-  const stat = read(pid, 'stat');
-  if (stat === '') return undefined;
-  // The name may hold spaces, so count from its end. Fields are numbered as in proc(5).
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const field = (number: number): number => Number(fields[number - 3]);
-  const cpuTime = (field(14) + field(15) + field(16) + field(17)) * TICK;
-  return { pid, key: `${pid}@${field(22)}`, parent: field(4), session: field(6), cpuTime };
+function processOf(pid: number): Process | undefined {
+  const field = statOf(pid);
+  if (!field) return undefined;
+  return {
+    pid,
+    key: `${pid}@${field(22)}`,
+    parent: Number(field(4)),
+    session: Number(field(6)),
+    cpuTime: [14, 15, 16, 17].reduce((sum, at) => sum + Number(field(at)), 0) * TICK,
+    // A process also shows as a zombie when only its first thread has ended.
+    hasEnded: field(3) === 'Z' && field(20) === '1',
+  };
 }
 
 function bytesOf(text: string, name: string): number | undefined {
@@ -44,43 +42,42 @@ function bytesOf(text: string, name: string): number | undefined {
   return found ? Number(found[1]) * 1024 : undefined;
 }
 
-/** Its resident bytes now, and the most that it ever had. */
-export function residentOf(pid: number): { now: number; peak: number } {
-  const status = read(pid, 'status');
-  return { now: bytesOf(status, 'VmRSS') ?? 0, peak: bytesOf(status, 'VmHWM') ?? 0 };
+function memoryOf(pid: number): { held: number; mapped: number; mostResident: number } {
+  const status = read(pid, 'status') ?? '';
+  const mapped = bytesOf(status, 'RssFile') ?? 0;
+  const held = (bytesOf(status, 'VmRSS') ?? 0) - mapped;
+  return { held, mapped, mostResident: bytesOf(status, 'VmHWM') ?? 0 };
 }
 
-/** Its resident bytes, with each shared page divided among its sharers. This is slow to read. */
-export function proportionalOf(pid: number): number {
-  return bytesOf(read(pid, 'smaps_rollup'), 'Pss') ?? residentOf(pid).now;
-}
+export const procTable: ProcessTable = {
+  list: () => readdirSync('/proc').map(Number).filter(Number.isInteger),
+  processOf,
+  memoryOf,
 
-export function variableOf(pid: number, name: string): string | undefined {
-  const entries = read(pid, 'environ').split('\0');
-  return entries.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1);
-}
+  shareOf(pid) {
+    const rollup = read(pid, 'smaps_rollup') ?? '';
+    const [all = Infinity, mapped] = [bytesOf(rollup, 'Pss'), bytesOf(rollup, 'Pss_File')];
+    // Older kernels do not say how much of the share is of files.
+    return mapped === undefined ? Math.min(all, memoryOf(pid).held) : all - mapped;
+  },
 
-/** The processes that were started with a variable at this value. Only Linux can tell. */
-export function markedWith(name: string, value: string): number[] {
-  return HAS_PROC ? listPids().filter((pid) => variableOf(pid, name) === value) : [];
-}
+  variableOf(pid, name) {
+    let environ = read(pid, 'environ');
+    if (environ === '') {
+      const field = statOf(pid);
+      const hasMemory = field && field(23) !== '0';
+      // In the middle of an `exec`, the new program has memory but no environment yet.
+      if (hasMemory && field(51) === '0') return { isKnown: false };
+      environ = hasMemory ? read(pid, 'environ') : '';
+    }
+    const entry = environ?.split('\0').find((one) => one.startsWith(`${name}=`));
+    return { isKnown: true, value: entry?.slice(name.length + 1) };
+  },
 
-/** Empty if the process has ended. */
-export function commandLineOf(pid: number): string {
-  return HAS_PROC ? read(pid, 'cmdline') : ps(pid, 'args');
-}
+  commandLineOf: (pid) => read(pid, 'cmdline') ?? '',
 
-/** Tells a process from all others that this machine gives the same id. Empty if it has ended. */
-export function birthOf(pid: number): string {
-  if (!HAS_PROC) return ps(pid, 'lstart');
-  const key = commandLineOf(pid) && processOf(pid)?.key;
-  return key ? `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${key}` : '';
-}
-
-function ps(pid: number, field: string): string {
-  const env = { PATH: process.env.PATH, TZ: 'UTC' };
-  return spawnSync('ps', ['-ww', '-o', `${field}=`, '-p', `${pid}`], {
-    encoding: 'utf8',
-    env,
-  }).stdout.trim();
-}
+  birthOf(pid) {
+    const key = read(pid, 'cmdline') && processOf(pid)?.key;
+    return key ? `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${key}` : '';
+  },
+};

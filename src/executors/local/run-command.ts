@@ -3,16 +3,18 @@ import { constants, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Lease } from '../../host/lease.ts';
 import type { Attempt } from '../../model/attempt.ts';
-import { invalid } from '../../model/errors.ts';
+import { AllotError, invalid } from '../../model/errors.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { CLAIM, exitIn, programOf, RUN } from '../workdir.ts';
+import { type Exit, exitIn, lastWordsIn, NOT_RUN, prepareProgram, readIn } from '../workdir.ts';
 import { inheritedDevices, visibleDevices } from './devices.ts';
-import { launch } from './launcher.ts';
+import { type Launch, launch } from './launcher.ts';
 import { outcomeOf } from './outcome.ts';
 import { Supervisor } from './supervisor.ts';
 import { MARK } from './tree.ts';
+import { followWrapper, wrapped } from './wrapper.ts';
 
-const WRAPPER = `allot_dir=$1; allot_who=$$; shift; ${CLAIM}; ${RUN}`;
+/** How often a command is sent to a new launcher, if each is killed before it has started it. */
+const MOST_LAUNCHES = 10;
 
 /** The options of `runCommand`. */
 export interface CommandOptions {
@@ -33,37 +35,56 @@ export async function runCommand(
   lease: Lease,
   options: CommandOptions = {},
 ): Promise<Outcome> {
+  const workdir = resolve(options.workdir ?? mkdtempSync(join(tmpdir(), 'allot-')));
+  mkdirSync(workdir, { recursive: true });
+  for (const file of ['started', 'exit', 'stdout', 'stderr'])
+    rmSync(join(workdir, file), { force: true });
+  return runCommandIn(workdir, attempt, lease, options);
+}
+
+/** `workdir` must exist, and must not have been used. */
+export async function runCommandIn(
+  workdir: string,
+  attempt: Attempt,
+  lease: Lease,
+  options: CommandOptions & { onAllEnded?: () => void },
+): Promise<Outcome> {
   const { command, cwd, name } = attempt.task;
   if (command === undefined) throw invalid(`task "${name}" has no command to run.`);
   if (cwd !== undefined && !existsSync(cwd)) throw invalid(`its cwd, ${cwd}, does not exist.`);
-  const workdir = resolve(options.workdir ?? mkdtempSync(join(tmpdir(), 'allot-')));
-  const isNew = mkdirSync(workdir, { recursive: true }) !== undefined;
-  if (!isNew) for (const file of ['started', 'exit']) rmSync(join(workdir, file), { force: true });
 
   const env = environmentOf(options.env ?? process.env, attempt, lease);
-  const outputs = [join(workdir, 'stdout'), join(workdir, 'stderr')] as const;
-  const supervisor = new Supervisor(attempt, lease.signal);
-  const onStart = (pid: number): void => {
-    supervisor.watch(pid, Date.now());
+  const order: Launch = {
+    program: wrapped(prepareProgram(command, workdir), attempt, workdir, env),
+    cwd: resolve(cwd ?? ''),
+    env,
+    outputs: [join(workdir, 'stdout'), join(workdir, 'stderr')],
+  };
+  const supervisor = new Supervisor(attempt, lease.signal, workdir);
+  const onStart = (pid: number, time: number): void => {
+    supervisor.watch(pid, time);
     options.onStart?.(pid);
   };
-  const args = ['-c', WRAPPER, wrapperName(attempt), workdir, ...programOf(command)];
-  const { code, signal } = await launch(
-    { args, cwd: resolve(cwd ?? ''), env, outputs },
-    onStart,
-  ).finally(() => supervisor.end());
 
-  const exit = {
-    code: code ?? 128 + constants.signals[signal!],
-    cpuTime: exitIn(workdir)?.cpuTime ?? 0,
-    time: Date.now(),
+  /** A command outlives its launcher. If it is sent twice, `started` lets only one wrapper run it. */
+  const run = async (): Promise<Exit> => {
+    for (let launches = 1; launches <= MOST_LAUNCHES; launches++) {
+      const end = await launch(order, onStart);
+      const written = exitIn(workdir);
+      if (end && end.code !== NOT_RUN) {
+        const code = written?.code ?? end.code ?? 128 + constants.signals[end.signal!];
+        return { code, cpuTime: written?.cpuTime ?? 0, time: end.time };
+      }
+      const isClaimed = (!end || launches > 1) && readIn(workdir, 'started') !== undefined;
+      const exit = isClaimed ? await followWrapper(attempt, workdir, supervisor) : written;
+      if (exit) return exit;
+      if (end) throw new AllotError('run-folder', lastWordsIn(workdir), { file: workdir });
+      if (isClaimed) throw new Error('the command was killed, and left no exit status.');
+    }
+    throw new Error('the process that starts commands keeps being killed.');
   };
+  const exit = await run().finally(async () => (await supervisor.end()) && options.onAllEnded?.());
   return outcomeOf(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES);
-}
-
-/** Stands in the wrapper's command line, which tells it from a later process with the same id. */
-export function wrapperName({ id }: Attempt): string {
-  return `allot:${id}:`;
 }
 
 export function environmentOf(

@@ -1,13 +1,7 @@
-// Follows and measures the processes of running commands, with one scan of /proc for all of them.
-import {
-  HAS_PROC,
-  listPids,
-  type Process,
-  processOf,
-  proportionalOf,
-  residentOf,
-  variableOf,
-} from './proc.ts';
+// Follows and measures the processes of running commands, with one scan of the system for all of them.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Process } from './process-table.ts';
+import { HAS_PROC, processes, send } from './processes.ts';
 
 /** Marks a command's processes, so that one is known even after it leaves its session and parent. */
 export const MARK = 'ALLOT_ATTEMPT_ID';
@@ -15,12 +9,20 @@ export const MARK = 'ALLOT_ATTEMPT_ID';
 const POLL = 50;
 /** Where scans are slow they are spaced out, to take about this share of one cpu at most. */
 const SCAN_SHARE = 0.2;
+/** What a scan found is not trusted after so long, since pids may have been reused. */
+const FINDINGS_LAST = 1000;
+/** The pauses between kills of what a command left behind. A process that waits on a disk dies late. */
+const KILL_PAUSES = [1, 4, 15, 80, 400, 1500];
+const STRANGER = -1;
 
 const trees = new Set<ProcessTree>();
 let timer: NodeJS.Timeout | undefined;
-/** Processes that belong to no tree are not read again, unless their pids may have been reused since. */
-let strangers = { pids: new Set<number>(), seen: 0 };
-const STRANGERS_LAST = 1000;
+let lastScan = {
+  number: 0,
+  time: 0,
+  /** For each process of no tree, the scan that first saw it; or `STRANGER` once it cannot be any tree's. */
+  unowned: new Map<number, number>(),
+};
 
 /** A session leader and all that it starts. */
 export class ProcessTree {
@@ -29,16 +31,24 @@ export class ProcessTree {
   cpuTime?: number;
   /** Undefined until the command has started. */
   leader?: number;
-  readonly mark: string;
   members: Process[] = [];
-  readonly #onMeasure: (peakRss: number) => void;
+  readonly mark: string;
+  /** No process that this scan saw can belong to the tree. */
+  readonly scanBefore = lastScan.number;
+  readonly #onGrowth: (held: number) => void;
+  readonly #mostMapped = new Map<string, number>();
+  #mostHeld = 0;
 
-  constructor(mark: string, onMeasure: (peakRss: number) => void) {
+  /** `onGrowth` is called whenever the tree is seen to hold more memory than before. */
+  constructor(mark: string, onGrowth: (held: number) => void) {
     this.mark = mark;
-    this.#onMeasure = onMeasure;
-    if (!HAS_PROC) return;
+    this.#onGrowth = onGrowth;
     trees.add(this);
     timer ??= setTimeout(poll, POLL);
+  }
+
+  get #followers(): Process[] {
+    return this.members.filter(({ pid, hasEnded }) => pid !== this.leader && !hasEnded);
   }
 
   measure(): void {
@@ -46,37 +56,73 @@ export class ProcessTree {
     const cpuTime = this.members.reduce((sum, member) => sum + member.cpuTime, 0);
     this.cpuTime = Math.max(this.cpuTime ?? 0, cpuTime);
 
-    const pids = this.members.map(({ pid }) => pid).filter((pid) => pid !== this.leader);
-    const resident = pids.map(residentOf);
-    let peak = resident.reduce((most, one) => Math.max(most, one.peak), this.peakRss ?? 0);
-    const shared = (): number => pids.reduce((sum, pid) => sum + proportionalOf(pid), 0);
-    if (resident.reduce((sum, one) => sum + one.now, 0) > peak) {
-      // Shares shift while they are read if a process ends, so a new peak must show twice.
-      const first = shared();
-      if (first > peak) peak = Math.max(peak, Math.min(first, shared()));
+    const followers = this.#followers;
+    let [sum, held, spike] = [0, this.#mostHeld, 0];
+    for (const { pid, key } of followers) {
+      const memory = processes.memoryOf(pid);
+      const mapped = Math.max(memory.mapped, this.#mostMapped.get(key) ?? 0);
+      this.#mostMapped.set(key, mapped);
+      sum += memory.held;
+      held = Math.max(held, memory.held);
+      // A peak between two looks may have been of mapped files, so it is recorded and never punished.
+      spike = Math.max(spike, memory.mostResident - mapped);
     }
-    if (peak > 0) this.#onMeasure((this.peakRss = peak));
+    const shares = (): number =>
+      followers.reduce((all, { pid }) => all + processes.shareOf(pid), 0);
+    if (sum > held) {
+      // Shares shift while they are read if a process ends, so a new peak must show twice.
+      const first = shares();
+      if (first > held) held = Math.max(held, Math.min(first, shares()));
+    }
+    this.peakRss = Math.max(this.peakRss ?? 0, held, spike) || undefined;
+    if (held > this.#mostHeld) this.#onGrowth((this.#mostHeld = held));
   }
 
-  /** Signals every process once. Only SIGKILL reaches the leader, which else waits for the rest. */
-  signal(signal: NodeJS.Signals): void {
-    if (this.leader === undefined) return;
-    if (!trees.has(this)) return send(-this.leader, signal);
-    scan();
-    for (const { pid } of this.members) if (pid !== this.leader) send(pid, signal);
-    if (signal === 'SIGKILL') send(-this.leader, signal);
+  /**
+   * Sends SIGTERM to all but the leader, which waits for them. False, with nothing sent, if the leader
+   * has not started the command yet: a copy of the leader would lose the signal.
+   */
+  terminate(): boolean {
+    scan(this);
+    const own = processes.commandLineOf(this.leader!);
+    const followers = this.#followers;
+    if (followers.every(({ pid }) => processes.commandLineOf(pid) === own)) return false;
+    for (const { pid } of followers) send(pid, 'SIGTERM');
+    return true;
   }
 
-  /** Call when the leader has ended. Kills what it left behind, whose capacity is about to be reused. */
-  end(): void {
-    // For a command too short to have been seen, a scan would cost more than the command did.
-    if (this.members.length === 0) trees.delete(this);
-    this.signal('SIGKILL');
+  /** False if it is certain that nothing was left to kill. */
+  kill(): boolean {
+    const isCertain = scan(this);
+    const alive = this.members.filter(({ hasEnded }) => !hasEnded);
+    for (const { pid } of alive) send(pid, 'SIGKILL');
+    if (this.leader !== undefined) send(-this.leader, 'SIGKILL');
+    return alive.length > 0 || !isCertain;
+  }
+
+  /**
+   * Call when the leader has ended. Kills what it left behind, whose capacity is about to be reused.
+   * True if all the processes are known to have ended, which only /proc can tell.
+   */
+  async end(): Promise<boolean> {
+    let isLeft = false;
+    // For a command too short to have been seen, `ps` would cost more than the command did.
+    if (!HAS_PROC && this.members.length === 0 && this.leader) send(-this.leader, 'SIGKILL');
+    else
+      for (const pause of KILL_PAUSES) {
+        isLeft = this.kill();
+        if (!isLeft) break;
+        await sleep(pause);
+      }
     trees.delete(this);
-    if (trees.size > 0) return;
-    clearTimeout(timer);
-    timer = undefined;
+    if (trees.size === 0) timer = void clearTimeout(timer);
+    return HAS_PROC && !isLeft;
   }
+}
+
+/** Call before making a tree whose processes run already, since a scan may have passed them over. */
+export function forgetStrangers(): void {
+  lastScan.unowned.clear();
 }
 
 function poll(): void {
@@ -86,42 +132,53 @@ function poll(): void {
   timer = setTimeout(poll, Math.max(POLL, (performance.now() - start) / SCAN_SHARE));
 }
 
-/** A process belongs to a tree by its session, its mark, its parent, or because it did before. */
-function scan(): void {
-  const known = performance.now() - strangers.seen < STRANGERS_LAST ? strangers.pids : new Set();
-  strangers = { pids: new Set(), seen: performance.now() };
-  const processes = new Map<number, Process | undefined>();
-  for (const pid of listPids()) {
-    if (known.has(pid)) strangers.pids.add(pid);
-    else processes.set(pid, processOf(pid));
-  }
+/**
+ * A process belongs to a tree by its session, its parent, its mark, or because it did before. With
+ * `only`, the known members of other trees are not read again. False if some process could not be placed yet.
+ */
+function scan(only?: ProcessTree): boolean {
+  const isRecent = performance.now() - lastScan.time < FINDINGS_LAST;
+  const before = isRecent ? lastScan.unowned : new Map<number, number>();
+  const { number, unowned } = (lastScan = {
+    number: lastScan.number + 1,
+    time: performance.now(),
+    unowned: new Map<number, number>(),
+  });
 
   const owners = new Map<string | number | undefined, ProcessTree>();
+  const known = new Map<number, Process>();
+  // A process may be that of a command whose leader is not known yet, unless it is older.
+  let lastSettled = Infinity;
   for (const tree of trees) {
-    for (const key of [
-      tree.leader ?? tree.mark,
-      tree.mark,
-      ...tree.members.map((member) => member.key),
-    ])
-      owners.set(key, tree);
+    owners.set(tree.leader ?? tree.mark, tree).set(tree.mark, tree);
+    if (tree.leader === undefined) lastSettled = Math.min(lastSettled, tree.scanBefore);
+    for (const member of tree.members) {
+      owners.set(member.key, tree);
+      if (isRecent && only && tree !== only) known.set(member.pid, member);
+    }
     tree.members = [];
   }
 
-  const ownerOf = (one?: Process): ProcessTree | undefined =>
-    one && (owners.get(one.session) ?? owners.get(one.key) ?? ownerOf(processes.get(one.parent)));
-  // What is just being started may not look like any tree's yet.
-  const allStarted = [...trees].every(({ leader }) => leader !== undefined);
-  for (const [pid, one] of processes) {
-    const owner = ownerOf(one) ?? owners.get(variableOf(pid, MARK));
-    if (one && owner) owner.members.push(one);
-    else if (allStarted) strangers.pids.add(pid);
+  const found = new Map<number, Process>();
+  for (const pid of processes.list()) {
+    if (before.get(pid) === STRANGER) unowned.set(pid, STRANGER);
+    else {
+      const one = known.get(pid) ?? processes.processOf(pid);
+      if (one) found.set(pid, one);
+    }
   }
-}
 
-export function send(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has ended already.
+  const ownerOf = (one?: Process): ProcessTree | undefined =>
+    one && (owners.get(one.session) ?? owners.get(one.key) ?? ownerOf(found.get(one.parent)));
+  let isCertain = true;
+  for (const [pid, one] of found) {
+    const related = ownerOf(one);
+    const mark = related ? undefined : processes.variableOf(pid, MARK);
+    const owner = related ?? owners.get(mark?.value);
+    const firstSeen = before.get(pid) ?? number;
+    if (owner) owner.members.push(one);
+    else unowned.set(pid, mark?.isKnown && firstSeen <= lastSettled ? STRANGER : firstSeen);
+    if (mark?.isKnown === false && firstSeen > (only?.scanBefore ?? 0)) isCertain = false;
   }
+  return isCertain;
 }

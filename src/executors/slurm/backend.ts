@@ -3,14 +3,14 @@ import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
-
+import { quoted } from '../../lib/shell.ts';
 import type { Lease } from '../../host/lease.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { SlurmSettings } from '../../load/define-config.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { Backend, AttemptContext } from '../backend.ts';
-import { markedWith } from '../local/proc.ts';
+import { markedWith } from '../local/processes.ts';
 import { MARK } from '../local/tree.ts';
 import { preventStart } from '../workdir.ts';
 import { type Answer, call, isUnreachable } from './commands.ts';
@@ -19,7 +19,7 @@ import { flagsFor, written } from './flags.ts';
 import { collect, follow, type Followed } from './follow.ts';
 import { type Job, Jobs } from './jobs.ts';
 import { layoutOf } from './layout.ts';
-import { quoted, scriptFor } from './script.ts';
+import { scriptFor } from './script.ts';
 import type { SlurmSite } from './site.ts';
 
 /** Marks an `sbatch` process, which may outlive the driver that started it. */
@@ -67,13 +67,14 @@ export class SlurmBackend implements Backend {
   async start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome> {
     const { workdir } = context;
     const env = { ...context.env, ...attempt.env, ...lease.env, [MARK]: attempt.id };
-    const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
     mkdirSync(workdir, { recursive: true });
+    const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
     const id = await this.#submit(attempt, script, workdir, lease.signal);
     if (typeof id === 'object') return unstarted(id);
 
     if (id !== undefined) context.onSubmitted(id);
     const outcome = await follow(this.#jobs, this.#followed(attempt, workdir, id), lease.signal);
+    if (outcome && outcome.cause !== 'node-failure') context.onAllEnded();
     const message = 'the job left no exit status, and Slurm has forgotten it.';
     return outcome ?? { cause: 'node-failure', message, nativeId: id, workdir };
   }

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import type { Cause, Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
 import { outputIn } from '../output.ts';
-import { endOfStderr, exitIn, readIn } from '../workdir.ts';
+import { endOf, exitIn, lastWordsIn, readIn } from '../workdir.ts';
 import type { Job } from './jobs.ts';
 
 /** Every state in which a job has ended, with the cause if the state tells it. */
@@ -65,7 +65,7 @@ export function startIn(
 export function outcomeOf(job: Job | undefined, workdir: string): Outcome | undefined {
   const started = startIn(workdir);
   const exit = exitIn(workdir);
-  const stderr = endOfStderr(workdir);
+  const stderr = endOf(workdir, 'stderr').text;
   const id = job?.id ?? started?.id;
   const stated = job ? ENDS[job.state] : noticeIn(stderr, id);
   const cause = OUT_OF_MEMORY.test(stderr) ? 'out-of-memory' : stated;
@@ -75,7 +75,7 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   const code = cause === 'out-of-memory' ? 137 : started && (job?.exitCode ?? exit?.code);
   const isFailure = cause !== undefined || Boolean(code) || job?.state === 'FAILED';
   const said = [
-    stderr,
+    isFailure && lastWordsIn(workdir),
     job &&
       (stated ?? !exit) &&
       `Slurm ended job ${id} as ${job.state}${job.reason && job.reason !== 'None' ? ` (${job.reason})` : ''}.`,

@@ -1,7 +1,8 @@
 // The batch script of one attempt. A node needs only `sh` and `awk` to run it.
 import { resolve } from 'node:path';
+import { quoted } from '../../lib/shell.ts';
 import type { Attempt } from '../../model/attempt.ts';
-import { CLAIM, programOf, RUN } from '../workdir.ts';
+import { CLAIM, prepareProgram, RUN, wrapperShell } from '../workdir.ts';
 
 /** Prints, in kB, what the descendants of `root` hold, or the most that one of them ever held. */
 const MEASURE = `BEGIN {
@@ -35,12 +36,6 @@ allot_sampler=$!`;
 const PLACE = `export ALLOT_NODES="$SLURM_JOB_NODELIST"
 case $ALLOT_NODES in *\\[*) ALLOT_NODES=$(scontrol show hostnames | paste -sd, -) ;; esac`;
 
-/** One word of shell text. `sbatch` refuses a script in which a CR stands before a LF. */
-export function quoted(text: string): string {
-  if (/^[\w@%+=:,./-]+$/.test(text)) return text;
-  return `'${text.replaceAll("'", `'\\''`).replaceAll('\r\n', "\r''\n")}'`;
-}
-
 export function scriptFor(
   { task }: Attempt,
   workdir: string,
@@ -48,7 +43,7 @@ export function scriptFor(
   isExclusive: boolean,
 ): string {
   return [
-    '#!/bin/sh',
+    `#!${wrapperShell(process.env).join(' ')}`,
     // Within braces, a script that was cut short does not run at all.
     '{',
     `allot_dir=${quoted(workdir)}`,
@@ -60,7 +55,7 @@ export function scriptFor(
     ...Object.entries(env).map(([name, value]) => `export ${name}=${quoted(value)}`),
     ...(isExclusive ? ['ALLOT_CPUS=$SLURM_CPUS_ON_NODE'] : []),
     `cd ${quoted(resolve(task.cwd ?? ''))} || exit`,
-    `set -- ${programOf(task.command!).map(quoted).join(' ')}`,
+    `set -- ${prepareProgram(task.command!, workdir).map(quoted).join(' ')}`,
     RUN,
     '}\n',
   ].join('\n');
