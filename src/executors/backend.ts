@@ -6,6 +6,7 @@ import type { Outcome } from '../model/outcome.ts';
 
 /** What a workflow gives a backend for one attempt. */
 export interface AttemptContext {
+  /** The attempt's own folder. For a new attempt it exists, and has not been used. */
   readonly workdir: string;
   /** What its command is told of the run. */
   readonly env: Readonly<Record<string, string>>;

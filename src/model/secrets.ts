@@ -24,7 +24,7 @@ const MAY_HAVE_INLINE = /:\/\/|bearer |authorization/i;
 
 const secretNames = new BoundedCache<boolean>(10_000);
 
-function isSecret(name: string): boolean {
+export function isSecretName(name: string): boolean {
   return secretNames.get(name, () => {
     const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').toUpperCase();
     return SECRET_NAME.test(words) && !LOCATION_NAME.test(words);
@@ -37,7 +37,7 @@ export function secretsIn(env: Environment = {}): string[] {
   for (const name in env) {
     const value = env[name] ?? '';
     // Output may hold only some lines of a key.
-    if (isSecret(name)) secrets.push(...value.split('\n').map((line) => line.trim()));
+    if (isSecretName(name)) secrets.push(...value.split('\n').map((line) => line.trim()));
     if (MAY_HAVE_INLINE.test(value))
       for (const [, , password, , token] of value.matchAll(INLINE))
         secrets.push(password ?? token!);

@@ -4,11 +4,14 @@ import {
   existsSync,
   fdatasyncSync,
   ftruncateSync,
+  mkdirSync,
   openSync,
   renameSync,
+  rmSync,
   writeFileSync,
 } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { isFull } from '../executors/workdir.ts';
 import { createTraceFormatter } from '../formats/trace.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { JournalEntry } from './entries.ts';
@@ -18,6 +21,7 @@ import { JournalState } from './journal-state.ts';
 
 const TRACE = 'trace.tsv';
 const OWNER_ONLY = 0o600;
+const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 const ROWS_PER_WRITE = 1000;
 
 export class RunFolder {
@@ -85,10 +89,32 @@ export class RunFolder {
       if (entry.type === 'record') writeFileSync(trace, this.#formatter.row(entry.record));
       return true;
     } catch (error) {
-      this.error = error instanceof AllotError ? error : unwritable(this.dir, error);
-      this.onError?.(this.error);
+      this.#fail(error instanceof AllotError ? error : unwritable(this.dir, error));
       return false;
     }
+  }
+
+  /** Makes an attempt's folder, and gives its path. A run folder that has been moved is not made anew. */
+  makeWorkdir(workdir: string): string {
+    const path = join(this.dir, workdir);
+    // After a power cut, the journal may have lost an attempt of the same number.
+    if (existsSync(path)) rmSync(path, { recursive: true });
+    mkdirSync(path);
+    return path;
+  }
+
+  /** If an attempt could not start because of this folder, stops all writing and returns true. */
+  failFor(error: unknown): boolean {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    const isOurs = code === 'run-folder' || NO_ROOM.includes(code) || !existsSync(this.dir);
+    if (isOurs) this.#fail(unwritable(this.dir, error));
+    return isOurs;
+  }
+
+  #fail(error: AllotError): void {
+    if (this.error) return;
+    this.error = error;
+    this.onError?.(error);
   }
 
   close(): void {
@@ -98,6 +124,7 @@ export class RunFolder {
 
   /** A crash may have come between the journal and the trace, so the trace is made again. */
   #openFiles(): { journal: number; trace: number } {
+    mkdirSync(join(this.dir, 'attempts'), { recursive: true });
     const journal = openSync(join(this.dir, JOURNAL), 'a', OWNER_ONLY);
     ftruncateSync(journal, this.past.intactBytes);
     const draft = join(this.dir, `.${TRACE}`);
@@ -116,13 +143,16 @@ export class RunFolder {
 }
 
 function unwritable(dir: string, error: unknown): AllotError {
-  const isFull = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(
-    (error as NodeJS.ErrnoException).code ?? '',
-  );
-  const fix = isFull ? 'Make room, and go on with --resume' : 'Mend that, or name another folder';
+  const hasNoRoom = NO_ROOM.includes((error as NodeJS.ErrnoException).code ?? '') || isFull(dir);
+  const fix = hasNoRoom
+    ? 'Its disk or quota is full. Make room, and go on with --resume'
+    : existsSync(join(dir, '..'))
+      ? 'Mend that, or name another folder'
+      : 'If it has been moved, go on with --resume from where it is now';
+  const why = error instanceof AllotError ? error.problem : messageOf(error);
   return new AllotError(
     'run-folder',
-    `the run folder cannot be written: ${messageOf(error)}. ${fix}.`,
+    `the run folder cannot be written: ${why.replace(/\.$/, '')}. ${fix}.`,
     { file: dir },
   );
 }

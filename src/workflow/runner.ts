@@ -1,9 +1,8 @@
 // Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Backend, AttemptContext } from '../executors/backend.ts';
-import { withinCell } from '../formats/trace.ts';
 import { onAbort } from '../lib/abort.ts';
 import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -11,7 +10,9 @@ import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { createSecretFinder, masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
+import { SCRIPT, scriptOf } from './attempt-script.ts';
 import type { Backends } from './backends.ts';
+import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from './entries.ts';
 import type { Fingerprints } from './fingerprints.ts';
 import { type RunFolder, workdirFor } from './folder.ts';
@@ -25,6 +26,7 @@ export class Runner {
   readonly #fingerprints: Fingerprints;
   readonly #warn: (message: string) => void;
   readonly #secretsOf = createSecretFinder();
+  readonly #lists: DependencyLists;
   #starts: number;
 
   constructor(
@@ -37,6 +39,7 @@ export class Runner {
     this.#backends = backends;
     this.#fingerprints = fingerprints;
     this.#warn = warn;
+    this.#lists = new DependencyLists(fingerprints.completedBy);
     this.#starts = folder.past.starts;
   }
 
@@ -65,10 +68,18 @@ export class Runner {
     if (!this.#folder.append(start, executor !== 'local'))
       return givenUp(lease, 'it could not be journalled.');
     if (inputs?.problem) throw invalid(inputs.problem);
-    return this.#following(start, lease, (backend, context) => {
-      const told = step.stage.allowFailed ? this.#tellOfNeeds(step, context.workdir) : {};
-      return backend.start(attempt, lease, { ...context, env: { ...context.env, ...told } });
-    });
+    try {
+      const workdir = this.#folder.makeWorkdir(start.workdir);
+      const told = { ALLOT_RUN_DIR: this.#folder.dir, ...this.#lists.write(step, workdir) };
+      const script = scriptOf(attempt, { ...told, ...env, ...ownVariables(lease) }, secrets);
+      writeFileSync(join(workdir, SCRIPT), script, { mode: 0o700 });
+      return await this.#following(start, lease, (backend, context) =>
+        backend.start(attempt, lease, { ...context, env: told }),
+      );
+    } catch (error) {
+      if (!this.#folder.failFor(error)) throw error;
+      return givenUp(lease, 'its folder could not be written.');
+    }
   }
 
   /** An attempt that left no result is cancelled, which spends no retry. */
@@ -102,7 +113,7 @@ export class Runner {
     try {
       return await work(start.executor === 'local' ? this.#backends.local : this.#backends.main, {
         workdir: join(folder.dir, start.workdir),
-        env: { ALLOT_RUN_DIR: folder.dir },
+        env: {},
         onSubmitted: (nativeId) => folder.append({ type: 'submitted', id, nativeId }),
         onAllEnded: () => {},
       });
@@ -110,24 +121,12 @@ export class Runner {
       stopListening();
     }
   }
+}
 
-  /** In files, since thousands of names would not fit in a variable. */
-  #tellOfNeeds({ needs }: Step, workdir: string): Record<string, string> {
-    const lines = { succeeded: '', failed: '' };
-    for (const { task, row } of new Set(needs.flat())) {
-      const cells = [task.name, ...(row ? Object.values(row) : [task.tag ?? ''])];
-      const escaped = cells.map(withinCell);
-      lines[this.#fingerprints.completedBy.has(task.id!) ? 'succeeded' : 'failed'] +=
-        `${escaped.join('\t')}\n`;
-    }
-    mkdirSync(workdir, { recursive: true });
-    const files = Object.entries(lines).map(([kind, text]) => {
-      const file = join(workdir, `${kind}.tsv`);
-      writeFileSync(file, text);
-      return [`ALLOT_${kind.toUpperCase()}`, file] as const;
-    });
-    return Object.fromEntries(files);
-  }
+/** The devices are left out, since by hand they may be another task's. */
+function ownVariables({ env }: Lease): Record<string, string> {
+  const { CUDA_VISIBLE_DEVICES, ...rest } = env;
+  return rest;
 }
 
 /** No time is counted against it, since none is known. */

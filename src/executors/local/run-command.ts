@@ -5,7 +5,7 @@ import type { Lease } from '../../host/lease.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { AllotError, invalid } from '../../model/errors.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { type Exit, exitIn, lastWordsIn, NOT_RUN, prepareProgram, readIn } from '../workdir.ts';
+import { type Exit, exitIn, NOT_RUN, prepareProgram, readIn } from '../workdir.ts';
 import { inheritedDevices, visibleDevices } from './devices.ts';
 import { type Launch, launch } from './launcher.ts';
 import { outcomeOf } from './outcome.ts';
@@ -78,7 +78,10 @@ export async function runCommandIn(
       const isClaimed = (!end || launches > 1) && readIn(workdir, 'started') !== undefined;
       const exit = isClaimed ? await followWrapper(attempt, workdir, supervisor) : written;
       if (exit) return exit;
-      if (end) throw new AllotError('run-folder', lastWordsIn(workdir), { file: workdir });
+      if (end)
+        throw new AllotError('run-folder', 'the start of a command could not be recorded.', {
+          file: workdir,
+        });
       if (isClaimed) throw new Error('the command was killed, and left no exit status.');
     }
     throw new Error('the process that starts commands keeps being killed.');

@@ -1,5 +1,4 @@
 // Runs each attempt as one Slurm job.
-import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
@@ -67,7 +66,6 @@ export class SlurmBackend implements Backend {
   async start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome> {
     const { workdir } = context;
     const env = { ...context.env, ...attempt.env, ...lease.env, [MARK]: attempt.id };
-    mkdirSync(workdir, { recursive: true });
     const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
     const id = await this.#submit(attempt, script, workdir, lease.signal);
     if (typeof id === 'object') return unstarted(id);
