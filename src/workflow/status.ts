@@ -1,6 +1,7 @@
 // Where a run stands, whether or not its driver lives.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { exitIn } from '../executors/workdir.ts';
 import type { RunStatus } from '../plugin/events.ts';
 import { groupBy } from '../lib/group-by.ts';
 import { defined } from '../lib/plain.ts';
@@ -103,8 +104,8 @@ export async function readOverview(dir: string): Promise<RunOverview> {
 function runningOf({ start, nativeId }: OpenAttempt, dir: string): RunningAttempt {
   const { name, tag, attempt, time } = start;
   const workdir = join(dir, start.workdir);
-  const has = (file: string): boolean => existsSync(join(workdir, file));
-  const state = has('exit') ? 'ended' : has('started') ? 'started' : 'queued';
+  const hasStarted = existsSync(join(workdir, 'started'));
+  const state = exitIn(workdir) ? 'ended' : hasStarted ? 'started' : 'queued';
   return defined({
     name,
     tag,
