@@ -115,7 +115,10 @@ export class ProcessTree {
         await sleep(pause);
       }
     trees.delete(this);
-    if (trees.size === 0) timer = void clearTimeout(timer);
+    if (trees.size === 0) {
+      clearTimeout(timer);
+      timer = undefined;
+    }
     return HAS_PROC && !isLeft;
   }
 }
