@@ -37,6 +37,8 @@ const VERBATIM = new Set([
   'command',
   'each',
   'inputs',
+  'outputs',
+  'before',
   'environment',
   'env',
   'attributes',

@@ -12,7 +12,7 @@ export interface Layout {
 
 /**
  * Judges by the start of a file. The separator is the one that gives most rows the same number of
- * cells. The header is the first row that fills more than one of them, so a title is passed over.
+ * cells. The header is the first row that fills a cell after its first, so a title is passed over.
  */
 export function layoutOf(start: string): Layout {
   const rows = rowsOf(start)
@@ -23,7 +23,11 @@ export function layoutOf(start: string): Layout {
     const split = rows.map(({ text, line }) => ({ cells: text.split(separator), line }));
     const widths = [...groupBy(split, ({ cells }) => cells.length)];
     const [width, alike] = widths.reduce((a, b) => (b[1].length >= a[1].length ? b : a), [1, []]);
-    const header = split.find(({ cells }) => cells.filter((cell) => cell.trim()).length > 1);
+    const isHeader = ({ cells }: { cells: string[] }): boolean =>
+      cells.filter((cell) => cell.trim()).length > 1 ||
+      (cells.length === width && cells.at(-1)!.trim() !== '');
+    // A spreadsheet may save one column with empty ones beside it.
+    const header = split.find(isHeader) ?? (widths.length === 1 ? split[0] : undefined);
     if (width > 1 && header && alike.length > best.alike)
       best = { separator, headerLine: header.line, alike: alike.length };
   }

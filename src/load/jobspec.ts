@@ -1,9 +1,12 @@
 import { dirname, resolve } from 'node:path';
+import { variablesIn } from '../formats/jobspec/placeholders.ts';
 import { readJobspecWith } from '../formats/jobspec/read.ts';
 import { type Jobspec, type Stage, tasksOf } from '../model/jobspec.ts';
-import type { Row } from '../model/row.ts';
+import { foldedName, placeholdersIn, type Row, variablesFor } from '../model/row.ts';
 import { readText, refuseNextflowConfig } from './files.ts';
-import { findRows } from './sheet.ts';
+import { findRows, type SheetContext } from './sheet.ts';
+
+type SheetSummary = NonNullable<Jobspec['sheets']>[number];
 
 /**
  * Reads a jobspec file, with the sheets that it names. Each task's `cwd` is then absolute, and by
@@ -13,14 +16,22 @@ export function loadJobspec(file: string): Jobspec {
   refuseNextflowConfig(file);
   const dir = resolve(dirname(file));
   const warnings: string[] = [];
+  const text = readText(file);
+  const used = new Set([...variablesIn(text), ...placeholdersIn(text)].map(foldedName));
+  const context: SheetContext = {
+    dir: dirname(file),
+    isUsed: (name) => [name, ...variablesFor(name)].some((one) => used.has(foldedName(one))),
+    warn: (warning) => warnings.push(warning),
+  };
   const found = new Map<string, Row[]>();
-  const jobspec = readJobspecWith(readText(file), { file }, (path) => {
-    if (!found.has(path))
-      found.set(
-        path,
-        findRows(path, dirname(file), (warning) => warnings.push(warning)),
-      );
-    return found.get(path)!;
+  const sheets: SheetSummary[] = [];
+  const jobspec = readJobspecWith(text, { file }, (settings) => {
+    const key = JSON.stringify(settings);
+    if (found.has(key)) return found.get(key)!;
+    const rows = findRows(settings, context);
+    found.set(key, rows);
+    sheets.push({ path: settings.sheet, rows: rows.length, columns: Object.keys(rows[0]!) });
+    return rows;
   });
 
   const locate = (stage: Stage): Stage =>
@@ -34,6 +45,7 @@ export function loadJobspec(file: string): Jobspec {
   return {
     ...jobspec,
     dir,
+    sheets,
     stages,
     tasks: tasksOf(stages),
     warnings: [...jobspec.warnings, ...warnings],

@@ -19,6 +19,12 @@ export interface TaskStage extends StageBase {
   readonly rows?: readonly Row[];
   /** The files that each task reads, as written: `{{column}}` is not filled in yet. */
   readonly inputs?: readonly string[];
+  /** The paths that each task makes, as written. */
+  readonly outputs?: readonly string[];
+  /** For a stage in `dependsOn`, by its index: each task waits only for the rows that agree with its own in these columns. */
+  readonly by?: Readonly<Record<number, readonly string[]>>;
+  /** Whether `OMP_NUM_THREADS` and its kin are set to each attempt's cpus. */
+  readonly limitThreads?: boolean;
   /** Whether the tasks run once what they depend on has ended, however it ended. */
   readonly allowFailed?: boolean;
 }
@@ -57,6 +63,8 @@ export interface Jobspec {
   readonly stages: readonly Stage[];
   /** Software that must be present. */
   readonly requires: readonly SoftwareChoice[];
+  /** What was read from each sheet and glob, if it came from a file. */
+  readonly sheets?: readonly { path: string; rows: number; columns: readonly string[] }[];
   /** What the text says that has no effect. */
   readonly warnings: readonly string[];
 }

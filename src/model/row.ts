@@ -1,26 +1,109 @@
+import { BoundedCache } from '../lib/cache.ts';
 import { digestOfSet } from '../lib/digest.ts';
 
-/** One row of a sweep: a value for each column, by the name of its variable. The first is the tag. */
+/** One row of a sweep: a value for each column, by the name that {@link columnFor} gives it. */
 export type Row = Readonly<Record<string, string>>;
 
-const PLACEHOLDER = /\{\{\s*(\w[\w -]*?)\s*\}\}/g;
+const PLACEHOLDER = /\{\{\s*([\p{L}\p{N}_][\p{L}\p{M}\p{N}_ -]*?)\s*\}\}/gu;
+const NOT_ASCII_LETTER = /(?![ -~])[\p{L}\p{M}]/u;
+
+/** The Latin letters that are no other letter with an accent. */
+const SPELLED = new Map(
+  'ßss æae ÆAE œoe ŒOE øo ØO łl ŁL đd ĐD ðd ÐD þth ÞTh ıi µu'
+    .split(' ')
+    .map((pair) => [pair[0]!, pair.slice(1)]),
+);
+
+interface Names {
+  /** The same for all the ways to write the column in `{{…}}`. */
+  readonly folded: string;
+  /** Its variable. A name in another alphabet has none. */
+  readonly variable?: string;
+  /** The variable without its accented letters. Stored ids are made from it, and scripts may use it. */
+  readonly short: string;
+}
+
+const names = new BoundedCache<Names>(10_000);
+const keys = new WeakMap<Row, string>();
+
+function namesOf(column: string): Names {
+  return names.get(column, () => {
+    const joined = (text: string, gap: RegExp): string =>
+      text.split(gap).filter(Boolean).join('_').replace(/^\d/, '_$&');
+    const plain = column
+      .normalize('NFD')
+      .replace(/(?<=[a-z])\p{M}+/giu, '')
+      .replace(/\p{L}/gu, (letter) => SPELLED.get(letter) ?? letter);
+    const name = joined(plain, /[^\p{L}\p{M}\p{Nd}_]+/u);
+    const variable = /^\w+$/.test(name) ? name : undefined;
+    return { folded: name.toLowerCase(), variable, short: joined(column, /\W+/) };
+  });
+}
+
+/** The header `Sample ID` names the column `Sample_ID`. One with letters beyond ASCII is kept as it is. */
+export function columnFor(header: string): string {
+  return NOT_ASCII_LETTER.test(header) ? header : namesOf(header).short;
+}
+
+/** Equal for two names of the same column, whatever their letter case, accents and spaces. */
+export function foldedName(column: string): string {
+  return namesOf(column).folded;
+}
+
+/** `Größe` is the variable `Grosse`. */
+export function variableFor(column: string): string | undefined {
+  return namesOf(column).variable;
+}
+
+/** The variables that hold a column, the lower-case ones included. */
+export function variablesFor(column: string): string[] {
+  const { short, variable = '' } = namesOf(column);
+  return [...new Set([short, variable].filter(Boolean).flatMap((one) => [one.toLowerCase(), one]))];
+}
+
+/** Those of a row's variables that only spell an accented column in full. Fingerprints leave them out. */
+export function respelledIn(row: Row): string[] {
+  return Object.keys(row).flatMap((column) => {
+    const { short, variable = short } = namesOf(column);
+    return variable === short ? [] : [variable, variable.toLowerCase()];
+  });
+}
 
 /** A row is known by its content, whatever the order and letter case of its columns. */
 export function keyOf(row: Row): string {
-  return digestOfSet(Object.entries(row).map(([name, value]) => `${name.toLowerCase()}=${value}`));
+  let key = keys.get(row);
+  if (key === undefined) {
+    const cell = (column: string): string =>
+      `${(namesOf(column).short || column).toLowerCase()}=${row[column]}`;
+    keys.set(row, (key = digestOfSet(Object.keys(row).map(cell))));
+  }
+  return key;
 }
 
-/** `Sample ID` is the variable `Sample_ID`. */
-export function variableFor(header: string): string {
-  return header
-    .replace(/^\W+|\W+$/g, '')
-    .replace(/\W+/g, '_')
-    .replace(/^\d/, '_$&');
+/** Whether two sweeps have the same rows, in any order. */
+export function areSameRows(a: readonly Row[], b: readonly Row[]): boolean {
+  if (a.length === b.length && a.every((row, at) => row === b[at])) return true;
+  const [ours, theirs] = [new Set(a.map(keyOf)), new Set(b.map(keyOf))];
+  return ours.size === theirs.size && [...ours].every((key) => theirs.has(key));
 }
 
 export function cellOf(row: Row, column: string): string | undefined {
-  const wanted = variableFor(column).toLowerCase();
-  return Object.entries(row).find(([name]) => name.toLowerCase() === wanted)?.[1];
+  const { folded } = namesOf(column);
+  for (const name in row) if (namesOf(name).folded === folded) return row[name];
+  for (const name in row) if (namesOf(name).short.toLowerCase() === folded) return row[name];
+  return undefined;
+}
+
+/** Equal for two rows that agree in these columns. */
+export function keyIn(row: Row, columns: readonly string[]): string {
+  return JSON.stringify(columns.map((column) => cellOf(row, column)));
+}
+
+/** `sample=S1, region=chr2`. */
+export function formatRow(row: Row): string {
+  return Object.entries(row)
+    .map(([column, value]) => `${column}=${value}`)
+    .join(', ');
 }
 
 /** The columns that a text names as `{{column}}`. */
@@ -33,5 +116,6 @@ export function filledIn(
   row: Row,
   escape = (value: string): string => value,
 ): string {
+  if (!text.includes('{{')) return text;
   return text.replace(PLACEHOLDER, (whole, column: string) => escape(cellOf(row, column) ?? whole));
 }

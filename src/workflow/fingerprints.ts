@@ -1,5 +1,6 @@
 import { relative, resolve } from 'node:path';
 import { digest, digestOfSet } from '../lib/digest.ts';
+import { respelledIn } from '../model/row.ts';
 import type { Fingerprint } from './entries.ts';
 import type { Inputs } from './inputs.ts';
 import { perBarrier, type Step } from './steps.ts';
@@ -28,11 +29,13 @@ export class Fingerprints {
   }
 
   /** Call it only when all that the step needs has ended. */
-  of({ task, needs }: Step, inputs?: Inputs): Fingerprint {
+  of({ task, row, needs }: Step, inputs?: Inputs): Fingerprint {
     const { command, cwd = this.dir, env = {} } = task;
+    const respelled = row ? respelledIn(row) : [];
+    const variables = Object.keys(env).filter((name) => !respelled.includes(name));
     return {
       command: digest([command, cwd === this.dir ? '' : relative(this.dir, cwd)]),
-      environment: digestOfSet(Object.entries(env).map(([name, value]) => `${name}=${value}`)),
+      environment: digestOfSet(variables.map((name) => `${name}=${env[name]}`)),
       dependencies: digestOfSet(needs.map(this.#members)),
       results: digestOfSet(needs.map(this.#results)),
       inputs: digestOfSet(inputs?.files.map((file) => file.join()) ?? []),

@@ -1,8 +1,7 @@
 // A jobspec as single tasks, each with what it waits for.
-import { digestOfSet } from '../lib/digest.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { Stage, TaskStage } from '../model/jobspec.ts';
-import { keyOf, type Row } from '../model/row.ts';
+import { areSameRows, keyIn, keyOf, type Row } from '../model/row.ts';
 import type { Task } from '../model/task.ts';
 
 /** A task in its place in a workflow. */
@@ -13,7 +12,7 @@ export interface Step {
   readonly needs: readonly Barrier[];
 }
 
-/** Steps that are waited for together: a stage, or one row of it. All who wait share one list. */
+/** Steps that are waited for together: a stage, or some of its rows. All who wait share one list. */
 export type Barrier = readonly Step[];
 
 export interface LinkedStage {
@@ -25,57 +24,50 @@ export interface LinkedStage {
   readonly inner: readonly LinkedStage[];
 }
 
-interface Sweep {
-  /** The same for stages with the same rows. */
-  readonly id: string;
-  readonly keys: readonly string[];
-  byRow?: ReadonlyMap<string, Barrier>;
-}
-
 /** `stages` are in the order written, and `steps` in one in which they could run. */
 export function link(
   stages: readonly Stage[],
   outer: readonly Barrier[] = [],
 ): { stages: LinkedStage[]; steps: Step[] } {
   const linked: LinkedStage[] = [];
-  const sweeps = stages.map(sweepOf);
   const order = dependenciesFirst(stages);
 
   for (const index of order) {
-    const [stage, sweep] = [stages[index]!, sweeps[index]];
-    const wanted = [...new Set(stage.dependsOn)];
-    const paired = wanted.filter((other) => sweep && sweeps[other]?.id === sweep.id);
-    const needs = [
-      ...outer,
-      ...wanted.filter((other) => !paired.includes(other)).map((other) => linked[other]!.steps),
-    ];
+    const stage = stages[index]!;
+    const needs = [...outer];
+    const rowLinks: RowLink[] = [];
+    for (const other of new Set(stage.dependsOn)) {
+      const rowLink = linkRows(stage, other, linked[other]!);
+      if (rowLink) rowLinks.push(rowLink);
+      else needs.push(linked[other]!.steps);
+    }
     if ('group' in stage) {
       const { stages: inner, steps } = link(stage.stages, needs);
       linked[index] = { stage, needs, steps, inner };
       continue;
     }
-    const needsOf = (at: number): readonly Barrier[] =>
-      paired.length === 0
-        ? needs
-        : [...needs, ...paired.map((other) => sweeps[other]!.byRow!.get(sweep!.keys[at]!)!)];
-    const steps = stage.tasks.map((task, at) => ({
-      task,
-      stage,
-      row: stage.rows?.[at],
-      needs: needsOf(at),
-    }));
-    if (sweep) {
-      const keys = new Map(steps.map((step, at) => [step, sweep.keys[at]!]));
-      sweep.byRow = groupBy(steps, (step) => keys.get(step)!);
-    }
+    const steps = stage.tasks.map((task, at) => {
+      const row = stage.rows?.[at];
+      const own = rowLinks.map((rowLink) => rowLink(row!));
+      return { task, stage, row, needs: own.length === 0 ? needs : needs.concat(own) };
+    });
     linked[index] = { stage, needs, steps, inner: [] };
   }
   return { stages: linked, steps: order.flatMap((index) => linked[index]!.steps) };
 }
 
-function sweepOf(stage: Stage): Sweep | undefined {
-  const keys = 'group' in stage ? undefined : stage.rows?.map(keyOf);
-  return keys && { id: digestOfSet(keys), keys };
+/** The steps of another stage that a row waits for. */
+type RowLink = (row: Row) => Barrier;
+
+/** Rows are linked by the columns in `by`, or else whole if both stages have the same rows. */
+function linkRows(stage: Stage, index: number, other: LinkedStage): RowLink | undefined {
+  if ('group' in stage || 'group' in other.stage || !stage.rows || !other.stage.rows)
+    return undefined;
+  const by = stage.by?.[index];
+  if (by ? by.length === 0 : !areSameRows(stage.rows, other.stage.rows)) return undefined;
+  const key = by ? (row: Row): string => keyIn(row, by) : keyOf;
+  const barriers = groupBy(other.steps, ({ row }) => key(row!));
+  return (row) => barriers.get(key(row)) ?? [];
 }
 
 function dependenciesFirst(stages: readonly Stage[]): number[] {

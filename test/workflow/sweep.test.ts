@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { readJobspec } from 'allot';
 import { loadJobspec } from 'allot/node';
 import { describe, expect, test } from 'vitest';
+import { formatRow } from '../../src/model/row.ts';
 import { ROOT } from '../support/cli.ts';
 import { projectWith, until } from '../support/runs.ts';
 import { HOSTILE_SHEET, HOSTILE_TASKS, HOSTILE_VALUES } from '../support/sheets.ts';
@@ -29,6 +30,7 @@ describe('a sheet', () => {
     ["Excel's hint", 'sep=;\nsample;note\na;x, y\n007;\n'],
     ['a header in capitals', 'SAMPLE,Note\na,"x, y"\n007,\n'],
     ['a Markdown fence', '```csv\nsample,note\na,"x, y"\n007,\n```\n'],
+    ['comments', '# from the lab, on "Monday\nsample,note\n#\na,"x, y"\n# b,gone\n007,\n'],
     ['CR alone', 'sample,note\ra,"x, y"\r007,\r'],
   ])('with %s gives the same tasks as a clean one', (_, text) => {
     const clean = sheet('sample,note\na,"x, y"\n007,\n');
@@ -53,11 +55,86 @@ describe('a sheet', () => {
       /s.csv:3: this row has 3 cells, and the header 2. Quote a value that holds ","/,
     ],
     ['a,b\n1,2\n3,"4\n5,6', /s.csv:3: a quote on this row is not closed/],
+    ['liver,500\nlung,60', /s.csv:1: this looks like a row.*columns: .*header: 1/],
+    [',sample\n0,a\n1,b', /s.csv:1: column 1 needs a name.*index=False/],
+    ['a,b\n1,2\n#note\n3,4', /s.csv:3: this row has 1 cell.*comment: '#'/],
     ['a,b\n', /there are no rows/],
     ['\n', /this is empty/],
     ['a\0,\0b\0', /not UTF-8 text/],
   ])('%j is refused', (text, message) => {
     expect(() => sheet(text)).toThrow(message);
+  });
+
+  const HEADERLESS = /s.csv:1: .*uses none of its names/;
+  test.each([
+    ['a valid header like a row', 'lab,group1\na,group2\n', '$lab', {}, ['lab=a, group1=group2']],
+    ['an unused header', 'id,group1\na,group2\n', '', {}, ['id=a, group1=group2']],
+    ['no header', 'liver\nlung\n', '$sample', {}, ['liver=lung'], HEADERLESS],
+    ['rows named sample', 'sample_a\nsample_b\n', '', {}, ['sample_a=sample_b'], HEADERLESS],
+    [
+      'columns named',
+      'liver;1\nlung;2',
+      '',
+      { columns: ['s', 'n'] },
+      ['s=liver, n=1', 's=lung, n=2'],
+    ],
+    ['a header named', 'x,y\nS1,1\nS2,2', '', { header: 2 }, ['S1=S2, _1=2']],
+    ['one column with ;', 'clade\na;b\nc;d\n', '$clade', {}, ['clade=a;b', 'clade=c;d']],
+    [
+      'one unused column with |',
+      'clade\na|b\nc|d',
+      '',
+      {},
+      ['clade=a|b', 'clade=c|d'],
+      /one column/,
+    ],
+    ['one column and empty ones', 'id;\na;\n', '', {}, ['id=a']],
+    ['a title of one word', 'Batch\na;b\nc;d\n', '$b', {}, ['a=c, b=d'], /as a title/],
+    [
+      'a colour',
+      'id\n#fff\n',
+      '',
+      {},
+      ['id=#fff'],
+      /s.csv:2: "#fff" is read as a row.*comment: '#'/,
+    ],
+    ['a row commented out', '#id\n#lung\na', '', { comment: '#', header: 1 }, ['id=a']],
+    ['a # within quotes', 'id\n"a\n# b"\n', '', {}, ['id=a\n# b']],
+  ])('with %s is read rightly', (_, text, used, settings, rows, warning?) => {
+    const { stages, warnings } = load(
+      { each: { sheet: 's.csv', ...settings }, command: `echo ${used}` },
+      { 's.csv': text },
+    );
+    expect(stages[0].rows.map(formatRow)).toEqual(rows);
+    expect(warnings).toEqual(warning ? [expect.stringMatching(warning)] : []);
+  });
+
+  test('keeps the letters of accented headers, and the ids and variables that runs have stored', () => {
+    const { tasks, sheets } = load(
+      { command: ['echo', '{{Nom échantillon}}', '{{grosse}}', '{{名前}}'] },
+      { 's.csv': 'Nom échantillon,Größe,名前\na,2,x\n' },
+    );
+    expect(sheets).toEqual([
+      { path: 's.csv', rows: 1, columns: ['Nom échantillon', 'Größe', '名前'] },
+    ]);
+    expect(tasks[0]).toMatchObject({
+      command: ['echo', 'a', '2', 'x'],
+      env: { nom_echantillon: 'a', Grosse: '2', Nom_chantillon: 'a', Gr_e: '2' },
+    });
+    const idWith = (header) => load({}, { 's.csv': `${header}\na\n` }).tasks[0].id;
+    expect(idWith('Nom échantillon')).toBe(idWith('Nom_chantillon'));
+  });
+
+  test('past the limit is refused, and not cut', () => {
+    expect(() => sheet(`sample\n${'a\n'.repeat(2_000_200)}`)).toThrow(/more rows than the limit/);
+  });
+
+  test('is described as the run starts', async () => {
+    const project = projectWith({
+      'j.yaml': { tasks: [{ each: 's.csv', command: 'true' }] },
+      's.csv': 'sample,reads\na,1\nb,2\n',
+    });
+    expect((await project.run('--dry-run')).stderr).toBe('s.csv: 2 rows of sample, reads\n');
   });
 
   test('keeps its values as text, in variables and in arguments', async () => {
@@ -95,7 +172,7 @@ test('each also takes a list of values, a list of maps, or a glob', () => {
 test.each([
   [
     { each: ['a'], command: 'echo {{item}}' },
-    /command: \{\{item\}\} is filled in only in a list command and in inputs. In a script, write "\$item"/,
+    /command: \{\{item\}\} is filled in only in a list command, inputs, outputs and tag. In a script, write "\$item"/,
   ],
   [
     { each: ['a'], inputs: '{{itme}}.txt' },

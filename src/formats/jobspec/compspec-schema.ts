@@ -1,5 +1,6 @@
 // What may be written in the next-generation dialect (compspec/jobspec), with allot's additions.
 import { z } from 'zod';
+import { invalid } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../../model/resources.ts';
@@ -60,10 +61,56 @@ const resources = z
   .union([word, demandSchema], { error: 'must be the name of some resources, or a map of them.' })
   .optional();
 
+const items = z.array(z.union([text, z.record(word, text)])).min(1);
+
+const sheetSchema = z.strictObject({
+  sheet: word,
+  header: z.int().min(1).optional(),
+  columns: listOf(name).optional(),
+  comment: word.optional(),
+});
+
+const namedList = z
+  .record(word, z.array(text).min(1))
+  .refine(
+    (map) => Object.keys(map).length === 1,
+    'must name one column, as in { region: [a, b] }.',
+  );
+
+const sourceSchema = z.union([word, items, sheetSchema, namedList], {
+  error: 'must be the path of a sheet, a glob, a list, or a column with its values.',
+});
+
+/** One schema for both forms, so that a misspelt key is told as such. */
+const eachMapSchema = sheetSchema
+  .partial()
+  .extend({ cross: z.array(sourceSchema).min(1).optional() })
+  .transform(
+    reading(({ cross, ...settings }): { cross: RowSource[] } | SheetSettings => {
+      if (cross && Object.keys(settings).length === 0) return { cross };
+      if (!cross && settings.sheet) return { ...settings, sheet: settings.sheet };
+      throw invalid('give either cross, or sheet with its settings.');
+    }),
+  );
+
+const dependencySchema = z.union(
+  [name, z.strictObject({ task: name, by: listOf(name).optional() })],
+  {
+    error: 'must be a name, or a map such as { task: align, by: sample }.',
+  },
+);
+
+/** A jobspec gives these to all its tasks, and a group to those in it. */
+const handedDown = {
+  before: word.optional(),
+  limit_threads: z.boolean().optional(),
+};
+
 const shared = {
+  ...handedDown,
   resources,
   requires: word.optional(),
-  depends_on: listOf(name).optional(),
+  depends_on: listOf(dependencySchema).optional(),
   attributes: attributesSchema.optional(),
 };
 
@@ -73,10 +120,12 @@ const entrySchema = z.strictObject({
   name: name.optional(),
   replicas: z.int().min(1).max(LIMITS.tasks).optional(),
   each: z
-    .union([word, z.array(z.union([text, z.record(word, text)])).min(1)], {
-      error: 'must be the path of a sheet, a glob, or a list of values or of maps.',
+    .union([word, items, eachMapSchema], {
+      error:
+        'must be the path of a sheet, a glob, a list of values or of maps, or a map with cross or sheet.',
     })
     .optional(),
+  outputs: listOf(name).optional(),
   inputs: listOf(name).optional(),
   allow_failed: z.boolean().optional(),
   local: z.boolean().optional(),
@@ -108,12 +157,15 @@ const softwareSchema = z
 export const compspecSchema = z.strictObject({
   version: z.literal(1).optional(),
   name: name.optional(),
+  ...handedDown,
   requires: z.record(word, listOf(softwareSchema)).default({}),
   resources: z.record(word, demandSchema).default({}),
   tasks: z.array(entrySchema).default([]),
   groups: z.array(groupSchema).default([]),
 });
 
+export type SheetSettings = z.output<typeof sheetSchema>;
+export type RowSource = z.output<typeof sourceSchema>;
 export type Compspec = z.output<typeof compspecSchema>;
 export type Entry = z.output<typeof entrySchema>;
 export type GroupEntry = z.output<typeof groupSchema>;

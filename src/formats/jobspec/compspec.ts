@@ -9,10 +9,12 @@ import { type Task, titleOf } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Source } from '../document.ts';
 import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './compspec-schema.ts';
-import { checkPlaceholders, forRow, replica, type RowFinder, rowsFor } from './copies.ts';
+import { forRows, preceded, replica } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
 import { type Draft, linkDependencies } from './dependencies.ts';
+import { checkOutputs, checkPlaceholders, slipsIn } from './placeholders.ts';
 import { refuseOversize } from './size.ts';
+import { readSweep, type RowFinder } from './sweeps.ts';
 
 /** The groups that an entry stands in, outermost first. */
 type Scope = readonly Task[];
@@ -60,10 +62,8 @@ class Reader {
     }
     if (top.length === 0)
       throw this.#complain('there is nothing to run. Add a task with a command.', ['tasks']);
-    linkDependencies(
-      top.map(({ draft }) => draft),
-      this.#complain,
-    );
+    const drafts = top.map(({ draft }) => draft);
+    this.#warnings.push(...linkDependencies(drafts, this.#complain));
 
     const chosen = new Set([...this.#requires.values()].flat().map((choice) => choice.name));
     const unchosen = Object.entries(requires).filter(([key]) => !chosen.has(key));
@@ -98,34 +98,56 @@ class Reader {
   }
 
   #task(entry: Entry & { name: string }, path: Path, scope: Scope): Read {
-    const { replicas = 1, local = false, each, inputs, allow_failed: allowFailed, ...rest } = entry;
-    const { depends_on, requires, attributes, resources, ...own } = rest;
+    const { replicas = 1, local = false, each, inputs, outputs, allow_failed, ...rest } = entry;
+    const {
+      depends_on,
+      requires,
+      attributes,
+      resources,
+      before: first,
+      limit_threads,
+      ...own
+    } = rest;
     const complain = within(this.#complain, ...path);
     if (own.command === undefined) throw complain('needs a command, or the name of a group.', []);
     if (local && (resources ?? own.shape))
       throw complain('a local task books nothing. Remove its resources.', ['resources']);
-    const sweep = rowsFor(entry, this.#findRows, complain);
-    const task = { ...own, ...this.#declare(entry, path, scope) };
-    if (sweep) checkPlaceholders(task, inputs ?? [], sweep[0]!, complain);
-    const groups = scope.map((group) => group.name);
-    const tasks = (sweep?.map((row) => forRow(task, row, groups)) ?? [task])
-      .flatMap((one) =>
-        entry.replicas
-          ? Array.from({ length: replicas }, (_, index) => replica(one, index))
-          : [one],
-      )
-      .map((one) => this.#identified(one, scope));
-    const rows = sweep && tasks.map((_, index) => sweep[Math.floor(index / replicas)]!);
-    const draft = {
-      name: task.name,
-      path,
-      local,
-      wants: wantsOf(entry, path),
-      children: [],
-      dependsOn: [],
+    const sweep = readSweep(entry, this.#findRows, complain);
+    const written = { ...own, ...this.#declare(entry, path, scope) };
+    const { before, limitThreads } = this.#handedDown(entry, scope);
+    const task = before ? preceded(written, before) : written;
+
+    if (sweep) {
+      checkPlaceholders(written, { inputs, outputs, before }, sweep.rows[0]!, complain);
+      const script = [before, typeof own.command === 'string' ? own.command : ''].join('\n');
+      for (const slip of slipsIn(script, task, sweep.rows[0]!))
+        this.#warnings.push(complain(slip, ['command']).message);
+    }
+    checkOutputs(outputs ?? [], sweep?.rows, complain);
+
+    const single = sweep ? forRows({ ...task, id: writtenId(task, scope) }, sweep) : [task];
+    const copies = entry.replicas
+      ? single.flatMap((one) => Array.from({ length: replicas }, (_, index) => replica(one, index)))
+      : single;
+    const tasks = copies.map((one) => this.#identified(one, scope));
+    const rows = sweep && tasks.map((_, index) => sweep.rows[Math.floor(index / replicas)]!);
+    const wants = wantsOf(entry, path);
+    const by = wants.some((want) => want.by) ? {} : undefined;
+    const links = { name: task.name, local, rows, dependsOn: [], by };
+    return {
+      draft: { ...links, path, wants, children: [] },
+      stage: defined({ ...links, tasks, inputs, outputs, allowFailed: allow_failed, limitThreads }),
     };
-    const { name, dependsOn } = draft;
-    return { draft, stage: defined({ name, tasks, local, dependsOn, rows, inputs, allowFailed }) };
+  }
+
+  /** Every `before` runs, the outermost first. Of the other settings, the innermost counts. */
+  #handedDown(entry: Entry, scope: Scope): { before: string; limitThreads?: boolean } {
+    const groups = scope.map(({ name }) => this.#spec.groups.find((one) => one.name === name)!);
+    const levels = [this.#spec, ...groups, entry];
+    return {
+      before: levels.flatMap(({ before }) => before ?? []).join('\n'),
+      limitThreads: levels.findLast((level) => level.limit_threads !== undefined)?.limit_threads,
+    };
   }
 
   #group(reference: Entry, path: Path, scope: Scope): Read {
@@ -204,19 +226,26 @@ class Reader {
   }
 
   #identified(task: Task, scope: Scope): Task {
-    const written = task.id ?? [...scope.map((group) => group.name), titleOf(task)].join('/');
     // An id is never masked, since it must tell tasks apart.
     const base = secretsIn(task.env).reduce(
       (text, secret) => text.replaceAll(secret, digest(secret)),
-      written,
+      writtenId(task, scope),
     );
     let id = base;
     for (let repeat = 2; this.#ids.has(id); repeat++) id = `${base} #${repeat}`;
     this.#ids.add(id);
-    return { ...task, id };
+    return id === task.id ? task : { ...task, id };
   }
 }
 
-function wantsOf({ depends_on: names = [] }: Entry | GroupEntry, path: Path): Draft['wants'] {
-  return names.map((name, index) => ({ name, path: [...path, 'depends_on', index] }));
+/** Stored runs know their tasks by these ids, so the rule must never change. */
+function writtenId(task: Task, scope: Scope): string {
+  return task.id ?? [...scope.map((group) => group.name), titleOf(task)].join('/');
+}
+
+function wantsOf({ depends_on: wanted = [] }: Entry | GroupEntry, path: Path): Draft['wants'] {
+  return wanted.map((one, index) => ({
+    ...(typeof one === 'string' ? { name: one } : { name: one.task, by: one.by }),
+    path: [...path, 'depends_on', index],
+  }));
 }

@@ -1,6 +1,8 @@
 import { groupBy } from '../../lib/group-by.ts';
 import type { Complain, Path } from '../../model/schema.ts';
 import { suggest } from '../../lib/suggest.ts';
+import type { Row } from '../../model/row.ts';
+import { checkLink } from './links.ts';
 
 /** A stage while its dependencies are still names. */
 export interface Draft {
@@ -8,10 +10,13 @@ export interface Draft {
   /** Where its entry is in the jobspec. */
   readonly path: Path;
   readonly local: boolean;
-  readonly wants: readonly { name: string; path: Path }[];
+  readonly rows?: readonly Row[];
+  readonly wants: readonly { name: string; by?: readonly string[]; path: Path }[];
   readonly children: readonly Draft[];
   /** Filled by `linkDependencies`, with indices among its siblings. */
   readonly dependsOn: number[];
+  /** Filled likewise, for those of them that are linked by columns. */
+  by?: Record<number, readonly string[]>;
 }
 
 /** The stages from the top level down to one, each as its index among its siblings. */
@@ -20,13 +25,15 @@ type Lineage = readonly { draft: Draft; index: number }[];
 /**
  * Resolves `depends_on` to the stages of that name that are nearest. A dependency across groups
  * becomes one between the groups, so that no group holds capacity while it waits for the outside.
+ * It returns warnings.
  */
-export function linkDependencies(top: readonly Draft[], complain: Complain): void {
+export function linkDependencies(top: readonly Draft[], complain: Complain): string[] {
+  const warnings = new Set<string>();
   const lineages = lineagesOf(top, []);
   const byName = groupBy(lineages, (lineage) => lineage.at(-1)!.draft.name);
 
   for (const lineage of lineages) {
-    for (const { name, path } of lineage.at(-1)!.draft.wants) {
+    for (const { name, by, path } of lineage.at(-1)!.draft.wants) {
       const named = byName.get(name);
       if (!named)
         throw complain(
@@ -38,8 +45,17 @@ export function linkDependencies(top: readonly Draft[], complain: Complain): voi
         throw complain(`this makes a cycle: "${name}" would wait for itself.`, path);
       const depth = others.reduce((most, other) => Math.max(most, forkOf(lineage, other)), 0);
       for (const other of others) {
-        if (forkOf(lineage, other) === depth)
-          lineage[depth]!.draft.dependsOn.push(other[depth]!.index);
+        if (forkOf(lineage, other) !== depth) continue;
+        const [{ draft: waiter }, { draft: awaited, index }] = [lineage[depth]!, other[depth]!];
+        const refuse = (problem: string): Error => complain(problem, path);
+        if ((by ?? waiter.by?.[index]) && waiter.dependsOn.includes(index))
+          throw refuse(`"${name}" is listed twice. Put all the columns in one by.`);
+        if (by?.length && waiter.children.length + awaited.children.length > 0)
+          throw refuse('rows cannot be linked across the boundary of a group. Remove by.');
+        const warning = checkLink(waiter, awaited, by, refuse);
+        if (warning) warnings.add(refuse(warning).message);
+        waiter.dependsOn.push(index);
+        if (by) waiter.by = Object.assign(waiter.by ?? {}, { [index]: by });
       }
     }
   }
@@ -48,6 +64,7 @@ export function linkDependencies(top: readonly Draft[], complain: Complain): voi
     orderLocals(siblings);
     refuseCycles(siblings, complain);
   }
+  return [...warnings];
 }
 
 function lineagesOf(drafts: readonly Draft[], above: Lineage): Lineage[] {

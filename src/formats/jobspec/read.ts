@@ -2,7 +2,7 @@ import type { Jobspec } from '../../model/jobspec.ts';
 import { isMap } from '../../model/schema.ts';
 import { readDocument, type ReadOptions } from '../document.ts';
 import { readCompspec } from './compspec.ts';
-import type { RowFinder } from './copies.ts';
+import type { RowFinder } from './sweeps.ts';
 import { readFlux } from './flux.ts';
 
 /** Reads YAML or JSON in either dialect: compspec's next generation, or Flux's RFC 14 and 25. */

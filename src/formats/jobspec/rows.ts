@@ -1,6 +1,6 @@
 // The rows of a sweep, from a table of text, and what no table may hold.
 
-import { keyOf, type Row, variableFor } from '../../model/row.ts';
+import { columnFor, foldedName, keyOf, type Row, variablesFor } from '../../model/row.ts';
 
 /** A line of a sheet, or an item of a list. */
 export interface Cells {
@@ -22,12 +22,15 @@ export function rowsOf(
   table: readonly Cells[],
   refuse: (problem: string, index: number) => Error,
 ): Row[] {
-  const names = header.map(variableFor);
-  const folded = names.map((name) => name.toLowerCase());
+  const names = header.map(columnFor);
+  const folded = names.map(foldedName);
   names.forEach((name, at) => {
-    if (name === '') throw refuse(`column ${at + 1} needs a name of letters, digits and _.`, -1);
-    if (RESERVED.some((pattern) => pattern.test(name)))
-      throw refuse(`the column "${name}" would replace the variable ${name}. Rename it.`, -1);
+    const hint = at === 0 ? ' If it is the index that pandas writes, save with index=False.' : '';
+    if (name === '')
+      throw refuse(`column ${at + 1} needs a name of letters, digits and _.${hint}`, -1);
+    const variable = variablesFor(name).findLast((one) => RESERVED.some((rule) => rule.test(one)));
+    if (variable)
+      throw refuse(`the column "${name}" would replace the variable ${variable}. Rename it.`, -1);
     if (folded.indexOf(folded[at]!) < at)
       throw refuse(`two columns are named "${name}". Rename one.`, -1);
   });

@@ -2,7 +2,7 @@
 import { LIMITS } from '../../model/limits.ts';
 import type { Complain, Path } from '../../model/schema.ts';
 import type { Compspec, Entry } from './compspec-schema.ts';
-import type { RowFinder } from './copies.ts';
+import { countRows, type RowFinder } from './sweeps.ts';
 
 interface Size {
   readonly tasks: number;
@@ -21,11 +21,10 @@ export function refuseOversize(
   const indices = new Map(groups.map(({ name }, index) => [name, index]));
   const sizes = new Map<number | undefined, Size>([[undefined, NOTHING]]);
 
-  const sizeOf = ({ group, replicas = 1, each = [''] }: Entry, depth: number): Size => {
-    if (group === undefined) {
-      const rows = typeof each === 'string' ? (findRows?.(each).length ?? 1) : each.length;
-      return { tasks: replicas * rows, entries: 1, depth: 0 };
-    }
+  const sizeOf = (entry: Entry, depth: number): Size => {
+    const { group, replicas = 1 } = entry;
+    if (group === undefined)
+      return { tasks: replicas * countRows(entry, findRows), entries: 1, depth: 0 };
     const index = indices.get(group);
     if (!sizes.has(index)) {
       // A group that holds itself counts as nothing here, and is refused when it is read.
