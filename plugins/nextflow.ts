@@ -1,9 +1,11 @@
 import { definePlugin } from 'allot';
 import { Config } from './nextflow/config.ts';
-import { findMistakes } from './nextflow/findings.ts';
+import { Counts } from './nextflow/counts.ts';
+import { Directives } from './nextflow/directives.ts';
+import { findDoubts, findMistakes } from './nextflow/findings.ts';
 import { labelsExplaining } from './nextflow/labels.ts';
 import { type Options, optionsSchema } from './nextflow/options.ts';
-import { decisionOf, patchOf } from './nextflow/policy.ts';
+import { answer, decisionOf, patchOf } from './nextflow/policy.ts';
 
 const configs = new WeakMap<Options, Config>();
 
@@ -19,22 +21,29 @@ export default definePlugin({
   options: optionsSchema,
   selectors: (options) =>
     configOf(options).selections.sizing.map(({ by, pattern }) => ({ by, pattern })),
-  check: (options, tasks) => findMistakes(configOf(options), tasks),
+  check(options, tasks, context) {
+    for (const doubt of findDoubts(configOf(options))) context?.warn(doubt);
+    return findMistakes(configOf(options), tasks);
+  },
   inferLabels: (options, process) => labelsExplaining(configOf(options), process),
   setup(options, { warn }) {
     const config = configOf(options);
     config.warnings.forEach(warn);
-    const errorsByProcess = new Map<string, number>();
+    const counts = new Counts();
     return {
-      beforeSubmit: ({ task, number, declared, resources, queue, failures }) =>
-        patchOf(config, { task, number, declared, resources, queue, failure: failures.at(-1) }),
+      beforeSubmit({ task, taskId, number, declared, resources, queue, failures }) {
+        const situation = { task, number, declared, resources, queue, failure: failures.at(-1) };
+        const counted = { ...situation, ...counts.of(task.name, taskId) };
+        return answer(new Directives(config, counted), patchOf, warn);
+      },
 
       onFailure({ attempt, failure }) {
-        const { task, number } = attempt;
-        // A task's earlier failures may have been in another host.
-        const errors = Math.max((errorsByProcess.get(task.name) ?? 0) + 1, number);
-        errorsByProcess.set(task.name, errors);
-        return decisionOf(config, { ...attempt, failure, errors });
+        const failed = { ...attempt, failure, ...counts.fail(attempt) };
+        return answer(new Directives(config, failed), decisionOf, warn);
+      },
+
+      onTrace({ taskId, errorAction }) {
+        if (errorAction !== 'RETRY') counts.forget(taskId);
       },
     };
   },

@@ -1,47 +1,77 @@
 import { AllotError, suggest } from 'allot';
 import { DIRECTIVES } from './amounts.ts';
+import { Files } from './files.ts';
 import { metered } from './groovy/limits.ts';
+import type { Parsed } from './groovy/parse.ts';
 import { ConfigError, unsupported } from './groovy/problems.ts';
-import { shared, type Value } from './groovy/values.ts';
 import { Loader } from './loader.ts';
 import { globalsOf } from './names.ts';
 import type { Options } from './options.ts';
 import { Selections, strayIn } from './selections.ts';
 import { Setting } from './setting.ts';
+import { type Refusal, refusalsIn } from './strict.ts';
+import { valueOf } from './supplied.ts';
 import { Timeline } from './timeline.ts';
 
 /** The files of a config, loaded. */
 export class Config {
   readonly timeline: Timeline = new Timeline();
+  readonly options: Options;
   readonly warnings: readonly string[];
+  /** What Nextflow's strict parser would refuse in the files. */
+  readonly refusals: readonly Refusal[];
+  readonly root: Setting;
   /** The `process` scope. */
   readonly plain: Setting;
   readonly selections: Selections;
+  readonly #parsed = new Map<string, Parsed>();
 
   constructor(options: Options) {
-    const { config: files, profiles, params } = options;
-    const root = new Setting(this.timeline, 'config');
-    for (const [name, value] of Object.entries(params))
-      root.child('params').child(name).given = metered(() => shared(valueOf(value)));
-
-    const loader = new Loader(root, profiles.length > 0 ? profiles : ['standard']);
-    const globals = globalsOf(options, root, this.timeline);
-    metered(() => files.forEach((file) => loader.load(file, this.timeline, globals)));
+    this.options = options;
+    const { config: files, profiles, parser } = options;
+    const first = this.#load(parser === 'legacy');
+    this.refusals = [...this.#parsed.values()].flatMap(({ statements }) => refusalsIn(statements));
+    // Only the legacy parser can run a config that the strict one refuses.
+    const { root, loader } = !parser && this.refusals.length > 0 ? this.#load(true) : first;
+    const warnings = [...this.#skipped(), ...loader.warnings];
 
     const unknown = profiles.find((name) => name !== 'standard' && !loader.defined.has(name));
     if (unknown !== undefined) {
       const sentences = [
         `there is no profile "${unknown}".`,
         suggest(unknown, loader.defined),
-        ...loader.warnings,
+        ...warnings,
       ];
       throw new AllotError('invalid-input', sentences.join(' '), { file: files[0] });
     }
 
+    this.root = root;
     this.plain = root.child('process');
     this.selections = metered(() => new Selections(this.plain));
-    this.warnings = [...loader.warnings, ...strayIn(root)];
+    this.warnings = [...warnings, ...strayIn(root)];
     metered(() => this.#tryOut());
+  }
+
+  #load(isLegacy: boolean): { root: Setting; loader: Loader } {
+    const { config: files, profiles, params } = this.options;
+    const root = new Setting(this.timeline, 'config');
+    for (const [name, value] of Object.entries(params))
+      root.child('params').child(name).given = metered(() => valueOf(value));
+
+    const chosen = profiles.length > 0 ? profiles : ['standard'];
+    const loader = new Loader(root, new Files(this.#parsed), chosen, isLegacy);
+    const globals = globalsOf(this.options, root, this.timeline);
+    metered(() => files.forEach((file) => loader.load(file, this.timeline, globals)));
+    return { root, loader };
+  }
+
+  #skipped(): string[] {
+    return [...this.#parsed].flatMap(([file, { skipped }]) =>
+      skipped.map(
+        ({ line, problem }) =>
+          `${file}:${line}: ${problem} allot skips this statement unless a resource needs it. Nextflow may refuse it.`,
+      ),
+    );
   }
 
   /** Finds now the mistakes that would stop every task. */
@@ -51,10 +81,4 @@ export class Config {
       throw new ConfigError(whole.node, unsupported('a process scope that is assigned whole'));
     for (const name of DIRECTIVES) this.plain.children.get(name)?.read();
   }
-}
-
-function valueOf(json: Options['params'][string]): Value {
-  if (Array.isArray(json)) return json.map(valueOf);
-  if (typeof json !== 'object' || json === null) return json;
-  return new Map(Object.entries(json).map(([key, inner]) => [key, valueOf(inner)]));
 }

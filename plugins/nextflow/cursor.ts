@@ -12,6 +12,8 @@ interface Position {
   readonly names: Names;
   /** Whether what stands here takes place. */
   readonly holds: () => boolean;
+  /** The moment at which the file began. */
+  readonly since: number;
   readonly selector?: Node;
   readonly profile?: string;
   /** What `return` and `break` write to, so that what follows them does not take place. */
@@ -58,8 +60,8 @@ export class Cursor {
   }
 
   write(setting: Setting, node: Node, value: () => Value): void {
-    const { timeline, selector, profile } = this.here;
+    const { timeline, since, selector, profile } = this.here;
     const holds = this.defer(node, this.here.holds);
-    setting.write({ holds, value, node, selector, profile, moment: timeline.next() });
+    setting.write({ holds, value, node, since, selector, profile, moment: timeline.next() });
   }
 }

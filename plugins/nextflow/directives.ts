@@ -6,6 +6,7 @@ import { ConfigError, Problem, within } from './groovy/problems.ts';
 import { lineOf, type Node } from './groovy/syntax.ts';
 import { Closure, entryOf, hasEntries, isTrue, type Value } from './groovy/values.ts';
 import type { Setting } from './setting.ts';
+import { inputOf } from './supplied.ts';
 import { taskView } from './task.ts';
 import type { Running } from './timeline.ts';
 
@@ -18,6 +19,10 @@ export interface Situation extends Pick<
   readonly failure?: Failure;
   /** The failures of the whole process. Given once this attempt has failed, and its request is settled. */
   readonly errors?: number;
+  /** The failures of the whole process when this task last failed. */
+  readonly errorCount?: number;
+  /** Its place among the tasks of its process, from 1. */
+  readonly index?: number;
 }
 
 /** A directive's value. `reason` and `node` say where the config sets it, if it does. */
@@ -25,7 +30,11 @@ export interface Chosen<Meaning> {
   readonly value: Meaning;
   readonly reason?: string;
   readonly node?: Node;
+  readonly setting?: Setting;
 }
+
+/** Nextflow takes these values in a selector for unset, so the plain setting beats them. */
+const DEFAULTS: Partial<Record<string, Value>> = { maxRetries: 1, maxErrors: -1 };
 
 /** A value that was evaluated, and that its directive cannot take. */
 export class InvalidValue extends ConfigError {}
@@ -35,6 +44,8 @@ export class Directives {
   readonly situation: Situation;
   /** Milliseconds for which closures have asked to sleep. */
   slept: number = 0;
+  /** The inputs that closures have read as null, each with how to supply it. */
+  readonly lacking: Map<string, string> = new Map();
   readonly #config: Config;
   readonly #selected: (directive: string) => readonly Setting[];
   readonly #running: Running;
@@ -45,7 +56,12 @@ export class Directives {
     this.#config = config;
     this.situation = situation;
     this.#selected = config.selections.settingsFor(situation.task);
-    this.#running = { task: taskView(this), sleep: (time) => (this.slept += time) };
+    this.#running = {
+      task: taskView(this),
+      sleep: (time) => (this.slept += time),
+      input: (name) => inputOf(name, situation.task, config.options.inputs),
+      lacks: (name, remedy) => this.lacking.set(name, remedy),
+    };
   }
 
   /** Lowered to its limit. What the config leaves unset stays as the attempt has it. */
@@ -60,10 +76,13 @@ export class Directives {
       if (limits !== null && !hasEntries(limits))
         throw new Problem('this must be a map, as in [cpus: 8].');
       const given = this.#resolved(entryOf(limits, name) ?? null);
+      if (name === 'cpus' && typeof given === 'number' && given < 1)
+        throw new Problem(`the limit on cpus cannot be ${given}.`);
       return isTrue(given) ? amounts.AMOUNTS[name](given) : undefined;
     });
     if (!(limit?.value && limit.value < wanted.value)) return wanted;
-    const lowered = `lowered by resourceLimits at ${limit.reason}`;
+    const node = limit.setting!.sourceOf(name)?.node ?? limit.node!;
+    const lowered = `lowered by resourceLimits at ${this.#placeOf(node, limit.setting!)}`;
     return { ...limit, reason: 'reason' in wanted ? `${wanted.reason}, ${lowered}` : lowered };
   }
 
@@ -91,7 +110,7 @@ export class Directives {
   }
 
   executor(): Value {
-    const scope = this.#config.plain.parent!.child('executor');
+    const scope = this.#config.root.child('executor');
     return this.raw('executor')?.value ?? entryOf(scope.read(), 'name') ?? 'local';
   }
 
@@ -111,8 +130,7 @@ export class Directives {
       this.#evaluated.set(name, undefined);
       try {
         const value = within(node, () => this.#resolved(setting.read() ?? null));
-        const block = setting.parent === this.#config.plain ? '' : ` (${setting.parent!.name})`;
-        this.#evaluated.set(name, { value, node, reason: lineOf(node) + block });
+        this.#evaluated.set(name, { value, node, setting, reason: this.#placeOf(node, setting) });
       } catch (error) {
         this.#evaluated.delete(name);
         throw error;
@@ -137,7 +155,16 @@ export class Directives {
     const isDeclared =
       name === 'queue' ? task.queue !== undefined : declared[name as keyof Resources] !== undefined;
     const plain = !isDeclared && this.#config.plain.children.get(name);
-    return plain ? [...this.#selected(name), plain] : this.#selected(name);
+    const selected = this.#selected(name);
+    if (!plain) return selected;
+    const isUnset =
+      Object.hasOwn(DEFAULTS, name) &&
+      selected.find((one) => one.source())?.read() === DEFAULTS[name];
+    return isUnset ? [plain, ...selected] : [...selected, plain];
+  }
+
+  #placeOf(node: Node, { parent }: Setting): string {
+    return lineOf(node) + (parent === this.#config.plain ? '' : ` (${parent!.name})`);
   }
 
   #resolved(value: Value): Value {
@@ -150,7 +177,7 @@ export class Directives {
     const chosen = this.raw(name);
     if (!chosen) return undefined;
     try {
-      return { value: deeper(() => read(chosen.value)), reason: chosen.reason, node: chosen.node };
+      return { ...chosen, value: deeper(() => read(chosen.value)) };
     } catch (error) {
       throw error instanceof Problem ? new InvalidValue(chosen.node!, error) : error;
     }

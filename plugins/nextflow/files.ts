@@ -1,15 +1,23 @@
 import { readFileSync, realpathSync, statSync } from 'node:fs';
+import { DIRECTIVES } from './amounts.ts';
 import { LIMITS } from './groovy/limits.ts';
-import { parse } from './groovy/parse.ts';
+import { parse, type Parsed } from './groovy/parse.ts';
 import { Problem } from './groovy/problems.ts';
-import type { Block } from './groovy/syntax.ts';
+import type { Block, Node } from './groovy/syntax.ts';
+import { pathOf } from './paths.ts';
 
 /** Reads and parses the files of one config, within the limits on all of them together. */
 export class Files {
   /** The real paths of the files that are being loaded, each included by the one before. */
   readonly #open = new Set<string>();
+  readonly #parsed: Map<string, Parsed>;
   #count = 0;
   #bytes = 0;
+
+  /** `parsed` has the files that were read before, by name, and gains the others. */
+  constructor(parsed: Map<string, Parsed>) {
+    this.#parsed = parsed;
+  }
 
   /** Loads a file that the user named. */
   start(file: string, load: (statements: Block) => void): void {
@@ -24,7 +32,8 @@ export class Files {
     if (this.#open.has(path)) throw new Problem(`${file} includes itself.`);
     this.#open.add(path);
     try {
-      load(parse(file, text));
+      if (!this.#parsed.has(file)) this.#parsed.set(file, parse(file, text, isResource));
+      load(this.#parsed.get(file)!.statements);
     } finally {
       this.#open.delete(path);
     }
@@ -42,6 +51,11 @@ export class Files {
     if (text.includes('\0')) throw new Problem(`${file} is not text. Save it as UTF-8.`);
     return { path: realpathSync(file), text };
   }
+}
+
+function isResource(target: Node): boolean {
+  const { keys } = pathOf(target)!;
+  return keys[0] !== 'params' && DIRECTIVES.includes(keys.at(-1)!);
 }
 
 function reading<Result>(file: string, read: () => Result): Result {

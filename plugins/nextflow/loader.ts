@@ -1,37 +1,52 @@
 // Walks the statements of a config's files, and notes each assignment under its key.
 import { dirname, isAbsolute, join } from 'node:path';
+import { AllotError } from 'allot';
+import { DIRECTIVES } from './amounts.ts';
 import { loadIf, loadSwitch, loadTry } from './branches.ts';
 import { Cursor } from './cursor.ts';
-import { Files } from './files.ts';
+import type { Files } from './files.ts';
 import { closureOf } from './groovy/evaluate.ts';
 import { deeper } from './groovy/limits.ts';
 import { ConfigError, unsupported, within } from './groovy/problems.ts';
 import { Locals } from './groovy/scope.ts';
-import { type Block, lineOf, type Node } from './groovy/syntax.ts';
+import { type Block, lineOf, type Node, textOf } from './groovy/syntax.ts';
 import { asList, asText, show, type Value } from './groovy/values.ts';
 import { type Lookup, Names } from './names.ts';
 import { changedBy, isInclude, pathOf, scopeOf } from './paths.ts';
 import type { Setting } from './setting.ts';
 import type { Timeline } from './timeline.ts';
 
+const RESOURCE = new RegExp(String.raw`\b(${DIRECTIVES.join('|')})\b`);
+const STRUCTURE = /\b(process\b|profiles\b|includeConfig\b|params\s*\{|params\S*\s*=(?![=~]))/;
+
 export class Loader {
   readonly warnings: Set<string> = new Set();
   /** Every profile that the files define. */
   readonly defined: Set<string> = new Set();
-  readonly #files = new Files();
+  readonly #files: Files;
   /** The functions whose bodies are being searched for what they write. */
   readonly #searched = new Set<Node>();
   readonly #root: Setting;
   readonly #profiles: readonly string[];
+  /** Under the legacy parser, profiles apply as they are written, and an include's maps replace. */
+  readonly #isLegacy: boolean;
 
-  constructor(root: Setting, profiles: readonly string[]) {
+  constructor(root: Setting, files: Files, profiles: readonly string[], isLegacy: boolean) {
+    this.#files = files;
+    this.#isLegacy = isLegacy;
     this.#root = root;
     this.#profiles = profiles;
   }
 
   load(file: string, timeline: Timeline, globals: Lookup): void {
-    const names = new Names({ globals, functions: new Map() }, this.#root);
-    const cursor = new Cursor({ timeline, names, holds: () => true, exits: {} });
+    const names = new Names({ timeline, globals, functions: new Map() }, this.#root);
+    const cursor = new Cursor({
+      timeline,
+      names,
+      holds: () => true,
+      since: timeline.next(),
+      exits: {},
+    });
     this.#files.start(file, (statements) => this.#file(statements, cursor));
   }
 
@@ -81,11 +96,10 @@ export class Loader {
         const exit = (node.how === 'return' || node.how === 'break') && cursor.here.exits[node.how];
         return exit ? cursor.write(exit, node, () => true) : undefined;
       }
-      case 'selector': {
-        if (node.pattern.type !== 'literal' && !cursor.defer(node, cursor.here.holds)()) return;
-        const key = `${node.by}:${show(cursor.later(node.pattern)())}`;
-        return this.#scope([key], node.body, cursor.with({ selector: node }));
-      }
+      case 'selector':
+        return this.#selector(node, cursor);
+      case 'unreadable':
+        return this.#unreadable(node, cursor);
       case 'function':
         return;
       default: {
@@ -93,6 +107,34 @@ export class Loader {
         const scope = scopeOf(node);
         return scope ? this.#scope(scope.keys, scope.body, cursor) : this.#doubt(node, cursor);
       }
+    }
+  }
+
+  #selector(node: Node<'selector'>, cursor: Cursor): void {
+    let pattern: string;
+    try {
+      if (node.pattern.type !== 'literal' && !cursor.defer(node, cursor.here.holds)()) return;
+      pattern = show(cursor.later(node.pattern)());
+    } catch (error) {
+      if (!(error instanceof ConfigError) || RESOURCE.test(textOf(node))) throw error;
+      this.warnings.add(`${error.message} The block sets no resource, and is skipped.`);
+      return;
+    }
+    this.#scope([`${node.by}:${pattern}`], node.body, cursor.with({ selector: node }));
+  }
+
+  /** A statement that was not parsed may stay unread, unless its words say that it may set a resource. */
+  #unreadable(node: Node<'unreadable'>, cursor: Cursor): void {
+    const text = textOf(node);
+    if (/^(@|(class|enum|interface|trait)\b)/.test(text)) return;
+    if (RESOURCE.test(text) || STRUCTURE.test(text))
+      throw new AllotError('invalid-input', node.problem, {
+        file: node.at.source.file,
+        line: node.line,
+      });
+    for (const word of new Set(text.match(/\w+/g))) {
+      const variable = cursor.here.names.variable(word);
+      if (variable) cursor.write(variable, node, cursor.later(node));
     }
   }
 
@@ -122,10 +164,12 @@ export class Loader {
   #scope(keys: readonly string[], body: Block, cursor: Cursor): void {
     const section = this.#descend(cursor.here.names.section, keys, cursor);
     if (!section) return;
-    const inside = cursor.with({ names: cursor.here.names.inner(section) });
-    if (section !== this.#root.child('profiles')) return this.#block(body, inside.until('return'));
-    for (const profile of this.#profiles)
-      this.#block(body, inside.with({ profile }).until('return'));
+    const profile = section === this.#root ? keys.at(-1) : cursor.here.profile;
+    const inside = cursor.with({ names: cursor.here.names.inner(section), profile });
+    if (section !== this.#root.child('profiles') || this.#isLegacy)
+      return this.#block(body, inside.until('return'));
+    for (const chosen of this.#profiles)
+      this.#block(body, inside.with({ profile: chosen }).until('return'));
   }
 
   #include(node: Node<'call'>, cursor: Cursor): void {
@@ -139,7 +183,8 @@ export class Loader {
       return;
     }
     const file = isAbsolute(name) ? name : join(dirname(node.at.source.file), name);
-    this.#files.include(file, (statements) => this.#file(statements, cursor));
+    const inside = this.#isLegacy ? cursor : cursor.with({ since: cursor.here.timeline.next() });
+    this.#files.include(file, (statements) => this.#file(statements, inside));
   }
 
   /** A loop or an expression is not run. All that it might write becomes an error to read. */

@@ -2,10 +2,11 @@
 import { dirname, resolve } from 'node:path';
 import { builtIns } from './groovy/classes.ts';
 import { unsupported } from './groovy/problems.ts';
-import type { Scope } from './groovy/scope.ts';
+import { OUTPUT_OF, type Scope } from './groovy/scope.ts';
 import { type Closure, type Value, View } from './groovy/values.ts';
 import type { Options } from './options.ts';
 import type { Setting } from './setting.ts';
+import { outputsOf, remedyFor } from './supplied.ts';
 import type { Timeline } from './timeline.ts';
 
 export type Lookup = (name: string) => Value | undefined;
@@ -20,16 +21,20 @@ export function globalsOf(options: Options, root: Setting, timeline: Timeline): 
     ...builtIns(env, (time) => timeline.running?.sleep(time)),
     ...Object.entries(folders),
     ['workflow', View.of('workflow', { ...folders, profile: options.profiles.join() })],
+    [OUTPUT_OF, outputsOf(options.commands)],
     ['secrets', View.of('secrets', {})],
   ]);
   return (name) => {
     if (name === 'task') return timeline.running?.task;
-    return name === 'params' ? root.child(name).readAsMap() : fixed.get(name);
+    if (name === 'params') return root.child(name).readAsMap();
+    const input = timeline.running?.input(name);
+    return input === undefined ? fixed.get(name) : input;
   };
 }
 
 /** What all the blocks of one file share. */
 export interface FileNames {
+  readonly timeline: Timeline;
   readonly globals: Lookup;
   /** Its own, and those of the files that include it. */
   readonly functions: ReadonlyMap<string, Closure>;
@@ -63,6 +68,17 @@ export class Names implements Scope {
     for (let key: Setting | undefined = this.section; key && value === undefined; key = key.parent)
       value = key.children.get(name)?.read();
     return value;
+  }
+
+  remedy(keys: readonly string[]): string | undefined {
+    const [name] = keys as [string];
+    if (this.variable(name)) return undefined;
+    const { running } = this.file.timeline;
+    const isUnknown = this.get(name) === undefined;
+    const isInput = running !== undefined && (isUnknown || running.input(name) !== undefined);
+    const remedy = remedyFor(keys, isInput);
+    if (isUnknown && remedy?.includes('--input')) running!.lacks(name, remedy);
+    return remedy;
   }
 
   change(name: string): false {

@@ -9,7 +9,10 @@ export const optionsSchema = z.object({
     .default([])
     .transform((given) => [...new Set(given.flatMap((text) => text.match(/[^\s,]+/g) ?? []))]),
   params: z.record(word, z.json()).default({}),
+  inputs: z.record(word, z.json()).default({}),
   env: z.record(word, z.string()).default({}),
+  commands: z.record(word, z.string()).default({}),
+  parser: z.enum(['strict', 'legacy']).optional(),
 });
 
 export type Options = z.output<typeof optionsSchema>;

@@ -1,9 +1,27 @@
 // The two decisions: what an attempt gets, and what follows its failure.
-import { type Decision, MB, type Patch, type Resources } from 'allot';
+import { AllotError, type Decision, MB, type Patch, type Resources } from 'allot';
 import { type Amount, AMOUNTS } from './amounts.ts';
 import type { Config } from './config.ts';
 import { Directives, InvalidValue, type Situation } from './directives.ts';
 import { metered } from './groovy/limits.ts';
+import { ConfigError } from './groovy/problems.ts';
+
+/** Answers a hook. What the user did not supply is told apart from a mistake in the config. */
+export function answer<Result>(
+  directives: Directives,
+  decide: (directives: Directives) => Result,
+  warn: (message: string) => void,
+): Result {
+  try {
+    const result = decide(directives);
+    for (const [name, remedy] of directives.lacking)
+      warn(`the config reads ${name}, which is taken as null. ${remedy}`);
+    return result;
+  } catch (error) {
+    if (!(error instanceof ConfigError && error.isMissing)) throw error;
+    throw new AllotError('missing-input', error.problem, { file: error.file, line: error.line });
+  }
+}
 
 /** The amounts that `resourceLimits` can lower, as the config gives them to an attempt. */
 export function resourcesOf(config: Config, situation: Situation): Resources {
@@ -15,8 +33,8 @@ export function resourcesOf(config: Config, situation: Situation): Resources {
 }
 
 /** What the config gives an attempt, each number with its file and line. */
-export function patchOf(config: Config, situation: Situation): Patch {
-  const directives = new Directives(config, situation);
+export function patchOf(directives: Directives): Patch {
+  const { situation } = directives;
   try {
     const request = metered(() => ({
       cpus: directives.amount('cpus'),
@@ -42,7 +60,7 @@ export function patchOf(config: Config, situation: Situation): Patch {
       reason: Object.fromEntries(reasons) as Record<string, string>,
     };
   } catch (error) {
-    if (!(error instanceof InvalidValue)) throw error;
+    if (!(error instanceof InvalidValue) || error.isMissing) throw error;
     // Nextflow neither retries nor ignores a task that cannot be asked for.
     const { value } = metered(() => directives.errorStrategy());
     return { reject: error.message, action: value === 'finish' ? value : 'terminate' };
@@ -54,9 +72,8 @@ function sizeOf(bytes?: number): number | string | undefined {
   return bytes !== undefined && bytes < MB ? `${bytes} B` : bytes;
 }
 
-export function decisionOf(config: Config, situation: Situation & { errors: number }): Decision {
-  const { number, errors } = situation;
-  const directives = new Directives(config, situation);
+export function decisionOf(directives: Directives): Decision {
+  const { number, errors = number } = directives.situation;
   return metered((): Decision => {
     const { value: action, reason = 'the config has no errorStrategy' } =
       directives.errorStrategy();

@@ -1,12 +1,15 @@
 import { spend } from './groovy/limits.ts';
 import { ConfigError } from './groovy/problems.ts';
 import type { Node } from './groovy/syntax.ts';
-import { entryOf, mapOf, show, type Value, View } from './groovy/values.ts';
+import { entryOf, type Value, View } from './groovy/values.ts';
+import { keysOf, merged } from './merge.ts';
 import type { Timeline } from './timeline.ts';
 
 /** One assignment. Neither its condition nor its value is evaluated until it is read. */
 export interface Write {
   readonly moment: number;
+  /** The moment at which its file began. A map merges with what stood before that. */
+  readonly since: number;
   /** Whether every `if` around it lets it take place. */
   readonly holds: () => boolean;
   readonly value: () => Value;
@@ -70,8 +73,11 @@ export class Setting {
 
   /** Its value as of now, if it has one. `inherited` is its part of a map that was assigned above it. */
   read(inherited?: Whole): Value | undefined {
-    if (this.given !== undefined) return this.given;
-    const whole = this.#last(this.writes, inherited?.moment) ?? inherited;
+    if (this.given !== undefined) {
+      const amended = (): View | undefined => this.writesBelow[0] && this.#view();
+      return merged(this.given, amended, (read) => read());
+    }
+    const whole = this.#whole(inherited) ?? inherited;
     const [first, last] = [this.writesBelow[0], this.writesBelow.at(-1)];
     const isAmended =
       first && first.moment < this.#timeline.now && last!.moment > (whole?.moment ?? 0);
@@ -80,7 +86,28 @@ export class Setting {
 
   /** As `read`, for a key that is a map even while nothing is written to it. */
   readAsMap(): View {
-    return this.#view(this.#last(this.writes));
+    return this.#view(this.#whole());
+  }
+
+  /** The last write that sets this key of its map. */
+  sourceOf(key: string): Write | undefined {
+    const part = this.children.get(key)?.source();
+    const giving = this.writes.filter(({ moment }) => moment > (part?.moment ?? 0));
+    const gives = ({ holds, value }: Write): boolean =>
+      holds() && entryOf(value(), key) !== undefined;
+    return giving.findLast(gives) ?? part;
+  }
+
+  #whole(inherited?: Whole): Whole | undefined {
+    const write = this.#last(this.writes, inherited?.moment);
+    if (!write) return undefined;
+    const { moment, since, value } = write;
+    const older = (): Value | undefined =>
+      this.read(inherited && inherited.moment < since ? inherited : undefined);
+    return {
+      moment,
+      value: () => merged(value(), older, (read) => this.#timeline.asOf(since, read)),
+    };
   }
 
   #view(whole?: Whole): View {
@@ -89,7 +116,7 @@ export class Setting {
       return this.children.has(key) ? this.children.get(key)!.read(part) : part?.value();
     };
     const keys = (): string[] => {
-      const assigned = [...(mapOf(whole?.value())?.keys() ?? [])].map(show);
+      const assigned = keysOf(whole?.value()) ?? [];
       spend(assigned.length + this.children.size);
       return [...new Set([...assigned, ...this.children.keys()])];
     };

@@ -21,17 +21,19 @@ function exitOf({ exitCode, signal, cause }: Failure): number {
 }
 
 /** Only a run of Nextflow itself has these. */
-const UNKNOWABLE = new Set(['index', 'hash', 'workDir', 'errorCount']);
+const UNKNOWABLE = new Set(['hash', 'workDir']);
 
 const MEMBERS: Readonly<
   Record<string, (directives: Directives, situation: Situation) => Value | undefined>
 > = {
   attempt: (_, { number }) => number,
   submitAttempt: () => 1,
+  index: (_, { index = 1 }) => index,
+  errorCount: (_, { errors, errorCount, number }) => errors ?? errorCount ?? number - 1,
   retryCount: (_, situation) => failuresIn(situation),
   exitStatus: (_, { failure }) => failure && exitOf(failure),
   previousTrace: (_, situation) => situation.failure && traceView(situation, situation.failure),
-  previousException: (_, { failure }) => failure && exceptionView(failure.message ?? ''),
+  previousException: (_, { task, failure }) => failure && exceptionView(messageOf(task, failure)),
   process: (_, { task }) => task.name,
   name: (_, { task }) => titleOf(task),
   tag: (_, { task }) => task.tag,
@@ -51,8 +53,6 @@ const MEMBERS: Readonly<
 export function taskView(directives: Directives): View {
   return new View('task', (name) => {
     if (Object.hasOwn(MEMBERS, name)) return MEMBERS[name]!(directives, directives.situation);
-    const { errors } = directives.situation;
-    if (name === 'errorCount' && errors !== undefined) return errors;
     const chosen = directives.raw(name);
     if (!chosen && UNKNOWABLE.has(name)) throw unsupported(`task.${name}`);
     return chosen?.value;
@@ -77,6 +77,16 @@ function titleOf({ name, tag }: Situation['task']): string {
   return tag === undefined ? name : `${name} (${tag})`;
 }
 
+/** Nextflow's own words, which configs search for an exit status. */
+function messageOf(task: Situation['task'], failure: Failure): string {
+  const exit = exitOf(failure);
+  const how =
+    exit === NO_EXIT
+      ? 'for an unknown reason -- Likely it has been terminated by the external system'
+      : `with an error exit status (${exit})`;
+  return `Process \`${titleOf(task)}\` terminated ${how}`;
+}
+
 /** The fields of Nextflow's trace record that allot has, in raw units. */
 function traceView(situation: Situation, failure: Failure): View {
   const { task } = situation;
@@ -88,7 +98,9 @@ function traceView(situation: Situation, failure: Failure): View {
     name: titleOf(task),
     tag: task.tag,
     attempt: failuresIn(situation),
-    status: 'FAILED',
+    // Nextflow makes this record before it has judged the task.
+    status: 'COMPLETED',
+    error_action: null,
     exit: exitOf(failure),
     cpus: resources.cpus,
     memory: resources.memory,

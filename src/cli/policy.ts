@@ -9,13 +9,12 @@ import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
 import { defined } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
+import { type NextflowFlags, nextflowOf } from './nextflow-config.ts';
 import { printWarning } from './print.ts';
 
-export interface PolicyFlags {
+export interface PolicyFlags extends NextflowFlags {
   plugin?: string[];
   config?: string;
-  nextflowConfig?: string[];
-  profile?: string[];
   cluster?: string;
   history?: string[];
   remember?: string;
@@ -85,16 +84,6 @@ async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
   const { loadTraces } = await import('../load/traces.ts');
   const { records } = await loadTraces(paths, printWarning);
   return records.toSorted((a, b) => a.complete - b.complete);
-}
-
-export async function nextflowOf({
-  nextflowConfig: config,
-  profile,
-}: PolicyFlags): Promise<Plugin[]> {
-  if (config) return [await loadPlugin('nextflow', { config, profiles: profile }, process.cwd())];
-  if (profile)
-    throw invalid('--profile names profiles of a Nextflow config. Give --nextflow-config.');
-  return [];
 }
 
 function pluginOf(flag: string): Promise<Plugin> {

@@ -10,6 +10,7 @@ export const ERROR_CODES = [
   'cancelled',
   'closed',
   'run-folder',
+  'missing-input',
 ] as const;
 
 /** The `code` of an {@link AllotError}. Later releases may add more. */

@@ -46,7 +46,10 @@ export interface Plugin {
   readonly labels?: readonly string[];
   readonly selectors?: readonly Selector[];
   /** Run by `allot check`, with the tasks that it probes. A throw is reported as a finding. */
-  readonly check?: (tasks: readonly Task[]) => Awaitable<readonly PluginFinding[]>;
+  readonly check?: (
+    tasks: readonly Task[],
+    context?: Pick<PluginContext, 'warn'>,
+  ) => Awaitable<readonly PluginFinding[]>;
   /** For `allot replay`: each set of labels under which it would first give a process these resources. */
   readonly inferLabels?: (
     process: Pick<Task, 'name' | 'resources'>,
@@ -55,8 +58,10 @@ export interface Plugin {
   readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
-type WithOptions<Schema extends z.ZodType, Member> = Member extends (input: infer In) => infer Out
-  ? (options: z.output<Schema>, input: In) => Out
+type WithOptions<Schema extends z.ZodType, Member> = Member extends (
+  ...input: infer In
+) => infer Out
+  ? (options: z.output<Schema>, ...input: In) => Out
   : never;
 
 /** What `definePlugin` takes. */
@@ -106,7 +111,7 @@ export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
       enforce,
       labels,
       selectors: selectors(options),
-      check: check && ((tasks) => check(options, tasks)),
+      check: check && ((tasks, context) => check(options, tasks, context)),
       inferLabels: inferLabels && ((process) => inferLabels(options, process)),
       setup: (context) => setup(options, context),
     };

@@ -29,16 +29,35 @@ test('it finds nothing in retry, scale and limits', async () => {
   expect((await check([retry(), scale(), CAPS])).findings).toEqual([]);
 });
 
-test("it reports tower's uncapped memory, and the default cpus only if they lose their cap", async () => {
-  const uncapped = async (options, name) =>
-    (await check([tower(options)])).findings
-      .filter(({ kind, field }) => kind === 'uncapped' && field === name)
-      .map(({ subject }) => subject);
-  expect(await uncapped({}, 'memory')).toHaveLength(5);
-  expect(await uncapped({}, 'cpus')).toEqual(['label process_low']);
-  const beforeReview = sizing(({ number }) => ({ resources: { cpus: 2 * number } }));
-  expect((await check([tower(), beforeReview])).findings).toContainEqual(
-    expect.objectContaining({ kind: 'uncapped', field: 'cpus', subject: 'a task with no label' }),
+test("it reports tower's memory, which doubles three times, and not its cpus, which stop at 8", async () => {
+  const { findings } = await check([tower()]);
+  const uncapped = findings.filter(({ kind }) => kind === 'uncapped');
+  expect(uncapped.map(({ field }) => field)).toEqual(Array(5).fill('memory'));
+  expect(uncapped.map(({ attempts }) => attempts.length)).toEqual(Array(5).fill(4));
+});
+
+describe('only growth that can happen is uncapped', () => {
+  const retrying = (most) =>
+    plugin('retrying', {
+      onFailure: ({ attempt }) => ({ action: attempt.number <= most ? 'retry' : 'finish' }),
+    });
+  const disk = (of) => sizing((attempt) => ({ resources: { disk: of(attempt) } }));
+  const byNumber = (cap) => disk(({ number }) => Math.min(number * 0.5 * GB, cap));
+  const byFailure = (cap) =>
+    disk(({ failures }) => Math.min((failures.at(-1)?.resources.disk ?? 0) + 0.5 * GB, cap));
+  const uncapped = async (...plugins) =>
+    (await check(plugins, { tasks: [{ name: 'a' }] })).found.includes('uncapped disk');
+
+  test('a budget ends a steady growth', async () => {
+    expect(await uncapped(byNumber(Infinity), retrying(9))).toBe(false);
+  });
+
+  test.each([byNumber, byFailure])(
+    'a cap that lies past attempt 1,000 is found: %#',
+    async (growing) => {
+      expect(await uncapped(growing(4096 * GB), retrying(Infinity))).toBe(false);
+      expect(await uncapped(growing(Infinity), retrying(Infinity))).toBe(true);
+    },
   );
 });
 

@@ -32,3 +32,10 @@ export const actionsOf = ({ attempts }) => attempts.map(({ errorAction }) => err
 
 export const requestsOf = ({ attempts }) =>
   attempts.map(({ cpus, memory, disk, time }) => formatResources({ cpus, memory, disk, time }));
+
+/** What the plugin warns of under `check`. */
+export function doubtsOn(config, options) {
+  const doubts = [];
+  pluginOn(config, options).check([], { warn: (text) => doubts.push(text) });
+  return doubts;
+}

@@ -20,7 +20,7 @@ export function findRefusals(config: Config, task: Task): PluginFinding[] {
     metered(() => new Directives(config, first).accelerator());
     return findRefusedRetry(config, { ...first, resources: resourcesOf(config, first) });
   } catch (error) {
-    if (error instanceof InvalidValue)
+    if (error instanceof InvalidValue && !error.isMissing)
       return [
         { kind: 'invalid-value', subject: `${error.file}:${error.line}`, message: error.problem },
       ];

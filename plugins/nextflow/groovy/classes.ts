@@ -1,5 +1,6 @@
-// The few classes of Java and Nextflow that a config can name. None of them reaches outside.
+// The few classes of Java and Nextflow that a config can name. None of them changes anything outside.
 import { cast } from './casts.ts';
+import { callOnPath, pathFrom } from './file-paths.ts';
 import { LONGEST } from './quantity.ts';
 import { asNumber, asText, Closure, type Value, View } from './values.ts';
 
@@ -49,6 +50,7 @@ export function builtIns(
     name === undefined ? environment : (env.get(asText(name)) ?? null),
   );
   const pause = new Closure((time) => (sleep(asNumber(time)), null));
+  const path = new Closure(pathFrom);
   const classes: Record<string, Record<string, Value>> = {
     Math: { ...Object.fromEntries(math), PI: Math.PI, E: Math.E },
     Integer: { MAX_VALUE: 2 ** 31 - 1, parseInt: casting('int'), valueOf: casting('int') },
@@ -56,6 +58,9 @@ export function builtIns(
     MemoryUnit: { of: casting('MemoryUnit') },
     Duration: { of: casting('Duration') },
     System: { getenv, env: environment, out: stream, err: stream },
+    Path: { of: path },
+    Paths: { get: path },
+    Files: { exists: new Closure((file) => callOnPath(asText(file), 'exists')!) },
     Thread: { sleep: pause },
     log: { debug: SILENT, info: SILENT, warn: SILENT, error: SILENT },
   };
@@ -66,10 +71,15 @@ export function builtIns(
     MemoryUnit: views.MemoryUnit!,
     Duration: views.Duration!,
   });
+  const { Path, Paths, Files } = views;
+  const file = View.of('java.nio.file', { Path: Path!, Paths: Paths!, Files: Files! });
+  const lang = View.of('java.lang', views);
   return new Map(
     Object.entries({
       ...views,
       nextflow: View.of('nextflow', { util }),
+      java: View.of('java', { lang, nio: View.of('java.nio', { file }) }),
+      file: new Closure((name = null) => pathFrom(name)),
       env: getenv,
       sleep: pause,
       print: SILENT,

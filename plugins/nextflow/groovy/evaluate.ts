@@ -1,16 +1,20 @@
 // Expressions. Statements are in execute.ts.
 import { cast, isInstance } from './casts.ts';
 import { execute, run } from './execute.ts';
+import { pathFrom } from './file-paths.ts';
 import { allow, deeper, joined } from './limits.ts';
 import { callMethod, itemOf, propertyOf } from './members.ts';
+import { noteNull } from './nulls.ts';
 import { operate } from './operators.ts';
 import { Problem, unsupported, within } from './problems.ts';
-import { Locals } from './scope.ts';
+import { Locals, OUTPUT_OF, WHOLE_INPUT } from './scope.ts';
 import { type Node, quoted } from './syntax.ts';
-import { asList, asNumber, Closure, isTrue, show, type Value } from './values.ts';
+import { asClosure, asList, asNumber, Closure, isTrue, show, type Value } from './values.ts';
 
 export function evaluate(node: Node, scope: Locals): Value {
-  return within(node, () => deeper(() => valueOf(node, scope)));
+  const value = within(node, () => deeper(() => valueOf(node, scope)));
+  if (value === null) noteNull(node, scope);
+  return value;
 }
 
 function valueOf(node: Node, scope: Locals): Value {
@@ -31,16 +35,15 @@ function valueOf(node: Node, scope: Locals): Value {
     case 'name':
       return scope.get(node.name) ?? null;
     case 'property':
-      return reach(node.object, node.access, scope, (thing) =>
-        propertyOf(thing, show(of(node.key))),
-      );
+      return reach(node, scope, (thing) => propertyOf(thing, show(of(node.key))));
     case 'index':
-      return reach(node.object, '.', scope, (thing) => itemOf(thing, of(node.key)));
+      return reach(node, scope, (thing) => itemOf(thing, of(node.key)));
     case 'call':
       return call(node, scope);
     case 'new':
       if (/\b(MemoryUnit|Duration)$/.test(node.name))
         return cast(itemsOf(node.args, scope)[0] ?? null, node.name);
+      if (/\bFile$/.test(node.name)) return pathFrom(...itemsOf(node.args, scope));
       throw unsupported(`the class ${node.name}`);
     case 'unary':
       if (node.operator === '!') return !isTrue(of(node.operand));
@@ -50,7 +53,8 @@ function valueOf(node: Node, scope: Locals): Value {
     case 'binary':
       return binary(node, scope);
     case 'cast':
-      return (node.operator === 'as' ? cast : isInstance)(of(node.operand), node.to);
+      if (node.operator === 'as') return cast(of(node.operand), node.to);
+      return isInstance(of(node.operand), node.to) === (node.operator === 'instanceof');
     case 'ternary':
       return of(isTrue(of(node.test)) ? node.yes : node.no);
     default:
@@ -76,18 +80,32 @@ function itemsOf(nodes: readonly Node[], scope: Locals): Value[] {
   });
 }
 
-/** Takes a member of what `object` gives: of each item for `*.`, and of null only for `?.`. */
-function reach(
-  object: Node,
-  access: string | undefined,
-  scope: Locals,
-  take: (thing: NonNullable<Value>) => Value,
-): Value {
-  const value = evaluate(object, scope);
+type Member = Node<'property' | 'index' | 'call'>;
+
+/** Takes a member of what its object gives: of each item for `*.`, and of null only for `?.`. */
+function reach(member: Member, scope: Locals, take: (thing: NonNullable<Value>) => Value): Value {
+  const [object, access] = [member.object!, member.type === 'index' ? '.' : member.access];
+  const value = filesFor(member, scope) ?? evaluate(object, scope);
   if (value === null && access !== '.') return null;
-  if (value === null) throw whyNull(object);
+  if (value === null) {
+    if (object.type === 'name') noteNull(member, scope);
+    throw whyNull(object);
+  }
   if (access !== '*.') return take(value);
   return asList(value).map((item) => deeper(() => (item === null ? null : take(item))));
+}
+
+/** An unknown name that is used as a file, or as a list of files, stands for the task's whole input. */
+function filesFor(member: Member, scope: Locals): Value | undefined {
+  if (member.object?.type !== 'name') return undefined;
+  const name = member.type === 'call' ? member.name : '';
+  const isList =
+    member.type === 'index'
+      ? member.key.type === 'literal' && member.key.value === 0
+      : member.access === '*.' || /^(collect|sum|first|flatten)$/.test(name);
+  if (!isList && name !== 'size' && name !== 'length') return undefined;
+  const file = scope.get(member.object.name) === undefined ? scope.get(WHOLE_INPUT) : undefined;
+  return file && isList ? [file] : file;
 }
 
 function whyNull(node: Node): Problem {
@@ -95,15 +113,15 @@ function whyNull(node: Node): Problem {
   if (node.name === 'task') return new Problem('task is known only in a closure. Add { and }.');
   if (/^([A-Z][a-z]|javax?$|groovy$)/.test(node.name)) return unsupported(`the class ${node.name}`);
   // Were it an input, Nextflow would throw nothing, so this must not be caught.
-  return new Problem(
-    `${node.name} is null. If it is an input of the process, allot cannot see it.`,
-  );
+  return new Problem(`${node.name} is null.`);
 }
 
-function call({ object, access, name, args }: Node<'call'>, scope: Locals): Value {
+function call(node: Node<'call'>, scope: Locals): Value {
+  const { object, access, name, args } = node;
+  if (object && name === 'execute')
+    return asClosure(scope.get(OUTPUT_OF)).call(evaluate(object, scope));
   if (object && name === 'toString' && access === '.') return show(evaluate(object, scope));
-  if (object)
-    return reach(object, access, scope, (thing) => callMethod(thing, name, itemsOf(args, scope)));
+  if (object) return reach(node, scope, (thing) => callMethod(thing, name, itemsOf(args, scope)));
   if (name === 'error') throw new Problem(show(itemsOf(args, scope)[0] ?? ''), 'RuntimeException');
   const callee = scope.get(name);
   if (callee instanceof Closure) return callee.call(...itemsOf(args, scope));

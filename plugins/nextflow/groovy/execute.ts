@@ -72,6 +72,8 @@ export function execute(node: Node, scope: Locals): Value {
     case 'jump':
       if (node.how === 'throw') throw exceptionOf(node.value, scope);
       throw new Jump(node.how, of(node.value));
+    case 'unreadable':
+      throw new Problem(`allot cannot read line ${node.line}: ${node.problem}`);
     default:
       throw unsupported('a selector inside a closure');
   }
@@ -97,17 +99,17 @@ export function caseOf({ subject, cases }: Node<'switch'>, scope: Locals): numbe
   return found >= 0 ? found : cases.findIndex(({ test }) => !test);
 }
 
-/** A switch's value is that of its last statement before a `break`. */
+/** A switch's value is what it yields, or that of its last statement before a `break`. */
 function choose(node: Node<'switch'>, outer: Locals): Value {
   const start = caseOf(node, outer);
   const scope = outer.inner();
   let value: Value = null;
-  until('break', () => {
+  const yielded = until('break', () => {
     for (const { body } of start < 0 ? [] : node.cases.slice(start))
       for (const statement of body) value = evaluate(statement, scope);
     return null;
   });
-  return value;
+  return yielded ?? value;
 }
 
 function attempt(node: Node<'try'>, scope: Locals): Value {

@@ -1,11 +1,12 @@
 // The Groovy of Nextflow configs. syntax.ts describes the tree that it builds.
 //
 // A bracket, operator or keyword commits the parser: what follows must parse, or it stops there.
-// Nothing nested is thus read twice, so time is linear, and `open` needs no undoing.
+// Nothing nested is thus read twice, so time is linear. A statement at which it stops is skipped
+// if its end can be found, since Groovy has more syntax than bears on resources.
 {{
   const PRECEDENCE = new Map(
     [
-      '||', '&&', '|', '^', '&', '=~ ==~', '== != <=>', '< <= > >= in !in as instanceof',
+      '||', '&&', '|', '^', '&', '=~ ==~', '== != <=>', '< <= > >= in !in as instanceof !instanceof',
       '<< >> .. ..<', '+ -', '* / %',
     ].flatMap((operators, level) => operators.split(' ').map((operator) => [operator, level])),
   );
@@ -19,7 +20,7 @@
 }}
 
 {
-  const { source, deepest } = options;
+  const { source, deepest, mostSkipped, endOf, isNeeded, skipped } = options;
   /** The brackets that are open. Between round or square ones, a line break ends nothing. */
   const open = [];
   let depth = 0;
@@ -40,6 +41,25 @@
     };
   }
   const [skipSpace, skipLines, skipGap] = ['', '\n', '\n;'].map(skipper);
+
+  /** What `attempt` read, or else the error at which it stopped and the end of that statement. */
+  let parsed, failure, failedUntil;
+  let [failures, isHopeless] = [0, false];
+
+  function attempt() {
+    const before = { start: peg$currPos, brackets: open.length, depth };
+    try {
+      parsed = peg$parseEnded();
+      failure = undefined;
+      return parsed !== peg$FAILED;
+    } catch (thrown) {
+      isHopeless ||= !(thrown instanceof peg$SyntaxError) || depth > deepest || ++failures > mostSkipped;
+      if (!isHopeless) failedUntil = endOf(input, before.start);
+      if ((isHopeless ||= failedUntil === undefined)) throw thrown;
+      [failure, peg$currPos, open.length, depth] = [thrown, before.start, before.brackets, before.depth];
+      return false;
+    }
+  }
 
   const node = (type, fields) => {
     const { start, end } = location();
@@ -92,7 +112,31 @@ File "config" = ("#!" [^\n]*)? @Statements (!. / Unexpected)
 
 // Statements
 
-Statements = Gap @(@Statement (_ &([\n;}] / !.) / _ &Case / AfterBlock / _ Unexpected) Gap)*
+Statements = Gap @(@Tried Gap)*
+// The last choice is never taken. It keeps peggy from dropping the rule that `attempt` calls.
+Tried
+  = &{ return attempt(); } Read { return parsed; }
+  / &{ return failure; } @Skipped
+  / &{ return false; } @Ended
+Ended = @Statement (_ &([\n;}] / !.) / _ &Case / AfterBlock / _ Unexpected) / "@" { error('"@" is not expected here.'); }
+// Code has moved the position. Taking the last character again shows peggy that a rule advances.
+Read = &{ return peg$currPos--; } .
+
+Skipped
+  = target:Path _ "=" !"=" !{ return isNeeded(target); } _ value:Unread { return node('assign', { target, value }); }
+  / Declarer name:Name _ "=" _ value:Unread { return node('declare', { name, value }); }
+  / Declarer name:Name _ &"(" body:Unread { return node('function', { name, parameters: [], body: [body] }); }
+  / &("@" / Declarer / ("class" / "enum" / "interface" / "trait" / "assert") End / Word|1.., "."| _ [({]) @Unread
+  / . { throw failure; }
+Unread = &{ peg$currPos = failedUntil; return true; } Read
+  {
+    const unread = node('unreadable', { problem: failure.message, line: failure.location.start.line });
+    // A statement that is skipped takes the place of those that were skipped inside it.
+    while (skipped.at(-1)?.at.start >= unread.at.start) skipped.pop();
+    skipped.push(unread);
+    return unread;
+  }
+
 Gap = &{ return skipGap(); }
 AfterBlock = &{ return input[offset() - 1] === CLOSERS[BRACE]; }
 
@@ -110,10 +154,13 @@ If = "if" End test:Condition yes:Body no:(Gap "else" End @Body)?
   { return node('if', { test, yes, no: no ?? [] }); }
 
 Switch = "switch" End subject:Condition __ ("{" / Unexpected) Opened __ cases:SwitchCase* Closing
-  { return node('switch', { subject, cases }); }
-SwitchCase = test:("case" End __ @Operand / "default" End {}) __ (":" / Unexpected) body:Statements
-  { return { test, body }; }
-Case = "case" End / "default" _ ":"
+  { return node('switch', { subject, cases: cases.flat() }); }
+SwitchCase = tests:("case" End __ @Operand|1.., __ "," __| / "default" End { return [undefined]; }) __ body:CaseBody
+  { return tests.map((test, index) => ({ test, body: index === tests.length - 1 ? body : [] })); }
+CaseBody
+  = "->" body:Body Gap { return [...body, node('jump', { how: 'break', value: literal(null) })]; }
+  / (":" / Unexpected) @Statements
+Case = "case" End / "default" _ (":" / "->")
 
 Try = "try" End body:Body catches:(__ @Catch)* last:(__ "finally" End @Body)?
   { return node('try', { body, catches, last: last ?? [] }); }
@@ -131,6 +178,7 @@ While = "while" End test:Condition body:Body { return node('while', { test, body
 
 Jump = how:("return" / "throw" / "break" / "continue") End _ value:Expression?
   { return node('jump', { how, value: value ?? literal(null) }); }
+  / "yield" End _ ![=.] value:Expression { return node('jump', { how: 'break', value }); }
 
 Assert = "assert" End _ test:Operand (_ [:,] __ Operand)?
   { return node('if', { test, yes: [], no: [node('jump', { how: 'throw', value: literal('the assertion failed') })] }); }
@@ -157,7 +205,7 @@ Primitive = ("int" / "long" / "float" / "double" / "boolean" / "void") End
 Type = @$Word|1.., "."| ("<" [A-Za-z0-9_.,? ]* ">")? "[]"?
 
 /** A call without brackets, as in `includeConfig 'base.config'`. */
-Command = callee:Path [ \t]+ !(("in" / "as" / "instanceof") End / "!=" / "!in" End) &[A-Za-z0-9_$'"!]
+Command = callee:Path [ \t]+ !(("in" / "as" / "instanceof") End / "!=" / "!in" "stanceof"? End) &[A-Za-z0-9_$'"!]
   items:Item|1.., _ "," __| { return called(callee, node('call', { args: argumentsOf(items) })); }
 Path = head:Variable tails:("." key:WordLiteral { return node('property', { key, access: '.' }); })*
   { return tails.reduce((object, tail) => after(object, tail, { object }), head); }
@@ -182,12 +230,12 @@ Conditional = test:Binary rest:(
   { return !rest ? test : after(test, rest, rest.type === 'binary' ? { left: test } : { test }); }
 
 Binary = head:Unary tails:(
-    Space @(operator:("as" / "instanceof") End __ to:Type { return node('cast', { operator, to }); })
+    Space @(operator:("as" / "instanceof" / "!instanceof") End __ to:Type { return node('cast', { operator, to }); })
   / (__ &("&&" / "||") / Space) @(operator:Operator __ right:Tight { return node('binary', { operator, right }); })
   )* { return climb(head, tails); }
 Operator = $(
     "||" / "&&" / "==~" / "=~" / "==" / "!=" / "<=>" / "<=" / ">=" / "..<" / ".." / "!"? "in" End
-  / ("<<" / ">>" / [-+*/%<>|^&]) !("=" / "*") )
+  / ("<<" / ">>" / !"->" [-+*/%<>|^&]) !("=" / "*") )
 
 Unary
   = operator:[-+!~] _ operand:Tight { return node('unary', { operator, operand }); }
@@ -214,7 +262,7 @@ Item
   / "*" __ value:Operand { return { value: node('unary', { operator: '*', operand: value }) }; }
   / first:Expression value:(__ ":" __ @Operand)? { return value ? { key: first, value } : { value: first }; }
 
-Primary = Number / String / Slashy / Keyword / New / Variable / Group / Collection / Closure
+Primary = Number / String / Slashy / Keyword / New / Switch / Variable / Group / Collection / Closure
 
 Group = "(" Opened __ inner:(Expression / Unexpected) Closing
   { return { ...inner, at: { ...inner.at, ...range(), source } }; }

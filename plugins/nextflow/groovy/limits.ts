@@ -1,5 +1,6 @@
 // What keeps a config from taking long or much memory. Evaluation is synchronous, so one count
 // serves whatever is being evaluated.
+import { forgetNull } from './nulls.ts';
 import { Problem } from './problems.ts';
 
 export const LIMITS = {
@@ -8,6 +9,8 @@ export const LIMITS = {
   files: 1_000,
   /** Of brackets and operators, as written. */
   nesting: 200,
+  /** Syntax errors in one file. */
+  skipped: 100,
   /** Of expressions and calls, as evaluated. */
   depth: 500,
   /** To load the files, or to evaluate one attempt. */
@@ -22,6 +25,7 @@ let depth = 0;
 /** Runs one whole evaluation, with a new allowance of steps. */
 export function metered<Result>(compute: () => Result): Result {
   steps = 0;
+  forgetNull();
   return compute();
 }
 

@@ -1,4 +1,5 @@
 // `a.b`, `a[b]` and `a.b(…)`.
+import { callOnPath } from './file-paths.ts';
 import { allow } from './limits.ts';
 import * as methods from './methods.ts';
 import { Problem, unsupported } from './problems.ts';
@@ -51,6 +52,8 @@ export function callMethod(object: Thing, name: string, args: Value[]): Value {
 function invoke(object: Thing, name: string, args: Value[]): Value | undefined {
   const table = [methodsOf(object), methods.OF_ANY].find((one) => Object.hasOwn(one, name));
   const method = (table as methods.Methods<Value> | undefined)?.[name];
+  // The folders of a run, such as projectDir, are strings here.
+  if (!method && typeof object === 'string') return callOnPath(object, name, args[0]);
   if (!method || args.length >= method.length) return undefined;
 
   const self = mapOf(object) ?? object;

@@ -1,10 +1,11 @@
 // The operators that need both of their operands.
 import { compare, equal, isIn } from './compare.ts';
+import { resolved } from './file-paths.ts';
 import { allow, joined } from './limits.ts';
 import { matches } from './patterns.ts';
 import { Problem, unsupported } from './problems.ts';
 import { Quantity } from './quantity.ts';
-import { asNumber, changeable, isTrue, kindOf, mapOf, show, type Value } from './values.ts';
+import { asNumber, changeable, isTrue, kindOf, mapOf, show, type Value, View } from './values.ts';
 
 type Operators<Left, Right = Value> = Readonly<
   Partial<Record<string, (left: Left, right: Right) => Value | undefined>>
@@ -52,6 +53,7 @@ const QUANTITIES: Operators<Quantity> = {
 };
 
 const TEXTS: Operators<string> = {
+  '/': (left, right) => (typeof right === 'string' ? resolved(left, right) : undefined),
   '+': (left, right) => joined([left, show(right)]),
   '<<': (left, right) => joined([left, show(right)]),
   '-': (left, right) => joined([left.replace(show(right), '')]),
@@ -77,6 +79,7 @@ export function operate(operator: string, left: Value, right: Value): Value {
 
 function byKind(operator: string, left: Value, right: Value): Value | undefined {
   if (typeof left === 'string') return TEXTS[operator]?.(left, right);
+  if (left instanceof View && left.text !== undefined) return TEXTS[operator]?.(left.text, right);
   if (Array.isArray(left)) return LISTS[operator]?.(left, right);
   if (left instanceof Quantity) return QUANTITIES[operator]?.(left, right);
   if (typeof left === 'number' && typeof right === 'number')

@@ -1,4 +1,5 @@
 import { AllotError } from 'allot';
+import { remedyForNull } from './nulls.ts';
 import { type Catch, type Node, quoted } from './syntax.ts';
 
 /**
@@ -15,16 +16,24 @@ export class Problem extends AllotError {
   }
 }
 
+/** A value that only the user can supply is not there. The message says how to supply it. */
+export class Missing extends Problem {}
+
 /** A {@link Problem} with its file, line and construct. */
 export class ConfigError extends AllotError {
   readonly exception?: string;
+  /** Whether the config may be sound, and only lacks a value from the user. */
+  readonly isMissing: boolean;
 
-  constructor(node: Node, { message, exception }: Problem) {
-    super('invalid-input', `${quoted(node)}: ${message}`, {
+  constructor(node: Node, problem: Problem) {
+    const { message, exception } = problem;
+    const remedy = /\bnull/.test(message) ? remedyForNull() : undefined;
+    super('invalid-input', `${quoted(node)}: ${message}${remedy ? ` ${remedy}` : ''}`, {
       file: node.at.source.file,
       line: node.at.line,
     });
     this.exception = exception;
+    this.isMissing = problem instanceof Missing || remedy !== undefined;
   }
 }
 

@@ -1,11 +1,17 @@
 import type { Value } from './values.ts';
 
+/** Names that no config can write, under which a scope offers what the user supplied. */
+export const OUTPUT_OF: string = '<output of>';
+export const WHOLE_INPUT: string = '<whole input>';
+
 /** Where names are found. */
 export interface Scope {
   /** Undefined for a name that is not set. */
   get(name: string): Value | undefined;
   /** Changes a variable. False if none of that name is declared. */
   change(name: string, value: Value): boolean;
+  /** A sentence on how to supply a name or a member of it, such as `params.a`, if the user can. */
+  remedy(keys: readonly string[]): string | undefined;
 }
 
 /** The variables of one call, or of one block within it. */
@@ -35,6 +41,10 @@ export class Locals implements Scope {
 
   get(name: string): Value | undefined {
     return this.#variables.has(name) ? this.#variables.get(name) : this.#outer.get(name);
+  }
+
+  remedy(keys: readonly string[]): string | undefined {
+    return this.#variables.has(keys[0]!) ? undefined : this.#outer.remedy(keys);
   }
 
   change(name: string, value: Value): boolean {

@@ -42,7 +42,7 @@ interface Fields {
   new: { name: string; args: readonly Node[] };
   unary: { operator: string; operand: Node };
   binary: { operator: string; left: Node; right: Node };
-  cast: { operator: 'as' | 'instanceof'; operand: Node; to: string };
+  cast: { operator: 'as' | 'instanceof' | '!instanceof'; operand: Node; to: string };
   ternary: { test: Node; yes: Node; no: Node };
   /** `a += 1` is `a = a + 1`. So is `a++`, which is `postfix`. */
   assign: { target: Node; value: Node; postfix?: true };
@@ -55,8 +55,11 @@ interface Fields {
   try: { body: Block; catches: readonly Catch[]; last: Block };
   for: { name: string; items: Node; body: Block };
   while: { first?: Node; test: Node; step?: Node; body: Block };
+  /** `yield` is a `break` with a value. */
   jump: { how: 'return' | 'throw' | 'break' | 'continue'; value: Node };
   selector: { by: 'withLabel' | 'withName'; pattern: Node; body: Block };
+  /** Text that the grammar does not cover, with what stopped the parser and where. */
+  unreadable: { problem: string; line: number };
 }
 
 export type Node<Type extends keyof Fields = keyof Fields> = {
@@ -70,9 +73,13 @@ export function lineOf({ at }: Node): string {
 
 const MOST_QUOTED = 60;
 
+export function textOf({ at }: Node): string {
+  return at.source.text.slice(at.start, at.end);
+}
+
 /** A node's own words, on one short line. */
-export function quoted({ at }: Node): string {
-  const text = at.source.text.slice(at.start, at.end).replace(/\s+/g, ' ');
+export function quoted(node: Node): string {
+  const text = textOf(node).replace(/\s+/g, ' ');
   return `\`${text.length > MOST_QUOTED ? `${text.slice(0, MOST_QUOTED)}…` : text}\``;
 }
 

@@ -25,6 +25,8 @@ export class View {
   readonly get: (key: string) => Value | undefined;
   /** Given if it can stand for a map. */
   readonly keys?: () => string[];
+  /** Given if it can stand for a string, as a path can. */
+  readonly text?: string;
 
   constructor(name: string, get: View['get'], keys?: View['keys']) {
     this.name = name;
@@ -72,6 +74,7 @@ export function isTrue(value: Value): boolean {
 export function show(value: Value): string {
   if (value === null || typeof value !== 'object' || value instanceof Quantity)
     return String(value);
+  if (value instanceof View && value.text !== undefined) return value.text;
   return deeper(() => {
     if (Array.isArray(value)) return `[${joined(value.map(show), ', ')}]`;
     const map = mapOf(value);
@@ -103,6 +106,7 @@ export function asNumber(value: Value | undefined): number {
 
 export function asText(value: Value | undefined): string {
   if (typeof value === 'string') return value;
+  if (value instanceof View && value.text !== undefined) return value.text;
   throw mismatch(value, 'a string');
 }
 

@@ -3,6 +3,7 @@ import type { Plugin } from '../../plugin/define.ts';
 import { selects } from '../../plugin/selectors.ts';
 import { SHORTAGES } from '../../plugin/shortages.ts';
 import { groupBy } from '../../lib/group-by.ts';
+import { AllotError } from '../../model/errors.ts';
 import { CAUSES, type Outcome } from '../../model/outcome.ts';
 import { formatResources } from '../../model/resources.ts';
 import { suggest } from '../../lib/suggest.ts';
@@ -17,6 +18,7 @@ import { findUncapped, MOST_ATTEMPTS } from './growth.ts';
 import { findOwn } from './own.ts';
 import { findUnstable } from './stability.ts';
 import { type Subject, subjectsFor, type Wanted } from './subjects.ts';
+import { withTaps } from './taps.ts';
 
 type Found = Omit<Finding, 'subject'>;
 
@@ -47,7 +49,7 @@ export async function checkPolicy(
   const subjects = subjectsFor(plugins, wanted, warn);
   const own: Finding[] = [];
   const tasks = subjects.map(({ task }) => task);
-  for (const plugin of plugins) own.push(...(await findOwn(plugin, tasks, options)));
+  for (const plugin of plugins) own.push(...(await findOwn(plugin, tasks, options, warn)));
 
   const warnings = new Set<string>();
   const findings: Finding[] = [];
@@ -81,17 +83,34 @@ async function probe(
   const [bare] = invented ? (await simulate({ ...task, resources: {} }, options)).attempts : [];
   const isLeftToTasks = ({ field }: Found): boolean =>
     !bare?.reasons.some((reason) => reason.field === field);
+  let decides = false;
+  const plugins = options.plugins?.map((plugin) =>
+    withTaps(plugin, ({ onFailure }) => ((decides ||= onFailure !== undefined), {})),
+  );
   for (const failure of FAILURES) {
     const uncapped = found.filter(({ kind }) => kind === 'uncapped').map(({ field }) => field);
     const failing = { ...task, outcomes: [failure] };
-    const result = await simulate(failing, options);
+    const result = await simulate(failing, { ...options, plugins });
     for (const message of result.warnings) warnings.add(message);
+    const { cause } = result.error ?? {};
+    if (cause instanceof AllotError && cause.code === 'missing-input') {
+      warnings.add(`some tasks are not probed: ${cause.message}`);
+      continue;
+    }
+    const endless = findEndless(result, failure);
+    const budget = endless.length > 0 ? 'endless' : decides ? 'limited' : 'unset';
+    const retried = {
+      task: failing,
+      cause: failure.cause!,
+      attempts: result.attempts,
+      budget,
+    } as const;
     found.push(
       ...findBroken(result),
       ...findMisfit(result),
-      ...findEndless(result, failure),
+      ...endless,
       ...findFutile(result, failure).filter(isLeftToTasks),
-      ...(await findUncapped(failing, failure.cause!, uncapped, options)),
+      ...(await findUncapped(retried, uncapped, options)),
       ...(await findUnstable(failing, options)),
     );
   }

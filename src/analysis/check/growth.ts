@@ -1,8 +1,10 @@
-// Finds amounts with no cap, by retrying a task far past its budget.
+// Finds amounts that a policy's retries drive up with no cap.
 import type { Plugin } from '../../plugin/define.ts';
+import type { Attempt } from '../../model/attempt.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { simulate, type SimulatedTask, type SimulationOptions } from '../../simulation/simulate.ts';
 import { abridged, type Finding } from './finding.ts';
+import { withTaps } from './taps.ts';
 
 /** No machine has this much, so no cap lies beyond. */
 const ABSURD = {
@@ -12,61 +14,123 @@ const ABSURD = {
   time: 1e13,
   acceleratorMemory: 2 ** 56,
 };
-const FIELDS = Object.keys(ABSURD) as (keyof typeof ABSURD)[];
+type Field = keyof typeof ABSURD;
+const FIELDS = Object.keys(ABSURD) as Field[];
 
 export const MOST_ATTEMPTS = 1000;
 /** An amount that has not grown for so many attempts has stopped. */
 const PLATEAU = 25;
+/** So many doublings in a row take a large request past most machines, within any usual budget. */
+const DOUBLINGS = 3;
+/** The search for a cap skips ahead by this factor, and so gets to attempt two billion in `STRIDES`. */
+const STRIDE = 1.25;
+const STRIDES = 96;
 
-/** Fit would hide what the policy asks for, so this uses no cluster. `known` fields are not followed. */
+export interface Retried {
+  readonly task: SimulatedTask;
+  readonly cause: string;
+  /** The attempts that the policy itself makes. */
+  readonly attempts: readonly TraceRecord[];
+  /** `unset` if no plugin decides on retries, so that whatever runs the tasks will. */
+  readonly budget: 'limited' | 'endless' | 'unset';
+}
+
+/** `known` fields are not followed. */
 export async function findUncapped(
-  task: SimulatedTask,
-  failure: string,
+  { task, cause, attempts: own, budget }: Retried,
   known: readonly (string | undefined)[],
   { cluster, ...options }: SimulationOptions,
 ): Promise<Omit<Finding, 'subject'>[]> {
   const fields = FIELDS.filter((field) => !known.includes(field));
-  const records: TraceRecord[] = [];
-  const runaways = new Map<keyof typeof ABSURD, TraceRecord[]>();
-  const grows = (field: keyof typeof ABSURD): boolean =>
-    (records.at(-1)![field] ?? 0) > (records.at(-PLATEAU)?.[field] ?? 0);
+  const attempts = budget === 'unset' ? await insist(task, fields, options) : own;
+  const why = {
+    limited: `It doubles at each retry after ${cause}`,
+    endless: `Retries after ${cause} never end`,
+    unset: `No plugin limits the retries after ${cause}`,
+  }[budget];
 
-  const insist: Plugin = {
+  const found: Omit<Finding, 'subject'>[] = [];
+  for (const field of fields) {
+    const runsAway = budget === 'limited' ? doubles(attempts, field) : grows(attempts, field);
+    if (!runsAway || (await hasCap(task, field, options))) continue;
+    const message = `${field} keeps growing with no cap, and may outgrow every node. ${why}. Cap it, as with the limits plugin or Nextflow's resourceLimits.`;
+    found.push({ kind: 'uncapped', field, message, attempts: abridged(attempts) });
+  }
+  return found;
+}
+
+function amountsOf(attempts: readonly TraceRecord[], field: Field): number[] {
+  return attempts.filter(({ start }) => start !== undefined).map((record) => record[field] ?? 0);
+}
+
+function doubles(attempts: readonly TraceRecord[], field: Field): boolean {
+  const last = amountsOf(attempts, field).slice(-DOUBLINGS - 1);
+  return (
+    last.length > DOUBLINGS &&
+    last.every((amount, i) => i === 0 || (amount > 0 && amount >= 2 * last[i - 1]!))
+  );
+}
+
+function grows(attempts: readonly TraceRecord[], field: Field): boolean {
+  const amounts = amountsOf(attempts, field);
+  const last = amounts.at(-1)!;
+  return last > (last >= ABSURD[field] ? amounts[0]! : (amounts.at(-PLATEAU) ?? amounts[0]!));
+}
+
+/** Retries a task for as long as one of the fields grows. */
+async function insist(
+  task: SimulatedTask,
+  fields: readonly Field[],
+  { plugins = [], maxAttempts = MOST_ATTEMPTS, ...options }: SimulationOptions,
+): Promise<TraceRecord[]> {
+  const records: TraceRecord[] = [];
+  const isOpen = (field: Field): boolean =>
+    records.at(-1)![field]! < ABSURD[field] &&
+    records.at(-1)![field]! > records.at(-PLATEAU)![field]!;
+  const retrying: Plugin = {
     name: 'check',
     enforce: 'post',
     setup: () => ({
-      onTrace(record) {
-        records.push(record);
-        const absurd = fields.filter(
-          (field) => record[field]! >= ABSURD[field] && record[field]! > records[0]![field]!,
-        );
-        for (const field of absurd) if (!runaways.has(field)) runaways.set(field, [...records]);
-      },
-      onFailure() {
-        const goesOn =
-          records.length < PLATEAU || fields.some((field) => !runaways.has(field) && grows(field));
-        return { action: goesOn ? 'retry' : 'finish' };
-      },
+      onTrace: (record) => void records.push(record),
+      onFailure: () => ({
+        action: records.length < PLATEAU || fields.some(isOpen) ? 'retry' : 'finish',
+      }),
     }),
   };
-  const plugins = [...(options.plugins ?? []), insist];
-  const { endless, error } = await simulate(task, {
+  const { attempts } = await simulate(task, {
     ...options,
-    plugins,
-    maxAttempts: MOST_ATTEMPTS,
+    maxAttempts,
+    plugins: [...plugins, retrying],
   });
+  return attempts.filter(({ start }) => start !== undefined);
+}
 
-  // Doubling for long enough overflows, which ends the probe while slower amounts still grow.
-  if (endless || (error?.code === 'plugin-failed' && runaways.size > 0)) {
-    records.pop();
-    for (const field of fields)
-      if (!runaways.has(field) && grows(field))
-        runaways.set(field, runaways.size > 0 ? records.slice(0, PLATEAU) : records);
-  }
-  return [...runaways].map(([field, attempts]) => ({
-    kind: 'uncapped',
+/** A slow growth may meet its cap only after thousands of retries, so the plugins are shown later attempts. */
+async function hasCap(
+  task: SimulatedTask,
+  field: Field,
+  options: SimulationOptions,
+): Promise<boolean> {
+  const plugins = options.plugins?.map((plugin) =>
+    withTaps(plugin, (taps) => ({
+      onFailure: undefined,
+      beforeSubmit: taps.beforeSubmit && ((attempt) => taps.beforeSubmit!(later(attempt, field))),
+    })),
+  );
+  const amounts = amountsOf(
+    await insist(task, [field], { ...options, plugins, maxAttempts: STRIDES }),
     field,
-    message: `${field} keeps growing with no cap, if retried past its budget after ${failure}. Cap it, as with the limits plugin or Nextflow's resourceLimits.`,
-    attempts: abridged(attempts),
-  }));
+  );
+  return amounts.at(-1)! < ABSURD[field] && amounts.at(-1)! <= amounts.at(-2)!;
+}
+
+/** A policy grows an amount by the attempt's number or from the last failure, and both are raised. */
+function later(attempt: Attempt, field: Field): Attempt {
+  const number = Math.max(attempt.number, Math.floor(STRIDE ** attempt.number));
+  const failures = attempt.failures.map((failure, index, all) => {
+    const amount = field === 'acceleratorMemory' ? undefined : failure.resources[field];
+    if (!amount || index < all.length - 1) return failure;
+    return { ...failure, resources: { ...failure.resources, [field]: Math.ceil(amount * STRIDE) } };
+  });
+  return { ...attempt, number, failures };
 }

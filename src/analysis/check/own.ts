@@ -13,6 +13,7 @@ export async function findOwn(
   { name, check }: Plugin,
   tasks: readonly Task[],
   options: HostOptions,
+  warn: (message: string) => void,
 ): Promise<Finding[]> {
   if (!check) return [];
   const { hookTimeout: timeout, clock } = parse(
@@ -21,10 +22,12 @@ export async function findOwn(
     about('options'),
   );
   const place = { plugin: name, hook: 'check' };
+  const context = { warn: (message: string): void => warn(`${name}: ${message}`) };
+  const run = (given: readonly Task[]): unknown => check(given, context);
   try {
     const findings = parse(
       z.array(pluginFindingSchema),
-      await guard(check, frozen(structuredClone(tasks)), place, { timeout, clock }),
+      await guard(run, frozen(structuredClone(tasks)), place, { timeout, clock }),
       (problem, path) =>
         new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] }),
     );

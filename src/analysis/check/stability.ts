@@ -1,6 +1,7 @@
 import type { Plugin } from '../../plugin/define.ts';
 import { simulate, type SimulatedTask, type SimulationOptions } from '../../simulation/simulate.ts';
 import type { Finding } from './finding.ts';
+import { withTaps } from './taps.ts';
 
 /** Enough to catch a coin toss all but once in two million times, over the three retries. */
 const ASKED = 8;
@@ -12,13 +13,10 @@ export async function findUnstable(
   options: SimulationOptions,
 ): Promise<Omit<Finding, 'subject'>[]> {
   let found: { number: number; message: string } | undefined;
-  const repeating = (plugin: Plugin): Plugin => ({
-    ...plugin,
-    async setup(context) {
-      const taps = await plugin.setup(context);
-      if (!taps?.beforeSubmit) return taps;
+  const repeating = (plugin: Plugin): Plugin =>
+    withTaps(plugin, (taps) => {
+      if (!taps.beforeSubmit) return {};
       return {
-        ...taps,
         async beforeSubmit(attempt) {
           const first = await taps.beforeSubmit!(attempt);
           const said = JSON.stringify(first) ?? 'nothing';
@@ -31,8 +29,7 @@ export async function findUnstable(
           return first;
         },
       };
-    },
-  });
+    });
 
   const { attempts } = await simulate(task, {
     ...options,

@@ -21,15 +21,17 @@ export default async function check(file: string | undefined, flags: CheckFlags)
   if (policy.plugins.length === 0 && !(tasks && policy.cluster)) {
     throw invalid('there is no policy to check. Give --plugin, --config or --nextflow-config.');
   }
+  const warnings: string[] = [];
   const result = await checkPolicy(
     policy,
     { labels: flags.label ?? [], names: flags.name ?? [], tasks },
-    printWarning,
+    (message) => warnings.push(message),
   );
+  warnings.forEach(printWarning);
 
   const { findings, probed } = result;
   const summary = `${findings.length > 0 ? counted(findings.length, 'finding') : 'No findings'}. Probed: ${probed.join(', ')}.`;
-  if (flags.json) printJson(result);
+  if (flags.json) printJson({ ...result, warnings });
   else printLines([...paragraphsOf(findings), summary]);
   return findings.length > 0 ? 1 : 0;
 }

@@ -35,9 +35,7 @@ export function pluginCommand(program: Command, usage: Usage): Command {
 
 /** A command that takes a whole policy, by the flags that `loadPolicy` reads. */
 export function policyCommand(program: Command, usage: Usage): Command {
-  return pluginCommand(program, usage)
-    .option('--nextflow-config <file>', 'a Nextflow config to use as a policy; repeatable', collect)
-    .option('--profile <names>', 'profiles of the Nextflow config, as in a,b', collect)
+  return withNextflowFlags(pluginCommand(program, usage))
     .option(
       '--history <trace>',
       'an earlier trace or run folder to learn from; repeatable',
@@ -52,6 +50,24 @@ export function policyCommand(program: Command, usage: Usage): Command {
         'spread',
       ]),
     );
+}
+
+function withNextflowFlags(declared: Command): Command {
+  const parser = new Option('--nextflow-parser <name>', 'whose rules to follow');
+  const options = [
+    ...[
+      ['--nextflow-config <file>', 'a Nextflow config to use as a policy'],
+      ['--profile <names>', 'its profiles, as in a,b'],
+      ['--param <name=value>', 'a param, as in max_memory=64.GB'],
+      ['--input <name=value>', 'an input of a process, as in meta.id=a or reads=4GB'],
+      ['--nextflow-env <name=value>', 'an environment variable that it reads'],
+      ['--command-output <part=text>', 'what a command that it runs would print'],
+    ].map(([flag, meaning]) => new Option(flag!, `${meaning}; repeatable`).argParser(collect)),
+    new Option('--params-file <file>', 'params, in YAML or JSON'),
+    parser.choices(['strict', 'legacy']),
+  ];
+  for (const option of options) declared.addOption(option.helpGroup('A Nextflow config:'));
+  return declared;
 }
 
 export const JSON_FLAG = ['--json', 'print the result as JSON'] as const;

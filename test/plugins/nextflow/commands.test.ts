@@ -57,11 +57,13 @@ test.each([
 
 test('check prints once a mistake that many processes share', async () => {
   const { allot } = folderWith({
-    'nextflow.config': "process { withName: 'A|B|C|D|E|F' { memory = { reads.size() } } }",
+    'nextflow.config': "process { withName: 'A|B|C|D|E|F' { memory = { task.disk.size() } } }",
   });
   const { code, stdout } = await allot('check', '--nextflow-config', 'nextflow.config');
   expect(code).toBe(1);
-  expect(stdout.match(/^plugin-failed: .*nextflow.config:1: `reads.size\(\)`/gm)).toHaveLength(1);
+  expect(stdout.match(/^plugin-failed: .*nextflow.config:1: `task.disk.size\(\)`/gm)).toHaveLength(
+    1,
+  );
   expect(stdout).toContain('The same for 5 more: task B, task C, task D, task E, task F.');
 });
 

@@ -117,7 +117,7 @@ test('the environment is empty unless it is given', async () => {
 });
 
 test.each([
-  ['"id".execute()', 'execute() on a string'],
+  ['"id".execute()', "--command-output 'id=TEXT'"],
   ['new File("x").text', 'the class File'],
   ['new URL("x").text', 'the class URL'],
   ['Runtime.runtime.availableProcessors()', 'the class Runtime'],

@@ -59,8 +59,8 @@ describe('failure and retry', () => {
     );
     expect(attempts.map(({ queue }) => queue)).toEqual([
       '1 null null null false',
-      '2 137 137 killed true',
-      '3 2 2 typo true',
+      '2 137 137 Process `task` terminated with an error exit status (137) true',
+      '3 2 2 Process `task` terminated with an error exit status (2) true',
     ]);
     expect(new Set(attempts.map(({ id }) => id)).size).toBe(3);
   });
