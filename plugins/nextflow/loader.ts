@@ -17,7 +17,7 @@ import type { Setting } from './setting.ts';
 import type { Timeline } from './timeline.ts';
 
 const RESOURCE = new RegExp(String.raw`\b(${DIRECTIVES.join('|')})\b`);
-const STRUCTURE = /\b(process\b|profiles\b|includeConfig\b|params\s*\{|params\S*\s*=(?![=~]))/;
+const STRUCTURE = /\b(process\b|profiles\b|return\b|includeConfig\b|params\s*\{|params\S*\s*=(?![=~]))/;
 
 export class Loader {
   readonly warnings: Set<string> = new Set();

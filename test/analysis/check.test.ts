@@ -33,7 +33,7 @@ test("it reports tower's memory, which doubles three times, and not its cpus, wh
   const { findings } = await check([tower()]);
   const uncapped = findings.filter(({ kind }) => kind === 'uncapped');
   expect(uncapped.map(({ field }) => field)).toEqual(Array(5).fill('memory'));
-  expect(uncapped.map(({ attempts }) => attempts.length)).toEqual(Array(5).fill(4));
+  expect(uncapped.map(({ attempts }) => attempts.at(-1).errorAction)).toEqual(Array(5).fill('IGNORE'));
 });
 
 describe('only growth that can happen is uncapped', () => {

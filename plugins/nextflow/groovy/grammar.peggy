@@ -118,7 +118,8 @@ Tried
   = &{ return attempt(); } Read { return parsed; }
   / &{ return failure; } @Skipped
   / &{ return false; } @Ended
-Ended = @Statement (_ &([\n;}] / !.) / _ &Case / AfterBlock / _ Unexpected) / "@" { error('"@" is not expected here.'); }
+Ended = @Statement (_ &([\n;}] / !.) / _ &Case / AfterBlock / _ Unexpected)
+  / !Case found:(Word / [^}]) { error(`${JSON.stringify(found)} is not expected here.`); }
 // Code has moved the position. Taking the last character again shows peggy that a rule advances.
 Read = &{ return peg$currPos--; } .
 
@@ -126,8 +127,9 @@ Skipped
   = target:Path _ "=" !"=" !{ return isNeeded(target); } _ value:Unread { return node('assign', { target, value }); }
   / Declarer name:Name _ "=" _ value:Unread { return node('declare', { name, value }); }
   / Declarer name:Name _ &"(" body:Unread { return node('function', { name, parameters: [], body: [body] }); }
-  / &("@" / Declarer / ("class" / "enum" / "interface" / "trait" / "assert") End / Word|1.., "."| _ [({]) @Unread
+  / &("@" / Declarer / Opener / Word|1.., "."| _ [({]) @Unread
   / . { throw failure; }
+Opener = ("class" / "enum" / "interface" / "trait" / "assert" / "do" / "try") End
 Unread = &{ peg$currPos = failedUntil; return true; } Read
   {
     const unread = node('unreadable', { problem: failure.message, line: failure.location.start.line });

@@ -36,7 +36,8 @@ export function callMethod(object: Thing, name: string, args: Value[]): Value {
   if (object instanceof Closure && name === 'call') return object.call(...args);
   const [key = null, fallback = null] = args;
   if (Array.isArray(object) && name === 'get') return itemOf(object, key);
-  if (hasEntries(object) && /^(get|getOrDefault|containsKey)$/.test(name)) {
+  const isClass = object instanceof View && object.name === 'Paths';
+  if (hasEntries(object) && !isClass && /^(get|getOrDefault|containsKey)$/.test(name)) {
     const entry = entryOf(object, key);
     return name === 'containsKey' ? entry !== undefined : entry === undefined ? fallback : entry;
   }
