@@ -26,9 +26,5 @@ export function findDoubts(config: Config): string[] {
 }
 
 export function findMistakes(config: Config, tasks: readonly Task[]): PluginFinding[] {
-  return [
-    ...tasks.flatMap((task) => findRefusals(config, task)),
-    ...findOverridden(config),
-    ...findSameBranches(config),
-  ];
+  return [...findRefusals(config, tasks), ...findOverridden(config), ...findSameBranches(config)];
 }

@@ -17,7 +17,8 @@ import type { Setting } from './setting.ts';
 import type { Timeline } from './timeline.ts';
 
 const RESOURCE = new RegExp(String.raw`\b(${DIRECTIVES.join('|')})\b`);
-const STRUCTURE = /\b(process\b|profiles\b|return\b|includeConfig\b|params\s*\{|params\S*\s*=(?![=~]))/;
+const STRUCTURE =
+  /\b(process\b|profiles\b|return\b|includeConfig\b|params\s*\{|params\S*\s*=(?![=~]))/;
 
 export class Loader {
   readonly warnings: Set<string> = new Set();
@@ -44,7 +45,7 @@ export class Loader {
       timeline,
       names,
       holds: () => true,
-      since: timeline.next(),
+      since: timeline.startFile(),
       exits: {},
     });
     this.#files.start(file, (statements) => this.#file(statements, cursor));
@@ -168,8 +169,12 @@ export class Loader {
     const inside = cursor.with({ names: cursor.here.names.inner(section), profile });
     if (section !== this.#root.child('profiles') || this.#isLegacy)
       return this.#block(body, inside.until('return'));
+    // Of two blocks of one name, the strict parser keeps the last.
+    const kept = [
+      ...new Map(body.map((node) => [scopeOf(node)?.keys.join() ?? node, node])).values(),
+    ];
     for (const chosen of this.#profiles)
-      this.#block(body, inside.with({ profile: chosen }).until('return'));
+      this.#block(kept, inside.with({ profile: chosen }).until('return'));
   }
 
   #include(node: Node<'call'>, cursor: Cursor): void {

@@ -80,7 +80,9 @@ export class Setting {
     const whole = this.#whole(inherited) ?? inherited;
     const [first, last] = [this.writesBelow[0], this.writesBelow.at(-1)];
     const isAmended =
-      first && first.moment < this.#timeline.now && last!.moment > (whole?.moment ?? 0);
+      first &&
+      first.moment < this.#timeline.now &&
+      last!.moment > (whole?.moment ?? this.#timeline.floor);
     return isAmended ? this.#view(whole) : whole?.value();
   }
 
@@ -124,9 +126,10 @@ export class Setting {
   }
 
   #last(writes: readonly Write[], after = 0): Write | undefined {
-    const { now } = this.#timeline;
+    const { now, floor } = this.#timeline;
+    const from = Math.max(after, floor);
     return writes.findLast(
-      ({ moment, holds }) => (spend(0.1), after < moment && moment < now && holds()),
+      ({ moment, holds }) => (spend(0.1), from < moment && moment < now && holds()),
     );
   }
 }

@@ -95,10 +95,9 @@ function refusalsInValue(value: Node, keys: readonly string[]): Refusal[] {
   const free = new Set(
     isDirective ? nodesIn(dynamic.filter(({ type }) => type === 'closure')) : [],
   );
-  const isDefined = (name: string): boolean =>
-    declared.has(name) ||
-    NAMES.has(name) ||
-    (value.type === 'closure' && NAMES_IN_CLOSURES.has(name));
+  const isDefined = (name: string): boolean => declared.has(name) || isBuiltIn(name);
+  const isBuiltIn = (name: string): boolean =>
+    NAMES.has(name) || (value.type === 'closure' && NAMES_IN_CLOSURES.has(name));
 
   const ruleFor = (node: Node): Rule | undefined => {
     if (node.type === 'name') {
@@ -113,8 +112,8 @@ function refusalsInValue(value: Node, keys: readonly string[]): Refusal[] {
         : 'Use a param, or a closure.';
       return [`the undefined name ${node.name}`, fix];
     }
-    if (node.type === 'call' && !node.object && !isDefined(node.name))
-      return [`a call of ${node.name}()`, 'Put its body here.'];
+    if (node.type === 'call' && !node.object && !isBuiltIn(node.name))
+      return [`a call of ${node.name}()`, 'Put its body here, or write .call() after a closure.'];
     if (node.type !== 'assign') return ruleForSyntax(node);
     if (node.postfix) return ['++ and --', 'Write += 1 or -= 1.'];
     if (!statements.has(node))
@@ -131,6 +130,7 @@ function refusalsInValue(value: Node, keys: readonly string[]): Refusal[] {
 function ruleForSyntax(node: Node): Rule | undefined {
   if (node.type === 'for' || node.type === 'while') return ['a loop', 'Use each or collect.'];
   if (node.type === 'switch') return ['a switch', 'Use if and else.'];
+  if (node.type === 'declare' && /^final\b/.test(textOf(node))) return ['final', 'Write def.'];
   if (node.type === 'function') return ['a function', 'Use a closure.'];
   if (node.type === 'try' && node.last.length > 0)
     return ['finally', 'Put its statements after the try.'];

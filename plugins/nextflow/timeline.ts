@@ -15,8 +15,16 @@ export interface Running {
 export class Timeline {
   /** The moment as of which settings are being read. */
   now: number = Infinity;
+  /** What was written before this moment is hidden. A file given with `-c` sees none of the others. */
+  floor: number = 0;
   running?: Running;
   #moments = 0;
+  #fileStart = 0;
+
+  /** Marks the start of a file that the user named. */
+  startFile(): number {
+    return (this.#fileStart = this.next());
+  }
 
   next(): number {
     return ++this.#moments;
@@ -24,30 +32,28 @@ export class Timeline {
 
   /** Puts off a computation. It runs as if at this moment, and once, unless it gives null. */
   defer<Result>(compute: () => Result): () => Result {
-    const moment = this.next();
+    const state = { now: this.next(), floor: this.#fileStart, running: undefined };
     let kept: Result | undefined;
     // A null is computed again, so that an error can say where it came from.
-    return () => (kept ??= this.asOf(moment, compute));
+    return () => (kept ??= this.#as(state, compute));
   }
 
   asOf<Result>(moment: number, compute: () => Result): Result {
-    return this.#as(moment, undefined, compute);
+    return this.#as({ now: moment, floor: this.floor, running: undefined }, compute);
   }
 
   /** Computes for a task, which sees the config as it stands in the end. */
   during<Result>(running: Running, compute: () => Result): Result {
-    return this.#as(Infinity, running, compute);
+    return this.#as({ now: Infinity, floor: 0, running }, compute);
   }
 
-  #as<Result>(moment: number, running: Running | undefined, compute: () => Result): Result {
-    const before = { now: this.now, running: this.running };
-    this.now = moment;
-    this.running = running;
+  #as<Result>(state: Pick<Timeline, 'now' | 'floor' | 'running'>, compute: () => Result): Result {
+    const before = { now: this.now, floor: this.floor, running: this.running };
+    Object.assign(this, state);
     try {
       return deeper(compute);
     } finally {
-      this.now = before.now;
-      this.running = before.running;
+      Object.assign(this, before);
     }
   }
 }

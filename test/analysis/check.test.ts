@@ -33,7 +33,9 @@ test("it reports tower's memory, which doubles three times, and not its cpus, wh
   const { findings } = await check([tower()]);
   const uncapped = findings.filter(({ kind }) => kind === 'uncapped');
   expect(uncapped.map(({ field }) => field)).toEqual(Array(5).fill('memory'));
-  expect(uncapped.map(({ attempts }) => attempts.at(-1).errorAction)).toEqual(Array(5).fill('IGNORE'));
+  expect(uncapped.map(({ attempts }) => attempts.at(-1).errorAction)).toEqual(
+    Array(5).fill('IGNORE'),
+  );
 });
 
 describe('only growth that can happen is uncapped', () => {

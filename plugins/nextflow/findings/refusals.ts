@@ -4,7 +4,7 @@ import type { Config } from '../config.ts';
 import { Directives, InvalidValue, type Situation } from '../directives.ts';
 import { metered } from '../groovy/limits.ts';
 import { ConfigError } from '../groovy/problems.ts';
-import { lineOf } from '../groovy/syntax.ts';
+import { lineOf, textOf } from '../groovy/syntax.ts';
 import { resourcesOf } from '../policy.ts';
 import { NO_EXIT } from '../task.ts';
 
@@ -13,12 +13,21 @@ const EXITS = [...Array.from({ length: 255 }, (_, i) => i + 1), NO_EXIT];
 const LATE = 1000;
 const MOST_LISTED = 4;
 
-export function findRefusals(config: Config, task: Task): PluginFinding[] {
+/** Code with no call, that reads only these of `task`, gives the same for every task. */
+const READS_THE_TASK = /\btask(?!\.(attempt|exitStatus)\b)|\w\(/;
+
+export function findRefusals(config: Config, tasks: readonly Task[]): PluginFinding[] {
+  const tried = new Set<string>();
+  return tasks.flatMap((task) => refusalsOf(config, task, tried));
+}
+
+/** `tried` has the strategies that need not be tried with every exit again. */
+function refusalsOf(config: Config, task: Task, tried: Set<string>): PluginFinding[] {
   const declared = task.resources ?? {};
   const first = { task, number: 1, declared, resources: declared, queue: task.queue };
   try {
     metered(() => new Directives(config, first).accelerator());
-    return findRefusedRetry(config, { ...first, resources: resourcesOf(config, first) });
+    return findRefusedRetry(config, { ...first, resources: resourcesOf(config, first) }, tried);
   } catch (error) {
     if (error instanceof InvalidValue && !error.isMissing)
       return [
@@ -30,13 +39,19 @@ export function findRefusals(config: Config, task: Task): PluginFinding[] {
   }
 }
 
-function findRefusedRetry(config: Config, first: Situation): PluginFinding[] {
+function findRefusedRetry(config: Config, first: Situation, tried: Set<string>): PluginFinding[] {
   const after = (number: number, exitCode: number): Directives => {
     const failure = { cause: 'error' as const, taskId: '', resources: first.resources, exitCode };
     return new Directives(config, { ...first, number, failure, errors: number });
   };
   const action = (number: number, exit: number): Action =>
     metered(() => after(number, exit).errorStrategy().value);
+
+  const once = after(1, 1);
+  const nodes = metered(() => [once.errorStrategy().node, once.maxRetries().node]);
+  const key = nodes.map((node) => node && `${lineOf(node)} ${textOf(node)}`).join();
+  if (tried.has(key)) return [];
+  if (!nodes.some((node) => node && READS_THE_TASK.test(textOf(node)))) tried.add(key);
 
   const refused = EXITS.flatMap((exit) => {
     if (action(LATE, exit) === 'retry') return [];

@@ -281,7 +281,9 @@ New = "new" End _ name:(Type / Unexpected) _ args:(Arguments / Unexpected) { ret
 
 Variable = name:Name { return node('name', { name }); }
 Keyword = word:("true" / "false" / "null") End { return literal(JSON.parse(word)); }
-Number = digits:$(([0-9] [0-9_]* ("." [0-9]+)? / "." [0-9]+) ([eE] [-+]? [0-9]+)?) ([lLgGdDfFiI] End)?
+Number
+  = "0" [xX] [0-9a-fA-F]+ { return literal(Number(text())); }
+  / digits:$(([0-9] [0-9_]* ("." [0-9]+)? / "." [0-9]+) ([eE] [-+]? [0-9]+)?) ([lLgGdDfFiI] End)?
   { return literal(Number(digits.replaceAll('_', ''))); }
 
 // Text

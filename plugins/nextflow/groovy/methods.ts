@@ -7,7 +7,17 @@ import { operate } from './operators.ts';
 import { expressionOf, matches, patiently } from './patterns.ts';
 import { Problem, unsupported } from './problems.ts';
 import { Quantity } from './quantity.ts';
-import { asClosure, asList, asNumber, asText, changeable, isTrue, show } from './values.ts';
+import {
+  asClosure,
+  asList,
+  asNumber,
+  asText,
+  changeable,
+  Closure,
+  isTrue,
+  show,
+  View,
+} from './values.ts';
 import type { Value } from './values.ts';
 
 export type Methods<Self> = Readonly<Record<string, (self: Self, ...args: Value[]) => Value>>;
@@ -63,10 +73,19 @@ export const OF_TEXTS: Methods<string> = {
   length: (self) => self.length,
   isEmpty: (self) => self === '',
   isInteger: (self) => /^[-+]?\d+$/.test(self.trim()),
+  isNumber: (self) => self.trim() !== '' && Number.isFinite(Number(self)),
   toBoolean: (self) => /^(true|y|1)$/i.test(self.trim()),
   trim: (self) => self.trim(),
   toLowerCase: (self) => self.toLowerCase(),
   toUpperCase: (self) => self.toUpperCase(),
+  capitalize: (self) => self.charAt(0).toUpperCase() + self.slice(1),
+  indexOf: (self, part) => self.indexOf(asText(part)),
+  take: (self, count) => self.slice(0, Math.max(0, asNumber(count))),
+  substring(self, from, to) {
+    const [start, end] = [asNumber(from), asNumber(to ?? self.length)];
+    if (start >= 0 && start <= end && end <= self.length) return self.slice(start, end);
+    throw new Problem('the string is not that long.', 'StringIndexOutOfBoundsException');
+  },
   contains: (self, part) => self.includes(asText(part)),
   startsWith: (self, part) => self.startsWith(asText(part)),
   endsWith: (self, part) => self.endsWith(asText(part)),
@@ -95,12 +114,23 @@ function split(text: string, pattern: string): string[] {
   return starts.map((start, i) => text.slice(start, found[i]?.index));
 }
 
+const ENTRY = 'an entry';
+
+function entriesOf(map: Map<Value, Value>): Value[] {
+  return [...map].map(([key, value]) => View.of(ENTRY, { key, value }));
+}
+
 /** A closure as a function of one item. With none, each item stands for itself. */
 function by(closure: Value): (item: Value) => Value {
   if (closure === null) return (item) => item;
   const { call, node } = asClosure(closure);
-  if (node && node.parameters.length > 1) throw unsupported('a closure of several parameters here');
-  return (item) => call(item);
+  if (!node || node.parameters.length <= 1) return (item) => call(item);
+  return (item) => {
+    if (Array.isArray(item)) return call(...item);
+    if (item instanceof View && item.name === ENTRY)
+      return call(item.get('key')!, item.get('value')!);
+    throw unsupported('a closure of several parameters here');
+  };
 }
 
 function passes(closure: Value): (item: Value) => boolean {
@@ -108,6 +138,8 @@ function passes(closure: Value): (item: Value) => boolean {
 }
 
 function sorted(list: Value[], closure: Value): Value[] {
+  if (closure !== null && (asClosure(closure).node?.parameters.length ?? 0) > 1)
+    throw unsupported('a closure of several parameters here');
   const key = by(closure);
   return list.toSorted((one, other) => (spend(1), compare(key(one), key(other))));
 }
@@ -146,6 +178,14 @@ export const OF_LISTS: Methods<Value[]> = {
   findAll: (self, closure) => self.filter(passes(closure)),
   collect: (self, closure) => self.map(by(closure)),
   each: (self, closure) => (self.forEach(by(closure)), self),
+  count: (self, what) =>
+    self.filter(what instanceof Closure ? passes(what) : (item) => equal(item, what)).length,
+  take: (self, count) => self.slice(0, Math.max(0, asNumber(count))),
+  inject(self, first, closure) {
+    const items = closure === null ? self : [first, ...self];
+    const { call } = asClosure(closure ?? first);
+    return items.slice(1).reduce((result, item) => call(result, item), end(items, 0));
+  },
   intersect: (self, other) => self.filter((item) => isIn(item, asList(other))),
   add: (self, item) => (changeable(self).push(item), true),
 };
@@ -155,4 +195,8 @@ export const OF_MAPS: Methods<Map<Value, Value>> = {
   isEmpty: (self) => self.size === 0,
   keySet: (self) => [...self.keys()],
   values: (self) => [...self.values()],
+  any: (self, closure) => entriesOf(self).some(passes(closure)),
+  every: (self, closure) => entriesOf(self).every(passes(closure)),
+  find: (self, closure) => entriesOf(self).find(passes(closure)) ?? null,
+  collect: (self, closure) => entriesOf(self).map(by(closure)),
 };

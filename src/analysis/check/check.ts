@@ -111,9 +111,10 @@ async function probe(
       ...endless,
       ...findFutile(result, failure).filter(isLeftToTasks),
       ...(await findUncapped(retried, uncapped, options)),
-      ...(await findUnstable(failing, options)),
     );
   }
+  const failing = FAILURES.map((failure) => ({ ...task, outcomes: [failure] }));
+  found.push(...(await findUnstable(failing, options)));
 }
 
 /** A failure after so many attempts is only the overflow of an uncapped amount. */

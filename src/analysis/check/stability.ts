@@ -9,10 +9,10 @@ const ATTEMPTS = 4;
 
 /** Puts each attempt to each `beforeSubmit` many times, and finds one that changes its answer. */
 export async function findUnstable(
-  task: SimulatedTask,
+  tasks: readonly SimulatedTask[],
   options: SimulationOptions,
 ): Promise<Omit<Finding, 'subject'>[]> {
-  let found: { number: number; message: string } | undefined;
+  let found: { taskId: string; number: number; message: string } | undefined;
   const repeating = (plugin: Plugin): Plugin =>
     withTaps(plugin, (taps) => {
       if (!taps.beforeSubmit) return {};
@@ -24,19 +24,22 @@ export async function findUnstable(
             const again = JSON.stringify(await taps.beforeSubmit!(attempt)) ?? 'nothing';
             if (again === said) continue;
             const message = `plugin "${plugin.name}" answers attempt ${attempt.number} with ${said}, and then with ${again}. beforeSubmit must have no side effects and use no chance.`;
-            found = { number: attempt.number, message };
+            found = { taskId: attempt.taskId, number: attempt.number, message };
           }
           return first;
         },
       };
     });
 
-  const { attempts } = await simulate(task, {
+  const results = await simulate(tasks, {
     ...options,
     plugins: options.plugins?.map(repeating),
     maxAttempts: ATTEMPTS,
   });
-  return found
-    ? [{ kind: 'unstable', message: found.message, attempts: attempts.slice(0, found.number) }]
-    : [];
+  if (!found) return [];
+  const { taskId, number, message } = found;
+  const attempts = results
+    .flatMap((result) => result.attempts)
+    .filter((one) => one.taskId === taskId);
+  return [{ kind: 'unstable', message, attempts: attempts.slice(0, number) }];
 }

@@ -63,6 +63,19 @@ test.each([
   expect(actionsOf(await runOn(config, { outcomes: [1] }))).toHaveLength(count);
 });
 
+test("a later config sees an earlier one's params only in a closure", async () => {
+  const files = {
+    a: 'params.n = 3',
+    b: 'process { cpus = params.n ?: 7; queue = { "${params.n}" } }',
+  };
+  expect(await firstOn(files, {}, { config: ['a', 'b'] })).toMatchObject({ cpus: 7, queue: '3' });
+});
+
+test('of two profiles of one name in a block, the last stands', async () => {
+  const config = 'profiles { a { process.cpus = 2 }; a { process.memory = 1.GB } }';
+  expect(await firstOn(config, {}, { profiles: 'a' })).toMatchObject({ cpus: 1, memory: GB });
+});
+
 test('task.index and task.errorCount count within a process', async () => {
   const config = `process { errorStrategy = 'retry'; queue = { "\${task.index} \${task.errorCount}" } }`;
   const tasks = ['a', 'a', 'b'].map((name) => ({ name, outcomes: [1, 0] }));
@@ -78,7 +91,13 @@ test.each([
   ["switch (2) { case 1, 2 -> 'a'; default -> 'b' }", 'a'],
   ["def x = switch (3) {\ncase 1 -> 'a'\ndefault -> { def y = 'b'; yield y + y }\n}\nx", 'bb'],
   ["return switch (5) { case 1..9: yield 'a'\ndefault: yield 'b' }", 'a'],
-])('the switch expression %j gives %s', async (code, text) => {
+  ['[[1, 2, 3].inject(0) { a, b -> a + b }, [1, 2].count { it > 1 }, 0x10]', '[6, 1, 16]'],
+  ["['abc'.substring(1), 'abc'.take(2).capitalize(), '12'.isNumber()]", '[bc, Ab, true]'],
+  [
+    '[[a: 1, b: 5].find { k, v -> v > 2 }.key, [[1, 2], [3, 4]].find { a, b -> a > 1 }]',
+    '[b, [3, 4]]',
+  ],
+])('%j gives %s', async (code, text) => {
   expect(await textOf(code)).toBe(text);
 });
 
@@ -111,7 +130,7 @@ describe('syntax that allot does not read', () => {
   });
 
   test.each([
-    'def n = 0x2\nprocess.cpus = n',
+    'def n = 0b10\nprocess.cpus = n',
     'def n = 1; [1].each(x -> n = 2); process.cpus = n',
     'process { withName: A { memory = 4 GB } }',
     'process { withName: A { memory: 4.GB } }',
