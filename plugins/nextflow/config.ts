@@ -30,7 +30,9 @@ export class Config {
     this.options = options;
     const { config: files, profiles, parser } = options;
     const first = this.#load(parser === 'legacy');
-    this.refusals = [...this.#parsed.values()].flatMap(({ statements }) => refusalsIn(statements));
+    this.refusals = [...this.#parsed.values()].flatMap(({ statements }) =>
+      refusalsIn(statements, this.#profiles),
+    );
     // Only the legacy parser can run a config that the strict one refuses.
     const { root, loader } = !parser && this.refusals.length > 0 ? this.#load(true) : first;
     const warnings = [...this.#skipped(), ...loader.warnings];
@@ -52,14 +54,17 @@ export class Config {
     metered(() => this.#tryOut());
   }
 
+  get #profiles(): readonly string[] {
+    return this.options.profiles.length > 0 ? this.options.profiles : ['standard'];
+  }
+
   #load(isLegacy: boolean): { root: Setting; loader: Loader } {
-    const { config: files, profiles, params } = this.options;
+    const { config: files, params } = this.options;
     const root = new Setting(this.timeline, 'config');
     for (const [name, value] of Object.entries(params))
       root.child('params').child(name).given = metered(() => valueOf(value));
 
-    const chosen = profiles.length > 0 ? profiles : ['standard'];
-    const loader = new Loader(root, new Files(this.#parsed), chosen, isLegacy);
+    const loader = new Loader(root, new Files(this.#parsed), this.#profiles, isLegacy);
     const globals = globalsOf(this.options, root, this.timeline);
     metered(() => files.forEach((file) => loader.load(file, this.timeline, globals)));
     return { root, loader };

@@ -33,18 +33,24 @@ const NAMES_IN_CLOSURES = new Set(
 );
 
 /** `scopes` are the names of the blocks around the statements. A selector's is `:`. */
-export function refusalsIn(statements: Block, scopes: readonly string[] = []): Refusal[] {
+export function refusalsIn(
+  statements: Block,
+  profiles: readonly string[],
+  scopes: readonly string[] = [],
+): Refusal[] {
   const within = scopes[0] === 'profiles' && scopes.length > 1 ? scopes.slice(2) : scopes;
+  // Where a selector stands is checked only when its block runs.
+  const runs = within === scopes || profiles.includes(scopes[1]!);
   return statements.flatMap((node) => {
-    const rule = ruleForStatement(node, within);
+    const rule = ruleForStatement(node, node.type === 'selector' && !runs ? ['process'] : within);
     if (rule) return [{ node, what: rule[0], fix: rule[1] }];
-    if (node.type === 'selector') return refusalsIn(node.body, [...scopes, ':']);
+    if (node.type === 'selector') return refusalsIn(node.body, profiles, [...scopes, ':']);
     if (node.type === 'assign')
       return refusalsInValue(node.value, [...within, ...pathOf(node.target)!.keys]);
     if (isInclude(node)) return node.args.flatMap((value) => refusalsInValue(value, []));
     const scope = scopeOf(node);
     return scope && scope.keys[0] !== 'plugins'
-      ? refusalsIn(scope.body, [...scopes, ...scope.keys])
+      ? refusalsIn(scope.body, profiles, [...scopes, ...scope.keys])
       : [];
   });
 }

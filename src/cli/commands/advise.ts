@@ -4,7 +4,8 @@ import { replayedAdvice } from '../../analysis/advise/replayed.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { counted } from '../../lib/counted.ts';
 import { loadTraces } from '../../load/traces.ts';
-import { nextflowOf, type PolicyFlags } from '../policy.ts';
+import { nextflowOf } from '../nextflow-config.ts';
+import type { PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { applyConfigCauses, loadLabels } from '../trace-flags.ts';
 
