@@ -9,18 +9,18 @@ import { printLines } from './print.ts';
 import { pageOf, SIGNATURE } from '../report/page.ts';
 
 interface Source {
-  /** A run folder or a trace. */
-  readonly path: string;
+  /** Run folders or histories. */
+  readonly paths: readonly string[];
   readonly loadTrace: () => Promise<Trace>;
   readonly replay?: Replay;
 }
 
 /** With no file, the page goes to stdout; or to `report.html`, if that is a terminal. */
 export async function saveReport(
-  { path, loadTrace, replay }: Source,
+  { paths, loadTrace, replay }: Source,
   given?: string,
 ): Promise<void> {
-  const page = await pageOf(await subjectAt(path, loadTrace), replay && maskSecrets(replay));
+  const page = await pageOf(await subjectAt(paths, loadTrace), replay && maskSecrets(replay));
   const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
   if (file === undefined) return void process.stdout.write(page);
   try {

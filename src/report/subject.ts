@@ -1,4 +1,5 @@
 import { basename, resolve } from 'node:path';
+import { nameOf } from '../load/trace-files.ts';
 import type { Trace } from '../formats/trace-reader/read.ts';
 import { tasksOf } from '../formats/trace-reader/records.ts';
 import { maskSecrets } from '../model/secrets.ts';
@@ -17,9 +18,14 @@ export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
 }
 
 /** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
-export async function subjectAt(path: string, loadTrace: () => Promise<Trace>): Promise<Subject> {
-  const title = basename(resolve(path));
-  if (!hasJournal(path))
+export async function subjectAt(
+  paths: readonly string[],
+  loadTrace: () => Promise<Trace>,
+): Promise<Subject> {
+  const path = paths[0]!;
+  const title =
+    basename(resolve(nameOf(path))) + (paths.length > 1 ? ` and ${paths.length - 1} more` : '');
+  if (paths.length > 1 || !hasJournal(path))
     return {
       title: maskSecrets(title),
       trace: maskedTrace(await loadTrace()),
@@ -29,7 +35,7 @@ export async function subjectAt(path: string, loadTrace: () => Promise<Trace>): 
   const { run, records, rows, unstarted, end } = await readRecordedRun(path);
   const progress = end ? undefined : await readOverview(path);
   // The run ended between the two readings, so the first is out of date.
-  if (progress?.complete !== undefined) return subjectAt(path, loadTrace);
+  if (progress?.complete !== undefined) return subjectAt(paths, loadTrace);
   const tasks = tasksOf(records);
   return {
     ...maskSecrets({ title: run.name ?? title, progress, unstarted }),

@@ -19,3 +19,23 @@ test.each([
   expect(records.flatMap(({ cause }) => cause ?? [])).toEqual(Array(lost).fill('preempted'));
   expect(records.reduce((sum, { billed }) => sum + billed, 0)).toBeCloseTo(cost, 2);
 });
+
+test('every row of sacct_sonar.txt is accounted for', async () => {
+  const warnings = [];
+  const path = join(DATA, 'histories/sacct_sonar.txt');
+  const { tasks, records, skipped, notes } = await loadTrace(path, (text) => warnings.push(text));
+  expect([skipped, warnings]).toEqual([[], [expect.stringContaining('Add NTasks')]]);
+  expect(notes).toEqual([
+    'Read 301 rows of sacct: 55 jobs that ended, with 111 steps. Left out: 32 jobs running, 31 jobs pending, 4 jobs cancelled before a start, 68 steps of those.',
+  ]);
+  // This is the sum of each ended job's `mem` in AllocTRES times its ElapsedRaw.
+  expect(accountsOf(tasks).total.memory.reserved).toBeCloseTo(8855.94, 1);
+  expect(records.flatMap(({ cause }) => cause ?? []).sort()).toEqual([
+    'cancelled',
+    'error',
+    'out-of-memory',
+    'timeout',
+    'timeout',
+    'timeout',
+  ]);
+});

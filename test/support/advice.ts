@@ -11,10 +11,24 @@ const fileWith = (name, text) => join(folderWith({ [name]: text }).dir, name);
 export const nextflowWith = (...texts) =>
   nextflow({ config: texts.map((text) => fileWith('nextflow.config', text)) });
 
+/** Nothing retries. An amount with no line is not the advice's doing, so it is made ample. */
+function sbatchPlugin(text) {
+  const blocks = text.matchAll(/^# (".*")\n((?:#.*\n)*)/gm);
+  const linesBy = new Map(Array.from(blocks, ([, name, lines]) => [JSON.parse(name), lines]));
+  const beforeSubmit = ({ task }) => {
+    const flag = (name) =>
+      new RegExp(`^#SBATCH --${name}=(.*)`, 'm').exec(linesBy.get(task.name))?.[1];
+    const cpus = Number(flag('cpus-per-task') ?? task.resources.cpus ?? 1);
+    return { resources: { cpus, memory: flag('mem') ?? '100 TB', time: flag('time') ?? '1000d' } };
+  };
+  return { name: 'sbatch', setup: () => ({ beforeSubmit }) };
+}
+
 /** For each format of advice, the plugins that do what its text says. */
 const READERS = {
   nextflow: (text) => [nextflowWith(text)],
   allot: async (text) => (await loadConfig(fileWith('advice.yaml', text))).plugins,
+  slurm: (text) => [sbatchPlugin(text)],
 };
 
 export const FORMAT_NAMES = Object.keys(FORMATS);

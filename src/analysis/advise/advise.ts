@@ -41,13 +41,20 @@ interface Run {
   /** The most memory that some machine evidently has. */
   readonly mostMemory: number;
   readonly lastSubmit: number;
+  readonly setsStrategy: boolean;
 }
 
-export function advise(tasks: readonly RecordedTask[], pipeline?: Pipeline): Advice[] {
+/** `setsStrategy` is false for advice that leaves alone what follows a failure. */
+export function advise(
+  tasks: readonly RecordedTask[],
+  pipeline?: Pipeline,
+  { setsStrategy = true } = {},
+): Advice[] {
   const declaredBy = declarations(tasks);
   const run: Run = {
     mostMemory: largest(tasks, (task) => largest(task, (one) => one.memory ?? peakOf(one))) ?? 0,
     lastSubmit: largest(tasks, ([first]) => first!.submit) ?? 0,
+    setsStrategy,
   };
   const all = Array.from(
     groupBy(tasks, ([first]) => first!.process),
@@ -162,7 +169,7 @@ function adviceOn(process: string, findings: Findings, run: Run, configured?: Co
       `time: ${sizedTime.why}`,
     ],
   });
-  return !configured && mayIgnoreUnseen(findings, run)
+  return run.setsStrategy && !configured && mayIgnoreUnseen(findings, run)
     ? withdrawn(
         advice,
         'a task failed and the run went on, so the pipeline may ignore its failures',

@@ -29,6 +29,8 @@ export interface Account extends Record<Measure, Hours> {
   lostTasks: number;
   /** Money, if there are prices. */
   cost?: { reserved: number; wasted: number };
+  /** What the recorded run was billed, if its history says and there are no prices. */
+  billed?: number;
 }
 
 export interface Accounts {
@@ -48,7 +50,7 @@ export function accountOf(attempts: RecordedTask): Account {
   for (const record of attempts) {
     const { status, memory, cpus, accelerator = 0 } = record;
     const peak = peakOf(record);
-    const hours = runtimeOf(record) / HOUR;
+    const hours = (runtimeOf(record) / HOUR) * (record.nodeCount ?? 1);
     const charge = (entry: Hours, request?: number, use?: number): void => {
       // With no measurement, as with a peak of 0, nothing is known to be wasted.
       const needed = status === 'COMPLETED' ? (use ?? request ?? 0) : 0;
@@ -92,10 +94,14 @@ export class Ledger {
   }
 }
 
-/** What recorded tasks reserved and wasted, in all and by process. */
-export function accountsOf(tasks: Iterable<RecordedTask>, prices?: Prices): Accounts {
+/** What recorded tasks reserved and wasted, in all and by process, or by another group. */
+export function accountsOf(
+  tasks: Iterable<RecordedTask>,
+  prices?: Prices,
+  groupOf = (task: RecordedTask): string => task[0]!.process,
+): Accounts {
   const ledger = new Ledger();
-  for (const task of tasks) ledger.add(task[0]!.process, accountOf(task));
+  for (const task of tasks) ledger.add(groupOf(task), accountOf(task));
   return ledger.close(prices);
 }
 

@@ -1,4 +1,5 @@
 // What a recorded run cost, and what it would have cost under other policies. docs/traces.md has the rules.
+import type { RecordedAttempt } from '../../formats/trace-reader/columns.ts';
 import type { Skipped, Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import type { TaskResult } from '../../host/run.ts';
@@ -17,7 +18,9 @@ import {
   MEASURES,
   type Prices,
 } from './account.ts';
+import { billedNotes, withBilled } from './billed.ts';
 import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
+import { type Grouping, type GroupOf, groupsIn } from './groups.ts';
 import { cluesIn, undeclared, withInferred } from './inference.ts';
 import { watchingInputSize } from './input-size.ts';
 import { declarations, requestOf } from './job.ts';
@@ -31,6 +34,8 @@ export interface ReplayOptions {
   readonly cluster?: Policy['cluster'];
   readonly labels?: Labels;
   readonly prices?: Prices;
+  /** What each of the result's `processes` stands for. */
+  readonly by?: Grouping;
 }
 
 /** Reserved hours, or money, of the tasks that a policy completed and whose requests are known. */
@@ -53,6 +58,7 @@ export interface PolicyReplay extends Accounts {
 }
 
 export interface Replay {
+  readonly by?: Grouping;
   /** Every task of the trace. */
   readonly recorded: Accounts;
   /** The recorded figures of the tasks that were replayed: those that completed and were measured. */
@@ -65,8 +71,9 @@ export interface Replay {
 
 /** Throws if no task of the trace can be replayed. */
 export async function replay(trace: Trace, options: ReplayOptions = {}): Promise<Replay> {
-  const { policies = [], cluster, prices } = options;
-  const tasks = measuredTasks(trace.tasks, trace.file);
+  const { policies = [], cluster, prices, by } = options;
+  const groupOf = groupsIn(trace, by);
+  const tasks = measuredTasks(trace.tasks, trace.file, trace.source);
   const declaredBy = declarations(trace.tasks);
   const clues = cluesIn(
     tasks,
@@ -89,15 +96,23 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
     hasInputs ? plugin : watchingInputSize(plugin, () => void wantInputs.add(plugin.name));
   for (const { name, ...given } of policies) {
     const policy = { ...given, plugins: given.plugins?.map(watch) };
-    replayed.push(await replayPolicy(name, ...undeclared(workload, policy, clues, labels), prices));
+    replayed.push(
+      await replayPolicy(name, ...undeclared(workload, policy, clues, labels), groupOf, prices),
+    );
   }
   const finish = cluster === undefined ? undefined : await queueAsRecorded(tasks, cluster);
+  const recorded = accountsOf(trace.tasks, prices, groupOf);
   return {
-    recorded: accountsOf(trace.tasks, prices),
-    baseline: { ...accountsOf(tasks, prices), finish },
+    by,
+    recorded: prices ? recorded : withBilled(recorded, trace.tasks, groupOf),
+    baseline: { ...accountsOf(tasks, prices, groupOf), finish },
     policies: replayed,
     skipped: trace.skipped,
-    notes: [...notesOn(trace, tasks, { ...options, labels }, clues), ...inputNotes(wantInputs)],
+    notes: [
+      ...(prices ? [] : billedNotes(trace.tasks)),
+      ...notesOn(trace, tasks, { ...options, labels }, clues),
+      ...inputNotes(wantInputs),
+    ],
   };
 }
 
@@ -105,6 +120,7 @@ async function replayPolicy(
   name: string,
   workload: Workload,
   policy: Policy,
+  groupOf: GroupOf,
   prices?: Prices,
 ): Promise<PolicyReplay> {
   const ledger = new Ledger();
@@ -113,7 +129,7 @@ async function replayPolicy(
   let firstLoss: string | undefined;
   await onRecordedTimes(workload, policy, (task, result) => {
     const account = accountOf(result.attempts.map((record) => asChosen(record, task[0]!)));
-    const { process, name: title } = task[0]!;
+    const [process, title] = [groupOf(task), task[0]!.name];
     ledger.add(process, account);
     if (!byProcess.has(process)) byProcess.set(process, {});
     if (result.status !== 'completed') return void (firstLoss ??= `${title}: ${whyLost(result)}`);
@@ -144,9 +160,12 @@ function withCost(saving: Savings, prices?: Prices): Savings {
 }
 
 /** The host gives one cpu to a task that declares none, which says nothing of its real request. */
-function asChosen(record: TraceRecord, recorded: TraceRecord): TraceRecord {
+function asChosen(record: TraceRecord, recorded: RecordedAttempt): RecordedAttempt {
   const isKnown = recorded.cpus || record.reasons.some(({ field }) => field === 'cpus');
-  return isKnown ? record : { ...record, cpus: undefined };
+  const { nodeCount } = recorded;
+  return isKnown && !nodeCount
+    ? record
+    : { ...record, nodeCount, cpus: isKnown ? record.cpus : undefined };
 }
 
 function addSaving(saving: Savings, before: Account, after: Account): void {

@@ -1,6 +1,7 @@
 import type { Prices } from '../../analysis/replay/account.ts';
+import type { Grouping } from '../../analysis/replay/groups.ts';
 import { replay as replayTrace } from '../../analysis/replay/replay.ts';
-import { loadTrace } from '../../load/traces.ts';
+import { loadTraces } from '../../load/traces.ts';
 import { applyCauses } from '../../model/causes.ts';
 import { invalid } from '../../model/errors.ts';
 import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
@@ -10,6 +11,7 @@ import { loadLabels } from '../trace-flags.ts';
 
 interface ReplayFlags extends PolicyFlags {
   vs?: string[];
+  by?: Grouping;
   labels?: string;
   price?: string;
   html?: string | true;
@@ -17,17 +19,17 @@ interface ReplayFlags extends PolicyFlags {
 
 const PRICED = { cpu: 'cpu', gb: 'memory', gpu: 'gpu' } as const;
 
-export default async function replay(path: string, flags: ReplayFlags): Promise<number> {
+export default async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
   const policy = await loadPolicy(flags);
   const name = policy.plugins.map((plugin) => plugin.name).join(' + ');
   const policies = name ? [{ ...policy, name }] : [];
   for (const flag of flags.vs ?? [])
     policies.push({ ...(await loadRival(flag, policy)), name: flag });
-  if (flags.history?.includes(path))
+  if (paths.some((path) => flags.history?.includes(path)))
     printWarning('the trace is also in --history, so the policies know its future.');
 
-  const trace = await loadTrace(path, printWarning);
+  const trace = await loadTraces(paths, printWarning);
   applyCauses(trace.records, policy.causes);
   const labels = loadLabels(flags.labels, trace);
   // What is remembered may hold this very run, whose future a policy must not know.
@@ -41,14 +43,16 @@ export default async function replay(path: string, flags: ReplayFlags): Promise<
     cluster: policy.cluster,
     labels,
     prices,
+    by: flags.by,
   });
 
+  const noted = { ...result, notes: [...trace.notes, ...result.notes] };
   if (flags.html) {
     const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;
-    await saveReport({ path, loadTrace: async () => trace, replay: result }, file);
-  } else if (flags.json) printJson(result);
-  else printLines(replayLines(result));
+    await saveReport({ paths, loadTrace: async () => trace, replay: result }, file);
+  } else if (flags.json) printJson(noted);
+  else printLines(replayLines(noted));
   return 0;
 }
 

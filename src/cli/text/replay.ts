@@ -9,12 +9,26 @@ import {
 import type { Replay } from '../../analysis/replay/replay.ts';
 import { figure, finishOf, UNITS, verdictOn } from '../../analysis/replay/words.ts';
 
-const WORST = 5;
+/** How many groups are shown. */
+const WORST = { process: 5, user: 20, account: 20 };
 
 type Column = readonly [over: string, heading: string, cell: (account: Account) => string];
 type Line = readonly [title: string, account?: Account];
 
-export function replayLines({ recorded, baseline, policies, notes }: Replay): string[] {
+/** Only the recorded run has a bill. */
+const BILLED: Column = [
+  'cost',
+  'billed',
+  ({ billed }) => (billed === undefined ? '' : figure(billed)),
+];
+
+export function replayLines({
+  recorded,
+  baseline,
+  policies,
+  notes,
+  by = 'process',
+}: Replay): string[] {
   const columns = columnsFor([recorded, ...policies].map(({ total }) => total));
   const under = (of: (accounts: Accounts) => Account | undefined, indent: string): Line[] => {
     const isPart = policies.length > 0 && of(baseline)?.tasks !== of(recorded)!.tasks;
@@ -26,7 +40,7 @@ export function replayLines({ recorded, baseline, policies, notes }: Replay): st
     return lines.filter(([, account]) => account).map(([title, one]) => [indent + title, one]);
   };
   const all = recorded.processes.map(({ process }) => process);
-  const worst = recorded.processes.slice(0, WORST).flatMap((account): Line[] => {
+  const worst = recorded.processes.slice(0, WORST[by]).flatMap((account): Line[] => {
     const title = shortName(account.process, all);
     const same = ({ processes }: Accounts): Account | undefined =>
       processes.find(({ process }) => process === account.process);
@@ -39,7 +53,7 @@ export function replayLines({ recorded, baseline, policies, notes }: Replay): st
   const lines: Line[] = [
     ...under(({ total }) => total, ''),
     [''],
-    [all.length > WORST ? `Worst ${WORST} of ${all.length}:` : 'By process:'],
+    [all.length > WORST[by] ? `Worst ${WORST[by]} of ${all.length}:` : `By ${by}:`],
     ...worst,
   ];
   const hasMarks = lines.some(([, account]) => account && markOf(account, 'cost'));
@@ -81,6 +95,7 @@ function columnsFor(totals: readonly Account[]): Column[] {
         ? [...pair, used]
         : [[UNITS[key], used[1], used[2]]];
     }),
+    ...(totals[0]!.billed === undefined ? [] : [BILLED]),
     ['failed', 'attempts', ({ failedAttempts }) => failedAttempts.toLocaleString('en')],
     ['lost', 'tasks', ({ lostTasks }) => lostTasks.toLocaleString('en')],
   ];

@@ -12,8 +12,8 @@ export function declareRecordCommands(program: Command): void {
     .option('--only <name>', "leave out the config's other plugins; repeatable", collect);
 
   command(program, {
-    usage: 'report <folder-or-trace>',
-    description: 'Make one self-contained HTML page of a run folder or a Nextflow trace.',
+    usage: 'report <folder-or-trace...>',
+    description: 'Make one self-contained HTML page of a run folder or any history.',
     example: 'report trace.txt --output report.html',
     load: () => import('../commands/report.ts'),
   }).option(

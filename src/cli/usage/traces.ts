@@ -3,7 +3,7 @@ import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
 
 export function declareTraceCommands(program: Command): void {
   policyCommand(program, {
-    usage: 'replay <trace>',
+    usage: 'replay <trace...>',
     description: 'Show what a recorded run wasted, and what a policy would have cost.',
     example: 'replay trace.txt --plugin learn --vs tower',
     load: () => import('../commands/replay.ts'),
@@ -15,6 +15,11 @@ export function declareTraceCommands(program: Command): void {
       collect,
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
+    .addOption(
+      new Option('--by <field>', 'what to sum the figures by')
+        .choices(['process', 'user', 'account'])
+        .conflicts('html'),
+    )
     .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1')
     .addOption(
       new Option('--html [file]', 'make a report, with the policies in it').conflicts('json'),
@@ -28,9 +33,10 @@ export function declareTraceCommands(program: Command): void {
   })
     .option(...JSON_FLAG)
     .addOption(
-      new Option('--format <name>', 'the kind of config')
-        .choices(['nextflow', 'allot'])
-        .default('nextflow'),
+      new Option(
+        '--format <name>',
+        'the kind of config (default: slurm for the output of sacct, else nextflow)',
+      ).choices(['nextflow', 'allot', 'slurm']),
     )
     .option(
       '--nextflow-config <file>',

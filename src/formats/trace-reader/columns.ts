@@ -15,6 +15,8 @@ export interface RecordedAttempt extends TraceRecord {
   readonly billed?: number;
   /** How many nodes it had, if more than one. Its amounts are those of each node. */
   readonly nodeCount?: number;
+  /** The most parallel tasks that a step of a Slurm job had, if more than one. */
+  readonly ranks?: number;
 }
 
 /** What one row states. */
@@ -134,7 +136,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
   nodes: list, acceleratorIds: list, hostname: common, workdir: text,
-  user: common, account: common, billed: amount('a number'), nodeCount: integer,
+  user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
 };
 
 const BLANK: TraceRow = Object.fromEntries(Object.keys(KINDS).map((field) => [field, undefined]));

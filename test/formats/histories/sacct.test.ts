@@ -204,7 +204,8 @@ test.each([
   ['lr0.01', 'lr#'],
   ['nf-WF_BOWTIE2_(sample_1)', 'nf-WF_BOWTIE2'],
   ['a|b', 'a|b'],
-])('a job named %s is of the process %s', async (name, process) => {
+  ['a\u001B[Jb', 'a [Jb'],
+])('a job named %j is of the process %s', async (name, process) => {
   expect((await jobOf('JobID|JobName|State', `1|${name}|COMPLETED`)).process).toBe(process);
 });
 

@@ -47,7 +47,9 @@ export function elapsedOf({
 
 /** Its amounts are those of one node. What was allocated is what the job kept from others. */
 export function rowOfJob(job: SacctRow, steps: Steps): TraceRow {
-  const { id, allocated, requested, name = 'unnamed' } = job;
+  const { id, allocated, requested } = job;
+  // Any user of the cluster chooses a name, and it is printed on an admin's terminal.
+  const name = job.name?.replace(/\p{Cc}/gu, ' ') ?? 'unnamed';
   const nodes = allocated?.nodes || job.nodes || requested?.nodes || 1;
   const cpus = allocated?.cpus || job.cpus || requested?.cpus;
   const gpus = [allocated, job.gres, requested].find((tres) => tres?.gpus);
@@ -69,6 +71,7 @@ export function rowOfJob(job: SacctRow, steps: Steps): TraceRow {
   row.realtime = elapsedOf(job);
   row.time = job.timeLimit || undefined;
   row.nodeCount = nodes > 1 ? nodes : undefined;
+  row.ranks = steps.mostTasks > 1 ? steps.mostTasks : undefined;
   row.cpus = cpus ? cpus / nodes : undefined;
   row.memory = memory ? Math.round(memory / nodes) : undefined;
   row.accelerator = gpus && gpus.gpus! / nodes;
@@ -77,7 +80,7 @@ export function rowOfJob(job: SacctRow, steps: Steps): TraceRow {
   // A site that gathers no usage prints 0 for the cpu time too.
   if (cpuTime || (cpuTime === 0 && row.peakRss)) {
     row.cpuTime = cpuTime / nodes;
-    row.pcpu = row.realtime ? (100 * row.cpuTime) / row.realtime : undefined;
+    row.pcpu = row.realtime ? Math.round((1000 * row.cpuTime) / row.realtime) / 10 : undefined;
   }
   setEnding(row, job, steps);
   return row;

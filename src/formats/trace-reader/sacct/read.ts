@@ -66,7 +66,7 @@ interface Layout {
 
 /** The layout that this line sets, if it is a header. A pasted command is none. */
 function layoutAt(line: string, separators: readonly string[] = SEPARATORS): Layout | undefined {
-  if (!/Job_?(ID|Name)|MaxRSS/i.test(line) || /^\{|\bsacct\b/.test(line)) return undefined;
+  if (!/Job[ _]?(ID|Name)|MaxRSS/i.test(line) || /^\{|\bsacct\b/.test(line)) return undefined;
   for (const separator of separators) {
     const split = splitter(separator, line.includes(`${separator} `));
     const headings = split(line);

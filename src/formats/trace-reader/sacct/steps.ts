@@ -11,6 +11,7 @@ interface Span {
 
 export class Steps {
   count = 0;
+  mostTasks = 1;
   cpuTime?: number;
   hadOomKill = false;
   hadSigkill = false;
@@ -39,6 +40,7 @@ export class Steps {
     if (cpuTime !== undefined) this.cpuTime = (this.cpuTime ?? 0) + cpuTime;
     this.hadOomKill ||= state === 'OUT_OF_MEMORY';
     this.hadSigkill ||= exit?.signal === 9;
+    this.mostTasks = Math.max(this.mostTasks, tasks);
     this.count++;
   }
 

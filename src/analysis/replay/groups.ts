@@ -1,0 +1,18 @@
+// What a replay's figures are summed by: the process, or who used the resources.
+import type { Trace } from '../../formats/trace-reader/read.ts';
+import type { RecordedTask } from '../../formats/trace-reader/records.ts';
+import { invalid } from '../../model/errors.ts';
+
+export type Grouping = 'process' | 'user' | 'account';
+
+export type GroupOf = (task: RecordedTask) => string;
+
+/** It throws if no task of the trace has such a field. */
+export function groupsIn({ records, file }: Trace, by: Grouping = 'process'): GroupOf {
+  if (by !== 'process' && !records.some((record) => record[by]))
+    throw invalid(
+      `--by ${by}: this history names no ${by}. The output of sacct does, given the columns User and Account.`,
+      { file },
+    );
+  return ([first]) => first![by] ?? `(no ${by})`;
+}
