@@ -20,7 +20,7 @@ export { writeR } from './formats/r.ts';
 export { createTraceFormatter, traceFields, type TraceFormatter } from './formats/trace.ts';
 
 export type { Clock } from './lib/clock.ts';
-export { createHost } from './host/create.ts';
+export { createHost } from './host/host.ts';
 export type {
   DecisionInput,
   FailureEvent,
@@ -30,9 +30,17 @@ export type {
   Summary,
   Taps,
 } from './plugin/events.ts';
-export type { AcquireOptions, GroupOptions, Host, RunOptions } from './host/host.ts';
+export type {
+  AcquireOptions,
+  Executor,
+  Group,
+  GroupOptions,
+  Host,
+  RunOptions,
+  TaskResult,
+  Verdict,
+} from './host/api.ts';
 export type { Lease } from './host/lease.ts';
-export type { Verdict } from './host/lifecycle.ts';
 export type { HostOptions } from './host/options.ts';
 export type { Patch } from './plugin/patch.ts';
 export {
@@ -44,8 +52,6 @@ export {
   type PluginFinding,
 } from './plugin/define.ts';
 export type { Rejection } from './plugin/rejection.ts';
-export type { Executor, TaskResult } from './host/run.ts';
-export type { Group } from './host/site.ts';
 
 // oxlint-disable-next-line no-restricted-imports
 export { type Config, defineConfig, type SlurmOptions } from './load/define-config.ts';

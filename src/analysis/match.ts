@@ -1,10 +1,10 @@
 // Asks, of each request in a jobspec alone, where it would go.
 import type { Allocation, Unit } from '../cluster/allocation.ts';
 import type { Cluster, Explanation } from '../cluster/api.ts';
-import { createHost } from '../host/create.ts';
-import type { Host } from '../host/host.ts';
+import { createHost } from '../host/host.ts';
+import type { Host } from '../host/api.ts';
 import type { HostOptions } from '../host/options.ts';
-import type { Group } from '../host/site.ts';
+import type { Group } from '../host/api.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Jobspec, Stage } from '../model/jobspec.ts';
 import { titleOf } from '../model/task.ts';

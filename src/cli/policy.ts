@@ -1,6 +1,7 @@
 // The flags that every command takes, and the host options that they make.
 import { Console } from 'node:console';
 import type { Strategy } from '../cluster/core.ts';
+import type { Order } from '../host/options.ts';
 import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { loadCluster } from '../load/files.ts';
 import { loadPlugin } from '../load/plugins.ts';
@@ -19,6 +20,7 @@ export interface PolicyFlags extends NextflowFlags {
   history?: string[];
   remember?: string;
   strategy?: Strategy;
+  order?: Order;
   json?: boolean;
 }
 
@@ -45,14 +47,14 @@ export async function loadFlags(flags: PolicyFlags): Promise<LoadedPolicy & { re
   // Results own stdout, so what a plugin logs goes to stderr.
   globalThis.console = new Console(process.stderr);
 
-  const { strategy, remember } = flags;
+  const { strategy, order, remember } = flags;
   if (remember === '') throw invalid('--remember: name a folder.');
   const config = await loadSettings(flags.config);
   const plugins = [...config.plugins, ...(await nextflowOf(flags))];
   for (const flag of flags.plugin ?? []) plugins.push(await pluginOf(flag));
   const cluster = flags.cluster === undefined ? undefined : loadCluster(flags.cluster);
   const history = flags.history && (await historyOf(flags.history));
-  return { ...config, plugins, ...defined({ cluster, history, strategy, remember }) };
+  return { ...config, plugins, ...defined({ cluster, history, strategy, order, remember }) };
 }
 
 /** Adds a folder's records to the history. One that `--history` has too is given once. */

@@ -1,69 +1,286 @@
-import type { Unit } from '../cluster/allocation.ts';
-import type { Explanation } from '../cluster/api.ts';
+// The host's methods. Each checks its input, and makes transitions of an attempt.
+import { toClusterState } from '../formats/cluster.ts';
+import { BoundedCache } from '../lib/cache.ts';
+import { frozen } from '../lib/plain.ts';
 import type { Attempt } from '../model/attempt.ts';
-import type { Failure, Outcome } from '../model/outcome.ts';
-import type { TaskInput } from '../model/task.ts';
-import type { RunStatus } from '../plugin/events.ts';
-import type { PublicHooks } from '../plugin/hooks.ts';
+import type { Failure } from '../model/outcome.ts';
+import { AllotError, invalid } from '../model/errors.ts';
+import { about, parse } from '../model/schema.ts';
+import { createSecretFinder, maskSecrets } from '../model/secrets.ts';
+import type { Task, TaskInput } from '../model/task.ts';
+import { install } from '../plugin/define.ts';
+import type { Run } from '../plugin/events.ts';
+import { Hooks } from '../plugin/hooks.ts';
+import { Scheduler } from '../scheduler/scheduler.ts';
+import type { Executor, Group, GroupOptions, Host, TaskResult } from './api.ts';
+import { AttemptMachine, deciding, type Ended, type HostContext } from './attempt.ts';
+import { OpenCalls } from './calls.ts';
+import { checkAttempt, parseFailures, parseOutcome, parseTask } from './input.ts';
 import type { Lease } from './lease.ts';
-import type { Verdict } from './lifecycle.ts';
-import type { Executor, TaskResult } from './run.ts';
-import type { Group } from './site.ts';
+import { Observers, type RecordListener } from './observers.ts';
+import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
+import { declaredAttempt } from './prepare.ts';
+import { type DriverRunOptions, NO_FAILURES, runTask } from './run.ts';
+import { Site } from './site.ts';
 
-/** The options of `host.acquire`. */
-export interface AcquireOptions {
-  /** Cancels the wait. */
-  signal?: AbortSignal;
+/** A host, with what only allot's own drivers use. */
+export interface DriverHost extends Host {
+  run(task: TaskInput, execute: Executor, options?: DriverRunOptions): Promise<TaskResult>;
+  /** Why a task could never fit as it is declared. It asks no plugin, and records nothing. */
+  readonly misfitOf: (task: Task) => AllotError | undefined;
+  /** Sizes a task ahead of its time. If it is refused, that is its one attempt, and is recorded. */
+  readonly refuseEarly: (task: Task) => Promise<Ended | undefined>;
+  /** Adds a listener for each record. It is called before the record's capacity is offered again. */
+  readonly onRecord: (listener: RecordListener) => void;
+  /**
+   * Fails a task whenever all that the host has in hand wait. `whenIdle` must call back once nothing
+   * else can submit a task or change the cluster, and return a way to call that off.
+   */
+  readonly failWhenStuck: (whenIdle: (callback: () => void) => () => void) => void;
 }
 
-/** The options of `host.acquireGroup`. */
-export interface GroupOptions extends AcquireOptions {
-  /** Fit and book inside this group's allocation, not the host's cluster. */
-  group?: Group;
-  /**
-   * After a restart, the `allocation.units` that a group or an adopted attempt still occupies.
-   * They are booked at once, whether or not they are free.
-   */
-  held?: readonly Unit[];
+const MOST_WARNINGS_REMEMBERED = 1000;
+/** A lease that was released by hand still tells its record where it ran, but may never be reported. */
+const MOST_RELEASED = 10_000;
+
+/** Sets the plugins up, in order, and tells them of the start. */
+export async function createHost(options: HostOptions = {}): Promise<Host> {
+  const { misfitOf, refuseEarly, onRecord, failWhenStuck, ...host } =
+    await createDriverHost(options);
+  return host;
 }
 
-/** The options of `host.run`. */
-export interface RunOptions extends GroupOptions {
-  /** With `false`, the task books nothing and never waits. */
-  book?: boolean;
-  /** The task's earlier failures, to go on from. */
-  failures?: readonly Failure[];
-  /**
-   * An attempt that was started before a restart. It goes to `execute` first, as it is, with no
-   * sizing and no wait; `execute` should follow it to its end.
-   */
-  adopt?: Attempt;
+export async function createDriverHost(given: HostOptions): Promise<DriverHost> {
+  const options = parse(optionsSchema, given, about('options'));
+  const { clock, causes, simulated, resumed, name } = options;
+  const cluster = toClusterState(options.cluster);
+  const site = new Site(cluster, toClusterState(options.fleet ?? cluster), options);
+
+  const warned = new BoundedCache<true>(MOST_WARNINGS_REMEMBERED);
+  const tell = options.warn ?? consoleWarn;
+  const warn = (message: string): void =>
+    void warned.get(message, () => (tell(maskSecrets(message)), true));
+
+  const deadline = { timeout: options.hookTimeout, clock };
+  const hooks = new Hooks(deadline);
+  const secretsOf = createSecretFinder();
+  const observers = new Observers(hooks, secretsOf, options.strict, warn);
+  const history = frozen(structuredClone(options.history));
+  const newRun = (): Run => ({ id: randomId(), ...(name && { name }), start: clock.now() });
+  let run: Run | undefined;
+  try {
+    for (const plugin of options.plugins) {
+      const ownWarn = (message: string): void => warn(`${plugin.name}: ${message}`);
+      const context = Object.freeze({ warn: ownWarn, clock, history, simulated, resumed });
+      await install(plugin, hooks, context, deadline);
+    }
+    await observers.start((run = newRun()));
+  } catch (error) {
+    // The plugins that were set up may have opened files and ports. The first error is the one to tell.
+    await observers.close(run ?? newRun(), clock.now(), 'failed').catch(() => {});
+    throw error;
+  }
+  const scheduler = Scheduler.of(cluster, clock);
+  return openHost({ hooks, observers, scheduler, clock, causes, secretsOf, warn }, site, run);
 }
 
-/** Sizes tasks, books their capacity and decides what follows a failure. */
-export interface Host {
-  readonly hooks: PublicHooks;
+type Parts = Omit<HostContext, 'closing' | 'countWaiting' | 'declare'>;
 
-  /**
-   * Drives a task through all its attempts. It rejects only if the task is not valid or the host is
-   * closed. `signal` cancels it: a running attempt is told through `lease.signal`.
-   */
-  run(task: TaskInput, execute: Executor, options?: RunOptions): Promise<TaskResult>;
+function openHost(parts: Parts, site: Site, run: Run): DriverHost {
+  const { hooks, observers, scheduler, clock } = parts;
+  const closing = new AbortController();
+  const calls = new OpenCalls();
+  /** Makes ids unique across processes. */
+  const prefix = randomId();
+  let ids = 0;
+  const context: HostContext = {
+    ...parts,
+    closing: closing.signal,
+    countWaiting: (change) => calls.countWaiting(change),
+    declare(task, failures) {
+      const id = prefix + (ids++).toString(36);
+      const taskId = task.id ?? failures[0]?.taskId ?? id;
+      return declaredAttempt({ id, taskId, task, failures, submit: clock.now() });
+    },
+  };
+  /** The attempts that callers drive, by id, so that `report` finds one even from a copy. */
+  const driven = new Map<string, AttemptMachine>();
+  const released = new Map<string, AttemptMachine>();
+  const groups = new WeakMap<Group, { site: Site; machine: AttemptMachine }>();
+  let closed: Promise<void> | undefined;
 
-  /** Sizes the next attempt. If it is rejected, cannot fit or a plugin fails, records that and throws. */
-  prepare(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
-  /** Waits for capacity. Throws a `misfit` if this host's cluster could never hold the attempt. */
-  acquire(attempt: Attempt, options?: AcquireOptions): Promise<Lease>;
-  /** Takes capacity if the attempt can start now. It never waits and never preempts. */
-  tryAcquire(attempt: Attempt): Lease | undefined;
-  /** Says whether this host's cluster has room for the attempt now, and if not, why. Takes nothing. */
-  explain(attempt: Attempt): Explanation;
-  /** Ends an attempt: releases its lease, if any, asks `onFailure` and awaits `onTrace`. */
-  report(attempt: Attempt, outcome: Outcome): Promise<Verdict>;
+  const checkOpen = (): void => {
+    if (closing.signal.aborted) throw new AllotError('closed', 'the host is closed.');
+  };
+  const siteOf = ({ group, signal }: GroupOptions): Site => {
+    if (signal && typeof signal.addEventListener !== 'function')
+      throw invalid('signal must be an AbortSignal.');
+    if (!group) return site;
+    const held = groups.get(group);
+    if (held?.machine.state === 'running') return held.site;
+    throw invalid('group must come from acquireGroup, and not be released.');
+  };
+  const waiting = (): AttemptMachine[] =>
+    scheduler.queue.tickets
+      .map(({ client }) => client as AttemptMachine)
+      .filter(({ host }) => host === context);
+  const tellWithdrawn = (machine: AttemptMachine): void =>
+    observers.progress({ state: 'withdrawn', attempt: (machine.lease ?? machine).attempt });
 
-  /** Waits for what a task declares, with no plugin and no record, and holds it for other tasks. */
-  acquireGroup(task: TaskInput, options?: GroupOptions): Promise<Group>;
+  const sizeOrRefuse = async (
+    task: TaskInput,
+    failures: readonly Failure[],
+  ): Promise<AttemptMachine> => {
+    const machine = new AttemptMachine(context, site, context.declare(parseTask(task), failures));
+    const sizing = machine.size();
+    if (sizing) await sizing;
+    if (machine.error) await machine.refuse(machine.error);
+    return machine;
+  };
+  const asDeclared = (task: Task, at: Site): AttemptMachine => {
+    const machine = new AttemptMachine(context, at, context.declare(task, NO_FAILURES), true);
+    void machine.size();
+    return machine;
+  };
+  const drive = (attempt: Attempt): AttemptMachine => {
+    checkOpen();
+    const { id } = checkAttempt(attempt);
+    if (driven.has(id))
+      throw invalid(
+        'this attempt already has a lease, or waits for one. Release or report it first.',
+      );
+    const machine = new AttemptMachine(context, site, attempt);
+    machine.onRelease = () => {
+      driven.delete(id);
+      released.set(id, machine);
+      if (released.size > MOST_RELEASED) released.delete(released.keys().next().value!);
+      tellWithdrawn(machine);
+    };
+    return machine;
+  };
+  const leaseOf = ({ lease, error }: AttemptMachine): Lease => {
+    if (error) throw error;
+    return lease!;
+  };
 
-  /** Cancels what waits, lets the attempts that `run` has started end, and flushes exporters. */
-  close(options?: { status?: RunStatus }): Promise<void>;
+  const tapStart: Host['hooks']['onStart']['tap'] = (name, fn) => {
+    hooks.public.onStart.tap(name, fn);
+    observers.startLate(run);
+  };
+
+  return {
+    hooks: Object.freeze({ ...hooks.public, onStart: Object.freeze({ tap: tapStart }) }),
+
+    run(task, execute, options = {}) {
+      return calls.track(() => {
+        checkOpen();
+        const { failures, adopt } = options;
+        const checked =
+          failures || adopt
+            ? {
+                ...options,
+                failures: failures && parseFailures(failures),
+                adopt: adopt && checkAttempt(adopt),
+              }
+            : options;
+        return runTask(parseTask(task), execute, siteOf(options), context, checked);
+      });
+    },
+
+    prepare: (task, failures = []) =>
+      calls.track(async () => {
+        checkOpen();
+        const { attempt, error } = await sizeOrRefuse(task, parseFailures(failures));
+        if (error) throw error;
+        return attempt;
+      }),
+
+    acquire: (attempt, { signal, resize } = {}) =>
+      calls.track(async () => {
+        const machine = drive(attempt);
+        siteOf({ signal });
+        driven.set(attempt.id, machine);
+        try {
+          const submitter = deciding.current;
+          await machine.wait({ signal, resize: resize ? 'after a wait' : undefined, submitter });
+          if (!machine.lease && machine.state === 'withdrawn' && machine.wasAnnounced)
+            tellWithdrawn(machine);
+          return leaseOf(machine);
+        } catch (error) {
+          if (driven.get(attempt.id) === machine) driven.delete(attempt.id);
+          throw error;
+        }
+      }),
+
+    tryAcquire(attempt) {
+      const machine = drive(attempt);
+      try {
+        machine.tryStart();
+      } catch (error) {
+        if (error instanceof AllotError && error.code === 'misfit') return undefined;
+        throw error;
+      }
+      if (machine.state === 'running') driven.set(attempt.id, machine);
+      return machine.state === 'sizing' ? undefined : leaseOf(machine);
+    },
+
+    explain: (attempt) => site.explain(checkAttempt(attempt), scheduler),
+
+    report: (attempt, outcome) =>
+      calls.track(async () => {
+        const parsed = parseOutcome(outcome);
+        const { id } = checkAttempt(attempt);
+        const known = driven.get(id) ?? released.get(id);
+        if (observers.isClosed) {
+          known?.lease?.release();
+          throw new AllotError('closed', 'the host is closed. Report each attempt before close.');
+        }
+        const machine = known?.lease ? known : new AttemptMachine(context, site, attempt);
+        if (machine === known) [driven, released].forEach((attempts) => attempts.delete(id));
+        const { verdict, exportError } = await machine.end(parsed);
+        if (exportError) throw exportError;
+        return verdict;
+      }),
+
+    acquireGroup: (task, options = {}) =>
+      calls.track(async () => {
+        checkOpen();
+        const outer = siteOf(options);
+        const machine = asDeclared(frozen({ ...parseTask(task), preemptible: false }), outer);
+        if (machine.error) throw machine.error;
+        if (options.held) machine.adopt(options.held);
+        else await machine.wait({ signal: options.signal, submitter: deciding.current });
+        if (machine.wasAnnounced) tellWithdrawn(machine);
+
+        const { allocation, attempt, release } = leaseOf(machine);
+        const group = { allocation, shape: attempt.shape, resources: attempt.resources, release };
+        groups.set(group, { site: outer.within(machine.lease!.placement), machine });
+        return group;
+      }),
+
+    close({ status } = {}) {
+      closing.abort();
+      for (const machine of waiting()) machine.cancel();
+      return (closed ??= calls.afterAll(() => observers.close(run, clock.now(), status)));
+    },
+
+    misfitOf: (task) => asDeclared(parseTask(task), site).error,
+
+    refuseEarly: async (task) => (await sizeOrRefuse(task, NO_FAILURES)).ended,
+
+    onRecord: (listener) => void observers.recordListeners.push(listener),
+
+    failWhenStuck(whenIdle) {
+      let callOff: (() => void) | undefined;
+      calls.onChange = () => {
+        callOff?.();
+        callOff = calls.isAllWaiting ? whenIdle(() => waiting()[0]?.giveUp()) : undefined;
+      };
+    },
+  };
+}
+
+function randomId(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(6));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }

@@ -4,6 +4,7 @@ import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
+import type { Placement } from '../scheduler/demand.ts';
 
 /** The capacity that one attempt holds. */
 export interface Lease {
@@ -22,31 +23,27 @@ export interface Lease {
   cancel(): void;
 }
 
-export class HeldLease implements Lease {
-  attempt: Attempt;
-  readonly holdings: readonly CoreAllocation[];
+export class HostLease implements Lease {
+  readonly attempt: Attempt;
   readonly start: number;
   readonly release: () => void;
   stopped?: 'preempted' | 'cancelled';
-  released = false;
-  /** Called when its holder, not the host, releases it. */
-  onRelease?: () => void;
+  readonly #placement: Placement;
   #controller?: AbortController;
 
-  constructor(
-    attempt: Attempt,
-    holdings: readonly CoreAllocation[],
-    start: number,
-    release: (lease: HeldLease) => void,
-  ) {
+  constructor(attempt: Attempt, placement: Placement, start: number, release: () => void) {
     this.attempt = attempt;
-    this.holdings = holdings;
+    this.#placement = placement;
     this.start = start;
-    this.release = () => release(this);
+    this.release = release;
+  }
+
+  get placement(): Placement {
+    return this.#placement;
   }
 
   get allocation(): CoreAllocation {
-    return this.holdings[0]!;
+    return this.#placement.inTree;
   }
 
   /** Made on demand, since a signal costs more than the rest of an attempt together. */
@@ -55,12 +52,12 @@ export class HeldLease implements Lease {
   }
 
   cancel(): void {
-    this.stopped = 'cancelled';
-    this.abort();
+    this.stop('cancelled');
   }
 
-  /** Fires the signal, once `stopped` says why. */
-  abort(): void {
+  stop(why: 'preempted' | 'cancelled'): void {
+    // A cancelled attempt must not come back as a preempted one does.
+    if (this.stopped !== 'cancelled') this.stopped = why;
     (this.#controller ??= new AbortController()).abort(
       new AllotError('cancelled', `the attempt was ${this.stopped}.`),
     );

@@ -9,6 +9,11 @@ import { causesSchema } from '../model/causes.ts';
 import { type Clock, systemClock } from '../lib/clock.ts';
 import { isPlugin, type Plugin } from '../plugin/define.ts';
 
+export const ORDERS = ['arrival', 'short-first'] as const;
+
+/** The order of the queue within a priority. */
+export type Order = (typeof ORDERS)[number];
+
 /** The options of `createHost`. */
 export interface HostOptions {
   /** They run in this order, and the later one has the last word. */
@@ -22,6 +27,8 @@ export interface HostOptions {
   /** More exit codes for each cause, and regular expressions that tell it from what a failure printed. */
   causes?: Partial<Record<Cause, number | string | RegExp | readonly (number | string | RegExp)[]>>;
   strategy?: Strategy;
+  /** Within a priority: by `arrival`, the default, or `short-first`, by `expectedTime` or else `time`. */
+  order?: Order;
   clock?: Clock;
   /** Tells plugins that nothing really runs. */
   simulated?: boolean;
@@ -55,6 +62,7 @@ export const optionsSchema = z.strictObject({
   history: z.array(z.custom<TraceRecord>()).default([]),
   causes: causesSchema.default({}),
   strategy: z.enum(STRATEGIES).default('first'),
+  order: z.enum(ORDERS).default('arrival'),
   clock: z.custom<Clock>().default(systemClock),
   simulated: z.boolean().default(false),
   resumed: z.boolean().default(false),

@@ -2,43 +2,48 @@
 import { declaredBy } from '../model/amounts.ts';
 import { type Attempt, type Draft, draftOf } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import type { Failure } from '../model/outcome.ts';
 import { frozen } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
+import type { Hooks } from '../plugin/hooks.ts';
+import type { Fitted } from './fit.ts';
 import type { Site } from './site.ts';
 import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 
 /** What tells one attempt from another, before anything is decided. */
-export type Identity = Pick<Attempt, 'id' | 'taskId' | 'task' | 'submit'> & {
-  failures: readonly Failure[];
-};
+type Identity = Pick<Attempt, 'id' | 'taskId' | 'task' | 'submit' | 'failures'>;
 
 /** The attempt as far as it got and, if it cannot run, why. */
 export interface Prepared {
   readonly attempt: Attempt;
   readonly error?: AllotError;
+  /** Sizing it again starts from the same declaration, and mostly comes to the same fit. */
+  readonly declared?: Attempt;
+  readonly fit?: Fitted;
 }
-
-export type BeforeSubmit = (attempt: Attempt) => MaybePromise<Attempt>;
 
 const NONE: readonly never[] = Object.freeze([]);
 const NOTHING = Object.freeze({});
 const JUST_ONE_CPU = Object.freeze({ cpus: 1 });
 const ONE_CORE: Shape = frozen({ type: 'node', with: [{ type: 'core', count: 1 }] });
 
-/** Alternatives that are refused are dropped, unless all are. */
+/**
+ * Sizes an attempt afresh from its task; with no `hooks`, as it is declared. `last` is its last sizing.
+ * Alternatives that are refused are dropped, unless all are.
+ */
 export function prepare(
-  identity: Identity,
+  attempt: Attempt,
   site: Site,
-  beforeSubmit: BeforeSubmit,
+  hooks?: Hooks,
+  last?: Prepared,
 ): MaybePromise<Prepared> {
-  const { shape } = identity.task;
-  if (!Array.isArray(shape)) return prepareShape(identity, shape, site, beforeSubmit);
+  const { shape } = attempt.task;
+  if (!Array.isArray(shape))
+    return prepareShape(last?.declared ?? declaredAttempt(attempt), site, hooks, last?.fit);
 
-  const each = shape.map((one) => prepareShape(identity, one, site, beforeSubmit));
+  const each = shape.map((one) => prepareShape(declaredAttempt(attempt, one), site, hooks));
   const settled = each.some((one) => one instanceof Promise)
     ? Promise.all(each.map(async (one) => one))
     : (each as Prepared[]);
@@ -62,17 +67,16 @@ export function prepare(
 }
 
 function prepareShape(
-  identity: Identity,
-  shape: Shape | undefined,
+  declared: Attempt,
   site: Site,
-  beforeSubmit: BeforeSubmit,
+  hooks?: Hooks,
+  lastFit?: Fitted,
 ): MaybePromise<Prepared> {
-  const declared = declaredAttempt(identity, shape);
   try {
-    const sized = beforeSubmit(declared);
-    if (!(sized instanceof Promise)) return fitted(sized, site);
+    const sized = hooks ? hooks.ask('beforeSubmit', declared) : declared;
+    if (!(sized instanceof Promise)) return fitted(declared, sized, site, lastFit);
     return sized.then(
-      (later) => fitted(later, site),
+      (later) => fitted(declared, later, site, lastFit),
       (error: unknown) => refused(declared, error),
     );
   } catch (error) {
@@ -80,7 +84,11 @@ function prepareShape(
   }
 }
 
-function declaredAttempt({ id, taskId, task, submit, failures }: Identity, shape?: Shape): Attempt {
+/** An attempt before any plugin has seen it, in one of its task's shapes. */
+export function declaredAttempt(
+  { id, taskId, task, submit, failures }: Identity,
+  shape: Shape | undefined = Array.isArray(task.shape) ? task.shape[0] : task.shape,
+): Attempt {
   const declared: Resources = shape
     ? frozen(declaredBy(shape, task.resources))
     : (task.resources ?? NOTHING);
@@ -109,17 +117,18 @@ function withOneCpu(declared: Resources): Resources {
   return declared === NOTHING ? JUST_ONE_CPU : Object.freeze({ ...declared, cpus: 1 });
 }
 
-function fitted(sized: Attempt, { fitter, booker, depth }: Site): Prepared {
+function fitted(declared: Attempt, sized: Attempt, site: Site, lastFit?: Fitted): Prepared {
   try {
     const attempt = draftOf(sized);
-    const { resources, shape, reasons } = fitter.fit(attempt);
+    const fit = site.fitter.fit(attempt, lastFit);
+    const { resources, shape, reasons } = fit;
     attempt.resources = resources;
     attempt.shape = shape;
     if (reasons.length > 0) attempt.reasons = Object.freeze([...attempt.reasons, ...reasons]);
-    booker.chargesFor(attempt);
-    return { attempt: Object.freeze(attempt) };
+    site.chargesFor(attempt);
+    return { attempt: Object.freeze(attempt), declared, fit };
   } catch (error) {
-    const inGroup = depth > 0 && error instanceof AllotError && error.code === 'misfit';
+    const inGroup = site.depth > 0 && error instanceof AllotError && error.code === 'misfit';
     return refused(
       sized,
       inGroup

@@ -1,19 +1,10 @@
-import type { Attempt, Decision } from '../model/attempt.ts';
-import { type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { realtimeOf } from '../model/outcome.ts';
 import { defined } from '../lib/plain.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
-import type { HeldLease } from './lease.ts';
-
-/** How an attempt ended. The outcome has its cause and times settled. */
-export interface Ending {
-  readonly attempt: Attempt;
-  readonly status: TraceRecord['status'];
-  readonly outcome: ParsedOutcome & { complete: number };
-  readonly lease?: HeldLease;
-  readonly decision?: Decision;
-}
+import type { Ending } from './ending.ts';
 
 /** Ids are never masked: resume and exporters tell attempts apart by them. */
 export function openRecordOf(attempt: Attempt, secrets: readonly string[]): OpenRecord {
@@ -41,7 +32,7 @@ export function openRecordOf(attempt: Attempt, secrets: readonly string[]): Open
 }
 
 export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecord {
-  const { attempt, status, outcome, lease, decision } = ending;
+  const { attempt, status, outcome, lease, decision, decidedBy } = ending;
   const { usage, complete } = outcome;
   const realtime = realtimeOf(outcome);
   const pcpu =
@@ -57,6 +48,7 @@ export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecor
     message: masked(outcome.message, secrets),
     errorAction: decision?.action.toUpperCase() as TraceRecord['errorAction'],
     errorReason: masked(decision?.reason, secrets),
+    errorPlugin: decidedBy,
     start: outcome.start,
     complete,
     duration: complete - attempt.submit,

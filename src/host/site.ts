@@ -1,61 +1,180 @@
-import type { Allocation } from '../cluster/allocation.ts';
+// Where tasks are fitted and placed: the host's own cluster, or a group's allocation.
+import { grantsOf, type Unit } from '../cluster/allocation.ts';
+import type { Explanation } from '../cluster/api.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
+import type { Strategy } from '../cluster/core.ts';
+import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import { portionOf } from '../cluster/portion.ts';
-import type { Resources } from '../model/resources.ts';
-import type { Shape } from '../model/shape.ts';
-import { Booker } from './booking.ts';
-import { Fitter } from './fit.ts';
-import type { HeldLease } from './lease.ts';
+import { demanding, totalOf } from '../model/amounts.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { AllotError } from '../model/errors.ts';
+import type { Meter } from '../model/meters.ts';
+import { describeShape, type Shape } from '../model/shape.ts';
+import { type Demand, fits, fullMeterOf, type Placement } from '../scheduler/demand.ts';
+import type { Scheduler } from '../scheduler/scheduler.ts';
+import { Size } from '../scheduler/size.ts';
+import type { Ticket } from '../scheduler/ticket.ts';
+import { Fitter, misfit } from './fit.ts';
+import type { Order } from './options.ts';
 
-/** Where tasks are fitted and booked: the host's own cluster, or a group's allocation. */
-export interface Site {
+/** Under `short-first`, a task queues as if it had come later by so many times its duration. */
+const HANDICAP = 2;
+/** The duration that `short-first` assumes of a task with no time limit and no forecast. */
+const UNKNOWN_DURATION = 86_400_000;
+
+interface Settings {
+  readonly strategy: Strategy;
+  readonly order: Order;
+}
+
+/** An attempt's alternatives that could ever be placed at a site, and the demand of each. */
+export interface Choices {
+  readonly attempts: readonly Attempt[];
+  readonly demands: readonly Demand[];
+}
+
+export class Site {
   readonly fitter: Fitter;
-  readonly booker: Booker;
   /** How many groups enclose it. */
   readonly depth: number;
-}
+  readonly #tree: ClusterState;
+  readonly #settings: Settings;
+  /** What the enclosing groups hold of the meters. */
+  readonly #held: readonly Charge[];
+  /** The meters that follow a resource. A group was charged for all that it holds, so its tasks are not. */
+  readonly #quotas: readonly Meter[];
+  /** A fitted shape stands for one set of amounts, so it has one size; or null, if it never fits. */
+  readonly #sizes = new WeakMap<Shape, Size | null>();
+  /** Runs of like attempts share one list, which spares the scheduler comparing them. */
+  #lastDemands: readonly Demand[] = [];
 
-export function hostSite(cluster: ClusterState, fleet: ClusterState): Site {
-  const meters = [...cluster.meters.declared.values()];
-  return { fitter: new Fitter(fleet, meters), booker: new Booker(cluster, cluster), depth: 0 };
-}
-
-/** One allocation, which is the cluster for the tasks that are run in it. */
-export interface Group {
-  readonly allocation: Allocation;
-  /** What it asked for. Of alternatives, the one that fitted. */
-  readonly shape: Shape;
-  readonly resources: Resources;
-  /** Gives the allocation back. Call it once the group's tasks have ended. */
-  readonly release: () => void;
-}
-
-export class HeldGroup implements Group, Site {
-  readonly allocation: Allocation;
-  readonly shape: Shape;
-  readonly resources: Resources;
-  readonly release: () => void;
-  readonly fitter: Fitter;
-  readonly booker: Booker;
-  readonly depth: number;
-  readonly #lease: HeldLease;
-
-  constructor(lease: HeldLease, outer: Site, host: ClusterState) {
-    this.#lease = lease;
-    const portion = portionOf(lease.allocation);
-    this.allocation = lease.allocation;
-    this.shape = lease.attempt.shape;
-    this.resources = lease.attempt.resources;
-    this.release = lease.release;
-    this.fitter = new Fitter(portion, []);
-    this.booker = new Booker(portion, host, [
-      ...outer.booker.held,
-      ...lease.holdings.at(-1)!.charges,
-    ]);
-    this.depth = outer.depth + 1;
+  constructor(
+    tree: ClusterState,
+    fleet: ClusterState,
+    settings: Settings,
+    depth = 0,
+    held = NO_CHARGES,
+  ) {
+    const meters = depth === 0 ? [...tree.meters.declared.values()] : [];
+    this.fitter = new Fitter(fleet, meters);
+    this.depth = depth;
+    this.#tree = tree;
+    this.#settings = settings;
+    this.#held = held;
+    this.#quotas = meters.filter(({ resource }) => resource);
   }
 
-  get released(): boolean {
-    return this.#lease.released;
+  /** The site for the tasks of a group that has this placement here. */
+  within({ inTree, demand }: Placement): Site {
+    const portion = portionOf(inTree);
+    const held = [...this.#held, ...demand.charges];
+    return new Site(portion, portion, this.#settings, this.depth + 1, held);
   }
+
+  /** Throws a `misfit` if none of the attempt's alternatives could ever be placed here. */
+  choicesFor(attempt: Attempt): Choices {
+    const all = attempt.alternatives ? [attempt, ...attempt.alternatives] : [attempt];
+    const attempts = all.filter((one) => this.#sizeOf(one) !== null);
+    if (attempts.length === 0) {
+      const shape = demanding(attempt.shape, attempt.resources, this.#tree.topology.types);
+      throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
+    }
+    const demands = attempts.map((one) =>
+      this.#demandOf(one, this.#sizeOf(one)!, this.chargesFor(one)),
+    );
+    if (demands.length === 1 && demands[0] !== this.#lastDemands[0]) this.#lastDemands = demands;
+    return { attempts, demands: demands.length === 1 ? this.#lastDemands : demands };
+  }
+
+  /** For an attempt that books nothing. */
+  nothingFor(attempt: Attempt): Choices {
+    return { attempts: [attempt], demands: [this.#demandOf(attempt, undefined, NO_CHARGES)] };
+  }
+
+  /** For an attempt that runs already, and so cannot be refused. Follow it with `adopt`. */
+  metersFor(attempt: Attempt): Choices {
+    const demand = this.#demandOf(attempt, undefined, this.#chargesOf(attempt));
+    return { attempts: [attempt], demands: [demand] };
+  }
+
+  adopt(ticket: Ticket, units: readonly Unit[], scheduler: Scheduler): void {
+    scheduler.adopt(ticket, grantsOf(units, this.#tree.topology));
+  }
+
+  explain(attempt: Attempt, scheduler: Scheduler): Explanation {
+    let demands: readonly Demand[];
+    try {
+      ({ demands } = this.choicesFor(attempt));
+    } catch (error) {
+      if (!(error instanceof AllotError) || error.code !== 'misfit') throw error;
+      return { verdict: 'impossible', reasons: [error.message] };
+    }
+    if (demands.some(fits)) return { verdict: 'fits', reasons: [] };
+    const reasons = [...new Set(demands.flatMap(whyNot))];
+    const expectedStart = scheduler.earliestStart(demands);
+    return { verdict: 'busy', reasons, ...(expectedStart !== undefined && { expectedStart }) };
+  }
+
+  /** Throws a `misfit` if a meter could never hold its charge. */
+  chargesFor(attempt: Attempt): readonly Charge[] {
+    if (attempt.consumes.length + this.#quotas.length === 0) return NO_CHARGES;
+    const charges = this.#chargesOf(attempt);
+    const { empty } = this.#tree;
+    const beside = empty.reserve([], this.#held);
+    const reasons = empty.whyNot(undefined, charges);
+    empty.giveBack(beside);
+    if (reasons.length > 0) throw misfit(attempt, 'more of a meter than there is', reasons);
+    return charges;
+  }
+
+  #chargesOf({ shape, resources, consumes }: Attempt): readonly Charge[] {
+    const totals = this.#quotas.flatMap(({ type, id, resource }) => {
+      const amount = totalOf(shape, resources, resource!);
+      return amount > 0 ? [{ type, id, amount }] : [];
+    });
+    return this.#tree.meters.chargesFor([...consumes, ...totals]);
+  }
+
+  /** Undefined where there is no tree to book. */
+  #sizeOf({ shape, resources }: Attempt): Size | null | undefined {
+    const tree = this.#tree;
+    if (!tree.hasTree) return undefined;
+    let size = this.#sizes.get(shape);
+    if (size === undefined) {
+      const request = tree.compile(demanding(shape, resources, tree.topology.types));
+      size = tree.empty.fits(tree.empty.compile(request)) ? Size.of(request, tree) : null;
+      this.#sizes.set(shape, size);
+    }
+    return size;
+  }
+
+  #demandOf(attempt: Attempt, size: Size | undefined, charges: readonly Charge[]): Demand {
+    const { priority, preemptible } = attempt;
+    const time = attempt.resources.time ?? Infinity;
+    const expectedTime = Math.min(attempt.expectedTime ?? time, time);
+    const last = this.#lastDemands[0];
+    const isAsLast =
+      last !== undefined &&
+      last.size === size &&
+      last.charges === charges &&
+      last.priority === priority &&
+      last.preemptible === preemptible &&
+      last.time === time &&
+      last.expectedTime === expectedTime;
+    if (isAsLast) return last;
+
+    const { strategy, order } = this.#settings;
+    const duration = expectedTime < Infinity ? expectedTime : UNKNOWN_DURATION;
+    const handicap = order === 'short-first' ? HANDICAP * duration : 0;
+    const [tree, depth] = [this.#tree, this.depth];
+    // prettier-ignore
+    return { tree, depth, size, charges, strategy, priority, preemptible, time, expectedTime, handicap };
+  }
+}
+
+/** Sentences that say why a demand does not fit now. */
+export function whyNot(demand: Demand): string[] {
+  const { tree, size, charges } = demand;
+  const inTree = size && !tree.fits(size.request) ? tree.whyNot(size.request) : [];
+  return [...(fullMeterOf(demand) ? tree.root.whyNot(undefined, charges) : []), ...inTree];
 }

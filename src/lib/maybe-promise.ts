@@ -11,7 +11,7 @@ export function andThen<T, U>(
 type Done<T> = (error?: Error | null, value?: T) => void;
 
 /** Runs work, and calls back with its result or error as soon as there is one. */
-export function settle<T>(work: () => MaybePromise<T>, done: Done<T>): void {
+export function toCallback<T>(work: () => MaybePromise<T>, done: Done<T>): void {
   let value: MaybePromise<T>;
   try {
     value = work();
@@ -22,8 +22,8 @@ export function settle<T>(work: () => MaybePromise<T>, done: Done<T>): void {
   else done(null, value);
 }
 
-/** The opposite of `settle`: the result of work that calls back. */
-export function soon<T>(start: (done: Done<T>) => void): MaybePromise<T> {
+/** The opposite of `toCallback`: the result of work that calls back. */
+export function fromCallback<T>(start: (done: Done<T>) => void): MaybePromise<T> {
   let early: { error?: Error | null; value?: T } | undefined;
   let done: Done<T> = (error, value) => void (early = { error, value });
   start((error, value) => done(error, value));

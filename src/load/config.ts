@@ -7,7 +7,7 @@ import { STRATEGIES } from '../cluster/core.ts';
 import { readCluster } from '../formats/cluster.ts';
 import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../model/causes.ts';
-import { consoleWarn, type HostOptions } from '../host/options.ts';
+import { consoleWarn, type HostOptions, ORDERS } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../plugin/define.ts';
 import { type Config, type SlurmOptions, slurmSchema } from './define-config.ts';
 import { AllotError, invalid } from '../model/errors.ts';
@@ -20,7 +20,7 @@ import { recall, rememberIn } from './remember.ts';
 /** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
 export interface LoadedConfig extends Pick<
   HostOptions,
-  'causes' | 'strategy' | 'hookTimeout' | 'strict' | 'history'
+  'causes' | 'strategy' | 'order' | 'hookTimeout' | 'strict' | 'history'
 > {
   plugins: Plugin[];
   cluster?: Cluster;
@@ -46,6 +46,7 @@ export const configSchema = z.strictObject({
   sched: z.unknown().optional(),
   remember: word.optional(),
   strategy: z.enum(STRATEGIES).optional(),
+  order: z.enum(ORDERS).optional(),
   hookTimeout: duration.optional(),
   strict: z.boolean().optional(),
 } satisfies Record<keyof Config, z.ZodType>);

@@ -32,7 +32,7 @@ export type SlurmSettings = z.output<typeof slurmSchema>;
 /** What `allot.config.{ts,js,yaml,json}` holds. */
 export interface Config extends Pick<
   HostOptions,
-  'causes' | 'strategy' | 'hookTimeout' | 'strict'
+  'causes' | 'strategy' | 'order' | 'hookTimeout' | 'strict'
 > {
   /** Each is a plugin, a name, or a name with options. A name is a bundled plugin, a path or a package. */
   plugins?: readonly (Plugin | string | { name: string; options?: unknown })[];

@@ -43,6 +43,8 @@ export interface TraceRecord extends OpenRecord, Readonly<Usage> {
   readonly errorAction?: Uppercase<Action>;
   /** The policy's reason for `errorAction`. */
   readonly errorReason?: string;
+  /** The plugin that chose `errorAction`. Absent where none had a say. */
+  readonly errorPlugin?: string;
 
   readonly start?: number;
   readonly complete: number;

@@ -6,9 +6,9 @@ import { about, isMap, parse, word } from '../model/schema.ts';
 import { suggest } from '../lib/suggest.ts';
 import type { Task } from '../model/task.ts';
 import type { Clock } from '../lib/clock.ts';
-import { type Awaitable, HOOK_NAMES, type HookName, type Taps } from './events.ts';
+import { type Awaitable, type HookName, type Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
-import type { Hooks } from './hooks.ts';
+import { HOOK_NAMES, type Hooks } from './hooks.ts';
 
 /** What a plugin's `setup` is told of its host. */
 export interface PluginContext {

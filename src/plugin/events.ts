@@ -33,12 +33,14 @@ export interface Run {
 }
 
 /** A change of state that leaves no record. */
-export type Transition = { readonly attempt: Attempt } & (
-  | { readonly state: 'waiting'; readonly waitingFor: string }
-  | { readonly state: 'running'; readonly nodes: readonly string[] }
-  /** A caller gave up its wait or its lease, or a group got its own. A record may never follow. */
-  | { readonly state: 'withdrawn' }
-);
+export type Transition = { readonly attempt: Attempt } &
+  /** The first task that waits has an `expectedStart` where time limits allow one, and is told again when that moves. */
+  (
+    | { readonly state: 'waiting'; readonly waitingFor: string; readonly expectedStart?: number }
+    | { readonly state: 'running'; readonly nodes: readonly string[] }
+    /** A caller gave up its wait or its lease, or a group got its own. A record may never follow. */
+    | { readonly state: 'withdrawn' }
+  );
 
 /**
  * An attempt's change of state. Show and send what is in `record`: `attempt` holds the task's
@@ -86,13 +88,3 @@ export interface Taps {
 }
 
 export type HookName = keyof Taps;
-
-export const HOOK_NAMES: readonly HookName[] = [
-  'beforeSubmit',
-  'beforeStart',
-  'onFailure',
-  'onTrace',
-  'onStart',
-  'onProgress',
-  'onClose',
-];

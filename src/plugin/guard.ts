@@ -2,7 +2,7 @@ import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf, type Place } from '../model/errors.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { formatDuration } from '../model/units.ts';
-import type { Clock } from '../lib/clock.ts';
+import { type Clock, systemClock } from '../lib/clock.ts';
 import type { MaybePromise } from '../lib/maybe-promise.ts';
 
 /** How long a plugin may take, in real time, and the clock that should not move meanwhile. */
@@ -29,15 +29,15 @@ export function guard<In>(
   }
   if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return result;
 
-  let timer: ReturnType<typeof setTimeout>;
+  let stopTimer: () => void;
   const answer = new Promise((resolve, reject) => {
     const late = (): void =>
       reject(new Error(`timed out: no answer within ${formatDuration(timeout)}.`));
-    timer = setTimeout(late, timeout);
+    stopTimer = systemClock.after(timeout, late);
     (result as PromiseLike<unknown>).then(resolve, reject);
   })
     .catch((thrown: unknown) => Promise.reject(stamped(thrown, input, place)))
-    .finally(() => clearTimeout(timer));
+    .finally(() => stopTimer());
   clock.pauseFor?.(answer);
   return answer;
 }

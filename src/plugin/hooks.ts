@@ -1,29 +1,62 @@
-import { AsyncParallelHook, AsyncSeriesWaterfallHook, SyncHook } from 'tapable';
+// The table of hooks, and the one driver that runs them all.
+import { AsyncParallelHook, AsyncSeriesWaterfallHook } from 'tapable';
 import { z } from 'zod';
-import { ACTIONS, type Attempt, type Decision } from '../model/attempt.ts';
-import { AllotError, type Place } from '../model/errors.ts';
+import { andThen, fromCallback, type MaybePromise, toCallback } from '../lib/maybe-promise.ts';
 import { defined, frozen } from '../lib/plain.ts';
+import { ACTIONS, type Attempt } from '../model/attempt.ts';
+import { AllotError, type Place } from '../model/errors.ts';
 import { compiled, duration, parse, type Parser } from '../model/schema.ts';
-import { type FailureEvent, HOOK_NAMES, type HookName, type Taps } from './events.ts';
+import type { FailureEvent, HookName, Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
-import { heedRejection, rejectionSchema } from './rejection.ts';
-import { andThen, settle, type MaybePromise, soon } from '../lib/maybe-promise.ts';
+import { rejectionSchema, throwIfRejected } from './rejection.ts';
 
 /** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
 export type PublicHooks = {
   readonly [Name in HookName]: { readonly tap: (name: string, fn: Taps[Name]) => void };
 };
 
-type Notice = Exclude<HookName, 'beforeSubmit' | 'beforeStart' | 'onFailure'>;
+/** A failure event, with the plugin whose answer is its `decision`. */
+export type DecidedEvent = FailureEvent & { readonly decidedBy?: string };
 
-const quickPatchSchema = compiled(patchSchema);
+/** A hook whose taps run in turn. Each answer is checked, and folded into what the next tap gets. */
+interface Chain<Value> {
+  readonly kind: 'chain' | 'sync chain';
+  readonly fold: (value: Value, answer: unknown, place: Place) => Value;
+}
+
+/** A hook whose taps only listen. They run together, and one that fails silences no other. */
+const OBSERVER = { kind: 'observer' } as const;
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),
   delay: duration.optional(),
   reason: z.string().optional(),
 });
+
+const HOOKS = {
+  beforeSubmit: chain('chain', compiled(patchSchema), applyPatch),
+  beforeStart: chain('sync chain', rejectionSchema, (attempt: Attempt, answer, place) => {
+    throwIfRejected(attempt, answer, place);
+    return attempt;
+  }),
+  onFailure: chain('chain', decisionSchema, (event: DecidedEvent, answer, { plugin }) =>
+    frozen({ ...event, decision: defined(answer), decidedBy: plugin }),
+  ),
+  onTrace: OBSERVER,
+  onStart: OBSERVER,
+  onProgress: OBSERVER,
+  onClose: OBSERVER,
+} satisfies Record<HookName, unknown>;
+
+export const HOOK_NAMES = Object.keys(HOOKS) as readonly HookName[];
+
+type Table = typeof HOOKS;
+type ObserverName = {
+  [Name in HookName]: Table[Name] extends typeof OBSERVER ? Name : never;
+}[HookName];
+type ChainName = Exclude<HookName, ObserverName>;
+type ValueOf<Name extends ChainName> = ReturnType<Table[Name]['fold']>;
 
 /**
  * tapable's hooks, each tap behind the guard. They are called by callback, so that a chain of sync
@@ -32,15 +65,8 @@ const decisionSchema = z.strictObject({
 export class Hooks {
   readonly public: PublicHooks;
   readonly #deadline: Deadline;
-  readonly #beforeSubmit = new AsyncSeriesWaterfallHook<[Attempt]>(['attempt']);
-  readonly #beforeStart = new SyncHook<[Attempt]>(['attempt']);
-  readonly #onFailure = new AsyncSeriesWaterfallHook<[FailureEvent]>(['event']);
-  readonly #notices = {
-    onTrace: notice(),
-    onStart: notice(),
-    onProgress: notice(),
-    onClose: notice(),
-  };
+  readonly #chains = new Map<HookName, AsyncSeriesWaterfallHook<[unknown]>>();
+  readonly #observers = new Map<HookName, AsyncParallelHook<[unknown, AllotError[]]>>();
 
   constructor(deadline: Deadline) {
     this.#deadline = deadline;
@@ -56,96 +82,74 @@ export class Hooks {
     const options = { name: plugin, stage: enforce === 'post' ? 1 : 0 };
     const call = (input: unknown): MaybePromise<unknown> =>
       guard(fn as (input: unknown) => unknown, input, place, this.#deadline);
+    const row = HOOKS[hook] as Chain<unknown> | typeof OBSERVER;
 
-    if (hook === 'beforeSubmit') {
-      const patch = answering(quickPatchSchema, place, (attempt: Attempt, given) =>
-        applyPatch(attempt, given, place),
+    if (row.kind === 'observer') {
+      if (!this.#observers.has(hook))
+        this.#observers.set(hook, new AsyncParallelHook(['value', 'errors']));
+      // tapable stops at the first error, so errors are gathered beside it.
+      return this.#observers.get(hook)!.tapAsync(options, (value, errors, done) =>
+        toCallback(
+          () => call(value),
+          (error) => (error && errors.push(error as AllotError), done()),
+        ),
       );
-      this.#beforeSubmit.tapAsync(options, (attempt, done) => {
-        settle(() => andThen(call(attempt), (result) => patch(attempt, result)), done);
-      });
-    } else if (hook === 'beforeStart') {
-      const heed = answering(
-        rejectionSchema,
-        place,
-        (attempt: Attempt, given) => (heedRejection(attempt, given, place), attempt),
-      );
-      this.#beforeStart.tap(options, (attempt) => {
-        const result = call(attempt);
-        if (!(result instanceof Promise)) return void heed(attempt, result);
+    }
+    const answer = (value: unknown): MaybePromise<unknown> => {
+      const result = call(value);
+      if (row.kind === 'sync chain' && result instanceof Promise) {
         result.catch(() => {});
         throw new AllotError('plugin-failed', 'must be synchronous.', place);
-      });
-    } else if (hook === 'onFailure') {
-      const decide = answering(decisionSchema, place, (event: FailureEvent, given) =>
-        frozen({ ...event, decision: defined(given) }),
-      );
-      this.#onFailure.tapAsync(options, (event, done) => {
-        settle(() => andThen(call(event), (result) => decide(event, result)), done);
-      });
-    } else {
-      // tapable stops at the first error, and one exporter's failure must not silence the others.
-      this.#notices[hook].tapAsync(options, (value, errors, done) => {
-        settle(
-          () => call(value),
-          (error) => {
-            if (error) errors.push(error as AllotError);
-            done();
-          },
-        );
-      });
-    }
+      }
+      return andThen(result, (given) => row.fold(value, given, place));
+    };
+    if (!this.#chains.has(hook)) this.#chains.set(hook, new AsyncSeriesWaterfallHook(['value']));
+    this.#chains
+      .get(hook)!
+      .tapAsync(options, (value, done) => toCallback(() => answer(value), done));
   }
 
-  beforeSubmit(attempt: Attempt): MaybePromise<Attempt> {
-    return soon((done) => this.#beforeSubmit.callAsync(attempt, done));
+  isTapped(hook: HookName): boolean {
+    return this.#observers.has(hook) || this.#chains.has(hook);
   }
 
-  beforeStart(attempt: Attempt): void {
-    this.#beforeStart.call(attempt);
+  /** Forgets the taps of one hook, so that none is called again. */
+  clear(hook: HookName): void {
+    this.#observers.delete(hook);
+    this.#chains.delete(hook);
   }
 
-  onFailure(event: FailureEvent): MaybePromise<Decision> {
-    return andThen(
-      soon<FailureEvent>((done) => this.#onFailure.callAsync(event, done)),
-      (last) => last.decision,
-    );
-  }
-
-  /** Forgets the taps that have been told of the start, so that a late one can be told alone. */
-  resetStart(): void {
-    this.#notices.onStart = notice();
-  }
-
-  isTapped(hook: Notice): boolean {
-    return this.#notices[hook].isUsed();
+  /** Passes a value through every tap. It fails with the first that does. */
+  ask<Name extends ChainName>(hook: Name, value: ValueOf<Name>): MaybePromise<ValueOf<Name>> {
+    const taps = this.#chains.get(hook);
+    if (!taps) return value;
+    return fromCallback<unknown>((done) => taps.callAsync(value, done)) as MaybePromise<
+      ValueOf<Name>
+    >;
   }
 
   /** Tells every tap, and gives the errors of those that failed. */
-  notify<Name extends Notice>(
+  notify<Name extends ObserverName>(
     hook: Name,
     value: Parameters<Taps[Name]>[0],
   ): MaybePromise<AllotError[]> {
     const errors: AllotError[] = [];
-    if (!this.isTapped(hook)) return errors;
-    return soon((done) =>
-      this.#notices[hook].callAsync(frozen(value), errors, () => done(null, errors)),
-    );
+    const taps = this.#observers.get(hook);
+    if (!taps) return errors;
+    return fromCallback((done) => taps.callAsync(frozen(value), errors, () => done(null, errors)));
   }
 }
 
-function notice(): AsyncParallelHook<[unknown, AllotError[]]> {
-  return new AsyncParallelHook(['value', 'errors']);
-}
-
-/** Validates what a waterfall's tap returned, and folds it into the value that is passed on. */
-function answering<Value, Answer>(
+function chain<Value, Answer>(
+  kind: Chain<Value>['kind'],
   schema: Parser<Answer>,
-  place: Place,
-  fold: (value: Value, answer: Answer) => Value,
-): (value: Value, result: unknown) => Value {
-  const complain = (problem: string, path: readonly PropertyKey[]): AllotError =>
-    new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] });
-  return (value, result) =>
-    result === undefined || result === null ? value : fold(value, parse(schema, result, complain));
+  apply: (value: Value, answer: Answer, place: Place) => Value,
+): Chain<Value> {
+  const fold: Chain<Value>['fold'] = (value, answer, place) => {
+    if (answer === undefined || answer === null) return value;
+    const complain = (problem: string, path: readonly PropertyKey[]): AllotError =>
+      new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] });
+    return apply(value, parse(schema, answer, complain), place);
+  };
+  return { kind, fold };
 }

@@ -5,7 +5,7 @@ import { consumptionSchema, meterKey } from '../model/meters.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { duration, environment, word } from '../model/schema.ts';
-import { heedRejection, rejectionSchema } from './rejection.ts';
+import { throwIfRejected, rejectionSchema } from './rejection.ts';
 
 export const patchSchema = z.strictObject({
   /** Merged by key. */
@@ -33,7 +33,7 @@ export function applyPatch(
   patch: z.output<typeof patchSchema>,
   place: Place,
 ): Attempt {
-  heedRejection(attempt, patch, place);
+  throwIfRejected(attempt, patch, place);
 
   const plugin = place.plugin!;
   const reasons: Reason[] = [];

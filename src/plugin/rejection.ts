@@ -27,7 +27,7 @@ export class RejectedError extends AllotError {
   }
 }
 
-export function heedRejection(attempt: Attempt, answer: Rejection, place: Place): void {
+export function throwIfRejected(attempt: Attempt, answer: Rejection, place: Place): void {
   if (answer.reject !== undefined) throw new RejectedError(attempt, answer, place);
   if (answer.action)
     throw new AllotError(

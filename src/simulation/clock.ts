@@ -43,6 +43,9 @@ export class VirtualClock implements Clock {
     });
   }
 
+  /** Calls back once no timer is left, unless the returned function is called first. */
+  readonly whenIdle = (callback: () => void): (() => void) => this.after(Infinity, callback);
+
   pauseFor(work: Promise<unknown>): void {
     const resume = (): boolean => this.#pauses.delete(work);
     this.#pauses.add(work);
@@ -58,7 +61,7 @@ export class VirtualClock implements Clock {
       if (this.#pauses.size > 0) await Promise.allSettled(this.#pauses);
       else if (timer) {
         this.#timers.remove(timer);
-        this.#now = timer.time;
+        if (timer.time < Infinity) this.#now = timer.time;
         timer.callback();
       }
     } while (this.#timers.first);

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import { createHost } from '../host/create.ts';
-import type { Host } from '../host/host.ts';
+import { createDriverHost } from '../host/host.ts';
+import type { Host } from '../host/api.ts';
 import type { HostOptions } from '../host/options.ts';
-import type { Executor, TaskResult } from '../host/run.ts';
+import type { Executor, TaskResult } from '../host/api.ts';
 import { about, parse } from '../model/schema.ts';
 import type { TaskInput } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
@@ -50,12 +50,13 @@ export async function simulate(
       ),
   );
   const warnings: string[] = [];
-  const host = await createHost({
+  const host = await createDriverHost({
     ...settings,
     clock,
     simulated: true,
     warn: (message) => warnings.push(message),
   });
+  host.failWhenStuck(clock.whenIdle);
   try {
     const results = await Promise.all(
       asList(given).map((task) => runScripted(task, host, clock, maxAttempts)),

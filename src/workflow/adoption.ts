@@ -1,4 +1,4 @@
-import type { RunOptions } from '../host/host.ts';
+import type { RunOptions } from '../host/api.ts';
 import type { Failure } from '../model/outcome.ts';
 import type { Task } from '../model/task.ts';
 import type { OpenAttempt } from './journal-state.ts';

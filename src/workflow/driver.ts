@@ -1,6 +1,6 @@
 // Hands each task of a workflow to the host once what it needs has ended, and holds its groups.
 import type { Lease } from '../host/lease.ts';
-import type { Executor, TaskResult } from '../host/run.ts';
+import type { Executor, TaskResult } from '../host/api.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { GroupStage } from '../model/jobspec.ts';
 import type { Outcome } from '../model/outcome.ts';
@@ -36,24 +36,25 @@ export class Driver {
   readonly root = new Scope();
   readonly ends: TaskResults;
   readonly #parts: DriverParts;
-  readonly #ready = new ReadyTasks();
+  readonly #ready: ReadyTasks;
 
   constructor(parts: DriverParts) {
     this.#parts = parts;
+    this.#ready = new ReadyTasks(parts.hostOptions);
     this.ends = new TaskResults((task) => {
       if (task.status === 'completed')
         parts.fingerprints.completedBy.set(task.id, task.attempts.at(-1)!.id);
       parts.onEnd?.(task);
     });
     // A record comes before its capacity is offered again, so no waiting task slips in after a stop.
-    parts.host.hooks.onTrace.tap('workflow', ({ errorAction, name }) => {
+    parts.host.onRecord(({ errorAction, name }) => {
       if (errorAction === 'FINISH') this.#fail(`${name} failed`);
       if (errorAction === 'TERMINATE') this.#fail(`${name} failed`, 'terminate');
     });
   }
 
   async run(stages: readonly LinkedStage[]): Promise<void> {
-    const { host, hostOptions, plan } = this.#parts;
+    const { host, plan } = this.#parts;
     await Promise.all(plan.stale.map((open) => this.#stopStale(open)));
     for (const [step, { ended, attempts }] of plan.kept)
       if (ended) this.ends.set(step, { status: 'completed', cached: true, attempts });
@@ -62,7 +63,7 @@ export class Driver {
       ({ stage, steps }) =>
         stage.dependsOn.length > 0 && !steps.some((step) => plan.kept.has(step)),
     );
-    for (const [{ stage, steps }, ending] of await findMisfits(late, host, hostOptions)) {
+    for (const [{ stage, steps }, ending] of await findMisfits(late, host)) {
       if ('group' in stage) this.#fail(`group ${stage.name} was refused`);
       const reason = obstacleOf(this.ends.set(steps[0]!, ending));
       for (const step of steps.slice(1))
@@ -101,7 +102,6 @@ export class Driver {
       const obstacle = await this.ends.after(step.needs);
       if (scope.refusal) return { status: 'failed', error: scope.refusal, attempts: [] };
       if (obstacle && !step.stage.allowFailed) return skipped(obstacle);
-      await this.#ready.turnOf(step.task);
       if (scope.stopped) return { ...skipped(scope.stopped), attempts: earlier };
     }
 
@@ -141,7 +141,7 @@ export class Driver {
       book: !step.stage.local,
       failures,
     };
-    if (!open) return host.run(task, execute, options);
+    if (!open) return host.run(task, execute, { ...options, ready: this.#ready.turnOf });
 
     const adopted = await host.run(task, execute, {
       ...options,
@@ -169,7 +169,7 @@ export class Driver {
   /** Waits for what a group needs, and says whether any of its tasks may then run. */
   async #isWanted({ needs, steps }: LinkedStage, declared: Task, scope: Scope): Promise<boolean> {
     const obstacle = await this.ends.after(needs);
-    await this.#ready.turnOf(declared);
+    await this.#ready.turnOf(Promise.resolve(declared));
     if (scope.stopped ?? scope.refusal) return false;
     return !obstacle || steps.some(({ stage }) => stage.allowFailed);
   }

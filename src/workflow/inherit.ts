@@ -1,4 +1,4 @@
-import type { Group } from '../host/site.ts';
+import type { Group } from '../host/api.ts';
 import { LEAF_FIELDS } from '../model/dimensions.ts';
 import type { Task } from '../model/task.ts';
 

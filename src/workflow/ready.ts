@@ -1,18 +1,36 @@
-import type { Task } from '../model/task.ts';
+import type { HostOptions } from '../host/options.ts';
+import type { Attempt } from '../model/attempt.ts';
+
+/** What orders a task, as the plugins have left it. */
+type Sized = Partial<Pick<Attempt, 'priority' | 'expectedTime' | 'resources'>>;
 
 /**
- * Lets tasks that become ready together go to the host in order of priority. Otherwise the first in
- * the file would start before the host knew of the others.
+ * Lets tasks that become ready together join the queue in the queue's own order. Otherwise the first
+ * in the file would start before the scheduler knew of the others.
  */
 export class ReadyTasks {
-  readonly #batch: { priority: number; go: () => void }[] = [];
+  readonly #batch: { sized: Promise<Sized>; go: () => void }[] = [];
+  readonly #isShortFirst: boolean;
 
-  turnOf({ priority = 0 }: Task): Promise<void> {
-    if (this.#batch.length === 0) setImmediate(() => this.#flush());
-    return new Promise((go) => this.#batch.push({ priority, go }));
+  constructor({ order }: HostOptions) {
+    this.#isShortFirst = order === 'short-first';
   }
 
-  #flush(): void {
-    for (const { go } of this.#batch.splice(0).sort((a, b) => b.priority - a.priority)) go();
+  /** Resolves when it is the task's turn to join. */
+  readonly turnOf = (sized: Promise<Sized>): Promise<void> => {
+    if (this.#batch.length === 0) setImmediate(() => void this.#flush());
+    return new Promise((go) => this.#batch.push({ sized, go }));
+  };
+
+  async #flush(): Promise<void> {
+    const batch = this.#batch.splice(0);
+    const sizes = await Promise.all(batch.map(({ sized }) => sized));
+    const turns = sizes.map(({ priority = 0, expectedTime, resources }, at) => ({
+      priority,
+      duration: this.#isShortFirst ? (expectedTime ?? resources?.time ?? Number.MAX_VALUE) : 0,
+      go: batch[at]!.go,
+    }));
+    turns.sort((a, b) => b.priority - a.priority || a.duration - b.duration);
+    for (const { go } of turns) go();
   }
 }

@@ -1,5 +1,5 @@
 import type { RunStatus } from '../plugin/events.ts';
-import type { TaskResult } from '../host/run.ts';
+import type { TaskResult } from '../host/api.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 

@@ -5,7 +5,6 @@ import { consoleWarn } from '../host/options.ts';
 import type { AllotError } from '../model/errors.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { Jobspec } from '../model/jobspec.ts';
-import type { Failure } from '../model/outcome.ts';
 import { defined } from '../lib/plain.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { Driver } from './driver.ts';
@@ -91,16 +90,9 @@ function journalFrom(
     });
   });
 
-  const failures = new Map<string, Failure>();
-  host.hooks.onFailure.tap(
-    'journal',
-    ({ attempt, failure }) => void failures.set(attempt.id, failure),
-  );
-  host.hooks.onTrace.tap('journal', (record) => {
-    const failure = failures.get(record.id);
-    failures.delete(record.id);
-    const retried =
-      failure && record.errorAction === 'RETRY' ? { ...failure, message: undefined } : undefined;
+  host.onRecord((record, { action, failures }) => {
+    const isRetried = record.status === 'FAILED' && action === 'retry';
+    const retried = isRetried ? { ...failures.at(-1)!, message: undefined } : undefined;
     folder.append({ type: 'record', record, failure: retried });
   });
 }

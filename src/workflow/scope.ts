@@ -1,4 +1,4 @@
-import type { Group } from '../host/site.ts';
+import type { Group } from '../host/api.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { Inheritance } from './inherit.ts';
 

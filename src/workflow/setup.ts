@@ -1,7 +1,7 @@
 // What a run and a dry run share: the options, and all that is settled before the first task.
 import { z } from 'zod';
-import { createHost } from '../host/create.ts';
-import type { Host } from '../host/host.ts';
+import { ClusterState } from '../cluster/cluster.ts';
+import { createDriverHost, type DriverHost } from '../host/host.ts';
 import { consoleWarn, type HostOptions } from '../host/options.ts';
 import type { SlurmOptions } from '../load/define-config.ts';
 import { invalid } from '../model/errors.ts';
@@ -35,7 +35,7 @@ export interface WorkflowOptions extends HostOptions {
 }
 
 export interface Setup {
-  readonly host: Host;
+  readonly host: DriverHost;
   readonly hostOptions: HostOptions;
   readonly backends: Backends;
   /** The names of the user's plugins. */
@@ -102,7 +102,9 @@ export async function setUp(
   const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];
   if (dropped.length > 0)
     warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
-  const host = await createHost(hostOptions);
+  const host = await createDriverHost(hostOptions);
+  // Whoever has the cluster itself may yet undrain it, for as long as the process has anything to do.
+  host.failWhenStuck(cluster instanceof ClusterState ? beforeExit : afterPendingWork);
   return {
     host,
     hostOptions,
@@ -114,6 +116,19 @@ export async function setUp(
     plan,
     fingerprints,
   };
+}
+
+function beforeExit(callback: () => void): () => void {
+  // The process goes on only if the listener gives it something more to wait for.
+  const listener = (): void => void setImmediate(callback);
+  process.once('beforeExit', listener);
+  return () => void process.off('beforeExit', listener);
+}
+
+/** The second turn of the event loop comes after that in which ready groups are submitted. */
+function afterPendingWork(callback: () => void): () => void {
+  let turn = setImmediate(() => (turn = setImmediate(callback)));
+  return () => clearImmediate(turn);
 }
 
 function stepsIn(stages: readonly LinkedStage[]): Step[] {

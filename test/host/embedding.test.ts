@@ -67,7 +67,7 @@ test('hundreds of tasks that have reserved their meters do not hide a task that 
   }
   // Each of these overtakes every waiter, until they all lose patience.
   const consumes = Array.from({ length: 520 }, (_, id) => ({ type: 'link', id, level: 1 }));
-  for (let round = 0; round < 16; round++)
+  for (let round = 0; round < 256; round++)
     (await host.acquire(await host.prepare({ name: 'small', consumes }))).release();
   expect(host.tryAcquire(await host.prepare({ name: 'other' }))).toBeDefined();
 });

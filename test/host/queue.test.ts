@@ -27,14 +27,14 @@ describe('the queue', () => {
     expect(records.map(({ name }) => name).join('')).toBe('acebda');
   });
 
-  test('lets a small task pass a blocked one, but only 16 times on one node', async () => {
+  test('lets a small task pass a blocked one, but only 256 times on one node', async () => {
     const { host, lasting, records } = await testHost({ cluster: nodes(1, 4) });
     const runs = [host.run(cpus('long', 1), lasting(1000)), host.run(cpus('big', 4), lasting(1))];
     await Promise.all([
       ...runs,
-      ...Array.from({ length: 100 }, () => host.run(cpus('small', 1), lasting(1))),
+      ...Array.from({ length: 300 }, () => host.run(cpus('small', 1), lasting(1))),
     ]);
-    expect(records.filter(({ start, name }) => name === 'small' && start < 1000)).toHaveLength(16);
+    expect(records.filter(({ start, name }) => name === 'small' && start < 1000)).toHaveLength(256);
     expect(startsOf(records).big).toBe(1000);
   });
 
@@ -62,7 +62,7 @@ describe('the queue', () => {
       const { attempts } = await host.run({ name: 'big', ...big }, lasting(1));
       stop.abort();
       await Promise.all(streams);
-      expect(attempts[0].start).toBeLessThan(250);
+      expect(attempts[0].start).toBeLessThan(1000);
     },
   );
 
@@ -131,16 +131,16 @@ describe('the queue', () => {
   test('goes on at once when a task that held others up is cancelled', async () => {
     const { host, clock, lasting, records } = await testHost({ cluster: nodes(1, 2) });
     const controller = new AbortController();
-    clock.after(100, () => controller.abort());
+    clock.after(300, () => controller.abort());
     const runs = [
       host.run(cpus('long', 1), lasting(1000)),
       host.run(cpus('big', 2), lasting(1), { signal: controller.signal }),
     ];
     await Promise.all([
       ...runs,
-      ...Array.from({ length: 17 }, () => host.run(cpus('small', 1), lasting(1))),
+      ...Array.from({ length: 257 }, () => host.run(cpus('small', 1), lasting(1))),
     ]);
-    expect(startsOf(records).small).toBe(100);
+    expect(startsOf(records).small).toBe(300);
   });
 
   test('uses the strategy of the host', async () => {

@@ -23,7 +23,9 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Recor
       { task: mapOf<TaskInput>(), failures: z.custom<Failure[]>().optional() },
       ({ task, failures }) => host.prepare(task, failures),
     ),
-    acquire: method({ attempt }, ({ attempt }) => session.acquire(attempt)),
+    acquire: method({ attempt, resize: z.boolean().optional() }, ({ attempt, resize }) =>
+      session.acquire(attempt, resize),
+    ),
     tryAcquire: method({ attempt }, ({ attempt }) => session.tryAcquire(attempt)),
     cancel: method({ attempt }, ({ attempt }) => session.cancel(attempt)),
     release: method({ attempt }, ({ attempt }) => session.release(attempt)),

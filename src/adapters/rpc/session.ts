@@ -31,13 +31,13 @@ export class Session {
     this.#onPreempt = onPreempt;
   }
 
-  async acquire(attempt: Attempt): Promise<LeaseJson> {
+  async acquire(attempt: Attempt, resize?: boolean): Promise<LeaseJson> {
     // A lease that needs no wait is then known to the very next line.
     const now = this.tryAcquire(attempt);
     if (now) return now;
     const controller = new AbortController();
     const turn = this.#host
-      .acquire(attempt, { signal: controller.signal })
+      .acquire(attempt, { signal: controller.signal, resize })
       .then(
         (lease) => this.#keep(lease),
         (error: unknown) => Promise.reject(this.closed ? hostClosed() : error),

@@ -3,7 +3,7 @@ import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
-import { createHost } from '../../host/create.ts';
+import { createHost } from '../../host/host.ts';
 import type { Action, Attempt } from '../../model/attempt.ts';
 import { KNOWN_EXITS } from '../../model/causes.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';

@@ -1,10 +1,10 @@
 // Two ways to put recorded tasks through the real host on a virtual clock.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { createHost } from '../../host/create.ts';
-import type { Host } from '../../host/host.ts';
+import { createDriverHost } from '../../host/host.ts';
+import type { Host } from '../../host/api.ts';
 import type { HostOptions } from '../../host/options.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import type { TaskResult } from '../../host/run.ts';
+import type { TaskResult } from '../../host/api.ts';
 import type { TaskInput } from '../../model/task.ts';
 import { VirtualClock } from '../../simulation/clock.ts';
 import { outcomeOf } from './job.ts';
@@ -98,7 +98,8 @@ async function drive(
   const start = tasks[0]?.[0]!.submit ?? 0;
   const clock = new VirtualClock(start);
   const plugins = [...(policy.plugins ?? []), PATIENCE];
-  const host = await createHost({ ...policy, plugins, clock, simulated: true });
+  const host = await createDriverHost({ ...policy, plugins, clock, simulated: true });
+  host.failWhenStuck(clock.whenIdle);
   const unfinished = new Set<Promise<void>>();
   const track = (work: Promise<void>): void => {
     unfinished.add(work);

@@ -2,7 +2,7 @@
 import type { RecordedAttempt } from '../../formats/trace-reader/columns.ts';
 import type { Skipped, Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import type { TaskResult } from '../../host/run.ts';
+import type { TaskResult } from '../../host/api.ts';
 import { defined } from '../../lib/plain.ts';
 import { runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';

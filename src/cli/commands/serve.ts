@@ -2,7 +2,7 @@ import { Socket } from 'node:net';
 import { loadCluster } from '../../load/files.ts';
 import { serveHost } from '../../adapters/rpc/server.ts';
 import { toClusterState } from '../../formats/cluster.ts';
-import { createHost } from '../../host/create.ts';
+import { createHost } from '../../host/host.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { loadLivePolicy, type PolicyFlags } from '../policy.ts';
 import { printWarning } from '../print.ts';

@@ -25,10 +25,19 @@ export async function createDisplay(total: number): Promise<Display> {
 
 function plainDisplay(): Display {
   const write = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
+  const waiting = new Set<string>();
+  const onProgress = (progress: Progress): void => {
+    const { id } = progress.attempt;
+    // A log says once that an attempt waits, however often its expected start moves.
+    if (progress.state !== 'waiting') waiting.delete(id);
+    else if (waiting.has(id)) return;
+    else waiting.add(id);
+    if (isNews(progress)) write(lineFor(progress));
+  };
   return {
     plugin: {
       name: 'allot:progress',
-      setup: () => ({ onProgress: (progress) => isNews(progress) && write(lineFor(progress)) }),
+      setup: () => ({ onProgress }),
     },
     warn: (message) => write(`warning: ${message}`),
     countEnded: () => {},
@@ -90,11 +99,18 @@ function lineFor(progress: News): string {
   const { attempt } = progress;
   const line = (state: string, detail: string): string =>
     `${state.padEnd(9)} ${nameOf(progress.record)}: ${detail}`;
-  if (progress.state === 'waiting') return line('waiting', `for ${progress.waitingFor}`);
+  if (progress.state === 'waiting')
+    return line('waiting', `for ${progress.waitingFor}${startOf(progress.expectedStart)}`);
   if (progress.state === 'ended')
     return line(progress.record.status.toLowerCase(), outcomeOf(progress.record));
   const place = progress.nodes.length > 0 ? `on ${formatHostlist(progress.nodes)}` : '';
   return line('running', [formatResources(attempt.resources), place].filter(Boolean).join(' '));
+}
+
+function startOf(expectedStart?: number): string {
+  if (expectedStart === undefined) return '';
+  const seconds = Math.max(1, Math.round((expectedStart - Date.now()) / 1000));
+  return `, should start within ${formatDuration(seconds * 1000)}`;
 }
 
 function nameOf({ name, attempt }: OpenRecord): string {

@@ -49,6 +49,11 @@ export function policyCommand(program: Command, usage: Usage): Command {
         'pack',
         'spread',
       ]),
+    )
+    .addOption(
+      new Option('--order <name>', 'which of the waiting tasks of one priority goes first').choices(
+        ['arrival', 'short-first'],
+      ),
     );
 }
 

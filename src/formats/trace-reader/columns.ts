@@ -128,7 +128,7 @@ const reasons: Kind<Reason[]> = {
 const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   id: text, taskId: text, nativeId: text, process: common, tag: common, name: text, labels: list,
   status, attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
-  message: text, errorReason: text, reasons,
+  message: text, errorReason: text, errorPlugin: text, reasons,
   errorAction: oneOf(ACTIONS.map((action) => action.toUpperCase() as Uppercase<typeof action>)),
   submit: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
   cpus: amount('a number'), memory: size, disk: size, time: duration, queue: common, inputSize: size,

@@ -1,87 +1,99 @@
-import type { Attempt } from '../model/attempt.ts';
+import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { inheritedSecrets, secretsIn } from '../model/secrets.ts';
+import type { SecretFinder } from '../model/secrets.ts';
 import type { Progress, Run, RunStatus, Transition } from '../plugin/events.ts';
 import type { Hooks } from '../plugin/hooks.ts';
-import { type Ending, openRecordOf, recordOf } from './records.ts';
-import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
+import type { Verdict } from './api.ts';
+import type { Ending } from './ending.ts';
+import { openRecordOf, recordOf } from './records.ts';
+
+export type RecordListener = (record: TraceRecord, verdict: Verdict) => void;
 
 /** Tells the hooks that only listen. Their failures are warnings, or errors under `strict`. */
-export class Notices {
+export class Observers {
+  /** The host's driver, which hears of a record before any plugin. */
+  readonly recordListeners: RecordListener[] = [];
+  /** Once this is set, no hook but `onClose` is called. */
+  isClosed = false;
   readonly #hooks: Hooks;
+  readonly #secretsOf: SecretFinder;
   readonly #strict: boolean;
   readonly #warn: (message: string) => void;
   readonly #counts = { COMPLETED: 0, FAILED: 0, ABORTED: 0 };
   readonly #unfinished = new Set<Promise<unknown>>();
-  /** Read once, since reading the environment costs more than an attempt does. */
-  readonly #inheritedSecrets = inheritedSecrets();
   /** Under `strict`, the first failure that had no caller to go to. `close` throws it. */
   #unheard?: AllotError;
 
-  constructor(hooks: Hooks, strict: boolean, warn: (message: string) => void) {
+  constructor(
+    hooks: Hooks,
+    secretsOf: SecretFinder,
+    strict: boolean,
+    warn: (message: string) => void,
+  ) {
     this.#hooks = hooks;
+    this.#secretsOf = secretsOf;
     this.#strict = strict;
     this.#warn = warn;
   }
 
   async start(run: Run): Promise<void> {
-    const error = this.#judge(await this.#tellOfStart(run));
+    const error = this.#firstError(await this.#tellOfStart(run));
     if (error) throw error;
   }
 
   /** For a tap that came after the start. */
   startLate(run: Run): void {
-    this.#leave(this.#tellOfStart(run));
+    if (!this.isClosed) this.#inBackground(this.#tellOfStart(run));
   }
 
-  /** The event is made only if someone listens. */
-  progress(make: () => Transition): void {
-    if (!this.#hooks.isTapped('onProgress')) return;
-    const transition = make();
-    this.#tell({
-      ...transition,
-      record: openRecordOf(transition.attempt, this.secretsOf(transition.attempt)),
-    });
+  /** Ask this before making an event that costs much. */
+  get hearsProgress(): boolean {
+    return !this.isClosed && this.#hooks.isTapped('onProgress');
   }
 
-  /** What must be masked in all that is said of an attempt. */
-  secretsOf({ env, task }: Attempt): string[] {
-    const replaced = task.env === env ? [] : secretsIn(task.env);
-    return [...this.#inheritedSecrets, ...secretsIn(env), ...replaced];
+  progress(transition: Transition): void {
+    if (!this.hearsProgress) return;
+    const { attempt } = transition;
+    this.#tell({ ...transition, record: openRecordOf(attempt, this.#secretsOf(attempt)) });
   }
 
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
   trace(ending: Ending): { record: TraceRecord; error: MaybePromise<AllotError | undefined> } {
     const { attempt } = ending;
-    const record = recordOf(ending, this.secretsOf(attempt));
+    const record = recordOf(ending, this.#secretsOf(attempt));
     this.#counts[record.status]++;
-    const error = andThen(this.#hooks.notify('onTrace', record), (errors) => this.#judge(errors));
-    if (this.#hooks.isTapped('onProgress')) this.#tell({ state: 'ended', attempt, record });
+    for (const listener of this.recordListeners) listener(record, ending.verdict);
+    const error = andThen(this.#hooks.notify('onTrace', record), (errors) =>
+      this.#firstError(errors),
+    );
+    if (this.hearsProgress) this.#tell({ state: 'ended', attempt, record });
     return { record, error: this.#track(error) };
   }
 
   async close(run: Run, complete: number, status?: RunStatus): Promise<void> {
+    this.isClosed = true;
     await Promise.all(this.#unfinished);
     const summary = { ...run, complete, ...(status && { status }), attempts: { ...this.#counts } };
-    const error = this.#judge(await this.#hooks.notify('onClose', summary));
+    const error = this.#firstError(await this.#hooks.notify('onClose', summary));
     if (this.#unheard ?? error) throw this.#unheard ?? error;
   }
 
   #tell(progress: Progress): void {
-    this.#leave(this.#hooks.notify('onProgress', progress));
+    this.#inBackground(this.#hooks.notify('onProgress', progress));
   }
 
   #tellOfStart(run: Run): MaybePromise<AllotError[]> {
     const told = this.#hooks.notify('onStart', run);
-    this.#hooks.resetStart();
+    // A tap that comes later is then told alone.
+    this.#hooks.clear('onStart');
     return told;
   }
 
-  /** Lets a notice finish in the background. */
-  #leave(told: MaybePromise<AllotError[]>): void {
+  /** Lets the taps finish in the background. */
+  #inBackground(told: MaybePromise<AllotError[]>): void {
     const judged = andThen(told, (errors) => {
-      const error = this.#judge(errors);
+      const error = this.#firstError(errors);
       this.#unheard ??= error;
     });
     void this.#track(judged);
@@ -95,7 +107,8 @@ export class Notices {
     return told;
   }
 
-  #judge(errors: readonly AllotError[]): AllotError | undefined {
+  #firstError(errors: readonly AllotError[]): AllotError | undefined {
+    if (errors.length === 0) return undefined;
     for (const error of errors.slice(this.#strict ? 1 : 0)) this.#warn(error.message);
     return this.#strict ? errors[0] : undefined;
   }

@@ -1,0 +1,112 @@
+// What a host offers its callers.
+import type { Allocation, Unit } from '../cluster/allocation.ts';
+import type { Explanation } from '../cluster/api.ts';
+import type { Action, Attempt } from '../model/attempt.ts';
+import type { AllotError } from '../model/errors.ts';
+import type { Failure, Outcome } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import type { Resources } from '../model/resources.ts';
+import type { Shape } from '../model/shape.ts';
+import type { TaskInput } from '../model/task.ts';
+import type { Awaitable, RunStatus } from '../plugin/events.ts';
+import type { PublicHooks } from '../plugin/hooks.ts';
+import type { Lease } from './lease.ts';
+
+/** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
+export type Executor = (attempt: Attempt, lease: Lease) => Awaitable<Outcome | undefined | void>;
+
+/** What to do after an attempt. */
+export interface Verdict {
+  readonly action: 'done' | Action;
+  /** Milliseconds to wait before a retry. */
+  readonly delay?: number;
+  readonly reason?: string;
+  /** Pass these to `prepare` for the next attempt. */
+  readonly failures: readonly Failure[];
+  /** The failure of an `onFailure` hook. */
+  readonly error?: AllotError;
+}
+
+/** How a task that `host.run` drove has ended. */
+export interface TaskResult {
+  /** Later releases may add statuses. */
+  readonly status: 'completed' | 'failed' | 'ignored' | 'cancelled';
+  /** The last verdict's action. */
+  readonly action: Exclude<Verdict['action'], 'retry'>;
+  /** Why the host refused the task, or the failure of a plugin. */
+  readonly error?: AllotError;
+  readonly attempts: readonly TraceRecord[];
+}
+
+/** One allocation, which is the cluster for the tasks that are run in it. */
+export interface Group {
+  readonly allocation: Allocation;
+  /** What it asked for. Of alternatives, the one that fitted. */
+  readonly shape: Shape;
+  readonly resources: Resources;
+  /** Gives the allocation back. Call it once the group's tasks have ended. */
+  readonly release: () => void;
+}
+
+/** The options of `host.acquire`. */
+export interface AcquireOptions {
+  /** Cancels the wait. */
+  signal?: AbortSignal;
+  /**
+   * Sizes the attempt again if it has to wait, as `run` always does. The lease's `attempt` then has
+   * the new size, under the same id.
+   */
+  resize?: boolean;
+}
+
+/** The options of `host.acquireGroup`. */
+export interface GroupOptions extends Pick<AcquireOptions, 'signal'> {
+  /** Fit and book inside this group's allocation, not the host's cluster. */
+  group?: Group;
+  /**
+   * After a restart, the `allocation.units` that a group or an adopted attempt still occupies.
+   * They are booked at once, whether or not they are free.
+   */
+  held?: readonly Unit[];
+}
+
+/** The options of `host.run`. */
+export interface RunOptions extends GroupOptions {
+  /** With `false`, the task books nothing and never waits. */
+  book?: boolean;
+  /** The task's earlier failures, to go on from. */
+  failures?: readonly Failure[];
+  /**
+   * An attempt that was started before a restart. It goes to `execute` first, as it is, with no
+   * sizing and no wait; `execute` should follow it to its end.
+   */
+  adopt?: Attempt;
+}
+
+/** Sizes tasks, books their capacity and decides what follows a failure. */
+export interface Host {
+  readonly hooks: PublicHooks;
+
+  /**
+   * Drives a task through all its attempts. It rejects only if the task is not valid or the host is
+   * closed. `signal` cancels it: a running attempt is told through `lease.signal`.
+   */
+  run(task: TaskInput, execute: Executor, options?: RunOptions): Promise<TaskResult>;
+
+  /** Sizes the next attempt. If it is rejected, cannot fit or a plugin fails, records that and throws. */
+  prepare(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
+  /** Waits for capacity. Throws a `misfit` if this host's cluster could never hold the attempt. */
+  acquire(attempt: Attempt, options?: AcquireOptions): Promise<Lease>;
+  /** Takes capacity if the attempt can start now. It never waits and never preempts. */
+  tryAcquire(attempt: Attempt): Lease | undefined;
+  /** Says whether this host's cluster has room for the attempt now, and if not, why. Takes nothing. */
+  explain(attempt: Attempt): Explanation;
+  /** Ends an attempt: asks `onFailure`, calls `onTrace` and releases its lease, if any. Throws after `close`. */
+  report(attempt: Attempt, outcome: Outcome): Promise<Verdict>;
+
+  /** Waits for what a task declares, with no plugin and no record, and holds it for other tasks. */
+  acquireGroup(task: TaskInput, options?: GroupOptions): Promise<Group>;
+
+  /** Cancels what waits, lets the attempts that `run` has started end, and flushes exporters. */
+  close(options?: { status?: RunStatus }): Promise<void>;
+}

@@ -1,0 +1,140 @@
+// How an attempt ended, and what the policy makes of that.
+import type { Clock } from '../lib/clock.ts';
+import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
+import { defined, frozen } from '../lib/plain.ts';
+import type { Attempt, Decision } from '../model/attempt.ts';
+import { causeOf, type CausePatterns, withEvidence } from '../model/causes.ts';
+import { AllotError } from '../model/errors.ts';
+import { type Failure, type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { masked, type SecretFinder } from '../model/secrets.ts';
+import type { Task } from '../model/task.ts';
+import type { DecidedEvent, Hooks } from '../plugin/hooks.ts';
+import { RejectedError } from '../plugin/rejection.ts';
+import type { Verdict } from './api.ts';
+import type { HostLease } from './lease.ts';
+import { prepare } from './prepare.ts';
+import type { Site } from './site.ts';
+
+/** All that goes into a record. The outcome has its cause and times settled. */
+export interface Ending {
+  readonly attempt: Attempt;
+  readonly status: TraceRecord['status'];
+  readonly outcome: ParsedOutcome & { complete: number };
+  readonly verdict: Verdict;
+  readonly lease?: HostLease;
+  readonly decision?: Decision;
+  /** The plugin that made the decision. */
+  readonly decidedBy?: string;
+}
+
+/** What judging an outcome needs of a host. */
+export interface Judge {
+  readonly hooks: Hooks;
+  readonly clock: Clock;
+  readonly causes: CausePatterns;
+  readonly secretsOf: SecretFinder;
+  readonly warn: (message: string) => void;
+  /** A task's next attempt, as declared and with a new id. */
+  declare(task: Task, failures: readonly Failure[]): Attempt;
+}
+
+type Around = (ask: () => MaybePromise<DecidedEvent>) => MaybePromise<DecidedEvent>;
+
+const FINISH: Decision = Object.freeze({ action: 'finish' });
+const REQUEUE: Decision = { action: 'retry', reason: 'preempted for a task of higher priority' };
+
+export function refused(attempt: Attempt, error: AllotError, complete: number): Ending {
+  const decision = error instanceof RejectedError ? { action: error.action } : FINISH;
+  return {
+    attempt,
+    status: 'FAILED',
+    outcome: { cause: 'error', message: error.message, complete },
+    verdict: { ...decision, failures: attempt.failures, error },
+    decision,
+    decidedBy: error.plugin,
+  };
+}
+
+export function abandoned(attempt: Attempt, complete: number): Ending {
+  const verdict = { action: 'terminate' as const, failures: attempt.failures };
+  return { attempt, status: 'ABORTED', outcome: { cause: 'cancelled', complete }, verdict };
+}
+
+/** Settles the cause of an outcome, and asks `onFailure` about a failure, by way of `around`. */
+export function judge(
+  attempt: Attempt,
+  given: ParsedOutcome,
+  lease: HostLease | undefined,
+  site: Site,
+  host: Judge,
+  around: Around,
+): MaybePromise<Ending> {
+  const { failures, resources } = attempt;
+  const outcome = Object.assign(withEvidence(given, host.causes), {
+    start: given.start ?? lease?.start,
+    complete: given.complete ?? host.clock.now(),
+  });
+  const cause = causeOf(outcome, realtimeOf(outcome), resources.time, host.causes);
+  if (!cause)
+    return { attempt, status: 'COMPLETED', outcome, lease, verdict: { action: 'done', failures } };
+
+  if (lease?.stopped) {
+    const decision = lease.stopped === 'preempted' ? REQUEUE : undefined;
+    const verdict = { action: 'terminate' as const, ...decision, failures };
+    const stopped = { ...outcome, cause: lease.stopped };
+    return { attempt, status: 'ABORTED', outcome: stopped, lease, decision, verdict };
+  }
+
+  const failure = frozen(
+    defined({
+      ...outcome,
+      cause,
+      message: masked(outcome.message, host.secretsOf(attempt)),
+      deviceMemory: outcome.deviceMemory ?? lease?.deviceMemory,
+      taskId: attempt.taskId,
+      resources,
+      queue: attempt.queue,
+    }),
+  );
+  return andThen(decide(attempt, failure, site, host, around), (decided) => ({
+    attempt,
+    status: 'FAILED',
+    outcome: failure,
+    lease,
+    ...decided,
+  }));
+}
+
+type Decided = Pick<Ending, 'verdict' | 'decision' | 'decidedBy'>;
+
+function decide(
+  attempt: Attempt,
+  failure: Failure,
+  site: Site,
+  host: Judge,
+  around: Around,
+): MaybePromise<Decided> {
+  const failures = Object.freeze([...attempt.failures, failure]);
+  const next = async (): Promise<Attempt | undefined> => {
+    const retry = await prepare(host.declare(attempt.task, failures), site, host.hooks);
+    return retry.error ? undefined : retry.attempt;
+  };
+  const answered = ({ decision: given, decidedBy }: DecidedEvent): Decided => {
+    const decision = { ...masked(given, host.secretsOf(attempt)), action: given.action };
+    return { verdict: { ...decision, failures }, decision, decidedBy };
+  };
+  const broken = (error: unknown): Decided => {
+    if (!(error instanceof AllotError)) throw error;
+    host.warn(error.message);
+    const decision = { ...FINISH, reason: error.message };
+    return { verdict: { ...decision, failures, error }, decision, decidedBy: error.plugin };
+  };
+  try {
+    const event = Object.freeze({ attempt, failure, decision: FINISH, next });
+    const decided = around(() => host.hooks.ask('onFailure', event));
+    return decided instanceof Promise ? decided.then(answered, broken) : answered(decided);
+  } catch (error) {
+    return broken(error);
+  }
+}

@@ -1,0 +1,352 @@
+// Decides who gets capacity next. There is one for each cluster, and hosts are its clients.
+import type { Grant } from '../cluster/allocation.ts';
+import type { ClusterState } from '../cluster/cluster.ts';
+import type { Clock } from '../lib/clock.ts';
+import { Backfill, type Situation, type Turn } from './backfill.ts';
+import { type Demand, fullMeterOf, isSameDemand, Placement, supposing } from './demand.ts';
+import { type Claim, Preemption } from './preemption.ts';
+import { Queue } from './queue.ts';
+import { countOvertakings, promisedStart } from './reservations.ts';
+import type { Arrival, Ticket } from './ticket.ts';
+import { Timeline } from './timeline.ts';
+
+/** After a record, so many tickets that cannot start are sized again, in case they then can. */
+const MOST_RESIZES = 16;
+
+const schedulers = new WeakMap<ClusterState, Scheduler>();
+
+export class Scheduler implements Situation {
+  readonly queue = new Queue();
+  readonly timeline = new Timeline();
+  readonly preemption = new Preemption();
+  readonly claims = new Map<Ticket, Claim>();
+  /** Waiting tickets, each with the ended attempt whose capacity it may use. */
+  readonly #loans = new Map<Ticket, Ticket>();
+  readonly #newlyWaiting: Ticket[] = [];
+  #clock: Clock;
+  #lastArrival: Arrival = { time: -Infinity, number: 0 };
+  #holding = 0;
+  #starts = 0;
+  #releases = 0;
+  #records = 0;
+  #passes = 0;
+  #resizesLeft = 0;
+  #isPassQueued = false;
+  /** `settled` if nothing can start until capacity comes free, and `due` if something may. */
+  #state: 'settled' | 'due' | 'passing' = 'settled';
+
+  private constructor(root: ClusterState, clock: Clock) {
+    this.#clock = clock;
+    root.meters.listeners.add((key) => this.queue.wake(key));
+    root.listeners.add(this.#onChange);
+  }
+
+  /** The scheduler of a cluster and of all that is derived from it. While idle, it takes a new host's clock. */
+  static of(cluster: ClusterState, clock: Clock): Scheduler {
+    const { root } = cluster;
+    const scheduler = schedulers.get(root) ?? new Scheduler(root, clock);
+    schedulers.set(root, scheduler);
+    if (scheduler.#holding === 0 && !scheduler.queue.first) scheduler.#clock = clock;
+    cluster.listeners.add(scheduler.#onChange);
+    return scheduler;
+  }
+
+  now(): number {
+    return this.#clock.now();
+  }
+
+  /** The clock may step back, but arrivals must stay in order while anyone waits. */
+  arrive(time = this.now()): Arrival {
+    const last = this.#lastArrival;
+    const earliest = this.queue.first ? last.time : time;
+    return (this.#lastArrival = { time: Math.max(time, earliest), number: last.number + 1 });
+  }
+
+  /**
+   * Puts a ticket in the queue. Its client hears of its turn, or that it waits. With `isStale` it is
+   * sized again even if it need not wait. It may use what `lender` holds, before all others.
+   */
+  submit(ticket: Ticket, isStale = false, lender?: Ticket): void {
+    const { demands } = ticket;
+    const isFree = !demands[0]!.size && demands[0]!.charges.length === 0;
+    const placement = isFree || this.#isEmpty ? takeAny(demands) : undefined;
+    if (placement) {
+      this.#hold(ticket, placement, false);
+      return ticket.client.onTurn(isStale);
+    }
+    if (lender?.state === 'holding') this.#loans.set(ticket, lender);
+    this.#enqueue(ticket, isStale);
+    const mayGo =
+      lender ?? (this.preemption.isPossible || demands.some((one) => this.hasRoomFor(one)));
+    if (mayGo || this.#state !== 'settled') this.#pass();
+    else this.#endPass();
+  }
+
+  /** Gives a ticket its capacity if it may start now. It never waits, never preempts, and tells no client. */
+  tryStart(ticket: Ticket): boolean {
+    if (this.#state === 'due') this.#pass();
+    this.queue.add(ticket);
+    const turn = this.#withClaims(() => this.#search((backfill) => backfill.start(ticket)));
+    this.queue.delete(ticket);
+    if (turn?.kind !== 'start') return false;
+    this.#hold(ticket, turn.placement, false);
+    countOvertakings(ticket, this.queue);
+    return true;
+  }
+
+  /** Books what an attempt occupies already, whether or not it is free. */
+  adopt(ticket: Ticket, grants: readonly Grant[]): void {
+    this.#hold(ticket, Placement.force(ticket.demands[0]!, grants), false);
+  }
+
+  /** Whether a ticket that was sized again must go to `revise`. If not, it keeps what it has. */
+  hasChanged({ demands: old, isStopping }: Ticket, demands: readonly Demand[]): boolean {
+    if (isStopping || demands.length !== old.length) return true;
+    return demands !== old && demands.some((one, at) => !isSameDemand(one, old[at]!));
+  }
+
+  /** Gives back what a ticket holds, if anything. It waits with its new demands, as of its old arrival. */
+  revise(ticket: Ticket, demands: readonly Demand[]): void {
+    if (ticket.state === 'holding') this.#unhold(ticket);
+    else this.#dequeue(ticket);
+    ticket.demands = demands;
+    ticket.hasChanged = true;
+    this.#enqueue(ticket, false);
+    this.#pass();
+  }
+
+  /** Ends a wait, or frees what a ticket holds. With `isRecorded`, plugins have just learnt something. */
+  release(ticket: Ticket, isRecorded = false): void {
+    if (isRecorded) {
+      this.#records++;
+      this.#resizesLeft = MOST_RESIZES;
+    }
+    const { state } = ticket;
+    if (state === 'holding') this.#unhold(ticket);
+    else if (state === 'waiting') this.#dequeue(ticket);
+    ticket.state = 'ended';
+    this.#loans.delete(ticket);
+    if (state === 'holding') this.#pass();
+    else if (state === 'waiting') this.#passSoon();
+  }
+
+  /** Notes that a ticket will soon release its capacity, so that preemption need stop no other. */
+  expectEnd(ticket: Ticket): void {
+    ticket.isStopping = true;
+  }
+
+  /** The start that a ticket is promised. Only the first that waits has one. */
+  promiseTo(ticket: Ticket): number | undefined {
+    if (ticket !== this.queue.first || this.claims.has(ticket)) return undefined;
+    return this.#withClaims(() => promisedStart(ticket, this.timeline, this.now()))?.time;
+  }
+
+  /** When the running attempts will have made room, leaving aside who else waits. */
+  earliestStart(demands: readonly Demand[]): number | undefined {
+    const start = this.#withClaims(() => this.timeline.earliestStart(demands, true, this.now()));
+    // Tickets that pass are not tested against this answer, so it must not be kept.
+    this.timeline.forget();
+    return start?.time;
+  }
+
+  hasRoomFor(demand: Demand): boolean {
+    const { tree, size } = demand;
+    if (fullMeterOf(demand)) return false;
+    if (!size) return true;
+    const moment = this.#releases + tree.version;
+    if (size.refusedAt === moment) return false;
+    if (tree.fits(size.request)) return true;
+    size.refusedAt = moment;
+    return false;
+  }
+
+  get #isEmpty(): boolean {
+    return !this.queue.first;
+  }
+
+  readonly #onChange = (): void => {
+    this.timeline.forget();
+    this.#pass();
+  };
+
+  /** Gives turns until nobody can have one. What clients do meanwhile is taken up by the same pass. */
+  #pass(): void {
+    if (this.#state === 'passing') return;
+    this.#state = 'passing';
+    let isSettled = false;
+    try {
+      while (!this.#isEmpty) {
+        const turn = this.#withClaims(() => this.#nextTurn());
+        isSettled = turn === 'full';
+        if (typeof turn !== 'object') break;
+        this.#give(turn);
+      }
+    } finally {
+      this.#state = isSettled || this.#isEmpty ? 'settled' : 'due';
+    }
+    this.#resizesLeft = 0;
+    this.#endPass();
+  }
+
+  #endPass(): void {
+    this.#passes++;
+    for (let ticket; (ticket = this.#newlyWaiting.shift());)
+      if (ticket.state === 'waiting') ticket.client.onWait(true);
+    this.queue.first?.client.onWait(false);
+  }
+
+  /** Many tickets are often withdrawn together, and none of them should start meanwhile. */
+  #passSoon(): void {
+    if (this.#state === 'passing') return;
+    this.#state = 'due';
+    if (this.#isPassQueued) return;
+    this.#isPassQueued = true;
+    queueMicrotask(() => {
+      this.#isPassQueued = false;
+      this.#pass();
+    });
+  }
+
+  /** With no turn, says whether there was no room, or only reservations kept tickets waiting. */
+  #nextTurn(): Turn | 'full' | 'reserved' {
+    const favoured = this.claims.size + this.#loans.size > 0 && this.#favouredTurn();
+    if (favoured) return favoured;
+
+    const first = this.queue.first!;
+    const placement = this.claims.has(first) ? undefined : this.#take(first.demands);
+    if (placement) return { kind: 'start', ticket: first, placement };
+    if (this.#mayResize(first)) return { kind: 'resize', ticket: first };
+
+    return this.#search((backfill) => {
+      const turn = backfill.next();
+      if (turn) return turn;
+      const ticket = this.#resizesLeft > 0 && backfill.find((one) => this.#mayResize(one));
+      if (ticket) return { kind: 'resize', ticket };
+      return backfill.hasHeldBack ? 'reserved' : 'full';
+    });
+  }
+
+  /** A ticket that has preempted, or that has a loan, need not wait for those ahead of it. */
+  #favouredTurn(): Turn | undefined {
+    const lenders = new Map(
+      [...this.#loans].map(([ticket, { placement }]) => [ticket, placement!]),
+    );
+    for (const [ticket, { placement }] of this.claims) lenders.set(ticket, placement);
+    for (const [ticket, lent] of lenders) {
+      if (ticket.state !== 'waiting') continue;
+      const placement = supposing([lent], true, () => takeAny(ticket.demands));
+      if (placement) return { kind: 'start', ticket, placement };
+    }
+    // A drain may have taken the place, and the ticket must then look for another.
+    for (const [ticket, { victims, placement }] of this.claims) {
+      if (victims.some(({ state }) => state === 'holding')) continue;
+      placement.lift(true);
+      this.#dropClaim(ticket);
+    }
+    return undefined;
+  }
+
+  #mayResize({ client, sizedAfterRecords }: Ticket): boolean {
+    return this.#resizesLeft > 0 && client.resizes && sizedAfterRecords < this.#records;
+  }
+
+  #give(turn: Turn): void {
+    const { ticket } = turn;
+    if (turn.kind === 'preempt') {
+      this.claims.set(ticket, turn.claim);
+      this.timeline.forget();
+      const victims = turn.claim.victims.filter(({ isStopping }) => !isStopping);
+      for (const victim of victims) victim.isStopping = true;
+      for (const victim of victims) victim.client.onPreempt();
+      return;
+    }
+    const isStale = turn.kind === 'resize' || ticket.sizedInPass !== this.#passes;
+    ticket.sizedAfterRecords = this.#records;
+    if (turn.kind === 'resize') this.#resizesLeft--;
+    else {
+      const isFirst = ticket === this.queue.first;
+      const hasPassed = !isFirst && !this.claims.has(ticket) && !this.#loans.has(ticket);
+      this.#dequeue(ticket);
+      this.#hold(ticket, turn.placement, hasPassed);
+      if (!isFirst) countOvertakings(ticket, this.queue);
+      // While the first starts at the size that it waited at, the rest are left alone. One that
+      // starts at a new size shows that the plugins have changed their minds.
+      if (ticket.hasChanged) this.#resizesLeft = MOST_RESIZES;
+      else if (isFirst) this.#resizesLeft = 0;
+    }
+    ticket.client.onTurn(isStale);
+  }
+
+  #take(demands: readonly Demand[]): Placement | undefined {
+    const { size, tree } = demands[0]!;
+    const moment = this.#releases + tree.version;
+    if (demands.length === 1 && size?.refusedAt === moment) return undefined;
+    return takeAny(demands);
+  }
+
+  #search<Result>(search: (backfill: Backfill) => Result): Result {
+    const backfill = new Backfill(this);
+    const result = search(backfill);
+    backfill.end();
+    return result;
+  }
+
+  /** What preemption has claimed binds everyone, but is not in the cluster's usage. */
+  #withClaims<Result>(question: () => Result): Result {
+    if (this.claims.size === 0) return question();
+    for (const { placement } of this.claims.values()) placement.lift(false);
+    const answer = question();
+    for (const { placement } of this.claims.values()) placement.lift(true);
+    return answer;
+  }
+
+  #enqueue(ticket: Ticket, isStale: boolean): void {
+    ticket.state = 'waiting';
+    ticket.isStopping = false;
+    ticket.sizedInPass = isStale ? -1 : this.#passes;
+    ticket.sizedAfterRecords = this.#records;
+    this.queue.add(ticket);
+    this.#newlyWaiting.push(ticket);
+  }
+
+  #dequeue(ticket: Ticket): void {
+    this.queue.delete(ticket);
+    if (this.claims.has(ticket)) this.#dropClaim(ticket);
+  }
+
+  #dropClaim(ticket: Ticket): void {
+    this.claims.get(ticket)!.placement.lift(false).giveBack();
+    this.claims.delete(ticket);
+    this.#releases++;
+    this.timeline.forget();
+    this.preemption.forget();
+  }
+
+  #hold(ticket: Ticket, placement: Placement, hasPassed: boolean): void {
+    ticket.state = 'holding';
+    ticket.placement = placement;
+    ticket.start = this.now();
+    ticket.startNumber = this.#starts++;
+    this.#holding++;
+    this.timeline.add(ticket, hasPassed);
+    this.preemption.add(ticket);
+  }
+
+  #unhold(ticket: Ticket): void {
+    this.timeline.delete(ticket, this.now());
+    this.preemption.delete(ticket);
+    ticket.placement!.giveBack();
+    this.#holding--;
+    this.#releases++;
+    for (const [borrower, lender] of this.#loans)
+      if (lender === ticket) this.#loans.delete(borrower);
+  }
+}
+
+function takeAny(demands: readonly Demand[]): Placement | undefined {
+  for (const demand of demands) {
+    const placement = Placement.take(demand);
+    if (placement) return placement;
+  }
+  return undefined;
+}

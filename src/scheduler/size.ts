@@ -1,0 +1,96 @@
+import type { ClusterState } from '../cluster/cluster.ts';
+import type { Step } from '../cluster/compile.ts';
+import type { CompiledRequest } from '../cluster/requests.ts';
+import { defined } from '../lib/plain.ts';
+import { bytesIn, childrenOf, type Shape } from '../model/shape.ts';
+
+/** Nearly every task needs some of these. Any other leaf is a device, such as a GPU. */
+const COMMON_LEAVES = new Set(['core', 'memory', 'disk']);
+
+/**
+ * A shape on one tree, taken apart into its form and its amounts. Of two sizes of one form, the
+ * smaller fits wherever the larger does. So one refusal rules out every larger size as well.
+ */
+export class Size {
+  /** The shape without its amounts, as text. */
+  readonly form: string;
+  /** The scheduler's note that it did not fit, which holds until capacity is next freed. */
+  refusedAt = -1;
+  readonly #tree: ClusterState;
+  readonly #template: Shape;
+  readonly #amounts: readonly number[];
+  #request?: CompiledRequest;
+  #devices?: CompiledRequest | null;
+
+  private constructor(tree: ClusterState, form: string, template: Shape, amounts: number[]) {
+    this.form = form;
+    this.#tree = tree;
+    this.#template = template;
+    this.#amounts = amounts;
+  }
+
+  static of(request: CompiledRequest, tree: ClusterState): Size {
+    const amounts: number[] = [];
+    const form = mapAmounts(request.shape, (amount) => (amounts.push(amount), 0));
+    const size = new Size(tree, JSON.stringify(form), request.shape, amounts);
+    size.#request = request;
+    return size;
+  }
+
+  get request(): CompiledRequest {
+    if (this.#request) return this.#request;
+    let at = 0;
+    const shape = mapAmounts(this.#template, () => this.#amounts[at++]!);
+    return (this.#request = this.#tree.compile(shape));
+  }
+
+  /** The request for its devices alone. Undefined if it has none, or takes a whole node or the like. */
+  get devices(): CompiledRequest | undefined {
+    if (this.#devices === undefined) {
+      const { root, shape } = this.request;
+      const devices = someStep(root!, ({ exclusive }) => exclusive) ? undefined : devicesIn(shape);
+      this.#devices = devices ? this.#tree.compile(devices) : null;
+    }
+    return this.#devices ?? undefined;
+  }
+
+  /** The lesser of each amount. */
+  least(other: Size): Size {
+    if (other === this || this.#isWithin(other)) return this;
+    if (other.#isWithin(this)) return other;
+    const amounts = this.#amounts.map((amount, at) => Math.min(amount, other.#amounts[at]!));
+    return new Size(this.#tree, this.form, this.#template, amounts);
+  }
+
+  #isWithin(other: Size): boolean {
+    return this.#amounts.every((amount, at) => amount <= other.#amounts[at]!);
+  }
+}
+
+export function isCommonLeaf(type: string): boolean {
+  return COMMON_LEAVES.has(type);
+}
+
+/** Writes the shape in one way, however it was given. A range is a part of the form. */
+function mapAmounts(shape: Shape, change: (amount: number) => number): Shape {
+  const { type, exclusive, requires, unit, size, replicas, count = 1 } = shape;
+  const mapped: Shape = defined({ type, exclusive, requires, unit });
+  const bytes = bytesIn(shape);
+  const times = replicas ?? count;
+  if (bytes !== undefined) Object.assign(mapped, { unit: 'B', size: change(bytes) });
+  else if (size !== undefined) mapped.size = change(Number(size));
+  else if (type !== undefined)
+    mapped[replicas ? 'replicas' : 'count'] = typeof times === 'number' ? change(times) : times;
+  if (shape.with) mapped.with = childrenOf(shape).map((child) => mapAmounts(child, change));
+  return mapped;
+}
+
+function devicesIn(shape: Shape): Shape | undefined {
+  if (childrenOf(shape).length === 0) return isCommonLeaf(shape.type!) ? undefined : shape;
+  const children = childrenOf(shape).flatMap((child) => devicesIn(child) ?? []);
+  return children.length > 0 ? { ...shape, with: children } : undefined;
+}
+
+function someStep(step: Step, test: (step: Step) => boolean): boolean {
+  return test(step) || step.children.some((child) => someStep(child, test));
+}

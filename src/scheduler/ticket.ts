@@ -1,0 +1,69 @@
+import type { Grant } from '../cluster/allocation.ts';
+import type { Demand, Placement } from './demand.ts';
+
+/** When a task came. It keeps this when it is sized again, or preempted. */
+export interface Arrival {
+  readonly time: number;
+  /** Tells apart those that came at the same time. */
+  readonly number: number;
+}
+
+/** Whoever waits with a ticket. The scheduler calls it with nothing reserved or lifted, so it may call back. */
+export interface Client {
+  /** Whether it answers `onTurn` by sizing the attempt again, and passing that to `revise`. */
+  readonly resizes: boolean;
+  /** The ticket now holds its capacity; or, if it still waits, it is time to size it again. */
+  onTurn(isStale: boolean): void;
+  /** The ticket has begun to wait; or, with `isNew` false, it is first, and its promise may have moved. */
+  onWait(isNew: boolean): void;
+  /** The ticket's attempt should stop, and release its capacity. */
+  onPreempt(): void;
+}
+
+/** One attempt's place in the queue, and then the capacity that it holds. Only the scheduler changes it. */
+export class Ticket {
+  readonly client: Client;
+  readonly arrival: Arrival;
+  /** Its alternatives, of which the first that fits is taken. */
+  demands: readonly Demand[];
+  state: 'new' | 'waiting' | 'holding' | 'ended' = 'new';
+  /** What it holds, and since when. */
+  placement?: Placement;
+  start = 0;
+  /** Counts the scheduler's starts, to order those of one moment. */
+  startNumber = 0;
+  /** Whether its attempt has been told to stop, or has ended. */
+  isStopping = false;
+
+  /** The scheduler's counts of passes and of records when it was last sized. */
+  sizedInPass = -1;
+  sizedAfterRecords = -1;
+  /** Whether sizing it again has changed it. */
+  hasChanged = false;
+  /** How often it has been overtaken: on a meter, by its key, or in the tree, by `TREE`. */
+  overtakings?: Map<string, number>;
+  /** The places that it reserves in the tree, with what they were chosen for. */
+  places?: { readonly key: string; readonly grants: readonly Grant[] };
+
+  constructor(client: Client, arrival: Arrival, demands: readonly Demand[]) {
+    this.client = client;
+    this.arrival = arrival;
+    this.demands = demands;
+  }
+}
+
+/** Tasks in a group go first, since the group already holds capacity. Then higher priority. */
+export function comparePriority(a: Demand, b: Demand): number {
+  return b.depth - a.depth || b.priority - a.priority;
+}
+
+/** The order of the queue. */
+export function compareTickets(a: Ticket, b: Ticket): number {
+  const ours = a.demands[0]!;
+  const theirs = b.demands[0]!;
+  return (
+    comparePriority(ours, theirs) ||
+    a.arrival.time + ours.handicap - (b.arrival.time + theirs.handicap) ||
+    a.arrival.number - b.arrival.number
+  );
+}
