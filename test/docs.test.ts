@@ -105,9 +105,11 @@ test('every other block is one that a test elsewhere covers, or a drawing', () =
     );
   expect(others.map(({ page, language }) => `${page} ${language}`).sort()).toEqual([
     'README.md sh', // .ci/run, and the primes example in test/cli/run.test.ts
+    'README.md text', // test/services/nextflow-sizing.test.ts
     'docs/benchmarks.md sh', // the benchmark itself
     'docs/bullmq.md javascript', // test/adapters/examples.test.ts
     'docs/embedding.md text', // a drawing
+    ...Array(2).fill('docs/nextflow.md text'), // test/services/nextflow-*.test.ts
     'docs/plugins/otel.md text', // the same packages are this project's dev dependencies
     'docs/serve.md python', // test/adapters/examples.test.ts
   ]);

@@ -18,7 +18,8 @@ export interface PolicyFlags extends NextflowFlags {
   config?: string;
   cluster?: string;
   history?: string[];
-  remember?: string;
+  /** False under `--no-remember`. */
+  remember?: string | false;
   strategy?: Strategy;
   order?: Order;
   json?: boolean;
@@ -35,7 +36,7 @@ export async function loadPolicy(flags: PolicyFlags): Promise<LoadedPolicy> {
 /** The policy for a command that runs tasks, whose records are then remembered. */
 export async function loadLivePolicy(flags: PolicyFlags): Promise<LoadedPolicy> {
   const { remember, ...policy } = await loadFlags(flags);
-  if (remember === undefined) return policy;
+  if (!remember) return policy;
   return withRemembered(
     { ...policy, plugins: [...policy.plugins, rememberIn(remember)] },
     remember,
@@ -43,7 +44,9 @@ export async function loadLivePolicy(flags: PolicyFlags): Promise<LoadedPolicy> 
 }
 
 /** The config, with the flags' plugins after its own, and their other settings in place of its. */
-export async function loadFlags(flags: PolicyFlags): Promise<LoadedPolicy & { remember?: string }> {
+export async function loadFlags(
+  flags: PolicyFlags,
+): Promise<LoadedPolicy & Pick<PolicyFlags, 'remember'>> {
   // Results own stdout, so what a plugin logs goes to stderr.
   globalThis.console = new Console(process.stderr);
 
@@ -58,8 +61,8 @@ export async function loadFlags(flags: PolicyFlags): Promise<LoadedPolicy & { re
 }
 
 /** Adds a folder's records to the history. One that `--history` has too is given once. */
-export function withRemembered(policy: LoadedPolicy, dir?: string): LoadedPolicy {
-  if (dir === undefined) return policy;
+export function withRemembered(policy: LoadedPolicy, dir?: string | false): LoadedPolicy {
+  if (!dir) return policy;
   const remembered = recall(dir, printWarning);
   const ids = new Set(remembered.map(({ id }) => id));
   const given = policy.history?.filter(({ id }) => !ids.has(id)) ?? [];

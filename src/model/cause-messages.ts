@@ -96,5 +96,9 @@ export const MESSAGE_RULES: readonly MessageRule[] = [
   ['out-of-memory', MEMORY],
   ['out-of-disk', /No space left on device|Disk quota exceeded/i],
   ['preempted', /Host EC2 \(instance [\w-]+\) terminated|Your Spot Task was interrupted/],
+  // Slurm's notice in a job's log, which is all that a workflow engine knows of the job's state.
+  ['timeout', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO TIME LIMIT/],
+  ['node-failure', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO NODE FAILURE/],
+  ['preempted', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO PREEMPTION/],
   ['out-of-memory', CHILD_KILLED],
 ];

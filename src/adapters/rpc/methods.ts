@@ -14,7 +14,7 @@ import { invalid } from '../../model/errors.ts';
 import { about, isMap, parse, word } from '../../model/schema.ts';
 import { hostClosed, type Session } from './session.ts';
 
-type Method = (params: unknown) => unknown;
+export type Method = (params: unknown) => unknown;
 
 export function methodsOf(host: Host, cluster: Cluster, session: Session): Record<string, Method> {
   const attempt = mapOf<Attempt>({ id: word });
@@ -60,7 +60,7 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Recor
   return methods;
 }
 
-function method<Fields extends z.ZodRawShape>(
+export function method<Fields extends z.ZodRawShape>(
   fields: Fields,
   call: (params: z.output<z.ZodObject<Fields, z.core.$strict>>) => unknown,
 ): Method {

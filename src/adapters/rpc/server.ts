@@ -2,13 +2,11 @@ import type { Readable, Writable } from 'node:stream';
 import { createJSONRPCNotification } from 'json-rpc-2.0';
 import type { Cluster, Host } from '../../index.ts';
 import { onLines } from './lines.ts';
-import { methodsOf } from './methods.ts';
+import { type Method, methodsOf } from './methods.ts';
 import { answering } from './protocol.ts';
 import { Session } from './session.ts';
 
-export interface ServerOptions {
-  readonly host: Host;
-  readonly cluster: Cluster;
+export interface Connection {
   readonly input: Readable;
   readonly output: Writable;
   /** Stops serving, as the end of input does. */
@@ -16,12 +14,40 @@ export interface ServerOptions {
   readonly warn: (message: string) => void;
 }
 
+export interface ServerOptions extends Connection {
+  readonly host: Host;
+  readonly cluster: Cluster;
+}
+
+interface Service {
+  readonly methods: Record<string, Method>;
+  readonly isClosed: () => boolean;
+  /** Called when serving stops, for whatever reason. It must end every call that waits. */
+  readonly close: () => Promise<unknown>;
+}
+
 /** A client may send this much ahead before it reads, and then is made to wait. */
 const MOST_UNREAD = 2 ** 24;
 
 /** Serves a host until `close` or the end of input, then closes it and ends the output. */
-export async function serveHost(options: ServerOptions): Promise<void> {
-  const { host, cluster, input, output, signal, warn } = options;
+export function serveHost({ host, cluster, ...connection }: ServerOptions): Promise<void> {
+  return serveLines(connection, (send) => {
+    const session = new Session(host, (attempt) =>
+      send(createJSONRPCNotification('preempt', { attempt })),
+    );
+    return {
+      methods: methodsOf(host, cluster, session),
+      isClosed: () => session.closed,
+      close: () => session.close(connection.signal.aborted ? 'cancelled' : undefined),
+    };
+  });
+}
+
+/** Answers each line until the service is closed or the input ends. */
+export async function serveLines(
+  { input, output, signal, warn }: Connection,
+  open: (send: (message: object) => void) => Service,
+): Promise<void> {
   const send = (message: object | null): void => {
     if (!message || !output.writable) return;
     // The answers to one chunk of input go out in one write.
@@ -32,10 +58,8 @@ export async function serveHost(options: ServerOptions): Promise<void> {
     output.write(`${JSON.stringify(message)}\n`);
     if (output.writableLength > MOST_UNREAD) input.pause();
   };
-  const session = new Session(host, (attempt) =>
-    send(createJSONRPCNotification('preempt', { attempt })),
-  );
-  const answer = answering(methodsOf(host, cluster, session), warn);
+  const service = open(send);
+  const answer = answering(service.methods, warn);
   const unanswered = new Set<Promise<unknown>>();
 
   await new Promise((stop) => {
@@ -44,7 +68,7 @@ export async function serveHost(options: ServerOptions): Promise<void> {
         .then(send)
         .then(() => unanswered.delete(answered));
       unanswered.add(answered);
-      if (session.closed) stop(undefined);
+      if (service.isClosed()) stop(undefined);
     });
     input.on('end', stop).on('error', stop);
     output.on('drain', () => input.resume()).on('error', stop);
@@ -53,7 +77,7 @@ export async function serveHost(options: ServerOptions): Promise<void> {
 
   input.destroy();
   try {
-    await session.close(signal.aborted ? 'cancelled' : undefined);
+    await service.close();
   } finally {
     await Promise.all(unanswered);
     await new Promise((resolve) => output.end(resolve));

@@ -2,12 +2,36 @@ import { type Command, Option } from 'commander';
 import { policyCommand } from './command.ts';
 
 export function declareEmbeddingCommands(program: Command): void {
+  withEngineFlags(
+    policyCommand(program, {
+      usage: 'nextflow [args...]',
+      description: 'Run your own Nextflow, with a policy that sizes and retries its tasks.',
+      example: 'nextflow --plugin learn -- run nf-core/rnaseq -profile docker --input samples.csv',
+      load: () => import('../commands/nextflow.ts'),
+    }),
+  ).option('--print-env', 'print the variables that put a plain nextflow run under this policy');
+
   const serve: Command = policyCommand(program, {
     usage: 'serve',
     description: 'Serve the host over JSON-RPC on stdio, for executors in other languages.',
     example: 'serve --plugin tower --cluster cluster.yaml',
-    load: () => (serve.opts().relayed ? import('../commands/serve.ts') : import('../relay.ts')),
+    load() {
+      const { relayed, engine } = serve.opts();
+      if (!relayed) return import('../relay.ts');
+      return engine ? import('../commands/serve-engine.ts') : import('../commands/serve.ts');
+    },
   })
     .option('--fleet <file>', 'everywhere that a task could run, for fit (default: the cluster)')
-    .addOption(new Option('--relayed').hideHelp());
+    .addOption(new Option('--relayed').hideHelp())
+    .addOption(
+      new Option('--engine', 'serve a workflow engine, under the safety rules').conflicts('fleet'),
+    );
+  withEngineFlags(serve);
+}
+
+function withEngineFlags(command: Command): Command {
+  return command
+    .option('--no-remember', 'neither read nor keep history (an engine uses .allot/history)')
+    .option('--records <folder>', "where an engine's runs are recorded (default: .allot/runs)")
+    .option('--min-memory <size>', "never lower an engine's memory under this (default: 1 GB)");
 }

@@ -1,0 +1,90 @@
+package allot
+
+import static nextflow.processor.ErrorStrategy.RETRY
+import static nextflow.processor.ErrorStrategy.TERMINATE
+
+import groovy.transform.CompileStatic
+import nextflow.exception.ProcessSubmitTimeoutException
+import nextflow.exception.ProcessUnrecoverableException
+import nextflow.processor.ErrorStrategy
+import nextflow.processor.TaskConfig
+import nextflow.processor.TaskHandler
+
+/** Tells allot of a failed attempt, and of what Nextflow would do about it without allot. */
+@CompileStatic
+class Failure {
+
+    private final SizedConfig config
+    private final SizedTask task
+    private final Attempt attempt
+    private final Throwable error
+    /** It waited past `maxSubmitAwait`, which Nextflow counts apart from other failures. */
+    private final boolean waitedTooLong
+
+    Failure(SizedConfig config, Throwable error) {
+        this.config = config
+        this.error = error
+        task = config.sizedTask()
+        attempt = config.currentAttempt()
+        waitedTooLong = error.cause instanceof ProcessSubmitTimeoutException
+    }
+
+    void report() {
+        TaskHandler handler = attempt.handler
+        Map outcome = Outcomes.ofFailure(handler.task, handler.safeTraceRecord(), error)
+        if (waitedTooLong || !handler.submitTimeMillis) {
+            outcome.cause = 'submit-error'
+        }
+        if (error instanceof ProcessUnrecoverableException || error.cause instanceof ProcessUnrecoverableException) {
+            ErrorStrategy own = ownConfig().getErrorStrategy()
+            attempt.end(outcome, own.soft ? TERMINATE : own, null, true)
+        } else if (attempt.reduced) {
+            excuse()
+            attempt.end(outcome, TERMINATE)
+        } else {
+            ErrorStrategy own = ownStrategy()
+            attempt.end(outcome, own, own == RETRY ? nextRequest() : null)
+        }
+    }
+
+    private void excuse() {
+        if (waitedTooLong) {
+            task.excusedWaits++
+        } else {
+            task.excused++
+            task.excusedInProcess.incrementAndGet()
+        }
+    }
+
+    private int failures() {
+        return waitedTooLong ? 0 : config.getRetryCount() - task.excused
+    }
+
+    private int waits() {
+        return waitedTooLong ? attempt.handler.task.submitRetries - task.excusedWaits : 0
+    }
+
+    private TaskConfig ownConfig(int number = config.getAttempt() - task.excused, int submitNumber = config.getSubmitAttempt() - task.excusedWaits) {
+        Map<String, Object> counters = [:]
+        counters.attempt = Math.max(1, number)
+        counters.submitAttempt = Math.max(1, submitNumber)
+        counters.retryCount = failures()
+        counters.errorCount = config.getErrorCount() - task.excusedInProcess.get()
+        return config.pipelineConfig(counters)
+    }
+
+    private ErrorStrategy ownStrategy() {
+        TaskConfig own = ownConfig()
+        ErrorStrategy strategy = own.getErrorStrategy()
+        if (strategy != RETRY) {
+            return strategy
+        }
+        boolean hasErrorsLeft = own.getMaxErrors() == -1 || own.getErrorCount() < own.getMaxErrors()
+        return hasErrorsLeft && Math.max(failures(), waits()) <= own.getMaxRetries() ? RETRY : TERMINATE
+    }
+
+    private Request nextRequest() {
+        return new Request(ownConfig(failures() + 1, waits() + 1), task.capacity)
+    }
+
+}

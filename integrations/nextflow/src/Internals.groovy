@@ -1,0 +1,137 @@
+package allot
+
+import groovy.transform.CompileDynamic
+import groovy.transform.CompileStatic
+import nextflow.Session
+import nextflow.executor.Executor
+import nextflow.executor.ExecutorFactory
+import nextflow.plugin.Plugins
+import nextflow.plugin.PluginsFacade
+import nextflow.processor.LocalPollingMonitor
+import nextflow.processor.TaskArrayCollector
+import nextflow.processor.TaskArrayRun
+import nextflow.processor.TaskFault
+import nextflow.processor.TaskHandler
+import nextflow.processor.TaskMonitor
+import nextflow.processor.TaskProcessor
+import nextflow.processor.TaskRun
+import nextflow.trace.TraceObserver
+import nextflow.trace.TraceObserverFactory
+
+import java.lang.reflect.AccessibleObject
+import java.lang.reflect.Field
+import java.lang.reflect.InvocationTargetException
+import java.lang.reflect.Method
+import java.nio.file.Path
+import java.util.function.Consumer
+
+/**
+ * All that the plugin uses of Nextflow and a compiler cannot check: members that are not public, and
+ * those that differ between versions. The members are looked up as the class loads, before any task.
+ */
+@CompileStatic
+class Internals {
+
+    private static final Field CURRENT_TASK = open(TaskProcessor.getDeclaredField('currentTask'))
+    private static final Field ARRAY_COLLECTOR = open(TaskProcessor.getDeclaredField('arrayCollector'))
+    private static final Method FINALIZE_TASK = open(TaskProcessor.getDeclaredMethod('finalizeTask', TaskHandler))
+    private static final Method CREATE_ARRAY = open(TaskArrayCollector.getDeclaredMethod('createTaskArray', List))
+    private static final Method INPUT_FILES = TaskRun.getMethod('getInputFiles')
+    private static final Field MONITOR = open(Executor.getDeclaredField('monitor'))
+    private static final Field MAX_CPUS = open(LocalPollingMonitor.getDeclaredField('maxCpus'))
+    private static final Field MAX_MEMORY = open(LocalPollingMonitor.getDeclaredField('maxMemory'))
+    private static final Field PLUGINS = open(Plugins.getDeclaredField('INSTANCE'))
+    private static final Field PLUGINS_ENV = open(PluginsFacade.getDeclaredField('env'))
+    private static final Method PLUGINS_NEEDED = open(PluginsFacade.getDeclaredMethod('pluginsRequirement', Map))
+
+    /** Loads this class, which throws a `LinkageError` if a member is missing. */
+    static void check() {
+        assert CURRENT_TASK.type == ThreadLocal && MONITOR.type == TaskMonitor
+    }
+
+    /** Calls back with each new task, before its inputs are bound. */
+    static void onNewTask(TaskProcessor processor, Consumer<TaskRun> callback) {
+        CURRENT_TASK.set(processor, new CurrentTask(callback))
+    }
+
+    static void setMonitor(Executor executor, TaskMonitor monitor) {
+        MONITOR.set(executor, monitor)
+    }
+
+    /** `executor.cpus` and `executor.memory`, or else the machine; null for any executor but the local one. */
+    static Map capacityOf(TaskMonitor monitor) {
+        return monitor instanceof LocalPollingMonitor ? [cpus: MAX_CPUS.get(monitor), memory: MAX_MEMORY.get(monitor)] : null
+    }
+
+    /** Ends a task as the monitor does, which asks its error strategy. A fault means that the run must stop. */
+    static TaskFault finalizeTask(TaskHandler handler) {
+        Object fault = invoke(FINALIZE_TASK, handler.task.processor, handler)
+        return fault instanceof TaskFault ? (TaskFault) fault : null
+    }
+
+    static TaskArrayRun arrayOf(List<TaskRun> tasks) {
+        return (TaskArrayRun) invoke(CREATE_ARRAY, ARRAY_COLLECTOR.get(tasks.first().processor), tasks)
+    }
+
+    /** Where the inputs come from, since a remote one may not be staged yet. Before 25.10 they are in a map. */
+    @CompileDynamic
+    static List<Path> inputsOf(TaskRun task) {
+        Object files = INPUT_FILES.invoke(task)
+        Collection holders = files instanceof Map ? files.values().collectMany { List list -> list ?: [] } : files
+        return holders.collect { Object holder -> holder.sourceObj instanceof Path ? holder.sourceObj : holder.storePath }
+    }
+
+    /**
+     * NXF_PLUGINS_DEFAULT loads this plugin, and keeps Nextflow from inferring nf-amazon and its kin.
+     * This starts what the variable's own value would have, and gives the observers of those plugins.
+     */
+    @CompileDynamic
+    static List<TraceObserver> restoreDefaultPlugins(Session session, String own) {
+        PluginsFacade facade = PLUGINS.get(null)
+        Map<String, String> env = [*: PLUGINS_ENV.get(facade), NXF_PLUGINS_DEFAULT: own]
+        PLUGINS_ENV.set(facade, own ? env : env - [NXF_PLUGINS_DEFAULT: own])
+        List missing = invoke(PLUGINS_NEEDED, facade, session.config).findAll { Object plugin -> !facade.isStarted(plugin.id) }
+        if (!missing) {
+            return []
+        }
+        facade.start(missing)
+        session.executorFactory = new ExecutorFactory(Plugins.manager)
+        Closure<List> observers = { Class factory ->
+            missing*.id.unique().collectMany { String id -> facade.getExtensions(factory, id)*.create(session).flatten() }
+        }
+        if (session.hasProperty('observersV2')) {
+            session.observersV2?.addAll(observers(Session.classLoader.loadClass('nextflow.trace.TraceObserverFactoryV2')))
+        }
+        return observers(TraceObserverFactory)
+    }
+
+    private static <T extends AccessibleObject> T open(T member) {
+        member.accessible = true
+        return member
+    }
+
+    private static Object invoke(Method method, Object target, Object argument) {
+        try {
+            return method.invoke(target, [argument] as Object[])
+        } catch (InvocationTargetException error) {
+            throw error.cause
+        }
+    }
+
+    private static class CurrentTask extends ThreadLocal<TaskRun> {
+
+        private final Consumer<TaskRun> callback
+
+        CurrentTask(Consumer<TaskRun> callback) {
+            this.callback = callback
+        }
+
+        @Override
+        void set(TaskRun task) {
+            super.set(task)
+            callback.accept(task)
+        }
+
+    }
+
+}

@@ -1,0 +1,50 @@
+// An engine sizes a task before it knows whether the task is cached, so sizing must leave no record.
+import { toClusterState } from '../../formats/cluster.ts';
+import { createHost } from '../../host/host.ts';
+import type { Host } from '../../host/api.ts';
+import type { HostOptions } from '../../host/options.ts';
+import type { Plugin } from '../../plugin/define.ts';
+
+export interface Hosts {
+  /** The one that plugins know of. It books meters, decides and records. */
+  readonly live: Host;
+  /** It has only the `beforeSubmit` of each plugin, which has no side effects. */
+  readonly sizer: Host;
+  /** The same, of `post` plugins alone. Absent if there is none. */
+  readonly caps?: Host;
+  readonly hasMeters: boolean;
+}
+
+export type EngineHostOptions = HostOptions & { plugins: readonly Plugin[] };
+
+/** The engine does the placing. So a cluster's nodes only bound a size, and its meters are booked. */
+export async function createHosts(options: EngineHostOptions): Promise<Hosts> {
+  const fleet = toClusterState(options.cluster ?? {});
+  const meters = [...fleet.meters.declared.values()];
+  const place = { fleet, cluster: toClusterState({ meters }) };
+
+  const sizers: Plugin[] = [];
+  const sharingItsSizing = (plugin: Plugin): Plugin => ({
+    ...plugin,
+    async setup(context) {
+      const taps = await plugin.setup(context);
+      // The host has yet to check what `setup` returned.
+      if (typeof taps?.beforeSubmit === 'function') {
+        const beforeSubmit = taps.beforeSubmit.bind(taps);
+        sizers.push({ ...plugin, setup: () => ({ beforeSubmit }) });
+      }
+      return taps;
+    },
+  });
+  const plugins = options.plugins.map(sharingItsSizing);
+  const live = await createHost({ ...options, ...place, plugins });
+
+  const quiet = { hookTimeout: options.hookTimeout, warn: options.warn };
+  const post = sizers.filter(({ enforce }) => enforce === 'post');
+  return {
+    live,
+    sizer: await createHost({ ...quiet, ...place, plugins: sizers }),
+    caps: post.length > 0 ? await createHost({ ...quiet, plugins: post }) : undefined,
+    hasMeters: meters.length > 0,
+  };
+}

@@ -1,0 +1,226 @@
+// One run of a workflow engine under a policy. The engine runs the tasks, and asks at each step.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Lease } from '../../host/lease.ts';
+import { defined } from '../../lib/plain.ts';
+import type { Attempt, Decision } from '../../model/attempt.ts';
+import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../model/causes.ts';
+import { invalid } from '../../model/errors.ts';
+import { type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
+import type { Resources } from '../../model/resources.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import type { RunStatus } from '../../plugin/events.ts';
+import { RejectedError } from '../../plugin/rejection.ts';
+import { createHosts, type EngineHostOptions, type Hosts } from './hosts.ts';
+import type { Answer, Params, PipelineFailure, Size } from './messages.ts';
+import { atLeast, floorFor, overrule, SAFETY, shortfalls } from './safety.ts';
+import { declarationOf, type EngineTask, isRefusal, type Sized, sizeNext } from './sizing.ts';
+import { Tally } from './tally.ts';
+
+export interface EngineOptions extends EngineHostOptions {
+  /** A policy may not lower memory under this, in bytes. */
+  readonly minMemory: number;
+  readonly warn: (message: string) => void;
+}
+
+interface LiveTask extends EngineTask {
+  sized?: Sized;
+  lease?: Lease;
+  /** When the delay before its retry is over. */
+  notBefore: number;
+  /** What the pipeline would do about the failure that is being reported. */
+  failure?: PipelineFailure;
+}
+
+/** A timer fires at once if it is set for longer. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+export class EngineRun {
+  readonly tally: Tally;
+  readonly #hosts: Hosts;
+  readonly #tasks: Map<string, LiveTask>;
+  readonly #causes: CausePatterns;
+  readonly #warn: (message: string) => void;
+  readonly #warned = new Set<string>();
+  #endDelays = (): void => {};
+  readonly #closed = new Promise<void>((resolve) => (this.#endDelays = resolve));
+
+  static async start({ minMemory, ...options }: EngineOptions): Promise<EngineRun> {
+    const tasks = new Map<string, LiveTask>();
+    const floor: Plugin = {
+      name: SAFETY,
+      setup: () => ({
+        beforeSubmit: (attempt) =>
+          floorFor(attempt, minMemory, tasks.get(attempt.taskId)?.hasGivenUp ?? false),
+      }),
+    };
+    // As a hook, it puts the decision that stands into the record.
+    const lastWord: Plugin = {
+      name: SAFETY,
+      enforce: 'post',
+      setup: () => ({
+        onFailure({ attempt, decision }) {
+          const decided = decide(tasks.get(attempt.taskId)!, decision);
+          return decided === decision ? undefined : decided;
+        },
+      }),
+    };
+    const hosts = await createHosts({ ...options, plugins: [...options.plugins, floor, lastWord] });
+    return new EngineRun(hosts, tasks, options);
+  }
+
+  private constructor(
+    hosts: Hosts,
+    tasks: Map<string, LiveTask>,
+    { causes = {}, plugins, warn }: Omit<EngineOptions, 'minMemory'>,
+  ) {
+    this.#hosts = hosts;
+    this.#tasks = tasks;
+    this.#causes = causesSchema.parse(causes);
+    this.#warn = warn;
+    this.tally = new Tally(
+      plugins.flatMap(({ name, enforce }) => (enforce === 'post' ? name : [])),
+    );
+  }
+
+  /** Sizes a task's first attempt. Nothing is recorded until `submit`. */
+  async size({ id, task, request }: Params<'size'>): Promise<Size> {
+    if (this.#tasks.has(id)) throw invalid(`task "${id}" is sized already. Give each its own id.`);
+    const identity = { ...task, id };
+    const live: LiveTask = { identity, request, failures: [], hasGivenUp: false, notBefore: 0 };
+    this.#tasks.set(id, live);
+    return (live.sized = await sizeNext(live, this.#hosts)).size;
+  }
+
+  /** Forgets a task that turned out to be cached. */
+  discard({ id }: Params<'discard'>): void {
+    if (!this.#tasks.get(id)?.lease) this.#tasks.delete(id);
+  }
+
+  /** Answers when the attempt may start, or with the action of its refusal. */
+  async submit({ id, queue, array }: Params<'submit'>): Promise<Answer> {
+    const task = this.#taskOf(id);
+    if (task.lease) throw invalid(`task "${id}" is submitted already. Call end first.`);
+    const { live, hasMeters } = this.#hosts;
+    const { attempt: sized, size } = task.sized!;
+    const delay = task.notBefore - Date.now();
+    if (delay > 0) await Promise.race([sleep(Math.min(delay, LONGEST_TIMER)), this.#closed]);
+    try {
+      // The live host records a refusal. Should it allow the attempt after all, the script has its size.
+      const attempt = sized ?? {
+        ...(await live.prepare(declarationOf(task), task.failures)),
+        resources: size.resources,
+        reasons: [],
+      };
+      if (array && (hasMeters || attempt.consumes.length > 0))
+        throw invalid(`"${attempt.task.name}" is a job array, which cannot wait for a meter.`);
+      this.#warnOfUnapplied(attempt);
+      task.lease = await live.acquire(asSubmitted(attempt, queue, array));
+      return { action: 'run' };
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      this.#tasks.delete(id);
+      this.tally.addRefusal(error.message);
+      const action = error instanceof RejectedError ? error.action : 'finish';
+      return { action, reason: error.message };
+    }
+  }
+
+  /** Records the attempt, and says what follows. One that failed before `submit` may end too. */
+  async end({ id, outcome, failure }: Params<'end'>): Promise<Answer> {
+    const task = this.#taskOf(id);
+    const { sized, lease, request } = task;
+    const attempt = lease?.attempt ?? sized!.attempt;
+    if (!attempt) throw invalid(`task "${id}" has not been submitted.`);
+    if (outcome.cause === 'cancelled' && !failure) lease?.cancel();
+    task.failure = failure;
+    task.lease = undefined;
+    this.tally.add({ attempt, outcome, sized: sized!, request, failed: failure !== undefined });
+
+    const verdict = await this.#hosts.live.report(
+      attempt,
+      failure ? this.#withCause(outcome, attempt) : outcome,
+    );
+    // A plugin's `onFailure` that throws ends the chain before the rules have had their say.
+    const { action, reason, delay } =
+      failure && verdict.error
+        ? decide(task, { action: 'finish', reason: verdict.reason })
+        : verdict;
+    if (action !== 'retry' || !failure) {
+      this.#tasks.delete(id);
+      return defined({ action, reason });
+    }
+
+    task.failures = verdict.failures;
+    task.notBefore = Date.now() + (delay ?? 0);
+    if (task.hasGivenUp && sized!.size.reduced && !failure.forced) this.tally.fallbacks++;
+    const next = await sizeNext(task, this.#hosts);
+    task.sized = failure.forced ? repeated(sized!, next) : next;
+    return defined({ action, reason, size: task.sized.size });
+  }
+
+  /** Attempts that were submitted and never ended are recorded as aborted. */
+  async close(status?: RunStatus): Promise<void> {
+    const { live } = this.#hosts;
+    const reports = [...this.#tasks.values()].flatMap(({ lease }) => {
+      lease?.cancel();
+      return lease ? live.report(lease.attempt, { cause: 'cancelled' }) : [];
+    });
+    const closing = live.close({ status });
+    this.#endDelays();
+    await Promise.all([closing, ...reports]);
+  }
+
+  #taskOf(id: string): LiveTask {
+    const task = this.#tasks.get(id);
+    if (!task?.sized) throw invalid(`there is no task "${id}". Call size first.`);
+    return task;
+  }
+
+  /** A task may fail with no exit code, or with 0 and an output missing. The host needs a cause then. */
+  #withCause(outcome: ParsedOutcome, { resources }: Attempt): ParsedOutcome {
+    if (outcome.exitCode) return outcome;
+    const told = withEvidence(outcome, this.#causes);
+    const failed = { ...told, signal: 'unknown' };
+    return { ...told, cause: causeOf(failed, realtimeOf(told), resources.time, this.#causes) };
+  }
+
+  #warnOfUnapplied({ reasons }: Attempt): void {
+    for (const { plugin, field } of reasons) {
+      if (!/^(env\.|executorOptions)/.test(field) || this.#warned.has(plugin)) continue;
+      this.#warned.add(plugin);
+      this.#warn(`${plugin} sets ${field}, but an engine takes only resources and a queue.`);
+    }
+  }
+}
+
+/** Applies the rules to the policy's decision, and notes what they mean for the next attempt. */
+function decide(task: LiveTask, policy: Decision): Decision {
+  const failure = task.failure!;
+  const { reduced } = task.sized!.size;
+  if (!failure.forced) {
+    task.hasGivenUp = policy.action !== 'retry';
+    // The request grows only as it would have without allot.
+    if (!reduced && failure.request) task.request = failure.request;
+  }
+  return overrule(policy, failure, reduced);
+}
+
+/** The engine runs the same script again, so the new attempt has the old one's size. */
+function repeated(last: Sized, { attempt }: Sized): Sized {
+  const reasons = last.attempt?.reasons ?? [];
+  return { ...last, attempt: attempt && { ...attempt, resources: last.size.resources, reasons } };
+}
+
+function asSubmitted(attempt: Attempt, queue = attempt.queue, array?: Resources): Attempt {
+  if (!array) return defined({ ...attempt, queue });
+  const { resources } = attempt;
+  const raised = shortfalls(resources, array).map((field) => ({
+    plugin: SAFETY,
+    field,
+    from: resources[field],
+    to: array[field],
+    reason: 'a job array gives each task as much as its largest',
+  }));
+  const reasons = [...attempt.reasons, ...raised];
+  return defined({ ...attempt, queue, resources: atLeast(resources, array), reasons });
+}

@@ -1,0 +1,53 @@
+// The methods of `allot serve --engine`.
+import { AllotError, invalid } from '../../model/errors.ts';
+import { method } from '../rpc/methods.ts';
+import { type Connection, serveLines } from '../rpc/server.ts';
+import { type Params, PARAMS } from './messages.ts';
+import { type EngineOptions, EngineRun } from './run.ts';
+import type { Tally } from './tally.ts';
+
+/** What differs from one pipeline to the next, and so is known only at `start`. */
+export interface EngineSetup {
+  readonly options: EngineOptions;
+  /** The lines that the engine shows at its end. */
+  readonly summarize: (tally: Tally) => string[];
+}
+
+export async function serveEngine(
+  connection: Connection,
+  setUp: (pipeline: Params<'start'>) => Promise<EngineSetup>,
+): Promise<void> {
+  let started: Promise<EngineSetup & { run: EngineRun }> | undefined;
+  let closing: Promise<{ summary: string[] }> | undefined;
+
+  const running = async (): Promise<EngineRun> => {
+    if (closing) throw new AllotError('closed', 'the run is closed.');
+    if (!started) throw invalid('call start first.');
+    return (await started).run;
+  };
+  const close = async ({ status }: Params<'close'>): Promise<{ summary: string[] }> => {
+    const setup = await started?.catch(() => undefined);
+    await setup?.run.close(status);
+    return { summary: setup?.summarize(setup.run.tally) ?? [] };
+  };
+
+  await serveLines(connection, () => ({
+    methods: {
+      start: method(PARAMS.start, async (pipeline) => {
+        if (started) throw invalid('the run has started already.');
+        await (started = setUp(pipeline).then(async (setup) => ({
+          ...setup,
+          run: await EngineRun.start(setup.options),
+        })));
+      }),
+      size: method(PARAMS.size, async (params) => (await running()).size(params)),
+      discard: method(PARAMS.discard, async (params) => (await running()).discard(params)),
+      submit: method(PARAMS.submit, async (params) => (await running()).submit(params)),
+      end: method(PARAMS.end, async (params) => (await running()).end(params)),
+      close: method(PARAMS.close, (params) => (closing ??= close(params))),
+    },
+    isClosed: () => closing !== undefined,
+    // An engine that goes without a word has been killed.
+    close: () => (closing ??= close({ status: 'cancelled' })),
+  }));
+}

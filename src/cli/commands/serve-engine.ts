@@ -1,0 +1,37 @@
+import { rmSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { serveEngine } from '../../adapters/engine/server.ts';
+import { loadPlugin } from '../../load/plugins.ts';
+import { rememberIn } from '../../load/remember.ts';
+import { type EngineFlags, historyFolder, loadEnginePolicy, recordFile } from '../engine-policy.ts';
+import { watchForInterruption } from '../interruption.ts';
+import { withRemembered } from '../policy.ts';
+import { printWarning as warn } from '../print.ts';
+import { RELAYED } from '../relay.ts';
+import { engineSummary } from '../text/engine-summary.ts';
+
+export default async function serveAnEngine(flags: EngineFlags): Promise<number> {
+  // A terminal signals the engine too, which then has tasks to kill and to report.
+  for (const name of ['SIGINT', 'SIGHUP']) process.on(name, () => {});
+  const { plugin: interruption, signal } = watchForInterruption(warn, ['SIGTERM']);
+  const { policy, remember, records, minMemory } = await loadEnginePolicy(flags);
+
+  const output = new Socket({ fd: RELAYED, readable: false });
+  await serveEngine({ input: process.stdin, output, signal, warn }, async (run) => {
+    // Whoever launched the engine can tell by this that its plugin was loaded.
+    if (process.env.ALLOT_UNSTARTED) rmSync(process.env.ALLOT_UNSTARTED, { force: true });
+    const history = remember && historyFolder(remember, run.pipeline, run.profile);
+    const file = recordFile(records, run.name);
+    const plugins = [
+      ...policy.plugins,
+      await loadPlugin('trace-file', { file }, process.cwd()),
+      ...(history && !run.stub ? [rememberIn(history)] : []),
+      interruption,
+    ];
+    return {
+      options: { ...withRemembered(policy, history), plugins, name: run.name, minMemory, warn },
+      summarize: (tally) => engineSummary(tally, file, policy.plugins.length > 0),
+    };
+  });
+  return signal.aborted ? 1 : 0;
+}

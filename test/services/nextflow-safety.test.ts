@@ -1,0 +1,183 @@
+// A policy must not break a pipeline that works. test/adapters/engine.test.ts has the rules by themselves.
+import { expect, test } from 'vitest';
+import { describeOnNextflow, needing, processOf, ROOMY, scriptOf } from './nextflow.ts';
+
+/** Gives each task 100 MB, and retries twice at that size. */
+const MISER = `export default { name: 'miser', setup: () => ({
+  beforeSubmit: () => ({ resources: { memory: '100 MB' } }),
+  onFailure: ({ attempt }) => ({ action: attempt.number < 3 ? 'retry' : 'ignore' }),
+}) }`;
+
+const GROWING = 'memory { 2.GB * task.attempt }';
+const RETRY_ON_KILL = "errorStrategy { task.exitStatus in 130..145 ? 'retry' : 'finish' }";
+
+/** Shell text that fails so many times. */
+const failing = (name, times, exit) =>
+  `[ \\$(wc -l < '\${projectDir}/${name}.seen') -gt ${times} ] || exit ${exit}`;
+
+/** Nextflow runs this again without asking its strategy, as it does when a spot machine is lost. */
+const RECLAIMED = `process RECLAIMED {
+    memory 2.GB
+    exec:
+    def seen = projectDir.resolve('RECLAIMED.seen')
+    seen << "\${task.memory}\\n"
+    if (seen.readLines().size() == 1) {
+        throw new nextflow.exception.NodeTerminationException('The node has gone')
+    }
+}`;
+
+describeOnNextflow((pipelineWith) => {
+  test("with no plugin, every request and decision is the pipeline's own", async () => {
+    const all =
+      '${task.attempt} ${task.cpus} ${task.memory} ${task.time} ${task.maxRetries} ${task.queue}';
+    const twice = "errorStrategy { task.attempt <= 2 ? 'retry' : 'ignore' }; maxRetries 2";
+    const files = {
+      'main.nf': scriptOf(
+        processOf(
+          'GROWS',
+          `${GROWING}; ${RETRY_ON_KILL}; maxRetries 3; resourceLimits memory: 5.GB`,
+          needing(5),
+          all,
+        ),
+        // Nextflow measures no memory of a task that ends at once, and replay needs some.
+        processOf('TINY', 'memory 50.MB; time 1.h', 'sleep 5', all),
+        processOf('BARE', '', '', all),
+        processOf('LOST', `${twice}; queue { "q\${task.attempt}" }`, 'exit 1', all),
+        processOf(
+          'TRACED',
+          "memory { task.attempt > 1 ? task.previousTrace.memory * 3 : 1.GB }; errorStrategy 'retry'",
+          needing(3),
+          all,
+        ),
+        processOf('GUARDED', 'when:; false'),
+        RECLAIMED,
+      ),
+      'nextflow.config': ROOMY,
+    };
+    const seenIn = ({ lines }) =>
+      ['GROWS', 'TINY', 'BARE', 'LOST', 'TRACED', 'GUARDED', 'RECLAIMED'].map((name) =>
+        lines(`${name}.seen`),
+      );
+    const [plain, recorded] = [pipelineWith(files), pipelineWith(files)];
+    expect(await plain.nextflow(['run', 'main.nf'])).toMatchObject({ code: 0 });
+    const { code, output } = await recorded.run([]);
+    expect([code, seenIn(recorded)]).toEqual([0, seenIn(plain)]);
+    expect(seenIn(plain).map((seen) => seen.length)).toEqual([3, 1, 1, 3, 2, 0, 2]);
+    expect(recorded.records()).toHaveLength(12);
+    expect(recorded.records().flatMap(({ reasons }) => reasons)).toEqual([]);
+
+    const [, command] = /allot (replay .*)/.exec(output);
+    expect(await recorded.allot(...command.split(' '))).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('learn'),
+    });
+    // What ran without allot is cached under it. Only the ignored task runs again.
+    const resumed = await plain.run(['--plugin', 'tower'], '-resume');
+    expect(resumed.code).toBe(0);
+    expect(new Set(plain.records().map(({ process }) => process))).toEqual(new Set(['LOST']));
+  });
+
+  test('a policy that gives too little loses no task, and uses up no retry', async () => {
+    const picky = processOf('PICKY', 'memory 4.GB').replace(
+      'script:',
+      "script:\nif (task.memory < 3.GB) { error 'PICKY needs 3 GB' }",
+    );
+    const { run, lines, records } = pipelineWith({
+      'main.nf': scriptOf(
+        processOf(
+          'ANY_REASON',
+          'memory 4.GB; maxRetries 2',
+          needing(4, 1),
+          '${task.memory} ${task.maxRetries}',
+        ),
+        processOf('SMALL', 'memory 500.MB'),
+        processOf(
+          'OWN_RETRY',
+          `${GROWING}; ${RETRY_ON_KILL}; maxRetries 1; maxErrors 2`,
+          needing(4),
+        ),
+        processOf('SPOT', `memory 1.GB; ${RETRY_ON_KILL}; maxRetries 4`, failing('SPOT', 4, 143)),
+        processOf('IGNORED', "memory 2.GB; errorStrategy 'ignore'", 'exit 1'),
+        processOf('UNLIMITED', '', "[ '${task.memory}' = null ]"),
+        picky,
+        RECLAIMED,
+      ),
+      'nextflow.config': ROOMY,
+      'miser.js': MISER,
+    });
+    const { code, output } = await run(['--plugin', './miser.js']);
+    expect({ code, output }).toMatchObject({ code: 0 });
+    const reduced = ['1 GB', '1 GB', '1 GB'];
+    expect(lines('ANY_REASON.seen')).toEqual([...reduced, '4 GB'].map((size) => `${size} 2`));
+    expect(lines('SMALL.seen')).toEqual(['500 MB']);
+    expect(lines('OWN_RETRY.seen')).toEqual([...reduced, '2 GB', '4 GB']);
+    expect(lines('SPOT.seen')).toHaveLength(5);
+    expect(lines('IGNORED.seen')).toEqual([...reduced, '2 GB']);
+    expect(records('IGNORED').at(-1).errorAction).toBe('IGNORE');
+    expect(lines('UNLIMITED.seen')).toEqual([...reduced, 'null']);
+    expect(lines('PICKY.seen')).toEqual(['4 GB']);
+    expect(records('PICKY')[0].message).toContain('PICKY needs 3 GB');
+    expect(lines('RECLAIMED.seen')).toEqual(['1 GB', '1 GB']);
+    expect(records('RECLAIMED')).toMatchObject([
+      { attempt: 1, cause: 'preempted', errorAction: 'RETRY' },
+      { attempt: 2, status: 'COMPLETED' },
+    ]);
+    expect(output).toContain("failed with less than the pipeline's request");
+  });
+
+  test("tower's ignore is no missing sample: the pipeline fails as it would by itself", async () => {
+    const { run, records } = pipelineWith({
+      'main.nf': scriptOf(processOf('BROKEN', 'memory 1.GB', 'exit 1')),
+      'nextflow.config': ROOMY,
+    });
+    const { code, output } = await run(['--plugin', 'tower']);
+    expect([code, records().map(({ errorAction }) => errorAction)]).toEqual([
+      1,
+      ['RETRY', 'RETRY', 'TERMINATE'],
+    ]);
+    expect(output).toContain('Error executing process');
+  });
+
+  test('caps and rejections beat the rules, and the summary says so', async () => {
+    const { run, lines, records } = pipelineWith({
+      'main.nf': scriptOf(
+        processOf('CAPPED', "memory 8.GB; errorStrategy 'ignore'", needing(8)),
+        processOf('UNDER_FLOOR', 'memory 200.MB'),
+        processOf('REJECTED', 'memory 1.GB'),
+        processOf('OVER_BUDGET', 'memory 1.GB', 'exit 1'),
+      ),
+      'nextflow.config': ROOMY,
+      'miser.js': MISER,
+      'site.js': `export default { name: 'site', enforce: 'post', setup: () => ({
+        beforeSubmit: ({ task }) => (task.name === 'REJECTED' ? { reject: 'not here.', action: 'ignore' } : undefined),
+        beforeStart: ({ task, number }) =>
+          task.name === 'OVER_BUDGET' && number > 1 ? { reject: 'no money.', action: 'ignore' } : undefined,
+      }) }`,
+    });
+    const limits = { memory: '3 GB', withName: { UNDER_FLOOR: { memory: '150 MB' } } };
+    const plugins = ['./miser.js', './site.js', `limits=${JSON.stringify(limits)}`];
+    const { code, output } = await run(plugins.flatMap((plugin) => ['--plugin', plugin]));
+    expect({ code, output }).toMatchObject({ code: 0 });
+    expect(lines('CAPPED.seen')).toEqual(['1 GB', '1 GB', '1 GB', '3 GB']);
+    expect(lines('UNDER_FLOOR.seen')).toEqual(['150 MB']);
+    expect([lines('REJECTED.seen'), lines('OVER_BUDGET.seen')]).toEqual([[], ['1 GB']]);
+    expect(records('REJECTED')).toMatchObject([{ status: 'FAILED', errorAction: 'IGNORE' }]);
+    expect(output).toContain("limits held 2 attempts under the pipeline's request, and 1 failed");
+    expect(output).toContain('A refusal beat the safety rules for 2 tasks');
+  });
+
+  test('a rejection finishes the run, and the floor can be turned off', async () => {
+    const { run, lines } = pipelineWith({
+      'main.nf': `${processOf('FIRST', 'memory 2.GB; output:; stdout')}
+        ${processOf('SECOND', 'memory 9.GB; errorStrategy "ignore"; input:; val x')}
+        workflow { SECOND(FIRST()) }`,
+      'nextflow.config': ROOMY,
+      'policy.js': `export default { name: 'policy', setup: () => ({
+        beforeSubmit: ({ task }) => (task.name === 'FIRST' ? { resources: { memory: '100 MB' } } : { reject: 'not here.' }),
+      }) }`,
+    });
+    const { code, output } = await run(['--plugin', './policy.js', '--min-memory', '0']);
+    expect([code, lines('FIRST.seen'), lines('SECOND.seen')]).toEqual([1, ['100 MB'], []]);
+    expect(output).toMatch(/Caused by:\s+allot: .*not here/);
+  });
+});

@@ -1,0 +1,54 @@
+// A real Nextflow on a real Slurm. Timeouts are tried here, since the local executor may abort on one.
+import { GB } from 'allot';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { describeOnNextflow, processOf, scriptOf } from './nextflow.ts';
+import { startSlurm } from './slurm.ts';
+
+const POLICY = `export default { name: 'policy', setup: () => ({
+  beforeSubmit({ task: { name, tag } }) {
+    if (name === 'SIZED') return { resources: { cpus: 2, memory: '1500 MB', time: '7m' }, queue: 'long' };
+    if (name !== 'MEMBER') return undefined;
+    return { resources: { cpus: tag === '2' ? 2 : 1, memory: tag + ' GB' }, queue: tag === '4' ? 'long' : 'main' };
+  },
+  beforeStart: ({ task }) => (task.tag === '5' ? { reject: 'not this one.', action: 'ignore' } : undefined),
+}) }`;
+
+const GIVEN = '\\$SLURM_CPUS_ON_NODE \\$SLURM_MEM_PER_NODE \\$SLURM_JOB_PARTITION';
+
+let slurm;
+beforeAll(async () => void (slurm = await startSlurm()));
+afterAll(() => slurm?.close());
+
+describeOnNextflow((pipelineWith) => {
+  test('sizes reach sbatch, a timeout grows time, and an array gives no member too little', async () => {
+    const limit = '\\$(squeue -h -j \\$SLURM_JOB_ID -o %l)';
+    const member = `\${x} \${task.cpus} \${task.memory.toMega()} ${GIVEN} \\$SLURM_ARRAY_JOB_ID`;
+    const { run, lines, records } = pipelineWith(
+      {
+        'main.nf': scriptOf(
+          processOf('SIZED', 'memory 1.GB; time 5.m', '', `${GIVEN} ${limit}`),
+          processOf('SLOW', 'time 1.m', '[ ${task.time.toMinutes()} -gt 1 ] || sleep 300', limit),
+          processOf('MEMBER', 'array 5; tag "${x}"; memory 1.GB; input:; val x', '', member),
+        ).replace('MEMBER()', 'MEMBER(channel.of(1, 2, 3, 4, 5))'),
+        'nextflow.config': "process.executor = 'slurm'\nexecutor.pollInterval = '1s'",
+        'policy.js': POLICY,
+      },
+      slurm.env,
+    );
+    const plugins = ['./policy.js', 'retry', 'scale'].flatMap((name) => ['--plugin', name]);
+    expect(await run(plugins)).toMatchObject({ code: 0 });
+    expect(lines('SIZED.seen')).toEqual(['2 1500 long 7:00']);
+    expect(lines('SLOW.seen')).toEqual(['1:00', '2:00']);
+    expect(records('SLOW')).toMatchObject([{ cause: 'timeout' }, { status: 'COMPLETED' }]);
+
+    const members = lines('MEMBER.seen').sort();
+    expect(members.map((line) => line.replace(/ \d+$/, ''))).toEqual([
+      '1 1 1024 2 5120 main',
+      '2 2 2048 2 5120 main',
+      '3 1 3072 2 5120 main',
+      '4 1 4096 1 4096 long',
+    ]);
+    expect(new Set(members.map((line) => line.split(' ').at(-1))).size).toBe(2);
+    expect(records('MEMBER').find(({ tag }) => tag === '1').memory).toBe(5 * GB);
+  });
+});
