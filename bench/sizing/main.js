@@ -3,7 +3,17 @@ import { join } from 'node:path';
 import { GB } from 'allot';
 import learn from 'allot/plugins/learn';
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { atMost, figure, inFreshProcess, medians, printTable, scratchFolder } from '../measure.js';
+import {
+  atLeast,
+  atMost,
+  figure,
+  inFreshProcess,
+  medians,
+  printTable,
+  scratchFolder,
+} from '../measure.js';
+import { RELEASE, releasedBuild } from '../released.js';
+import { rnaseqUnder } from './across-runs.js';
 import { maxPlusTenth } from './policies.js';
 import { DATA, fromLotaru, generated, textOf, traceOf, withoutInputs } from './workloads.js';
 
@@ -22,6 +32,7 @@ export default async function benchSizing() {
   if (hasData) {
     await againstBaselines();
     await tradeOff();
+    await acrossRuns();
   } else console.log(`\nReal traces: not run. There are none in ${DATA}. Set ALLOT_TEST_DATA.`);
   await inputSize(hasData ? ['lotaru_atacseq', 'lotaru_chipseq', 'lotaru_eager'] : []);
   scale();
@@ -59,12 +70,36 @@ async function tradeOff() {
       sum((one, ponder) => Math.log(one.memory.wasted / ponder)) / traces.length,
     );
     const failures = (100 * sum((one) => one.failedAttempts)) / sum((one) => one.tasks);
-    const [waste, target] = atMost(ratio, 0.75);
-    const targets = caution === 1 ? `${target}, ≤ 7${failures <= 7 ? '' : ' MISSED'}` : '';
+    const [waste, target] = atMost(ratio, 0.65);
+    const targets = caution === 1 ? `${target}, ≤ 4${failures <= 4 ? '' : ' MISSED'}` : '';
     return [`${caution}`, waste, figure(failures), `${sum((one) => one.lostTasks)}`, targets];
   });
   const header = ['caution', 'Waste against Ponder', 'Failures in 100 tasks', 'Lost', 'Targets'];
   printTable('learn: waste against failures', header, rows);
+}
+
+async function acrossRuns() {
+  const all = { cpus: true, time: true };
+  const policies = [
+    ['Memory, with history', {}, true],
+    ['Memory, cpus and time, with no history', all, false],
+    ['Memory, cpus and time, with history', all, true, 0.6],
+  ];
+  const rows = [];
+  for (const [title, options, hasHistory, target] of policies) {
+    const { cost, failures, lostTasks } = await rnaseqUnder(options, hasHistory);
+    const [ratio, limit] = atMost(cost, target);
+    const targets = target ? `${limit}, ≤ 3${failures <= 3 ? '' : ' MISSED'}` : '';
+    rows.push([title, ratio, figure(failures), `${lostTasks}`, targets]);
+  }
+  const header = [
+    'learn sizes',
+    'Cost against recorded',
+    'Failures in 100 tasks',
+    'Lost',
+    'Targets',
+  ];
+  printTable('learn: a second run of rnaseq', header, rows);
 }
 
 async function inputSize(names) {
@@ -92,6 +127,7 @@ function scale() {
     closeSync(descriptor);
     return inFreshProcess(script, 'replay', file);
   });
+  const released = inFreshProcess(script, 'replay', join(folder, '1000000.csv'), releasedBuild());
   const [short, long] = medians(
     3,
     ...[200, 200_000].map((count) => () => inFreshProcess(script, 'history', count)),
@@ -107,7 +143,19 @@ function scale() {
     ['Measure', 'Large', 'Against', 'Ratio', 'Target'],
     [
       compare('Time for 1,000,000 rows, against 100,000', many.seconds, few.seconds, 's', 12),
-      compare('Peak memory for 1,000,000 rows, against 2 GB', many.bytes / GB, 2, 'GB', 1),
+      [
+        `Speed for 1,000,000 rows, against ${RELEASE}`,
+        `${figure(many.seconds)} s`,
+        `${figure(released.seconds)} s`,
+        ...atLeast(released.seconds / many.seconds, 3),
+      ],
+      compare(
+        `Peak memory for 1,000,000 rows, against ${RELEASE}`,
+        many.bytes / GB,
+        released.bytes / GB,
+        'GB',
+        1,
+      ),
       compare('A task after 200,000 records, against 200', long.micros, short.micros, 'µs', 1.25),
     ],
   );

@@ -1,20 +1,26 @@
-// `node scale.js replay FILE` and `node scale.js history COUNT` each print one measurement as JSON.
-import { createHost, GB } from 'allot';
-import learn from 'allot/plugins/learn';
-import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { loadTrace } from '../../dist/src/load/traces.js';
-import { generated, traceOf, withoutInputs } from './workloads.js';
+// `node scale.js replay FILE [BUILD]` and `node scale.js history COUNT` each print one measurement as JSON.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 
 const TASKS = 5000;
 
 const measures = {
-  async replay(file) {
+  /** `build` is the root of a built allot, which is all that gets loaded. */
+  async replay(file, build = join(import.meta.dirname, '../..')) {
+    const from = (path) => import(join(build, 'dist', path));
+    const { default: learn } = await from('node/plugins/learn.js');
+    const { replay } = await from('src/analysis/replay/replay.js');
+    const folder = existsSync(join(build, 'dist/src/load')) ? 'load' : 'config';
+    const { loadTrace } = await from(`src/${folder}/traces.js`);
     const trace = await loadTrace(file, console.error);
     await replay(trace, { policies: [{ name: 'learn', plugins: [learn()] }] });
     return { seconds: performance.now() / 1000, bytes: process.resourceUsage().maxRSS * 1024 };
   },
 
   async history(count) {
+    const { createHost, GB } = await import('allot');
+    const { default: learn } = await import('allot/plugins/learn');
+    const { generated, traceOf, withoutInputs } = await import('./workloads.js');
     const { records } = await traceOf(withoutInputs([...generated(Number(count), 1)].join('')));
     const host = await createHost({ plugins: [learn()], history: records });
     const task = { name: 'step0', resources: { memory: 32 * GB } };
@@ -28,4 +34,4 @@ const measures = {
   },
 };
 
-console.log(JSON.stringify(await measures[process.argv[2]](process.argv[3])));
+console.log(JSON.stringify(await measures[process.argv[2]](...process.argv.slice(3))));

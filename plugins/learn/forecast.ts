@@ -5,6 +5,8 @@ export interface Sample {
   /** In milliseconds. Waste is memory times time, so a long task counts for more. */
   readonly runtime: number;
   readonly input?: number;
+  /** Whether it is from an earlier run. */
+  readonly isOld: boolean;
 }
 
 /** An amount that is worth asking for, and the chance that the peak is above it. */
@@ -15,6 +17,12 @@ interface Candidate {
 
 /** How near another input must be to count fully, in standard deviations of the inputs. */
 const NEIGHBOURHOOD = 0.3;
+/** Each sample counts for this share of the next newer one. */
+const FADING = 0.95;
+/** The width of a peak's tail: from the spread of all, from their being few, from another run, and the least. */
+const TAIL = { spread: 0.15, few: 0.002, old: 0.02, least: 0.001 };
+/** Several peaks within about this much of each other are a sign that the next will be so too. */
+const ALIKE = 0.02;
 
 const DECILES = Array.from({ length: 10 }, (_, i) => (i + 1) / 10);
 /** From 0.4% above the largest peak, to 14 times it. */
@@ -24,45 +32,72 @@ const STEPS = Array.from({ length: 17 }, (_, i) => 0.004 * 1.5 ** i);
 export class Forecast {
   readonly largest: number;
   readonly runtime: number;
-  /** The chance that the task is unlike all of them, which a short history leaves. */
-  readonly novelty: number;
   /** In ascending order. */
   readonly candidates: readonly Candidate[];
   readonly #peaks: readonly number[];
-  readonly #weights: readonly number[];
+  /** They add up to 1. */
+  readonly #weights: number[] = [];
   readonly #tail: number;
+  readonly #count: number;
+  readonly #variety: number;
 
   /** `likeness` says how much each sample has in common with the task. */
-  constructor(peaks: readonly number[], runtimes: readonly number[], likeness: readonly number[]) {
-    const count = likeness.reduce((sum, one) => sum + one) / meanOf(likeness, likeness);
+  constructor(peaks: readonly number[], samples: readonly Sample[], likeness: readonly number[]) {
+    const weights = this.#weights;
+    let [alike, squares, runtime, old, total] = [0, 0, 0, 0, 0];
+    for (let i = 0, recency = 1; i < samples.length; i++, recency /= FADING) {
+      const [sample, like] = [samples[i]!, likeness[i]!];
+      alike += like;
+      squares += like * like;
+      runtime += like * sample.runtime;
+      if (sample.isOld) old += like;
+      weights.push(sample.runtime * like * recency);
+      total += weights[i]!;
+    }
+    for (let i = 0; i < weights.length; i++) weights[i]! /= total;
+
+    const count = (alike * alike) / squares;
+    const spread = Math.sqrt(covarianceOf(peaks, peaks, weights));
     this.#peaks = peaks;
-    this.#weights = runtimes.map((runtime, i) => runtime * likeness[i]!);
-    const spread = Math.sqrt(covarianceOf(peaks, peaks, this.#weights));
-    this.#tail = (0.4 * spread) / Math.sqrt(count) + 0.005 / count + 0.001;
-    this.novelty = 0.3 / (count ** 2 + 0.3);
-    this.runtime = meanOf(runtimes, likeness);
+    this.#count = count;
+    this.#variety = (spread + ALIKE / count ** 3) / (spread + ALIKE);
+    this.#tail =
+      (TAIL.spread * spread) / Math.sqrt(count) +
+      TAIL.few / count +
+      (TAIL.old * old) / alike +
+      TAIL.least;
+    this.runtime = runtime / alike;
 
     const sorted = new Float64Array(peaks).sort();
     this.largest = sorted.at(-1)!;
-    this.candidates = [
-      ...new Set(
-        DECILES.map((share) => sorted[Math.ceil(share * sorted.length) - 1]! + this.#tail),
-      ),
-      ...STEPS.map((step) => this.largest + step),
-    ]
+    const amounts = DECILES.map(
+      (share) => sorted[Math.ceil(share * sorted.length) - 1]! + this.#tail,
+    );
+    for (const step of STEPS) amounts.push(this.largest + step);
+    this.candidates = amounts
       .sort((a, b) => a - b)
+      .filter((amount, i) => amount !== amounts[i - 1])
       .map((amount) => ({ amount, risk: this.riskAt(amount) }));
   }
 
+  /**
+   * The chance that the task is unlike all the samples, which a short history leaves. It is higher
+   * while many tasks have not ended, since the first to end are often the smallest.
+   */
+  noveltyWith(unfinished: number): number {
+    const count = this.#count;
+    const ofFew = 0.2 / (count ** 2 + 0.2);
+    return this.#variety * Math.max(ofFew, (0.5 * unfinished) / (unfinished + count ** 3));
+  }
+
   riskAt(amount: number): number {
+    const [peaks, weights, perTail] = [this.#peaks, this.#weights, 1 / this.#tail];
     let risk = 0;
-    let total = 0;
-    for (let i = 0; i < this.#peaks.length; i++) {
-      const distance = 1 + Math.max(0, amount - this.#peaks[i]!) / this.#tail;
-      risk += this.#weights[i]! / (distance * distance);
-      total += this.#weights[i]!;
+    for (let i = 0; i < peaks.length; i++) {
+      const distance = 1 + (amount - peaks[i]!) * perTail;
+      risk += distance > 1 ? weights[i]! / (distance * distance) : weights[i]!;
     }
-    return risk / total;
+    return risk;
   }
 }
 
@@ -70,7 +105,7 @@ export class Forecast {
 export function forecastFrom(samples: readonly Sample[]): Forecast {
   return new Forecast(
     samples.map(({ peak }) => peak),
-    samples.map(({ runtime }) => runtime),
+    samples,
     samples.map(() => 1),
   );
 }
@@ -91,7 +126,7 @@ export function forecastAt(input: number, samples: readonly Sample[]): Forecast 
     variance > 1e-9 ? Math.max(0, covarianceOf(offsets, peaks, likeness) / variance) : 0;
   return new Forecast(
     peaks.map((peak, i) => peak - slope * offsets[i]!),
-    samples.map(({ runtime }) => runtime),
+    samples,
     likeness,
   );
 }

@@ -4,8 +4,12 @@ import type { Forecast } from './forecast.ts';
 export interface Stakes {
   /** What the task would get with no history, in bytes. */
   readonly declared?: number;
-  /** What a failure costs beyond its own memory, in bytes times milliseconds. */
+  /** The memory, in bytes, that costs as much as the task's cpus and GPUs. A failure wastes those too. */
+  readonly others: number;
+  /** What a failure costs beyond all that it wastes, in bytes times milliseconds. */
   readonly penalty: number;
+  /** How many other tasks of the process have been sized and have not ended. */
+  readonly unfinished: number;
 }
 
 interface Rung {
@@ -22,11 +26,13 @@ const LEAST_GROWTH = 1.2;
 
 /**
  * The best request in bytes, for a task that has run out at `failed` bytes, or at none. With S the
- * chance of a peak above an amount, going from a to b costs b × S(a), and the penalty × S(b).
+ * chance of a peak above an amount, going from a to b costs b × S(a), and a failure's price × S(b).
  */
 export function nextRequest(forecast: Forecast, stakes: Stakes, failed = 0): number {
-  const { largest, novelty, runtime, candidates } = forecast;
-  const { declared = 0, penalty } = stakes;
+  const { largest, runtime, candidates } = forecast;
+  const novelty = forecast.noveltyWith(stakes.unfinished);
+  const { declared = 0, others, penalty } = stakes;
+  const failurePrice = others + penalty / runtime;
   // A task unlike the earlier ones may need anything up to what it declares.
   const unknown = declared > Math.exp(largest) ? Math.log(declared) - largest : Math.log(GROWTH);
   const rungAt = (amount: number, size = Math.log(amount), risk = forecast.riskAt(size)): Rung => {
@@ -49,7 +55,7 @@ export function nextRequest(forecast: Forecast, stakes: Stakes, failed = 0): num
     let chosen = { amount: top.amount, cost: Infinity };
     for (let i = first; i < rungs.length; i++) {
       const { amount, risk, rest } = rungs[i]!;
-      const cost = amount * reached + (penalty / runtime) * risk + rest;
+      const cost = amount * reached + failurePrice * risk + rest;
       if (cost < chosen.cost) chosen = { amount, cost };
     }
     return chosen;

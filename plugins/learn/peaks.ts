@@ -1,7 +1,8 @@
 // What is remembered of one process. It has a fixed size, so a task costs the same after any history.
 import { formatSize, type TraceRecord } from 'allot';
 import { type Forecast, forecastAt, forecastFrom, type Sample } from './forecast.ts';
-import { GROWTH, type Stakes, wasteOf } from './ladder.ts';
+import { Following } from './following.ts';
+import { GROWTH, nextRequest, type Stakes, wasteOf } from './ladder.ts';
 
 export const MOST_SAMPLES = 128;
 /** A forecast is made again when this share of its samples is new. */
@@ -25,6 +26,7 @@ interface Score {
 export interface Evidence {
   readonly forecast: Forecast;
   readonly reason: string;
+  readonly isByInput: boolean;
 }
 
 export class Peaks {
@@ -35,10 +37,31 @@ export class Peaks {
   /** The evidence for any task, input size aside, and how many entries have come since. */
   #general?: Evidence;
   #news = 0;
+  /** The last first request, which holds while its evidence and its stakes do. */
+  #first?: { readonly evidence: Evidence; readonly stakes: Stakes; readonly amount: number };
+  readonly #following = new Following();
+  #guesses = 0;
+  #isOld: boolean;
+  /** Whether any task has stated its input size. */
   hasInputs = false;
 
-  addPeak(record: TraceRecord, peak: number, runtime: number, stakes: Stakes): void {
-    const { taskId, inputSize } = record;
+  /** `isOld` says that what is added first is from earlier runs, until `beginRun`. */
+  constructor(isOld: boolean) {
+    this.#isOld = isOld;
+  }
+
+  beginRun(): void {
+    this.#isOld = false;
+  }
+
+  addPeak(
+    record: TraceRecord,
+    peak: number,
+    runtime: number,
+    stakes: Stakes,
+    isOwn: boolean,
+  ): void {
+    const { taskId, inputSize, memory, attempt } = record;
     const input = logOf(inputSize);
     this.hasInputs ||= input !== undefined;
     this.#dropGuessFor(taskId);
@@ -51,7 +74,8 @@ export class Peaks {
       score.without = TRIAL.fading * score.without + waste(general.forecast);
       score.tasks++;
     }
-    this.#add({ peak: Math.log(peak), runtime, input, guessFor: null });
+    const adjusted = this.#following.add(Math.log(peak), memory || undefined, isOwn, attempt > 1);
+    this.#add({ peak: adjusted, runtime, input, isOld: this.#isOld, guessFor: null });
   }
 
   /** Other tasks need not wait for the retry to learn that this much can be too little. */
@@ -61,19 +85,20 @@ export class Peaks {
       peak: Math.log(GROWTH * memory),
       runtime,
       input: logOf(inputSize),
+      isOld: this.#isOld,
       guessFor: taskId,
     });
   }
 
   /** What a task that has not completed last ran out at, as before a run was resumed; else 0. */
   tooLittleFor(taskId: string): number {
-    const guess = this.#entries.find(({ guessFor }) => guessFor === taskId);
+    const guess = this.#guessFor(taskId);
     return guess ? Math.round(Math.exp(guess.peak) / GROWTH) : 0;
   }
 
   /** Undefined until a task has completed. A retry is sized without the guess at its own peak. */
   evidenceFor(taskId: string, inputSize?: number): Evidence | undefined {
-    const isRetry = this.#entries.some(({ guessFor }) => guessFor === taskId);
+    const isRetry = this.#guessFor(taskId) !== undefined;
     const entries = isRetry
       ? this.#entries.filter(({ guessFor }) => guessFor !== taskId)
       : this.#entries;
@@ -85,17 +110,37 @@ export class Peaks {
     return isRetry ? evidenceOf(entries) : (this.#general ??= evidenceOf(entries));
   }
 
+  /** The request of a task that has not run out of memory, in bytes. */
+  firstRequest(evidence: Evidence, stakes: Stakes): number {
+    if (this.#first?.evidence !== evidence || !areAlike(this.#first.stakes, stakes))
+      this.#first = { evidence, stakes, amount: nextRequest(evidence.forecast, stakes) };
+    const { amount } = this.#first;
+    if (evidence.isByInput || this.#guesses > 0) return amount;
+    const { declared } = stakes;
+    const following = this.#following;
+    return Math.max(Math.min(amount, following.mostFor(declared)), following.leastFor(declared));
+  }
+
+  #guessFor(taskId: string): Entry | undefined {
+    return this.#guesses > 0
+      ? this.#entries.find(({ guessFor }) => guessFor === taskId)
+      : undefined;
+  }
+
   /** One more peak among many changes little, unless it is the largest. */
   #add(entry: Entry): void {
-    if (this.#entries.push(entry) > MOST_SAMPLES) this.#entries.shift();
+    if (entry.guessFor !== null) this.#guesses++;
+    if (this.#entries.push(entry) > MOST_SAMPLES && this.#entries.shift()!.guessFor !== null)
+      this.#guesses--;
     const isLargest = entry.peak > (this.#general?.forecast.largest ?? 0);
     if (isLargest || ++this.#news > STALE * this.#entries.length) this.#forget();
   }
 
   #dropGuessFor(taskId: string): void {
-    const index = this.#entries.findIndex(({ guessFor }) => guessFor === taskId);
-    if (index < 0) return;
-    this.#entries.splice(index, 1);
+    const guess = this.#guessFor(taskId);
+    if (!guess) return;
+    this.#entries.splice(this.#entries.indexOf(guess), 1);
+    this.#guesses--;
     this.#forget();
   }
 
@@ -115,8 +160,15 @@ function evidenceOf(entries: readonly Entry[], input?: number): Evidence | undef
   const count = peaks.length === 1 ? '1 peak' : `${peaks.length} peaks`;
   const reason = `from ${count}, largest ${formatSize(Math.round(Math.exp(Math.max(...peaks))))}`;
   return input === undefined
-    ? { forecast: forecastFrom(entries), reason }
-    : { forecast: forecastAt(input, entries), reason: `${reason}, by input size` };
+    ? { forecast: forecastFrom(entries), reason, isByInput: false }
+    : { forecast: forecastAt(input, entries), reason: `${reason}, by input size`, isByInput: true };
+}
+
+/** The penalty drifts with every task that completes, and a small drift changes no choice. */
+function areAlike(a: Stakes, b: Stakes): boolean {
+  const drift = Math.abs(a.penalty - b.penalty);
+  if (a.declared !== b.declared || a.others !== b.others) return false;
+  return drift <= STALE * a.penalty && Math.abs(a.unfinished - b.unfinished) <= a.unfinished / 5;
 }
 
 function isTrusted({ tasks, withInput, without }: Score): boolean {

@@ -158,3 +158,8 @@ describe("with the pipeline's config", () => {
     expect((await under(config, many(), { outcomes: [exit] })).status).toBe(status);
   });
 });
+
+test('evidence sets a peak against the request of its own attempt', async () => {
+  const [{ evidence }] = await adviceOn([oom, { ...BIG, memory: 128 * GB, peak_rss: 90 * GB }]);
+  expect(evidence).toContain('memory: 1 peak, 90 GB of 128 GB on a retry that had more');
+});

@@ -1,14 +1,17 @@
 import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { loadConfig } from 'allot/node';
 import learn from 'allot/plugins/learn';
 import { expect, test } from 'vitest';
+import { rnaseqUnder } from '../../bench/sizing/across-runs.js';
 import { maxPlusTenth } from '../../bench/sizing/policies.js';
 import { fromLotaru, textOf, traceOf, withoutInputs } from '../../bench/sizing/workloads.js';
 import { advise } from '../../src/analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
+import { replayedAdvice } from '../../src/analysis/advise/replayed.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
 import { loadTrace } from '../../src/load/traces.ts';
+import { firstLossUnder, FORMAT_NAMES } from '../support/advice.ts';
 import { folderWith } from '../support/cli.ts';
 import { DATA } from './shared.ts';
 
@@ -52,7 +55,7 @@ test.each(SIZEY)(
   },
 );
 
-test("learn wastes at most 0.75 of Ponder's figure, with at most 7 failures in 100 tasks", async () => {
+test("learn wastes at most 0.65 of Ponder's figure, with at most 4 failures in 100 tasks", async () => {
   let [ratio, failures, all] = [1, 0, 0];
   for (const [name, tasks, , , ponder] of SIZEY) {
     const { memory, failedAttempts } = await totalOn(textOf(name), learn());
@@ -60,8 +63,8 @@ test("learn wastes at most 0.75 of Ponder's figure, with at most 7 failures in 1
     failures += failedAttempts;
     all += tasks;
   }
-  expect(ratio).toBeLessThanOrEqual(0.75);
-  expect(failures / all).toBeLessThanOrEqual(0.07);
+  expect(ratio).toBeLessThanOrEqual(0.65);
+  expect(failures / all).toBeLessThanOrEqual(0.04);
 });
 
 test.each(['atacseq', 'chipseq', 'eager'])(
@@ -89,4 +92,28 @@ test('advice from one run cuts the waste of the next by a quarter, and hardly fa
   const { memory, failedAttempts, tasks } = policies[0].total;
   expect(memory.wasted / baseline.total.memory.wasted).toBeLessThanOrEqual(0.75);
   expect(failedAttempts / tasks).toBeLessThanOrEqual(0.01);
+});
+
+test('with an earlier run as history, learn costs at most 0.6 of rnaseq, and hardly fails', async () => {
+  const { cost, failures, lostTasks } = await rnaseqUnder({ cpus: true, time: true });
+  expect(cost).toBeLessThanOrEqual(0.6);
+  expect(failures).toBeLessThanOrEqual(3);
+  expect(lostTasks).toBe(0);
+});
+
+test.each([
+  ...files.filter((file) => !file.includes('all_failed')).map((file) => `traces/${file}`),
+  ...readdirSync(join(DATA, 'histories')).map((name) => `histories/${name}`),
+])('the advice on %s loses none of its tasks, in any format', async (file) => {
+  const trace = file.includes('lotaru')
+    ? await traceOf(fromLotaru(textOf(basename(file, '.csv'))))
+    : await loadTrace(join(DATA, file), () => {});
+  const { processes } = await replayedAdvice(trace);
+  for (const format of FORMAT_NAMES)
+    expect([format, await firstLossUnder(format, processes, trace)]).toEqual([format, undefined]);
+});
+
+test('the 21 rows of qsark with 20 busy cpus in 1.3 MB are left out, and counted', async () => {
+  const trace = await loadTrace(join(DATA, 'traces/wild/qsark_exit140.tsv'), expect.unreachable);
+  expect((await replayedAdvice(trace)).notes.join()).toContain('measurements of 21 tasks');
 });

@@ -1,4 +1,4 @@
-import { GB, MB } from 'allot';
+import { createHost, GB, MB } from 'allot';
 import learn from 'allot/plugins/learn';
 import limits from 'allot/plugins/limits';
 import retry from 'allot/plugins/retry';
@@ -29,7 +29,10 @@ test('it starts from the declared request, and learns from what completes', asyn
 test('history sizes the first task, with a reason', async () => {
   const [{ memory, reasons }] = (await run({}, await historyOf(SPREAD))).attempts;
   expect(memory / GB).toBeCloseTo(3.3, 0.3);
-  expect(reasons).toMatchObject([{ plugin: 'learn', reason: 'from 41 peaks, largest 3.1 GB' }]);
+  expect(reasons).toMatchObject([
+    { plugin: 'learn', field: 'memory', reason: 'from 41 peaks, largest 3.1 GB' },
+    { plugin: 'learn', field: 'expectedTime', to: HOUR },
+  ]);
 });
 
 test('a name, a status, a peak and a runtime are all that a record needs', async () => {
@@ -150,4 +153,98 @@ test('it learns for a name that holds a secret', async () => {
     'load_[secure]',
     true,
   ]);
+});
+
+test('a peak that cannot be true teaches it nothing', async () => {
+  const history = await historyOf(times(9, { '%cpu': 2300, peak_rss: '1.3 MB' }));
+  expect(sizes(await run({}, history))).toEqual([16]);
+});
+
+test('a failure is priced in the cpus and GPUs that it wastes', async () => {
+  const history = await historyOf(SPREAD);
+  const firstOf = async (more, options) =>
+    sizes(await run({ resources: { memory: '16 GB', ...more } }, history, [learn(options)]))[0];
+  const plain = await firstOf({});
+  expect(await firstOf({ cpus: 64 })).toBeGreaterThan(plain);
+  expect(await firstOf({ accelerator: 1 })).toBeGreaterThan(plain);
+  expect(await firstOf({ accelerator: 1 }, { prices: { gpu: 0 } })).toBe(plain);
+  expect(await firstOf({}, { prices: { cpu: 5 } })).toBeGreaterThan(plain);
+});
+
+describe('cpus and time', () => {
+  const WIDE = { resources: { cpus: 12, memory: '16 GB', time: '48h' } };
+  const ALL = [learn({ cpus: true, time: true })];
+  const past = (row) => historyOf(times(40, { cpus: 12, '%cpu': 350, ...row }));
+  const asked = ({ attempts }) => attempts.map(({ cpus, time }) => [cpus, time / HOUR]);
+
+  test('are sized only when asked', async () => {
+    expect(asked(await run(WIDE, await past()))).toEqual([[12, 48]]);
+    expect(asked(await run(WIDE, await past(), ALL))).toEqual([[4, 3]]);
+  });
+
+  test.each([
+    ['all that it declares', { '%cpu': 1000 }],
+    ['the fewer that another run gave it', { cpus: 2, '%cpu': 198 }],
+  ])('a task that was held back by %s is not cut', async (_, row) => {
+    expect(asked(await run(WIDE, await past(row), ALL))[0][0]).toBe(12);
+  });
+
+  test('a timeout is retried with what was declared, and then with more, but not for ever', async () => {
+    const result = await run({ ...WIDE, outcomes: ['timeout'] }, await past(), ALL);
+    expect(asked(result)).toEqual([
+      [4, 3],
+      [12, 48],
+      [12, 96],
+      [12, 192],
+    ]);
+  });
+
+  test('a timeout after a cut in cpus alone is retried with them back', async () => {
+    const plugins = [learn({ cpus: true })];
+    const result = await run({ ...WIDE, outcomes: ['timeout'] }, await past(), plugins);
+    expect(asked(result)).toEqual([
+      [4, 48],
+      [12, 48],
+    ]);
+  });
+
+  test("a task's own expectedTime stands", async () => {
+    const host = await createHost({ plugins: [learn()], history: await past() });
+    expect((await host.prepare({ ...TASK, expectedTime: '5m' })).expectedTime).toBe(300_000);
+  });
+});
+
+describe.each([
+  ['in one long run', 1, 400, () => []],
+  ['over runs that remember everything', 40, 10, (all) => all],
+  ['over runs that know only the last', 40, 10, (all) => all.slice(-10)],
+])('use that follows the request, %s,', (_, runs, tasks, historyFrom) => {
+  /** The requests of the last task, when each uses these shares of its own, give or take 2%. */
+  const lastOf = async (fill, busy = 1) => {
+    const { between } = createRandom(5);
+    const records = [];
+    for (let i = 0; i < runs; i++) {
+      const plugins = [learn({ cpus: true })];
+      const host = await createHost({ plugins, history: historyFrom(records) });
+      for (let j = 0; j < tasks; j++) {
+        const task = { name: 'jvm', resources: { cpus: 16, memory: '32 GB' } };
+        const { attempts } = await host.run(task, ({ resources: { cpus, memory } }) => {
+          const peakRss = (fill * memory * between(980, 1000)) / 1000;
+          return { usage: { peakRss, realtime: HOUR, cpuTime: busy * cpus * HOUR } };
+        });
+        records.push(...attempts);
+      }
+    }
+    return { cpus: records.at(-1).cpus, gb: records.at(-1).memory / GB };
+  };
+
+  test.each([0.5, 0.8, 0.95, 1, 1.1])('settles when a peak is %d of its request', async (fill) => {
+    const { gb } = await lastOf(fill);
+    expect(gb).toBeGreaterThan(0.8 * Math.min(fill, 1) * 32);
+    expect(gb).toBeLessThan(1.6 * 32);
+  });
+
+  test('has its cpus cut only once', async () => {
+    expect((await lastOf(0.8, 0.5)).cpus).toBeGreaterThanOrEqual(8);
+  });
 });

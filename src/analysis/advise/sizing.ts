@@ -3,7 +3,14 @@ import { counted } from '../../lib/counted.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { formatDuration, formatSize, GB, MB, MINUTE } from '../../model/units.ts';
-import { type Findings, largest, LIMITED, type Limited, memoryNeedOf } from './findings.ts';
+import {
+  type Amounts,
+  type Findings,
+  largest,
+  LIMITED,
+  type Limited,
+  memoryNeedOf,
+} from './findings.ts';
 
 /** Scripts round a request down to whole GB for a heap, so less than that would give them none. */
 const LEAST = { memory: GB, time: 30 * MINUTE };
@@ -25,7 +32,7 @@ export interface Sizing {
 export function cpusFor({ completed, declared: { cpus: asked }, short }: Findings): Sizing {
   const busy = largest(completed, busyCpusOf);
   if (busy === undefined) return { why: 'not measured' };
-  const why = `at most ${busy.toFixed(1)} busy${asked ? ` of ${asked}` : ''}`;
+  const why = `at most ${busy.toFixed(1)} busy${ofRequest(completed, busyCpusOf, 'cpus', asked, String)}`;
   if (!asked && busy > MOST_CPUS)
     return { why: `${why}; left as it is, since few nodes have so many` };
   // With no request to stay under, headroom could ask for more than any node has.
@@ -71,7 +78,7 @@ function oneMemoryFor(findings: Findings): Sizing {
   const middle = needs[(count - 1) >> 1] ?? 0;
   const peak = largest(completed, peakOf) ?? 0;
   const range = count > 1 ? `median ${formatSize(middle)}, largest ` : '';
-  const of = !asked ? '' : peak > most ? ' on a retry that had more' : ` of ${formatSize(asked)}`;
+  const of = ofRequest(completed, peakOf, 'memory', asked, formatSize);
   const why = count
     ? `${counted(count, 'peak')}, ${range}${formatSize(peak)}${of}`
     : 'not measured';
@@ -93,7 +100,7 @@ export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizi
   const asked = findings.declared.time;
   const completed = findings.completed.filter((one) => one.realtime === 0 || heldFor(one) > 0);
   const longest = largest(completed, heldFor);
-  const of = asked ? ` of ${formatDuration(asked)}` : '';
+  const of = ofRequest(completed, heldFor, 'time', asked, formatDuration);
   const why = longest === undefined ? 'not measured' : `longest ${formatDuration(longest)}${of}`;
   const slowed = longestOn(completed, cpus);
   const enough = slowed === undefined ? 0 : slowed * (1.5 + 1 / completed.length);
@@ -132,6 +139,20 @@ function afterShortage(findings: Findings, field: Limited, enough: number, why: 
   const cure = given[field]!;
   const isCure = !unmet && cure > asked && (largest(completed, useOf) ?? 0) <= cure;
   return { amount: isCure ? Math.min(reach, cure) : reach, reach, why };
+}
+
+/** ` of 4 GB`: the request of the attempt that used most, which may be a retry's. */
+function ofRequest(
+  completed: readonly TraceRecord[],
+  useOf: (record: TraceRecord) => number | undefined,
+  field: keyof Amounts,
+  asked: number | undefined,
+  format: (amount: number) => string,
+): string {
+  const most = largest(completed, useOf);
+  const had = completed.find((record) => useOf(record) === most)?.[field];
+  if (!had) return '';
+  return ` of ${format(had)}${had > (asked ?? had) ? ' on a retry that had more' : ''}`;
 }
 
 /** A scheduler's limit runs while files are staged, too. With no `start`, the wait is in it as well. */
