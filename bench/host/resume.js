@@ -18,7 +18,7 @@ writeFileSync(join(cwd, 'samples.csv'), `sample,lane\n${rows.join('')}`);
 writeFileSync(join(cwd, 'jobspec.json'), JSON.stringify({ tasks: [step('a'), step('b', 'a')] }));
 
 const folder = await RunFolder.open(join(cwd, 'run'), false);
-const setup = await setUp(loadJobspec(join(cwd, 'jobspec.json')), folder.past, {});
+const setup = await setUp(loadJobspec(join(cwd, 'jobspec.json')), folder.past, { dir: folder.dir });
 setup.backends.local.start = async () => ({
   exitCode: 0,
   usage: { peakRss: 2 ** 20, realtime: 1 },

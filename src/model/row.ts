@@ -1,5 +1,6 @@
 import { BoundedCache } from '../lib/cache.ts';
 import { digestOfSet } from '../lib/digest.ts';
+import { titleOf } from './task.ts';
 
 /** One row of a sweep: a value for each column, by the name that {@link columnFor} gives it. */
 export type Row = Readonly<Record<string, string>>;
@@ -104,6 +105,13 @@ export function formatRow(row: Row): string {
   return Object.entries(row)
     .map(([column, value]) => `${column}=${value}`)
     .join(', ');
+}
+
+/** `call (S1) [sample=S1, region=chr2]`. A row that says no more than the tag is left out. */
+export function fullTitleOf(task: { name: string; tag?: string; row?: Row }): string {
+  const { tag, row } = task;
+  const isTold = !row || Object.values(row).join(' ') === tag;
+  return isTold ? titleOf(task) : `${titleOf(task)} [${formatRow(row)}]`;
 }
 
 /** The columns that a text names as `{{column}}`. */

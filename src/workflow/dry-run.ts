@@ -4,6 +4,7 @@ import type { Reason } from '../model/attempt.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
+import type { Row } from '../model/row.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import { type Attempts, Driver } from './driver.ts';
@@ -17,6 +18,7 @@ export interface PlannedTask {
   readonly id: string;
   readonly name: string;
   readonly tag?: string;
+  readonly row?: Row;
   /** `keep`: it has completed. `adopt`: an attempt may still be running. */
   readonly action: 'keep' | 'adopt' | 'run' | 'refuse' | 'skip';
   readonly why?: string;
@@ -28,13 +30,13 @@ export interface PlannedTask {
   readonly sbatch?: string;
 }
 
-type Intent = Omit<PlannedTask, 'id' | 'name' | 'tag'>;
+type Intent = Omit<PlannedTask, 'id' | 'name' | 'tag' | 'row'>;
 
 /** It writes nothing, and takes no lock. */
 export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promise<PlannedTask[]> {
   const dir = chooseFolder(options);
   const past = hasJournal(dir) ? await JournalState.read(dir) : new JournalState();
-  const setup = await setUp(jobspec, past, { ...options, simulated: true });
+  const setup = await setUp(jobspec, past, { ...options, dir, simulated: true });
   const { host, plan, backends, stages, steps } = setup;
 
   const intents = new Map<Step, Intent>();
@@ -46,7 +48,7 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
         { title: titleOf(task), reasons: attempt.reasons },
         env,
       );
-      const workdir = resolve(dir, workdirFor(past.starts + intents.size + 1, title));
+      const workdir = resolve(dir, workdirFor(past.lastWorkdir + intents.size + 1, title));
       const sbatch = step.stage.local ? undefined : backends.main.describe?.(attempt, workdir);
       const why =
         plan.reasons.get(step) ??
@@ -60,12 +62,12 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
   await host.close();
 
   return steps.map((step) => {
-    const { id, name, tag, status, cached, error, reason } = driver.ends.get(step)!;
+    const { id, name, tag, row, status, cached, error, reason } = driver.ends.get(step)!;
     const intent: Intent =
       status === 'completed'
         ? (intents.get(step) ??
           (cached ? { action: 'keep' } : { action: 'adopt', why: 'it may still be running' }))
         : { action: error ? 'refuse' : 'skip', why: error?.message ?? reason };
-    return defined({ id, name, tag, ...intent });
+    return defined({ id, name, tag, row, ...intent });
   });
 }

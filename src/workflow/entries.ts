@@ -57,6 +57,7 @@ const start = z.object({
   name: z.string(),
   tag: z.string().optional(),
   row,
+  outputs: z.array(z.string()).optional(),
   attempt: having<StoredAttempt>({
     id,
     taskId: id,

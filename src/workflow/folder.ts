@@ -6,11 +6,13 @@ import {
   ftruncateSync,
   mkdirSync,
   openSync,
+  readdirSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { isFull } from '../executors/workdir.ts';
 import { createTraceFormatter } from '../formats/trace.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
@@ -19,6 +21,7 @@ import { hasJournal, JOURNAL } from './journal.ts';
 import { liveDriverOf, Lock } from './lock.ts';
 import { JournalState } from './journal-state.ts';
 
+const RUNS = 'allot-runs';
 const TRACE = 'trace.tsv';
 const OWNER_ONLY = 0o600;
 const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
@@ -75,11 +78,21 @@ export class RunFolder {
     }
   }
 
+  /** False once another driver has taken the folder over. */
+  get isHeld(): boolean {
+    return this.#lock.isHeld;
+  }
+
+  /** Fires when `allot cancel` asks for that. */
+  get cancelled(): AbortSignal {
+    return this.#lock.cancelled;
+  }
+
   /** False if it was not written. With `durably`, the entry outlasts a crash of this machine. */
   append(entry: JournalEntry, durably = false): boolean {
     if (this.error) return false;
     try {
-      if (!this.#lock.isHeld)
+      if (!this.isHeld)
         throw new AllotError('run-folder', 'another driver has taken this run over.', {
           file: this.dir,
         });
@@ -166,11 +179,28 @@ export function workdirFor(number: number, title: string): string {
   return `attempts/${String(number).padStart(4, '0')}-${hint}`;
 }
 
-/** `allot-runs/20270105-093000-5f3a`: sorted by time, and never the same twice. */
-export function newFolderName(): string {
-  const time = new Date()
+/** `20270105-093000`, in UTC. */
+export function timestamp(): string {
+  return new Date()
     .toISOString()
     .replace(/[-:]|\..*/g, '')
     .replace('T', '-');
-  return join('allot-runs', `${time}-${crypto.randomUUID().slice(0, 4)}`);
+}
+
+/** `allot-runs/20270105-093000-5f3a`: sorted by time, and never the same twice. */
+export function newFolderName(): string {
+  return join(RUNS, `${timestamp()}-${crypto.randomUUID().slice(0, 4)}`);
+}
+
+/** Of the folders that `newFolderName` gave, the one that was driven last. */
+export function lastFolder(): string | undefined {
+  const folders = (existsSync(RUNS) ? readdirSync(RUNS) : []).map((name) => join(RUNS, name));
+  const timeOf = (dir: string): number => statSync(join(dir, JOURNAL)).mtimeMs;
+  return folders.filter(hasJournal).sort((a, b) => timeOf(b) - timeOf(a))[0];
+}
+
+/** A path as a person would type it from the working directory. */
+export function shortestPath(path: string): string {
+  const near = relative('.', path) || '.';
+  return near.startsWith('..') ? path : near;
 }

@@ -6,6 +6,9 @@ import { messageOf } from '../model/errors.ts';
 import { filledIn } from '../model/row.ts';
 import type { Step } from './steps.ts';
 
+/** The folder, beside an output, for what stood in its way. It is hidden, and is part of no input. */
+export const KEPT = '.allot-kept';
+
 export interface Inputs {
   readonly files: readonly (readonly [path: string, size: number, modified: number])[];
   readonly size: number;
@@ -21,7 +24,11 @@ export function measureInputs({ stage, row = {} }: Step, dir: string): Inputs | 
     const stats = statSync(resolve(dir, path));
     if (!stats.isDirectory()) files.push([path, stats.size, Math.round(stats.mtimeMs)]);
     else
-      for (const inner of globSync('**', { cwd: resolve(dir, path), dot: true }).sort())
+      for (const inner of globSync('**', {
+        cwd: resolve(dir, path),
+        dot: true,
+        ignore: [`**/${KEPT}/**`],
+      }).sort())
         add(join(path, inner));
   };
 

@@ -32,12 +32,16 @@ export class JournalState {
   readonly open = new Map<string, OpenAttempt>();
   /** The row of each task of a sweep, by the task's id. */
   readonly rows = new Map<string, Row>();
+  /** Every path that any attempt had as an output. */
+  readonly outputs = new Set<string>();
   firstRun?: Entry<'run'>;
   /** Of the last driver: its start, the tasks that it ended, and its own end. */
   run?: Entry<'run'>;
   ends: Entry<'task'>[] = [];
   end?: Entry<'end'>;
-  starts = 0;
+  readonly starts: Entry<'start'>[] = [];
+  /** The number in the name of the last attempt's folder. */
+  lastWorkdir = 0;
   /** The journal's length without a torn last line. */
   intactBytes = 0;
 
@@ -81,8 +85,13 @@ export class JournalState {
     const open = { start, hostname: this.run?.hostname ?? '' };
     this.tasks.set(taskId, { start, attempts, failures, open });
     this.open.set(id, open);
+    for (const output of start.outputs ?? []) this.outputs.add(output);
     if (start.row) this.rows.set(taskId, start.row);
-    this.starts = Math.max(this.starts, parseInt(start.workdir.split('/')[1]!));
+    this.starts.push(start);
+    this.lastWorkdir = Math.max(
+      this.lastWorkdir,
+      parseInt(start.workdir.slice('attempts/'.length)),
+    );
   }
 
   #recorded({ record, failure }: Entry<'record'>): void {

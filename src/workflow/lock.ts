@@ -20,6 +20,8 @@ import { formatDuration } from '../model/units.ts';
 const DRIVERS = 'drivers';
 
 const BEAT = 5000;
+/** How often a driver looks for a request to cancel. */
+const LISTEN = 250;
 /** A driver on another host is taken for dead after so long with no beat. NFS caches dates for a minute. */
 const SILENCE = 90_000;
 /** A file is empty only between its creation and its first write. */
@@ -60,6 +62,15 @@ export function liveDriverOf(
     : undefined;
 }
 
+function cancelFileOf(dir: string, number: number): string {
+  return join(dir, DRIVERS, `${number}.cancel`);
+}
+
+/** Asks the folder's driver to cancel the run. A file reaches one on another host, or within a program. */
+export function askToCancel(dir: string): void {
+  writeFileSync(cancelFileOf(dir, lastIn(dir)), '');
+}
+
 export class Lock {
   readonly #dir: string;
   readonly #number: number;
@@ -68,7 +79,8 @@ export class Lock {
     pid: process.pid,
     birth: processes.birthOf(process.pid),
   };
-  readonly #timer: NodeJS.Timeout;
+  readonly #timers: NodeJS.Timeout[];
+  readonly #cancel = new AbortController();
   #checked = Date.now();
 
   /** Throws if another driver lives. */
@@ -82,7 +94,17 @@ export class Lock {
       (this.#create() ? undefined : 'a process that is just starting');
     if (driver)
       throw new AllotError('run-folder', `this run is being driven by ${driver}.`, { file: dir });
-    this.#timer = setInterval(() => this.#sign(false), BEAT).unref();
+    const listen = (): void => {
+      if (existsSync(cancelFileOf(dir, this.#number))) this.#cancel.abort();
+    };
+    this.#timers = [
+      setInterval(() => this.#sign(false), BEAT).unref(),
+      setInterval(listen, LISTEN).unref(),
+    ];
+  }
+
+  get cancelled(): AbortSignal {
+    return this.#cancel.signal;
   }
 
   /** False once another host has taken the folder over, as it may while this process is suspended. */
@@ -94,7 +116,7 @@ export class Lock {
   }
 
   release(): void {
-    clearInterval(this.#timer);
+    for (const timer of this.#timers) clearInterval(timer);
     this.#sign(true);
   }
 

@@ -1,9 +1,12 @@
 // Decides, for each task of a run that is resumed, whether it is done, goes on or starts afresh.
-import { groupBy } from '../lib/group-by.ts';
+import { dirname, resolve } from 'node:path';
 import { titleOf } from '../model/task.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
 import { measureInputs } from './inputs.ts';
-import type { OpenAttempt, JournalState, TaskHistory } from './journal-state.ts';
+import type { JournalState, OpenAttempt, TaskHistory } from './journal-state.ts';
+import { missingOf } from './output-files.ts';
+import { outputsOf } from './output-paths.ts';
+import { matching } from './patterns.ts';
 import { perBarrier, type Step } from './steps.ts';
 
 export interface Plan {
@@ -11,42 +14,41 @@ export interface Plan {
   readonly kept: ReadonlyMap<Step, TaskHistory>;
   /** Why each of the others starts afresh. */
   readonly reasons: ReadonlyMap<Step, string>;
+  /** Attempts that may be running for a kept step, and that step. */
+  readonly adopted: ReadonlyMap<OpenAttempt, Step>;
   /** Attempts that may be running for a task which has changed or gone. */
   readonly stale: readonly OpenAttempt[];
-  /** Tasks that have gone, and whose outputs a new one of the same name and tag may overwrite. */
+  /** The ids of the tasks whose results no later resume may trust. */
   readonly replaced: readonly string[];
   readonly warning?: string;
 }
 
-/** `steps` must each come after those that they need. */
+/** `steps` must each come after those that they need. `rerun` has patterns of tasks to run again. */
 export function planResume(
   steps: readonly Step[],
   past: JournalState,
   fingerprints: Fingerprints,
+  rerun: readonly string[],
 ): Plan {
   const kept = new Map<Step, TaskHistory>();
   const reasons = new Map<Step, string>();
+  const adopted = new Map<OpenAttempt, Step>();
   const unchecked: string[] = [];
-  const ids = new Set(steps.map(({ task }) => task.id));
-  const gone = groupBy(
-    [...past.tasks].filter(([id]) => !ids.has(id)),
-    ([, { start }]) => titleOf(start),
+  const asked = new Set(
+    rerun.flatMap((pattern) => matching(pattern, steps, ({ task, row }) => ({ ...task, row }))),
   );
-  const replaced = new Set<string>();
   const unfinishedIn = perBarrier((barrier) =>
     barrier.find(({ task }) => !fingerprints.completedBy.has(task.id!)),
   );
 
-  const whyAfresh = (step: Step, before?: TaskHistory): string | undefined => {
-    if (!before) {
-      const namesakes = gone.get(titleOf(step.task)) ?? [];
-      for (const [id] of namesakes) replaced.add(id);
-      return step.row && namesakes.length > 0 ? 'its row changed' : 'it has not run';
-    }
+  const whyAfresh = (step: Step, before: TaskHistory): string | undefined => {
+    if (asked.has(step)) return '--rerun names it';
     if (before.ended === 'failed') return 'it failed';
     if (before.ended === 'ignored') return 'it failed and was ignored';
     const unfinished = step.needs.map(unfinishedIn).find(Boolean);
     if (unfinished) return `it depends on ${titleOf(unfinished.task)}, which will run`;
+    const [missing] = before.ended ? missingOf(outputsOf(step), fingerprints.dir) : [];
+    if (missing) return `its output ${missing} is missing`;
     const inputs = measureInputs(step, fingerprints.dir);
     const { fingerprint } = before.start;
     const now = fingerprints.of(step, inputs);
@@ -58,22 +60,67 @@ export function planResume(
     return change;
   };
 
+  let known = 0;
   for (const step of steps) {
     const before = past.tasks.get(step.task.id!);
-    const reason = whyAfresh(step, before);
+    const reason = before ? whyAfresh(step, before) : 'it has not run';
+    if (before) known++;
     if (reason) reasons.set(step, reason);
     else kept.set(step, before!);
+    if (!reason && before!.open) adopted.set(before!.open, step);
     if (!reason && before!.ended)
       fingerprints.completedBy.set(step.task.id!, before!.start.attempt.id);
   }
-  const adopted = new Set([...kept.values()].map(({ open }) => open));
+
+  const gone = known < past.tasks.size ? goneFrom(steps, past) : [];
+  const goneTitles = new Set(gone.map(({ start }) => titleOf(start)));
+  const added = [...reasons.keys()].filter(({ task }) => !past.tasks.has(task.id!));
+  for (const step of added)
+    if (step.row && goneTitles.has(titleOf(step.task))) reasons.set(step, 'its row changed');
+
   const more = unchecked.length > 1 ? ` So do ${unchecked.length - 1} more.` : '';
-  const warning = unchecked[0] && unchecked[0] + more;
   return {
     kept,
     reasons,
-    warning,
-    replaced: [...replaced],
+    adopted,
+    warning: unchecked[0] && unchecked[0] + more,
+    // A rerun is noted too, so that it still happens if this run is interrupted first.
+    replaced: [
+      ...[...asked].map(({ task }) => task.id!),
+      ...overwritten(gone, added, [...reasons.keys()]).map(({ start }) => start.attempt.taskId),
+    ],
     stale: [...past.open.values()].filter((open) => !adopted.has(open)),
   };
+}
+
+function goneFrom(steps: readonly Step[], past: JournalState): TaskHistory[] {
+  const ids = new Set(steps.map(({ task }) => task.id));
+  return [...past.tasks].filter(([id]) => !ids.has(id)).map(([, history]) => history);
+}
+
+/**
+ * The tasks that have left the jobspec, and whose files this run may write over: should one come back,
+ * it must run again. Where its outputs are not known, any new task of its name may do that.
+ */
+function overwritten(
+  gone: readonly TaskHistory[],
+  added: readonly Step[],
+  running: readonly Step[],
+): TaskHistory[] {
+  if (gone.length === 0) return [];
+  const namesakes = new Set(added.map(({ task }) => task.name));
+  const titles = new Set(added.map(({ task }) => titleOf(task)));
+  const written = running.flatMap(outputsOf).map((output) => resolve('/', output));
+  const [paths, folders] = [new Set(written), new Set(written.flatMap(withFoldersAbove))];
+  const isWritten = (output: string): boolean =>
+    folders.has(resolve('/', output)) ||
+    withFoldersAbove(resolve('/', output)).some((path) => paths.has(path));
+  return gone.filter(({ start }) => {
+    if (titles.has(titleOf(start))) return true;
+    return start.outputs ? start.outputs.some(isWritten) : namesakes.has(start.name);
+  });
+}
+
+function withFoldersAbove(path: string): string[] {
+  return path === '/' ? [] : [path, ...withFoldersAbove(dirname(path))];
 }

@@ -12,16 +12,32 @@ import { JOURNAL_VERSION } from './entries.ts';
 import { RunFolder } from './folder.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
 import { Runner } from './runner.ts';
-import { chooseFolder, type Setup, setUp, type WorkflowOptions } from './setup.ts';
+import {
+  chooseFolder,
+  type Setup,
+  setUp,
+  type SetupOptions,
+  type WorkflowOptions,
+} from './setup.ts';
 
 /** Runs a jobspec's commands, on this machine or on Slurm, or goes on with a run that was begun. */
-export async function runWorkflow(
+export function runWorkflow(
   jobspec: Jobspec,
   options: WorkflowOptions = {},
 ): Promise<WorkflowResult> {
+  return runWithPlugins(jobspec, options, []);
+}
+
+export async function runWithPlugins(
+  jobspec: Jobspec,
+  options: WorkflowOptions,
+  ownPlugins: SetupOptions['ownPlugins'],
+): Promise<WorkflowResult> {
   const folder = await RunFolder.open(chooseFolder(options), options.resume ?? false);
   try {
-    return await drive(await setUp(jobspec, folder.past, options), folder, options);
+    const setup = await setUp(jobspec, folder.past, { ...options, dir: folder.dir, ownPlugins });
+    const signal = AbortSignal.any([folder.cancelled, options.signal ?? folder.cancelled]);
+    return await drive(setup, folder, { ...options, signal });
   } finally {
     folder.close();
   }
@@ -32,11 +48,11 @@ export async function drive(
   folder: RunFolder,
   options: WorkflowOptions,
 ): Promise<WorkflowResult> {
-  const { host, backends, fingerprints, stages, steps } = setup;
+  const { host, stages, steps } = setup;
   const { signal, keepGoing = false, onTaskEnd, warn = consoleWarn } = options;
   const driver = new Driver({
     ...setup,
-    attempts: new Runner(folder, backends, fingerprints, warn),
+    attempts: new Runner(folder, setup, warn),
     keepGoing,
     onGroup: (entry) => folder.append(entry),
     onEnd(task) {

@@ -1,8 +1,10 @@
 // Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
-import { writeFileSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Backend, AttemptContext } from '../executors/backend.ts';
+import { threadVariables } from '../executors/threads.ts';
+import { lastWordsIn } from '../executors/workdir.ts';
 import { onAbort } from '../lib/abort.ts';
 import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -11,71 +13,58 @@ import type { Outcome } from '../model/outcome.ts';
 import { createSecretFinder, masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
-import type { Backends } from './backends.ts';
 import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from './entries.ts';
-import type { Fingerprints } from './fingerprints.ts';
-import { type RunFolder, workdirFor } from './folder.ts';
-import { measureInputs } from './inputs.ts';
+import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
+import { type Inputs, measureInputs } from './inputs.ts';
 import type { OpenAttempt } from './journal-state.ts';
+import { awaitOutputs, discard, setAside } from './output-files.ts';
+import { outputsOf } from './output-paths.ts';
+import type { Setup } from './setup.ts';
 import type { Step } from './steps.ts';
+
+/** How long the outputs of a job on another machine may take to show up here. */
+const REMOTE_LATENCY = 5000;
 
 export class Runner {
   readonly #folder: RunFolder;
-  readonly #backends: Backends;
-  readonly #fingerprints: Fingerprints;
+  readonly #setup: Setup;
   readonly #warn: (message: string) => void;
   readonly #secretsOf = createSecretFinder();
   readonly #lists: DependencyLists;
+  /** For each step, where what stood at its outputs is kept. */
+  readonly #keptAside = new Map<Step, string[]>();
   #starts: number;
 
-  constructor(
-    folder: RunFolder,
-    backends: Backends,
-    fingerprints: Fingerprints,
-    warn: (message: string) => void,
-  ) {
+  constructor(folder: RunFolder, setup: Setup, warn: (message: string) => void) {
     this.#folder = folder;
-    this.#backends = backends;
-    this.#fingerprints = fingerprints;
+    this.#setup = setup;
     this.#warn = warn;
-    this.#lists = new DependencyLists(fingerprints.completedBy);
-    this.#starts = folder.past.starts;
+    this.#lists = new DependencyLists(setup.fingerprints.completedBy);
+    this.#starts = folder.past.lastWorkdir;
   }
 
   async start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome> {
-    const inputs = measureInputs(step, this.#fingerprints.dir);
-    const { task, failures, env, alternatives, ...sizing } = attempt;
-    const secrets = this.#secretsOf(attempt);
-    const { name, tag, row, reasons } = masked(
-      { name: task.name, tag: task.tag, row: step.row, reasons: sizing.reasons },
-      secrets,
-    );
-    const executor = step.stage.local ? 'local' : this.#backends.executor;
-    const start: Entry<'start'> = {
-      type: 'start',
-      name,
-      tag,
-      row,
-      attempt: { ...sizing, reasons },
-      units: lease.allocation.units,
-      fingerprint: this.#fingerprints.of(step, inputs),
-      executor,
-      workdir: workdirFor(++this.#starts, titleOf({ name, tag })),
-      time: Date.now(),
-    };
-    // A job outlives this machine, and a command here does not.
-    if (!this.#folder.append(start, executor !== 'local'))
+    const inputs = measureInputs(step, this.#setup.fingerprints.dir);
+    const start = this.#entryFor(step, attempt, lease, inputs);
+    // A remote job survives a power cut here, so its entry must too.
+    if (!this.#folder.append(start, start.executor !== 'local'))
       return givenUp(lease, 'it could not be journalled.');
     if (inputs?.problem) throw invalid(inputs.problem);
+    const paths = this.#setup.outputs.claim(step, inputs);
+
     try {
-      const workdir = this.#folder.makeWorkdir(start.workdir);
-      const told = { ALLOT_RUN_DIR: this.#folder.dir, ...this.#lists.write(step, workdir) };
-      const script = scriptOf(attempt, { ...told, ...env, ...ownVariables(lease) }, secrets);
-      writeFileSync(join(workdir, SCRIPT), script, { mode: 0o700 });
-      return await this.#following(start, lease, (backend, context) =>
-        backend.start(attempt, lease, { ...context, env: told }),
+      const { env, began } = this.#prepareWorkdir(step, attempt, lease, start.workdir);
+      this.#setAside(step, attempt, paths);
+      let haveAllEnded = false;
+      const onAllEnded = (): void => void (haveAllEnded = true);
+      const outcome = await this.#following(start, lease, (backend, context) =>
+        backend.start(attempt, lease, { ...context, env, onAllEnded }),
       );
+      // Once another driver has the run, what is at these paths may be its work.
+      if (isFailure(outcome) && haveAllEnded && this.#folder.isHeld)
+        for (const path of paths) discard(path, began);
+      return await this.#judge(step, start, outcome);
     } catch (error) {
       if (!this.#folder.failFor(error)) throw error;
       return givenUp(lease, 'its folder could not be written.');
@@ -83,21 +72,84 @@ export class Runner {
   }
 
   /** An attempt that left no result is cancelled, which spends no retry. */
-  async adopt(
-    { start, nativeId, isStopping, hostname: ranOn }: OpenAttempt,
-    attempt: Attempt,
-    lease: Lease,
-  ): Promise<Outcome> {
+  async adopt(open: OpenAttempt, attempt: Attempt, lease: Lease): Promise<Outcome> {
+    const { start, nativeId, isStopping, hostname: ranOn } = open;
     if (isStopping) lease.cancel();
     const outcome = await this.#following(start, lease, (backend, context) =>
       backend.adopt(attempt, lease, { ...context, nativeId }),
     );
-    if (outcome) return outcome;
+    const step = this.#setup.plan.adopted.get(open);
+    if (outcome) return step ? this.#judge(step, start, outcome) : outcome;
     if (start.executor === 'local' && ranOn !== hostname())
       this.#warn(
         `${titleOf(start)} was started on ${ranOn}, and is taken as lost. If it still runs there, stop it.`,
       );
     return givenUp(lease, 'it was lost, or had not started, when its driver ended.');
+  }
+
+  #entryFor(step: Step, attempt: Attempt, lease: Lease, inputs?: Inputs): Entry<'start'> {
+    const { task, failures, env, alternatives, ...sizing } = attempt;
+    const outputs = step.stage.outputs && outputsOf(step);
+    const { reasons, ...words } = masked(
+      { name: task.name, tag: task.tag, row: step.row, outputs, reasons: sizing.reasons },
+      this.#secretsOf(attempt),
+    );
+    return {
+      type: 'start',
+      ...words,
+      attempt: { ...sizing, reasons },
+      units: lease.allocation.units,
+      fingerprint: this.#setup.fingerprints.of(step, inputs),
+      executor: step.stage.local ? 'local' : this.#setup.backends.executor,
+      workdir: workdirFor(++this.#starts, titleOf(words)),
+      time: Date.now(),
+    };
+  }
+
+  /** Gives what the command is told of the run, and the time by the file system's clock. */
+  #prepareWorkdir(
+    step: Step,
+    attempt: Attempt,
+    lease: Lease,
+    name: string,
+  ): { env: Record<string, string>; began: number } {
+    const workdir = this.#folder.makeWorkdir(name);
+    const own = ownVariables(lease);
+    const env = {
+      ALLOT_RUN_DIR: this.#folder.dir,
+      ...this.#lists.write(step, workdir),
+      ...(step.stage.limitThreads && threadVariables(own.ALLOT_CPUS!)),
+    };
+    const script = scriptOf(attempt, { ...env, ...attempt.env, ...own }, this.#secretsOf(attempt));
+    const file = join(workdir, SCRIPT);
+    writeFileSync(file, script, { mode: 0o700 });
+    return { env, began: step.stage.outputs ? statSync(file).mtimeMs : Infinity };
+  }
+
+  #setAside(step: Step, attempt: Attempt, paths: readonly string[]): void {
+    for (const path of paths) {
+      const kept = setAside(path);
+      if (!kept) continue;
+      const [from, to] = [path, kept].map(shortestPath);
+      const note = masked(`the earlier ${from} is kept as ${to}`, this.#secretsOf(attempt));
+      this.#keptAside.set(step, [...(this.#keptAside.get(step) ?? []), `allot: ${note}`]);
+      this.#warn(note);
+    }
+  }
+
+  /** A command that exits 0 without its outputs has failed. Those that it did make are left. */
+  async #judge(step: Step, { executor }: Entry<'start'>, outcome: Outcome): Promise<Outcome> {
+    if (!step.stage.outputs) return outcome;
+    const kept = this.#keptAside.get(step) ?? [];
+    const saying = (...lines: (string | undefined)[]): string | undefined =>
+      [...lines, ...kept].filter(Boolean).join('\n') || undefined;
+    if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message) };
+    const patience = executor === 'local' ? 0 : REMOTE_LATENCY;
+    const missing = await awaitOutputs(outputsOf(step), this.#setup.fingerprints.dir, patience);
+    if (missing.length === 0) return outcome;
+    const problem = `allot: it exited 0 without making ${missing.join(', ')}`;
+    const said = outcome.workdir && lastWordsIn(outcome.workdir);
+    return { ...outcome, cause: 'error', message: saying(said, problem) };
   }
 
   async #following<Result>(
@@ -107,11 +159,12 @@ export class Runner {
   ): Promise<Result> {
     const { id } = start.attempt;
     const folder = this.#folder;
+    const { local, main } = this.#setup.backends;
     const stop = (): void => void folder.append({ type: 'stop', id });
     if (signal.aborted) stop();
     const stopListening = onAbort(signal, stop);
     try {
-      return await work(start.executor === 'local' ? this.#backends.local : this.#backends.main, {
+      return await work(start.executor === 'local' ? local : main, {
         workdir: join(folder.dir, start.workdir),
         env: {},
         onSubmitted: (nativeId) => folder.append({ type: 'submitted', id, nativeId }),
@@ -121,6 +174,10 @@ export class Runner {
       stopListening();
     }
   }
+}
+
+function isFailure({ exitCode, signal, cause }: Outcome): boolean {
+  return Boolean(exitCode) || Boolean(signal) || cause !== undefined;
 }
 
 /** The devices are left out, since by hand they may be another task's. */

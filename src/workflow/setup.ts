@@ -3,16 +3,19 @@ import { z } from 'zod';
 import { ClusterState } from '../cluster/cluster.ts';
 import { createDriverHost, type DriverHost } from '../host/host.ts';
 import { consoleWarn, type HostOptions } from '../host/options.ts';
+import { quoted } from '../lib/shell.ts';
 import type { SlurmOptions } from '../load/define-config.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { about, parse } from '../model/schema.ts';
+import type { Plugin } from '../plugin/define.ts';
 import { type Backends, connectExecutors } from './backends.ts';
 import { type ExecutorName, EXECUTORS } from './entries.ts';
 import { Fingerprints } from './fingerprints.ts';
-import { newFolderName, RunFolder } from './folder.ts';
+import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { hasJournal } from './journal.ts';
 import type { JournalState } from './journal-state.ts';
+import { OutputPaths } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';
 import type { WorkflowTask } from './result.ts';
 import { link, type LinkedStage, type Step } from './steps.ts';
@@ -23,6 +26,8 @@ export interface WorkflowOptions extends HostOptions {
   dir?: string;
   /** Goes on from the journal in `dir`. Without it, a folder that has a journal is refused. */
   resume?: boolean;
+  /** On resuming, runs these tasks and their dependents again. Each is a name or a tag, and may hold `*`. */
+  rerun?: readonly string[];
   /** The default is `local`, or on resuming, the run's own. */
   executor?: ExecutorName;
   slurm?: SlurmOptions;
@@ -32,6 +37,12 @@ export interface WorkflowOptions extends HostOptions {
   signal?: AbortSignal;
   /** Called as each task gets its final status. */
   onTaskEnd?: (task: WorkflowTask) => void;
+}
+
+export interface SetupOptions extends WorkflowOptions {
+  dir: string;
+  /** The command line's plugins, which run after the user's and are no part of the policy. */
+  ownPlugins?: readonly Plugin[];
 }
 
 export interface Setup {
@@ -46,13 +57,19 @@ export interface Setup {
   readonly past: JournalState;
   readonly plan: Plan;
   readonly fingerprints: Fingerprints;
+  readonly outputs: OutputPaths;
 }
 
 /** The run folder that the options name, if it may be used. */
-export function chooseFolder({ dir, resume = false, warn = consoleWarn }: WorkflowOptions): string {
+export function chooseFolder(options: WorkflowOptions): string {
+  const { dir, resume = false, rerun = [], warn = consoleWarn } = options;
+  if (rerun.length > 0 && !resume)
+    throw invalid('--rerun is for a run that exists. Add --resume, and its --dir.');
   if (dir === undefined) {
-    if (resume) throw invalid('there is no run to resume. Name its folder with --dir.');
-    return newFolderName();
+    if (!resume) return newFolderName();
+    const last = lastFolder();
+    const hint = last ? ` For the last run here, that is --dir ${quoted(last)}` : '';
+    throw invalid(`there is no run to resume. Name its folder with --dir.${hint}`);
   }
   RunFolder.check(dir, resume);
   if (resume && !hasJournal(dir)) warn(`${dir} holds no run to resume, so every task is new.`);
@@ -63,9 +80,10 @@ export function chooseFolder({ dir, resume = false, warn = consoleWarn }: Workfl
 export async function setUp(
   jobspec: Jobspec,
   past: JournalState,
-  options: WorkflowOptions,
+  options: SetupOptions,
 ): Promise<Setup> {
-  const { dir, resume, executor, slurm, keepGoing, signal, onTaskEnd, ...given } = options;
+  const { dir, resume, rerun = [], executor, slurm, keepGoing, signal, ...rest } = options;
+  const { onTaskEnd, ownPlugins = [], ...given } = rest;
   const {
     cluster,
     plugins = [],
@@ -83,24 +101,26 @@ export async function setUp(
   });
   const { main } = backends;
   // What is remembered holds a resumed run's own records too.
-  const journalled = new Set(past.records.map(({ id }) => id));
+  const journalled = new Set(history.length > 0 ? past.records.map(({ id }) => id) : []);
   const hostOptions = {
     name: jobspec.name,
     fleet: main.fleet,
     ...given,
     cluster: main.cluster,
-    plugins: [...plugins, ...main.plugins],
+    plugins: [...plugins, ...ownPlugins, ...main.plugins],
     history: [...history.filter(({ id }) => !journalled.has(id)), ...past.records],
     resumed: past.run !== undefined,
   };
 
   const { stages, steps } = link(jobspec.stages);
   const fingerprints = new Fingerprints(jobspec.dir);
-  const plan = planResume(steps, past, fingerprints);
+  const plan = planResume(steps, past, fingerprints, rerun);
+  const outputs = new OutputPaths(fingerprints.dir, dir, past.outputs);
+  outputs.checkAll(steps, (step) => !plan.kept.get(step)?.ended);
   if (plan.warning) warn(plan.warning);
-  const policy = plugins.map(({ name }) => name).filter((name) => !name.startsWith('allot:'));
+  const policy = plugins.map(({ name }) => name);
   const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];
-  if (dropped.length > 0)
+  if (dropped.length > 0 && steps.length > 0)
     warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
   const host = await createDriverHost(hostOptions);
   // Whoever has the cluster itself may yet undrain it, for as long as the process has anything to do.
@@ -115,6 +135,7 @@ export async function setUp(
     past,
     plan,
     fingerprints,
+    outputs,
   };
 }
 

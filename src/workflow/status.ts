@@ -6,6 +6,7 @@ import type { RunStatus } from '../plugin/events.ts';
 import { groupBy } from '../lib/group-by.ts';
 import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
+import type { Row } from '../model/row.ts';
 import type { ExecutorName } from './entries.ts';
 import { liveDriverOf } from './lock.ts';
 import { type OpenAttempt, JournalState } from './journal-state.ts';
@@ -39,6 +40,7 @@ export interface RunOverview {
 export interface RunningAttempt {
   readonly name: string;
   readonly tag?: string;
+  readonly row?: Row;
   readonly attempt: number;
   /** `ended` means that its driver has not collected it yet. */
   readonly state: 'queued' | 'started' | 'ended';
@@ -76,13 +78,14 @@ export async function readOverview(dir: string): Promise<RunOverview> {
   const last = new Map(records.map((record) => [record.taskId, record]));
   const unfinished = ends
     .filter(({ status }) => status !== 'completed')
-    .map(({ taskId: id, name, tag, status, reason }) => {
+    .map(({ taskId: id, name, tag, row, status, reason }) => {
       const { attempts = [] } = tasks.get(id) ?? {};
       const wasRefused = status !== 'skipped' && last.has(id) && last.get(id) !== attempts.at(-1);
       return defined({
         id,
         name,
         tag,
+        row,
         status,
         reason,
         attempts: wasRefused ? [last.get(id)!] : status === 'skipped' ? [] : attempts,
@@ -102,13 +105,14 @@ export async function readOverview(dir: string): Promise<RunOverview> {
 }
 
 function runningOf({ start, nativeId }: OpenAttempt, dir: string): RunningAttempt {
-  const { name, tag, attempt, time } = start;
+  const { name, tag, row, attempt, time } = start;
   const workdir = join(dir, start.workdir);
   const hasStarted = existsSync(join(workdir, 'started'));
   const state = exitIn(workdir) ? 'ended' : hasStarted ? 'started' : 'queued';
   return defined({
     name,
     tag,
+    row,
     attempt: attempt.number,
     state,
     resources: attempt.resources,

@@ -1,6 +1,6 @@
 import { AllotError } from '../../model/errors.ts';
 import type { ExecutorName } from '../../workflow/entries.ts';
-import { runWorkflow } from '../../workflow/run.ts';
+import { runWithPlugins } from '../../workflow/run.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { type JobspecFlags, openJobspec } from '../jobspec.ts';
 import { loadLivePolicy } from '../policy.ts';
@@ -11,6 +11,7 @@ import { summarize } from '../text/summary.ts';
 interface RunFlags extends JobspecFlags {
   dir?: string;
   resume?: boolean;
+  rerun?: string[];
   executor?: ExecutorName;
   keepGoing?: boolean;
   dryRun?: boolean;
@@ -18,9 +19,9 @@ interface RunFlags extends JobspecFlags {
 }
 
 export default async function run(file: string, flags: RunFlags): Promise<number> {
-  const { dir, resume, executor, keepGoing } = flags;
+  const { dir, resume, rerun, executor, keepGoing } = flags;
   const { jobspec, missing } = openJobspec(file, flags);
-  const options = { ...(await loadLivePolicy(flags)), dir, resume, executor, keepGoing };
+  const options = { ...(await loadLivePolicy(flags)), dir, resume, rerun, executor, keepGoing };
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
   if (flags.dryRun)
     return (await import('../text/dry-run.ts')).printDryRun(jobspec, options, flags.json);
@@ -28,13 +29,11 @@ export default async function run(file: string, flags: RunFlags): Promise<number
   const display = await createDisplay(jobspec.tasks.length);
   // SIGHUP is left to end this process, so that tasks outlive a closed terminal.
   const interruption = watchForInterruption(display.warn, ['SIGINT', 'SIGTERM']);
-  const result = await runWorkflow(jobspec, {
-    ...options,
-    plugins: [...options.plugins, display.plugin, interruption.plugin],
-    signal: interruption.signal,
-    warn: display.warn,
-    onTaskEnd: display.countEnded,
-  });
+  const result = await runWithPlugins(
+    jobspec,
+    { ...options, signal: interruption.signal, warn: display.warn, onTaskEnd: display.countEnded },
+    [display.plugin, interruption.plugin],
+  );
 
   if (flags.json) printJson(result);
   printLines(summarize(result), flags.json ? process.stderr : process.stdout);

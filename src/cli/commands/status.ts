@@ -1,5 +1,5 @@
 import { formatResources } from '../../model/resources.ts';
-import { titleOf } from '../../model/task.ts';
+import { fullTitleOf } from '../../model/row.ts';
 import { formatDuration } from '../../model/units.ts';
 import {
   type RunningAttempt,
@@ -47,7 +47,7 @@ function linesOf({
     ...counts.map((row) => [row.name, ...states.map((state) => `${row[state]}`)]),
   ];
   const cellsOf = (one: RunningAttempt): string[] => [
-    titleOf(one),
+    fullTitleOf(one),
     `attempt ${one.attempt}`,
     one.state,
     formatResources(one.resources),

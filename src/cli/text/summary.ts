@@ -1,8 +1,8 @@
 // What a run did, for the person who started it.
-import { relative } from 'node:path';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
-import { titleOf } from '../../model/task.ts';
+import { fullTitleOf } from '../../model/row.ts';
+import { shortestPath } from '../../workflow/folder.ts';
 import type { TaskStatus, WorkflowResult, WorkflowTask } from '../../workflow/result.ts';
 import { endingOf, requestOf } from '../../model/words.ts';
 
@@ -27,7 +27,7 @@ export function summarize({ status, dir, tasks, error }: WorkflowResult): string
     '',
     ...(error ? [`error: ${error.message}`] : []),
     `Run ${status}: ${counted(tasks.length, 'task')}, ${counts.join(', ')}.`,
-    `Trace and output: ${shortest(dir)}`,
+    `Trace and output: ${shortestPath(dir)}`,
     ...(status === 'completed'
       ? []
       : ['To go on from here, add --resume and that --dir to the same command.']),
@@ -61,7 +61,9 @@ function detailed(
 ): string[] {
   const rest = tasks.slice(MOST_DETAILED);
   return [
-    ...tasks.slice(0, MOST_DETAILED).flatMap((task) => [titleOf(task), ...indented(linesOf(task))]),
+    ...tasks
+      .slice(0, MOST_DETAILED)
+      .flatMap((task) => [fullTitleOf(task), ...indented(linesOf(task))]),
     ...(rest.length > 0 ? [`and ${rest.length} more: ${namesOf(rest)}`] : []),
   ];
 }
@@ -85,7 +87,7 @@ function failureLines(task: WorkflowTask): string[] {
     ...attemptLines(task),
     ...(error && error !== errorReason ? [error] : []),
     ...said.map((line) => `| ${line.replaceAll('\t', '    ')}`),
-    ...(workdir ? [`output: ${shortest(workdir)}`] : []),
+    ...(workdir ? [`output: ${shortestPath(workdir)}`] : []),
   ];
 }
 
@@ -100,12 +102,7 @@ function namesOf(tasks: readonly WorkflowTask[]): string {
   const named = [...groupBy(tasks, ({ name }) => name)];
   return named
     .flatMap(([name, same]) =>
-      same.length > MOST_TAGS ? `${name} (${same.length} tasks)` : same.map(titleOf),
+      same.length > MOST_TAGS ? `${name} (${same.length} tasks)` : same.map(fullTitleOf),
     )
     .join(', ');
-}
-
-function shortest(path: string): string {
-  const near = relative('.', path) || '.';
-  return near.startsWith('..') ? path : near;
 }

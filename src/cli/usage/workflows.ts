@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { command, JSON_FLAG, policyCommand } from './command.ts';
+import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
 
 const SUBSYSTEMS = [
   '--subsystems <folder>',
@@ -17,6 +17,11 @@ export function declareWorkflowCommands(program: Command): void {
     .option(...SUBSYSTEMS)
     .option('--dir <folder>', 'the run folder (default: a new one under allot-runs)')
     .option('--resume', 'go on from the journal in --dir')
+    .option(
+      '--rerun <pattern>',
+      'with --resume, run the tasks of this name or tag again, and their dependents; repeatable',
+      collect,
+    )
     .addOption(
       new Option(
         '--executor <name>',
@@ -33,6 +38,20 @@ export function declareWorkflowCommands(program: Command): void {
     example: 'status allot-runs/20270105-093000-5f3a',
     load: () => import('../commands/status.ts'),
   }).option(...JSON_FLAG);
+
+  command(program, {
+    usage: 'logs <folder> [task]',
+    description: "Show a task's command and output. With no name or tag, list the tasks.",
+    example: 'logs allot-runs/20270105-093000-5f3a "align (liver)"',
+    load: () => import('../commands/logs.ts'),
+  }).option('--all', 'show every attempt, and not only the last of each task');
+
+  command(program, {
+    usage: 'cancel <folder>',
+    description: 'Stop a run and its tasks, whether or not its driver lives.',
+    example: 'cancel allot-runs/20270105-093000-5f3a',
+    load: () => import('../commands/cancel.ts'),
+  });
 
   policyCommand(program, {
     usage: 'match <jobspec>',

@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { quoted } from '../../lib/shell.ts';
 import type { Attempt } from '../../model/attempt.ts';
+import { THREAD_VARIABLES } from '../threads.ts';
 import { CLAIM, prepareProgram, RUN, wrapperShell } from '../workdir.ts';
 
 /** Prints, in kB, what the descendants of `root` hold, or the most that one of them ever held. */
@@ -37,7 +38,7 @@ const PLACE = `export ALLOT_NODES="$SLURM_JOB_NODELIST"
 case $ALLOT_NODES in *\\[*) ALLOT_NODES=$(scontrol show hostnames | paste -sd, -) ;; esac`;
 
 export function scriptFor(
-  { task }: Attempt,
+  { task, env: own }: Attempt,
   workdir: string,
   env: Readonly<Record<string, string>>,
   isExclusive: boolean,
@@ -53,7 +54,10 @@ export function scriptFor(
     `trap 'kill $allot_sampler 2>/dev/null' EXIT`,
     PLACE,
     ...Object.entries(env).map(([name, value]) => `export ${name}=${quoted(value)}`),
-    ...(isExclusive ? ['ALLOT_CPUS=$SLURM_CPUS_ON_NODE'] : []),
+    // How many cpus a whole node has is known only there.
+    ...['ALLOT_CPUS', ...THREAD_VARIABLES]
+      .filter((name) => isExclusive && name in env && !(name in own))
+      .map((name) => `${name}=$SLURM_CPUS_ON_NODE`),
     `cd ${quoted(resolve(task.cwd ?? ''))} || exit`,
     `set -- ${prepareProgram(task.command!, workdir).map(quoted).join(' ')}`,
     RUN,

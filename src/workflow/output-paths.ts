@@ -1,0 +1,171 @@
+// Where each task's outputs really are, and which paths may not be outputs. Whatever is at an output is
+// moved before each attempt, so these rules are what protects everything else.
+import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { type AllotError, invalid } from '../model/errors.ts';
+import { filledIn } from '../model/row.ts';
+import { titleOf } from '../model/task.ts';
+import type { Inputs } from './inputs.ts';
+import type { Step } from './steps.ts';
+
+/** As on Linux, so many links in a row are taken for a loop. */
+const MOST_LINKS = 40;
+
+/** A step's outputs as written, with its row filled in. */
+export function outputsOf({ stage, row = {} }: Step): string[] {
+  return stage.outputs?.map((output) => filledIn(output, row)) ?? [];
+}
+
+/** `resolve` would drop `link/..`, where the system goes through the link. */
+export function pathFrom(dir: string, path: string): string {
+  return isAbsolute(path) ? path : `${dir}/${path}`;
+}
+
+/** A path with all its links resolved, though it or their targets may not exist yet. */
+function realPathOf(path: string, links = 0): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    const parent = realPathOf(dirname(path), links);
+    const near = join(parent, basename(path));
+    const isLink = links < MOST_LINKS && kindOf(near) === 'link';
+    return isLink ? realPathOf(pathFrom(parent, readlinkSync(near)), links + 1) : near;
+  }
+}
+
+/** The entry that a path names: links are resolved in its folders, and not in its last part. */
+export function locate(path: string, realFolderOf = realPathOf): string {
+  return join(realFolderOf(dirname(path)), basename(path));
+}
+
+function kindOf(path: string): 'none' | 'link' | 'plain' | 'special' {
+  try {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    if (!stats) return 'none';
+    if (stats.isSymbolicLink()) return 'link';
+    return stats.isFile() || stats.isDirectory() ? 'plain' : 'special';
+  } catch {
+    return 'none';
+  }
+}
+
+function holds(outer: string, inner: string): boolean {
+  return inner.startsWith(outer) && (outer === '/' || (inner[outer.length] ?? '/') === '/');
+}
+
+function relationOf(path: string, other: string): string | undefined {
+  if (path === other) return 'is';
+  return holds(path, other) ? 'contains' : holds(other, path) ? 'lies in' : undefined;
+}
+
+export class OutputPaths {
+  readonly #project: string;
+  readonly #runFolder: string;
+  readonly #declaredBefore: Set<string>;
+  readonly #owners = new Map<string, Step>();
+  /** For each folder above an output, a step that has an output in it. */
+  readonly #within = new Map<string, Step>();
+
+  /** `declaredBefore` has the outputs, as written, of every attempt that the run has started. */
+  constructor(project: string, runFolder: string, declaredBefore: Iterable<string>) {
+    this.#project = realPathOf(resolve(project));
+    this.#runFolder = realPathOf(resolve(runFolder));
+    this.#declaredBefore = new Set(declaredBefore);
+  }
+
+  /** Throws if any output is refused, before anything has run. */
+  checkAll(steps: readonly Step[], willRun: (step: Step) => boolean): void {
+    const folders = new Map<string, string>();
+    const realFolderOf = (folder: string): string =>
+      folders.get(folder) ?? folders.set(folder, realPathOf(folder)).get(folder)!;
+    for (const step of steps) {
+      for (const output of outputsOf(step)) {
+        const path = locate(pathFrom(this.#project, output), realFolderOf);
+        if (willRun(step)) this.#check(step, output, path, []);
+        else this.#register(step, output, path);
+      }
+    }
+  }
+
+  /** Checks a step again as its attempt starts, since tasks make links too, and gives its entries. */
+  claim(step: Step, inputs?: Inputs): string[] {
+    const files = step.stage.outputs && inputs ? inputs.files.map(([file]) => file) : [];
+    return outputsOf(step).map((output) => {
+      const path = locate(pathFrom(this.#project, output));
+      this.#check(step, output, path, files);
+      this.#declaredBefore.add(output);
+      return path;
+    });
+  }
+
+  #check(step: Step, output: string, path: string, inputFiles: readonly string[]): void {
+    const kind = kindOf(path);
+    if (kind === 'special') throw refusal(step, output, 'is no file or folder');
+    // A task may make its output as a link, even to its input. Only the link itself is ever moved.
+    const isForeignLink = kind === 'link' && !this.#declaredBefore.has(output);
+    for (const place of isForeignLink ? [path, realPathOf(path)] : [path]) {
+      const shown = place === path ? output : `${output}, a link to ${place},`;
+      this.#register(step, shown, place);
+      const { cwd } = step.task;
+      if (cwd !== undefined && holds(place, realPathOf(resolve(cwd))))
+        throw refusal(step, shown, 'holds the folder that the task runs in');
+      const overlap = this.#overlapWithInputs(step, place, inputFiles);
+      if (overlap) throw refusal(step, shown, overlap);
+    }
+  }
+
+  #overlapWithInputs(
+    { stage: { inputs = [] }, row = {} }: Step,
+    place: string,
+    files: readonly string[],
+  ): string | undefined {
+    const literals = inputs.filter((input) => !input.includes('*'));
+    for (const input of [...literals.map((one) => filledIn(one, row)), ...files]) {
+      if (input === '') continue;
+      const path = pathFrom(this.#project, input);
+      const forms = [resolve(path), locate(path), realPathOf(path)];
+      const relation = forms.map((form) => relationOf(place, form)).find(Boolean);
+      if (relation) return `${relation} its input ${input}`;
+    }
+    for (const glob of inputs.filter((input) => input.includes('*'))) {
+      const input = filledIn(glob, row);
+      const [, base = '', rest = ''] = /^([^*]*\/)?(.*)$/s.exec(input)!;
+      const folder = realPathOf(pathFrom(this.#project, base));
+      if (holds(place, folder)) return `contains its input ${input}`;
+      if (holds(folder, place) && patternFor(rest).test(place.slice(folder.length)))
+        return `is matched by its input ${input}`;
+    }
+    return undefined;
+  }
+
+  /** Applies the rules that need no look at the disk, and notes the place as the step's. */
+  #register(step: Step, output: string, place: string): void {
+    if (holds(place, this.#project)) throw refusal(step, output, 'holds the whole project');
+    const toRunFolder = relationOf(place, this.#runFolder);
+    if (toRunFolder) throw refusal(step, output, `${toRunFolder} the run folder`);
+    const refuseOther = (relation: string, other?: Step): void => {
+      if (other && other !== step)
+        throw refusal(step, output, `${relation} an output of ${titleOf(other.task)}`);
+    };
+    refuseOther('is', this.#owners.get(place));
+    refuseOther('contains', this.#within.get(place));
+    this.#owners.set(place, step);
+    for (let folder = dirname(place); folder !== '/'; folder = dirname(folder)) {
+      refuseOther('lies in', this.#owners.get(folder));
+      if (!this.#within.has(folder)) this.#within.set(folder, step);
+    }
+  }
+}
+
+/** What a glob of `*`, `**` and `?` matches, with all that lies below. The path may begin with `/`. */
+function patternFor(glob: string): RegExp {
+  const WILD: Record<string, string> = { '**/': '(.*/)?', '**': '.*', '*': '[^/]*', '?': '[^/]' };
+  const source = glob.replace(/\*\*\/?|[^\w/]/g, (part) => WILD[part] ?? `\\${part}`);
+  return new RegExp(`^/?${source}(/|$)`, 's');
+}
+
+function refusal({ task }: Step, output: string, problem: string): AllotError {
+  return invalid(
+    `${titleOf(task)}: its output ${output} ${problem}. What is at an output is moved away before each attempt, so name a path that is this task's alone.`,
+  );
+}
