@@ -56,7 +56,9 @@ export async function drive(
     keepGoing,
     onGroup: (entry) => folder.append(entry),
     onEnd(task) {
-      const { id: taskId, name, tag, row, status, reason = task.error?.message } = task;
+      const { id: taskId, name, tag, status, reason = task.error?.message } = task;
+      // The row of a task that has completed is on its start.
+      const row = status === 'completed' ? undefined : task.row;
       if (!task.cached) folder.append({ type: 'task', taskId, name, tag, row, status, reason });
       onTaskEnd?.(task);
     },
