@@ -1,15 +1,19 @@
 // What `allot advise` says of the run, in the form that the run's own engine takes.
-import type { Advice } from '../analysis/advise/advise.ts';
+import { type Advice, requestsOf } from '../analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig } from '../analysis/advise/configs.ts';
+import type { Amounts } from '../analysis/advise/findings.ts';
 import { type ReplayedAdvice, replayedAdvice } from '../analysis/advise/replayed.ts';
+import { slurmAdvice, slurmLines } from '../analysis/advise/slurm.ts';
 import type { Saving } from '../analysis/replay/replay.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Subject } from './subject.ts';
 
-const CONFIGS = { nextflow: nextflowConfig, allot: allotConfig };
+const CONFIGS = { nextflow: nextflowConfig, allot: allotConfig, slurm: slurmLines };
 
 export interface ProcessAdvice {
   readonly advice: Advice;
+  /** What the config gives a task's first attempt. */
+  readonly first: Amounts;
   readonly saving: Partial<Record<'memory' | 'cpu', Saving>>;
 }
 
@@ -27,18 +31,23 @@ export interface NoAdvice {
 
 export async function adviceFor({ trace, status }: Subject): Promise<RunAdvice | NoAdvice> {
   if (trace.tasks.length === 0) return { refusal: 'no task has ended.' };
+  const format = trace.source === 'sacct' ? 'slurm' : status ? 'allot' : 'nextflow';
+  const advise = format === 'slurm' ? slurmAdvice : replayedAdvice;
   try {
     // With no file, a refusal names no path.
-    const replayed = await replayedAdvice({ ...trace, file: undefined });
+    const replayed = await advise({ ...trace, file: undefined });
     const { processes, expected } = replayed;
     const savings = new Map(expected.processes.map(({ process, saving }) => [process, saving]));
     const byProcess = new Map(
       processes.map((advice) => [
         advice.process,
-        { advice, saving: savings.get(advice.process) ?? {} },
+        {
+          advice,
+          first: (format === 'slurm' ? advice.withoutRetries : requestsOf(advice)[0]) ?? {},
+          saving: savings.get(advice.process) ?? {},
+        },
       ]),
     );
-    const format = status ? 'allot' : 'nextflow';
     return { ...replayed, format, config: CONFIGS[format](processes), byProcess };
   } catch (error) {
     if (error instanceof AllotError) return { refusal: error.message };

@@ -1,4 +1,6 @@
 import { type Accounts, accountsOf, type Measure } from '../analysis/replay/account.ts';
+import { billedNotes, withBilled } from '../analysis/replay/billed.ts';
+import { groupsIn } from '../analysis/replay/groups.ts';
 import { impossibleNote } from '../analysis/replay/notes.ts';
 import type { Replay } from '../analysis/replay/replay.ts';
 import type { Subject } from './subject.ts';
@@ -29,13 +31,15 @@ export class Facts {
   constructor(subject: Subject, advice: RunAdvice | NoAdvice, replay?: Replay) {
     this.advice = advice;
     this.subject = subject;
-    this.accounts = replay?.recorded ?? accountsOf(subject.trace.tasks);
+    const { tasks, notes } = subject.trace;
+    this.accounts =
+      replay?.recorded ?? withBilled(accountsOf(tasks), tasks, groupsIn(subject.trace));
     this.records = subject.trace.records;
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);
-    const impossible = impossibleNote(subject.trace.tasks);
-    this.notes = [...subject.trace.notes, ...(impossible ? [impossible] : [])];
+    const billed = this.accounts.total.billed === undefined ? [] : billedNotes(tasks);
+    this.notes = [...notes, ...billed, impossibleNote(tasks)].filter((note) => note !== false);
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
     this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
     const processes = new Set(this.outcomes.map(({ process }) => process));

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { layOut, stack } from '../../src/report/browser/layout.ts';
 import { folderWith } from '../support/cli.ts';
+import { seqeraPage, seqeraTask } from '../support/histories.ts';
 import { rowsIn } from './report-page.ts';
 
 const wordsIn = (page) =>
@@ -84,6 +85,22 @@ test('a measurement that cannot be true is counted, and is in no figure', async 
   const words = wordsIn((await allot('report', 't.csv')).stdout);
   expect(words.match(/Left out: the measurements of 1 task/g)).toHaveLength(1);
   expect(words).toContain('2 tasks 4 GB of 8 GB 1 of 1');
+});
+
+test('a billed cost gives way to a price', async () => {
+  const { allot } = folderWith({ 't.json': seqeraPage([seqeraTask(1)]) });
+  const words = async (...flags) =>
+    wordsIn((await allot('replay', 't.json', ...flags, '--html')).stdout);
+  expect(await words()).toContain('Billed 0.5');
+  const priced = await words('--price', 'cpu=1');
+  expect(priced).toContain('Money wasted 2 of 4 spent');
+  expect(priced).not.toContain('Billed');
+});
+
+test("it takes a config's own causes", async () => {
+  const { allot } = folderWith({ 't.csv': TRACE, 'c.json': { causes: { 'out-of-disk': [2] } } });
+  const { stdout } = await allot('report', 't.csv', '--config', 'c.json');
+  expect(wordsIn(stdout)).toContain('B:QC ran out of disk (exit 2)');
 });
 
 test('it replaces an earlier report, and no other file', async () => {

@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { folderWith } from '../support/cli.ts';
+import { reportPage, reportTask, SACCT, seqeraPage, seqeraTask } from '../support/histories.ts';
 import { screens } from './screens.ts';
 
 const onEachScreen = screens();
@@ -116,6 +117,39 @@ test("each process has advise's amounts and saving, or its reason, and the confi
     await page.keyboard.down('Control');
     await page.keyboard.press('v');
     await expect.poll(() => page.$eval('textarea', ({ value }) => value), PATIENTLY).toBe(config);
+  });
+});
+
+test('a history from Seqera shows its bill, one from sacct its users and #SBATCH lines', async () => {
+  const { dir, allot } = folderWith({
+    'tasks.json': seqeraPage([seqeraTask(1), seqeraTask(2, { cost: 2 })]),
+    'sacct.txt': SACCT,
+    'execution_report.html': reportPage([reportTask(1)]),
+  });
+  const check = async (history, look) => {
+    await allot('report', history, '-o', 'out.html');
+    await onEachScreen(join(dir, 'out.html'), look);
+  };
+  await check('tasks.json', async ({ numbers }) => {
+    expect(await numbers('[data-figure=billed] strong, [data-ranking=billed] b')).toEqual([
+      2.5, 2.5,
+    ]);
+  });
+  await check('execution_report.html', async ({ texts }) => {
+    expect(await texts('[data-ranking=memory] .advice')).toEqual([
+      expect.stringMatching(/^Ask for .* instead of 6 GB/),
+    ]);
+  });
+  const lines = (await allot('advise', 'sacct.txt', '--format', 'slurm')).stdout;
+  await check('sacct.txt', async ({ page, texts, search, ...reader }) => {
+    expect(await page.$eval('#config', ({ textContent }) => textContent)).toBe(lines);
+    expect(await texts('[data-ranking=memory-user] .name')).toEqual(['bob', 'ann']);
+    expect(await texts('[data-ranking=memory-account] .name')).toEqual(['phys', 'bio']);
+    await reader.scrollTo('[data-ranking=memory-user]');
+    await reader.screenshot('sacct');
+    await reader.expectUsable();
+    await search('bob phys');
+    expect(await texts('#count')).toEqual(['1 of 1']);
   });
 });
 

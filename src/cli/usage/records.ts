@@ -16,8 +16,7 @@ export function declareRecordCommands(program: Command): void {
     description: 'Make one self-contained HTML page of a run folder or any history.',
     example: 'report trace.txt --output report.html',
     load: () => import('../commands/report.ts'),
-  }).option(
-    '-o, --output <file>',
-    'where to write (default: stdout, or report.html on a terminal)',
-  );
+  })
+    .option('-o, --output <file>', 'where to write (default: stdout, or report.html on a terminal)')
+    .option('--config <file>', 'a config file, whose causes tell the failures of a history');
 }

@@ -1,11 +1,10 @@
 // What each process should ask for, and the config that does so.
-import { hasAmounts } from '../../analysis/advise/advise.ts';
-import { savingsOf } from '../../analysis/replay/words.ts';
+import type { PolicyReplay } from '../../analysis/replay/replay.ts';
 import { formatResources } from '../../model/resources.ts';
 import { GB } from '../../model/units.ts';
 import { type Facts, type Section, section } from '../facts.ts';
 import { type Markup, markup, type Part } from '../markup.ts';
-import { counted } from '../words.ts';
+import { counted, percent } from '../words.ts';
 
 /** A smaller share of what was reserved is not worth a mention. */
 const LEAST_SAVING = 0.005;
@@ -14,13 +13,10 @@ const LEAST_SAVING = 0.005;
 export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'cpu'): Part {
   const found = 'byProcess' in facts.advice && facts.advice.byProcess.get(process);
   if (!found) return undefined;
-  const { advice, saving } = found;
+  const { advice, first, saving } = found;
   const field = measure === 'cpu' ? 'cpus' : 'memory';
   const show = (amount: number): string => formatResources({ [field]: amount });
-  const [amount, before] = [
-    field === 'cpus' ? advice.cpus : advice.memory?.[0],
-    advice.before[field],
-  ];
+  const [amount, before] = [first[field], advice.before[field]];
 
   const { saved = 0, of = 0 } = saving[measure] ?? {};
   const { unit, show: hours } = facts.scale(measure);
@@ -47,7 +43,23 @@ export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'c
 /** The evidence has a line for the process and one for each resource, or only why all advice is held back. */
 function reasonsFor([overall = '', ...rest]: readonly string[], field: string): string {
   const own = rest.find((line) => line.startsWith(`${field}: `))?.slice(field.length + 2);
-  return own === undefined ? overall : [own, ...overall.split('; ').slice(1)].join('; ');
+  const general = rest.filter((line) => !/^(cpus|memory|time): /.test(line));
+  return own === undefined
+    ? overall
+    : [own, ...overall.split('; ').slice(1), ...general].join('; ');
+}
+
+/** `saves 751 GB-hours (55%) and adds 3 cpu-hours (2%)`, in the units that the rest of the page has. */
+function savingsIn(facts: Facts, { saving }: PolicyReplay): string | undefined {
+  if (!saving.memory && !saving.cpu) return undefined;
+  const parts = (['memory', 'cpu'] as const).flatMap((measure) => {
+    const { saved = 0, of = 0 } = saving[measure] ?? {};
+    const { unit, show } = facts.scale(measure);
+    const change = Math.abs(saved);
+    if (change <= LEAST_SAVING * of) return [];
+    return `${saved > 0 ? 'saves' : 'adds'} ${show(change)} ${unit} (${percent(change / of)})`;
+  });
+  return parts.join(' and ') || 'reserves about the same';
 }
 
 export function advice(facts: Facts): Section | undefined {
@@ -58,18 +70,21 @@ export function advice(facts: Facts): Section | undefined {
     return section(
       'advice',
       title,
-      markup`<p class="note">There is no advice, since ${all.refusal}</p>`,
+      markup`<p class="note lines">There is no advice, since ${all.refusal}</p>`,
     );
-  const { processes, expected, warnings, notes, format, config } = all;
-  const savings = savingsOf(expected);
+  const { processes, expected, warnings, notes, format, config, byProcess } = all;
+  const savings = savingsIn(facts, expected);
   const effect = savings
     ? markup`On the same tasks, it <b>${savings}</b>, with ${counted(expected.total.failedAttempts, 'failed attempt')}.`
     : 'Its saving is unknown, since no request is recorded.';
-  const advised = processes.filter(hasAmounts).length.toLocaleString('en');
+  const advised = [...byProcess.values()].filter(
+    ({ first }) => Object.keys(first).length > 0,
+  ).length;
   return section(
     'advice',
     title,
-    markup`<p>This config sizes ${advised} of ${counted(processes.length, 'process')}. ${effect}</p>`,
+    markup`<p>This config sizes ${advised.toLocaleString('en')} of ${counted(processes.length, 'process')}. ${effect}</p>`,
+    markup`<p class="note">${format === 'slurm' ? 'Slurm does not retry with more, so a job that outgrows these amounts fails.' : 'It replaces your error strategy, so that a lowered task that fails is retried with more.'}</p>`,
     warnings.map((warning) => markup`<p class="warning">${warning}</p>`),
     markup`<div class="card">
       <div class="config-head"><code>allot advise --format ${format}</code><button data-copy="config" aria-live="polite">Copy</button></div>

@@ -21,7 +21,7 @@ export function opening(facts: Facts): Markup {
     counted(records.length, 'attempt'),
     counted(byProcess.size, 'process'),
   ];
-  const { gpu, cost } = accounts.total;
+  const { gpu, cost, billed } = accounts.total;
   return markup`<header>
     <h1>${title} ${status && markup`<span class="badge ${status}">${status}</span>`}</h1>
     <p class="note">${about.join(' · ')}</p>
@@ -30,6 +30,7 @@ export function opening(facts: Facts): Markup {
     <div class="tiles">
       ${tasksTile(facts)}${wasteTile(facts, 'memory')}${wasteTile(facts, 'cpu')}
       ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}
+      ${billed !== undefined && tile('billed', 'Billed', figure(billed), undefined, 'As Seqera gives it')}
       ${cost && tile('cost', 'Money wasted', figure(cost.wasted), wasteBar(cost), `of ${figure(cost.reserved)} spent`)}
     </div>
     ${facts.notes.map((note) => markup`<p class="note">${note}</p>`)}

@@ -1,14 +1,13 @@
 // Which processes wasted the most, and what other policies would have.
 import {
   type Account,
-  accountOf,
+  accountsOf,
   type Accounts,
-  Ledger,
   type Measure,
 } from '../../analysis/replay/account.ts';
+import { groupsIn } from '../../analysis/replay/groups.ts';
 import type { Replay } from '../../analysis/replay/replay.ts';
 import { figure, finishOf, verdictOn } from '../../analysis/replay/words.ts';
-import type { RecordedAttempt } from '../../formats/trace-reader/columns.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
 import { legend, type Markup, markup, type Part, segment } from '../markup.ts';
 import { adviceLine } from './advice.ts';
@@ -33,20 +32,33 @@ export function waste(facts: Facts): Section | undefined {
     isKnown ? 'What was wasted' : 'What was used',
     isKnown && legend(KEY),
     markup`<div class="columns">${ranking(facts, 'memory')}${ranking(facts, 'cpu')}</div>`,
+    bills(facts),
     OWNERS.map((owner) => byOwner(facts, owner)),
     unknown > 0 &&
       markup`<p class="note">Requests are missing for ${counted(unknown, 'task')}, whose waste is unknown.${fix}</p>`,
   );
 }
 
+function bills(facts: Facts): Part {
+  const { total, processes } = facts.accounts;
+  if (!total.billed) return undefined;
+  const rows = processes.filter(({ billed }) => billed).sort((a, b) => b.billed! - a.billed!);
+  const row = ({ process, billed = 0 }: (typeof rows)[number]): Markup => markup`<div class="rank">
+    ${facts.link(process)}
+    <span class="amount"><b>${figure(billed)}</b> <small>${percent(billed / total.billed!)}</small></span>
+    <div class="bar">${segment('most', billed / rows[0]!.billed!)}</div>
+  </div>`;
+  return markup`<div class="card" data-ranking="billed">
+    <h3>Billed <small>used or not</small></h3>${folded(rows, 5, (some) => some.map(row))}
+  </div>`;
+}
+
 /** A cluster's history says whose each job was. */
 function byOwner(facts: Facts, owner: (typeof OWNERS)[number]): Part {
   if (new Set(facts.subject.trace.records.map((record) => record[owner])).size < 2)
     return undefined;
-  const ledger = new Ledger();
-  for (const task of facts.subject.trace.tasks)
-    ledger.add((task[0] as RecordedAttempt)[owner] ?? 'unknown', accountOf(task));
-  const group = { owner, accounts: ledger.close() };
+  const { trace } = facts.subject;
+  const group = { owner, accounts: accountsOf(trace.tasks, undefined, groupsIn(trace, owner)) };
   return markup`<div class="columns">${ranking(facts, 'memory', group)}${ranking(facts, 'cpu', group)}</div>`;
 }
 
