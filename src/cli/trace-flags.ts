@@ -4,8 +4,21 @@ import { readDocument } from '../formats/document.ts';
 import type { Trace } from '../formats/trace-reader/read.ts';
 import { loadSettings } from '../load/config.ts';
 import { readText } from '../load/files.ts';
+import { loadTraces } from '../load/traces.ts';
 import { applyCauses } from '../model/causes.ts';
 import { printWarning } from './print.ts';
+
+/** Prints the warnings of reading, and keeps them for a report, whose reader does not see the terminal. */
+export async function loadWithWarnings(
+  paths: readonly string[],
+): Promise<{ trace: Trace; warnings: string[] }> {
+  const warnings: string[] = [];
+  const trace = await loadTraces(paths, (message) => {
+    warnings.push(message);
+    printWarning(message);
+  });
+  return { trace, warnings };
+}
 
 export function loadLabels(file: string | undefined, { records }: Trace): Labels | undefined {
   if (file === undefined) return undefined;

@@ -26,6 +26,7 @@ export class Facts {
   readonly notes: readonly string[];
   readonly start: number;
   readonly end: number;
+  readonly #billedNotes: readonly string[];
   readonly #byLastPart: ReadonlyMap<string, readonly string[]>;
 
   constructor(subject: Subject, advice: RunAdvice | NoAdvice, replay?: Replay) {
@@ -38,12 +39,18 @@ export class Facts {
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);
-    const billed = this.accounts.total.billed === undefined ? [] : billedNotes(tasks);
+    this.#billedNotes = billedNotes(tasks);
+    const billed = this.isBilled ? this.#billedNotes : [];
     this.notes = [...notes, ...billed, impossibleNote(tasks)].filter((note) => note !== false);
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
     this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
     const processes = new Set(this.outcomes.map(({ process }) => process));
     this.#byLastPart = groupBy(processes, (process) => process.split(':').at(-1)!);
+  }
+
+  /** False under `--price`, since a billed cost must not be compared with a priced one. */
+  get isBilled(): boolean {
+    return this.accounts.total.billed !== undefined;
   }
 
   scale(measure: Measure): Scale {
@@ -63,9 +70,9 @@ export class Facts {
     return process;
   }
 
-  /** A replay's notes, without those that the top of the page has given. */
+  /** A replay's notes, without those that are for the top of the page to give. */
   furtherNotes(notes: readonly string[]): Part {
-    const further = notes.filter((note) => !this.notes.includes(note));
+    const further = notes.filter((note) => ![...this.notes, ...this.#billedNotes].includes(note));
     return further.length > 0 && markup`<p class="note lines">${further.join('\n')}</p>`;
   }
 

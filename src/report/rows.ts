@@ -57,11 +57,11 @@ function taskRow(task: TaskOutcome, facts: Facts): TaskRow {
     name: facts.nameOf(task),
     row: task.row && rowText(task.row),
     shortProcess: facts.short(task.process),
-    attempts: task.attempts.map(attemptRow),
+    attempts: task.attempts.map((record) => attemptRow(record, facts)),
   };
 }
 
-function attemptRow(record: RecordedAttempt): AttemptRow {
+function attemptRow(record: RecordedAttempt, { isBilled }: Facts): AttemptRow {
   const { attempt, status, submit, complete, nodes, nodeCount, billed } = record;
   const start = record.start ?? Math.max(submit, complete - runtimeOf(record));
   return {
@@ -82,7 +82,7 @@ function attemptRow(record: RecordedAttempt): AttemptRow {
       'Left out': isImpossible(record)
         ? `${FORMATS.memory(record.peakRss ?? 0)} at ${record.pcpu ?? '?'}% cpu cannot be true`
         : undefined,
-      Billed: billed === undefined ? undefined : figure(billed),
+      Billed: isBilled && billed !== undefined ? figure(billed) : undefined,
       User: record.user,
       Account: record.account,
       Waited: start - submit >= 1000 ? FORMATS.time(start - submit) : undefined,

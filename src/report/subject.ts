@@ -11,6 +11,8 @@ import { readOverview, type RunOverview } from '../workflow/status.ts';
 export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
   readonly title: string;
   readonly trace: Trace;
+  /** What reading the history warned of, such as rows that could not be read. */
+  readonly warnings: readonly string[];
   /** Only a run folder has a status. */
   readonly status?: RunOverview['status'];
   /** Given for a run that has not ended, since its records leave out what runs and what waits. */
@@ -20,18 +22,20 @@ export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
 /** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
 export async function subjectAt(
   paths: readonly string[],
-  loadTrace: () => Promise<Trace>,
+  loadTrace: () => Promise<Pick<Subject, 'trace' | 'warnings'>>,
 ): Promise<Subject> {
   const path = paths[0]!;
   const title =
     basename(resolve(nameOf(path))) + (paths.length > 1 ? ` and ${paths.length - 1} more` : '');
-  if (paths.length > 1 || !hasJournal(path))
+  if (paths.length > 1 || !hasJournal(path)) {
+    const { trace, warnings } = await loadTrace();
     return {
-      title: maskSecrets(title),
-      trace: maskedTrace(await loadTrace()),
+      ...maskSecrets({ title, warnings }),
+      trace: maskedTrace(trace),
       unstarted: [],
       rows: new Map(),
     };
+  }
   const { run, records, rows, unstarted, end } = await readRecordedRun(path);
   const progress = end ? undefined : await readOverview(path);
   // The run ended between the two readings, so the first is out of date.
@@ -41,6 +45,7 @@ export async function subjectAt(
     ...maskSecrets({ title: run.name ?? title, progress, unstarted }),
     status: end?.status ?? progress?.status,
     trace: maskedTrace({ source: 'trace', records, tasks, skipped: [], notes: [], timed: true }),
+    warnings: [],
     rows,
   };
 }

@@ -26,9 +26,20 @@ export function fareOf({ status, cause, exit }: TraceRecord): string {
   return status === 'FAILED' && exit ? `${words} (exit ${exit})` : words;
 }
 
-/** `ignore: no retry is left of 2`. */
-export function decisionOf({ errorAction, errorReason }: TraceRecord): string | undefined {
-  return errorAction && [errorAction.toLowerCase(), errorReason].filter(Boolean).join(': ');
+/** `ignore, decided by retry: no retry is left of 2`. */
+export function decisionOf({
+  errorAction,
+  errorPlugin,
+  errorReason,
+}: TraceRecord): string | undefined {
+  if (!errorAction) return undefined;
+  const by = errorPlugin ? `, decided by ${errorPlugin}` : '';
+  return `${errorAction.toLowerCase()}${by}${errorReason ? `: ${errorReason}` : ''}`;
+}
+
+/** With a capital, to begin a sentence or a heading. */
+export function capitalized(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** `sample: S1 · region: chr2`. */

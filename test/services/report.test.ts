@@ -187,7 +187,7 @@ test('with 100,000 attempts it opens, searches, sorts, zooms and picks', async (
 
 test('a failure gives every cure, a median is a median, and a peak stands by its own request', async () => {
   const file = await reportOf(
-    'name,status,exit,attempt,memory,realtime,peak_rss,submit',
+    'name,status,exit,attempt,memory,realtime,peak_rss,submit,error_action,error_plugin',
     [
       'grow (a),FAILED,137,1,100 MB,1m,-',
       'grow (a),COMPLETED,0,2,200 MB,1m,150 MB',
@@ -198,13 +198,17 @@ test('a failure gives every cure, a median is a median, and a peak stands by its
       'pair (a),COMPLETED,0,1,16 GB,1h,1 GB',
       'pair (b),COMPLETED,0,1,16 GB,1h,15 GB',
       'late (a),COMPLETED,0,3,6 GB,1m,5 GB',
-    ].map((line, i) => `${line},${START + 2 * i * MINUTE}`),
+    ].map(
+      (line, i) =>
+        `${line},${START + 2 * i * MINUTE},${line.includes('FAILED') ? 'RETRY,tower' : '-,-'}`,
+    ),
   );
   await onEachScreen(file, async ({ page, texts, search, expectUsable, screenshot }) => {
     expect(await texts('.cures')).toEqual([
       '1 task completed with 400 MB; 1 task completed with 200 MB.',
       '1 task completed with 6 GB.',
     ]);
+    expect((await texts('.failure .note'))[0]).toContain('then retry, decided by tower');
     const peaks = await texts('#processes [data-label="Peak memory"] :is(span, small)');
     expect(peaks).toEqual(
       expect.arrayContaining([

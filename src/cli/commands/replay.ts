@@ -1,13 +1,12 @@
 import type { Prices } from '../../analysis/replay/account.ts';
 import type { Grouping } from '../../analysis/replay/groups.ts';
 import { replay as replayTrace } from '../../analysis/replay/replay.ts';
-import { loadTraces } from '../../load/traces.ts';
 import { applyCauses } from '../../model/causes.ts';
 import { invalid } from '../../model/errors.ts';
 import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { replayLines } from '../text/replay.ts';
-import { loadLabels } from '../trace-flags.ts';
+import { loadLabels, loadWithWarnings } from '../trace-flags.ts';
 
 interface ReplayFlags extends PolicyFlags {
   vs?: string[];
@@ -29,7 +28,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (paths.some((path) => flags.history?.includes(path)))
     printWarning('the trace is also in --history, so the policies know its future.');
 
-  const trace = await loadTraces(paths, printWarning);
+  const { trace, warnings } = await loadWithWarnings(paths);
   applyCauses(trace.records, policy.causes);
   const labels = loadLabels(flags.labels, trace);
   // What is remembered may hold this very run, whose future a policy must not know.
@@ -50,7 +49,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (flags.html) {
     const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;
-    await saveReport({ paths, loadTrace: async () => trace, replay: result }, file);
+    await saveReport({ paths, loadTrace: async () => ({ trace, warnings }), replay: result }, file);
   } else if (flags.json) printJson(noted);
   else printLines(replayLines(noted));
   return 0;

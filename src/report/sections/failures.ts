@@ -8,7 +8,7 @@ import { type FailureGroup, failureGroups } from '../failures.ts';
 import { type Markup, markup, type Part, stderrBlock, tasksLink } from '../markup.ts';
 import { type TaskOutcome, unrecordedFailures } from '../outcomes.ts';
 import { excerptOf, stderrOf } from '../stderr.ts';
-import { counted, decisionOf, fareOf, FORMATS, rowText } from '../words.ts';
+import { capitalized, counted, decisionOf, fareOf, FORMATS, rowText } from '../words.ts';
 
 const STDERR_LINES = 6;
 const MOST_NAMED = 6;
@@ -104,7 +104,7 @@ function namesCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
   const names = tasks.slice(0, MOST_NAMED).map((task) => facts.nameOf(task));
   const more = tasks.length - MOST_NAMED;
   return markup`<article class="failure">
-    <h3><span>${fare[0]!.toUpperCase()}${fare.slice(1)}</span><span class="badge">${counted(tasks.length, 'task')}</span></h3>
+    <h3><span>${capitalized(fare)}</span><span class="badge">${counted(tasks.length, 'task')}</span></h3>
     <p class="note">${names.join(', ')}${more > 0 && markup` and ${tasksLink({ fate, fare }, `${more.toLocaleString('en')} more`)}`}</p>
   </article>`;
 }

@@ -1,19 +1,22 @@
 // The top of the page: the run in two sentences and a few figures.
 import { isPartial, type Measure } from '../../analysis/replay/account.ts';
-import { describeSkipped } from '../../formats/trace-reader/read.ts';
 import { figure } from '../../analysis/replay/words.ts';
 import { dateFormat } from '../dates.ts';
 import type { Facts } from '../facts.ts';
 import { type Markup, markup, type Part, segment } from '../markup.ts';
 import { unrecordedFailures } from '../outcomes.ts';
-import { counted, FORMATS, percent } from '../words.ts';
+import { capitalized, counted, FORMATS, percent } from '../words.ts';
 
 const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 
 export function opening(facts: Facts): Markup {
   const { subject, records, byProcess, start, end, accounts } = facts;
   const { title, status } = subject;
-  const { timed, skipped } = subject.trace;
+  const { timed, file } = subject.trace;
+  // The title names the file already.
+  const warnings = subject.warnings.map((warning) =>
+    warning.startsWith(`${file}: `) ? capitalized(warning.slice(`${file}: `.length)) : warning,
+  );
   const about = [
     ...(timed && records.length > 0
       ? [dateFormat(facts.timeZone).format(start), FORMATS.time(end - start)]
@@ -26,7 +29,7 @@ export function opening(facts: Facts): Markup {
     <h1>${title} ${status && markup`<span class="badge ${status}">${status}</span>`}</h1>
     <p class="note">${about.join(' · ')}</p>
     <p class="lead">${verdict(facts)} ${worstWaste(facts)}</p>
-    ${skipped.map((rows) => markup`<p class="warning">Could not read ${describeSkipped(rows)}.</p>`)}
+    ${warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}
     <div class="tiles">
       ${tasksTile(facts)}${wasteTile(facts, 'memory')}${wasteTile(facts, 'cpu')}
       ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}
