@@ -265,7 +265,9 @@ test("a run folder's page finds what never started, opens stderr at the error, a
     await page.waitForSelector('.attempt pre');
     await reader.scrollTo('.attempt pre');
     await expect.poll(() => reader.isInSight('.attempt mark'), PATIENTLY).toBe(true);
-    expect((await texts('.attempt dd')).join()).toContain('tower: default, attempt 1');
+    const details = (await texts('.attempt dd')).join();
+    expect(details).toContain('tower: default, attempt 1');
+    expect(details).toContain('retry, decided by tower');
     await reader.screenshot('stderr');
     await reader.expectUsable();
   });
