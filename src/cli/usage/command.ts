@@ -38,7 +38,7 @@ export function policyCommand(program: Command, usage: Usage): Command {
   return withNextflowFlags(pluginCommand(program, usage))
     .option(
       '--history <trace>',
-      'an earlier trace or run folder to learn from; repeatable',
+      'an earlier trace, run folder or other history to learn from; repeatable',
       collect,
     )
     .option('--remember <folder>', 'where records are kept between runs, to learn from')

@@ -170,6 +170,11 @@ test('the runs of a requeued job are attempts, and the elements of an array are 
   ]);
 });
 
+test('without dates, two runs of a job that ended alike are told apart by their length', async () => {
+  const rows = ['1|REQUEUED|00:01:00', '1|REQUEUED|00:02:00', '1|COMPLETED|00:03:00'];
+  expect((await linesOf('JobID|State|Elapsed', ...rows)).tasks[0]).toHaveLength(3);
+});
+
 test('jobs of two clusters may share an id', async () => {
   const { tasks } = await linesOf('JobID|Cluster|State', '1|a|FAILED', '1|b|FAILED');
   expect(tasks).toHaveLength(2);

@@ -1,4 +1,5 @@
 // The columns of `sacct` that matter here, and how Slurm spells their values.
+import { BoundedCache } from '../../../lib/cache.ts';
 import { DAY, HOUR, MB, MINUTE, readSize, SECOND } from '../../../model/units.ts';
 import { keyOf, type Kind } from '../columns.ts';
 import { Fault } from '../reader.ts';
@@ -117,6 +118,12 @@ function counting(unit: number, wanted: string): Kind<number> {
   return { wanted, read: (text) => (/^\d{1,11}$/.test(text) ? Number(text) * unit : undefined) };
 }
 
+/** Most jobs repeat one of a few values, and can share what is made of it. */
+function shared<Value>({ wanted, read }: Kind<Value>): Kind<Value> {
+  const values = new BoundedCache<Value | undefined>(10_000);
+  return { wanted, read: (cell) => values.get(cell, () => read(cell)) };
+}
+
 const text: Kind<string> = { wanted: 'text', read: (cell) => cell };
 const jobId: Kind<string> = {
   wanted: 'the id of a job or step',
@@ -186,11 +193,11 @@ type Column = {
 const COLUMNS: Record<string, Column> = {
   JobID: ['id', jobId], JobIDRaw: ['id', jobId], Cluster: ['cluster', text], JobName: ['name', text],
   User: ['user', text], UID: ['user', text], Account: ['account', text], Partition: ['partition', text],
-  State: ['state', state], ExitCode: ['exit', exit],
+  State: ['state', shared(state)], ExitCode: ['exit', shared(exit)],
   Submit: ['submit', date], Start: ['start', date], End: ['end', date],
   ElapsedRaw: ['elapsed', seconds], Elapsed: ['elapsed', clock],
   TimelimitRaw: ['timeLimit', counting(MINUTE, 'a number of minutes')], Timelimit: ['timeLimit', clock],
-  AllocTRES: ['allocated', tres], ReqTRES: ['requested', tres], AllocGRES: ['gres', gres], ReqMem: ['memory', memory],
+  AllocTRES: ['allocated', shared(tres)], ReqTRES: ['requested', shared(tres)], AllocGRES: ['gres', gres], ReqMem: ['memory', shared(memory)],
   AllocCPUS: ['cpus', count], NCPUS: ['cpus', count], ReqCPUS: ['cpus', count],
   NNodes: ['nodes', count], AllocNodes: ['nodes', count], ReqNodes: ['nodes', count], NTasks: ['tasks', count],
   CPUTimeRAW: ['reservedCpuTime', seconds], CPUTime: ['reservedCpuTime', clock],

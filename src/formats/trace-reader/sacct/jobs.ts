@@ -103,7 +103,8 @@ export class Jobs {
 function isSameRun(earlier: SacctRow, later: SacctRow): boolean {
   if (later.submit !== undefined) return earlier.submit === later.submit;
   if (later.start !== undefined) return (earlier.start ?? later.start) === later.start;
-  return UNFINISHED.has(LEFT_OUT[earlier.state!]!) || earlier.state === later.state;
+  if (UNFINISHED.has(LEFT_OUT[earlier.state!]!)) return true;
+  return earlier.state === later.state && earlier.elapsed === later.elapsed;
 }
 
 function whyLeftOut(job: SacctRow, has: ReadonlySet<keyof SacctRow>): string | undefined {

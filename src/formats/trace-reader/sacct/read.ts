@@ -30,7 +30,7 @@ const WANTED: Record<string, readonly (keyof SacctRow)[]> = {
 
 /** Other things that `sacct` prints, and why each will not do. */
 const UNUSABLE: readonly (readonly [RegExp, string])[] = [
-  [/^ *(\w+ +)*(JobID|JobName|MaxRSS)\b[\w ]*[\r\n]+-+ -/im, 'in columns, which cuts values short'],
+  [/^(?=.*\b(JobID|JobName|MaxRSS)\b)[\w ]+[\r\n]+-+ -/im, 'in columns, which cuts values short'],
   [/^\s*\{\s*"(meta|jobs)"[^]*"(slurm|derived_exit_code)"\s*:/i, 'as JSON'],
   [/^\d[\d_+]*\|.*[\r\n]+\d[\d_+]*\.(batch|extern|\d+)\|/, 'without its header'],
 ];
