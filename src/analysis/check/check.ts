@@ -10,13 +10,14 @@ import { suggest } from '../../lib/suggest.ts';
 import type { Task } from '../../model/task.ts';
 import {
   simulate,
+  type SimulatedTask,
   type SimulationOptions,
   type SimulationResult,
 } from '../../simulation/simulate.ts';
 import { abridged, type Finding } from './finding.ts';
 import { findUncapped, MOST_ATTEMPTS } from './growth.ts';
 import { findOwn } from './own.ts';
-import { findUnstable } from './stability.ts';
+import { repeating } from './stability.ts';
 import { type Subject, subjectsFor, type Wanted } from './subjects.ts';
 import { withTaps } from './taps.ts';
 
@@ -54,8 +55,7 @@ export async function checkPolicy(
   const warnings = new Set<string>();
   const findings: Finding[] = [];
   for (const [title, alike] of groupBy(subjects, (subject) => subject.title)) {
-    const found: Found[] = [];
-    for (const subject of alike) await probe(subject, options, found, warnings);
+    const found = await probe(alike, options, warnings);
     for (const [first] of groupBy(found, ({ kind, field }) => `${kind} ${field}`).values())
       findings.push({ ...first!, subject: title });
   }
@@ -67,54 +67,81 @@ export async function checkPolicy(
   };
 }
 
-/** Adds to what has been found and warned of. */
+/** Tries the tasks of one title. Those whose amounts are made up come after the bare one. */
 async function probe(
-  { task, invented }: Subject,
+  subjects: readonly Subject[],
   given: SimulationOptions,
-  found: Found[],
   warnings: Set<string>,
-): Promise<void> {
-  const options = {
-    ...given,
-    cluster: invented ? undefined : given.cluster,
-    maxAttempts: MOST_ATTEMPTS,
-  };
-  // Where a policy sizes a task that declares nothing, it may well let a declaration stand.
-  const [bare] = invented ? (await simulate({ ...task, resources: {} }, options)).attempts : [];
-  const isLeftToTasks = ({ field }: Found): boolean =>
-    !bare?.reasons.some((reason) => reason.field === field);
-  let decides = false;
-  const plugins = options.plugins?.map((plugin) =>
-    withTaps(plugin, ({ onFailure }) => ((decides ||= onFailure !== undefined), {})),
-  );
-  for (const failure of FAILURES) {
-    const uncapped = found.filter(({ kind }) => kind === 'uncapped').map(({ field }) => field);
-    const failing = { ...task, outcomes: [failure] };
-    const result = await simulate(failing, { ...options, plugins });
-    for (const message of result.warnings) warnings.add(message);
-    const { cause } = result.error ?? {};
-    if (cause instanceof AllotError && cause.code === 'missing-input') {
-      warnings.add(`some tasks are not probed: ${cause.message}`);
-      continue;
+): Promise<Found[]> {
+  const found: Found[] = [];
+  const bare = new Map<Outcome, SimulationResult>();
+  for (const { task, invented } of subjects) {
+    const options = {
+      ...given,
+      cluster: invented ? undefined : given.cluster,
+      maxAttempts: MOST_ATTEMPTS,
+    };
+    for (const failure of FAILURES) {
+      const before = invented ? bare.get(failure)?.attempts : undefined;
+      // A declaration can matter only after a shortage, or where there is a retry.
+      const isShortage = SHORTAGES.some(({ cause }) => cause === failure.cause);
+      if (before?.length === 1 && !isShortage) continue;
+      // Where a policy sizes a task that declares nothing, it may well let a declaration stand.
+      const isLeftToTasks = ({ field }: Found): boolean =>
+        !before?.[0]?.reasons.some((reason) => reason.field === field);
+
+      const failing = { ...task, outcomes: [failure] };
+      const { result, unstable, decides } = await watch(failing, options);
+      if (!invented) bare.set(failure, result);
+      for (const message of result.warnings) warnings.add(message);
+      const { cause } = result.error ?? {};
+      if (cause instanceof AllotError && cause.code === 'missing-input') {
+        warnings.add(`some tasks are not probed: ${cause.message}`);
+        continue;
+      }
+
+      const endless = findEndless(result, failure);
+      const budget = endless.length > 0 ? 'endless' : decides ? 'limited' : 'unset';
+      const retried = {
+        task: failing,
+        cause: failure.cause!,
+        attempts: result.attempts,
+        budget,
+      } as const;
+      const uncapped = found.filter(({ kind }) => kind === 'uncapped').map(({ field }) => field);
+      found.push(
+        ...findBroken(result),
+        ...findMisfit(result),
+        ...endless,
+        ...findFutile(result, failure).filter(isLeftToTasks),
+        ...(await findUncapped(retried, uncapped, options)),
+        ...unstable,
+      );
     }
-    const endless = findEndless(result, failure);
-    const budget = endless.length > 0 ? 'endless' : decides ? 'limited' : 'unset';
-    const retried = {
-      task: failing,
-      cause: failure.cause!,
-      attempts: result.attempts,
-      budget,
-    } as const;
-    found.push(
-      ...findBroken(result),
-      ...findMisfit(result),
-      ...endless,
-      ...findFutile(result, failure).filter(isLeftToTasks),
-      ...(await findUncapped(retried, uncapped, options)),
-    );
   }
-  const failing = FAILURES.map((failure) => ({ ...task, outcomes: [failure] }));
-  found.push(...(await findUnstable(failing, options)));
+  return found;
+}
+
+/** Runs a task, and notes whether a plugin changes its answer, and whether any decides on retries. */
+async function watch(
+  task: SimulatedTask,
+  options: SimulationOptions,
+): Promise<{ result: SimulationResult; unstable: Found[]; decides: boolean }> {
+  let decides = false;
+  const changes: { number: number; message: string }[] = [];
+  const plugins = options.plugins?.map((plugin) =>
+    withTaps(
+      repeating(plugin, (number, message) => changes.push({ number, message })),
+      ({ onFailure }) => ((decides ||= onFailure !== undefined), {}),
+    ),
+  );
+  const result = await simulate(task, { ...options, plugins });
+  const unstable = changes.map(({ number, message }) => ({
+    kind: 'unstable',
+    message,
+    attempts: result.attempts.slice(0, number),
+  }));
+  return { result, unstable, decides };
 }
 
 /** A failure after so many attempts is only the overflow of an uncapped amount. */

@@ -1,45 +1,34 @@
+import type { Attempt } from '../../model/attempt.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import { simulate, type SimulatedTask, type SimulationOptions } from '../../simulation/simulate.ts';
-import type { Finding } from './finding.ts';
 import { withTaps } from './taps.ts';
 
-/** Enough to catch a coin toss all but once in two million times, over the three retries. */
+/** Enough to catch a coin toss all but once in two million times, over three retries. */
 const ASKED = 8;
+/** The first attempt is the same under every failure, so its askings add up. */
+const FIRST_ASKED = 3;
 const ATTEMPTS = 4;
 
-/** Puts each attempt to each `beforeSubmit` many times, and finds one that changes its answer. */
-export async function findUnstable(
-  tasks: readonly SimulatedTask[],
-  options: SimulationOptions,
-): Promise<Omit<Finding, 'subject'>[]> {
-  let found: { taskId: string; number: number; message: string } | undefined;
-  const repeating = (plugin: Plugin): Plugin =>
-    withTaps(plugin, (taps) => {
-      if (!taps.beforeSubmit) return {};
-      return {
-        async beforeSubmit(attempt) {
-          const first = await taps.beforeSubmit!(attempt);
-          const said = JSON.stringify(first) ?? 'nothing';
-          for (let asked = 1; asked < ASKED && !found; asked++) {
-            const again = JSON.stringify(await taps.beforeSubmit!(attempt)) ?? 'nothing';
-            if (again === said) continue;
-            const message = `plugin "${plugin.name}" answers attempt ${attempt.number} with ${said}, and then with ${again}. beforeSubmit must have no side effects and use no chance.`;
-            found = { taskId: attempt.taskId, number: attempt.number, message };
-          }
-          return first;
-        },
-      };
-    });
-
-  const results = await simulate(tasks, {
-    ...options,
-    plugins: options.plugins?.map(repeating),
-    maxAttempts: ATTEMPTS,
+/** The plugin, with its first attempts put to `beforeSubmit` many times. `tell` hears of an answer that changes. */
+export function repeating(plugin: Plugin, tell: (number: number, message: string) => void): Plugin {
+  return withTaps(plugin, (taps) => {
+    if (!taps.beforeSubmit) return {};
+    return {
+      async beforeSubmit(attempt: Attempt) {
+        const { number } = attempt;
+        const first = await taps.beforeSubmit!(attempt);
+        if (number > ATTEMPTS) return first;
+        const said = JSON.stringify(first) ?? 'nothing';
+        for (let asked = 1; asked < (number === 1 ? FIRST_ASKED : ASKED); asked++) {
+          const again = JSON.stringify(await taps.beforeSubmit!(attempt)) ?? 'nothing';
+          if (again === said) continue;
+          tell(
+            number,
+            `plugin "${plugin.name}" answers attempt ${number} with ${said}, and then with ${again}. beforeSubmit must have no side effects and use no chance.`,
+          );
+          break;
+        }
+        return first;
+      },
+    };
   });
-  if (!found) return [];
-  const { taskId, number, message } = found;
-  const attempts = results
-    .flatMap((result) => result.attempts)
-    .filter((one) => one.taskId === taskId);
-  return [{ kind: 'unstable', message, attempts: attempts.slice(0, number) }];
 }

@@ -57,11 +57,11 @@ export function policyCommand(program: Command, usage: Usage): Command {
     );
 }
 
-function withNextflowFlags(declared: Command): Command {
+export function withNextflowFlags(declared: Command, purpose = 'to use as a policy'): Command {
   const parser = new Option('--nextflow-parser <name>', 'whose rules to follow');
   const options = [
     ...[
-      ['--nextflow-config <file>', 'a Nextflow config to use as a policy'],
+      ['--nextflow-config <file>', `a Nextflow config ${purpose}`],
       ['--profile <names>', 'its profiles, as in a,b'],
       ['--param <name=value>', 'a param, as in max_memory=64.GB'],
       ['--input <name=value>', 'an input of a process, as in meta.id=a or reads=4GB'],

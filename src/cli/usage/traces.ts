@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
+import { collect, command, JSON_FLAG, policyCommand, withNextflowFlags } from './command.ts';
 
 export function declareTraceCommands(program: Command): void {
   policyCommand(program, {
@@ -25,12 +25,13 @@ export function declareTraceCommands(program: Command): void {
       new Option('--html [file]', 'make a report, with the policies in it').conflicts('json'),
     );
 
-  command(program, {
+  const advise = command(program, {
     usage: 'advise <trace...>',
     description: 'Print requests for each process that fit what its tasks used.',
     example: 'advise trace.txt > advice.config',
     load: () => import('../commands/advise.ts'),
-  })
+  });
+  withNextflowFlags(advise, "with the pipeline's own requests and retries")
     .option(...JSON_FLAG)
     .addOption(
       new Option(
@@ -38,12 +39,6 @@ export function declareTraceCommands(program: Command): void {
         'the kind of config (default: slurm for the output of sacct, else nextflow)',
       ).choices(['nextflow', 'allot', 'slurm']),
     )
-    .option(
-      '--nextflow-config <file>',
-      "the pipeline's own config, for its requests and retries; repeatable",
-      collect,
-    )
-    .option('--profile <names>', 'profiles of the Nextflow config, as in a,b', collect)
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .option('--config <file>', 'a config file, for its causes');
 }
