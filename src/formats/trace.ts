@@ -69,6 +69,7 @@ const COLUMNS = new Map<string, Column>([
     signal: [(record) => record.signal],
     message: [(record) => record.message],
     error_reason: [(record) => record.errorReason],
+    error_plugin: [(record) => record.errorPlugin],
     reasons: [({ reasons }) => (reasons.length > 0 ? JSON.stringify(reasons) : undefined)],
   }),
   ...UNRECORDED.split(' ').map((field): [string, Column] => [field, [() => undefined]]),

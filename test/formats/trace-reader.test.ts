@@ -172,7 +172,7 @@ test.each([
   );
   const records = results.flatMap(({ attempts }) => attempts);
   const usual = createTraceFormatter().header.trim().split('\t');
-  const fields = [...usual, 'message', 'error_reason', 'reasons', 'cpu_time'];
+  const fields = [...usual, 'message', 'error_reason', 'error_plugin', 'reasons', 'cpu_time'];
   const formatter = createTraceFormatter({ raw: true, fields, ...format });
   const trace = await read(formatter.header + records.map((one) => formatter.row(one)).join(''));
   expect(trace.records).toEqual(records);
