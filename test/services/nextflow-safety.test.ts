@@ -1,11 +1,13 @@
 // A policy must not break a pipeline that works. test/adapters/engine.test.ts has the rules by themselves.
+import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { describeOnNextflow, needing, processOf, ROOMY, scriptOf } from './nextflow.ts';
 
 /** Gives each task 100 MB, and retries twice at that size. */
 const MISER = `export default { name: 'miser', setup: () => ({
   beforeSubmit: () => ({ resources: { memory: '100 MB' } }),
-  onFailure: ({ attempt }) => ({ action: attempt.number < 3 ? 'retry' : 'ignore' }),
+  onFailure: ({ attempt }) => ({ action: attempt.number < 3 ? 'retry' : 'ignore', delay: 100 }),
 }) }`;
 
 const GROWING = 'memory { 2.GB * task.attempt }';
@@ -28,8 +30,7 @@ const RECLAIMED = `process RECLAIMED {
 
 describeOnNextflow((pipelineWith) => {
   test("with no plugin, every request and decision is the pipeline's own", async () => {
-    const all =
-      '${task.attempt} ${task.cpus} ${task.memory} ${task.time} ${task.maxRetries} ${task.queue}';
+    const all = '${task.attempt} ${task.cpus} ${task.memory} ${task.time} ${task.queue}';
     const twice = "errorStrategy { task.attempt <= 2 ? 'retry' : 'ignore' }; maxRetries 2";
     const files = {
       'main.nf': scriptOf(
@@ -164,6 +165,25 @@ describeOnNextflow((pipelineWith) => {
     expect(records('REJECTED')).toMatchObject([{ status: 'FAILED', errorAction: 'IGNORE' }]);
     expect(output).toContain("limits held 2 attempts under the pipeline's request, and 1 failed");
     expect(output).toContain('A refusal beat the safety rules for 2 tasks');
+  });
+
+  test('a task with no ps is not lost to the metrics, and one above the machine is not retried', async () => {
+    const { run, records, dir } = pipelineWith({
+      'main.nf': `${processOf('NO_PS', `beforeScript "export PATH='\${projectDir}/tools'"; output:; stdout`)}
+${processOf('HUGE', "memory 100.GB; errorStrategy 'retry'; input:; val x")}
+workflow { HUGE(NO_PS()) }`,
+      'nextflow.config': ROOMY,
+    });
+    mkdirSync(join(dir, 'tools'));
+    for (const name of readdirSync('/usr/bin').filter((one) => one !== 'ps'))
+      symlinkSync(join('/usr/bin', name), join(dir, 'tools', name));
+    const { code, output } = await run(['--plugin', 'retry']);
+    expect([code, output]).toEqual([1, expect.stringContaining('NO_PS has no ps')]);
+    expect(records()).toMatchObject([
+      { process: 'NO_PS', errorAction: 'RETRY' },
+      { process: 'NO_PS', status: 'COMPLETED' },
+      { process: 'HUGE', errorAction: 'TERMINATE', message: expect.stringContaining('exceeds') },
+    ]);
   });
 
   test('a rejection finishes the run, and the floor can be turned off', async () => {

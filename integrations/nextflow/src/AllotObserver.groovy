@@ -55,7 +55,6 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
         return others + [this as TraceObserver]
     }
 
-    /** Nextflow measures with `ps`, and fails a task whose container lacks it. */
     @Override
     boolean enableMetrics() {
         return System.getenv('ALLOT_METRICS') != 'false'

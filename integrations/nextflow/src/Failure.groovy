@@ -4,15 +4,20 @@ import static nextflow.processor.ErrorStrategy.RETRY
 import static nextflow.processor.ErrorStrategy.TERMINATE
 
 import groovy.transform.CompileStatic
+import groovy.util.logging.Slf4j
 import nextflow.exception.ProcessSubmitTimeoutException
 import nextflow.exception.ProcessUnrecoverableException
 import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskConfig
 import nextflow.processor.TaskHandler
+import nextflow.processor.TaskProcessor
 
 /** Tells allot of a failed attempt, and of what Nextflow would do about it without allot. */
+@Slf4j(category = 'nextflow.allot')
 @CompileStatic
 class Failure {
+
+    private static final String LACKS_PS = "Command 'ps' required by nextflow"
 
     private final SizedConfig config
     private final SizedTask task
@@ -38,6 +43,8 @@ class Failure {
         if (error instanceof ProcessUnrecoverableException || error.cause instanceof ProcessUnrecoverableException) {
             ErrorStrategy own = ownConfig().getErrorStrategy()
             attempt.end(outcome, own.soft ? TERMINATE : own, null, true)
+        } else if (!task.lackedPs && outcome.message?.toString()?.contains(LACKS_PS)) {
+            retryUnmeasured(outcome)
         } else if (attempt.reduced) {
             excuse()
             attempt.end(outcome, TERMINATE)
@@ -45,6 +52,18 @@ class Failure {
             ErrorStrategy own = ownStrategy()
             attempt.end(outcome, own, own == RETRY ? nextRequest() : null)
         }
+    }
+
+    /** allot turned the metrics on, so a task must not be lost to them. */
+    private void retryUnmeasured(Map outcome) {
+        TaskProcessor processor = attempt.handler.task.processor
+        if (processor.session.statsEnabled) {
+            log.warn "allot: ${processor.name} has no ps, so the rest of this run is not measured, and teaches nothing. Add procps to its container."
+            Internals.turnOffMetrics(processor.session)
+        }
+        task.lackedPs = true
+        excuse()
+        attempt.end(outcome, RETRY, null, true)
     }
 
     private void excuse() {

@@ -40,6 +40,7 @@ class Internals {
     private static final Field MONITOR = open(Executor.getDeclaredField('monitor'))
     private static final Field MAX_CPUS = open(LocalPollingMonitor.getDeclaredField('maxCpus'))
     private static final Field MAX_MEMORY = open(LocalPollingMonitor.getDeclaredField('maxMemory'))
+    private static final Field METRICS = open(Session.getDeclaredField('statsEnabled'))
     private static final Field PLUGINS = open(Plugins.getDeclaredField('INSTANCE'))
     private static final Field PLUGINS_ENV = open(PluginsFacade.getDeclaredField('env'))
     private static final Method PLUGINS_NEEDED = open(PluginsFacade.getDeclaredMethod('pluginsRequirement', Map))
@@ -56,6 +57,10 @@ class Internals {
 
     static void setMonitor(Executor executor, TaskMonitor monitor) {
         MONITOR.set(executor, monitor)
+    }
+
+    static void turnOffMetrics(Session session) {
+        METRICS.set(session, false)
     }
 
     /** `executor.cpus` and `executor.memory`, or else the machine; null for any executor but the local one. */

@@ -25,6 +25,7 @@ class SizedTask {
     final AtomicInteger excusedInProcess
     int excused
     int excusedWaits
+    boolean lackedPs
     private final TaskRun run
     private Attempt first
 

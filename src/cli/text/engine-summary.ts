@@ -14,8 +14,9 @@ export function engineSummary(tally: Tally, file: string, hasPolicy: boolean): s
     withoutMemory > 0 && `Memory leaves out ${counted(withoutMemory, 'attempt')} with no request.`,
     reservedLine('Cpus', tally.cpus, HOUR, 'cpu-hours'),
     reducedFailures > 0 &&
-      `${counted(reducedFailures, 'attempt')} failed with less than the pipeline's request. ` +
-        `It was restored for ${fallbacks} when the policy gave up.`,
+      `${counted(reducedFailures, 'attempt')} failed with less than the pipeline's request.`,
+    fallbacks > 0 &&
+      `The policy gave up on ${counted(fallbacks, 'task')}, which then got the pipeline's request.`,
     ...[...tally.capped].map(
       ([plugin, held]) =>
         `A cap beat the safety rules: ${plugin} held ${counted(held.attempts, 'attempt')} ` +
