@@ -9,6 +9,7 @@ const INLINED = [
   '@assemblyscript/loader',
   'commander',
   'fastest-levenshtein',
+  'js-yaml',
   'tapable',
   'yaml',
   'zod',

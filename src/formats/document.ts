@@ -13,6 +13,7 @@ import {
 } from 'yaml';
 import { type AllotError, invalid, messageOf } from '../model/errors.ts';
 import { type Complain, type Path } from '../model/schema.ts';
+import { readPlainYaml } from './plain-yaml.ts';
 
 /** A value read from text, and a way to complain of any part of it by file and line. */
 export interface Source {
@@ -33,7 +34,7 @@ const MOST_ALIASES = 10_000;
 const NOT_TEXT = /[\0-\x06\uFFFD]/;
 
 /** Under these keys a value is passed on as typed: `1.10` is not `1.1`, nor `007` seven. */
-const VERBATIM = new Set([
+export const VERBATIM: ReadonlySet<string> = new Set([
   'command',
   'each',
   'inputs',
@@ -75,7 +76,8 @@ export function readDocument(given: string, { file }: ReadOptions = {}): Source 
       }
     }
   }
-  return { value: withoutSchema(readYaml(text, file)), complain };
+  checkText(text, file);
+  return { value: withoutSchema(readPlainYaml(text, VERBATIM) ?? readYaml(text, file)), complain };
 }
 
 /** Refuses what is empty, binary or in another encoding, whose bytes were decoded as U+FFFD. */
@@ -104,9 +106,8 @@ function parseYaml(text: string): { document: Document; lineAt: (offset: number)
   return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
 }
 
-function readYaml(text: string, file?: string): unknown {
+export function readYaml(text: string, file?: string): unknown {
   const refuse = (problem: string, line?: number): AllotError => invalid(problem, { file, line });
-  checkText(text, file);
   const { document, lineAt } = parseYaml(text);
   const [error] = document.errors;
   if (error) {
