@@ -23,15 +23,23 @@ function hashOf(fact: Fact, table: Table, row: i32, times: i64): u64 {
 /** Takes (`sign` 1) or gives back (-1) an amount of each of `count` sibling leaves in one block. */
 export function bookLeaves(table: Table, first: i32, count: i32, amount: f64, sign: i32): void {
   let change: f64 = 0;
+  let leftover: f64 = 0;
   let hash: u64 = 0;
   for (let row = first; row < first + count; row++) {
     const before = table.left[row];
     const after = before - amount * sign;
     table.left[row] = after;
-    if (table.holdsAndDrains[row] == 0) change += positive(after) - positive(before);
-    hash += hashOf(Fact.Taken, table, row, i64(amount) * sign);
+    const isShown = table.holdsAndDrains[row] == 0;
+    if (isShown) change += table.freePart(after) - table.freePart(before);
+    hash += hashOf(Fact.Taken, table, row, 1);
+
+    const rest = table.leftoverPart(after);
+    const restBefore = table.leftoverPart(before);
+    if (rest == restBefore) continue;
+    if (rest == 0 || restBefore == 0) table.shared[row >> BLOCK_SHIFT] ^= 1 << row;
+    if (isShown) leftover += rest - restBefore;
   }
-  passUp(table, first, table, change, sign, hash);
+  passUp(table, first, table, change, leftover, sign, hash * u64(i64(amount) * sign));
 }
 
 /** Takes (`sign` 1) or gives back (-1) the whole of an inner vertex. */
@@ -52,10 +60,12 @@ function addHoldOrDrain(table: Table, row: i32, sign: i32, grants: i32, hash: u6
   // Only the first of them hides anything, and only the last to go shows it again.
   const shown: f64 = table.holdsAndDrains[row] == (sign > 0 ? 0 : 1) ? -sign : 0;
   table.holdsAndDrains[row] += sign;
-  passUp(table, row, table, table.isLeaf ? shown * positive(table.left[row]) : 0, grants, hash);
+  const left = table.isLeaf ? table.left[row] : 0;
+  const change = shown * table.freePart(left);
+  passUp(table, row, table, change, shown * table.leftoverPart(left), grants, hash);
   for (let i = 0; i < table.leavesBelow.length; i++) {
     const span = table.leavesBelow[i];
-    passUp(table, row, span.table, shown * span.free[row], 0, 0);
+    passUp(table, row, span.table, shown * span.free[row], shown * span.leftover[row], 0, 0);
   }
 
   block(table, row, row + 1, sign);
@@ -78,7 +88,15 @@ function block(table: Table, from: i32, to: i32, sign: i32): void {
  * Tells a vertex's ancestors of a change in its grants, its fingerprint and what is free of a leaf
  * type. That last stops at a held or drained ancestor, which shows nothing free to those above it.
  */
-function passUp(table: Table, row: i32, leaf: Table, change: f64, grants: i32, hash: u64): void {
+function passUp(
+  table: Table,
+  row: i32,
+  leaf: Table,
+  change: f64,
+  leftover: f64,
+  grants: i32,
+  hash: u64,
+): void {
   const leafId = leaf.id;
   table.addHash(row >> BLOCK_SHIFT, hash);
   let parent = table.parents[row];
@@ -91,15 +109,11 @@ function passUp(table: Table, row: i32, leaf: Table, change: f64, grants: i32, h
     const isHidden = parent.holdsAndDrains[row] > 0;
     const counts = parent.grants;
     if (change != 0) span.free[row] += change;
+    if (leftover != 0) span.leftover[row] += leftover;
     counts[row] += grants;
     parent.addHash(row >> BLOCK_SHIFT, hash);
-    if (isHidden) change = 0;
+    if (isHidden) change = leftover = 0;
     parent = above;
     row = aboveRow;
   }
-}
-
-/** WebAssembly's own `max` is slow, because of its rules for NaN. */
-function positive(amount: f64): f64 {
-  return amount > 0 ? amount : 0;
 }

@@ -1,6 +1,6 @@
 // The SIMD filter. Each function answers for one block, with a bit for each row.
 import { Step } from './step';
-import { BLOCK_ROWS, BLOCK_SHIFT } from './table';
+import { BLOCK_ROWS, BLOCK_SHIFT, Span, WHOLE } from './table';
 
 const I32_LANES = 4;
 
@@ -14,28 +14,68 @@ export function rowsBetween(block: i32, from: i32, to: i32): u32 {
 
 /** Those of `rows` that could hold the step, going by their own columns alone. */
 export function filter(step: Step, block: i32, rows: u32): u32 {
-  const mask = step.mask;
-  if (mask) rows &= mask[block];
+  if (step.hopeless) return 0;
+  rows = openRows(step, block, rows);
+  const table = step.table;
+  if (table.isLeaf)
+    return rows ? rows & atLeast(table.left, table.isCounted ? WHOLE : 1, block, rows) : 0;
+
   const needs = step.needs;
   for (let i = 0; rows && i < needs.length; i++) {
-    rows &= atLeast(needs[i].column, needs[i].amount, block, rows);
+    const need = needs[i];
+    const span = need.span!;
+    if (need.whole > 0) rows &= atLeast(span.free, need.whole, block, rows);
+    if (rows && need.shares > 0) rows &= sumAtLeast(span, need.whole + need.shares, block, rows);
   }
-  if (rows && step.exclusive) rows &= zeroes(step.table.grants, block, rows);
+  if (rows && step.exclusive) rows &= zeroes(table.grants, block, rows);
+  return rows;
+}
+
+/** Those of `rows` that have enough left for the step's share. */
+export function filterForShare(step: Step, block: i32, rows: u32): u32 {
+  rows = openRows(step, block, rows);
+  return rows ? rows & atLeast(step.table.left, step.share, block, rows) : 0;
+}
+
+/** Those of `rows` that meet the step's `requires`, and are neither held nor drained. */
+function openRows(step: Step, block: i32, rows: u32): u32 {
+  const mask = step.mask;
+  if (mask) rows &= mask[block];
   if (rows && step.table.blockers > 0) rows &= zeroes(step.table.blocked, block, rows);
   return rows;
 }
 
 function atLeast(column: StaticArray<f64>, amount: f64, block: i32, rows: u32): u32 {
-  const start = changetype<usize>(column) + (block << BLOCK_SHIFT) * sizeof<f64>();
+  const start = startOf(column, block);
   const least = f64x2.splat(amount);
   let found: u32 = 0;
   for (let lane = firstLane(rows), end = endLane(rows); lane < end; lane += I32_LANES) {
     const at = start + lane * sizeof<f64>();
-    const low = f64x2.ge(v128.load(at), least);
-    const high = f64x2.ge(v128.load(at, sizeof<v128>()), least);
-    found |= i32x4.bitmask(v128.shuffle<i32>(low, high, 0, 2, 4, 6)) << lane;
+    found |= fourAtLeast(v128.load(at), v128.load(at, sizeof<v128>()), least) << lane;
   }
   return found;
+}
+
+/** As `atLeast`, of whole leaves and what is left of shared ones together. */
+function sumAtLeast(span: Span, amount: f64, block: i32, rows: u32): u32 {
+  const least = f64x2.splat(amount);
+  let found: u32 = 0;
+  for (let lane = firstLane(rows), end = endLane(rows); lane < end; lane += I32_LANES) {
+    const free = startOf(span.free, block) + lane * sizeof<f64>();
+    const rest = startOf(span.leftover, block) + lane * sizeof<f64>();
+    const low = f64x2.add(v128.load(free), v128.load(rest));
+    const high = f64x2.add(v128.load(free, sizeof<v128>()), v128.load(rest, sizeof<v128>()));
+    found |= fourAtLeast(low, high, least) << lane;
+  }
+  return found;
+}
+
+function startOf(column: StaticArray<f64>, block: i32): usize {
+  return changetype<usize>(column) + (block << BLOCK_SHIFT) * sizeof<f64>();
+}
+
+function fourAtLeast(low: v128, high: v128, least: v128): u32 {
+  return i32x4.bitmask(v128.shuffle<i32>(f64x2.ge(low, least), f64x2.ge(high, least), 0, 2, 4, 6));
 }
 
 function zeroes(column: StaticArray<i32>, block: i32, rows: u32): u32 {

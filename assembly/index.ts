@@ -1,19 +1,21 @@
 // The boundary of the core. Only numbers cross it, and no memory is shared. A vertex is a table id
 // and a row; amounts are integers; `Step` and `Grant` are opaque handles. Nothing is checked here:
 // src/cluster/core.ts is the one caller, and keeps to the preconditions given below.
-import { setDrained } from './capacity';
+import { searchFurther } from './backtrack';
+import { bookLeaves, setDrained } from './capacity';
 import { applyAll, giveBack, Grant, METER, meters, rollBack, take } from './ledger';
 import { enter, fill, match } from './matcher';
-import { search, Strategy } from './search';
-import { Kind, Need, Run, Step } from './step';
+import { search, Strategy, Verdict } from './search';
+import { Kind, Run, Step } from './step';
 import { Table, tables } from './table';
 
+export { addLesson, forgetLessons } from './lessons';
 export { commit, fractionOf, hasRoom, markVacated, meterUse, shareOf, take } from './ledger';
 
 // The graph. Add every table, then every vertex in depth-first order, starting with the root.
 
-export function addTable(isLeaf: bool, rows: i32, tableCount: i32): void {
-  tables.push(new Table(tables.length, isLeaf, rows, tableCount));
+export function addTable(isLeaf: bool, isCounted: bool, rows: i32, tableCount: i32): void {
+  tables.push(new Table(tables.length, isLeaf, isCounted, rows, tableCount));
 }
 
 /** Adds so many siblings of one size. Only the last of them may go on to have children. */
@@ -27,11 +29,18 @@ export function addVertices(
   tables[table].append(table == 0 ? null : tables[parentTable], parentRow, count, size);
 }
 
+/** Makes a leaf smaller for good. That is no grant, so its ancestors can still be held whole. */
+export function withhold(leafTable: i32, row: i32, amount: f64): void {
+  bookLeaves(tables[leafTable], row, 1, amount, 1);
+  // Giving back nothing takes the grant off the ancestors' counts.
+  bookLeaves(tables[leafTable], row, 1, 0, -1);
+}
+
 export function drain(table: i32, row: i32, drained: bool): void {
   setDrained(tables[table], row, drained);
 }
 
-// Requests. Complete a step before adding it to its parent, and keep the root before any other
+// Requests. Give a step its runs before its children, complete it before adding it to its parent, and keep the root before any other
 // call. A step lives until the next `forgetRequests`.
 
 const requests: Step[] = [];
@@ -42,12 +51,6 @@ export function createStep(kind: Kind, table: i32, unit: f64, exclusive: bool, r
 
 export function addRun(step: Step, first: f64, last: f64, stride: f64): void {
   step.addRun(new Run(first, last, stride));
-}
-
-export function addNeed(step: Step, leafTable: i32, amount: f64): void {
-  const span = step.table.spans[leafTable];
-  if (span) step.needs.push(new Need(span.free, amount));
-  else step.hopeless = true;
 }
 
 export function setMask(step: Step, block: i32, rows: u32): void {
@@ -72,7 +75,12 @@ export function forgetRequests(): void {
 // returns, so meters and tree are booked and released together. A failed match adds nothing.
 
 export function matchRequest(request: Step, strategy: Strategy): bool {
-  return match(request, strategy);
+  return match(request, strategy, 0);
+}
+
+/** For a request that first fit has just refused. */
+export function matchFurther(request: Step): Verdict {
+  return searchFurther(request);
 }
 
 /** Meter indices must be introduced in order, from 0. */
@@ -128,7 +136,14 @@ export function isUntouched(table: i32, row: i32, size: f64): bool {
 
 /** How much of a leaf type can be taken now. */
 export function freeOf(leafTable: i32): f64 {
-  return tables[0].spans[leafTable]!.free[0];
+  const span = tables[0].spans[leafTable]!;
+  return span.free[0] + span.leftover[0];
+}
+
+/** How much of one leaf can be taken now. */
+export function leftOf(leafTable: i32, row: i32): f64 {
+  const table = tables[leafTable];
+  return table.blocked[row] > 0 ? 0 : max(0, table.left[row]);
 }
 
 /** How much of a leaf type no allocation has, drained or not. */
@@ -141,7 +156,7 @@ export function unusedOf(leafTable: i32): f64 {
 
 /** How many of a step, up to its least count, fit beneath a vertex. */
 export function reach(step: Step, table: i32, row: i32): f64 {
-  search.begin(Strategy.First, 1);
+  search.begin(Strategy.First, 1, 0);
   const got = fill(step, tables[table], row, step.least, 0);
   rollBack(null);
   return got;
@@ -149,7 +164,7 @@ export function reach(step: Step, table: i32, row: i32): f64 {
 
 /** Whether one row of an inner step's table can hold its children. */
 export function holds(step: Step, row: i32): bool {
-  search.begin(Strategy.First, 1);
+  search.begin(Strategy.First, 1, 0);
   const held = enter(step, row);
   rollBack(null);
   return held;

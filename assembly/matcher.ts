@@ -1,6 +1,6 @@
 // One recursive algorithm for every level: filter a range of rows, then descend into each candidate.
 // Whatever is taken goes on the ledger's open chain, and a failure rolls it back.
-import { filter, rowsBetween } from './filter';
+import { filter, filterForShare, rowsBetween } from './filter';
 import { mark, rollBack, take } from './ledger';
 import { NO_ROW } from './ranking';
 import { search, Strategy } from './search';
@@ -24,8 +24,8 @@ const used: i32[] = [];
  * Takes a request from the whole cluster, or takes nothing. Ranges are greedy, so one can starve a
  * later copy or sibling; they are then all held to the highest limit under which the request fits.
  */
-export function match(request: Step, strategy: Strategy): bool {
-  if (matchUnder(request, strategy, NO_LIMIT)) return true;
+export function match(request: Step, strategy: Strategy, order: i32): bool {
+  if (matchUnder(request, strategy, NO_LIMIT, order)) return true;
   if (!request.hasRange) return false;
 
   const start = mark();
@@ -36,15 +36,15 @@ export function match(request: Step, strategy: Strategy): bool {
     limit > fitting;
     limit = min(2 * limit, floor((fitting + failing) / 2))
   ) {
-    if (matchUnder(request, strategy, limit)) fitting = limit;
+    if (matchUnder(request, strategy, limit, order)) fitting = limit;
     else failing = limit;
     rollBack(start);
   }
-  return fitting > 0 && matchUnder(request, strategy, fitting);
+  return fitting > 0 && matchUnder(request, strategy, fitting, order);
 }
 
-function matchUnder(request: Step, strategy: Strategy, rangeLimit: f64): bool {
-  search.begin(strategy, rangeLimit);
+function matchUnder(request: Step, strategy: Strategy, rangeLimit: f64, order: i32): bool {
+  search.begin(strategy, rangeLimit, order);
   return placeChildren(request, tables[0], 0);
 }
 
@@ -74,16 +74,52 @@ export function fill(step: Step, scope: Table, row: i32, wanted: f64, least: f64
   if (!span || step.hopeless) return 0;
   const from = span.from[row];
   const to = span.to[row];
-  if (step.kind == Kind.Amount && span.free[row] < least * step.unit) return 0;
+  if (step.kind == Kind.Amount && span.free[row] < least * step.unit - step.share) return 0;
   if (step.kind == Kind.Distinct && least > 1 && !hasCandidates(step, from, to, least)) return 0;
   if (step.ranked && search.strategy > Strategy.First) return fillByRank(step, from, to, wanted);
 
-  const amount = wanted * step.unit;
-  if (search.strategy != Strategy.Vacated)
-    return fillInOrder(step, from, to, amount, Rows.All) / step.unit;
-  let got = fillInOrder(step, from, to, amount, Rows.Vacated);
-  if (got < amount) got += fillInOrder(step, from, to, amount - got, Rows.Others);
+  const amount = wanted * step.unit - step.share;
+  const first = search.strategy == Strategy.Vacated ? Rows.Vacated : Rows.All;
+  let got = amount > 0 ? fillInOrder(step, from, to, amount, first) : 0;
+  if (got < amount && first != Rows.All)
+    got += fillInOrder(step, from, to, amount - got, Rows.Others);
+  if (got == amount && step.share > 0) {
+    const isTaken =
+      takeShare(step, from, to, first) ||
+      (first != Rows.All && takeShare(step, from, to, Rows.Others));
+    if (isTaken) return 1;
+  }
   return got / step.unit;
+}
+
+/** Takes a step's share from the fullest leaf that has room for it, which keeps the others whole. */
+function takeShare(step: Step, from: i32, to: i32, which: Rows): bool {
+  const table = step.table;
+  let best = NO_ROW;
+  let least = Infinity;
+  for (let block = from >> BLOCK_SHIFT; block << BLOCK_SHIFT < to; block++) {
+    const shared = table.shared[block];
+    if (best != NO_ROW && !shared) continue;
+    let rows = filterForShare(
+      step,
+      block,
+      among(which, table, block, rowsBetween(block, from, to)),
+    );
+    // Of the whole leaves, only the first can be the best.
+    for (rows &= shared | (rows & -rows); rows; rows &= rows - 1) {
+      const row = (block << BLOCK_SHIFT) + ctz(rows);
+      if (table.left[row] >= least) continue;
+      best = row;
+      least = table.left[row];
+    }
+  }
+  if (best != NO_ROW) take(table.id, best, 1, step.share);
+  return best != NO_ROW;
+}
+
+function among(which: Rows, table: Table, block: i32, rows: u32): u32 {
+  if (which == Rows.All) return rows;
+  return rows & (which == Rows.Vacated ? table.vacated[block] : ~table.vacated[block]);
 }
 
 function fillInOrder(step: Step, from: i32, to: i32, wanted: f64, which: Rows): f64 {
@@ -93,9 +129,7 @@ function fillInOrder(step: Step, from: i32, to: i32, wanted: f64, which: Rows): 
     if (listed) block = step.shortlist.nextBlock(block);
     if (block << BLOCK_SHIFT >= to) break;
 
-    let rows = candidates(step, block, from, to);
-    if (which == Rows.Vacated) rows &= step.table.vacated[block];
-    else if (which == Rows.Others) rows &= ~step.table.vacated[block];
+    const rows = among(which, step.table, block, candidates(step, block, from, to));
     if (step.kind == Kind.Amount) got += takeLeaves(step.table, block, rows, wanted - got);
     else got += enterRows(step, block, rows, wanted - got, listed);
     if (got == wanted) break;
@@ -199,7 +233,7 @@ function wouldHold(step: Step, scope: Table, row: i32): bool {
   if (step.children.length == 1) {
     const child = step.children[0];
     const span = scope.spans[child.table.id];
-    if (span && child.kind == Kind.Amount && !child.mask)
+    if (span && child.kind == Kind.Amount && !child.mask && child.share == 0)
       return span.free[row] >= child.least * child.unit;
     if (span && child.kind == Kind.Distinct && !child.table.nests)
       return enoughHold(child, span.from[row], span.to[row]);
@@ -225,8 +259,11 @@ function enoughHold(step: Step, from: i32, to: i32): bool {
 function placeChildren(step: Step, scope: Table, row: i32): bool {
   const start = mark();
   const children = step.children;
-  for (let i = 0; i < children.length; i++) {
-    if (place(children[i], scope, row)) continue;
+  const count = children.length;
+  const order = search.order;
+  for (let i = 0; i < count; i++) {
+    const at = order == 0 ? i : ((order >> 1) + (order & 1 ? count - i : i)) % count;
+    if (place(children[at], scope, row)) continue;
     rollBack(start);
     return false;
   }

@@ -1,4 +1,5 @@
 import { rowsBetween } from './filter';
+import { lessons } from './lessons';
 import { search, Strategy } from './search';
 import { Shortlist } from './shortlist';
 import { BLOCK_SHIFT, SECTION_SHIFT, Table } from './table';
@@ -34,7 +35,7 @@ class BestRows {
   }
 }
 
-/** Finds the best row of a step's shortlist, for `pack` and `spread`. Only what changed is ranked again. */
+/** Finds the best row of a step's shortlist, for any strategy but `first`. Only what changed is ranked again. */
 @final
 export class Ranking {
   private table: Table;
@@ -88,13 +89,14 @@ export class Ranking {
     const table = this.table;
     const blocks = this.blocks;
     const sections = this.sections;
-    const sectionHash = table.sectionHashes[section] + search.salt;
+    const salt = search.salt + lessons.salt;
+    const sectionHash = table.sectionHashes[section] + salt;
     if (sections.foundAt[section] == sectionHash) return;
 
     sections.reset(section, sectionHash);
     const end = min(table.blocks, (section + 1) << SECTION_SHIFT);
     for (let block = section << SECTION_SHIFT; block < end; block++) {
-      const hash = table.blockHashes[block] + search.salt;
+      const hash = table.blockHashes[block] + salt;
       if (blocks.foundAt[block] != hash) {
         blocks.reset(block, hash);
         this.offerRows(blocks, block, block, u32.MAX_VALUE);
@@ -104,11 +106,16 @@ export class Ranking {
   }
 
   private offerRows(best: BestRows, index: i32, block: i32, rows: u32): void {
-    const sign: f64 = search.strategy == Strategy.Pack ? 1 : -1;
     rows &= this.shortlist.rows(block) & ~this.excluded[block];
     for (; rows; rows &= rows - 1) {
       const row = (block << BLOCK_SHIFT) + ctz(rows);
-      best.offer(index, row, sign * this.table.freeShare(row));
+      best.offer(index, row, this.rankOf(row));
     }
+  }
+
+  @inline
+  private rankOf(row: i32): f64 {
+    if (search.strategy == Strategy.Tight) return this.table.costs.of(this.shortlist.step, row);
+    return (search.strategy == Strategy.Pack ? 1 : -1) * this.table.freeShare(row);
   }
 }

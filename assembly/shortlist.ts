@@ -14,7 +14,7 @@ export class Shortlist {
   private sectionEmptyAt: StaticArray<u64>;
 
   constructor(
-    private step: Step,
+    public step: Step,
     public table: Table,
   ) {
     table.isWatched = true;

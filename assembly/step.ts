@@ -1,6 +1,8 @@
+import { mix64 } from './capacity';
 import { Ranking } from './ranking';
+import { Verdict } from './search';
 import { Shortlist } from './shortlist';
-import { Table } from './table';
+import { BLOCK_SHIFT, Span, Table, WHOLE } from './table';
 
 export enum Kind {
   /** So many units of a leaf type, from any number of its rows. */
@@ -23,12 +25,19 @@ export class Run {
   ) {}
 }
 
-/** The least that a column must hold for a row to be worth descending into. */
+/** The least that one copy of a step's children takes of a leaf type. */
 @final
 export class Need {
+  /** All of it but the shares of counted leaves. */
+  whole: f64 = 0;
+  /** The sum of those shares, and the largest of them. */
+  shares: f64 = 0;
+  largestShare: f64 = 0;
+
   constructor(
-    public column: StaticArray<f64>,
-    public amount: f64,
+    public table: Table,
+    /** Null if the type lies beneath no row of the step's table. */
+    public span: Span | null,
   ) {}
 }
 
@@ -41,7 +50,22 @@ export class Step {
   most: f64 = 0;
   /** Whether this step or one beneath it has a choice of counts. */
   hasRange: bool = false;
+  /** The part of `unit` that is a share of one counted leaf. A step that has one has a count of 1. */
+  share: f64 = 0;
+  /** A bit for each table that the step takes from. Tables may share a bit. */
+  footprint: u64 = 0;
+  /** Whether this step or one beneath it needs several distinct vertices. */
+  spreads: bool = false;
+  /** Whether one part of the step can take what another needs, so that a greedy match may miss a fit. */
+  competes: bool = false;
+  /** The most children that this step or one beneath it has. */
+  width: i32 = 0;
+  /** Of a root: how its last fuller search failed, and the cluster's fingerprint at the time. */
+  lastVerdict: Verdict = Verdict.Fits;
+  lastSearchedAt: u64 = 0;
   needs: Need[] = [];
+  /** The same for steps that take the same amounts in the same way. */
+  needsHash: u64 = 0;
   /** True if the step needs a type that lies beneath no row of its table. */
   hopeless: bool = false;
   /** One bit for each row that meets the step's `requires`; null if all do. */
@@ -59,7 +83,10 @@ export class Step {
     /** Whether the strategy chooses among this step's rows. */
     public ranked: bool,
   ) {
-    if (kind == Kind.Amount) this.needs.push(new Need(table.left, 1));
+    if (table.isCounted) this.share = unit % WHOLE;
+    if (kind == Kind.Amount) this.footprint = u64(1) << u64(table.id);
+    if (exclusive) this.footprint = u64.MAX_VALUE;
+    this.needsHash = mix64(u64(exclusive));
   }
 
   addRun(run: Run): void {
@@ -67,13 +94,58 @@ export class Step {
     this.runs.push(run);
     this.most = run.last;
     if (this.most > this.least) this.hasRange = true;
+    if (this.kind == Kind.Distinct && this.least > 1) this.spreads = true;
   }
 
   addChild(child: Step): void {
     // One copy of some steps is just those steps.
-    if (child.kind != Kind.Copies || child.most > 1) this.children.push(child);
-    else for (let i = 0; i < child.children.length; i++) this.children.push(child.children[i]);
+    if (child.kind == Kind.Copies && child.most == 1) {
+      for (let i = 0; i < child.children.length; i++) this.addChild(child.children[i]);
+      return;
+    }
+    for (let i = 0; i < this.children.length; i++) {
+      if (this.children[i].footprint & child.footprint) this.competes = true;
+    }
+    const repeats = this.kind != Kind.Distinct && this.least > 1;
+    if (child.competes || (repeats && child.spreads)) this.competes = true;
+    if (child.spreads) this.spreads = true;
     if (child.hasRange) this.hasRange = true;
+    this.footprint |= child.footprint;
+    this.children.push(child);
+    this.width = max(this.width, max(this.children.length, child.width));
+
+    const times = child.least;
+    const share = child.share;
+    if (child.kind == Kind.Amount)
+      this.addNeed(child.table, times * child.unit - share, share, share);
+    for (let i = 0; i < child.needs.length; i++) {
+      const need = child.needs[i];
+      this.addNeed(need.table, times * need.whole, times * need.shares, need.largestShare);
+    }
+  }
+
+  private addNeed(table: Table, whole: f64, shares: f64, largestShare: f64): void {
+    let need = this.needOf(table);
+    if (!need) this.needs.push((need = new Need(table, this.table.spans[table.id])));
+    if (!need.span) this.hopeless = true;
+    this.needsHash = mix64(
+      mix64(this.needsHash + reinterpret<u64>(whole) + table.id) + reinterpret<u64>(largestShare),
+    );
+    need.whole += whole;
+    need.shares += shares;
+    need.largestShare = max(need.largestShare, largestShare);
+  }
+
+  needOf(table: Table): Need | null {
+    for (let i = 0; i < this.needs.length; i++)
+      if (this.needs[i].table == table) return this.needs[i];
+    return null;
+  }
+
+  /** Whether a row of the step's table meets its `requires`. */
+  allows(row: i32): bool {
+    const mask = this.mask;
+    return !mask || (mask[row >> BLOCK_SHIFT] & (1 << row)) != 0;
   }
 
   /** The largest count that will do and is at most `limit`, or 0 if there is none. */

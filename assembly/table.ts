@@ -1,17 +1,24 @@
+import { Costs } from './tight';
+
 /** A block is 32 rows, so that a set of its rows is one word. */
 export const BLOCK_SHIFT = 5;
 export const BLOCK_ROWS = 1 << BLOCK_SHIFT;
 /** A section is 32 blocks. */
 export const SECTION_SHIFT = 5;
+/** The size of a counted leaf, such as a core or a GPU. A share of one is so many thousandths. */
+export const WHOLE: f64 = 1000;
 
 /** For each row of an inner table, the rows of one other table that lie beneath it. */
 @final
 export class Span {
   from: StaticArray<i32>;
   to: StaticArray<i32>;
-  /** Of a leaf table: the total size of those rows, and how much of it can be taken now. */
+  /** Of a leaf table: the total size of those rows. */
   capacity: StaticArray<f64>;
+  /** How much of that can be taken now. Counted leaves are in here only while they are whole. */
   free: StaticArray<f64>;
+  /** How much can be taken now of the counted leaves that are shared. */
+  leftover: StaticArray<f64>;
 
   constructor(
     public table: Table,
@@ -21,6 +28,7 @@ export class Span {
     this.to = new StaticArray<i32>(length);
     this.capacity = new StaticArray<f64>(table.isLeaf ? length : 0);
     this.free = new StaticArray<f64>(table.isLeaf ? length : 0);
+    this.leftover = new StaticArray<f64>(table.isLeaf ? length : 0);
   }
 }
 
@@ -54,6 +62,10 @@ export class Table {
   vacated: StaticArray<u32>;
   /** Of a leaf table: the amount not taken. A reservation can push it below zero. */
   left: StaticArray<f64>;
+  /** The sum of the sizes of all its rows. */
+  capacity: f64 = 0;
+  /** One bit for each counted leaf of which a part is taken and a part is left. */
+  shared: StaticArray<u32>;
 
   /**
    * A 64-bit sum over every grant and drain that bears on a block or section. Undoing a change
@@ -63,10 +75,13 @@ export class Table {
   sectionHashes: StaticArray<u64>;
   /** Only differences between fingerprints matter, so they are kept from when someone first reads them. */
   isWatched: bool = false;
+  private knownCosts: Costs | null = null;
 
   constructor(
     public id: i32,
     public isLeaf: bool,
+    /** Whether it is a leaf table whose rows are devices, each of size `WHOLE`. */
+    public isCounted: bool,
     rows: i32,
     tableCount: i32,
   ) {
@@ -84,6 +99,7 @@ export class Table {
     this.drained = new StaticArray<bool>(length);
     this.grants = new StaticArray<i32>(isLeaf ? 0 : length);
     this.left = new StaticArray<f64>(isLeaf ? length : 0);
+    this.shared = new StaticArray<u32>(blocks);
     this.vacated = new StaticArray<u32>(blocks);
     this.blockHashes = new StaticArray<u64>(blocks);
     this.sectionHashes = new StaticArray<u64>(sections);
@@ -93,6 +109,7 @@ export class Table {
   append(parent: Table | null, parentRow: i32, count: i32, size: f64): void {
     const first = this.rows;
     this.rows += count;
+    this.capacity += count * size;
     for (let row = first; row < this.rows; row++) {
       this.parents[row] = parent;
       this.parentRows[row] = parentRow;
@@ -113,9 +130,27 @@ export class Table {
     }
   }
 
+  @inline
+  get costs(): Costs {
+    if (!this.knownCosts) this.knownCosts = new Costs(this);
+    return this.knownCosts!;
+  }
+
   /** Whether one of its rows lies beneath another. */
   get nests(): bool {
     return this.spans[this.id] != null;
+  }
+
+  /** The part of a leaf's `left` that belongs in `Span.free`. */
+  @inline
+  freePart(left: f64): f64 {
+    return left >= (this.isCounted ? WHOLE : 0) ? left : 0;
+  }
+
+  /** The part that belongs in `Span.leftover`. */
+  @inline
+  leftoverPart(left: f64): f64 {
+    return this.isCounted && left > 0 && left < WHOLE ? left : 0;
   }
 
   @inline
@@ -146,7 +181,7 @@ export class Table {
     for (let i = 0; i < this.leavesBelow.length; i++) {
       const span = this.leavesBelow[i];
       if (span.capacity[row] == 0) continue;
-      sum += span.free[row] / span.capacity[row];
+      sum += (span.free[row] + span.leftover[row]) / span.capacity[row];
       types++;
     }
     return types == 0 ? 1 : sum / types;

@@ -1,15 +1,14 @@
 import { AllotError } from '../model/errors.ts';
-import { MB } from '../model/units.ts';
 import type { ClusterState } from './cluster.ts';
 import { METER_TABLE } from './core.ts';
 import type { Charge } from './meters.ts';
-import type { Topology } from './topology.ts';
+import { fromUnits, type Topology, toUnits } from './topology.ts';
 
 /** A leaf or part of one, or a vertex that is held whole. */
 export interface Unit {
   readonly path: string;
   readonly type: string;
-  /** Bytes of a type that is measured in them; 1 for a vertex that is taken whole. */
+  /** Bytes of a type that is measured in them; 1 for a vertex that is taken whole; 0.25 for a quarter of a device. */
   readonly amount: number;
 }
 
@@ -28,7 +27,7 @@ export function grantsOf(units: readonly Unit[], topology: Topology): Grant[] {
   return units.flatMap(({ path, amount }): Grant[] => {
     try {
       const vertex = topology.find(path);
-      return [[vertex, topology.typeOf(vertex).inBytes ? amount / MB : amount]];
+      return [[vertex, fromUnits(amount, topology.typeOf(vertex))]];
     } catch (error) {
       if (error instanceof AllotError) return [];
       throw error;
@@ -114,7 +113,7 @@ export class CoreAllocation implements Allocation {
       return {
         path: `${above}/${name}`,
         type,
-        amount: topology.typeOf(vertex).inBytes ? amount * MB : amount,
+        amount: toUnits(amount, topology.typeOf(vertex)),
       };
     });
   }
@@ -140,7 +139,7 @@ export class CoreAllocation implements Allocation {
     return nodes;
   }
 
-  /** What it has of a leaf type, including what it has in the vertices that it holds whole. */
+  /** What it has of a leaf type, including what it has in the vertices that it holds whole. A whole counted leaf is 1. */
   leaves(name: string): Grant[] {
     const { topology } = this.#cluster;
     const type = topology.types.get(name);
@@ -154,7 +153,7 @@ export class CoreAllocation implements Allocation {
         }
       }
     }
-    return leaves;
+    return type?.isCounted ? leaves.map(([leaf, amount]) => [leaf, toUnits(amount, type)]) : leaves;
   }
 
   /** Whether it has a part of a vertex that it holds whole. It lacks what was drained at its start. */

@@ -5,15 +5,22 @@ import { about, parse } from '../model/schema.ts';
 import type { Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import { asList } from '../model/terms.ts';
-import { MB } from '../model/units.ts';
 import { type Allocation, type Grant, CoreAllocation } from './allocation.ts';
 import type { Cluster, ClusterUsage, Explanation, MatchOptions, Wanted } from './api.ts';
 import { choicesInterfere } from './compile.ts';
-import { type Core, createCore, STRATEGIES, type Strategy, VACATED_FIRST } from './core.ts';
+import {
+  type Core,
+  createCore,
+  STRATEGIES,
+  type Strategy,
+  VACATED_FIRST,
+  VERDICTS,
+} from './core.ts';
 import { whyNoMatch } from './explain.ts';
+import { Lessons } from './lessons.ts';
 import { type Charge, Meters, NO_CHARGES } from './meters.ts';
 import { type CompiledRequest, type Request, Requests } from './requests.ts';
-import type { Topology } from './topology.ts';
+import { type Topology, toUnits } from './topology.ts';
 
 const consumesSchema = z.array(consumptionSchema);
 
@@ -23,6 +30,8 @@ export class ClusterState implements Cluster {
   readonly core: Core = createCore();
   readonly requests: Requests;
   readonly meters: Meters;
+  /** What the strategy `tight` knows of the requests to come. */
+  readonly lessons: Lessons;
   /** The cluster that this one was derived from, or else itself. Hosts book meters there. */
   readonly root: ClusterState;
   /** Called when a caller of the public methods may have freed capacity. */
@@ -32,11 +41,13 @@ export class ClusterState implements Cluster {
   readonly #drains = new Set<number>();
   #drainsCopy?: ReadonlySet<number>;
   #empty?: ClusterState;
+  #withheld: readonly Grant[] = [];
 
   constructor(topology: Topology, meters: readonly Meter[] = [], root?: ClusterState) {
     this.topology = topology;
     this.requests = new Requests(topology, this.core);
     this.meters = new Meters(meters, this.core);
+    this.lessons = new Lessons(this.requests, this.core);
     this.root = root ?? this;
 
     topology.loadInto(this.core);
@@ -54,7 +65,17 @@ export class ClusterState implements Cluster {
 
   /** The same cluster with nothing taken or drained. Release at once whatever you take from it. */
   get empty(): ClusterState {
-    return (this.#empty ??= new ClusterState(this.topology, [...this.meters.declared.values()]));
+    if (!this.#empty) {
+      this.#empty = new ClusterState(this.topology, [...this.meters.declared.values()]);
+      this.#empty.withhold(this.#withheld);
+    }
+    return this.#empty;
+  }
+
+  /** Takes out for good the parts of leaves that are not this cluster's. Call it once, before all else. */
+  withhold(grants: readonly Grant[]): void {
+    this.#withheld = grants;
+    for (const [leaf, amount] of grants) this.core.withhold(...this.locate(leaf), amount);
   }
 
   /** False of a cluster that holds only meters. */
@@ -70,13 +91,28 @@ export class ClusterState implements Cluster {
     this.version++;
     const charges = this.#chargesOf(options);
     if (!Array.isArray(wanted)) {
-      return this.take(this.compile(wanted as Shape | Request), charges, options?.strategy);
+      return this.#allocate(this.compile(wanted as Shape | Request), charges, options?.strategy);
     }
     for (const request of this.#alternatives(wanted)) {
-      const allocation = this.take(request, charges, options?.strategy);
+      const allocation = this.#allocate(request, charges, options?.strategy);
       if (allocation) return allocation;
     }
     return undefined;
+  }
+
+  #allocate(
+    request: CompiledRequest,
+    charges: readonly Charge[],
+    strategy?: Strategy,
+  ): CoreAllocation | undefined {
+    const allocation = this.take(request, charges, strategy);
+    if (allocation) this.learn(request, strategy);
+    return allocation;
+  }
+
+  /** Tells `tight` of a real allocation. `take` does not, since it also answers what-if questions. */
+  learn(request: CompiledRequest, strategy?: Strategy): void {
+    if (strategy === 'tight') this.lessons.add(request);
   }
 
   #alternatives(wanted: Wanted): CompiledRequest[] {
@@ -118,7 +154,17 @@ export class ClusterState implements Cluster {
     if (!request.root) return false;
     const handle = this.requests.handleOf(request);
     if (this.core.matchRequest(handle, order)) return true;
-    return order !== 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0) === 1;
+    if (order !== 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0))
+      return true;
+    return this.core.matchFurther(handle) === VERDICTS.fits;
+  }
+
+  /** Whether a request is refused only because the search for a fit reached its bound. */
+  givesUpOn(request: CompiledRequest): boolean {
+    if (!request.root) return false;
+    const verdict = this.core.matchFurther(this.requests.handleOf(request));
+    this.core.release(this.core.commit());
+    return verdict === VERDICTS.gaveUp;
   }
 
   /** Books exactly these, free or not. What is overdrawn goes to no one else as it comes free. */
@@ -235,11 +281,14 @@ export class ClusterState implements Cluster {
   usage(): ClusterUsage {
     const { topology, core } = this;
     const leaves = topology.tables.filter((type) => type.isLeaf);
-    const resources = leaves.map(({ name, table, vertices, inBytes }) => {
-      const scale = inBytes ? MB : 1;
-      const total = vertices.reduce((sum, vertex) => sum + topology.sizeOf(vertex), 0);
-      const used = (total - core.unusedOf(table)) * scale;
-      return { type: name, capacity: total * scale, used, free: core.freeOf(table) * scale };
+    const resources = leaves.map((type) => {
+      const total = type.vertices.reduce((sum, vertex) => sum + topology.sizeOf(vertex), 0);
+      return {
+        type: type.name,
+        capacity: toUnits(total, type),
+        used: toUnits(total - core.unusedOf(type.table), type),
+        free: toUnits(core.freeOf(type.table), type),
+      };
     });
     return { resources, meters: this.meters.usage() };
   }

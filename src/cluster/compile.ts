@@ -1,5 +1,5 @@
 // Turns a shape into steps for one cluster: resolves types and units, and settles slots and order.
-import { type Run, runsOf } from '../model/count.ts';
+import { type Count, isFraction, type Run, runsOf } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import { bytesIn, childrenOf, isExclusive, type Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
@@ -68,7 +68,7 @@ function stepOf(shape: Shape, context: Context): Step {
     shape,
     kind: shape.replicas === undefined ? 'distinct' : 'replicas',
     type,
-    runs: runsOf(shape.replicas ?? shape.count),
+    runs: runsOf(shape.replicas ?? roundedUp(shape.count)),
     unit: 1,
     // A shared vertex with no contents would book nothing at all.
     exclusive: children.length === 0 || isExclusive(shape, context.inSlot),
@@ -76,6 +76,11 @@ function stepOf(shape: Shape, context: Context): Step {
     terms,
     children: stepsOf(children, { ...context, inNode, carried: onNode ? [] : context.carried }),
   };
+}
+
+/** A vertex that has parts is shared by asking for those. A fraction of it takes it whole. */
+function roundedUp(count: Count | undefined): Count | undefined {
+  return isFraction(count) ? Math.ceil(count) : count;
 }
 
 /** A copy never straddles nodes, so contents that lie in nodes are put into one. */
@@ -123,6 +128,7 @@ function wantedOfLeaf(shape: Shape, type: VertexType): Pick<Step, 'runs' | 'unit
   const count = shape.replicas ?? shape.count ?? 1;
   const scale = type.inBytes ? bytesPer(shape.unit ?? '') : undefined;
   const unit = scale ? scale / MB : type.unit;
+  if (type.isCounted && isFraction(count)) return { runs: ONCE, unit: Math.round(count * unit) };
   return type.isSized && typeof count === 'number'
     ? { runs: ONCE, unit: Math.ceil(count * unit) }
     : { runs: runsOf(count), unit: Math.ceil(unit) };
@@ -158,21 +164,6 @@ export function choicesInterfere({ ranked, kind, runs, children }: Step): boolea
 
 export function leastOfStep(step: Step): number {
   return step.runs[0]![0];
-}
-
-/** The least that one copy of a step's children takes, by leaf table. */
-export function needsOf(
-  step: Step,
-  times = 1,
-  needs = new Map<number, number>(),
-): Map<number, number> {
-  for (const child of step.children) {
-    const copies = times * leastOfStep(child);
-    const { table } = child.type;
-    if (child.kind === 'amount') needs.set(table, (needs.get(table) ?? 0) + copies * child.unit);
-    else needsOf(child, copies, needs);
-  }
-  return needs;
 }
 
 function typeNamed(name: string, { types, tables }: Topology): VertexType {

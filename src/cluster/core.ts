@@ -3,7 +3,7 @@ import { WASM } from './wasm.generated.ts';
 
 /** The exports of assembly/index.ts, which documents them. Booleans come back as 0 or 1. */
 export type Core = {
-  addTable(isLeaf: boolean, rows: number, tableCount: number): void;
+  addTable(isLeaf: boolean, isCounted: boolean, rows: number, tableCount: number): void;
   addVertices(
     table: number,
     parentTable: number,
@@ -11,6 +11,7 @@ export type Core = {
     count: number,
     size: number,
   ): void;
+  withhold(leafTable: number, row: number, amount: number): void;
   drain(table: number, row: number, drained: boolean): void;
 
   createStep(
@@ -21,13 +22,15 @@ export type Core = {
     ranked: boolean,
   ): number;
   addRun(step: number, first: number, last: number, stride: number): void;
-  addNeed(step: number, leafTable: number, amount: number): void;
   setMask(step: number, block: number, rows: number): void;
   addChild(step: number, child: number): void;
   keepRequest(root: number): void;
   forgetRequests(): void;
+  addLesson(request: number, weight: number): void;
+  forgetLessons(): void;
 
   matchRequest(request: number, strategy: number): number;
+  matchFurther(request: number): number;
   take(table: number, row: number, count: number, amount: number): void;
   charge(meter: number, share: number): void;
   commit(): number;
@@ -48,6 +51,7 @@ export type Core = {
   isDrained(table: number, row: number): number;
   isUntouched(table: number, row: number, size: number): number;
   freeOf(leafTable: number): number;
+  leftOf(leafTable: number, row: number): number;
   unusedOf(leafTable: number): number;
   reach(step: number, table: number, row: number): number;
   holds(step: number, row: number): number;
@@ -57,13 +61,16 @@ export type Core = {
 export const STEP_KINDS = ['amount', 'distinct', 'replicas', 'copies'] as const;
 
 /** In the order of the core's `Strategy`. */
-export const STRATEGIES = ['first', 'pack', 'spread'] as const;
+export const STRATEGIES = ['first', 'pack', 'spread', 'tight'] as const;
 
-/** How to choose among nodes that fit: the first, the fullest or the emptiest. */
+/** How to choose among nodes that fit: the first, the fullest, the emptiest, or the one that strands least. */
 export type Strategy = (typeof STRATEGIES)[number];
 
 /** The core's `Strategy.Vacated`, which only reservations use. */
 export const VACATED_FIRST = -1;
+
+/** The core's `Verdict`. */
+export const VERDICTS = { noFit: 0, fits: 1, gaveUp: 2 } as const;
 
 /** The table of a grant on a meter. */
 export const METER_TABLE = -1;

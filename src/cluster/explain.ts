@@ -1,13 +1,15 @@
 // Says why a request does not match, by counting the rejected vertices by reason.
 import { counted } from '../lib/counted.ts';
+import { WHOLE } from '../model/count.ts';
 import { describeShape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import { describeTerm, type Term } from '../model/terms.ts';
-import { formatSize, MB } from '../model/units.ts';
+import { formatSize } from '../model/units.ts';
 import type { ClusterState } from './cluster.ts';
 import { leastOfStep, type Step } from './compile.ts';
 import type { CompiledRequest } from './requests.ts';
 import { testOf } from './requires.ts';
+import { toUnits } from './topology.ts';
 
 /** Why one vertex was turned down, and how near it came. */
 interface Miss {
@@ -18,9 +20,13 @@ interface Miss {
 
 const SINGULAR = { lack: 'lacks', have: 'has', are: 'is', fit: 'fits' } as const;
 const ROOT = 0;
+const GAVE_UP =
+  'The search stopped before it had tried every arrangement of the parts, so one may fit. Give each part a requires that keeps it off the nodes of the others';
 
 export function whyNoMatch(request: CompiledRequest, cluster: ClusterState): string[] {
-  return request.root ? new Explainer(cluster, request.root).reasons() : [request.problem!];
+  if (!request.root) return [request.problem!];
+  const bound = cluster.givesUpOn(request) ? [GAVE_UP] : [];
+  return [...new Explainer(cluster, request.root).reasons(), ...bound];
 }
 
 class Explainer {
@@ -106,18 +112,41 @@ class Explainer {
       if (unmet) return { verb: 'lack', rest: describeTerm(unmet) };
       if (beneath.length === 0) return { verb: 'have', rest: `no ${type.name}` };
     }
-    if (kind === 'amount') {
-      const show = (amount: number): string =>
-        type.inBytes ? formatSize(amount * MB) : `${amount}`;
-      const noun = type.name === 'memory' ? '' : ` ${type.name}`;
-      const needed = type.isSized ? show(least * unit) + noun : counted(least, type.name);
-      const amount = Math.round(got * unit);
-      if (least * unit === 1) return { verb: 'have', rest: `no ${type.name} free` };
-      return { verb: 'have', rest: `under ${needed} free`, near: { amount, text: show(amount) } };
-    }
+    if (kind === 'amount') return this.#tooLittle(step, vertex, Math.round(got * unit));
     const deeper = got === 0 ? this.#firstShortfall(step.children, vertex) : undefined;
     const near = least > 1 ? { amount: got, text: `${got}` } : undefined;
     return deeper ?? { verb: 'have', rest: `no room for ${describeShape(shape)}`, near };
+  }
+
+  /** `got` is how much of a leaf type there is for a step, in the core's amounts and leaving out shared leaves. */
+  #tooLittle(step: Step, vertex: number, got: number): Miss {
+    const { type } = step;
+    const wanted = leastOfStep(step) * step.unit;
+    const show = (amount: number): string =>
+      type.inBytes ? formatSize(toUnits(amount, type)) : `${toUnits(amount, type)}`;
+    const pieces = this.#pieces(step, vertex);
+    const share = type.isCounted ? wanted % WHOLE : 0;
+    if (share > 0 && got === wanted - share) {
+      const amount = pieces.reduce((most, piece) => Math.max(most, piece), 0);
+      const rest = `no ${got > 0 ? 'further ' : ''}${type.name} with ${show(share)} free`;
+      return { verb: 'have', rest, near: { amount, text: show(amount) } };
+    }
+
+    const noun = pieces.length > 0 ? `whole ${type.name}` : type.name;
+    if (wanted - share === (type.isCounted ? WHOLE : 1))
+      return { verb: 'have', rest: `no ${noun} free` };
+    const size = show(wanted) + (type.name === 'memory' ? '' : ` ${noun}`);
+    const needed = type.isSized ? size : counted(toUnits(wanted - share, type), noun);
+    return { verb: 'have', rest: `under ${needed} free`, near: { amount: got, text: show(got) } };
+  }
+
+  /** What is left of each leaf beneath a vertex that a step could use, where a part of it is taken. */
+  #pieces({ type, terms }: Step, vertex: number): number[] {
+    const cluster = this.#cluster;
+    return (type.isCounted ? cluster.topology.within(vertex, type) : [])
+      .filter((leaf) => terms.every((term) => this.#meets(term, leaf)))
+      .map((leaf) => cluster.core.leftOf(...cluster.locate(leaf)))
+      .filter((left) => left > 0 && left < WHOLE);
   }
 
   /** For a term that nothing meets: the field that may have been meant, or the values there are. */

@@ -1,4 +1,5 @@
-import type { CoreAllocation } from './allocation.ts';
+import { WHOLE } from '../model/count.ts';
+import type { CoreAllocation, Grant } from './allocation.ts';
 import { ClusterState } from './cluster.ts';
 import { type Label, ROOT_LABEL, scaleOf, Topology, treeOf } from './topology.ts';
 
@@ -27,5 +28,11 @@ export function portionOf(allocation: CoreAllocation): ClusterState {
       if (allocation.has(at, vertex)) copy(at);
     }
   }
-  return allocation.cluster.derive(new Topology(treeOf(labels, parents)));
+  const portion = allocation.cluster.derive(new Topology(treeOf(labels, parents)));
+  // A share is its device, with the rest of it taken for good, in the empty portion too.
+  const rests = allocation.grants
+    .filter(([vertex, amount]) => topology.typeOf(vertex).isCounted && amount < WHOLE)
+    .map(([vertex, amount]): Grant => [copies.get(vertex)!, WHOLE - amount]);
+  if (rests.length > 0) portion.withhold(rests);
+  return portion;
 }

@@ -3,7 +3,7 @@ import { frozen } from '../lib/plain.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { about, parse } from '../model/schema.ts';
 import { type Shape, shapeSchema } from '../model/shape.ts';
-import { compileShape, needsOf, type Step } from './compile.ts';
+import { compileShape, type Step } from './compile.ts';
 import { type Core, STEP_KINDS } from './core.ts';
 import { maskOf } from './requires.ts';
 import type { Topology } from './topology.ts';
@@ -102,9 +102,6 @@ export class Requests {
     const { kind, type, unit, exclusive, ranked, terms } = step;
     const handle = core.createStep(STEP_KINDS.indexOf(kind), type.table, unit, exclusive, ranked);
     for (const run of step.runs) core.addRun(handle, ...run);
-    if (kind !== 'copies') {
-      for (const [table, amount] of needsOf(step)) core.addNeed(handle, table, amount);
-    }
     if (terms.length > 0) {
       const key = JSON.stringify([type.table, terms]);
       const mask = this.#masks.get(key, () => maskOf(terms, type, this.topology));

@@ -1,3 +1,4 @@
+import { WHOLE } from '../model/count.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { isBytes } from '../model/shape.ts';
@@ -38,7 +39,7 @@ export function treeOf(labels: readonly Label[], parents: ArrayLike<number>): Tr
 
 export const ROOT_LABEL: Label = { type: '', name: '', id: 0 };
 
-/** One type, which is one table of the core. The core's amounts are MiB for a type in bytes. */
+/** One type, which is one table of the core. The core's amounts are MiB for a type in bytes, and thousandths for a counted leaf. */
 export interface VertexType {
   readonly name: string;
   readonly table: number;
@@ -46,6 +47,8 @@ export interface VertexType {
   vertices: Int32Array;
   isLeaf: boolean;
   isSized: boolean;
+  /** A leaf with no size: a device, which is taken whole or in shares. */
+  isCounted: boolean;
   inBytes: boolean;
   underNode: boolean;
   /** The core's amount for a `count` of one. */
@@ -93,7 +96,11 @@ export class Topology {
       type.underNode = true;
       childrenOf(type).forEach(markUnderNode);
     };
-    for (const type of this.tables) type.isLeaf &&= childrenOf(type).length === 0;
+    for (const type of this.tables) {
+      type.isLeaf &&= childrenOf(type).length === 0;
+      type.isCounted = type.isLeaf && !type.isSized;
+      if (type.isCounted) type.unit = WHOLE;
+    }
     for (const type of this.tables)
       if (type.name === 'node') childrenOf(type).forEach(markUnderNode);
   }
@@ -102,7 +109,8 @@ export class Topology {
   loadInto(core: Core): void {
     const { tables, parents, rows } = this;
     const [labelIds, tableOf] = [this.#labelIds, this.#tableOf];
-    for (const type of tables) core.addTable(type.isLeaf, type.vertices.length, tables.length);
+    for (const type of tables)
+      core.addTable(type.isLeaf, type.isCounted, type.vertices.length, tables.length);
     const sizes = Float64Array.from(this.#labels, (label, id) =>
       capacityOf(label, tables[tableOf[id]!]!),
     );
@@ -140,6 +148,7 @@ export class Topology {
       vertices: new Int32Array(),
       isLeaf: table > 0,
       isSized: false,
+      isCounted: false,
       inBytes: false,
       underNode: false,
       unit: 1,
@@ -242,7 +251,17 @@ export class Topology {
 }
 
 function capacityOf(label: Label, type: VertexType): number {
-  return type.isSized && type.isLeaf ? Math.floor((label.size ?? 1) * scaleOf(label, type)) : 1;
+  if (type.isCounted) return WHOLE;
+  return type.isLeaf ? Math.floor((label.size ?? 1) * scaleOf(label, type)) : 1;
+}
+
+/** One of the core's amounts as users see it: in bytes, in devices, or in the type's own unit. */
+export function toUnits(amount: number, type: VertexType): number {
+  return type.inBytes ? amount * MB : type.isCounted ? amount / WHOLE : amount;
+}
+
+export function fromUnits(amount: number, type: VertexType): number {
+  return type.inBytes ? amount / MB : type.isCounted ? Math.round(amount * WHOLE) : amount;
 }
 
 /** The core's amount for one of the unit that a sized leaf's label states. */

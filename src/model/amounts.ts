@@ -1,4 +1,5 @@
 // Between a shape and the flat resources that policies see, which are per node or per replica.
+import { isFraction, upToThousandths } from './count.ts';
 import { invalid } from './errors.ts';
 import { defined } from '../lib/plain.ts';
 import { DIMENSIONS, LEAF_FIELDS, type LeafField } from './dimensions.ts';
@@ -65,7 +66,11 @@ function leavesOf(vertex: Shape, type: string, times = 1): [leaf: Shape, times: 
 /** The least of a type that lies beneath a vertex. */
 function leastBeneath(vertex: Shape, type: string): number {
   const sizeOf = isBytes(type) ? leastBytesOf : timesOf;
-  return leavesOf(vertex, type).reduce((sum, [leaf, times]) => sum + sizeOf(leaf) * times, 0);
+  const least = leavesOf(vertex, type).reduce(
+    (sum, [leaf, times]) => sum + sizeOf(leaf) * times,
+    0,
+  );
+  return isBytes(type) ? Math.ceil(least) : upToThousandths(least);
 }
 
 /** The flat resources of a shape. Where its nodes differ, the largest of each amount. */
@@ -90,7 +95,7 @@ export function declaredBy(shape: Shape, resources: Resources = {}): Resources {
 export function totalOf(shape: Shape, resources: Resources, field: LeafField): number {
   return (
     leastBeneath({ with: shape }, DIMENSIONS[field].leaf) ||
-    (DIMENSIONS[field].amountIn(resources) ?? 0) * copiesOf(shape)
+    upToThousandths((DIMENSIONS[field].amountIn(resources) ?? 0) * copiesOf(shape))
   );
 }
 
@@ -153,13 +158,18 @@ function rewrite(shape: Shape, change: (anchor: Anchor) => Shape): Shape {
 function withAmount(vertex: Shape, type: string, amount: number, mayAdd: boolean): Shape {
   const leafOf = (each: number, requires?: readonly Term[]): Shape[] =>
     each === 0 ? [] : [defined({ type, [isBytes(type) ? 'size' : 'count']: each, requires })];
-  const copies = leavesOf(vertex, type).reduce((sum, [, times]) => sum + times, 0);
+  const leaves = leavesOf(vertex, type);
+  const copies = leaves.reduce((sum, [, times]) => sum + times, 0);
   if (copies === 0) {
     return mayAdd && amount > 0
       ? { ...vertex, with: [...childrenOf(vertex), ...leafOf(amount)] }
       : vertex;
   }
-  const each = Math.ceil(amount / copies);
+  // Whole leaves stay whole where an amount merely does not divide evenly.
+  const mayShare =
+    !isBytes(type) &&
+    (copies === 1 || amount < 1 || leaves.some(([leaf]) => isFraction(leaf.count)));
+  const each = (mayShare ? upToThousandths : Math.ceil)(amount / copies);
   return replaceIn(vertex, (leaf) =>
     leaf.type === type ? leafOf(each, leaf.requires) : undefined,
   );

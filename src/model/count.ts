@@ -11,11 +11,29 @@ export interface CountRange {
   operand?: number;
 }
 
-/** A number; a range; a range as text (`'2-16:2:*'`, `'4+'`); or a set (`'4,9,16'`). */
+/** A number, with thousandths on a leaf; a range; a range as text (`'2-16:2:*'`, `'4+'`); or a set (`'4,9,16'`). */
 export type Count = number | CountRange | string;
 
 /** The counts `first`, `first + stride`, … up to `last`. */
 export type Run = readonly [first: number, last: number, stride: number];
+
+/** A counted leaf, such as a core or a GPU, can be shared in so many parts. */
+export const WHOLE = 1000;
+
+/** Rounds up to thousandths, past any error in the arithmetic that gave the amount. */
+export function upToThousandths(amount: number): number {
+  if (Number.isInteger(amount)) return amount;
+  return Math.max(Math.sign(amount), Math.ceil(amount * WHOLE - 1e-6)) / WHOLE;
+}
+
+/** The part of a count that is a share of one leaf: 0.25 of 2.25. */
+export function shareIn(count: number): number {
+  return (Math.round(count * WHOLE) % WHOLE) / WHOLE;
+}
+
+export function isFraction(count: Count | undefined): count is number {
+  return typeof count === 'number' && !Number.isInteger(count);
+}
 
 const RANGE = /^\[?(\d+)(?:-(\d+)|\+)(?::(\d+)(?::([+*^]))?)?\]?$/;
 
@@ -73,8 +91,20 @@ const range = z
     error: 'operator and operand go together. Give both, or neither.',
   });
 
-export const countSchema: z.ZodType<Count, Count> = z
-  .union([z.int().min(1), z.string(), range], {
-    error: 'must be a whole number, or a range such as "2-16" or { min: 2, max: 16 }.',
-  })
-  .transform(reading((count: Count) => (runsOf(count), count)));
+/** A number of counted leaves, which may have thousandths. What is finer is rounded up. */
+export function leavesSchema(least: number): z.ZodNumber {
+  return z.number().min(least).max(Number.MAX_SAFE_INTEGER).overwrite(upToThousandths);
+}
+
+function countOf(number: z.ZodType<number, number>, kind: string): z.ZodType<Count, Count> {
+  return z
+    .union([number, z.string(), range], {
+      error: `must be ${kind}, or a range such as "2-16" or { min: 2, max: 16 }.`,
+    })
+    .transform(reading((count: Count) => (runsOf(count), count)));
+}
+
+export const countSchema = countOf(z.int().min(1), 'a whole number');
+
+/** Whoever uses it checks that only a leaf has a fraction. */
+export const fractionalCountSchema = countOf(leavesSchema(1 / WHOLE), 'a number');

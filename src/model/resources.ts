@@ -1,21 +1,22 @@
 import { z } from 'zod';
 import { counted } from '../lib/counted.ts';
+import { leavesSchema, WHOLE } from './count.ts';
 import { duration, orShort, size, word } from './schema.ts';
 import { formatDuration, formatSize } from './units.ts';
 
 const accelerator = z.strictObject({
-  count: z.int().min(0),
+  count: leavesSchema(0),
   type: word.optional(),
   memory: size.optional(),
   limit: z.int().min(1).optional(),
 });
 
 export const resourcesSchema = z.strictObject({
-  cpus: z.int().min(1).optional(),
+  cpus: leavesSchema(1 / WHOLE).optional(),
   memory: size.optional(),
   disk: size.optional(),
   time: duration.refine((time) => time > 0, 'must be above 0. Leave it out instead.').optional(),
-  accelerator: orShort<number, typeof accelerator>(accelerator, { type: 'integer' }, (given) =>
+  accelerator: orShort<number, typeof accelerator>(accelerator, { type: 'number' }, (given) =>
     typeof given === 'number' ? { count: given } : given,
   ).optional(),
 });
@@ -26,7 +27,7 @@ export const resourceFields = resourcesSchema.shape;
 /** `type` and `memory` are required of each device; `limit` is only passed to the executor. */
 export type Accelerator = Readonly<z.output<typeof accelerator>>;
 
-/** Amounts per node, or per replica. Sizes are bytes, and `time` is milliseconds. */
+/** Amounts per node, or per replica. Sizes are bytes, `time` is milliseconds, and cpus and devices may have thousandths. */
 export type Resources = Readonly<z.output<typeof resourcesSchema>>;
 
 /** {@link Resources} as people write them: `{ memory: '4 GB', time: '2h', accelerator: 1 }`. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Count, countSchema, leastOf } from './count.ts';
+import { type Count, countSchema, fractionalCountSchema, isFraction, leastOf } from './count.ts';
 import { counted } from '../lib/counted.ts';
 import { invalid } from './errors.ts';
 import { LIMITS } from './limits.ts';
@@ -11,7 +11,7 @@ import { bytesPer, formatSize, GB } from './units.ts';
 export interface Shape {
   /** Free text, but for `slot`. A root with none asks for all of its `with`. */
   type?: string;
-  /** So many different vertices; or, of a sized type, so many of its unit. */
+  /** So many different vertices; or, of a sized type, so many of its unit. 0.25 is a quarter of one leaf. */
   count?: Count;
   /** So many copies of `with`, which may share a vertex. */
   replicas?: Count;
@@ -91,7 +91,7 @@ export const sizeSchema = numberOrText('"32 GB"').refine((size) => !(Number(size
 /** The fields of a vertex, for schemas that add their own. */
 export const vertexFields = {
   type: typeSchema.optional(),
-  count: countSchema.optional(),
+  count: fractionalCountSchema.optional(),
   replicas: countSchema.optional(),
   size: sizeSchema.optional(),
   unit: z.string().optional(),
@@ -110,6 +110,10 @@ export function checkVertex<Vertex extends Shape>(vertex: Vertex): Vertex {
     throw invalid('needs a type, as in { type: node }.');
   }
   if (isLeaf && type === 'slot') throw invalid('a slot needs contents, under with.');
+  if (!isLeaf && isFraction(count))
+    throw invalid(
+      `only a leaf can have a count of ${count}. Give a whole number, and put the fraction under with.`,
+    );
   if (!isLeaf && size !== undefined) throw invalid('only a leaf has a size. Move it under with.');
   if (isBytes(type) && unit && !bytesPer(unit)) throw invalid(`"${unit}" is not a unit of size.`);
   if (!isLeaf && depthOf(vertex) > LIMITS.depth)

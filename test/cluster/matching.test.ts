@@ -266,7 +266,7 @@ describe('the books', () => {
       (cluster) => cluster.allocate(node(memory(4))),
       'shape.with[0]: 4 would be 4 bytes. Add a unit, as in "4 GB".',
     ],
-    [(cluster) => cluster.allocate(core(0)), 'shape.count: must be at least 1, not 0.'],
+    [(cluster) => cluster.allocate(core(0)), 'shape.count: must be at least 0.001, not 0.'],
     [
       (cluster) => cluster.allocate(core(), { strategy: 'pak' }),
       'unknown strategy "pak". Did you mean "pack"?',

@@ -1,7 +1,8 @@
 import { createCluster, GB } from 'allot';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { beneath, meets, ReferenceCluster } from '../support/reference-matcher.js';
+import { fitsByBruteForce } from '../support/brute-force.js';
+import { beneath, meets, ReferenceCluster, WHOLE } from '../support/reference-matcher.js';
 
 const upTo = (max, min = 1) => fc.integer({ min, max });
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
@@ -35,11 +36,13 @@ const range = fc.tuple(upTo(3), maybe(upTo(6, 0)), upTo(2)).map(([min, more, ope
   operand,
 }));
 const count = (most) => fc.oneof({ arbitrary: upTo(most), weight: 8 }, range);
+const share = fc.constantFrom(0.001, 0.1, 0.25, 0.3, 0.5, 0.7, 0.999, 1.5, 2.25);
+const countOrShare = (most) => fc.oneof({ arbitrary: count(most), weight: 2 }, share);
 const requires = rarely(colour.map((match) => [{ field: 'colour', match }]));
 const leaves = present(
-  vertex('core', { count: count(4) }),
+  vertex('core', { count: countOrShare(4) }),
   maybe(vertex('memory', { count: count(6) })),
-  rarely(vertex('gpu', { count: count(2), requires })),
+  rarely(vertex('gpu', { count: countOrShare(2), requires })),
 );
 const inner = (type, contents) =>
   fc.oneof(
@@ -71,7 +74,7 @@ const onNodes = fc.oneof(
 const shapes = fc.oneof(
   { arbitrary: onNodes, weight: 6 },
   inner('rack', present(onNodes)),
-  vertex('core', { count: count(6) }),
+  vertex('core', { count: countOrShare(6) }),
   fc.record({ requires, with: fc.array(onNodes, { minLength: 1, maxLength: 2 }) }),
 );
 
@@ -93,12 +96,17 @@ const scenarios = (nodes, steps) =>
     ),
   });
 
-const amountOf = (vertex, amount) => (vertex.sized ? amount * GB : amount);
+/** An allocation in the reference's terms. */
+function grantsOf({ units }, reference) {
+  return units.map(({ path, amount }) => {
+    const vertex = reference.vertices.get(path);
+    return [vertex, Math.round(WHOLE * (vertex.sized ? amount / GB : amount))];
+  });
+}
 
 function unitsOf(grants) {
   const units = {};
-  for (const [vertex, amount] of grants)
-    units[vertex.path] = (units[vertex.path] ?? 0) + amountOf(vertex, amount);
+  for (const [vertex, amount] of grants) units[vertex.path] = (units[vertex.path] ?? 0) + amount;
   return units;
 }
 
@@ -109,14 +117,11 @@ function demands({ type, count = 1, replicas = count, requires = [], with: insid
 }
 
 /** What an allocation gives, with each vertex that is held whole standing for all within it. */
-function covered({ units }, reference) {
-  return units.flatMap(({ path, amount }) => {
-    const vertex = reference.vertices.get(path);
-    return [
-      [vertex, amount],
-      ...beneath(vertex).map((part) => [part, amountOf(part, part.capacity)]),
-    ];
-  });
+function covered(allocation, reference) {
+  return grantsOf(allocation, reference).flatMap((grant) => [
+    grant,
+    ...beneath(grant[0]).map((part) => [part, part.capacity]),
+  ]);
 }
 
 function play({ description, shapes, moves }, strategies, tally) {
@@ -131,17 +136,22 @@ function play({ description, shapes, moves }, strategies, tally) {
   const book = (allocation, sign) => {
     for (const [vertex, amount] of covered(allocation, reference)) {
       booked.set(vertex, (booked.get(vertex) ?? 0) + sign * amount);
-      if (booked.get(vertex) > amountOf(vertex, vertex.capacity))
-        expect.fail(`${vertex.path} is booked twice`);
+      if (booked.get(vertex) > vertex.capacity) expect.fail(`${vertex.path} is booked twice`);
     }
   };
   const allocate = (shape, strategy) => {
     const allocation = cluster.allocate(shape, { strategy });
-    const grants = reference.allocate(shape, strategy);
+    const grants = allocation && grantsOf(allocation, reference);
+    const greedy = reference.allocate(shape, strategy === 'tight' ? 'first' : strategy);
     tally[grants ? 'fits' : 'refusals']++;
-    expect(
-      allocation && Object.fromEntries(allocation.units.map(({ path, amount }) => [path, amount])),
-    ).toEqual(grants && unitsOf(grants));
+    if (greedy) expect(grants).toBeDefined();
+    if (greedy && strategy !== 'tight') expect(unitsOf(grants)).toEqual(unitsOf(greedy));
+    else if (grants) {
+      // The reference neither searches further nor scores, so it checks the placement and adopts it.
+      reference.release(greedy ?? []);
+      expect(fitsByBruteForce(shape, reference, grants)).toBe(true);
+      for (const [vertex, amount] of grants) vertex.taken += amount;
+    }
     if (!allocation) {
       expect(cluster.explain(shape, { strategy }).reasons).not.toEqual([]);
       return;
@@ -150,9 +160,9 @@ function play({ description, shapes, moves }, strategies, tally) {
       const given = covered(allocation, reference).filter(
         ([vertex]) => vertex.type === type && requires.every((term) => meets(vertex, term)),
       );
-      expect(
-        given.reduce((sum, [vertex, amount]) => sum + amount / amountOf(vertex, 1), 0),
-      ).toBeGreaterThanOrEqual(least);
+      expect(given.reduce((sum, [, amount]) => sum + amount, 0)).toBeGreaterThanOrEqual(
+        Math.round(WHOLE * least),
+      );
     }
     book(allocation, 1);
     held.push({ allocation, grants });
@@ -185,7 +195,7 @@ function play({ description, shapes, moves }, strategies, tally) {
 const runs = Number(process.env.PROPERTY_RUNS ?? 1);
 
 describe.each(
-  [['first'], ['pack'], ['spread'], ['first', 'pack', 'spread']].map((list) => [
+  [['first'], ['pack'], ['spread'], ['first', 'pack', 'spread'], ['tight', 'first']].map((list) => [
     list.join(' and '),
     list,
   ]),

@@ -15,7 +15,7 @@ const graphs = new Map(
   ]),
 );
 
-test.each(['first', 'pack', 'spread'])(
+test.each(['first', 'pack', 'spread', 'tight'])(
   'all 805 questions get the recorded answer under %s',
   (strategy) => {
     const wrong = questions.filter(({ graph, jobspec, taken, down, fits }) => {

@@ -100,8 +100,8 @@ groups:
       'j.yaml:4: tasks[0].resources.memory: 4 would be 4 bytes. Add a unit, as in "4 GB".',
     ],
     [
-      'tasks:\n  - command: x\n    resources: { cpus: 1.5 }',
-      'j.yaml:3: tasks[0].resources.cpus: must be a whole number, not 1.5.',
+      'tasks:\n  - command: x\n    resources: { cpus: -1 }',
+      'j.yaml:3: tasks[0].resources.cpus: must be at least 0.001, not -1.',
     ],
     [
       'tasks:\n  - command: x\n    resources: { time: 30 }',

@@ -1,6 +1,9 @@
 // The matching rules of docs/shapes.md, written as plainly as possible: a tree of objects, walked
 // in full for every question. It shares no code with allot, and the core is tested against it.
 // Sizes are counts of GB, ranges are { min, max, operand }, and terms are { field, match | exists }.
+// Amounts are kept in thousandths, so that sums of shares are exact.
+
+export const WHOLE = 1000;
 
 export class ReferenceCluster {
   #types = new Map();
@@ -16,12 +19,13 @@ export class ReferenceCluster {
     for (const { type, count = 1, size, attributes, with: inside = [] } of entries) {
       for (let i = 0; i < count; i++) {
         numbers[type] = (numbers[type] ?? -1) + 1;
-        const capacity = size ? parseInt(size) : 1;
+        const capacity = WHOLE * (size ? parseInt(size) : 1);
         const vertex = {
           type,
           parent,
           capacity,
           sized: !!size,
+          isLeaf: inside.length === 0,
           taken: 0,
           drained: false,
           children: [],
@@ -41,7 +45,7 @@ export class ReferenceCluster {
     }
   }
 
-  /** Returns [vertex, amount] pairs, or undefined. */
+  /** The greedy match. Returns [vertex, amount] pairs, or undefined. */
   allocate(shape, strategy = 'first') {
     const grants = this.#match(shape, strategy);
     return grants || strategy === 'first' ? grants : this.#match(shape, 'first');
@@ -168,12 +172,7 @@ export class ReferenceCluster {
       (vertex) => vertex.type === shape.type && terms.every((term) => meets(vertex, term)),
     );
     if (this.#types.get(shape.type)?.leaf) {
-      for (const leaf of candidates.filter(isOpen)) {
-        const amount = Math.min(leaf.capacity - leaf.taken, wanted - got);
-        if (amount > 0) this.#take(leaf, amount);
-        got += amount;
-      }
-      return got;
+      return this.#takeLeaves(candidates.filter(isOpen), Math.round(wanted * WHOLE)) / WHOLE;
     }
 
     const onNode = this.#onNode(shape);
@@ -198,6 +197,23 @@ export class ReferenceCluster {
     return got;
   }
 
+  /** Whole leaves in their order, and then the share from the fullest leaf that has room for it. */
+  #takeLeaves(leaves, wanted) {
+    const share = leaves[0]?.sized ? 0 : wanted % WHOLE || 0;
+    let got = 0;
+    for (const leaf of leaves.filter(({ sized, taken }) => sized || taken === 0)) {
+      const amount = Math.min(leaf.capacity - leaf.taken, wanted - share - got);
+      if (amount > 0) this.#take(leaf, amount);
+      got += amount;
+    }
+    const [fullest] = leaves
+      .filter(({ taken }) => taken + share <= WHOLE)
+      .sort((a, b) => b.taken - a.taken);
+    if (share === 0 || !fullest) return got;
+    this.#take(fullest, share);
+    return got + share;
+  }
+
   #enter(shape, vertex, exclusive, context) {
     if (!isOpen(vertex) || (exclusive && beneath(vertex).some((part) => part.taken > 0)))
       return false;
@@ -205,7 +221,7 @@ export class ReferenceCluster {
     if (!this.#placeAll(shape.with, vertex, context)) return false;
     if (exclusive) {
       this.#undo(start);
-      this.#take(vertex, 1);
+      this.#take(vertex, WHOLE);
     }
     return true;
   }
@@ -233,8 +249,8 @@ export function beneath(vertex) {
   return (vertex.beneath ??= vertex.children.flatMap((child) => [child, ...beneath(child)]));
 }
 
-function isOpen(vertex) {
-  return !vertex || (!vertex.drained && (vertex.sized || !vertex.taken) && isOpen(vertex.parent));
+export function isOpen(vertex) {
+  return !vertex || (!vertex.drained && (vertex.isLeaf || !vertex.taken) && isOpen(vertex.parent));
 }
 
 export function meets({ attributes }, { field, match, exists }) {

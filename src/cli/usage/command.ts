@@ -48,6 +48,7 @@ export function policyCommand(program: Command, usage: Usage): Command {
         'first',
         'pack',
         'spread',
+        'tight',
       ]),
     )
     .addOption(
