@@ -89,13 +89,15 @@ export default definePlugin({
     };
 
     const processOf = (name: string): Process => {
-      const process = processes.get(name) ?? {
+      const known = processes.get(name);
+      if (known && processes.size <= MOST_PROCESSES / 2) return known;
+      const process = known ?? {
         peaks: new Peaks(isPast),
         runs: new Runs(),
         unfinished: new Set(),
       };
-      // The first key is the process that has been idle longest.
-      if (processes.size > MOST_PROCESSES / 2) processes.delete(name);
+      // Near the limit, the first key is the process that has been idle longest.
+      processes.delete(name);
       processes.set(name, process);
       if (processes.size > MOST_PROCESSES) processes.delete(processes.keys().next().value!);
       return process;

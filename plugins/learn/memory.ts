@@ -28,7 +28,7 @@ export function memoryFor(
   // A tool that is short of memory may just exit with an error, so that retry gets no less.
   const isDoubted = failures.some(({ cause }) => cause === 'error');
   const least = isDoubted && declared ? declared : Math.min(min, declared ?? min);
-  const wanted = Math.max(learned === declared ? learned : Math.ceil(learned / MB) * MB, least);
+  const wanted = Math.max(learned === declared ? learned : roundedUp(learned), least);
   const amount = capped(wanted, max, declared);
   if (!failed && amount === wanted) return { amount, reason: evidence!.reason };
   const reasons = [
@@ -37,6 +37,12 @@ export function memoryFor(
     amount < wanted && `the cap is ${formatSize(amount)}`,
   ];
   return { amount, reason: reasons.filter(Boolean).join('; ') };
+}
+
+/** To whole MB, and large amounts by under 0.2%: the host fits each distinct request afresh. */
+function roundedUp(bytes: number): number {
+  const step = Math.max(MB, 2 ** (Math.floor(Math.log2(bytes)) - 9));
+  return Math.ceil(bytes / step) * step;
 }
 
 /** How much memory proved too little; 0 for any other failure. */

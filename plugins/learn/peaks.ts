@@ -34,8 +34,9 @@ export class Peaks {
   /** A trend that holds among the inputs seen may not hold beyond them, so each is scored apart. */
   readonly #within: Score = { tasks: 0, withInput: 0, without: 0 };
   readonly #beyond: Score = { tasks: 0, withInput: 0, without: 0 };
-  /** The evidence for any task, input size aside, and how many entries have come since. */
-  #general?: Evidence;
+  /** The evidence for any task, input size aside: with the guesses, and without. `#news` peaks have come since. */
+  #withGuesses?: Evidence;
+  #ofPeaks?: Evidence;
   #news = 0;
   /** The last first request, which holds while its evidence and its stakes do. */
   #first?: { readonly evidence: Evidence; readonly stakes: Stakes; readonly amount: number };
@@ -64,7 +65,7 @@ export class Peaks {
     const { taskId, inputSize, memory, attempt } = record;
     const input = logOf(inputSize);
     this.hasInputs ||= input !== undefined;
-    this.#dropGuessFor(taskId);
+    const hadRunOut = this.#dropGuessFor(taskId);
     const sized = input === undefined ? [] : withInputs(this.#entries);
     const general = sized.length > 1 && this.evidenceFor(taskId);
     if (general) {
@@ -75,7 +76,7 @@ export class Peaks {
       score.tasks++;
     }
     const adjusted = this.#following.add(Math.log(peak), memory || undefined, isOwn, attempt > 1);
-    this.#add({ peak: adjusted, runtime, input, isOld: this.#isOld, guessFor: null });
+    this.#add({ peak: adjusted, runtime, input, isOld: this.#isOld, guessFor: null }, hadRunOut);
   }
 
   /** Other tasks need not wait for the retry to learn that this much can be too little. */
@@ -98,16 +99,14 @@ export class Peaks {
 
   /** Undefined until a task has completed. A retry is sized without the guess at its own peak. */
   evidenceFor(taskId: string, inputSize?: number): Evidence | undefined {
-    const isRetry = this.#guessFor(taskId) !== undefined;
-    const entries = isRetry
-      ? this.#entries.filter(({ guessFor }) => guessFor !== taskId)
-      : this.#entries;
-
+    const own = this.#guessFor(taskId);
+    const others = (): Entry[] => this.#entries.filter((entry) => entry !== own);
     const input = logOf(inputSize);
-    const sized = input === undefined ? [] : withInputs(entries);
+    const sized = input === undefined ? [] : withInputs(others());
     if (sized.length > 1 && isTrusted(this.#scoreAt(input!, sized)))
       return evidenceOf(sized, input);
-    return isRetry ? evidenceOf(entries) : (this.#general ??= evidenceOf(entries));
+    if (this.#guesses === (own ? 1 : 0)) return (this.#ofPeaks ??= evidenceOf(others()));
+    return own ? evidenceOf(others()) : (this.#withGuesses ??= evidenceOf(others()));
   }
 
   /** The request of a task that has not run out of memory, in bytes. */
@@ -127,26 +126,25 @@ export class Peaks {
       : undefined;
   }
 
-  /** One more peak among many changes little, unless it is the largest. */
-  #add(entry: Entry): void {
-    if (entry.guessFor !== null) this.#guesses++;
-    if (this.#entries.push(entry) > MOST_SAMPLES && this.#entries.shift()!.guessFor !== null)
-      this.#guesses--;
-    const isLargest = entry.peak > (this.#general?.forecast.largest ?? 0);
-    if (isLargest || ++this.#news > STALE * this.#entries.length) this.#forget();
+  /** One more peak among many changes little, unless it is the largest or had run out. */
+  #add(entry: Entry, isSurprise = false): void {
+    const entries = this.#entries;
+    if (entries.push(entry) > MOST_SAMPLES && entries.shift()!.guessFor !== null) this.#guesses--;
+    this.#withGuesses = undefined;
+    if (entry.guessFor !== null) return void this.#guesses++;
+    const isLargest = entry.peak > (this.#ofPeaks?.forecast.largest ?? 0);
+    if (!isSurprise && !isLargest && ++this.#news <= STALE * entries.length) return;
+    this.#ofPeaks = undefined;
+    this.#news = 0;
   }
 
-  #dropGuessFor(taskId: string): void {
+  /** False if there was none. */
+  #dropGuessFor(taskId: string): boolean {
     const guess = this.#guessFor(taskId);
-    if (!guess) return;
+    if (!guess) return false;
     this.#entries.splice(this.#entries.indexOf(guess), 1);
     this.#guesses--;
-    this.#forget();
-  }
-
-  #forget(): void {
-    this.#general = undefined;
-    this.#news = 0;
+    return true;
   }
 
   #scoreAt(input: number, sized: readonly Sample[]): Score {

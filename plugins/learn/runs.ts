@@ -39,7 +39,7 @@ export class Runs {
     if (held === 0) return;
     if (this.#runs.push({ held, cpus, busy: busyCpusOf(record), wasCut }) > MOST_RUNS)
       this.#runs.shift();
-    if (++this.#news > this.#runs.length / 8) this.#expected = undefined;
+    if (++this.#news > this.#runs.length / 2) this.#expected = undefined;
   }
 
   /** The cpus that a task which declares so many can use; undefined if nothing shows that. */
@@ -82,7 +82,7 @@ export class Runs {
   }
 
   #heldAt(share: number): number {
-    const sorted = Float64Array.from(this.#runs, ({ held }) => held).sort();
+    const sorted = new Float64Array(this.#runs.map(({ held }) => held)).sort();
     return sorted[Math.ceil(share * sorted.length) - 1]!;
   }
 }

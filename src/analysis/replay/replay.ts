@@ -102,10 +102,11 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
   }
   const finish = cluster === undefined ? undefined : await queueAsRecorded(tasks, cluster);
   const recorded = accountsOf(trace.tasks, prices, groupOf);
+  const isWhole = tasks.length === trace.tasks.length;
   return {
     by,
     recorded: prices ? recorded : withBilled(recorded, trace.tasks, groupOf),
-    baseline: { ...accountsOf(tasks, prices, groupOf), finish },
+    baseline: { ...(isWhole ? recorded : accountsOf(tasks, prices, groupOf)), finish },
     policies: replayed,
     skipped: trace.skipped,
     notes: [
