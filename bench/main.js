@@ -1,7 +1,17 @@
 // `npm run bench` runs every section, and `npm run bench -- host` one. docs/benchmarks.md has the method.
 import { cpus, totalmem } from 'node:os';
 
-const SECTIONS = ['matcher', 'host', 'start', 'check', 'serve', 'nextflow', 'sizing', 'histories'];
+const SECTIONS = [
+  'matcher',
+  'host',
+  'runs',
+  'start',
+  'check',
+  'serve',
+  'nextflow',
+  'sizing',
+  'histories',
+];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : SECTIONS;
 const unknown = chosen.find((name) => !SECTIONS.includes(name));
 if (unknown)

@@ -65,13 +65,22 @@ export async function createDriverHost(given: HostOptions): Promise<DriverHost> 
   const hooks = new Hooks(deadline);
   const secretsOf = createSecretFinder();
   const observers = new Observers(hooks, secretsOf, options.strict, warn);
-  const history = frozen(structuredClone(options.history));
+  let history: HostOptions['history'] | undefined;
   const newRun = (): Run => ({ id: randomId(), ...(name && { name }), start: clock.now() });
   let run: Run | undefined;
   try {
     for (const plugin of options.plugins) {
       const ownWarn = (message: string): void => warn(`${plugin.name}: ${message}`);
-      const context = Object.freeze({ warn: ownWarn, clock, history, simulated, resumed });
+      const context = Object.freeze({
+        warn: ownWarn,
+        clock,
+        simulated,
+        resumed,
+        // A long history is costly to copy, and most plugins never read it.
+        get history() {
+          return (history ??= frozen(structuredClone(options.history)));
+        },
+      });
       await install(plugin, hooks, context, deadline);
     }
     await observers.start((run = newRun()));

@@ -1,3 +1,6 @@
+const BYTES = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
+const OF_NOTHING = digest([]);
+
 /**
  * 16 hex digits that stand for a JSON value. They tell a change, and are no defence against forgery.
  * Journals store them, so the function must never change.
@@ -9,7 +12,17 @@ export function digest(value: unknown): string {
     a = mix(a ^ text.charCodeAt(at), 0x85ebca6b);
     b = mix(b + a, 0xc2b2ae35);
   }
-  return [a, b].map((half) => (half >>> 0).toString(16).padStart(8, '0')).join('');
+  return hexOf(a) + hexOf(b);
+}
+
+/** By table, since `toString(16)` would take as long as the digest itself. */
+function hexOf(bits: number): string {
+  return (
+    BYTES[bits >>> 24]! +
+    BYTES[(bits >>> 16) & 255]! +
+    BYTES[(bits >>> 8) & 255]! +
+    BYTES[bits & 255]!
+  );
 }
 
 function mix(bits: number, factor: number): number {
@@ -18,6 +31,7 @@ function mix(bits: number, factor: number): number {
 }
 
 /** The same for the same items in any order. */
-export function digestOfSet(items: Iterable<string>): string {
-  return digest([...new Set(items)].sort());
+export function digestOfSet(items: readonly string[]): string {
+  if (items.length === 0) return OF_NOTHING;
+  return digest(items.length === 1 ? items : [...new Set(items)].sort());
 }

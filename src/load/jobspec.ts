@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { variablesIn } from '../formats/jobspec/placeholders.ts';
 import { readJobspecWith } from '../formats/jobspec/read.ts';
-import { type Jobspec, type Stage, tasksOf } from '../model/jobspec.ts';
+import type { Jobspec } from '../model/jobspec.ts';
 import { foldedName, placeholdersIn, type Row, variablesFor } from '../model/row.ts';
 import { readText, refuseNextflowConfig } from './files.ts';
 import { findRows, type SheetContext } from './sheet.ts';
@@ -34,20 +34,13 @@ export function loadJobspec(file: string): Jobspec {
     return rows;
   });
 
-  const locate = (stage: Stage): Stage =>
-    'group' in stage
-      ? { ...stage, stages: stage.stages.map(locate) }
-      : {
-          ...stage,
-          tasks: stage.tasks.map((task) => ({ ...task, cwd: resolve(dir, task.cwd ?? '') })),
-        };
-  const stages = jobspec.stages.map(locate);
+  // The tasks are new, and this function's own to change.
+  for (const task of jobspec.tasks)
+    Object.assign(task, { cwd: task.cwd === undefined ? dir : resolve(dir, task.cwd) });
   return {
     ...jobspec,
     dir,
     sheets,
-    stages,
-    tasks: tasksOf(stages),
     warnings: [...jobspec.warnings, ...warnings],
   };
 }

@@ -64,10 +64,12 @@ export function variablesFor(column: string): string[] {
 
 /** Those of a row's variables that only spell an accented column in full. Fingerprints leave them out. */
 export function respelledIn(row: Row): string[] {
-  return Object.keys(row).flatMap((column) => {
+  const respelled: string[] = [];
+  for (const column in row) {
     const { short, variable = short } = namesOf(column);
-    return variable === short ? [] : [variable, variable.toLowerCase()];
-  });
+    if (variable !== short) respelled.push(variable, variable.toLowerCase());
+  }
+  return respelled;
 }
 
 /** A row is known by its content, whatever the order and letter case of its columns. */

@@ -28,7 +28,7 @@ export async function cancelRun(dir: string, warn: (message: string) => void): P
   const folder = await RunFolder.open(dir, true);
   try {
     await stopAttempts(folder, warn);
-    folder.append({ type: 'end', status: 'cancelled', time: Date.now() });
+    folder.end('cancelled');
     if (folder.error) throw folder.error;
     return true;
   } finally {

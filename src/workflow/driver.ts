@@ -10,7 +10,6 @@ import { type TaskEnding, TaskResults, obstacleOf } from './task-results.ts';
 import type { Entry } from './entries.ts';
 import { holdGroup } from './groups.ts';
 import { inheriting } from './inherit.ts';
-import { measureInputs } from './inputs.ts';
 import { findMisfits } from './misfits.ts';
 import type { OpenAttempt } from './journal-state.ts';
 import { ReadyTasks } from './ready.ts';
@@ -105,7 +104,7 @@ export class Driver {
       if (scope.stopped) return { ...skipped(scope.stopped), attempts: earlier };
     }
 
-    const inputSize = step.task.inputSize ?? measureInputs(step, fingerprints.dir)?.size;
+    const inputSize = step.task.inputSize ?? fingerprints.inputs.of(step)?.size;
     const declared = step.stage.local ? step.task : inheriting(step.task, scope.inheritance);
     const activity = new Activity(open !== undefined);
     const { status, error, attempts } = await scope.during(activity, () =>

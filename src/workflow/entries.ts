@@ -106,7 +106,12 @@ export const entrySchema = z.discriminatedUnion('type', [
     status: z.string() as z.ZodType<TaskStatus>,
     reason: z.string().optional(),
   }),
-  z.object({ type: z.literal('end'), status: z.string() as z.ZodType<RunStatus>, time }),
+  z.object({
+    type: z.literal('end'),
+    status: z.string() as z.ZodType<RunStatus>,
+    time,
+    traceBytes: z.int().optional(),
+  }),
 ]);
 
 export type JournalEntry = z.output<typeof entrySchema>;

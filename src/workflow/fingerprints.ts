@@ -2,7 +2,7 @@ import { relative, resolve } from 'node:path';
 import { digest, digestOfSet } from '../lib/digest.ts';
 import { respelledIn } from '../model/row.ts';
 import type { Fingerprint } from './entries.ts';
-import type { Inputs } from './inputs.ts';
+import { InputMeasures, type Inputs } from './inputs.ts';
 import { perBarrier, type Step } from './steps.ts';
 
 const CHANGES: Readonly<Record<keyof Fingerprint, string>> = {
@@ -17,6 +17,7 @@ const CHANGES: Readonly<Record<keyof Fingerprint, string>> = {
 export class Fingerprints {
   /** The jobspec's folder. Paths count from it, so that moving a project reruns nothing. */
   readonly dir: string;
+  readonly inputs: InputMeasures;
   /** For each task that has completed, the attempt that did it. */
   readonly completedBy = new Map<string, string>();
   readonly #members = perBarrier((steps) => digestOfSet(steps.map(({ task }) => task.id!)));
@@ -26,6 +27,7 @@ export class Fingerprints {
 
   constructor(dir = '') {
     this.dir = resolve(dir);
+    this.inputs = new InputMeasures(this.dir);
   }
 
   /** Call it only when all that the step needs has ended. */

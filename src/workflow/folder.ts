@@ -3,10 +3,12 @@ import {
   closeSync,
   existsSync,
   fdatasyncSync,
+  fstatSync,
   ftruncateSync,
   mkdirSync,
   openSync,
   readdirSync,
+  readSync,
   renameSync,
   rmSync,
   statSync,
@@ -16,6 +18,7 @@ import { join, relative, resolve } from 'node:path';
 import { isFull } from '../executors/workdir.ts';
 import { createTraceFormatter } from '../formats/trace.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import type { RunStatus } from '../plugin/events.ts';
 import type { JournalEntry } from './entries.ts';
 import { hasJournal, JOURNAL } from './journal.ts';
 import { liveDriverOf, Lock } from './lock.ts';
@@ -130,16 +133,41 @@ export class RunFolder {
     this.onError?.(error);
   }
 
+  /** Notes the trace's size too, by which the next driver knows that the trace is whole. */
+  end(status: RunStatus): void {
+    const traceBytes = this.#files && fstatSync(this.#files.trace).size;
+    this.append({ type: 'end', status, time: Date.now(), traceBytes });
+  }
+
   close(): void {
     for (const file of Object.values(this.#files ?? {})) closeSync(file);
     this.#lock.release();
   }
 
-  /** A crash may have come between the journal and the trace, so the trace is made again. */
   #openFiles(): { journal: number; trace: number } {
     mkdirSync(join(this.dir, 'attempts'), { recursive: true });
     const journal = openSync(join(this.dir, JOURNAL), 'a', OWNER_ONLY);
     ftruncateSync(journal, this.past.intactBytes);
+    return {
+      journal,
+      trace: this.#isTraceWhole ? openSync(join(this.dir, TRACE), 'a') : this.#remakeTrace(),
+    };
+  }
+
+  /** A crash may have come between the journal and the trace, and another release may have other columns. */
+  get #isTraceWhole(): boolean {
+    const file = join(this.dir, TRACE);
+    const { size = -1 } = statSync(file, { throwIfNoEntry: false }) ?? {};
+    if (size !== this.past.end?.traceBytes) return false;
+    const header = Buffer.from(this.#formatter.header);
+    const found = Buffer.alloc(header.length);
+    const trace = openSync(file, 'r');
+    readSync(trace, found);
+    closeSync(trace);
+    return found.equals(header);
+  }
+
+  #remakeTrace(): number {
     const draft = join(this.dir, `.${TRACE}`);
     const trace = openSync(draft, 'w');
     writeFileSync(trace, this.#formatter.header);
@@ -151,7 +179,7 @@ export class RunFolder {
       writeFileSync(trace, rows.join(''));
     }
     renameSync(draft, join(this.dir, TRACE));
-    return { journal, trace };
+    return trace;
   }
 }
 

@@ -16,9 +16,38 @@ export interface Inputs {
   readonly problem?: string;
 }
 
+/** A measure is used again for so long. A task that has waited longer for its turn is measured anew. */
+const FRESH = 1000;
+
+/** Lets the plan, the sizing and the start of a task share one walk of its inputs. */
+export class InputMeasures {
+  readonly #dir: string;
+  readonly #recent = new Map<Step, Inputs>();
+  #oldest = 0;
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  of(step: Step): Inputs | undefined {
+    if (!step.stage.inputs) return undefined;
+    if (performance.now() - this.#oldest > FRESH) this.#recent.clear();
+    const inputs = this.#recent.get(step) ?? measureInputs(step, this.#dir);
+    if (this.#recent.size === 0) this.#oldest = performance.now();
+    this.#recent.set(step, inputs);
+    return inputs;
+  }
+
+  /** For an attempt that starts. Any command may change files, so its retry measures anew. */
+  take(step: Step): Inputs | undefined {
+    const inputs = this.of(step);
+    this.#recent.delete(step);
+    return inputs;
+  }
+}
+
 /** An input with `*` is a glob, which may match nothing. A folder stands for all that it holds. */
-export function measureInputs({ stage, row = {} }: Step, dir: string): Inputs | undefined {
-  if (!stage.inputs) return undefined;
+function measureInputs({ stage, row = {} }: Step, dir: string): Inputs {
   const files: [string, number, number][] = [];
   const add = (path: string): void => {
     const stats = statSync(resolve(dir, path));
@@ -33,7 +62,7 @@ export function measureInputs({ stage, row = {} }: Step, dir: string): Inputs | 
   };
 
   let problem: string | undefined;
-  for (const input of stage.inputs) {
+  for (const input of stage.inputs!) {
     const path = filledIn(input, row);
     // A row with nothing in that column, such as a sample with no second read.
     if (path === '') continue;

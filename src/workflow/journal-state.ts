@@ -30,8 +30,6 @@ export class JournalState {
   readonly groups = new Map<string, Entry<'group'>>();
   readonly records: TraceRecord[] = [];
   readonly open = new Map<string, OpenAttempt>();
-  /** The row of each task of a sweep, by the task's id. */
-  readonly rows = new Map<string, Row>();
   /** Every path that any attempt had as an output. */
   readonly outputs = new Set<string>();
   firstRun?: Entry<'run'>;
@@ -45,10 +43,17 @@ export class JournalState {
   /** The journal's length without a torn last line. */
   intactBytes = 0;
 
+  /** The row of each task of a sweep, by the task's id. */
+  get rows(): Map<string, Row> {
+    const rows = new Map<string, Row>();
+    for (const { attempt, row } of this.starts) if (row) rows.set(attempt.taskId, row);
+    for (const { taskId, row } of this.ends) if (row) rows.set(taskId, row);
+    return rows;
+  }
+
   static async read(dir: string): Promise<JournalState> {
     const past = new JournalState();
-    for await (const entry of readJournal(dir, (bytes) => (past.intactBytes = bytes)))
-      past.#add(entry);
+    past.intactBytes = await readJournal(dir, (entry) => past.#add(entry));
     return past;
   }
 
@@ -68,9 +73,10 @@ export class JournalState {
       case 'stop':
         return void Object.assign(this.open.get(entry.id) ?? {}, { isStopping: true });
       case 'record':
+        // `allot cancel` may add to a run that has ended.
+        this.end = undefined;
         return this.#recorded(entry);
       case 'task':
-        if (entry.row) this.rows.set(entry.taskId, entry.row);
         return void this.ends.push(entry);
       case 'end':
         this.end = entry;
@@ -86,7 +92,6 @@ export class JournalState {
     this.tasks.set(taskId, { start, attempts, failures, open });
     this.open.set(id, open);
     for (const output of start.outputs ?? []) this.outputs.add(output);
-    if (start.row) this.rows.set(taskId, start.row);
     this.starts.push(start);
     this.lastWorkdir = Math.max(
       this.lastWorkdir,

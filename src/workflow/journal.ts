@@ -1,28 +1,31 @@
 // Reads a run folder's journal, which may be in the middle of being written.
 import { createReadStream, existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { z } from 'zod';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { parsedJson } from '../lib/plain.ts';
-import { compiled, isMap } from '../model/schema.ts';
+import { isMap } from '../model/schema.ts';
 import { entrySchema, JOURNAL_VERSION, type JournalEntry } from './entries.ts';
 
 export const JOURNAL = 'journal.jsonl';
 
 const NEWLINE = 0x0a;
-const quickEntrySchema = compiled(entrySchema);
+/** To compile the schema takes milliseconds, which only a long journal wins back. */
+const LINES_BEFORE_COMPILING = 100;
+let compiled: typeof entrySchema | undefined;
 
 export function hasJournal(dir: string): boolean {
   return existsSync(join(dir, JOURNAL));
 }
 
 /**
- * Each entry in order. A last line with no newline was torn by a crash, and is passed over;
- * `onEnd` is told how many bytes came before it.
+ * Gives each entry in order. A last line with no newline was torn by a crash, and is passed over.
+ * Resolves to the number of bytes before that.
  */
-export async function* readJournal(
+export async function readJournal(
   dir: string,
-  onEnd?: (intactBytes: number) => void,
-): AsyncGenerator<JournalEntry> {
+  onEntry: (entry: JournalEntry) => void,
+): Promise<number> {
   if (!hasJournal(dir))
     throw invalid(`this is not a run folder: it has no ${JOURNAL}.`, { file: dir });
   const file = join(dir, JOURNAL);
@@ -33,12 +36,12 @@ export async function* readJournal(
     const end = rest.lastIndexOf(NEWLINE) + 1;
     for (const text of rest.toString('utf8', 0, end).split('\n').slice(0, -1)) {
       line++;
-      if (text.trim() !== '') yield entryOf(text, file, line);
+      if (text.trim() !== '') onEntry(entryOf(text, file, line));
     }
     intact += end;
     rest = rest.subarray(end);
   }
-  onEnd?.(intact);
+  return intact;
 }
 
 async function* chunksOf(file: string): AsyncGenerator<Buffer> {
@@ -57,8 +60,9 @@ function entryOf(text: string, file: string, line: number): JournalEntry {
     const versions = `${Number(value.version)}, and this allot reads up to ${JOURNAL_VERSION}`;
     throw refuse(`the journal's format is version ${versions}. Upgrade allot.`);
   }
-  const { data } = quickEntrySchema.safeParse(value);
-  if (data) return data;
+  const schema =
+    line < LINES_BEFORE_COMPILING ? entrySchema : (compiled ??= z.compile(entrySchema));
+  if (z.validate(schema, value)) return value as JournalEntry;
   throw refuse(
     'this line is damaged. Nothing was changed. Restore the file, or delete the line: what it recorded may then run again.',
   );

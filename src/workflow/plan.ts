@@ -2,7 +2,6 @@
 import { dirname, resolve } from 'node:path';
 import { titleOf } from '../model/task.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
-import { measureInputs } from './inputs.ts';
 import type { JournalState, OpenAttempt, TaskHistory } from './journal-state.ts';
 import { missingOf } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
@@ -49,7 +48,7 @@ export function planResume(
     if (unfinished) return `it depends on ${titleOf(unfinished.task)}, which will run`;
     const [missing] = before.ended ? missingOf(outputsOf(step), fingerprints.dir) : [];
     if (missing) return `its output ${missing} is missing`;
-    const inputs = measureInputs(step, fingerprints.dir);
+    const inputs = fingerprints.inputs.of(step);
     const { fingerprint } = before.start;
     const now = fingerprints.of(step, inputs);
     if (!inputs?.problem) return changeBetween(fingerprint, now);

@@ -81,7 +81,7 @@ export async function drive(
   const status = (): RunStatus =>
     (folder.error ?? exportError) ? 'failed' : statusOf(tasks, signal?.aborted ?? false);
   await host.close({ status: status() }).catch((thrown: AllotError) => (exportError = thrown));
-  folder.append({ type: 'end', status: status(), time: Date.now() });
+  folder.end(status());
   return defined({ status: status(), dir: folder.dir, tasks, error: folder.error ?? exportError });
 }
 

@@ -16,7 +16,7 @@ import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from './entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
-import { type Inputs, measureInputs } from './inputs.ts';
+import type { Inputs } from './inputs.ts';
 import type { OpenAttempt } from './journal-state.ts';
 import { awaitOutputs, discard, setAside } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
@@ -45,7 +45,7 @@ export class Runner {
   }
 
   async start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome> {
-    const inputs = measureInputs(step, this.#setup.fingerprints.dir);
+    const inputs = this.#setup.fingerprints.inputs.take(step);
     const start = this.#entryFor(step, attempt, lease, inputs);
     // A remote job survives a power cut here, so its entry must too.
     if (!this.#folder.append(start, start.executor !== 'local'))

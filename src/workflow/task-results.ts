@@ -4,7 +4,7 @@ import { titleOf } from '../model/task.ts';
 import type { WorkflowTask } from './result.ts';
 import { type Barrier, perBarrier, type Step } from './steps.ts';
 
-export type TaskEnding = Omit<WorkflowTask, 'id' | 'name' | 'tag'>;
+export type TaskEnding = Omit<WorkflowTask, 'id' | 'name' | 'tag' | 'row'>;
 
 /** What a step's dependents are told: undefined if they may run, else why they may not. */
 export type Obstacle = string | undefined;
@@ -31,11 +31,19 @@ export class TaskResults {
 
   set(step: Step, ending: TaskEnding): WorkflowTask {
     const { id, name, tag } = step.task;
-    const words = masked(
-      { name, tag, row: step.row, reason: ending.reason },
-      this.#secretsOf(step.task),
-    );
-    const task = defined({ id: id!, ...words, ...ending, reason: words.reason });
+    const { status, cached, error, attempts } = ending;
+    const secrets = this.#secretsOf(step.task);
+    const task = defined({
+      id: id!,
+      name: masked(name, secrets),
+      tag: masked(tag, secrets),
+      row: masked(step.row, secrets),
+      reason: masked(ending.reason, secrets),
+      status,
+      cached,
+      error,
+      attempts,
+    });
     this.#ended.set(step, task);
     this.#onEnd(task);
     for (const listener of this.#listeners.get(step) ?? []) listener();

@@ -50,3 +50,27 @@ describe('what release 0.1 stored', () => {
     expect([lines('trace.txt').length, lines('run/trace.tsv').length]).toEqual([9, 9]);
   });
 });
+
+describe('a run folder with rows, outputs, a rerun and a cancellation, as release 0.2 stores it', () => {
+  function stored() {
+    const project = projectWith({});
+    cpSync(join(import.meta.dirname, '0.2'), project.dir, { recursive: true });
+    utimesSync(project.path('reads.txt'), 1_700_000_000, 1_700_000_000);
+    return project;
+  }
+
+  test('is shown, with its logs', async () => {
+    const { allot } = stored();
+    expect((await allot('status', 'run', '--json')).json).toMatchObject({
+      status: 'cancelled',
+      unfinished: [{ row: { échantillon: 'lung', region: 'chr2' } }],
+    });
+    expect((await allot('logs', 'run', 'lung chr2')).stdout).toContain('|| sleep 60');
+  });
+
+  test('is resumed, and only what was left runs', async () => {
+    const { allot, lines } = stored();
+    expect((await allot('run', 'jobspec.yaml', '--dir', 'run', '--resume')).code).toBe(0);
+    expect([lines('log'), lines('run/trace.tsv').length]).toEqual([['call lung chr2'], 11]);
+  });
+});

@@ -1,11 +1,19 @@
-import { spawn } from 'node:child_process';
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import retry from 'allot/plugins/retry';
 import scale from 'allot/plugins/scale';
 import { MB } from 'allot';
 import { expect, onTestFinished, test } from 'vitest';
-import { holding, isRunning } from '../support/cli.ts';
+import { CLI, holding, isRunning } from '../support/cli.ts';
 import { mostAtOnce, nodes, plugin } from '../support/hosts.ts';
 import { createRandom } from '../support/random.js';
 import { crash, eventually, projectWith, until } from '../support/runs.ts';
@@ -22,7 +30,7 @@ const wrapperOf = (project, at = -1) =>
   Number(project.read('run', project.entries('start').at(at).workdir, 'started'));
 
 test(
-  'killed at 50 seeded moments and resumed each time, a run does each task exactly once',
+  'killed, suspended, robbed of its launcher or out of room at 50 seeded moments, a run does each task exactly once',
   { timeout: 300_000 },
   async () => {
     const each = Array.from({ length: 80 }, (_, index) => index);
@@ -36,6 +44,31 @@ test(
     const project = projectWith({
       'j.yaml': { tasks: [step('a'), step('b', 'a'), step('c', 'b'), last] },
     });
+    const pause = () => sleep(random.between(0, 120));
+    const troubles = {
+      none() {},
+      async suspended({ child }) {
+        child.kill('SIGSTOP');
+        await pause();
+        child.kill('SIGCONT');
+      },
+      async launcher({ child }) {
+        const children = `/proc/${child.pid}/task/${child.pid}/children`;
+        const launcher = await eventually(() => {
+          const pid = parseInt(readFileSync(children, 'utf8'));
+          // A run in which only adopted tasks are left starts no launcher.
+          expect(pid > 0 || project.lines('log').length >= 3 * each.length).toBe(true);
+          return pid;
+        }, 5);
+        if (launcher > 0) process.kill(launcher, 'SIGKILL');
+      },
+      // The driver's files can grow no more, as on a full disk. Its next write to the journal is torn.
+      room({ child }) {
+        const { size = 0 } =
+          statSync(project.path('run/journal.jsonl'), { throwIfNoEntry: false }) ?? {};
+        execFileSync('prlimit', ['--pid', `${child.pid}`, `--fsize=${size + 2000}`]);
+      },
+    };
 
     const random = createRandom(6);
     for (let kill = 1; kill <= 50; kill++) {
@@ -44,9 +77,14 @@ test(
       const taken = project.path(
         `run/drivers/${existsSync(project.path('run/drivers')) ? readdirSync(project.path('run/drivers')).filter(Number).length + 1 : 1}`,
       );
-      if (random.chance(0.9)) await eventually(() => expect(existsSync(taken)).toBe(true), 5);
-      await sleep(random.between(0, 250));
-      expect(await crash(driver)).toBe('SIGKILL');
+      const trouble = Object.keys(troubles)[kill % 4];
+      if (trouble !== 'none' || random.chance(0.6))
+        await eventually(() => expect(existsSync(taken)).toBe(true), 5);
+      await sleep(random.between(0, 200));
+      await troubles[trouble](driver);
+      await pause();
+      // With no room, a driver may end by itself.
+      expect(['SIGKILL', ...(trouble === 'room' ? [null] : [])]).toContain(await crash(driver));
     }
     writeFileSync(project.path('enough'), '');
     expect((await project.run('--resume')).code).toBe(0);
@@ -76,6 +114,63 @@ test(
     expect([...left]).toEqual([undefined, 'run', 'start', 'record', 'task', 'end']);
   },
 );
+
+test('when the disk of the run folder fills up, that is said, and no command that ended runs again', () => {
+  const wait = `touch began.$ALLOT_REPLICA; ${until('go')}; echo $ALLOT_REPLICA >> log`;
+  const tasks = [
+    { name: 't', replicas: 4, command: wait },
+    { depends_on: 't', command: 'echo next >> log' },
+  ];
+  const project = projectWith({ 'j.yaml': { tasks } });
+  mkdirSync(project.path('disk'));
+  const script = `mount -t tmpfs -o size=256k tmpfs disk
+    "$@" > first & ${[0, 1, 2, 3].map((replica) => until(`began.${replica}`)).join('; ')}
+    head -c 1M /dev/zero > disk/junk || touch go
+    wait; rm disk/junk; "$@"`;
+  const allot = [process.execPath, CLI, 'run', 'j.yaml', '--dir', 'disk/run', '--resume'];
+  // The small disk is in a mount namespace of this test's own.
+  const { status, stderr } = spawnSync(
+    'unshare',
+    ['-rm', 'sh', '-ec', script, 'sh', ...allot, '--cluster', 'cluster.json'],
+    { cwd: project.dir, encoding: 'utf8' },
+  );
+  expect(status, stderr).toBe(0);
+  expect(project.read('first')).toMatch(/disk or quota is full. Make room/);
+  expect(project.lines('log').sort()).toEqual(['0', '1', '2', '3', 'next']);
+});
+
+test.each(['lives', 'is dead'])(
+  'a project that is renamed while its driver %s repeats nothing, and is not made anew',
+  async (state) => {
+    const tasks = [
+      { name: 'a', command: `echo began >> log; ${until('go')}; echo a >> log` },
+      { depends_on: 'a', command: 'echo b >> log' },
+    ];
+    const { start, allot, path, lines } = projectWith({ 'p/j.yaml': { tasks } });
+    const driver = start(['run', 'p/j.yaml', '--dir', 'p/run']);
+    await eventually(() => expect(lines('p/log')).toHaveLength(1));
+    if (state === 'is dead') await crash(driver, 'SIGHUP');
+    renameSync(path('p'), path('q'));
+    writeFileSync(path('q/go'), '');
+    await driver.ended;
+    expect((await allot('run', 'q/j.yaml', '--dir', 'q/run', '--resume')).code).toBe(0);
+    expect([lines('q/log'), existsSync(path('p'))]).toEqual([['began', 'a', 'b'], false]);
+  },
+);
+
+test('a task that ends well while its driver is suspended past the time limit has completed', async () => {
+  const command = `echo >> log; ${until('go')}`;
+  const project = projectWith({ 'j.yaml': { tasks: [{ resources: { time: '4s' }, command }] } });
+  const { child, ended } = project.begin(['--json']);
+  await logged(project);
+  await sleep(200);
+  child.kill('SIGSTOP');
+  writeFileSync(project.path('go'), '');
+  await sleep(4100);
+  child.kill('SIGCONT');
+  const [{ status, realtime }] = (await ended).json.tasks[0].attempts;
+  expect([status, realtime < 4000]).toEqual(['COMPLETED', true]);
+});
 
 test('a command whose start was on its way when the driver died does not run after the resume', async () => {
   const project = projectWith({ 'j.yaml': 'tasks: [{ name: a, command: echo a >> log }]' });

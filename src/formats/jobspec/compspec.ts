@@ -232,8 +232,8 @@ class Reader {
       writtenId(task, scope),
     );
     let id = base;
-    for (let repeat = 2; this.#ids.has(id); repeat++) id = `${base} #${repeat}`;
-    this.#ids.add(id);
+    for (let repeat = 2; this.#ids.size === this.#ids.add(id).size; repeat++)
+      id = `${base} #${repeat}`;
     return id === task.id ? task : { ...task, id };
   }
 }

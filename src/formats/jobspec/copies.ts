@@ -12,11 +12,13 @@ export function forRows(task: Task & { id: string }, { rows, tagColumns }: Sweep
     .sort((a, b) => Number(variableFor(a) === a) - Number(variableFor(b) === b))
     .flatMap((column) => variablesFor(column).map((name) => [name, column] as const));
   const isTemplate = placeholdersIn(tag).length > 0;
+  // To add keys to a copy costs far more than to change them.
+  const pattern = { ...task, tag, env: { ...task.env, ...Object.fromEntries(variables) } };
   return rows.map((row) => {
-    const env = { ...task.env };
+    const env = { ...pattern.env };
     for (const [name, column] of variables) env[name] = row[column]!;
     return {
-      ...task,
+      ...pattern,
       id: `${id} ${keyOf(row)}`,
       tag: isTemplate
         ? filledIn(tag, row)

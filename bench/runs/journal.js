@@ -1,28 +1,34 @@
 // Writes the journal of a finished run of so many tasks, by the run's own code but with no commands.
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadJobspec } from '../../dist/src/load/jobspec.js';
 import { RunFolder } from '../../dist/src/workflow/folder.js';
 import { drive } from '../../dist/src/workflow/run.js';
 import { setUp } from '../../dist/src/workflow/setup.js';
+import { scratchFolder } from '../measure.js';
 
-const [cwd, tasks] = process.argv.slice(2);
+const [cwd, tasks, withOutputs] = process.argv.slice(2);
 const rows = Array.from({ length: tasks / 2 }, (_, index) => `sample${index},${index % 8}\n`);
 const step = (name, depends_on) => ({
   name,
   depends_on,
   each: 'samples.csv',
   command: ['true', '{{sample}}'],
+  outputs: withOutputs && `${name}/{{sample}}`,
 });
 writeFileSync(join(cwd, 'samples.csv'), `sample,lane\n${rows.join('')}`);
 writeFileSync(join(cwd, 'jobspec.json'), JSON.stringify({ tasks: [step('a'), step('b', 'a')] }));
 
 const folder = await RunFolder.open(join(cwd, 'run'), false);
 const setup = await setUp(loadJobspec(join(cwd, 'jobspec.json')), folder.past, { dir: folder.dir });
-setup.backends.local.start = async () => ({
-  exitCode: 0,
-  usage: { peakRss: 2 ** 20, realtime: 1 },
-});
+// A resume never looks in the folder of an attempt that has ended, so one serves for all.
+const workdir = scratchFolder();
+folder.makeWorkdir = () => workdir;
+for (const name of ['a', 'b']) mkdirSync(join(cwd, name));
+setup.backends.local.start = async ({ task }) => {
+  if (withOutputs) writeFileSync(join(cwd, task.name, task.tag), '');
+  return { exitCode: 0, usage: { peakRss: 2 ** 20, realtime: 1 } };
+};
 const { status } = await drive(setup, folder, {});
 folder.close();
 console.log(JSON.stringify({ status }));

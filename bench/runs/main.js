@@ -1,0 +1,84 @@
+// `allot run` as a whole: starting many short commands, and resuming a large run that has finished.
+import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import {
+  atMost,
+  CLI,
+  figure,
+  inFreshProcess,
+  medians,
+  printTable,
+  scratchFolder,
+} from '../measure.js';
+import { RELEASE, releasedBuild } from '../released.js';
+
+const COMMANDS = 2000;
+const JOURNAL = new URL('journal.js', import.meta.url);
+
+export default function benchRuns() {
+  const compare = (title, target, ...runs) => {
+    const [ours, theirs] = medians(3, ...runs).map(({ time }) => time);
+    return [title, `${figure(ours)} s`, `${figure(theirs)} s`, ...atMost(ours / theirs, target)];
+  };
+  const title = `allot run on ${figure(COMMANDS)} true commands, against GNU parallel`;
+  const released = releasedBuild();
+  printTable(
+    'Runs',
+    ['Measure', 'allot', 'Peer', 'Ratio', 'Target'],
+    [
+      spawnSync('parallel', ['--version']).status === 0
+        ? compare(title, 1, ...commands())
+        : [title, 'not run: install GNU parallel'],
+      compare(
+        'Resuming 100,000 finished tasks with outputs, against 10,000',
+        12,
+        resume(CLI, JOURNAL, 100_000, 'outputs'),
+        resume(CLI, JOURNAL, 10_000, 'outputs'),
+      ),
+      compare(
+        `Resuming 100,000 with none, against ${RELEASE}`,
+        0.5,
+        resume(CLI, JOURNAL, 100_000),
+        resume(
+          join(released, 'dist/node/src/cli/main.js'),
+          pathToFileURL(join(released, 'bench/host/resume.js')),
+          100_000,
+        ),
+      ),
+    ],
+  );
+}
+
+function commands() {
+  const cwd = scratchFolder();
+  const jobs = availableParallelism();
+  writeFileSync(join(cwd, 'jobspec.yaml'), `tasks: [{ command: ["true"], replicas: ${COMMANDS} }]`);
+  writeFileSync(
+    join(cwd, 'cluster.yaml'),
+    `resources: [{ type: node, with: { type: core, count: ${jobs} } }]`,
+  );
+  return [
+    seconds(cwd, process.execPath, [CLI, 'run', 'jobspec.yaml', '--cluster', 'cluster.yaml']),
+    seconds(cwd, 'parallel', ['-j', `${jobs}`], 'true\n'.repeat(COMMANDS)),
+  ];
+}
+
+/** Each build resumes a journal that it wrote itself. */
+function resume(cli, writer, ...args) {
+  const cwd = scratchFolder();
+  const { status } = inFreshProcess(writer, cwd, ...args);
+  if (status !== 'completed') throw new Error(`The run to resume ended as ${status}.`);
+  return seconds(cwd, process.execPath, [cli, 'run', 'jobspec.json', '--dir', 'run', '--resume']);
+}
+
+function seconds(cwd, program, args, input) {
+  return () => {
+    const start = performance.now();
+    const { status, stderr } = spawnSync(program, args, { cwd, input, encoding: 'utf8' });
+    if (status !== 0) throw new Error(`${program} failed: ${stderr}`);
+    return { time: (performance.now() - start) / 1000 };
+  };
+}
