@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 
 const SECTIONS = [
   'matcher',
+  'packing',
   'host',
   'runs',
   'start',

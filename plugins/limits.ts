@@ -1,4 +1,12 @@
-import { definePlugin, timeLimit, formatResources, select, selectable, size } from 'allot';
+import {
+  definePlugin,
+  timeLimit,
+  formatResources,
+  resourceFields,
+  select,
+  selectable,
+  size,
+} from 'allot';
 import { z } from 'zod';
 
 const FIELDS = ['cpus', 'memory', 'disk', 'time'] as const;
@@ -8,7 +16,7 @@ export default definePlugin({
   name: 'limits',
   enforce: 'post',
   options: selectable({
-    cpus: z.int().min(1),
+    cpus: resourceFields.cpus,
     memory: size,
     disk: size,
     time: timeLimit,

@@ -82,6 +82,10 @@ async function whyFutile({ failure, next }: FailureEvent): Promise<string | unde
   const retry = await next();
   if (!retry) return 'a retry would be refused';
 
+  const gpus = failure.resources.accelerator?.count ?? 0;
+  const hasMoreOfDevice = gpus % 1 > 0 && (retry.resources.accelerator?.count ?? 0) > gpus;
+  if (name === 'acceleratorMemory' && hasMoreOfDevice) return undefined;
+
   const amount = amountIn(retry.resources);
   if (amount === undefined)
     return `a retry would get no more ${name}, since the task declares none`;

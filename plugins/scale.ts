@@ -1,5 +1,6 @@
 import {
   definePlugin,
+  type Failure,
   resourceFields,
   timeLimit,
   select,
@@ -53,6 +54,16 @@ export default definePlugin({
       for (const { name, cause, amountIn, ranOutAt, withAmount, format } of SHORTAGES) {
         const growth = settings[name] ?? {};
         const failure = failures.findLast((one) => one.cause === cause);
+        if (growth && name === 'acceleratorMemory' && resources.accelerator) {
+          // A share may have failed only for its neighbours, so it first gets the device to itself.
+          const shared = failures.findLast((one) => one.cause === cause && gpusOf(one) % 1 > 0);
+          const count = Math.max(resources.accelerator.count, Math.ceil(gpusOf(shared)));
+          resources = { ...resources, accelerator: { ...resources.accelerator, count } };
+          if (shared && shared === failure) {
+            reasons.push(`${cause} on a share of a device`);
+            continue;
+          }
+        }
         const had = failure && ranOutAt(failure);
         if (!growth || !had) continue;
 
@@ -70,6 +81,10 @@ export default definePlugin({
     },
   }),
 });
+
+function gpusOf(failure?: Failure): number {
+  return failure?.resources.accelerator?.count ?? 0;
+}
 
 function grown(had: number, { factor = 2, step, list }: Growth): number {
   if (!list) return step ? had + step : had * factor;

@@ -1,4 +1,12 @@
-import { atLeast, atMost, figure, inFreshProcess, medians, printTable } from '../measure.js';
+import {
+  atLeast,
+  atMost,
+  figure,
+  inFreshProcess,
+  median,
+  medians,
+  printTable,
+} from '../measure.js';
 import { compiled, reference, textToText } from './engines.js';
 import { fluxion, jgfFile, load } from './fluxion.js';
 import {
@@ -11,16 +19,18 @@ import {
 } from './workloads.js';
 
 const FILLS = [
-  ['a: 1 core and 2 GB', 'a', 300],
-  ['b: 4 cores, a GPU and 16 GB in one socket', 'b', 300],
-  ['c: 16 exclusive nodes', 'c', 100],
-  ['d: b on a rare node', 'd', 300],
+  ['a: 1 core and 2 GB', 'a', 500],
+  ['b: 4 cores, a GPU and 16 GB in one socket', 'b', 500],
+  ['c: 16 exclusive nodes', 'c', 400],
+  ['d: b on a rare node', 'd', 1000],
 ];
 
 const HARD_CASES = [
   ['b refused, with GPU and cores free in different sockets', refuseSplit],
   ['Churn of 512 shapes, cpu-rich and memory-rich nodes alternating', alternatingChurn],
 ];
+
+const ROUNDS = 5;
 
 const micros = ({ time }) => `${figure(time)} µs`;
 
@@ -55,7 +65,7 @@ function scaling() {
 }
 
 function strategies() {
-  const names = ['first', 'pack', 'spread'];
+  const names = ['first', 'pack', 'spread', 'tight'];
   const results = names.map((strategy) => compiled(mixedChurn(10_000), strategy));
   printTable(
     'A release and a match in mixed churn, on 10,000 nodes',
@@ -72,33 +82,42 @@ function strategies() {
   );
 }
 
+/** A shared machine's speed drifts, so each round times allot on both sides of its peer. */
 function againstPeer(name, peer, nodes, hardNodes) {
-  const row = (title, scenario, target, engine = compiled) => {
-    // A shared machine's speed drifts, so allot is timed on both sides of its peer.
-    const [before, theirs, after] = [engine, peer, engine].map((run) => run(scenario));
-    const ours = { time: (before.time + after.time) / 2 };
-    return [
-      title,
-      micros(ours),
-      micros(theirs),
-      ...atLeast(theirs.time / ours.time, peer === fluxion && target),
-    ];
+  const rows = (scenario, ...measures) => {
+    const ours = () => measures.map(([, , engine = compiled]) => engine(scenario).time);
+    let before = ours();
+    const rounds = Array.from({ length: ROUNDS }, () => {
+      const [theirs, after] = [peer(scenario).time, ours()];
+      const times = before.map((time, i) => (time + after[i]) / 2);
+      before = after;
+      return { theirs, times };
+    });
+    return measures.map(([title, target], i) => {
+      const ratios = rounds.map(({ theirs, times }) => theirs / times[i]);
+      return [
+        title,
+        micros({ time: median(rounds.map(({ times }) => times[i])) }),
+        micros({ time: median(rounds.map(({ theirs }) => theirs)) }),
+        `${figure(Math.min(...ratios))}× to ${figure(Math.max(...ratios))}×`,
+        ...atLeast(median(ratios), peer === fluxion && target),
+      ];
+    });
   };
-  const parsing = [
-    ['b from JSON text to allocation text', 'b', 10],
-    ['b from YAML text to allocation text', 'b in YAML'],
-  ];
+  const isFluxion = peer === fluxion;
+  const fromJson = ['b from JSON text to allocation text', 20, textToText];
+  const fromYaml = ['b from YAML text to allocation text', 2, textToText];
   printTable(
-    `Against the peer, on ${figure(nodes)} nodes`,
-    ['Job', 'allot', name, 'Ratio', 'Target'],
+    `Against the peer, on ${figure(nodes)} nodes, in ${ROUNDS} paired rounds`,
+    ['Job', 'allot', name, 'Range', 'Median ratio', 'Target'],
     [
-      ...FILLS.map(([title, job, target]) => row(title, fill(job, nodes), target)),
-      ...(peer === fluxion ? parsing : []).map(([title, job, target]) =>
-        row(title, fill(job, nodes), target, textToText),
+      ...FILLS.flatMap(([title, job, target]) =>
+        rows(fill(job, nodes), [title, target], ...(isFluxion && job === 'b' ? [fromJson] : [])),
       ),
-      row('b refused on a full cluster', refuseFull(nodes), 1000),
-      ...HARD_CASES.map(([title, scenarioOf]) =>
-        row(`${title} (${hardNodes} nodes)`, scenarioOf(hardNodes)),
+      ...(isFluxion ? rows(fill('b in YAML', nodes), fromYaml) : []),
+      ...rows(refuseFull(nodes), ['b refused on a full cluster', 10_000]),
+      ...HARD_CASES.flatMap(([title, scenarioOf]) =>
+        rows(scenarioOf(hardNodes), [`${title} (${hardNodes} nodes)`]),
       ),
     ],
   );
@@ -125,7 +144,7 @@ function loading(nodes) {
         "Peak memory added, from allot's description",
         mb(own.added),
         mb(added),
-        ...atLeast(added / own.added, 50),
+        ...atLeast(added / own.added, 70),
       ],
     ],
   );

@@ -1,4 +1,5 @@
 // The host's methods. Each checks its input, and makes transitions of an attempt.
+import { deviceWarning } from '../cluster/devices.ts';
 import { toClusterState } from '../formats/cluster.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { frozen } from '../lib/plain.ts';
@@ -54,12 +55,16 @@ export async function createDriverHost(given: HostOptions): Promise<DriverHost> 
   const options = parse(optionsSchema, given, about('options'));
   const { clock, causes, simulated, resumed, name } = options;
   const cluster = toClusterState(options.cluster);
-  const site = new Site(cluster, toClusterState(options.fleet ?? cluster), options);
+  const fleet = toClusterState(options.fleet ?? cluster);
+  const site = new Site(cluster, fleet, options);
 
   const warned = new BoundedCache<true>(MOST_WARNINGS_REMEMBERED);
   const tell = options.warn ?? consoleWarn;
   const warn = (message: string): void =>
     void warned.get(message, () => (tell(maskSecrets(message)), true));
+
+  const warning = deviceWarning(cluster.topology) ?? deviceWarning(fleet.topology);
+  if (warning) warn(warning);
 
   const deadline = { timeout: options.hookTimeout, clock };
   const hooks = new Hooks(deadline);

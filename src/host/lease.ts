@@ -1,6 +1,8 @@
 import type { Allocation, CoreAllocation } from '../cluster/allocation.ts';
+import { devicesOf } from '../cluster/devices.ts';
 import { copiesOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
+import { shareIn, upToThousandths } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
@@ -65,18 +67,14 @@ export class HostLease implements Lease {
 
   get acceleratorIds(): string[] {
     const { topology } = this.allocation.cluster;
-    return this.allocation.leaves('gpu').map(([gpu]) => String(topology.labelOf(gpu).id));
+    return devicesOf(this.allocation).map(([gpu]) => String(topology.labelOf(gpu).id));
   }
 
   get deviceMemory(): number | undefined {
     const { topology } = this.allocation.cluster;
-    const sizes = this.allocation
-      .leaves('gpu')
-      .flatMap(([gpu]) =>
-        asList(topology.attribute(gpu, 'memory')).flatMap(
-          (size) => magnitude('memory', size) ?? [],
-        ),
-      );
+    const sizes = devicesOf(this.allocation).flatMap(([gpu]) =>
+      asList(topology.attribute(gpu, 'memory')).flatMap((size) => magnitude('memory', size) ?? []),
+    );
     return sizes.length > 0 ? Math.min(...sizes) : undefined;
   }
 
@@ -89,15 +87,19 @@ export class HostLease implements Lease {
       Math.floor(
         this.allocation.leaves(type).reduce((sum, [, amount]) => sum + amount, 0) / copies,
       );
-    const gpus = Math.max(resources.accelerator?.count ?? 0, each('gpu'));
+    const asked = resources.accelerator?.count ?? 0;
+    const held = devicesOf(this.allocation);
+    const gpus = Math.max(Math.ceil(asked), Math.floor(held.length / copies));
+    const share = held.length > 0 ? held.at(-1)![1] % 1 : shareIn(asked);
     const memory = resources.memory ? Math.ceil(resources.memory / MB) : each('memory');
     const devices = [...new Set(this.acceleratorIds)];
 
     const env: Record<string, string> = {
       ALLOT_ATTEMPT: `${number}`,
-      ALLOT_CPUS: `${Math.max(resources.cpus ?? 1, each('core'))}`,
+      ALLOT_CPUS: `${Math.max(Math.ceil(resources.cpus ?? 1), each('core'))}`,
       ALLOT_GPUS: `${gpus}`,
     };
+    if (share > 0) env.ALLOT_GPU_SHARE = `${upToThousandths(share)}`;
     if (memory > 0) env.ALLOT_MEMORY_MB = `${memory}`;
     if (nodes.length > 0) env.ALLOT_NODES = nodes.join(',');
     // GPUs that were asked for but not booked are handed out by something else.

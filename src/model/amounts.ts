@@ -51,6 +51,14 @@ function anchored(shape: Shape): [root: Shape, anchors: Anchor[]] {
   return [root, [{ vertex: root, times: 1, exclusive: false }]];
 }
 
+/** For an executor that shares no cpu and no GPU between tasks. The same object if it has no share. */
+export function withoutShares(resources: Resources): Resources {
+  return [DIMENSIONS.cpus, DIMENSIONS.accelerator].reduce((whole, { amountIn, withAmount }) => {
+    const amount = amountIn(whole);
+    return isFraction(amount) ? withAmount(whole, Math.ceil(amount)) : whole;
+  }, resources);
+}
+
 /** How many nodes or replicas a shape has, at the least. */
 export function copiesOf(shape: Shape): number {
   return anchored(shape)[1].reduce((sum, { times }) => sum + times, 0);

@@ -1,5 +1,6 @@
 // Requested against used, over the completed attempts of a process; and what accelerators were held.
 import { groupBy } from '../lib/group-by.ts';
+import { shareIn } from '../model/count.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../model/measurements.ts';
 import type { TraceRecord } from '../model/record.ts';
 
@@ -50,21 +51,35 @@ function spreadOf(values: readonly (number | undefined)[]): Spread | undefined {
   return { median: (below + above) / 2, most: sorted.at(-1)! };
 }
 
-/** For how many milliseconds each device was held, by a name such as `node3 gpu 0`. */
+/** For how many milliseconds each device was held, by a name such as `node3 gpu 0`. A share counts as its part. */
 export function deviceTimes(records: readonly TraceRecord[]): [device: string, held: number][] {
   const holds = records.flatMap((record) => {
     const { acceleratorIds, nodes, hostname } = record;
     // The ids of an attempt on several nodes do not say which is where.
     if (nodes.length > 1) return [];
     const place = nodes[0] ?? hostname ?? '';
-    return acceleratorIds.map((id) => ({ device: `${place} gpu ${id}`.trim(), record }));
+    // The shared device is listed last.
+    const shareAt = (at: number): number =>
+      (at === acceleratorIds.length - 1 && shareIn(record.accelerator ?? 0)) || 1;
+    return acceleratorIds.map((id, at) => ({
+      device: `${place} gpu ${id}`.trim(),
+      record,
+      share: shareAt(at),
+    }));
   });
   return [...groupBy(holds, ({ device }) => device)]
     .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
-    .map(([device, same]) => [device, timeCovered(same.map(({ record }) => record))]);
+    .map(([device, same]) => {
+      const whole = same.filter(({ share }) => share === 1).map(({ record }) => record);
+      const inShares = same.reduce(
+        (sum, { record, share }) => sum + (share % 1) * runtimeOf(record),
+        0,
+      );
+      return [device, timeCovered(whole) + inShares];
+    });
 }
 
-/** Attempts that share a device count once for the time that they overlap. */
+/** Attempts that each had all of a device count once for the time that they overlap. */
 function timeCovered(records: readonly TraceRecord[]): number {
   const spans = records.map(
     (record) => [record.complete - runtimeOf(record), record.complete] as const,

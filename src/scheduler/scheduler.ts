@@ -328,6 +328,8 @@ export class Scheduler implements Situation {
     ticket.start = this.now();
     ticket.startNumber = this.#starts++;
     this.#holding++;
+    const { tree, size, strategy } = placement.demand;
+    if (size) tree.learn(size.request, strategy);
     this.timeline.add(ticket, hasPassed);
     this.preemption.add(ticket);
   }

@@ -43,8 +43,11 @@ export function outcomeOf(
   { number, resources }: Attempt,
 ): ParsedOutcome {
   const scripted = outcomes[number - 1] ?? outcomes.at(-1) ?? {};
+  const share = Math.min(1, resources.accelerator?.count || 1);
   const lacking = SHORTAGES.find(
-    ({ name, amountIn }) => (needs[name] ?? 0) > (amountIn(resources) ?? Infinity),
+    ({ name, amountIn }) =>
+      (needs[name] ?? 0) >
+      (amountIn(resources) ?? Infinity) * (name === 'acceleratorMemory' ? share : 1),
   );
   const failsAnyway = scripted.exitCode || scripted.signal || scripted.cause;
   const outcome = failsAnyway || !lacking ? scripted : { cause: lacking.cause };

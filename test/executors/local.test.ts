@@ -316,6 +316,10 @@ GPU 1: Tesla T4 (UUID: GPU-b)'`,
     ['1', ['t4']],
     ['GPU-bb,0', ['t4', 'a100']],
     ['', []],
+    ['1,7,0', ['t4']],
+    ['0,x,1', ['a100']],
+    ['0,0,1', ['a100']],
+    ['GPU-cc,0', []],
   ])("reads nvidia-smi's list, within the inherited %j", (inherited, models) => {
     const { dir } = folderWith({
       'nvidia-smi':

@@ -155,6 +155,13 @@ describe('away from Slurm', () => {
       `sbatch '--comment=a b' --account=lab --partition=short ${ONE} --mem=1024M --job-name=a.`,
     );
   });
+
+  test('shares are rounded up, and that is said once', async () => {
+    const tasks = [{ command: 'x', replicas: 3, resources: { cpus: 1.5, accelerator: 0.25 } }];
+    const { stdout, stderr } = await project({ tasks }).run('--dry-run');
+    expect(stdout).toContain('--cpus-per-task=2 --gres=gpu:1 ');
+    expect(stderr.match(/shares of them are rounded up/g)).toHaveLength(1);
+  });
 });
 
 describe('how a job ended', () => {

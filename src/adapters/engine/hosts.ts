@@ -13,6 +13,8 @@ export interface Hosts {
   /** The same, of `post` plugins alone. Absent if there is none. */
   readonly caps?: Host;
   readonly hasMeters: boolean;
+  /** Says, the first time only, that a share was rounded up. */
+  readonly onRounding: () => void;
 }
 
 export type EngineHostOptions = HostOptions & { plugins: readonly Plugin[] };
@@ -41,7 +43,15 @@ export async function createHosts(options: EngineHostOptions): Promise<Hosts> {
 
   const quiet = { hookTimeout: options.hookTimeout, warn: options.warn };
   const post = sizers.filter(({ enforce }) => enforce === 'post');
+  let hasRounded = false;
   return {
+    onRounding() {
+      if (!hasRounded)
+        options.warn?.(
+          'an engine gives out whole cpus and GPUs, so shares of them are rounded up.',
+        );
+      hasRounded = true;
+    },
     live,
     sizer: await createHost({ ...quiet, ...place, plugins: sizers }),
     caps: post.length > 0 ? await createHost({ ...quiet, plugins: post }) : undefined,

@@ -1,6 +1,7 @@
 // From the pipeline's request to the attempt that the engine will run.
 import type { Host } from '../../host/api.ts';
 import { defined } from '../../lib/plain.ts';
+import { withoutShares } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { AllotError } from '../../model/errors.ts';
 import type { Failure } from '../../model/outcome.ts';
@@ -32,14 +33,20 @@ export function declarationOf({ identity, request }: EngineTask): TaskInput {
   return defined({ ...identity, resources, queue, maxResources: maxResourcesOf(request) });
 }
 
-export async function sizeNext(task: EngineTask, { sizer, caps }: Hosts): Promise<Sized> {
+export async function sizeNext(
+  task: EngineTask,
+  { sizer, caps, onRounding }: Hosts,
+): Promise<Sized> {
   const { request, hasGivenUp } = task;
   const capped = caps && (await tryToPrepare(caps, task));
   const requested = capped?.resources ?? request.resources;
   const prepared = await tryToPrepare(sizer, task);
   if (!prepared) return { size: { resources: request.resources, reduced: false }, requested };
 
-  const attempt = inWholeUnits(hasGivenUp ? withoutAddedLimits(prepared, requested) : prepared);
+  const attempt = inWholeUnits(
+    hasGivenUp ? withoutAddedLimits(prepared, requested) : prepared,
+    onRounding,
+  );
   const { resources, queue } = attempt;
   const reduced = !hasGivenUp && shortfalls(resources, requested).length > 0;
   const size = defined({ resources, queue: queue === request.queue ? undefined : queue, reduced });
@@ -62,11 +69,9 @@ export function isRefusal(error: unknown): error is AllotError {
 }
 
 /** Engines share no cpu and no GPU between tasks. */
-function inWholeUnits(attempt: Attempt): Attempt {
-  const { cpus, accelerator: gpu } = attempt.resources;
-  const whole = defined({
-    cpus: cpus && Math.ceil(cpus),
-    accelerator: gpu && { ...gpu, count: Math.ceil(gpu.count) },
-  });
-  return { ...attempt, resources: { ...attempt.resources, ...whole } };
+function inWholeUnits(attempt: Attempt, onRounding: () => void): Attempt {
+  const resources = withoutShares(attempt.resources);
+  if (resources === attempt.resources) return attempt;
+  onRounding();
+  return { ...attempt, resources };
 }

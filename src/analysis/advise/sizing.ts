@@ -1,4 +1,5 @@
 // The first request of a process, for each resource. docs/advice.md gives the reasons for each rule.
+import { isFraction } from '../../model/count.ts';
 import { counted } from '../../lib/counted.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
@@ -37,7 +38,9 @@ export function cpusFor({ completed, declared: { cpus: asked }, short }: Finding
     return { why: `${why}; left as it is, since few nodes have so many` };
   // With no request to stay under, headroom could ask for more than any node has.
   const enough = Math.max(1, Math.round(asked ? 1.2 * busy : busy));
-  return { amount: short.size > 0 ? asked : Math.min(enough, asked ?? Infinity), why };
+  const amount = short.size > 0 ? asked : Math.min(enough, asked ?? Infinity);
+  // Neither Nextflow nor Slurm can be told of a share.
+  return isFraction(amount) ? { why: `${why}; left as it is` } : { amount, why };
 }
 
 export function memoryFor(findings: Findings): Sizing {

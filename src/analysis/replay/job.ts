@@ -1,6 +1,7 @@
 // A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { groupBy } from '../../lib/group-by.ts';
+import { upToThousandths } from '../../model/count.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
@@ -17,10 +18,10 @@ export function isMeasured(record: TraceRecord): boolean {
 export function requestOf(record: TraceRecord): Resources {
   const { cpus, memory = 0, time, accelerator, acceleratorType: type } = record;
   return defined({
-    cpus: cpus ? Math.ceil(cpus) : undefined,
+    cpus: cpus ? upToThousandths(cpus) : undefined,
     memory: memory >= MB ? memory : undefined,
     time: time ? Math.ceil(time) : undefined,
-    accelerator: accelerator ? defined({ count: Math.ceil(accelerator), type }) : undefined,
+    accelerator: accelerator ? defined({ count: upToThousandths(accelerator), type }) : undefined,
   });
 }
 

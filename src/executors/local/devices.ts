@@ -11,6 +11,8 @@ export interface Device {
 }
 
 let listed: Device[] | undefined;
+/** The index and the UUID of each GPU that was listed, whether or not it is cut into slices. */
+let boards: string[][] = [];
 
 function nvidiaSmi(...args: string[]): string {
   const { status, stdout } = spawnSync('nvidia-smi', args, { encoding: 'utf8', timeout: 30_000 });
@@ -24,6 +26,7 @@ export function listDevices(): Device[] {
     .split('\n')
     .filter(Boolean);
   const listings = lines.length > 0 ? nvidiaSmi('-L').split(/^(?=GPU )/m) : [];
+  boards = lines.map((line) => line.split(',', 2).map((cell) => cell.trim()));
   return (listed = lines.flatMap((line) => {
     const [id = '', uuid = '', mebibytes, model] = line.split(',').map((cell) => cell.trim());
     const listing = listings.find((text) => text.startsWith(`GPU ${id}:`)) ?? '';
@@ -35,11 +38,19 @@ export function listDevices(): Device[] {
   }));
 }
 
-/** The devices that this process was confined to, if it was. CUDA stops at the first `-1`. */
+/** The devices that this process was confined to, if it was. As CUDA does, it stops at the first that is invalid. */
 export function inheritedDevices(): string[] | undefined {
   const devices = process.env.CUDA_VISIBLE_DEVICES?.split(',').map((device) => device.trim());
-  const end = devices?.findIndex((device) => /^(|-\d+|NoDevFiles)$/.test(device)) ?? -1;
+  const end =
+    devices?.findIndex((device, at) => !isValid(device) || devices.indexOf(device) < at) ?? -1;
   return end < 0 ? devices : devices!.slice(0, end);
+}
+
+/** Where no GPU was listed, any index or UUID may be one. */
+function isValid(device: string): boolean {
+  if (!/^(\d+$|GPU-|MIG-)/.test(device)) return false;
+  if (boards.length === 0 || device.startsWith('MIG-')) return true;
+  return boards.some(([index, uuid]) => index === device || uuid?.startsWith(device));
 }
 
 /**

@@ -6,6 +6,7 @@ import { quoted } from '../../lib/shell.ts';
 import type { Lease } from '../../host/lease.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { SlurmSettings } from '../../load/define-config.ts';
+import { withoutShares } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { Backend, AttemptContext } from '../backend.ts';
@@ -26,6 +27,8 @@ const SUBMITTING = 'ALLOT_SUBMITTING';
 
 const TRANSIENT =
   /timed out|temporar|try again|retry|Zero Bytes|connection|message (receive|send)|Unexpected message|authentication|(Max|Grp)Submit|are busy|not available (now|\((down|inactive))/i;
+
+const ROUNDED = 'rounded up to a whole one';
 
 const JOB_METER = { type: 'slurm', id: 'jobs' } as const;
 
@@ -52,11 +55,21 @@ export class SlurmBackend implements Backend {
     this.cluster = described.derive(toClusterState({}).topology, [
       { ...JOB_METER, capacity: settings.maxJobs },
     ]);
-    const beforeSubmit = ({ queue = site?.partition ?? settings.partition }: Attempt): object => ({
-      queue,
-      consumes: [{ ...JOB_METER, amount: 1 }],
+    const setup: Plugin['setup'] = (context) => ({
+      beforeSubmit({ queue = site?.partition ?? settings.partition, resources }) {
+        const patch = { queue, consumes: [{ ...JOB_METER, amount: 1 }] };
+        const whole = withoutShares(resources);
+        if (whole === resources) return patch;
+        context.warn('Slurm gives out whole cpus and GPUs, so shares of them are rounded up.');
+        const { cpus, accelerator } = whole;
+        return {
+          ...patch,
+          resources: { cpus, accelerator },
+          reason: { cpus: ROUNDED, accelerator: ROUNDED },
+        };
+      },
     });
-    this.plugins = [{ name: 'slurm', enforce: 'post', setup: () => ({ beforeSubmit }) }];
+    this.plugins = [{ name: 'slurm', enforce: 'post', setup }];
   }
 
   describe(attempt: Attempt, workdir: string): string {

@@ -1,5 +1,6 @@
 // What an attempt asks for, as flags of `sbatch`.
 import { testOf } from '../../cluster/requires.ts';
+import { withoutShares } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { formatHostlist } from '../../model/hostlist.ts';
 import { asList, type Term } from '../../model/terms.ts';
@@ -12,7 +13,7 @@ type Flags = Record<string, string | number | boolean | undefined>;
 /** With no site, as in a dry run away from Slurm, only features constrain the nodes. */
 export function flagsFor({ shape, resources, queue }: Attempt, site?: SlurmSite): string[] {
   const { nodes, tasks, exclusive, terms, gpuType = resources.accelerator?.type } = layoutOf(shape);
-  const { cpus = 1, time, accelerator } = resources;
+  const { cpus = 1, time, accelerator } = withoutShares(resources);
   const megabytes = (field: 'memory' | 'disk'): number | undefined =>
     site?.states[field] === false ? undefined : resources[field] && resources[field] / MB;
   const size = (amount?: number): string | undefined =>

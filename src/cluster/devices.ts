@@ -1,0 +1,39 @@
+// The GPUs that an allocation has, however the cluster describes them.
+import type { CoreAllocation } from './allocation.ts';
+import type { Topology } from './topology.ts';
+
+/** A `gpu` vertex, and how much of it is held: 1 for all of it. */
+export type HeldDevice = readonly [vertex: number, share: number];
+
+/** The larger shares come first. Of a device that has parts, the share is the largest of any type of part. */
+export function devicesOf(allocation: CoreAllocation): HeldDevice[] {
+  const { topology } = allocation.cluster;
+  const type = topology.types.get('gpu');
+  if (!type) return [];
+  const shares = new Map<number, number>();
+  for (const [gpu, amount] of allocation.leaves('gpu'))
+    shares.set(gpu, type.isSized ? amount / topology.sizeOf(gpu) : amount);
+
+  const parts = new Map<string, number>();
+  for (const [part, amount] of type.isLeaf ? [] : allocation.grants) {
+    let gpu = topology.parents[part]!;
+    while (gpu > 0 && topology.typeOf(gpu) !== type) gpu = topology.parents[gpu]!;
+    if (gpu === 0) continue;
+    const key = `${gpu} ${topology.typeOf(part).table}`;
+    parts.set(key, (parts.get(key) ?? 0) + amount);
+    const all = topology.within(gpu, topology.typeOf(part));
+    const capacity = all.reduce((sum, one) => sum + topology.sizeOf(one), 0);
+    shares.set(gpu, Math.max(shares.get(gpu) ?? 0, parts.get(key)! / capacity));
+  }
+  return [...shares].sort(([, a], [, b]) => b - a);
+}
+
+/** What is wrong with the way in which a cluster describes its GPUs, if anything. */
+export function deviceWarning({ types }: Topology): string | undefined {
+  if (!types.get('gpu')?.isSized) return undefined;
+  return (
+    'the cluster gives gpu a size, so GPUs are a pool: tasks that each ask for one get the same device, ' +
+    'and one request may be split over two. Write { type: gpu, attributes: { memory: 80 GB } }, ' +
+    'and ask for a part of one with accelerator: 0.25.'
+  );
+}
