@@ -28,6 +28,9 @@ const foreignCluster = ['graph', 'execution'].map((key) =>
 const config = configSchema.extend({
   plugins: z.array(plugin).optional(),
   cluster: z.union([z.string(), cluster, ...foreignCluster]).optional(),
+  executor: z
+    .union([z.string(), z.strictObject({ name: z.string(), options: z.unknown().optional() })])
+    .optional(),
   sched: options.get('sched').optional(),
 });
 

@@ -2,6 +2,14 @@
 export { type LoadedConfig, loadConfig } from './load/config.ts';
 export { loadJobspec } from './load/jobspec.ts';
 export { checkSubsystems, type SoftwareCheck } from './load/subsystems.ts';
+export {
+  type AttemptContext,
+  type Backend,
+  defineExecutor,
+  type ExecutorContext,
+  type ExecutorDefinition,
+  type NamedExecutor,
+} from './executors/define.ts';
 export { discoverMachine } from './executors/local/discover.ts';
 export { type CommandOptions, runCommand } from './executors/local/run-command.ts';
 export type { TaskStatus, WorkflowResult, WorkflowTask } from './workflow/result.ts';

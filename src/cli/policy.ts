@@ -3,6 +3,7 @@ import { Console } from 'node:console';
 import type { Strategy } from '../cluster/core.ts';
 import type { Order } from '../host/options.ts';
 import { type LoadedConfig, loadSettings } from '../load/config.ts';
+import { sourceOf } from '../load/executors.ts';
 import { loadCluster } from '../load/files.ts';
 import { loadPlugin } from '../load/plugins.ts';
 import { recall, rememberIn } from '../load/remember.ts';
@@ -92,14 +93,29 @@ async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
 }
 
 function pluginOf(flag: string): Promise<Plugin> {
-  const [name = '', json] = flag.split(/=(.*)/s);
-  let options: unknown;
+  const { name, options } = namedIn('--plugin', flag);
+  return loadPlugin(name, options, process.cwd());
+}
+
+/** What `--executor` names. With no options of its own, it takes those that the config gives it. */
+export function executorOf(
+  flag: string | undefined,
+  { executor }: LoadedConfig,
+): LoadedConfig['executor'] {
+  if (flag === undefined) return executor;
+  const named = sourceOf(namedIn('--executor', flag));
+  const isConfigured = typeof executor === 'object' && executor.name === named.name;
+  return isConfigured && named.options === undefined ? executor : named;
+}
+
+/** Reads `name` or `name={"key":1}`. */
+function namedIn(flag: string, value: string): { name: string; options?: unknown } {
+  const [name = '', json] = value.split(/=(.*)/s);
   try {
-    options = json === undefined ? undefined : JSON.parse(json);
+    return json === undefined ? { name } : { name, options: JSON.parse(json) };
   } catch {
     throw invalid(
-      `--plugin ${name}: options must be JSON in single quotes, as in '${name}={"key":1}'.`,
+      `${flag} ${name}: options must be JSON in single quotes, as in '${name}={"key":1}'.`,
     );
   }
-  return loadPlugin(name, options, process.cwd());
 }

@@ -73,6 +73,8 @@ export class AttemptMachine implements Client {
   /** Set once it is `recorded`. It settles when `onTrace` has. */
   ended?: MaybePromise<Ended>;
   resizes = false;
+  /** If so, plugins hear that it runs only when its lease is told that it has started. */
+  isRemote?: boolean;
   /** Called when its holder releases it while it runs. */
   onRelease?: () => void;
   readonly #site: Site;
@@ -257,7 +259,7 @@ export class AttemptMachine implements Client {
 
   #start(isAdopted = false): void {
     const ticket = this.#ticket!;
-    const { hooks, observers } = this.host;
+    const { hooks } = this.host;
     const chosen = Math.max(0, ticket.demands.indexOf(ticket.placement!.demand));
     const attempt = this.#choices!.attempts[chosen]!;
     this.lease = new HostLease(attempt, ticket.placement!, ticket.start, () => this.release());
@@ -269,8 +271,20 @@ export class AttemptMachine implements Client {
       if (!(error instanceof AllotError)) throw error;
       if (!isAdopted) return void this.refuse(error);
     }
-    if (observers.hearsProgress)
-      observers.progress({ state: 'running', attempt, nodes: this.lease.allocation.nodes });
+    if (!this.isRemote) return this.#announceRunning();
+    this.lease.onStarted = (nodes) => this.#announceRunning(nodes);
+    this.lease.onQueued = (queued) => {
+      const waitingFor = queued.reason ? `${queued.executor} (${queued.reason})` : queued.executor;
+      if (this.#state === 'running')
+        this.host.observers.progress({ state: 'waiting', attempt, waitingFor, queued });
+    };
+  }
+
+  #announceRunning(nodes?: readonly string[]): void {
+    const { observers } = this.host;
+    const { attempt, allocation } = this.lease!;
+    if (this.#state === 'running' && observers.hearsProgress)
+      observers.progress({ state: 'running', attempt, nodes: nodes ?? allocation.nodes });
   }
 
   /** The capacity is offered again only now, so that the next task is sized knowing of this one. */

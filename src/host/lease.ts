@@ -6,6 +6,7 @@ import { shareIn, upToThousandths } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
+import type { Queued } from '../plugin/events.ts';
 import type { Placement } from '../scheduler/demand.ts';
 
 /** The capacity that one attempt holds. */
@@ -30,6 +31,9 @@ export class HostLease implements Lease {
   readonly start: number;
   readonly release: () => void;
   stopped?: 'preempted' | 'cancelled';
+  /** For an attempt that goes to another system's queue: its driver calls these. */
+  onQueued?: (queued: Queued) => void;
+  onStarted?: (nodes?: readonly string[]) => void;
   readonly #placement: Placement;
   #controller?: AbortController;
 

@@ -42,7 +42,8 @@ export interface HostOptions {
   hookTimeout?: number | string;
   /** Where warnings go. The default is `console.warn`. */
   warn?: (message: string) => void;
-  /** Passed over, so that a loaded config can be given whole. */
+  /** These two are passed over, so that a loaded config can be given whole. */
+  executor?: unknown;
   slurm?: unknown;
 }
 
@@ -70,5 +71,6 @@ export const optionsSchema = z.strictObject({
   name: z.string().optional(),
   hookTimeout: duration.default(30_000),
   warn: z.custom<(message: string) => void>().optional(),
+  executor: z.unknown().optional(),
   slurm: z.unknown().optional(),
 } satisfies Record<keyof HostOptions, z.ZodType>);

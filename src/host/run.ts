@@ -13,10 +13,12 @@ import { AttemptMachine, deciding, type Ended, type HostContext } from './attemp
 import { parseOutcome } from './input.ts';
 import type { Site } from './site.ts';
 
-/** The options of `run`, and one that only allot's own drivers have. */
+/** The options of `run`, and those that only allot's own drivers have. */
 export interface DriverRunOptions extends RunOptions {
   /** Gets the first attempt as it is sized. The task joins the queue when this resolves. */
   readonly ready?: (sized: Promise<Attempt>) => Promise<void>;
+  /** Whether each attempt goes to another system's queue, and so is not running until its lease is told so. */
+  readonly isRemote?: boolean;
 }
 
 const STATUSES = {
@@ -48,6 +50,7 @@ export async function runTask(
     const declared = host.declare(task, failures);
     const attempt = adopt ?? (preempted ? renewed(preempted, declared) : declared);
     const machine = new AttemptMachine(host, site, attempt);
+    machine.isRemote = options.isRemote;
     if (adopt) machine.adopt(held, book);
     else {
       if (ready) {

@@ -9,7 +9,10 @@ import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../model/causes.ts';
 import { consoleWarn, type HostOptions, ORDERS } from '../host/options.ts';
 import { isPlugin, type Plugin } from '../plugin/define.ts';
-import { type Config, type SlurmOptions, slurmSchema } from './define-config.ts';
+import { isExecutor, type NamedExecutor } from '../executors/define.ts';
+import { type SlurmOptions, slurmSchema } from '../executors/slurm/options.ts';
+import type { Config } from './define-config.ts';
+import { sourceOf } from './executors.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
@@ -24,6 +27,7 @@ export interface LoadedConfig extends Pick<
 > {
   plugins: Plugin[];
   cluster?: Cluster;
+  executor?: Config['executor'];
   slurm?: SlurmOptions;
 }
 
@@ -38,10 +42,15 @@ const namedPlugin = z.union(
   },
 );
 
+const executorSchema = z.union([z.custom<NamedExecutor>(isExecutor), ...namedPlugin.options], {
+  error: 'must be an executor, its name, or { name, options }. Call a factory first.',
+});
+
 export const configSchema = z.strictObject({
   plugins: z.array(z.unknown()).default([]),
   cluster: z.unknown().optional(),
   causes: causesSchema.optional(),
+  executor: executorSchema.optional(),
   slurm: slurmSchema.optional(),
   sched: z.unknown().optional(),
   remember: word.optional(),
@@ -76,6 +85,8 @@ export async function loadSettings(
     ...settings
   } = parse(configSchema, source.value, source.complain);
   settings.remember &&= resolve(folder, settings.remember);
+  if (settings.executor && !isExecutor(settings.executor))
+    settings.executor = sourceOf(settings.executor, folder);
   const part = (value: unknown, ...path: Path): Source => ({
     value,
     complain: within(source.complain, ...path),

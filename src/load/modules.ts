@@ -1,8 +1,9 @@
 import { readdirSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Jiti } from 'jiti';
-import { invalid, messageOf } from '../model/errors.ts';
+import { suggest } from '../lib/suggest.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
 
 export const BUNDLED_PLUGINS: readonly string[] = readdirSync(
   new URL('../../plugins', import.meta.url),
@@ -37,4 +38,24 @@ export async function importDefault(loader: Jiti, path: string, file: string): P
     const line = Number(trace.split(`${path}:`)[1]?.match(/^\d+/)?.[0]) || undefined;
     throw invalid(messageOf(error).split('\n')[0]!.trim(), { file, line });
   }
+}
+
+export function isPath(name: string): boolean {
+  return /^[./]|\.[cm]?[jt]s$/.test(name);
+}
+
+/** The default export of a path or a package, resolved from `folder`. `bundled` are the names to suggest. */
+export async function importModule(
+  name: string,
+  folder: string,
+  kind: 'plugin' | 'executor',
+  bundled: readonly string[],
+): Promise<unknown> {
+  const loader = await loaderIn(folder);
+  const url = loader.esmResolve(isPath(name) ? resolve(folder, name) : name, { try: true });
+  if (url?.startsWith('file:')) return importDefault(loader, fileURLToPath(url), name);
+  const problem = isPath(name)
+    ? `there is no ${kind} file ${resolve(folder, name)}.`
+    : `there is no bundled ${kind} or installed package "${name}". ${suggest(name, bundled)}`;
+  throw new AllotError(kind === 'plugin' ? 'unknown-plugin' : 'invalid-input', problem);
 }

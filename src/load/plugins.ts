@@ -1,15 +1,12 @@
-import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { isPlugin, type Plugin } from '../plugin/define.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
-import { suggest } from '../lib/suggest.ts';
-import { BUNDLED_PLUGINS, importDefault, loaderIn } from './modules.ts';
+import { BUNDLED_PLUGINS, importModule } from './modules.ts';
 
 /** Makes a plugin from a bundled name, or a path or package that is resolved from `folder`. */
 export async function loadPlugin(name: string, options: unknown, folder: string): Promise<Plugin> {
   const exported = BUNDLED_PLUGINS.includes(name)
     ? ((await import(`allot/plugins/${name}`)) as { default: unknown }).default
-    : await importOther(name, folder);
+    : await importModule(name, folder, 'plugin', BUNDLED_PLUGINS);
   if (isPlugin(exported) && options !== undefined)
     throw invalid('takes no options.', { plugin: name });
 
@@ -23,15 +20,4 @@ export async function loadPlugin(name: string, options: unknown, folder: string)
   throw invalid('must have a plugin as its default export: export default definePlugin({ … }).', {
     file: name,
   });
-}
-
-async function importOther(name: string, folder: string): Promise<unknown> {
-  const loader = await loaderIn(folder);
-  const isFile = /^[./]|\.[cm]?[jt]s$/.test(name);
-  const url = loader.esmResolve(isFile ? resolve(folder, name) : name, { try: true });
-  if (url?.startsWith('file:')) return importDefault(loader, fileURLToPath(url), name);
-  const problem = isFile
-    ? `there is no plugin file ${resolve(folder, name)}.`
-    : `there is no bundled plugin or installed package "${name}". ${suggest(name, BUNDLED_PLUGINS)}`;
-  throw new AllotError('unknown-plugin', problem);
 }

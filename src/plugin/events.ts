@@ -32,11 +32,22 @@ export interface Run {
   readonly start: number;
 }
 
+/** Of an attempt that has been handed to an executor, and waits in that one's queue. */
+export interface Queued {
+  readonly executor: string;
+  readonly reason?: string;
+}
+
 /** A change of state that leaves no record. */
 export type Transition = { readonly attempt: Attempt } &
   /** The first task that waits has an `expectedStart` where time limits allow one, and is told again when that moves. */
   (
-    | { readonly state: 'waiting'; readonly waitingFor: string; readonly expectedStart?: number }
+    | {
+        readonly state: 'waiting';
+        readonly waitingFor: string;
+        readonly expectedStart?: number;
+        readonly queued?: Queued;
+      }
     | { readonly state: 'running'; readonly nodes: readonly string[] }
     /** A caller gave up its wait or its lease, or a group got its own. A record may never follow. */
     | { readonly state: 'withdrawn' }

@@ -1,60 +1,98 @@
-import { localBackend } from '../executors/local/backend.ts';
-import { localCluster, localLimits } from '../executors/local/cluster.ts';
-import type { Backend } from '../executors/backend.ts';
-import { toClusterState } from '../formats/cluster.ts';
-import type { HostOptions } from '../host/options.ts';
-import { type SlurmOptions, slurmSchema } from '../load/define-config.ts';
+// Chooses a run's executor, and refuses what that cannot run before anything starts.
+import { connect, type Connection } from '../executors/connect.ts';
+import { isExecutor } from '../executors/define.ts';
+import { consoleWarn, type HostOptions } from '../host/options.ts';
 import { counted } from '../lib/counted.ts';
-import { invalid } from '../model/errors.ts';
-import type { Jobspec } from '../model/jobspec.ts';
-import { about, parse } from '../model/schema.ts';
-import type { ExecutorName } from './entries.ts';
+import {
+  type ExecutorChoice,
+  type ExecutorSource,
+  isBundled,
+  loadExecutor,
+  LOCAL,
+  sourceOf,
+} from '../load/executors.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import type { Jobspec, Stage } from '../model/jobspec.ts';
+import { isSecretName, maskSecrets } from '../model/secrets.ts';
 import type { JournalState } from './journal-state.ts';
 
 /** The executor of a run, and this machine, where `local` tasks run under any executor. */
 export interface Backends {
-  readonly executor: ExecutorName;
-  readonly main: Backend;
-  readonly local: Backend;
+  readonly main: Connection;
+  readonly local: Connection;
+  /** How a later driver can load `main`, unless that would put a secret in the journal. */
+  readonly source?: ExecutorSource;
 }
 
-interface Choice extends Pick<HostOptions, 'cluster'> {
-  readonly executor?: ExecutorName;
-  readonly slurm?: SlurmOptions;
-  readonly isDryRun: boolean;
-  readonly warn: (message: string) => void;
-}
+type Options = ExecutorChoice & Pick<HostOptions, 'cluster' | 'simulated' | 'warn'>;
 
 /** A run that is resumed keeps its executor, unless another is named. */
 export async function connectExecutors(
   jobspec: Jobspec,
   past: JournalState,
-  choice: Choice,
+  options: Options,
 ): Promise<Backends> {
-  const {
-    executor = past.run?.executor ?? 'local',
-    slurm = {},
-    cluster = {},
-    isDryRun,
-    warn,
-  } = choice;
-  if (executor === 'local') {
-    const jobs = [...past.open.values()].filter(({ start }) => start.executor === 'slurm');
-    if (jobs.length > 0)
-      throw invalid(
-        `this run may still have ${counted(jobs.length, 'job')} on Slurm. Resume it with --executor slurm.`,
-      );
-    const local = localBackend(localCluster(cluster));
-    for (const limit of localLimits(local.cluster)) warn(limit);
-    return { executor, main: local, local };
+  const { executor: chosen = executorOf(past), cluster, simulated = false } = options;
+  const { warn = consoleWarn } = options;
+  const executor = await loadExecutor({ ...options, executor: chosen });
+  const source = isExecutor(chosen) ? undefined : sourceOf(chosen);
+  const isLocal = source?.name === LOCAL;
+  if (executor.name === LOCAL && !isLocal)
+    throw invalid(`"${LOCAL}" is the name of allot's own executor. Give yours another.`);
+
+  const others = [...past.open.values()]
+    .map(({ start }) => start.executor)
+    .filter((name) => name !== LOCAL && name !== executor.name);
+  if (others.length > 0)
+    throw invalid(
+      `this run may still have ${counted(others.length, 'job')} on the executor "${others[0]}". Resume it with that one.`,
+    );
+
+  const main = await connect(executor, { cluster, simulated, warn });
+  try {
+    for (const stage of jobspec.stages) checkStage(stage, main);
+  } catch (error) {
+    await main.close();
+    throw error;
   }
-  const { connectToSlurm } = await import('../executors/slurm/connect.ts');
-  const settings = parse(slurmSchema, slurm, about('slurm'));
-  const main = await connectToSlurm(jobspec, {
-    settings,
-    cluster: toClusterState(cluster),
-    isDryRun,
-    warn,
-  });
-  return { executor, main, local: localBackend(main.cluster) };
+  // A `local` task books nothing, so this machine need not be looked at.
+  const unbooked = { cluster: { resources: { type: 'core' } }, simulated, warn };
+  const local = isLocal ? main : await connect(await loadExecutor({}), unbooked);
+  return { main, local, source: source && holdsNoSecret(source) ? source : undefined };
+}
+
+function executorOf({ run }: JournalState): string | ExecutorSource {
+  const { executor = LOCAL, executorSource } = run ?? {};
+  if (executorSource ?? isBundled(executor)) return executorSource ?? executor;
+  throw invalid(
+    `this run's executor is "${executor}", which was given in code or with a secret. Name it again, with --executor or in a config.`,
+  );
+}
+
+function holdsNoSecret(source: ExecutorSource): boolean {
+  const text = JSON.stringify(source);
+  const hasSecretKey = [...text.matchAll(/"([^"]+)":/g)].some(([, key]) => isSecretName(key!));
+  return !hasSecretKey && maskSecrets(text) === text;
+}
+
+function checkStage(stage: Stage, main: Connection): void {
+  if ('group' in stage) {
+    if (main.cluster.hasTree) return stage.stages.forEach((inner) => checkStage(inner, main));
+    throw invalid(
+      `group "${stage.name}": the executor "${main.name}" cannot hold one allocation for several tasks. Give each of them resources of its own.`,
+    );
+  }
+  if (stage.local) return;
+  try {
+    const field = (['inputs', 'outputs'] as const).find((one) => stage[one]?.length);
+    if (field && main.files === 'none')
+      throw invalid(
+        `its ${field} cannot be used, since jobs on the executor "${main.name}" do not see this machine's files. Have the command fetch and store them.`,
+      );
+    // The tasks of a stage differ only in their rows.
+    main.validate(stage.tasks[0]!);
+  } catch (error) {
+    const code = error instanceof AllotError ? error.code : 'invalid-input';
+    throw new AllotError(code, `task "${stage.name}": ${messageOf(error)}`);
+  }
 }

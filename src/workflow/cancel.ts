@@ -1,5 +1,6 @@
 // Stops a run from outside: through its driver if that lives, and else in its place.
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ExecutorChoice } from '../load/executors.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { adoptionOf } from './adoption.ts';
@@ -16,7 +17,11 @@ const LONGEST_WAIT = 90_000;
 const TELL_AFTER = 5000;
 
 /** False if the run had ended already, and nothing of it was running. */
-export async function cancelRun(dir: string, warn: (message: string) => void): Promise<boolean> {
+export async function cancelRun(
+  dir: string,
+  warn: (message: string) => void,
+  executor?: ExecutorChoice['executor'],
+): Promise<boolean> {
   let past = await JournalState.read(dir);
   const hadDriver = liveDriverOf(dir) !== undefined;
   if (hadDriver) {
@@ -27,7 +32,7 @@ export async function cancelRun(dir: string, warn: (message: string) => void): P
 
   const folder = await RunFolder.open(dir, true);
   try {
-    await stopAttempts(folder, warn);
+    await stopAttempts(folder, warn, executor);
     folder.end('cancelled');
     if (folder.error) throw folder.error;
     return true;
@@ -49,10 +54,14 @@ async function stopDriver(dir: string, warn: (message: string) => void): Promise
 }
 
 /** An attempt that has ended meanwhile is recorded as it ended, so that a resume does not repeat it. */
-async function stopAttempts(folder: RunFolder, warn: (message: string) => void): Promise<void> {
+async function stopAttempts(
+  folder: RunFolder,
+  warn: (message: string) => void,
+  executor: ExecutorChoice['executor'],
+): Promise<void> {
   const { past, dir } = folder;
 
-  const setup = await setUp(NO_TASKS, past, { dir, warn });
+  const setup = await setUp(NO_TASKS, past, { dir, warn, executor });
   const runner = new Runner(folder, setup, warn);
   const stops = setup.plan.stale.map(async (open) => {
     const { name, tag, row, attempt } = open.start;
@@ -68,4 +77,5 @@ async function stopAttempts(folder: RunFolder, warn: (message: string) => void):
   });
   await Promise.all(stops);
   await setup.host.close();
+  await setup.backends.main.close();
 }

@@ -126,7 +126,7 @@ export class Driver {
   }
 
   async #runTask(step: Step, task: Task, scope: Scope, activity: Activity): Promise<TaskResult> {
-    const { host, attempts, plan } = this.#parts;
+    const { host, attempts, plan, backends } = this.#parts;
     const { open, failures } = plan.kept.get(step) ?? {};
     const execute: Executor = (attempt, lease) => {
       activity.started = true;
@@ -138,6 +138,7 @@ export class Driver {
       signal: activity.controller.signal,
       group: scope.group,
       book: !step.stage.local,
+      isRemote: !step.stage.local && backends.main.files !== 'local',
       failures,
     };
     if (!open) return host.run(task, execute, { ...options, ready: this.#ready.turnOf });

@@ -27,6 +27,9 @@ export interface PlannedTask {
   readonly resources?: Resources;
   readonly queue?: string;
   readonly reasons?: readonly Reason[];
+  /** What its executor would submit. */
+  readonly submission?: string;
+  /** The same, if that is an `sbatch` command. */
   readonly sbatch?: string;
 }
 
@@ -49,17 +52,29 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
         env,
       );
       const workdir = resolve(dir, workdirFor(past.lastWorkdir + intents.size + 1, title));
-      const sbatch = step.stage.local ? undefined : backends.main.describe?.(attempt, workdir);
+      const described = step.stage.local ? undefined : backends.main.describe(attempt, workdir);
+      const submission = maskSecrets(described, env);
+      const sbatch = submission?.startsWith('sbatch ') ? submission : undefined;
       const why =
         plan.reasons.get(step) ??
         (number > 1 ? `it goes on after attempt ${number - 1}` : 'it was interrupted');
-      intents.set(step, { action: 'run', why, attempt: number, resources, queue, reasons, sbatch });
+      intents.set(step, {
+        action: 'run',
+        why,
+        attempt: number,
+        resources,
+        queue,
+        reasons,
+        submission,
+        sbatch,
+      });
       return {};
     },
   };
   const driver = new Driver({ ...setup, attempts, keepGoing: true });
   await driver.run(stages);
   await host.close();
+  await backends.main.close();
 
   return steps.map((step) => {
     const { id, name, tag, row, status, cached, error, reason } = driver.ends.get(step)!;

@@ -9,14 +9,10 @@ import type { TaskStatus } from './result.ts';
 
 export const JOURNAL_VERSION = 1;
 
-export const EXECUTORS = ['local', 'slurm'] as const;
-
-export type ExecutorName = (typeof EXECUTORS)[number];
-
 /** What was decided about an attempt. The rest follows from its task, and may hold secrets. */
 export type StoredAttempt = Omit<Attempt, 'task' | 'failures' | 'env' | 'alternatives'>;
 
-const executor = z.enum(EXECUTORS);
+const executor = z.string();
 const time = z.number();
 const id = z.string();
 const row = z.record(z.string(), z.string()).optional();
@@ -44,6 +40,7 @@ const run = z.object({
   name: z.string().optional(),
   start: time,
   executor,
+  executorSource: z.object({ name: z.string(), options: z.unknown().optional() }).optional(),
   hostname: z.string(),
   tasks: z.array(z.object({ name: z.string(), count: z.int(), cached: z.int() })),
   plugins: z.array(z.string()).optional(),

@@ -20,7 +20,7 @@ import {
   type WorkflowOptions,
 } from './setup.ts';
 
-/** Runs a jobspec's commands, on this machine or on Slurm, or goes on with a run that was begun. */
+/** Runs a jobspec's commands, through an executor, or goes on with a run that was begun. */
 export function runWorkflow(
   jobspec: Jobspec,
   options: WorkflowOptions = {},
@@ -37,7 +37,9 @@ export async function runWithPlugins(
   try {
     const setup = await setUp(jobspec, folder.past, { ...options, dir: folder.dir, ownPlugins });
     const signal = AbortSignal.any([folder.cancelled, options.signal ?? folder.cancelled]);
-    return await drive(setup, folder, { ...options, signal });
+    return await drive(setup, folder, { ...options, signal }).finally(() =>
+      setup.backends.main.close(),
+    );
   } finally {
     folder.close();
   }
@@ -87,7 +89,7 @@ export async function drive(
 
 /** Journals the host's start and its records. */
 function journalFrom(
-  { host, backends: { executor }, steps, plan, policy }: Setup,
+  { host, backends: { main, source }, steps, plan, policy }: Setup,
   folder: RunFolder,
 ): void {
   const tasks = [...groupBy(steps, ({ task }) => task.name)].map(([name, same]) => ({
@@ -100,7 +102,8 @@ function journalFrom(
       type: 'run',
       version: JOURNAL_VERSION,
       ...run,
-      executor,
+      executor: main.name,
+      executorSource: source,
       hostname: hostname(),
       tasks: maskSecrets(tasks),
       plugins: policy,

@@ -2,11 +2,11 @@
 import { statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import type { Backend, AttemptContext } from '../executors/backend.ts';
+import type { Connection, DriverContext } from '../executors/connect.ts';
 import { threadVariables } from '../executors/threads.ts';
 import { lastWordsIn } from '../executors/workdir.ts';
 import { onAbort } from '../lib/abort.ts';
-import type { Lease } from '../host/lease.ts';
+import type { HostLease, Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
@@ -17,6 +17,7 @@ import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from './entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import type { Inputs } from './inputs.ts';
+import { watchJob } from './job-state.ts';
 import type { OpenAttempt } from './journal-state.ts';
 import { awaitOutputs, discard, setAside } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
@@ -48,7 +49,7 @@ export class Runner {
     const inputs = this.#setup.fingerprints.inputs.take(step);
     const start = this.#entryFor(step, attempt, lease, inputs);
     // A remote job survives a power cut here, so its entry must too.
-    if (!this.#folder.append(start, start.executor !== 'local'))
+    if (!this.#folder.append(start, this.#backendOf(start).files !== 'local'))
       return givenUp(lease, 'it could not be journalled.');
     if (inputs?.problem) throw invalid(inputs.problem);
     const paths = this.#setup.outputs.claim(step, inputs);
@@ -80,11 +81,20 @@ export class Runner {
     );
     const step = this.#setup.plan.adopted.get(open);
     if (outcome) return step ? this.#judge(step, start, outcome) : outcome;
-    if (start.executor === 'local' && ranOn !== hostname())
+    if (this.#backendOf(start).files === 'local' && ranOn !== hostname())
       this.#warn(
         `${titleOf(start)} was started on ${ranOn}, and is taken as lost. If it still runs there, stop it.`,
       );
     return givenUp(lease, 'it was lost, or had not started, when its driver ended.');
+  }
+
+  #backendFor({ stage }: Step): Connection {
+    return this.#setup.backends[stage.local ? 'local' : 'main'];
+  }
+
+  #backendOf({ executor }: Entry<'start'>): Connection {
+    const { main, local } = this.#setup.backends;
+    return executor === main.name ? main : local;
   }
 
   #entryFor(step: Step, attempt: Attempt, lease: Lease, inputs?: Inputs): Entry<'start'> {
@@ -100,7 +110,7 @@ export class Runner {
       attempt: { ...sizing, reasons },
       units: lease.allocation.units,
       fingerprint: this.#setup.fingerprints.of(step, inputs),
-      executor: step.stage.local ? 'local' : this.#setup.backends.executor,
+      executor: this.#backendFor(step).name,
       workdir: workdirFor(++this.#starts, titleOf(words)),
       time: Date.now(),
     };
@@ -116,8 +126,10 @@ export class Runner {
     const workdir = this.#folder.makeWorkdir(name);
     const own = ownVariables(lease);
     const env = {
-      ALLOT_RUN_DIR: this.#folder.dir,
-      ...this.#lists.write(step, workdir),
+      ...(this.#backendFor(step).files !== 'none' && {
+        ALLOT_RUN_DIR: this.#folder.dir,
+        ...this.#lists.write(step, workdir),
+      }),
       ...(step.stage.limitThreads && threadVariables(own.ALLOT_CPUS!)),
     };
     const script = scriptOf(attempt, { ...env, ...attempt.env, ...own }, this.#secretsOf(attempt));
@@ -138,13 +150,13 @@ export class Runner {
   }
 
   /** A command that exits 0 without its outputs has failed. Those that it did make are left. */
-  async #judge(step: Step, { executor }: Entry<'start'>, outcome: Outcome): Promise<Outcome> {
+  async #judge(step: Step, start: Entry<'start'>, outcome: Outcome): Promise<Outcome> {
     if (!step.stage.outputs) return outcome;
     const kept = this.#keptAside.get(step) ?? [];
     const saying = (...lines: (string | undefined)[]): string | undefined =>
       [...lines, ...kept].filter(Boolean).join('\n') || undefined;
     if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message) };
-    const patience = executor === 'local' ? 0 : REMOTE_LATENCY;
+    const patience = this.#backendOf(start).files === 'local' ? 0 : REMOTE_LATENCY;
     const missing = await awaitOutputs(outputsOf(step), this.#setup.fingerprints.dir, patience);
     if (missing.length === 0) return outcome;
     const problem = `allot: it exited 0 without making ${missing.join(', ')}`;
@@ -152,24 +164,30 @@ export class Runner {
     return { ...outcome, cause: 'error', message: saying(said, problem) };
   }
 
-  async #following<Result>(
+  async #following<Result extends Outcome | undefined>(
     start: Entry<'start'>,
-    { signal }: Lease,
-    work: (backend: Backend, context: AttemptContext) => Promise<Result>,
+    lease: Lease,
+    work: (backend: Connection, context: DriverContext) => Promise<Result>,
   ): Promise<Result> {
     const { id } = start.attempt;
     const folder = this.#folder;
-    const { local, main } = this.#setup.backends;
+    const backend = this.#backendOf(start);
+    const workdir = join(folder.dir, start.workdir);
+    const watch =
+      backend.files === 'local' ? undefined : watchJob(backend.name, lease as HostLease, workdir);
     const stop = (): void => void folder.append({ type: 'stop', id });
-    if (signal.aborted) stop();
-    const stopListening = onAbort(signal, stop);
+    if (lease.signal.aborted) stop();
+    const stopListening = onAbort(lease.signal, stop);
     try {
-      return await work(start.executor === 'local' ? local : main, {
-        workdir: join(folder.dir, start.workdir),
-        env: {},
-        onSubmitted: (nativeId) => folder.append({ type: 'submitted', id, nativeId }),
-        onAllEnded: () => {},
+      const outcome = await work(backend, {
+        workdir,
+        onSubmitted: (nativeId) =>
+          folder.append({ type: 'submitted', id, nativeId: String(nativeId) }),
+        ...watch,
       });
+      // A short job may have ended between two of its executor's looks.
+      if (outcome && !['cancelled', 'submit-error'].includes(outcome.cause!)) watch?.onStarted();
+      return outcome;
     } finally {
       stopListening();
     }

@@ -1,16 +1,13 @@
 // What a run and a dry run share: the options, and all that is settled before the first task.
-import { z } from 'zod';
 import { ClusterState } from '../cluster/cluster.ts';
 import { createDriverHost, type DriverHost } from '../host/host.ts';
 import { consoleWarn, type HostOptions } from '../host/options.ts';
 import { quoted } from '../lib/shell.ts';
-import type { SlurmOptions } from '../load/define-config.ts';
+import type { ExecutorChoice } from '../load/executors.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
-import { about, parse } from '../model/schema.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { type Backends, connectExecutors } from './backends.ts';
-import { type ExecutorName, EXECUTORS } from './entries.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { hasJournal } from './journal.ts';
@@ -21,16 +18,13 @@ import type { WorkflowTask } from './result.ts';
 import { link, type LinkedStage, type Step } from './steps.ts';
 
 /** The options of `runWorkflow`: the host's, and these. */
-export interface WorkflowOptions extends HostOptions {
+export interface WorkflowOptions extends Omit<HostOptions, keyof ExecutorChoice>, ExecutorChoice {
   /** The run folder. The default is a new one under `allot-runs`. */
   dir?: string;
   /** Goes on from the journal in `dir`. Without it, a folder that has a journal is refused. */
   resume?: boolean;
   /** On resuming, runs these tasks and their dependents again. Each is a name or a tag, and may hold `*`. */
   rerun?: readonly string[];
-  /** The default is `local`, or on resuming, the run's own. */
-  executor?: ExecutorName;
-  slurm?: SlurmOptions;
   /** Runs all that does not depend on a failure, whatever the policy decides. */
   keepGoing?: boolean;
   /** Cancels the run: kills what runs and starts nothing more. */
@@ -82,23 +76,22 @@ export async function setUp(
   past: JournalState,
   options: SetupOptions,
 ): Promise<Setup> {
-  const { dir, resume, rerun = [], executor, slurm, keepGoing, signal, ...rest } = options;
-  const { onTaskEnd, ownPlugins = [], ...given } = rest;
-  const {
-    cluster,
-    plugins = [],
-    history = [],
-    simulated: isDryRun = false,
-    warn = consoleWarn,
-  } = given;
-  parse(z.enum(EXECUTORS).optional(), executor, about('executor'));
-  const backends = await connectExecutors(jobspec, past, {
-    executor,
-    slurm,
-    cluster,
-    isDryRun,
-    warn,
+  const backends = await connectExecutors(jobspec, past, options);
+  return setUpWith(backends, jobspec, past, options).catch(async (error: unknown) => {
+    await backends.main.close();
+    throw error;
   });
+}
+
+async function setUpWith(
+  backends: Backends,
+  jobspec: Jobspec,
+  past: JournalState,
+  options: SetupOptions,
+): Promise<Setup> {
+  const { dir, resume, rerun = [], keepGoing, signal, ...rest } = options;
+  const { onTaskEnd, ownPlugins = [], ...given } = rest;
+  const { cluster, plugins = [], history = [], warn = consoleWarn } = given;
   const { main } = backends;
   // What is remembered holds a resumed run's own records too.
   const journalled = new Set(history.length > 0 ? past.records.map(({ id }) => id) : []);

@@ -1,13 +1,11 @@
 // Where a run stands, whether or not its driver lives.
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { exitIn } from '../executors/workdir.ts';
 import type { RunStatus } from '../plugin/events.ts';
 import { groupBy } from '../lib/group-by.ts';
 import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Row } from '../model/row.ts';
-import type { ExecutorName } from './entries.ts';
+import { type JobState, jobStateIn } from './job-state.ts';
 import { liveDriverOf } from './lock.ts';
 import { type OpenAttempt, JournalState } from './journal-state.ts';
 import type { TaskStatus, WorkflowTask } from './result.ts';
@@ -15,6 +13,7 @@ import type { TaskStatus, WorkflowTask } from './result.ts';
 export const STATES = [
   'completed',
   'running',
+  'queued',
   'waiting',
   'ignored',
   'failed',
@@ -26,7 +25,7 @@ export interface RunOverview {
   /** `interrupted` means that its driver died. */
   readonly status: RunStatus | 'running' | 'interrupted';
   readonly name?: string;
-  readonly executor?: ExecutorName;
+  readonly executor?: string;
   /** Of the last driver. */
   readonly start?: number;
   readonly complete?: number;
@@ -37,13 +36,11 @@ export interface RunOverview {
   readonly unfinished: readonly WorkflowTask[];
 }
 
-export interface RunningAttempt {
+export interface RunningAttempt extends JobState {
   readonly name: string;
   readonly tag?: string;
   readonly row?: Row;
   readonly attempt: number;
-  /** `ended` means that its driver has not collected it yet. */
-  readonly state: 'queued' | 'started' | 'ended';
   readonly resources: Resources;
   readonly submit: number;
   readonly nativeId?: string;
@@ -62,12 +59,14 @@ export async function readOverview(dir: string): Promise<RunOverview> {
     const ended = endsByName.get(name) ?? [];
     const having = (wanted: TaskStatus): number =>
       ended.filter(({ status }) => status === wanted).length;
-    const busy = runningByName.get(name)?.length ?? 0;
+    const busy = runningByName.get(name) ?? [];
+    const queued = busy.filter(({ state }) => state === 'queued').length;
     return {
       name,
       completed: cached + having('completed'),
-      running: busy,
-      waiting: Math.max(0, count - cached - ended.length - busy),
+      running: busy.length - queued,
+      queued,
+      waiting: Math.max(0, count - cached - ended.length - busy.length),
       ignored: having('ignored'),
       failed: having('failed'),
       cancelled: having('cancelled'),
@@ -107,14 +106,12 @@ export async function readOverview(dir: string): Promise<RunOverview> {
 function runningOf({ start, nativeId }: OpenAttempt, dir: string): RunningAttempt {
   const { name, tag, row, attempt, time } = start;
   const workdir = join(dir, start.workdir);
-  const hasStarted = existsSync(join(workdir, 'started'));
-  const state = exitIn(workdir) ? 'ended' : hasStarted ? 'started' : 'queued';
   return defined({
     name,
     tag,
     row,
     attempt: attempt.number,
-    state,
+    ...jobStateIn(workdir),
     resources: attempt.resources,
     submit: time,
     nativeId,

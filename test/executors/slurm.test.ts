@@ -1,6 +1,6 @@
 // What needs no running Slurm. test/services/slurm.test.ts has the rest.
 import { createHost, GB, MB } from 'allot';
-import { describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { outcomeOf } from '../../src/executors/slurm/ending.ts';
 import { flagsFor } from '../../src/executors/slurm/flags.ts';
 import { readAccounts, readQueue } from '../../src/executors/slurm/jobs.ts';
@@ -103,6 +103,9 @@ test("the config's partition may be a list, and must exist", async () => {
 });
 
 describe('away from Slurm', () => {
+  // Slurm's programs may be installed, and with no config they would look for a controller.
+  beforeAll(() => void vi.stubEnv('PATH', ''));
+  afterAll(() => void vi.unstubAllEnvs());
   const project = (jobspec, files = {}) =>
     projectWith({ 'j.yaml': jobspec, ...files }, ['--executor', 'slurm'], { PATH: '' });
 
@@ -115,7 +118,7 @@ describe('away from Slurm', () => {
     ],
     [{ accelerator: { count: 1, memory: '40 GB' } }, 'gpu with memory ≥ 40 GB'],
   ])('%j is refused by name', async (resources, what) => {
-    const options = { executor: 'slurm', cluster: {} };
+    const options = { executor: 'slurm', cluster: {}, simulated: true };
     await expect(
       project({ tasks: [{ name: 'odd', resources, command: 'x' }] }).resume(options),
     ).rejects.toThrow(`task "odd": Slurm cannot be asked for ${what}`);
@@ -135,9 +138,9 @@ describe('away from Slurm', () => {
 
   test('a group is refused by name', async () => {
     const groups = [{ name: 'g', resources: { cpus: 1 }, tasks: [{ command: 'x' }] }];
-    expect(await project({ groups }).run()).toMatchObject({
+    expect(await project({ groups }).run('--dry-run')).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining('group "g": Slurm cannot be asked for a group'),
+      stderr: expect.stringContaining('group "g": the executor "slurm" cannot hold one allocation'),
     });
   });
 

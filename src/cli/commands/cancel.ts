@@ -1,8 +1,15 @@
+import { loadSettings } from '../../load/config.ts';
 import { cancelRun } from '../../workflow/cancel.ts';
+import { executorOf } from '../policy.ts';
 import { printLines, printWarning } from '../print.ts';
 
-export default async function cancel(dir: string): Promise<number> {
-  const wasRunning = await cancelRun(dir, printWarning);
+export default async function cancel(
+  dir: string,
+  flags: { executor?: string; config?: string },
+): Promise<number> {
+  const config = flags.config === undefined ? { plugins: [] } : await loadSettings(flags.config);
+  const executor = executorOf(flags.executor, config);
+  const wasRunning = await cancelRun(dir, printWarning, executor);
   printLines([
     wasRunning
       ? 'The run has stopped. To go on from here, run it again with --resume.'

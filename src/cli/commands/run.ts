@@ -1,9 +1,8 @@
 import { AllotError } from '../../model/errors.ts';
-import type { ExecutorName } from '../../workflow/entries.ts';
 import { runWithPlugins } from '../../workflow/run.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { type JobspecFlags, openJobspec } from '../jobspec.ts';
-import { loadLivePolicy } from '../policy.ts';
+import { executorOf, loadLivePolicy } from '../policy.ts';
 import { printJson, printLines } from '../print.ts';
 import { createDisplay } from '../text/progress.ts';
 import { summarize } from '../text/summary.ts';
@@ -12,16 +11,18 @@ interface RunFlags extends JobspecFlags {
   dir?: string;
   resume?: boolean;
   rerun?: string[];
-  executor?: ExecutorName;
+  executor?: string;
   keepGoing?: boolean;
   dryRun?: boolean;
   failOnIgnore?: boolean;
 }
 
 export default async function run(file: string, flags: RunFlags): Promise<number> {
-  const { dir, resume, rerun, executor, keepGoing } = flags;
+  const { dir, resume, rerun, keepGoing } = flags;
   const { jobspec, missing } = openJobspec(file, flags);
-  const options = { ...(await loadLivePolicy(flags)), dir, resume, rerun, executor, keepGoing };
+  const policy = await loadLivePolicy(flags);
+  const executor = executorOf(flags.executor, policy);
+  const options = { ...policy, dir, resume, rerun, executor, keepGoing };
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
   if (flags.dryRun)
     return (await import('../text/dry-run.ts')).printDryRun(jobspec, options, flags.json);

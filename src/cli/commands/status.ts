@@ -1,3 +1,4 @@
+import { LOCAL } from '../../load/executors.ts';
 import { formatResources } from '../../model/resources.ts';
 import { fullTitleOf } from '../../model/row.ts';
 import { formatDuration } from '../../model/units.ts';
@@ -22,7 +23,7 @@ export default async function status(dir: string, flags: { json?: boolean }): Pr
 function linesOf({
   status,
   name,
-  executor,
+  executor = LOCAL,
   start = Date.now(),
   complete,
   counts,
@@ -31,7 +32,7 @@ function linesOf({
 }: RunOverview): string[] {
   const since = (time: number, end = Date.now()): string =>
     formatDuration(Math.max(1, Math.round((end - time) / 1000)) * 1000);
-  const title = `${name === undefined ? 'The run' : `Run ${name}`}${executor === 'slurm' ? ', on Slurm,' : ''}`;
+  const title = `${name === undefined ? 'The run' : `Run ${name}`}${executor === LOCAL ? '' : `, on ${executor},`}`;
   const head =
     status === 'running'
       ? `${title} has been running for ${since(start)}.`
@@ -49,7 +50,7 @@ function linesOf({
   const cellsOf = (one: RunningAttempt): string[] => [
     fullTitleOf(one),
     `attempt ${one.attempt}`,
-    one.state,
+    one.reason ? `${one.state} (${one.reason})` : one.state,
     formatResources(one.resources),
     `sent ${since(one.submit)} ago`,
     one.nativeId === undefined ? '' : `job ${one.nativeId}`,
@@ -59,7 +60,10 @@ function linesOf({
     head,
     '',
     ...aligned(table),
-    ...section('Running', [...aligned(running.slice(0, MOST_LISTED).map(cellsOf)), ...more]),
+    ...section(running.some(({ state }) => state === 'queued') ? 'Running or queued' : 'Running', [
+      ...aligned(running.slice(0, MOST_LISTED).map(cellsOf)),
+      ...more,
+    ]),
     ...unfinishedLines(unfinished),
   ];
 }

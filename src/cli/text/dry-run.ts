@@ -34,7 +34,7 @@ export async function printDryRun(
 }
 
 function linesOf(task: PlannedTask, isResumed?: boolean): string[] {
-  const { action, why, resources = {}, queue, sbatch } = task;
+  const { action, why, resources = {}, queue, submission } = task;
   if (action === 'keep') return [];
   const request = [formatResources(resources), queue && `in queue ${queue}`]
     .filter(Boolean)
@@ -42,6 +42,6 @@ function linesOf(task: PlannedTask, isResumed?: boolean): string[] {
   const detail = action !== 'run' ? why : isResumed ? `${request}, because ${why}` : request;
   return [
     `${action.padEnd(6)} ${titleOf(task)}: ${detail}`,
-    ...(sbatch ? [`       ${sbatch}`] : []),
+    ...(submission ? submission.split('\n').map((line) => `       ${line}`) : []),
   ];
 }

@@ -16,6 +16,8 @@ export interface Display {
 
 type News = Extract<Progress, { state: 'waiting' | 'running' | 'ended' }>;
 
+type State = 'running' | 'queued' | 'waiting';
+
 const MOST_SHOWN = 8;
 const REDRAW = 200;
 
@@ -25,13 +27,14 @@ export async function createDisplay(total: number): Promise<Display> {
 
 function plainDisplay(): Display {
   const write = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
-  const waiting = new Set<string>();
+  const told = new Map<string, State>();
   const onProgress = (progress: Progress): void => {
     const { id } = progress.attempt;
-    // A log says once that an attempt waits, however often its expected start moves.
-    if (progress.state !== 'waiting') waiting.delete(id);
-    else if (waiting.has(id)) return;
-    else waiting.add(id);
+    // A log says once that an attempt waits, and once why it is queued, however often the details change.
+    if (progress.state !== 'waiting') told.delete(id);
+    else if (told.get(id) === stateOf(progress) || (progress.queued && !progress.queued.reason))
+      return;
+    else told.set(id, stateOf(progress));
     if (isNews(progress)) write(lineFor(progress));
   };
   return {
@@ -46,16 +49,21 @@ function plainDisplay(): Display {
 
 async function liveDisplay(total: number): Promise<Display> {
   const footer = (await import('log-update')).createLogUpdate(process.stderr);
-  const active = { running: new Map<string, News>(), waiting: new Map<string, News>() };
+  const active: Record<State, Map<string, News>> = {
+    running: new Map(),
+    queued: new Map(),
+    waiting: new Map(),
+  };
   const since = new WeakMap<Progress, number>();
   let ended = 0;
 
   const draw = (): void => {
-    const { running, waiting } = active;
+    const { running, queued, waiting } = active;
+    const inQueue = queued.size > 0 ? ` ${queued.size} queued,` : '';
     const lines = [
-      `${ended} of ${total} tasks ended, ${running.size} running, ${waiting.size} waiting`,
+      `${ended} of ${total} tasks ended, ${running.size} running,${inQueue} ${waiting.size} waiting`,
     ];
-    for (const events of [running, waiting]) {
+    for (const events of [running, queued, waiting]) {
       for (const event of events.values()) {
         if (lines.length > MOST_SHOWN) break;
         const seconds = Math.floor((Date.now() - since.get(event)!) / 1000);
@@ -70,7 +78,7 @@ async function liveDisplay(total: number): Promise<Display> {
     for (const events of Object.values(active)) events.delete(progress.attempt.id);
     if (!isNews(progress)) return;
     if (progress.state === 'ended') return footer.persist(printable(lineFor(progress)));
-    active[progress.state].set(progress.attempt.id, progress);
+    active[stateOf(progress)].set(progress.attempt.id, progress);
     since.set(progress, Date.now());
   };
   const setup: Plugin['setup'] = () => {
@@ -95,12 +103,19 @@ function isNews(progress: Progress): progress is News {
   return progress.record.status !== 'ABORTED' || progress.record.start !== undefined;
 }
 
+function stateOf(progress: Exclude<News, { state: 'ended' }>): State {
+  return progress.state === 'waiting' && progress.queued ? 'queued' : progress.state;
+}
+
 function lineFor(progress: News): string {
   const { attempt } = progress;
   const line = (state: string, detail: string): string =>
     `${state.padEnd(9)} ${nameOf(progress.record)}: ${detail}`;
   if (progress.state === 'waiting')
-    return line('waiting', `for ${progress.waitingFor}${startOf(progress.expectedStart)}`);
+    return line(
+      stateOf(progress),
+      `${progress.queued ? 'on' : 'for'} ${progress.waitingFor}${startOf(progress.expectedStart)}`,
+    );
   if (progress.state === 'ended')
     return line(progress.record.status.toLowerCase(), outcomeOf(progress.record));
   const place = progress.nodes.length > 0 ? `on ${formatHostlist(progress.nodes)}` : '';

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
 
 const SUBSYSTEMS = [
@@ -22,11 +22,9 @@ export function declareWorkflowCommands(program: Command): void {
       'with --resume, run the tasks of this name or tag again, and their dependents; repeatable',
       collect,
     )
-    .addOption(
-      new Option(
-        '--executor <name>',
-        "where tasks run (default: local, or a resumed run's own)",
-      ).choices(['local', 'slurm']),
+    .option(
+      '--executor <name[=json]>',
+      "where tasks run: local, slurm, a path or a package, with its options (default: the config's, a resumed run's own, or local)",
     )
     .option('--keep-going', 'after a failure, run all that does not depend on it')
     .option('--dry-run', 'print what would run, and run nothing')
@@ -51,7 +49,9 @@ export function declareWorkflowCommands(program: Command): void {
     description: 'Stop a run and its tasks, whether or not its driver lives.',
     example: 'cancel allot-runs/20270105-093000-5f3a',
     load: () => import('../commands/cancel.ts'),
-  });
+  })
+    .option('--executor <name[=json]>', "the run's executor, if its journal cannot name it")
+    .option('--config <file>', 'a config file that names it');
 
   policyCommand(program, {
     usage: 'match <jobspec>',

@@ -1,17 +1,17 @@
 // Runs each attempt as one Slurm job.
 import { basename, join } from 'node:path';
-import type { ClusterState } from '../../cluster/cluster.ts';
-import { toClusterState } from '../../formats/cluster.ts';
+import type { Cluster } from '../../cluster/api.ts';
 import { quoted } from '../../lib/shell.ts';
 import type { Lease } from '../../host/lease.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import type { SlurmSettings } from '../../load/define-config.ts';
-import { withoutShares } from '../../model/amounts.ts';
+import type { SlurmSettings } from './options.ts';
+import type { Task } from '../../model/task.ts';
+import { asList } from '../../model/terms.ts';
+import { resize, SHARED_NODE, withoutShares } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import type { Backend, AttemptContext } from '../backend.ts';
+import type { Backend, AttemptContext } from '../define.ts';
 import { markedWith } from '../local/processes.ts';
-import { MARK } from '../local/tree.ts';
 import { preventStart } from '../workdir.ts';
 import { type Answer, call, isUnreachable } from './commands.ts';
 import { hasEnded, startIn, unstarted } from './ending.ts';
@@ -30,11 +30,10 @@ const TRANSIENT =
 
 const ROUNDED = 'rounded up to a whole one';
 
-const JOB_METER = { type: 'slurm', id: 'jobs' } as const;
-
 export class SlurmBackend implements Backend {
-  readonly cluster: ClusterState;
-  readonly fleet?: ClusterState;
+  readonly files = 'shared';
+  readonly maxJobs: number;
+  readonly fleet?: Cluster;
   readonly plugins: readonly Plugin[];
   readonly #settings: SlurmSettings;
   readonly #site?: SlurmSite;
@@ -45,19 +44,16 @@ export class SlurmBackend implements Backend {
   constructor(
     settings: SlurmSettings,
     site: SlurmSite | undefined,
-    described: ClusterState,
     warn: (message: string) => void,
   ) {
     this.#settings = settings;
     this.#site = site;
     this.#jobs = new Jobs(settings.pollInterval, warn);
     this.fleet = site?.fleet;
-    this.cluster = described.derive(toClusterState({}).topology, [
-      { ...JOB_METER, capacity: settings.maxJobs },
-    ]);
+    this.maxJobs = settings.maxJobs;
     const setup: Plugin['setup'] = (context) => ({
       beforeSubmit({ queue = site?.partition ?? settings.partition, resources }) {
-        const patch = { queue, consumes: [{ ...JOB_METER, amount: 1 }] };
+        const patch = { queue };
         const whole = withoutShares(resources);
         if (whole === resources) return patch;
         context.warn('Slurm gives out whole cpus and GPUs, so shares of them are rounded up.');
@@ -72,13 +68,16 @@ export class SlurmBackend implements Backend {
     this.plugins = [{ name: 'slurm', enforce: 'post', setup }];
   }
 
-  describe(attempt: Attempt, workdir: string): string {
+  validate({ shape = SHARED_NODE, resources = {} }: Task): void {
+    for (const one of asList(shape)) layoutOf(resize(one, resources));
+  }
+
+  describe(attempt: Attempt, { workdir }: Pick<AttemptContext, 'workdir'>): string {
     return ['sbatch', ...this.#argsFor(attempt, workdir)].map(quoted).join(' ');
   }
 
   async start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome> {
-    const { workdir } = context;
-    const env = { ...context.env, ...attempt.env, ...lease.env, [MARK]: attempt.id };
+    const { workdir, env } = context;
     const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
     const id = await this.#submit(attempt, script, workdir, lease.signal);
     if (typeof id === 'object') return unstarted(id);

@@ -1,0 +1,135 @@
+// An executor that has been set up, as whoever drives a host needs it. It knows of no journal.
+import type { ClusterState } from '../cluster/cluster.ts';
+import { toClusterState } from '../formats/cluster.ts';
+import type { Lease } from '../host/lease.ts';
+import type { HostOptions } from '../host/options.ts';
+import { BASH } from '../lib/shell.ts';
+import type { Attempt } from '../model/attempt.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import type { Outcome } from '../model/outcome.ts';
+import { about, parse } from '../model/schema.ts';
+import type { Task } from '../model/task.ts';
+import type { Plugin } from '../plugin/define.ts';
+import type { AttemptContext, Backend, ExecutorContext, NamedExecutor } from './define.ts';
+
+/** What a driver says of an attempt. Its `env` goes under the attempt's and the lease's. */
+export type DriverContext = Pick<AttemptContext, 'workdir'> &
+  Partial<Omit<AttemptContext, 'command' | 'options'>>;
+
+const ignore = (): void => {};
+
+export async function connect(
+  executor: NamedExecutor,
+  {
+    cluster = {},
+    simulated,
+    warn: tell,
+  }: Pick<HostOptions, 'cluster'> & Omit<ExecutorContext, 'cluster'>,
+): Promise<Connection> {
+  const { name } = executor;
+  const said = new Set<string>();
+  const warn = (message: string): void => {
+    if (!said.has(message)) tell(message);
+    said.add(message);
+  };
+  const described = toClusterState(cluster);
+  let backend: Backend;
+  try {
+    backend = await executor.setup({ cluster: described, simulated, warn });
+  } catch (error) {
+    if (error instanceof AllotError) throw error;
+    throw invalid(`the executor "${name}" could not be set up: ${messageOf(error)}`);
+  }
+  const missing = (['start', 'adopt'] as const).find((key) => typeof backend?.[key] !== 'function');
+  if (missing)
+    throw invalid(`the setup of the executor "${name}" must return a method ${missing}.`);
+  if (described.hasTree && backend.cluster !== described)
+    warn(`the executor "${name}" has nodes of its own, so only the cluster's meters count.`);
+  return new Connection(executor, backend, described);
+}
+
+export class Connection {
+  readonly name: string;
+  readonly files: NonNullable<Backend['files']>;
+  /** For the host: the executor's nodes, if allot places on them, under the user's meters. */
+  readonly cluster: ClusterState;
+  readonly fleet: HostOptions['fleet'];
+  readonly plugins: Plugin[];
+  readonly #executor: NamedExecutor;
+  readonly #backend: Backend;
+
+  constructor(executor: NamedExecutor, backend: Backend, described: ClusterState) {
+    const { files = 'none', cluster = {}, fleet, maxJobs, plugins = [] } = backend;
+    this.#executor = executor;
+    this.#backend = backend;
+    this.name = executor.name;
+    this.files = files;
+    this.fleet = fleet;
+    this.plugins = [...plugins];
+
+    const own = toClusterState(cluster);
+    const meters = own === described ? [] : [...own.meters.declared.values()];
+    if (maxJobs !== undefined) {
+      const jobs = { type: this.name, id: 'jobs' };
+      const patch = { consumes: [{ ...jobs, amount: 1 }] };
+      meters.push({ ...jobs, capacity: maxJobs });
+      this.plugins.push({
+        name: this.name,
+        enforce: 'post',
+        setup: () => ({ beforeSubmit: () => patch }),
+      });
+    }
+    this.cluster =
+      own === described && meters.length === 0 ? own : described.derive(own.topology, meters);
+  }
+
+  validate(task: Task): void {
+    this.#optionsOf(task);
+    this.#backend.validate?.(task);
+  }
+
+  start(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome> {
+    if (attempt.task.command === undefined)
+      throw invalid(`task "${attempt.task.name}" has no command to run.`);
+    return this.#backend.start(attempt, lease, this.#contextOf(attempt, lease, given));
+  }
+
+  adopt(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome | undefined> {
+    return this.#backend.adopt(attempt, lease, this.#contextOf(attempt, lease, given));
+  }
+
+  describe(attempt: Attempt, workdir: string): string | undefined {
+    const options = this.#optionsOf(attempt);
+    return this.#backend.describe?.(attempt, { command: commandOf(attempt), options, workdir });
+  }
+
+  async close(): Promise<void> {
+    await this.#backend.close?.();
+  }
+
+  #optionsOf(holder: Task | Attempt): unknown {
+    const { executorOptions } = holder as { executorOptions?: Record<string, unknown> };
+    const complain = about('executorOptions');
+    return parse(this.#executor.taskOptions, executorOptions?.[this.name] ?? {}, (problem, path) =>
+      complain(problem, [this.name, ...path]),
+    );
+  }
+
+  #contextOf(attempt: Attempt, lease: Lease, given: DriverContext): AttemptContext {
+    return {
+      onSubmitted: ignore,
+      onQueued: ignore,
+      onStarted: ignore,
+      onAllEnded: ignore,
+      ...given,
+      command: commandOf(attempt),
+      env: { ...given.env, ...attempt.env, ...lease.env, ALLOT_ATTEMPT_ID: attempt.id },
+      options: this.#optionsOf(attempt),
+    };
+  }
+}
+
+/** Empty for an attempt that is adopted only to be stopped, whose task is no longer known. */
+function commandOf({ task: { command = [] } }: Attempt): readonly string[] {
+  return typeof command === 'string' ? [...BASH, command] : command;
+}
