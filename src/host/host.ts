@@ -44,6 +44,9 @@ const MOST_WARNINGS_REMEMBERED = 1000;
 /** A lease that was released by hand still tells its record where it ran, but may never be reported. */
 const MOST_RELEASED = 10_000;
 
+/** Any host on the same cluster may run tasks in a group. */
+const groups = new WeakMap<Group, { site: Site; machine: AttemptMachine }>();
+
 /** Sets the plugins up, in order, and tells them of the start. */
 export async function createHost(options: HostOptions = {}): Promise<Host> {
   const { misfitOf, refuseEarly, onRecord, failWhenStuck, ...host } =
@@ -120,7 +123,6 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   /** The attempts that callers drive, by id, so that `report` finds one even from a copy. */
   const driven = new Map<string, AttemptMachine>();
   const released = new Map<string, AttemptMachine>();
-  const groups = new WeakMap<Group, { site: Site; machine: AttemptMachine }>();
   let closed: Promise<void> | undefined;
 
   const checkOpen = (): void => {

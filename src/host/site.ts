@@ -14,13 +14,9 @@ import { type Demand, fits, fullMeterOf, type Placement } from '../scheduler/dem
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { Size } from '../scheduler/size.ts';
 import type { Ticket } from '../scheduler/ticket.ts';
+import { HANDICAP, UNKNOWN_DURATION } from '../scheduler/tuning.ts';
 import { Fitter, misfit } from './fit.ts';
 import type { Order } from './options.ts';
-
-/** Under `short-first`, a task queues as if it had come later by so many times its duration. */
-const HANDICAP = 2;
-/** The duration that `short-first` assumes of a task with no time limit and no forecast. */
-const UNKNOWN_DURATION = 86_400_000;
 
 interface Settings {
   readonly strategy: Strategy;

@@ -7,11 +7,7 @@ import type { Queue } from './queue.ts';
 import { isCommonLeaf } from './size.ts';
 import { compareTickets, type Ticket } from './ticket.ts';
 import type { Start, Timeline } from './timeline.ts';
-
-/** A ticket that has been overtaken so often reserves what holds it up. Fewer would idle a large cluster. */
-const OVERTAKINGS_BEFORE_RESERVING = 256;
-/** After each so many more it reserves twice as many places, since the first may be held for days. */
-const OVERTAKINGS_PER_DOUBLING = 16;
+import { OVERTAKINGS_BEFORE_RESERVING, OVERTAKINGS_PER_DOUBLING } from './tuning.ts';
 
 /** The key under which overtakings in the tree are counted. No meter has it. */
 const TREE = '';
@@ -35,9 +31,9 @@ export function countOvertakings(passer: Ticket, queue: Queue): void {
   }
 }
 
-/** The start that the first ticket is promised. Forecasts count until they have let too many pass. */
+/** The start that the first ticket is promised.  */
 export function promisedStart(first: Ticket, timeline: Timeline, now: number): Start | undefined {
-  return timeline.earliestStart(first.demands, trustsForecasts(first), now);
+  return timeline.earliestStart(first.demands, trustsForecasts(first, now), now);
 }
 
 /** The reservations of one moment. Each is made when it first matters, and is kept lifted. */
@@ -87,7 +83,7 @@ export class Reservations {
     const first = this.#queue.first!;
     const start = ahead(first) && this.#promiseTo(first);
     if (!start || !compete(start.demand, demand)) return undefined;
-    const byForecast = trustsForecasts(first);
+    const byForecast = trustsForecasts(first, this.#now);
     const end = this.#now + (byForecast ? demand.expectedTime : demand.time);
     if (startsNow && end <= start.time) return undefined;
     return this.#once(this, () => this.#timeline.reserve(start, byForecast, this.#now));
@@ -132,7 +128,9 @@ export class Reservations {
   }
 }
 
-function trustsForecasts({ overtakings }: Ticket): boolean {
+/** Wrong forecasts could put a start off for ever. Once they have let too many pass, only limits count. */
+function trustsForecasts({ overtakings, earliestPromise }: Ticket, now: number): boolean {
+  if (now <= earliestPromise) return true;
   for (const count of overtakings?.values() ?? [])
     if (count >= OVERTAKINGS_BEFORE_RESERVING) return false;
   return true;

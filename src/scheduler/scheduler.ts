@@ -9,9 +9,7 @@ import { Queue } from './queue.ts';
 import { countOvertakings, promisedStart } from './reservations.ts';
 import type { Arrival, Ticket } from './ticket.ts';
 import { Timeline } from './timeline.ts';
-
-/** After a record, so many tickets that cannot start are sized again, in case they then can. */
-const MOST_RESIZES = 16;
+import { MOST_RESIZES } from './tuning.ts';
 
 const schedulers = new WeakMap<ClusterState, Scheduler>();
 
@@ -90,7 +88,7 @@ export class Scheduler implements Situation {
     this.queue.delete(ticket);
     if (turn?.kind !== 'start') return false;
     this.#hold(ticket, turn.placement, false);
-    countOvertakings(ticket, this.queue);
+    this.#notePassing(ticket);
     return true;
   }
 
@@ -268,13 +266,20 @@ export class Scheduler implements Situation {
       const hasPassed = !isFirst && !this.claims.has(ticket) && !this.#loans.has(ticket);
       this.#dequeue(ticket);
       this.#hold(ticket, turn.placement, hasPassed);
-      if (!isFirst) countOvertakings(ticket, this.queue);
+      if (!isFirst) this.#notePassing(ticket);
       // While the first starts at the size that it waited at, the rest are left alone. One that
       // starts at a new size shows that the plugins have changed their minds.
       if (ticket.hasChanged) this.#resizesLeft = MOST_RESIZES;
       else if (isFirst) this.#resizesLeft = 0;
     }
     ticket.client.onTurn(isStale);
+  }
+
+  #notePassing(passer: Ticket): void {
+    const { first } = this.queue;
+    if (!first) return;
+    first.earliestPromise = Math.min(first.earliestPromise, this.promiseTo(first) ?? Infinity);
+    countOvertakings(passer, this.queue);
   }
 
   #take(demands: readonly Demand[]): Placement | undefined {

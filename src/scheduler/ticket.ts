@@ -42,6 +42,8 @@ export class Ticket {
   hasChanged = false;
   /** How often it has been overtaken: on a meter, by its key, or in the tree, by `TREE`. */
   overtakings?: Map<string, number>;
+  /** The earliest start that it was promised as another passed it. */
+  earliestPromise = Infinity;
   /** The places that it reserves in the tree, with what they were chosen for. */
   places?: { readonly key: string; readonly grants: readonly Grant[] };
 

@@ -1,0 +1,180 @@
+import { createCluster, createHost, GB } from 'allot';
+import { expect, test, vi } from 'vitest';
+import { VirtualClock } from '../../src/simulation/clock.ts';
+import { createRandom } from '../support/random.js';
+import { ReferenceQueue } from '../support/reference-queue.js';
+
+// At the real counts, a scenario would need thousands of tasks before anyone reserved.
+vi.mock('../../src/scheduler/tuning.ts', async (original) => ({
+  ...(await original()),
+  OVERTAKINGS_BEFORE_RESERVING: 3,
+  OVERTAKINGS_PER_DOUBLING: 2,
+}));
+
+const SCENARIOS = 120 * Number(process.env.PROPERTY_RUNS ?? 1);
+/** Times are drawn from so many values that no two events fall together. */
+const SPAN = 1e9;
+
+function randomScenario(seed) {
+  const { between, chance, pick } = createRandom(seed);
+  const list = (length, make) => Array.from({ length }, (_, i) => make(i));
+  const often = () => pick([0, 0.3, 0.9]);
+  const nodes = list(between(1, 4), (i) => ({
+    cores: pick([2, 4, 4, 8]),
+    memory: pick([8, 16]),
+    gpus: i === 0 ? between(1, 2) : between(0, 2),
+  }));
+  const rates = { limit: pick([0, 0.7, 1, 1]), forecast: often(), meter: often(), stop: often() };
+  const [isHonest, priorities] = [chance(0.6), pick([0, 0, 3])];
+  const orders = list(2, () => chance(0.25));
+  const groups = list(pick([0, 0, 1, 2]), (i) => ({
+    name: `group${i}`,
+    nodes: 1,
+    cores: 2,
+    memory: 4,
+    meters: chance(0.5) ? { a: 20 } : {},
+  }));
+
+  const jobs = list(between(20, 60), (i) => {
+    const group = groups.length > 0 && (i < groups.length || chance(0.25)) ? i % groups.length : -1;
+    const like = group < 0 ? pick(nodes) : { cores: 2, memory: 4, gpus: 0 };
+    const isBig = chance(0.25);
+    const size =
+      group < 0 && chance(0.1)
+        ? { whole: true }
+        : {
+            cores: isBig ? between(1, like.cores) : 1,
+            memory: chance(0.7) ? between(1, isBig ? like.memory : 2) : 0,
+            gpus: chance(0.3) ? between(0, like.gpus) : 0,
+          };
+    const room = nodes.filter((node) =>
+      ['cores', 'memory', 'gpus'].every((type) => node[type] >= (size[type] ?? 0)),
+    );
+    const runtime = between(SPAN / 100, pick([SPAN / 20, SPAN / 3]));
+    const guess = () => between(isHonest ? runtime + 1 : Math.ceil(runtime / 3), 2 * runtime);
+    const meters = ['a', 'b'].filter(() => chance(rates.meter / 2));
+    const host = between(0, 1);
+    return {
+      name: `job${i}`,
+      host,
+      shortFirst: orders[group < 0 ? host : 0],
+      group,
+      at: between(1, SPAN),
+      runtime,
+      lag: between(1, SPAN / 100),
+      nodes: group < 0 && isBig ? between(1, room.length) : 1,
+      ...size,
+      meters: Object.fromEntries(meters.map((id) => [id, pick([10, 30, 60])])),
+      priority: between(0, priorities),
+      preemptible: chance(rates.stop),
+      time: chance(rates.limit) ? guess() : undefined,
+      expectedTime: chance(rates.forecast) ? guess() : undefined,
+    };
+  });
+  const drains = nodes.flatMap((_, node) => {
+    const from = between(1, SPAN);
+    return chance(0.2) ? { node, from, to: from + between(1, SPAN / 2) } : [];
+  });
+  return { nodes, groups, jobs, drains, orders, isHonest };
+}
+
+function leavesOf({ cores, memory, gpus }) {
+  return [
+    { type: 'core', count: cores },
+    ...(memory ? [{ type: 'memory', size: memory * GB }] : []),
+    ...(gpus ? [{ type: 'gpu', count: gpus }] : []),
+  ];
+}
+
+function taskOf(job) {
+  const { name, nodes, whole, meters, time, expectedTime, priority, preemptible } = job;
+  return {
+    name,
+    shape: { type: 'node', count: nodes, ...(!whole && { with: leavesOf(job) }) },
+    resources: { time },
+    consumes: Object.entries(meters).map(([id, level]) => ({ type: 'meter', id, level })),
+    expectedTime,
+    priority,
+    preemptible,
+  };
+}
+
+function byReference({ nodes, groups, jobs, drains }) {
+  const queue = new ReferenceQueue(nodes, { before: 3, between: 2 });
+  const held = groups.map((group) => queue.holdGroup(group));
+  const kept = jobs.filter(({ group }) => group < 0 || held[group]);
+  queue.run(
+    kept.map((job) => ({ ...job, group: held[job.group] })),
+    drains,
+  );
+  return { queue, jobs: kept };
+}
+
+async function byScheduler({ nodes, groups, drains, orders }, jobs) {
+  const clock = new VirtualClock();
+  const cluster = createCluster({
+    resources: nodes.map((node) => ({ type: 'node', with: leavesOf(node) })),
+  });
+  const [starts, promises, hosts, held] = [[], [], [], []];
+  for (const shortFirst of orders) {
+    const host = await createHost({ cluster, clock, order: shortFirst ? 'short-first' : 'arrival' });
+    host.hooks.onProgress.tap('test', ({ state, attempt, nodes: names, expectedStart }) => {
+      const [{ name }, time] = [attempt.task, clock.now()];
+      if (state === 'running')
+        starts.push({ name, time, nodes: names.map((node) => Number(node.slice(4))) });
+      if (expectedStart !== undefined) promises.push({ name, time, expectedStart });
+    });
+    hosts.push(host);
+  }
+  const members = (group) => jobs.filter((job) => job.group === group);
+  for (const [i, group] of groups.entries())
+    if (members(i).length > 0) held[i] = await hosts[0].acquireGroup(taskOf(group));
+  for (const { node, from, to } of drains) {
+    clock.after(from, () => cluster.drain(`node${node}`));
+    clock.after(to, () => cluster.undrain(`node${node}`));
+  }
+
+  const run = async (job) => {
+    await clock.sleep(job.at);
+    const execute = async (_, { signal }) =>
+      (await clock.sleep(job.runtime, signal)) ? {} : (await clock.sleep(job.lag), { exitCode: 143 });
+    await hosts[job.host].run(taskOf(job), execute, { group: held[job.group] });
+  };
+  const runGroup = async (group, i) => {
+    await Promise.all(members(i).map(run));
+    clock.after(0.5, group.release);
+  };
+  void Promise.all([...members(-1).map(run), ...held.map(runGroup)]);
+  await new Promise((resolve) => clock.whenIdle(resolve));
+  return { starts, promises, cluster };
+}
+
+test(
+  'the scheduler starts what the reference does, when and where it does, and keeps its promises',
+  { timeout: 600_000 },
+  async () => {
+    const used = { promisesKept: 0 };
+    for (let seed = 1; seed <= SCENARIOS; seed++) {
+      const scenario = randomScenario(seed);
+      const { queue, jobs } = byReference(scenario);
+      const { starts, promises, cluster } = await byScheduler(scenario, jobs);
+      expect({ seed, starts }).toEqual({ seed, starts: queue.starts });
+      expect(new Set(starts.map(({ name }) => name)).size).toBe(jobs.length);
+      const { resources, meters } = cluster.usage();
+      expect([resources.filter(({ used }) => used > 0), meters]).toEqual([[], []]);
+      for (const rule in queue.used) used[rule] = (used[rule] ?? 0) + queue.used[rule];
+
+      for (const { name, time, expectedStart } of scenario.isHonest ? promises : []) {
+        const start = starts.find((one) => one.name === name && one.time >= time).time;
+        const meanwhile = (moment) => time <= moment && moment <= start;
+        const isVoid =
+          queue.unpromised.some((one) => one.name === name && meanwhile(one.time)) ||
+          scenario.drains.some(({ from }) => meanwhile(from));
+        if (isVoid) continue;
+        expect({ seed, name, late: start > expectedStart }).toEqual({ seed, name, late: false });
+        used.promisesKept++;
+      }
+    }
+    expect(Object.entries(used).filter(([, count]) => count < 20)).toEqual([]);
+  },
+);
