@@ -5,6 +5,7 @@ const SECTIONS = [
   'matcher',
   'packing',
   'host',
+  'queue',
   'runs',
   'start',
   'check',

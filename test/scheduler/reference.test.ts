@@ -117,7 +117,11 @@ async function byScheduler({ nodes, groups, drains, orders }, jobs) {
   });
   const [starts, promises, hosts, held] = [[], [], [], []];
   for (const shortFirst of orders) {
-    const host = await createHost({ cluster, clock, order: shortFirst ? 'short-first' : 'arrival' });
+    const host = await createHost({
+      cluster,
+      clock,
+      order: shortFirst ? 'short-first' : 'arrival',
+    });
     host.hooks.onProgress.tap('test', ({ state, attempt, nodes: names, expectedStart }) => {
       const [{ name }, time] = [attempt.task, clock.now()];
       if (state === 'running')
@@ -137,7 +141,9 @@ async function byScheduler({ nodes, groups, drains, orders }, jobs) {
   const run = async (job) => {
     await clock.sleep(job.at);
     const execute = async (_, { signal }) =>
-      (await clock.sleep(job.runtime, signal)) ? {} : (await clock.sleep(job.lag), { exitCode: 143 });
+      (await clock.sleep(job.runtime, signal))
+        ? {}
+        : (await clock.sleep(job.lag), { exitCode: 143 });
     await hosts[job.host].run(taskOf(job), execute, { group: held[job.group] });
   };
   const runGroup = async (group, i) => {

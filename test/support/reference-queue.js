@@ -74,8 +74,7 @@ export class ReferenceQueue {
   #submit(job) {
     this.#waiting.push({ job, overtaken: {}, earliestPromise: Infinity });
     this.#waiting.sort(
-      (a, b) =>
-        byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job)),
+      (a, b) => byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job)),
     );
   }
 
@@ -277,12 +276,15 @@ export class ReferenceQueue {
     const { parts, depth } = job.tree;
     const free = new Map(parts.map((part) => [part, part.size]));
     for (const [part, amount] of taken) if (free.has(part)) free.set(part, free.get(part) - amount);
-    const vacatedFirst = (items, isVacated) => items.toSorted((a, b) => isVacated(b) - isVacated(a));
+    const vacatedFirst = (items, isVacated) =>
+      items.toSorted((a, b) => isVacated(b) - isVacated(a));
 
     const placeOn = (node) => {
       const own = parts.filter((part) => part.node === node);
       if (job.whole)
-        return own.every((part) => free.get(part) === part.size) && own.map((one) => [one, one.size]);
+        return (
+          own.every((part) => free.get(part) === part.size) && own.map((one) => [one, one.size])
+        );
       const place = [];
       for (const type of ['cores', 'memory', 'gpus']) {
         let wanted = job[type] ?? 0;

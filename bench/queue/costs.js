@@ -1,0 +1,84 @@
+// What the scheduler costs in settings that are hard for it. Prints milliseconds of cpu time.
+import { setImmediate as tick } from 'node:timers/promises';
+import { createHost } from 'allot';
+import { createRandom } from '../../test/support/random.js';
+
+const forever = () => new Promise(() => {});
+
+function nodes(count, cores, memory, gpus) {
+  const parts = [
+    { type: 'core', count: cores },
+    { type: 'memory', size: memory },
+  ];
+  return { type: 'node', count, with: gpus ? [...parts, { type: 'gpu', count: gpus }] : parts };
+}
+
+async function cpuTime(work) {
+  const before = process.cpuUsage();
+  await work();
+  const { user, system } = process.cpuUsage(before);
+  return (user + system) / 1000;
+}
+
+/** So many tasks of distinct sizes and ten priorities, which end in random order. */
+async function distinctSizes(tasks) {
+  const random = createRandom(1);
+  const host = await createHost({ cluster: { resources: [nodes(10, 16, '64 GB')] } });
+  const running = [];
+  let done = 0;
+  return cpuTime(async () => {
+    for (let i = 0; i < tasks; i++) {
+      const resources = { memory: `${4000 + i} MB` };
+      const task = { name: 't', priority: random.between(0, 9), resources };
+      void host.run(task, () => new Promise((end) => running.push(end))).then(() => done++);
+    }
+    while (done < tasks) {
+      await tick();
+      running.splice(random.between(0, running.length - 1), 1)[0]?.();
+    }
+  });
+}
+
+/** Tasks that pass 300 waiters for a GPU: the first 15, and 15 after a thousand more. */
+async function passing() {
+  const host = await createHost({ cluster: { resources: [nodes(100, 32, '256 GB', 4)] } });
+  for (let i = 0; i < 400; i++)
+    void host.run({ name: 'g', resources: { accelerator: 1 } }, forever);
+  for (let i = 0; i < 300; i++)
+    void host.run({ name: 'w', resources: { accelerator: 1, memory: `${8000 + i} MB` } }, forever);
+  const pass = (count) =>
+    cpuTime(async () => {
+      for (let i = 0; i < count; i++) await host.run({ name: 'c' }, () => {});
+    });
+  await pass(1);
+  const early = await pass(15);
+  await pass(1000);
+  return { early: early / 15, late: (await pass(15)) / 15 };
+}
+
+/** One end among 5,000 running tasks, while 50 of higher priority wait for a GPU that none of those has. */
+async function oneEnd(preemptible) {
+  const resources = [nodes(250, 20, '64 GB'), nodes(1, 20, '64 GB', 1)];
+  const host = await createHost({ cluster: { resources } });
+  const ends = [];
+  void host.run({ name: 'gpu', resources: { accelerator: 1 } }, forever);
+  for (let i = 0; i < 5000; i++)
+    void host.run({ name: 'cpu', preemptible }, () => new Promise((end) => ends.push(end)));
+  for (let i = 0; i < 50; i++) {
+    const wanted = { accelerator: 1, memory: `${1000 + i} MB` };
+    void host.run({ name: 'w', priority: 1, resources: wanted }, forever);
+  }
+  await tick();
+  const time = await cpuTime(async () => {
+    for (let i = 0; i < 500; i++) await tick(ends.pop()());
+  });
+  return time / 500;
+}
+
+const CASES = {
+  sizes: async (tasks) => ({ time: await distinctSizes(Number(tasks)) }),
+  // The first round only warms the compiler up, which would otherwise favour the late tasks.
+  passing: async () => (await passing(), passing()),
+  end: async (kind) => ({ time: await oneEnd(kind === 'preemptible') }),
+};
+console.log(JSON.stringify(await CASES[process.argv[2]](process.argv[3])));

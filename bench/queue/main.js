@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { atMost, figure, inFreshProcess, medians, printTable } from '../measure.js';
+import { measure, readLog, startsByAllot, startsByEasy } from './log.js';
+
+const LOG =
+  process.env.JOB_LOG ??
+  join(process.env.ALLOT_TEST_DATA ?? '../shared/data', 'placement/lublin_256.swf');
+
+export default async function benchQueue() {
+  if (existsSync(LOG)) await printWaits();
+  else console.log(`\nNOT RUN: waits against EASY backfill. There is no job log at ${LOG}.`);
+  printCosts();
+}
+
+function row(title, ours, theirs, unit, target) {
+  return [title, figure(ours) + unit, figure(theirs) + unit, ...atMost(ours / theirs, target)];
+}
+
+async function printWaits() {
+  const jobs = readLog(LOG);
+  const easy = measure(jobs, startsByEasy(jobs));
+  const rows = [];
+  for (const [title, options, main, target, longest] of [
+    ['Default order', {}, 'wait', 1.05, 1.5],
+    ['short-first', { order: 'short-first' }, 'slowdown', 0.5, 1.5],
+    ['No time limits', { withLimits: false }, 'wait', 2.5, 3],
+  ]) {
+    const ours = measure(jobs, await startsByAllot(jobs, options));
+    rows.push(
+      row(`${title}: mean ${main}`, ours[main], easy[main], main === 'wait' ? ' h' : '', target),
+      row(`${title}: longest wait`, ours.longest, easy.longest, ' h', longest),
+    );
+  }
+  printTable('The queue: waits', ['Measure', 'allot', 'EASY', 'Ratio', 'Target'], rows);
+}
+
+function printCosts() {
+  const costOf =
+    (...args) =>
+    () =>
+      inFreshProcess(new URL('costs.js', import.meta.url), ...args);
+  const [many, few, passing, preemptible, firm] = medians(
+    5,
+    costOf('sizes', 10_000),
+    costOf('sizes', 1000),
+    costOf('passing'),
+    costOf('end', 'preemptible'),
+    costOf('end'),
+  );
+  printTable(
+    'The queue: cpu time',
+    ['Measure', 'Hard', 'Easy', 'Ratio', 'Target'],
+    [
+      row('10,000 tasks of distinct sizes, against 1,000', many.time, few.time, ' ms', 12),
+      row('Passing 300 waiters, late against early', passing.late, passing.early, ' ms', 3),
+      row('An end among 5,000, preemptible against not', preemptible.time, firm.time, ' ms', 2),
+    ],
+  );
+}
