@@ -8,7 +8,6 @@ export type {
   ResourceUsage,
   Wanted,
 } from './cluster/api.ts';
-export type { Strategy } from './cluster/core.ts';
 export type { MeterUsage } from './cluster/meters.ts';
 export type { Request } from './cluster/requests.ts';
 
@@ -77,6 +76,7 @@ export type { GroupStage, Jobspec, Stage, TaskStage } from './model/jobspec.ts';
 export { busyCpusOf, peakOf, runtimeOf } from './model/measurements.ts';
 export type { Consumption, Meter } from './model/meters.ts';
 export { type Cause, CAUSES, type Failure, type Outcome, type Usage } from './model/outcome.ts';
+export type { Strategy } from './model/placement.ts';
 export type { OpenRecord, TraceRecord } from './model/record.ts';
 export {
   type Accelerator,
@@ -89,6 +89,6 @@ export { duration, listOf, size, timeLimit } from './model/schema.ts';
 export { maskSecrets } from './model/secrets.ts';
 export type { Shape } from './model/shape.ts';
 export { suggest } from './lib/suggest.ts';
-export type { Task, TaskInput } from './model/task.ts';
+export type { Annotations, Register, Task, TaskData, TaskInput } from './model/task.ts';
 export type { Attributes, Term } from './model/terms.ts';
 export { formatDuration, formatSize, GB, MB, parseDuration, parseSize } from './model/units.ts';

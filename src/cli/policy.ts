@@ -1,6 +1,6 @@
 // The flags that every command takes, and the host options that they make.
 import { Console } from 'node:console';
-import type { Strategy } from '../cluster/core.ts';
+import type { Strategy } from '../model/placement.ts';
 import type { Order } from '../host/options.ts';
 import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { sourceOf } from '../load/executors.ts';

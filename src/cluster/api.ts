@@ -1,7 +1,7 @@
 import type { Consumption } from '../model/meters.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Allocation } from './allocation.ts';
-import type { Strategy } from './core.ts';
+import type { Strategy } from '../model/placement.ts';
 import type { MeterUsage } from './meters.ts';
 import type { Request } from './requests.ts';
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { invalid } from '../model/errors.ts';
 import { consumptionSchema, type Meter } from '../model/meters.ts';
+import { STRATEGIES, type Strategy } from '../model/placement.ts';
 import { about, parse } from '../model/schema.ts';
 import type { Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
@@ -8,14 +9,7 @@ import { asList } from '../model/terms.ts';
 import { type Allocation, type Grant, CoreAllocation } from './allocation.ts';
 import type { Cluster, ClusterUsage, Explanation, MatchOptions, Wanted } from './api.ts';
 import { choicesInterfere } from './compile.ts';
-import {
-  type Core,
-  createCore,
-  STRATEGIES,
-  type Strategy,
-  VACATED_FIRST,
-  VERDICTS,
-} from './core.ts';
+import { type Core, createCore, VACATED_FIRST, VERDICTS } from './core.ts';
 import { whyNoMatch } from './explain.ts';
 import { Lessons } from './lessons.ts';
 import { type Charge, Meters, NO_CHARGES } from './meters.ts';

@@ -60,12 +60,6 @@ export type Core = {
 /** In the order of the core's `Kind`. */
 export const STEP_KINDS = ['amount', 'distinct', 'replicas', 'copies'] as const;
 
-/** In the order of the core's `Strategy`. */
-export const STRATEGIES = ['first', 'pack', 'spread', 'tight'] as const;
-
-/** How to choose among nodes that fit: the first, the fullest, the emptiest, or the one that strands least. */
-export type Strategy = (typeof STRATEGIES)[number];
-
 /** The core's `Strategy.Vacated`, which only reservations use. */
 export const VACATED_FIRST = -1;
 

@@ -64,7 +64,7 @@ export function abandoned(attempt: Attempt, complete: number): Ending {
 /** Settles the cause of an outcome, and asks `onFailure` about a failure, by way of `around`. */
 export function judge(
   attempt: Attempt,
-  given: ParsedOutcome,
+  { result, ...given }: ParsedOutcome,
   lease: HostLease | undefined,
   site: Site,
   host: Judge,
@@ -79,18 +79,23 @@ export function judge(
   if (!cause)
     return { attempt, status: 'COMPLETED', outcome, lease, verdict: { action: 'done', failures } };
 
-  if (lease?.stopped) {
+  if (lease?.stopped && lease.stopped !== 'failed') {
     const decision = lease.stopped === 'preempted' ? REQUEUE : undefined;
     const verdict = { action: 'terminate' as const, ...decision, failures };
     const stopped = { ...outcome, cause: lease.stopped };
     return { attempt, status: 'ABORTED', outcome: stopped, lease, decision, verdict };
   }
 
+  const nodes = outcome.nodes ?? lease?.allocation.nodes;
+  const stop = lease?.failure;
   const failure = frozen(
     defined({
       ...outcome,
-      cause,
-      message: masked(outcome.message, host.secretsOf(attempt)),
+      cause: stop?.cause ?? cause,
+      message: masked(stop?.message ?? outcome.message, host.secretsOf(attempt)),
+      nodes: nodes?.length ? nodes : undefined,
+      usage: outcome.usage ?? lease?.usage,
+      annotations: masked(attempt.annotations, host.secretsOf(attempt)),
       deviceMemory: outcome.deviceMemory ?? lease?.deviceMemory,
       taskId: attempt.taskId,
       resources,

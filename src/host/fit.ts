@@ -39,7 +39,8 @@ export class Fitter {
     const { declared, resources, queue = '', task } = attempt;
     const shape = task.shape ? JSON.stringify(attempt.shape) : '';
     const max = task.maxResources ? keyOf(task.maxResources) : '';
-    const key = `${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${queue}`;
+    const terms = attempt.requires ? JSON.stringify(attempt.requires) : '';
+    const key = `${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${terms} ${queue}`;
     if (key === last?.key) return last;
     return this.#remembered.get(key, () =>
       frozen({ key, ...new Fitting(this.#fleet, this.#meters, attempt).result() }),
@@ -133,7 +134,8 @@ class Fitting {
     const booked = Object.entries({ ...resources, ...sizes }).filter(
       ([field]) => !this.#unbooked.has(field as LeafField),
     );
-    const requires = [...this.#queueTerms(), ...this.#timeTerms(resources.time)];
+    const { requires: own = [] } = this.#attempt;
+    const requires = [...own, ...this.#queueTerms(), ...this.#timeTerms(resources.time)];
     return resize(this.#shape, Object.fromEntries(booked), requires);
   }
 

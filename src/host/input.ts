@@ -4,15 +4,18 @@ import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import { consumptionSchema } from '../model/meters.ts';
 import {
+  CAUSES,
   type Failure,
   failureSchema,
   outcomeSchema,
   type ParsedOutcome,
+  type Usage,
+  usageSchema,
 } from '../model/outcome.ts';
 import { frozen } from '../lib/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
 import { about, apart, compiled, parse, word } from '../model/schema.ts';
-import { type Task, taskSchema } from '../model/task.ts';
+import { patchableFields, type Task, taskSchema } from '../model/task.ts';
 import { checkDeclaration } from './prepare.ts';
 
 const aboutTask = about('task');
@@ -26,6 +29,14 @@ const quickOutcomeSchema = compiled(outcomeSchema);
 const bytes = z.number().positive().optional();
 const settledResources = resourcesSchema.extend({ memory: bytes, disk: bytes });
 const failuresSchema = z.array(failureSchema.extend({ resources: settledResources }));
+
+const stopSchema = z.strictObject({
+  cause: z.enum(CAUSES).default('error'),
+  message: z.string().optional(),
+});
+
+/** The failure that an attempt is stopped with. */
+export type Stop = z.output<typeof stopSchema>;
 
 /** What the host relies on. A shape is checked when it is compiled. */
 const oneAttempt = z.object({
@@ -43,6 +54,7 @@ const oneAttempt = z.object({
   priority: z.number(),
   preemptible: z.boolean(),
   expectedTime: z.number().min(0).optional(),
+  ...patchableFields,
   env: z.object({}),
 });
 const attemptSchema = compiled(oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() }));
@@ -57,6 +69,14 @@ export function parseFailures(failures: unknown): readonly Failure[] {
 
 export function parseOutcome(outcome: unknown): ParsedOutcome {
   return parse(quickOutcomeSchema, outcome ?? {}, aboutOutcome);
+}
+
+export function parseUsage(usage: unknown): Usage {
+  return Object.freeze(parse(usageSchema, usage, about('usage')));
+}
+
+export function parseStop(stop: unknown): Stop {
+  return parse(stopSchema, stop ?? {}, about('stop'));
 }
 
 /** One that the host made is frozen. Any other has been through JSON, and perhaps another language. */

@@ -1,39 +1,49 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 import type { Allocation, CoreAllocation } from '../cluster/allocation.ts';
 import { devicesOf } from '../cluster/devices.ts';
 import { copiesOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { shareIn, upToThousandths } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
+import type { Usage } from '../model/outcome.ts';
 import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
 import type { Queued } from '../plugin/events.ts';
 import type { Placement } from '../scheduler/demand.ts';
+import { parseUsage, type Stop } from './input.ts';
 
 /** The capacity that one attempt holds. */
-export interface Lease {
+export interface Lease extends Disposable {
   /** The attempt to run and report. Of alternatives, it is the one that fitted. */
   readonly attempt: Attempt;
   readonly allocation: Allocation;
   /** What the command should be told: the `ALLOT_*` variables and `CUDA_VISIBLE_DEVICES`. */
   readonly env: Readonly<Record<string, string>>;
-  /** Fires when the attempt should stop: it is preempted, or cancelled. */
+  /** Fires when the attempt should stop: it is preempted or cancelled, a plugin stopped it, or its node left. */
   readonly signal: AbortSignal;
-  /** Why `signal` fired, once it has. */
-  readonly stopped?: 'preempted' | 'cancelled';
+  /** Why `signal` fired, once it has. After `failed`, a failure goes to `onFailure` under the host's own cause. */
+  readonly stopped?: 'preempted' | 'cancelled' | 'failed';
   /** Gives the capacity back. It can be called again, and writes no record. */
   readonly release: () => void;
   /** Fires `signal`. If the attempt then fails, it is recorded as ABORTED and spends no retry. */
   cancel(): void;
+  /** Tells plugins what the attempt has used so far. */
+  observe(usage: Usage): void;
 }
 
 export class HostLease implements Lease {
   readonly attempt: Attempt;
   readonly start: number;
   readonly release: () => void;
-  stopped?: 'preempted' | 'cancelled';
   /** For an attempt that goes to another system's queue: its driver calls these. */
   onQueued?: (queued: Queued) => void;
   onStarted?: (nodes?: readonly string[]) => void;
+  stopped?: Lease['stopped'];
+  /** Set while `stopped` is `failed`. */
+  failure?: Stop;
+  usage?: Usage;
+  /** Called if a node of its leaves, after which its executor may never answer. */
+  onLost?: () => void;
   readonly #placement: Placement;
   #controller?: AbortController;
 
@@ -61,11 +71,22 @@ export class HostLease implements Lease {
     this.stop('cancelled');
   }
 
-  stop(why: 'preempted' | 'cancelled'): void {
-    // A cancelled attempt must not come back as a preempted one does.
-    if (this.stopped !== 'cancelled') this.stopped = why;
+  readonly observe = (usage: Usage): void => {
+    this.usage = parseUsage(usage);
+  };
+
+  [Symbol.dispose](): void {
+    this.release();
+  }
+
+  /** The first reason stands, but that a cancelled attempt must not come back as the others may. */
+  stop(why: 'preempted' | 'cancelled' | Stop): void {
+    if (this.stopped && why !== 'cancelled') return;
+    this.failure = typeof why === 'string' ? undefined : why;
+    this.stopped = typeof why === 'string' ? why : 'failed';
+    const problem = typeof why === 'string' ? why : `stopped: ${why.message ?? why.cause}`;
     (this.#controller ??= new AbortController()).abort(
-      new AllotError('cancelled', `the attempt was ${this.stopped}.`),
+      new AllotError('cancelled', `the attempt was ${problem.replace(/\.$/, '')}.`),
     );
   }
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Cluster } from '../cluster/api.ts';
-import { STRATEGIES, type Strategy } from '../cluster/core.ts';
+import { STRATEGIES, type Strategy } from '../model/placement.ts';
 import type { ClusterInput } from '../formats/cluster.ts';
 import type { Cause } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';

@@ -1,6 +1,6 @@
 // From a task's declaration to a sized attempt: plugins, then fit, for each of its shapes.
 import { declaredBy } from '../model/amounts.ts';
-import { type Attempt, type Draft, draftOf } from '../model/attempt.ts';
+import { type Attempt, type Draft, draftOf, withOptionalFields } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { frozen } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
@@ -108,9 +108,7 @@ export function declaredAttempt(
     preemptible: task.preemptible ?? false,
     env: task.env ?? NOTHING,
   };
-  if (task.queue !== undefined) attempt.queue = task.queue;
-  if (task.expectedTime !== undefined) attempt.expectedTime = task.expectedTime;
-  return Object.freeze(attempt);
+  return Object.freeze(withOptionalFields(attempt, task));
 }
 
 function withOneCpu(declared: Resources): Resources {

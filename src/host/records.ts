@@ -27,6 +27,9 @@ export function openRecordOf(attempt: Attempt, secrets: readonly string[]): Open
     acceleratorMemory: resources.accelerator?.memory,
     queue: attempt.queue,
     inputSize: task.inputSize,
+    priority: attempt.priority || undefined,
+    account: masked(attempt.account, secrets),
+    annotations: masked(attempt.annotations, secrets),
     reasons: masked(attempt.reasons, secrets),
   });
 }
@@ -54,7 +57,7 @@ export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecor
     duration: complete - attempt.submit,
     realtime,
     pcpu,
-    nodes: lease?.allocation.nodes ?? [],
+    nodes: outcome.nodes ?? lease?.allocation.nodes ?? [],
     acceleratorIds: outcome.acceleratorIds ?? lease?.acceleratorIds ?? [],
     nativeId: outcome.nativeId,
     hostname: outcome.hostname,

@@ -2,10 +2,11 @@
 import { grantsOf, type Unit } from '../cluster/allocation.ts';
 import type { Explanation } from '../cluster/api.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
-import type { Strategy } from '../cluster/core.ts';
+import type { Strategy } from '../model/placement.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import { portionOf } from '../cluster/portion.ts';
-import { demanding, totalOf } from '../model/amounts.ts';
+import type { CompiledRequest } from '../cluster/requests.ts';
+import { demanding, narrowed, totalOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Meter } from '../model/meters.ts';
@@ -28,6 +29,8 @@ export interface Choices {
   readonly attempts: readonly Attempt[];
   readonly demands: readonly Demand[];
 }
+
+const NO_REQUESTS: readonly CompiledRequest[] = [];
 
 export class Site {
   readonly fitter: Fitter;
@@ -145,13 +148,22 @@ export class Site {
   }
 
   #demandOf(attempt: Attempt, size: Size | undefined, charges: readonly Charge[]): Demand {
-    const { priority, preemptible } = attempt;
+    const { priority, preemptible, prefers, account = '' } = attempt;
+    const { strategy = this.#settings.strategy } = attempt;
+    const [tree, depth] = [this.#tree, this.depth];
+    const preferred =
+      size && prefers
+        ? prefers.map((terms) => tree.compile(narrowed(size.request.shape, terms)))
+        : NO_REQUESTS;
     const time = attempt.resources.time ?? Infinity;
     const expectedTime = Math.min(attempt.expectedTime ?? time, time);
     const last = this.#lastDemands[0];
     const isAsLast =
       last !== undefined &&
       last.size === size &&
+      last.preferred === preferred &&
+      last.strategy === strategy &&
+      last.account === account &&
       last.charges === charges &&
       last.priority === priority &&
       last.preemptible === preemptible &&
@@ -159,12 +171,14 @@ export class Site {
       last.expectedTime === expectedTime;
     if (isAsLast) return last;
 
-    const { strategy, order } = this.#settings;
+    const { order } = this.#settings;
     const duration = expectedTime < Infinity ? expectedTime : UNKNOWN_DURATION;
     const handicap = order === 'short-first' ? HANDICAP * duration : 0;
-    const [tree, depth] = [this.#tree, this.depth];
     // prettier-ignore
-    return { tree, depth, size, charges, strategy, priority, preemptible, time, expectedTime, handicap };
+    return {
+      tree, depth, size, preferred, charges, strategy,
+      priority, account, preemptible, time, expectedTime, handicap,
+    };
   }
 }
 

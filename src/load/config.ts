@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { ClusterState } from '../cluster/cluster.ts';
 import type { Cluster } from '../cluster/api.ts';
-import { STRATEGIES } from '../cluster/core.ts';
+import { STRATEGIES } from '../model/placement.ts';
 import { readCluster } from '../formats/cluster.ts';
 import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../model/causes.ts';

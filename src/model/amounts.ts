@@ -156,6 +156,11 @@ export function demanding(
   });
 }
 
+/** The same shape, on nodes that meet some more terms. */
+export function narrowed(shape: Shape, terms: readonly Term[]): Shape {
+  return terms.length === 0 ? shape : rewrite(shape, ({ vertex }) => requiring(vertex, terms));
+}
+
 function rewrite(shape: Shape, change: (anchor: Anchor) => Shape): Shape {
   const [root, anchors] = anchored(shape);
   const changed = new Map(anchors.map((anchor) => [anchor.vertex, change(anchor)]));

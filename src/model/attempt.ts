@@ -1,13 +1,15 @@
 import type { Consumption } from './meters.ts';
 import type { Failure } from './outcome.ts';
+import type { Preferences, Strategy } from './placement.ts';
 import type { Resources } from './resources.ts';
 import type { Shape } from './shape.ts';
-import type { Task } from './task.ts';
+import type { Annotations, Task } from './task.ts';
+import type { Term } from './terms.ts';
 
 /** Who changed what. `plugin` is `fit` where the host lowered an amount to what the fleet holds. */
 export interface Reason {
   readonly plugin: string;
-  /** `cpus`, `memory`, `disk`, `time`, `accelerator`, `priority`, `preemptible`, `queue`, `expectedTime`, `consumes` or `env.NAME`. */
+  /** A resource such as `memory`, another field of a patch such as `priority`, `env.NAME` or `executorOptions.NAME.KEY`. */
   readonly field: string;
   readonly from?: unknown;
   readonly to?: unknown;
@@ -35,6 +37,15 @@ export interface Attempt {
   readonly queue?: string;
   /** A forecast of how long it runs, in milliseconds. Only backfill reads it. */
   readonly expectedTime?: number;
+  /** Terms that each of its nodes must meet. After `beforeSubmit`, `shape` has them too. */
+  readonly requires?: readonly Term[];
+  /** Lists of terms, best first. They never make it wait. */
+  readonly prefers?: Preferences;
+  readonly strategy?: Strategy;
+  readonly account?: string;
+  readonly annotations?: Annotations;
+  /** By the name of an executor. */
+  readonly executorOptions?: Readonly<Record<string, Annotations>>;
   readonly env: Readonly<Record<string, string>>;
   /** The same attempt in the task's other shapes. */
   readonly alternatives?: readonly Attempt[];
@@ -45,14 +56,25 @@ export type Draft = { -readonly [Field in keyof Attempt]: Attempt[Field] };
 /** A copy to change, without `alternatives`. Spreading a frozen object costs many times as much. */
 export function draftOf(attempt: Attempt): Draft {
   const { id, taskId, task, number, submit, failures, reasons, declared } = attempt;
-  const { resources, shape, consumes, priority, preemptible, env, queue } = attempt;
+  const { resources, shape, consumes, priority, preemptible, env } = attempt;
   // prettier-ignore
   const draft: Draft = {
     id, taskId, task, number, submit, failures, reasons, declared,
     resources, shape, consumes, priority, preemptible, env,
   };
-  if (queue !== undefined) draft.queue = queue;
-  if (attempt.expectedTime !== undefined) draft.expectedTime = attempt.expectedTime;
+  return withOptionalFields(draft, attempt);
+}
+
+/** Copies the fields that an attempt has only if its task or a plugin set them. A loop would be slower. */
+export function withOptionalFields(draft: Draft, from: Attempt | Task): Draft {
+  if (from.queue !== undefined) draft.queue = from.queue;
+  if (from.expectedTime !== undefined) draft.expectedTime = from.expectedTime;
+  if (from.requires) draft.requires = from.requires;
+  if (from.prefers) draft.prefers = from.prefers;
+  if (from.strategy) draft.strategy = from.strategy;
+  if (from.account !== undefined) draft.account = from.account;
+  if (from.annotations) draft.annotations = from.annotations;
+  if (from.executorOptions) draft.executorOptions = from.executorOptions;
   return draft;
 }
 

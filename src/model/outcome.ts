@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Resources, resourcesSchema } from './resources.ts';
+import { type Annotations, annotationsSchema } from './task.ts';
 
 /** Why an attempt failed. Later releases may add more. */
 export const CAUSES = [
@@ -19,7 +20,7 @@ export type Cause = (typeof CAUSES)[number];
 
 const measured = z.number().min(0).optional();
 
-const usageSchema = z.strictObject({
+export const usageSchema = z.strictObject({
   peakRss: measured,
   peakVmem: measured,
   realtime: measured,
@@ -48,18 +49,23 @@ export const outcomeSchema = z.strictObject({
   complete: z.number().optional(),
   nativeId: z.union([z.string(), z.number()]).transform(String).optional(),
   hostname: z.string().optional(),
+  /** Where it ran. The default is the nodes of its lease. */
+  nodes: z.array(z.string()).readonly().optional(),
   workdir: z.string().optional(),
   acceleratorIds: z.array(z.string()).optional(),
   /** The memory of the smallest GPU that it had. The host fills it in where the cluster states it. */
   deviceMemory: measured,
   usage: usageSchema.optional(),
+  /** Whatever the work gave. `host.run` hands it back, and it is never recorded. */
+  result: z.unknown().optional(),
 });
 
-export const failureSchema = outcomeSchema.extend({
+export const failureSchema = outcomeSchema.omit({ result: true }).extend({
   cause: z.enum(CAUSES),
   taskId: z.string(),
   resources: resourcesSchema,
   queue: z.string().optional(),
+  annotations: annotationsSchema.optional(),
 });
 
 /** How an attempt ended. It is a failure if it has a non-zero `exitCode`, a `signal` or a `cause`. */
@@ -71,11 +77,12 @@ export type ParsedOutcome = z.output<typeof outcomeSchema>;
 export type Usage = z.output<typeof usageSchema>;
 
 /** A failed outcome with its cause settled, and what that attempt had. */
-export interface Failure extends Readonly<ParsedOutcome> {
+export interface Failure extends Readonly<Omit<ParsedOutcome, 'result'>> {
   readonly cause: Cause;
   readonly taskId: string;
   readonly resources: Resources;
   readonly queue?: string;
+  readonly annotations?: Annotations;
 }
 
 export function realtimeOf({ usage, start, complete }: ParsedOutcome): number | undefined {

@@ -1,5 +1,6 @@
 import type { Action, Reason } from './attempt.ts';
 import type { Cause, Usage } from './outcome.ts';
+import type { Annotations } from './task.ts';
 
 /** The fields of a {@link TraceRecord} that are known before the attempt ends. */
 export interface OpenRecord {
@@ -25,6 +26,10 @@ export interface OpenRecord {
   readonly acceleratorMemory?: number;
   readonly queue?: string;
   readonly inputSize?: number;
+  /** Left out where it is 0, the default. */
+  readonly priority?: number;
+  readonly account?: string;
+  readonly annotations?: Annotations;
   readonly reasons: readonly Reason[];
 }
 

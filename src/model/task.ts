@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { invalid } from './errors.ts';
 import { consumptionSchema } from './meters.ts';
+import { placementFields } from './placement.ts';
 import { resourcesSchema } from './resources.ts';
 import { duration, environment, listOf, numberOrText, reading, text, word } from './schema.ts';
 import { type Shape, shapeSchema } from './shape.ts';
@@ -21,6 +22,7 @@ const commandSchema = z.union([word, z.array(text).min(1)], {
 
 /** The host freezes what it hands to plugins, so it keeps a copy of the caller's data. */
 function copyJson(data: unknown): unknown {
+  if (data === undefined) return undefined;
   try {
     return JSON.parse(JSON.stringify(data));
   } catch {
@@ -28,7 +30,34 @@ function copyJson(data: unknown): unknown {
   }
 }
 
+const json = z.unknown().transform(reading(copyJson));
+
+/** JSON under keys of the caller's choosing. */
+export type Annotations = Readonly<Record<string, unknown>>;
+
+export const annotationsSchema: z.ZodType<Annotations, Annotations> = z.record(word, json);
+
+/** The fields that a `beforeSubmit` patch has in common with a task, beside its amounts. */
+export const patchableFields = {
+  ...placementFields,
+  /** Whose use it counts as. */
+  account: text.optional(),
+  /** Merged by key, and copied to the attempt, its failure and its record. */
+  annotations: annotationsSchema.optional(),
+  /** By executor, as in `{ slurm: { qos: 'high' } }`. Merged by key; each executor checks its own. */
+  executorOptions: z.record(word, annotationsSchema).optional(),
+};
+
 const shapes = listOf(shapeSchema).refine((list) => list.length > 0, 'must not be empty.');
+
+/**
+ * Add `data` to this to type `task.data` throughout a program:
+ * `declare module 'allot' { interface Register { data: { sample: string } } }`.
+ */
+export interface Register {}
+
+/** The type of `task.data`. */
+export type TaskData = Register extends { data: infer Data } ? Data : unknown;
 
 export const taskSchema = z.strictObject({
   name: word,
@@ -52,14 +81,15 @@ export const taskSchema = z.strictObject({
   command: commandSchema.optional(),
   env: environment.optional(),
   cwd: word.optional(),
-  data: z.unknown().transform(reading(copyJson)).optional(),
+  ...patchableFields,
+  data: json.optional(),
 });
 
 /** A piece of work and what it declares that it needs. */
-export type Task = Readonly<z.output<typeof taskSchema>>;
+export type Task = Readonly<Omit<z.output<typeof taskSchema>, 'data'> & { data?: TaskData }>;
 
 /** A {@link Task} as people write it, with units as text. */
-export type TaskInput = z.input<typeof taskSchema>;
+export type TaskInput = Omit<z.input<typeof taskSchema>, 'data'> & { data?: TaskData };
 
 /** A task's name in traces and messages: `align (sample1)`. */
 export function titleOf({ name, tag }: Pick<Task, 'name' | 'tag'>): string {

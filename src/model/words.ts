@@ -2,6 +2,7 @@
 import type { Reason } from './attempt.ts';
 import type { TraceRecord } from './record.ts';
 import { formatResources, resourcesSchema } from './resources.ts';
+import { describeTerm, type Term } from './terms.ts';
 
 export function requestOf(record: TraceRecord): string {
   const {
@@ -31,8 +32,14 @@ export function endingOf({ status, cause, exit, start }: TraceRecord): string {
 
 /** `2 GB → 4 GB`. */
 export function changeOf({ field, from, to }: Reason): string {
-  const show = (value: unknown): string =>
-    field in resourcesSchema.shape ? formatResources({ [field]: value }) : JSON.stringify(value);
+  const all = (terms: readonly Term[]): string => terms.map(describeTerm).join(' and ');
+  const show = (value: unknown): string => {
+    if (field === 'requires') return all(value as Term[]);
+    if (field === 'prefers') return (value as Term[][]).map(all).join(', or else ');
+    return field in resourcesSchema.shape
+      ? formatResources({ [field]: value })
+      : JSON.stringify(value);
+  };
   if (to === undefined) return 'set';
   return from === undefined ? show(to) : `${show(from)} → ${show(to)}`;
 }

@@ -2,9 +2,11 @@ import { z } from 'zod';
 import { type Attempt, draftOf, type Reason } from '../model/attempt.ts';
 import type { Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
+import { joinPreferences, joinRequirements } from '../model/placement.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { duration, environment, word } from '../model/schema.ts';
+import { patchableFields } from '../model/task.ts';
 import { throwIfRejected, rejectionSchema } from './rejection.ts';
 
 export const patchSchema = z.strictObject({
@@ -19,6 +21,7 @@ export const patchSchema = z.strictObject({
   expectedTime: duration.optional(),
   /** Merged by key. */
   env: environment.optional(),
+  ...patchableFields,
   /** Recorded with each change. A map gives each field its own, as in `{ memory: 'why' }`. */
   reason: z.union([z.string(), z.record(z.string(), z.string())]).optional(),
   ...rejectionSchema.shape,
@@ -74,7 +77,29 @@ export function applyPatch(
   if (patch.queue) next.queue = change('queue', attempt.queue, patch.queue);
   if (patch.expectedTime !== undefined)
     next.expectedTime = change('expectedTime', attempt.expectedTime, patch.expectedTime);
-  if (reasons.length === 0) return attempt;
+  if (patch.requires?.length) {
+    const all = joinRequirements(attempt.requires, patch.requires);
+    next.requires = change('requires', attempt.requires, frozen(all));
+  }
+  if (patch.prefers?.length) {
+    const all = joinPreferences(attempt.prefers, patch.prefers);
+    next.prefers = change('prefers', attempt.prefers, frozen(all));
+  }
+  if (patch.strategy) next.strategy = change('strategy', attempt.strategy, patch.strategy);
+  if (patch.account !== undefined) next.account = change('account', attempt.account, patch.account);
+  if (patch.annotations)
+    next.annotations = frozen({ ...attempt.annotations, ...patch.annotations });
+  if (patch.executorOptions) {
+    const all = { ...attempt.executorOptions };
+    for (const [name, options] of Object.entries(patch.executorOptions)) {
+      for (const [key, value] of Object.entries(options))
+        change(`executorOptions.${name}.${key}`, all[name]?.[key], value);
+      all[name] = { ...all[name], ...options };
+    }
+    next.executorOptions = frozen(all);
+  }
+  // An annotation changes nothing that needs a reason, and the record has it already.
+  if (reasons.length === 0) return patch.annotations ? Object.freeze(next) : attempt;
   next.reasons = Object.freeze(
     attempt.reasons.length > 0 ? [...attempt.reasons, ...reasons] : reasons,
   );

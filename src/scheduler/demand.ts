@@ -1,8 +1,9 @@
 // What the scheduler knows of an attempt, and the booking of it on a cluster.
 import type { CoreAllocation, Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
-import type { Strategy } from '../cluster/core.ts';
+import type { Strategy } from '../model/placement.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
+import type { CompiledRequest } from '../cluster/requests.ts';
 import type { Size } from './size.ts';
 
 /** What an attempt needs in one of its shapes. Times are milliseconds, and Infinity where unknown. */
@@ -13,9 +14,13 @@ export interface Demand {
   readonly depth: number;
   /** Absent if it takes nothing of the tree. */
   readonly size?: Size;
+  /** The same size on the nodes that it prefers, best first. */
+  readonly preferred: readonly CompiledRequest[];
   readonly charges: readonly Charge[];
   readonly strategy: Strategy;
   readonly priority: number;
+  /** Empty for none. */
+  readonly account: string;
   readonly preemptible: boolean;
   readonly time: number;
   /** Never above `time`. */
@@ -49,6 +54,9 @@ export function isSameDemand(a: Demand, b: Demand): boolean {
     a === b ||
     (a.size?.request.key === b.size?.request.key &&
       JSON.stringify(a.charges) === JSON.stringify(b.charges) &&
+      a.preferred.length === b.preferred.length &&
+      a.preferred.every(({ key }, at) => key === b.preferred[at]!.key) &&
+      a.account === b.account &&
       a.strategy === b.strategy &&
       a.priority === b.priority &&
       a.preemptible === b.preemptible &&
@@ -82,7 +90,10 @@ export class Placement {
   /** Takes all of a demand, or nothing. */
   static take(demand: Demand): Placement | undefined {
     if (fullMeterOf(demand)) return undefined;
-    const inTree = demand.tree.take(demand.size?.request, NO_CHARGES, demand.strategy);
+    const { tree, size, preferred, strategy } = demand;
+    let inTree: CoreAllocation | undefined;
+    for (const request of preferred) inTree ??= tree.take(request, NO_CHARGES, strategy);
+    inTree ??= tree.take(size?.request, NO_CHARGES, strategy);
     return inTree && new Placement(demand, inTree);
   }
 

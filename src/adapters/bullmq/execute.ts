@@ -49,7 +49,7 @@ export async function executeAndReport(
     const message = thrown instanceof Error ? thrown.message : String(thrown);
     const verdict = await host.report(
       attempt,
-      lease.stopped ? { cause: lease.stopped } : { exitCode: 1, message },
+      lease.stopped ? { cause: 'cancelled' } : { exitCode: 1, message },
     );
     return { verdict, thrown };
   };

@@ -129,7 +129,7 @@ export class Visit {
     if (verdict.action === 'done') return result;
     if (saysJobLeft(thrown)) throw thrown;
     await this.#held.save({ failures: verdict.failures, started: undefined });
-    if (this.#lease?.stopped) return this.#giveUp();
+    if (this.#lease?.stopped === 'cancelled') return this.#giveUp();
 
     const retries = verdict.action === 'retry' && !(thrown instanceof UnrecoverableError);
     if (retries) this.#held.allowRetry(verdict.delay);

@@ -6,6 +6,7 @@ import { defined } from '../../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../../model/resources.ts';
 import { environment, listOf, reading, text, timeLimit, word } from '../../model/schema.ts';
 import { checkVertex, type Shape, vertexFields } from '../../model/shape.ts';
+import { placementFields } from '../../model/placement.ts';
 import { taskSchema } from '../../model/task.ts';
 import { durationSchema } from './attributes.ts';
 
@@ -109,7 +110,12 @@ const handedDown = {
 const shared = {
   ...handedDown,
   resources,
-  requires: word.optional(),
+  /** Text names software, and a list is terms. */
+  requires: z
+    .union([word, placementFields.requires.unwrap()], {
+      error: 'must be a name from the top-level requires, or a list of terms.',
+    })
+    .optional(),
   depends_on: listOf(dependencySchema).optional(),
   attributes: attributesSchema.optional(),
 };
@@ -133,7 +139,14 @@ const entrySchema = z.strictObject({
 });
 
 const groupSchema = z.strictObject({
-  ...taskSchema.pick({ consumes: true, priority: true, queue: true }).shape,
+  ...taskSchema.pick({
+    consumes: true,
+    priority: true,
+    queue: true,
+    prefers: true,
+    strategy: true,
+    account: true,
+  }).shape,
   ...shared,
   name,
   tasks: z.array(entrySchema).min(1),

@@ -175,12 +175,20 @@ class Reader {
     this.#groupsRead.add(entry);
 
     const at = ['groups', index];
-    const { consumes, priority, queue } = entry;
+    const { consumes, priority, queue, prefers, strategy } = entry;
     if (entry.resources === undefined && scope.length === 0) {
       throw this.#complain('needs resources, which it holds for its tasks.', at);
     }
     const group = this.#identified(
-      defined({ name, consumes, priority, queue, ...this.#declare(entry, at, scope) }),
+      defined({
+        name,
+        consumes,
+        priority,
+        queue,
+        prefers,
+        strategy,
+        ...this.#declare(entry, at, scope),
+      }),
       scope,
     );
     const inner = this.#entries(entry.tasks, [...at, 'tasks'], [...scope, group]);
@@ -202,7 +210,7 @@ class Reader {
   #declare(entry: Entry | GroupEntry, path: Path, scope: Scope): Partial<Task> {
     const complain = (problem: string, key: string): Error =>
       this.#complain(problem, [...path, key]);
-    if (entry.requires !== undefined) {
+    if (typeof entry.requires === 'string') {
       const choices = lookUp(entry.requires, this.#spec.requires, (problem) =>
         complain(problem, 'requires'),
       );
@@ -214,7 +222,11 @@ class Reader {
     if (entry.attributes?.watch)
       this.#warnings.push(complain('watch has no effect.', 'attributes').message);
 
-    const declared = declare(entry, this.#spec.resources, scope.at(-1), complain);
+    const declared = defined({
+      ...declare(entry, this.#spec.resources, scope.at(-1), complain),
+      requires: typeof entry.requires === 'string' ? undefined : entry.requires,
+      account: entry.account ?? scope.at(-1)?.account,
+    });
     const time = declared.resources?.time ?? 0;
     const shorter = scope.find(({ resources }) => time > (resources?.time ?? Infinity));
     if (!shorter) return declared;

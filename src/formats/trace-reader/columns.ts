@@ -5,12 +5,12 @@ import { parsedJson } from '../../lib/plain.ts';
 import { BoundedCache } from '../../lib/cache.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { isMap } from '../../model/schema.ts';
+import type { Annotations } from '../../model/task.ts';
 import { readDuration, readSize } from '../../model/units.ts';
 
 /** A record, with what only some histories know. */
 export interface RecordedAttempt extends TraceRecord {
   readonly user?: string;
-  readonly account?: string;
   /** The money that Seqera Platform puts down to the attempt. */
   readonly billed?: number;
   /** How many nodes it had, if more than one. Its amounts are those of each node. */
@@ -123,6 +123,17 @@ const reasons: Kind<Reason[]> = {
     return Array.isArray(value) && value.every(isMap) ? (value as unknown as Reason[]) : undefined;
   },
 };
+const signed: Kind<number> = {
+  wanted: 'a number',
+  read: (given) => (NUMBER.test(given.replace(/^-/, '')) ? Number(given) : undefined),
+};
+const annotations: Kind<Annotations> = {
+  wanted: 'a JSON map',
+  read(given) {
+    const value = parsedJson(unescaped(given));
+    return isMap(value) ? value : undefined;
+  },
+};
 
 // prettier-ignore
 const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
@@ -136,6 +147,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
   nodes: list, acceleratorIds: list, hostname: common, workdir: text,
+  priority: signed, annotations,
   user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
 };
 

@@ -1,0 +1,44 @@
+// Where a task may run, and where it would rather.
+import { z } from 'zod';
+import { apart, listOf } from './schema.ts';
+import { requiresSchema, type Term } from './terms.ts';
+
+/** In the order of the core's `Strategy`. */
+export const STRATEGIES = ['first', 'pack', 'spread', 'tight'] as const;
+
+/** How to choose among nodes that fit: the first, the fullest, the emptiest, or the one that strands least. */
+export type Strategy = (typeof STRATEGIES)[number];
+
+/** Lists of terms, best first. */
+export type Preferences = readonly (readonly Term[])[];
+
+type Terms = Term | readonly Term[];
+
+/** What a task and a patch may say of its place. */
+export const placementFields = {
+  /** Terms that each of its nodes must meet. Those of the task and of every patch all hold. */
+  requires: (apart(requiresSchema) as z.ZodType<readonly Term[], Terms>).optional(),
+  /** Lists of terms, best first. It goes where the first that has room says, or else anywhere. */
+  prefers: (
+    apart(listOf(requiresSchema)) as z.ZodType<Preferences, Term | readonly Terms[]>
+  ).optional(),
+  /** As on the host, for this attempt. */
+  strategy: z.enum(STRATEGIES).optional(),
+};
+
+export function joinRequirements(earlier: readonly Term[] = [], later: readonly Term[]): Term[] {
+  return withoutRepeats([...earlier, ...later]);
+}
+
+/** The later preferences matter most. Under each of them, and failing all, the earlier ones still count. */
+export function joinPreferences(earlier: Preferences = [], later: Preferences): Preferences {
+  const both = later.flatMap((terms) => [
+    ...earlier.map((others) => joinRequirements(terms, others)),
+    terms,
+  ]);
+  return withoutRepeats([...both, ...earlier]);
+}
+
+function withoutRepeats<Item>(items: readonly Item[]): Item[] {
+  return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
+}
