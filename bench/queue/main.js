@@ -21,10 +21,22 @@ async function printWaits() {
   const jobs = readLog(LOG);
   const easy = measure(jobs, startsByEasy(jobs));
   const rows = [];
-  for (const [title, options, main, target, longest] of [
-    ['Default order', {}, 'wait', 1.05, 1.5],
-    ['short-first', { order: 'short-first' }, 'slowdown', 0.5, 1.5],
-    ['No time limits', { withLimits: false }, 'wait', 2.5, 3],
+  for (const { title, options, main, target, longest } of [
+    { title: 'Default order', options: {}, main: 'wait', target: 1.05, longest: 1.5 },
+    {
+      title: 'short-first',
+      options: { order: 'short-first' },
+      main: 'slowdown',
+      target: 0.5,
+      longest: 1.5,
+    },
+    {
+      title: 'No time limits',
+      options: { withLimits: false },
+      main: 'wait',
+      target: 2.5,
+      longest: 3,
+    },
   ]) {
     const ours = measure(jobs, await startsByAllot(jobs, options));
     rows.push(
