@@ -46,6 +46,18 @@ export class InputMeasures {
   }
 }
 
+/** Whether any file that was measured has gone or changed since. */
+export function hasChanged({ files }: Inputs, dir: string): boolean {
+  return files.some(([path, size, modified]) => {
+    try {
+      const stats = statSync(resolve(dir, path));
+      return stats.size !== size || Math.round(stats.mtimeMs) !== modified;
+    } catch {
+      return true;
+    }
+  });
+}
+
 /** An input with `*` is a glob, which may match nothing. A folder stands for all that it holds. */
 function measureInputs({ stage, row = {} }: Step, dir: string): Inputs {
   const files: [string, number, number][] = [];

@@ -34,27 +34,39 @@ export function setAside(path: string): string | undefined {
   }
 }
 
+/** When an attempt ran, in milliseconds since 1970. */
+export interface Period {
+  readonly from: number;
+  readonly to: number;
+}
+
 /**
- * Deletes what a failed attempt left at a path that was empty when it began. Anything older, such as a
- * file that the attempt moved there, saves the whole output: the next attempt then sets it aside.
+ * Deletes what a failed attempt left at a path that was empty when it began, and says whether it did.
+ * Anything older or newer than the attempt, such as a file that it moved there, saves the whole output:
+ * the next attempt then sets it aside.
  */
-export function discard(path: string, began: number): void {
+export function discard(path: string, attempt: Period): boolean {
   try {
     // The attempt may have put a link in the place of a folder above.
-    if (locate(path) === path && isNew(path, began, lstatSync(dirname(path)).dev))
-      rmSync(path, { recursive: true });
+    if (locate(path) !== path || !wasMadeIn(attempt, path, lstatSync(dirname(path)).dev))
+      return false;
+    rmSync(path, { recursive: true });
+    return true;
   } catch {
     // There is nothing there, or it cannot be judged, and so stays.
+    return false;
   }
 }
 
 /** A file system that keeps no dates of birth gives 0, so nothing on it is known to be new. */
-function isNew(path: string, since: number, device: number): boolean {
+function wasMadeIn(period: Period, path: string, device: number): boolean {
   const stats = lstatSync(path);
-  if (stats.dev !== device || Math.min(stats.birthtimeMs, stats.mtimeMs) < since) return false;
+  const { dev, birthtimeMs, mtimeMs, ctimeMs } = stats;
+  if (dev !== device || Math.min(birthtimeMs, mtimeMs) <= period.from) return false;
+  if (Math.floor(ctimeMs) > period.to) return false;
   return (
     !stats.isDirectory() ||
-    readdirSync(path).every((name) => isNew(join(path, name), since, device))
+    readdirSync(path).every((name) => wasMadeIn(period, join(path, name), device))
   );
 }
 
@@ -63,14 +75,14 @@ export function missingOf(outputs: readonly string[], dir: string): string[] {
   return outputs.filter((output) => !existsSync(pathFrom(dir, output)));
 }
 
-/** As `missingOf`, but gives files that another machine wrote `patience` milliseconds to show up. */
+/** As `missingOf`, but gives files that another machine wrote `latency` milliseconds to show up. */
 export async function awaitOutputs(
   outputs: readonly string[],
   dir: string,
-  patience: number,
+  latency: number,
 ): Promise<string[]> {
   let missing = missingOf(outputs, dir);
-  for (let waited = 0; missing.length > 0 && waited < patience; waited += LOOK_AGAIN) {
+  for (let waited = 0; missing.length > 0 && waited < latency; waited += LOOK_AGAIN) {
     // On NFS, listing a folder drops what is cached of the files that it lacked.
     for (const output of missing) {
       let folder = dirname(pathFrom(dir, output));

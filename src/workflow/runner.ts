@@ -1,5 +1,5 @@
 // Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
-import { statSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Connection, DriverContext } from '../executors/connect.ts';
@@ -16,10 +16,10 @@ import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from './entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
-import type { Inputs } from './inputs.ts';
+import { hasChanged, type Inputs } from './inputs.ts';
 import { watchJob } from './job-state.ts';
 import type { OpenAttempt } from './journal-state.ts';
-import { awaitOutputs, discard, setAside } from './output-files.ts';
+import { awaitOutputs, discard, type Period, setAside } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
 import type { Setup } from './setup.ts';
 import type { Step } from './steps.ts';
@@ -63,9 +63,10 @@ export class Runner {
         backend.start(attempt, lease, { ...context, env, onAllEnded }),
       );
       // Once another driver has the run, what is at these paths may be its work.
-      if (isFailure(outcome) && haveAllEnded && this.#folder.isHeld)
-        for (const path of paths) discard(path, began);
-      return await this.#judge(step, start, outcome);
+      const mayDiscard = isFailure(outcome) && haveAllEnded && this.#folder.isHeld;
+      const period = { from: began, to: outcome.complete ?? Date.now() };
+      const notes = mayDiscard ? this.#discard(paths, period, inputs) : [];
+      return await this.#judge(step, start, outcome, notes);
     } catch (error) {
       if (!this.#folder.failFor(error)) throw error;
       return givenUp(lease, 'its folder could not be written.');
@@ -92,7 +93,7 @@ export class Runner {
     return this.#setup.backends[stage.local ? 'local' : 'main'];
   }
 
-  #backendOf({ executor }: Entry<'start'>): Connection {
+  #backendOf(start: Entry<'start'>): Connection {
     const { main, local } = this.#setup.backends;
     return executor === main.name ? main : local;
   }
@@ -116,7 +117,7 @@ export class Runner {
     };
   }
 
-  /** Gives what the command is told of the run, and the time by the file system's clock. */
+  /** Gives what the command is told of the run, and the time by the later of its clock and the disk's. */
   #prepareWorkdir(
     step: Step,
     attempt: Attempt,
@@ -135,11 +136,12 @@ export class Runner {
     const script = scriptOf(attempt, { ...env, ...attempt.env, ...own }, this.#secretsOf(attempt));
     const file = join(workdir, SCRIPT);
     writeFileSync(file, script, { mode: 0o700 });
-    return { env, began: step.stage.outputs ? statSync(file).mtimeMs : Infinity };
+    return { env, began: step.stage.outputs ? Math.max(statSync(file).mtimeMs, Date.now()) : 0 };
   }
 
   #setAside(step: Step, attempt: Attempt, paths: readonly string[]): void {
-    for (const path of paths) {
+    // A folder goes before an output within it, which then moves with it.
+    for (const path of paths.toSorted()) {
       const kept = setAside(path);
       if (!kept) continue;
       const [from, to] = [path, kept].map(shortestPath);
@@ -149,16 +151,33 @@ export class Runner {
     }
   }
 
+  /** A command such as `bgzip` removes its input, and what it made is then the only copy. */
+  #discard(paths: readonly string[], period: Period, inputs?: Inputs): string[] {
+    if (paths.length === 0 || (inputs && hasChanged(inputs, this.#setup.fingerprints.dir)))
+      return [];
+    return paths
+      .toSorted()
+      .filter((path) => discard(path, period))
+      .map((path) => `allot: its unfinished ${shortestPath(path)} was deleted`);
+  }
+
   /** A command that exits 0 without its outputs has failed. Those that it did make are left. */
-  async #judge(step: Step, start: Entry<'start'>, outcome: Outcome): Promise<Outcome> {
+  async #judge(
+    step: Step,
+    start: Entry<'start'>,
+    outcome: Outcome,
+    notes: readonly string[] = [],
+  ): Promise<Outcome> {
     if (!step.stage.outputs) return outcome;
     const kept = this.#keptAside.get(step) ?? [];
     const saying = (...lines: (string | undefined)[]): string | undefined =>
       [...lines, ...kept].filter(Boolean).join('\n') || undefined;
-    if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message) };
-    const patience = this.#backendOf(start).files === 'local' ? 0 : REMOTE_LATENCY;
-    const missing = await awaitOutputs(outputsOf(step), this.#setup.fingerprints.dir, patience);
-    if (missing.length === 0) return outcome;
+    if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message, ...notes) };
+    const { dir } = this.#setup.fingerprints;
+    const latency = this.#backendOf(start).files === 'local' ? 0 : REMOTE_LATENCY;
+    const missing = await awaitOutputs(outputsOf(step), dir, latency);
+    // A project that was renamed has taken its outputs along. A resume looks for them there.
+    if (missing.length === 0 || !existsSync(dir)) return outcome;
     const problem = `allot: it exited 0 without making ${missing.join(', ')}`;
     const said = outcome.workdir && lastWordsIn(outcome.workdir);
     return { ...outcome, cause: 'error', message: saying(said, problem) };

@@ -143,7 +143,11 @@ test.each(['lives', 'is dead'])(
   'a project that is renamed while its driver %s repeats nothing, and is not made anew',
   async (state) => {
     const tasks = [
-      { name: 'a', command: `echo began >> log; ${until('go')}; echo a >> log` },
+      {
+        name: 'a',
+        outputs: 'made',
+        command: `echo began >> log; ${until('go')}; echo a | tee made >> log`,
+      },
       { depends_on: 'a', command: 'echo b >> log' },
     ];
     const { start, allot, path, lines } = projectWith({ 'p/j.yaml': { tasks } });

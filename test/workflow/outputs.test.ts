@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { plugin } from '../support/hosts.ts';
 import { crash, eventually, projectWith, until } from '../support/runs.ts';
@@ -61,9 +62,11 @@ test('a resume makes a missing output again, with what depends on it and nothing
 
 test('a retry starts without what the killed attempt left, and no link is followed to delete it', async () => {
   const command =
-    'echo $ALLOT_ATTEMPT >> out; mkdir dir; ln -s ../data dir/in; ln -s data link; [ $ALLOT_ATTEMPT = 2 ] || kill -9 $$';
+    'sleep 0.05; echo $ALLOT_ATTEMPT >> out; mkdir dir; ln -s ../data dir/in; ln -s data link; [ $ALLOT_ATTEMPT = 2 ] || kill -9 $$';
   const project = projectOf([{ outputs: ['out', 'dir', 'link'], command }], { 'data/raw': 'raw' });
-  expect((await project.resume({ plugins: [onceMore] })).status).toBe('completed');
+  const { status, tasks } = await project.resume({ plugins: [onceMore] });
+  expect(status).toBe('completed');
+  expect(tasks[0].attempts[0].message).toMatch(/its unfinished .*out was deleted/);
   expect([project.read('out'), project.read('data/raw'), keptOf(project, 'out')]).toEqual([
     '2\n',
     'raw',
@@ -99,6 +102,38 @@ describe('nothing is destroyed', () => {
     const project = projectOf([{ outputs: 'out', command }], { raw: 'precious' });
     await project.resume({ plugins: [onceMore] });
     expect(keptOf(project, file)).toEqual(['precious']);
+  });
+
+  test.each([
+    ['removed', 'rm raw'],
+    ['emptied', ': > raw'],
+  ])('that is the only copy of an input which the failed attempt %s', async (_, consume) => {
+    const command = `sleep 0.05; cat raw > out; ${consume}; exit 1`;
+    const project = projectOf([{ inputs: 'raw', outputs: 'out', command }], { raw: 'precious' });
+    await project.resume();
+    expect(project.read('out')).toBe('precious');
+  });
+
+  test('that appeared after the attempt had ended, while its driver was suspended', async () => {
+    const command = `touch began; ${until('go')}; exit 1`;
+    const project = projectOf([{ outputs: 'out', command }]);
+    const { child, ended } = project.begin();
+    await eventually(() => expect(existsSync(project.path('began'))).toBe(true));
+    child.kill('SIGSTOP');
+    writeFileSync(project.path('go'), '');
+    await eventually(() => expect(project.read('run/attempts/0001-task-1/exit')).toMatch(/^1/));
+    await sleep(50);
+    writeFileSync(project.path('out'), 'by hand');
+    child.kill('SIGCONT');
+    await ended;
+    expect(project.read('out')).toBe('by hand');
+  });
+
+  test('within a folder that is an output too', async () => {
+    const task = { outputs: ['dir/file', 'dir'], command: 'exit 1' };
+    const project = projectOf([task], { 'dir/file': 'old' });
+    await project.resume();
+    expect(keptOf(project, 'dir/file')).toEqual(['old']);
   });
 
   test('behind a link that a failed attempt put above its output', async () => {
