@@ -1,6 +1,5 @@
 // The last release, built from this repository's history, as a peer to measure against.
 import { execFileSync } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchFolder } from './measure.js';
 
@@ -16,7 +15,7 @@ export function releasedBuild() {
   const archive = join(folder, 'release.tar');
   execFileSync('git', ['archive', '--output', archive, RELEASE], { cwd: ROOT });
   execFileSync('tar', ['-xf', archive], { cwd: folder });
-  symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
-  execFileSync('npm', ['run', 'build'], { cwd: folder, stdio: ['ignore', 'ignore', 'inherit'] });
+  // It has dependencies of its own, and is built as they are installed.
+  execFileSync('npm', ['ci'], { cwd: folder, stdio: ['ignore', 'ignore', 'inherit'] });
   return folder;
 }

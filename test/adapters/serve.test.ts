@@ -1,6 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { GB } from 'allot';
 import { expect, test } from 'vitest';
-import { folderWith } from '../support/cli.ts';
+import { CLI, folderWith } from '../support/cli.ts';
 import { nodes } from '../support/hosts.ts';
 import { serving } from './client.ts';
 
@@ -63,6 +64,16 @@ test('preemption is a notification, and spends no retry', async () => {
   expect(verdict).toMatchObject({ action: 'retry', failures: [] });
   await waiting;
   expect((await end()).records[0]).toMatchObject({ status: 'ABORTED', cause: 'preempted' });
+});
+
+test('an id that a double cannot hold comes back as it was written', () => {
+  const params = String.raw`"params":{"task":{"name":"a \\\" 1","priority":2,"data":{"id":1e30}}}`;
+  const prepare = (id) => `{"jsonrpc":"2.0","method":"prepare",${params},"id":${id}}`;
+  const ids = ['9007199254740993', '-18446744073709551615', '7', '"9007199254740993"', '1.50'];
+  const input = `${prepare(ids[0])}\n[${ids.slice(1).map(prepare).join()}]\n`;
+  const output = execFileSync(process.execPath, [CLI, 'serve'], { input, cwd: folderWith().dir });
+  const answers = String(output).matchAll(/"2.0","id":([^,]+),"result":.*?"priority":2,/g);
+  expect(Array.from(answers, ([, id]) => id).sort()).toEqual(ids.toSorted());
 });
 
 test('a bad line gets the standard code, and serving goes on', async () => {

@@ -1,5 +1,4 @@
 import type { Readable, Writable } from 'node:stream';
-import { createJSONRPCNotification } from 'json-rpc-2.0';
 import type { Cluster, Host } from '../../index.ts';
 import { onLines } from './lines.ts';
 import { type Method, methodsOf } from './methods.ts';
@@ -33,7 +32,7 @@ const MOST_UNREAD = 2 ** 24;
 export function serveHost({ host, cluster, ...connection }: ServerOptions): Promise<void> {
   return serveLines(connection, (send) => {
     const session = new Session(host, (attempt) =>
-      send(createJSONRPCNotification('preempt', { attempt })),
+      send({ jsonrpc: '2.0', method: 'preempt', params: { attempt } }),
     );
     return {
       methods: methodsOf(host, cluster, session),
@@ -48,24 +47,24 @@ export async function serveLines(
   { input, output, signal, warn }: Connection,
   open: (send: (message: object) => void) => Service,
 ): Promise<void> {
-  const send = (message: object | null): void => {
-    if (!message || !output.writable) return;
+  const write = (line: string | undefined): void => {
+    if (!line || !output.writable) return;
     // The answers to one chunk of input go out in one write.
     if (!output.writableCorked) {
       output.cork();
       process.nextTick(() => output.uncork());
     }
-    output.write(`${JSON.stringify(message)}\n`);
+    output.write(`${line}\n`);
     if (output.writableLength > MOST_UNREAD) input.pause();
   };
-  const service = open(send);
+  const service = open((message) => write(JSON.stringify(message)));
   const answer = answering(service.methods, warn);
   const unanswered = new Set<Promise<unknown>>();
 
   await new Promise((stop) => {
     onLines(input, (line) => {
       const answered: Promise<unknown> = answer(line)
-        .then(send)
+        .then(write)
         .then(() => unanswered.delete(answered));
       unanswered.add(answered);
       if (service.isClosed()) stop(undefined);
