@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { BASH, quoted } from '../lib/shell.ts';
+import { BASH, isShellName, quoted } from '../lib/shell.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
 import type { Task } from '../model/task.ts';
 
@@ -48,12 +48,12 @@ const LONGEST_ARGUMENT = 100_000;
 const FULL = 64 * 1024;
 
 /**
- * The shell for the wrapper. Debian's `sh` drops the variables in which bash exports functions, such as
- * `module`. With `-p`, bash passes them on, and is itself changed by none of them.
+ * The shell for the wrapper. Debian's `sh` drops variables with unusual names, like those in which bash
+ * exports `module` and other functions. With `-p`, bash passes them on, and is itself changed by none of them.
  */
 export function wrapperShell(env: NodeJS.ProcessEnv): readonly [string, ...string[]] {
-  const hasFunctions = Object.keys(env).some((name) => name.startsWith('BASH_FUNC_'));
-  return hasFunctions && existsSync('/bin/bash') ? ['/bin/bash', '-p'] : ['/bin/sh'];
+  const hasUnusualNames = !Object.keys(env).every(isShellName);
+  return hasUnusualNames && existsSync('/bin/bash') ? ['/bin/bash', '-p'] : ['/bin/sh'];
 }
 
 /** A command as a program and its arguments. A script too long for an argument is saved in `workdir`. */

@@ -225,6 +225,12 @@ export const timeLimit = numberOrText('"2h 30m"').transform(
   }),
 );
 
+/** All that a process can have, as a copy of a shell's own does: bash exports `ml` as `BASH_FUNC_ml%%`. */
+export const anyEnvironment = z.record(
+  z.string().regex(/^[^=\0]+$/, 'is not a variable name, which cannot hold "=".'),
+  text,
+);
+
 export const environment = z.record(
   z.string().regex(/^[A-Za-z_]\w*$/, 'is not a variable name. Use letters, digits and _.'),
   text,

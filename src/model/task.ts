@@ -3,7 +3,7 @@ import { invalid } from './errors.ts';
 import { consumptionSchema } from './meters.ts';
 import { placementFields } from './placement.ts';
 import { resourcesSchema } from './resources.ts';
-import { duration, environment, listOf, numberOrText, reading, text, word } from './schema.ts';
+import { anyEnvironment, duration, listOf, numberOrText, reading, text, word } from './schema.ts';
 import { type Shape, shapeSchema } from './shape.ts';
 import { parseSize } from './units.ts';
 
@@ -79,7 +79,7 @@ export const taskSchema = z.strictObject({
   queue: word.optional(),
   inputSize: numberOrText('"2 GB"').transform(reading(parseSize)).optional(),
   command: commandSchema.optional(),
-  env: environment.optional(),
+  env: anyEnvironment.optional(),
   cwd: word.optional(),
   ...patchableFields,
   data: json.optional(),

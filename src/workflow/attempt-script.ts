@@ -1,6 +1,6 @@
 // The script in each attempt's folder that runs its command again by hand.
 import { resolve } from 'node:path';
-import { quoted } from '../lib/shell.ts';
+import { envPrefixFor, isShellName, quoted } from '../lib/shell.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { isSecretName, masked } from '../model/secrets.ts';
 
@@ -18,8 +18,14 @@ export function scriptOf(
   secrets: readonly string[],
 ): string {
   const { command = '', cwd = '' } = task;
+  const isSecret = ([name, value]: [string, string]): boolean =>
+    isSecretName(name) || masked(value, secrets) !== value;
+  const variables = Object.entries(env);
+  const prefix = envPrefixFor(Object.fromEntries(variables.filter((one) => !isSecret(one))));
+  // The script starts itself again, with the variables that a shell cannot set.
+  const restart = `[ "$1" = again ] || exec ${prefix.map(quoted).join(' ')} bash "$0" again`;
   const setVariable = ([name, value]: [string, string]): string =>
-    isSecretName(name) || masked(value, secrets) !== value
+    isSecret([name, value])
       ? `: "\${${name}?is secret, so it is not in this script. Export it first.}"`
       : `export ${name}=${quoted(value)}`;
   const given = { folder: resolve(cwd), command };
@@ -29,8 +35,9 @@ export function scriptOf(
     '#!/usr/bin/env bash',
     '# Runs this attempt again by hand. No limit is enforced, and no output is moved aside first.',
     ...(safe === given ? [] : [guard]),
+    ...(prefix.length > 0 ? [restart] : []),
     `cd ${quoted(safe.folder)} || exit`,
-    ...Object.entries(env).map(setVariable),
+    ...variables.filter(([name]) => isShellName(name)).map(setVariable),
   ];
   const body = typeof safe.command === 'string' ? safe.command : safe.command.map(quoted).join(' ');
   return `${head.join('\n')}${BEFORE_COMMAND}${body}\n`;

@@ -1,9 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadJobspec, runWorkflow } from 'allot/node';
 import { describe, expect, test } from 'vitest';
 import { folderWith, rowsOf } from '../support/cli.ts';
 import { mostAtOnce, nodes, plugin } from '../support/hosts.ts';
+import { projectWith } from '../support/runs.ts';
 
 async function run(jobspec, options = {}) {
   const folder = folderWith({ 'jobspec.json': jobspec });
@@ -190,4 +192,20 @@ describe('groups', () => {
       await run({ groups: [{ name: 'g', ...group, tasks: [{ command: 'sleep 30' }] }] }),
     ).toMatchObject({ status: 'failed', tasks: [task] });
   });
+});
+
+test("a Flux jobspec's variables reach its command and run.sh, whatever their names", async () => {
+  const environment = { 'BASH_FUNC_ml%%': '() { echo "ml $*"; }', 'a.b-c': "it's", PLAIN: '1' };
+  const command = ['bash', '-c', '{ ml bwa; printenv a.b-c PLAIN; } >> log'];
+  const project = projectWith({
+    'j.yaml': {
+      version: 1,
+      resources: [{ type: 'slot', count: 1, label: 's', with: [{ type: 'core', count: 1 }] }],
+      tasks: [{ command, slot: 's', count: { per_slot: 1 } }],
+      attributes: { system: { duration: 0, environment } },
+    },
+  });
+  expect((await project.resume()).status).toBe('completed');
+  execFileSync(project.path('run/attempts/0001-bash/run.sh'));
+  expect(project.read('log')).toBe("ml bwa\nit's\n1\n".repeat(2));
 });

@@ -1,6 +1,6 @@
 // The batch script of one attempt. A node needs only `sh` and `awk` to run it.
 import { resolve } from 'node:path';
-import { quoted } from '../../lib/shell.ts';
+import { envPrefixFor, isShellName, quoted } from '../../lib/shell.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { THREAD_VARIABLES } from '../threads.ts';
 import { CLAIM, prepareProgram, RUN, wrapperShell } from '../workdir.ts';
@@ -53,13 +53,15 @@ export function scriptFor(
     SAMPLE,
     `trap 'kill $allot_sampler 2>/dev/null' EXIT`,
     PLACE,
-    ...Object.entries(env).map(([name, value]) => `export ${name}=${quoted(value)}`),
+    ...Object.entries(env)
+      .filter(([name]) => isShellName(name))
+      .map(([name, value]) => `export ${name}=${quoted(value)}`),
     // How many cpus a whole node has is known only there.
     ...['ALLOT_CPUS', ...THREAD_VARIABLES]
       .filter((name) => isExclusive && name in env && !(name in own))
       .map((name) => `${name}=$SLURM_CPUS_ON_NODE`),
     `cd ${quoted(resolve(task.cwd ?? ''))} || exit`,
-    `set -- ${prepareProgram(task.command!, workdir).map(quoted).join(' ')}`,
+    `set -- ${[...envPrefixFor(env), ...prepareProgram(task.command!, workdir)].map(quoted).join(' ')}`,
     RUN,
     '}\n',
   ].join('\n');
