@@ -25,7 +25,7 @@ const redis = await startRedis();
 afterAll(redis.stop);
 const until = (check) => expect.poll(check, { timeout: 120_000, interval: 50 }).toBeTruthy();
 
-function fleet(name) {
+function fleet(name, meters = undefined) {
   const { dir, read } = folderWith({ log: '' });
   const queue = new Queue(name, {
     connection: { ...redis.connection, maxRetriesPerRequest: null },
@@ -34,7 +34,7 @@ function fleet(name) {
   onTestFinished(() => queue.close());
 
   const start = async (worker) => {
-    const setting = { name: worker, machines, port: redis.port, queue: name, dir };
+    const setting = { name: worker, machines, port: redis.port, queue: name, dir, meters };
     const child = fork(join(import.meta.dirname, 'bullmq-worker.js'), [JSON.stringify(setting)], {
       execArgv: [],
     });
@@ -154,6 +154,39 @@ test('a worker killed with SIGKILL is a node failure for the jobs that ran, and 
     { attempt: 3, status: 'COMPLETED' },
   ]);
   expect(of('short')).toMatchObject([{ attempt: 1 }, { attempt: 1 }]);
+});
+
+test('three workers and a licence for 2 never run more than 2, and the seats come back after a SIGKILL', async () => {
+  const licence = { type: 'license', id: 'matlab' };
+  const { queue, start, log, ended } = fleet('licence', [{ ...licence, capacity: 2 }]);
+  const add = (count, ...times) => {
+    const data = { consumes: [{ ...licence, amount: 1 }], data: { times } };
+    return queue.addBulk(Array.from({ length: count }, () => ({ name: 'job', data })));
+  };
+  const mostAtOnce = (entries) => {
+    let running = 0;
+    return Math.max(
+      ...entries.map(({ started, ended }) => (running += started ? 1 : ended ? -1 : 0)),
+    );
+  };
+
+  const doomed = await start('large');
+  await add(2, 600_000, 200);
+  await until(() => log().filter(({ started }) => started).length === 2);
+  await Promise.all([start('large'), start('large')]);
+  const [waiter] = await add(30, 100);
+  await queue.add('unlicensed', { data: { times: [1] } });
+  await until(async () => (await queue.getJob(waiter.id)).attemptsStarted > 8 && (await ended()));
+  expect(log().filter(({ started }) => started)).toHaveLength(3);
+
+  await doomed.kill();
+  const before = log().length;
+  await start('large');
+  await until(async () => (await ended()) === 33);
+  const after = log().slice(before);
+  expect([mostAtOnce(after), await queue.getFailedCount()]).toEqual([2, 0]);
+  expect(new Set(after.flatMap(({ pid }) => pid ?? [])).size).toBeGreaterThan(1);
+  expect(log().filter(({ error }) => error)).toEqual([]);
 });
 
 test('no job is lost when Redis is killed, and stays away briefly or for longer than a lock lasts', async () => {

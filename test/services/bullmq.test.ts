@@ -5,7 +5,7 @@ import { createHost, GB } from 'allot';
 import { createWorker } from 'allot/bullmq';
 import tower from 'allot/plugins/tower';
 import { DelayedError, FlowProducer, Queue, QueueEvents, UnrecoverableError } from 'bullmq';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { nodes, plugin } from '../support/hosts.ts';
 import { serving } from '../adapters/client.ts';
 import { startRedis } from './redis.ts';
@@ -292,4 +292,83 @@ test("BullMQ's own errors keep their meaning", async () => {
   await work(execute, { plugins: [tower()] });
   expect(await ended(queue.add('a', {}))).toMatchObject({ state: 'failed', attemptsMade: 1 });
   expect(records).toMatchObject([{ status: 'ABORTED' }, { attempt: 1, message: 'hopeless' }]);
+});
+
+test.each([
+  ["a worker's limiter", { limiter: { max: 8, duration: 600_000 } }],
+  ["the queue's rate limit", {}],
+])('a job that is handed back again and again uses up none of %s', async (_, options) => {
+  const { queue, work, ended } = queues();
+  if (!options.limiter) await queue.setGlobalRateLimit(8, 600_000);
+  await work(() => {}, { cluster: nodes(1, 1), fleet: nodes(1, 8), options });
+  const big = await queue.add('big', { resources: { cpus: 8 } });
+  await until(async () => (await queue.getJob(big.id)).attemptsStarted > 8);
+  for (let small = 0; small < 7; small++) await ended(queue.add('small', {}));
+  // The limit itself still holds.
+  await queue.addBulk(Array(3).fill({ name: 'small', data: {} }));
+  await until(async () => (await queue.getRateLimitTtl(8)) > 0);
+  await sleep(300);
+  expect(await queue.getCompletedCount()).toBeLessThanOrEqual(8);
+});
+
+describe('shared meters', () => {
+  /** Workers on two queues. `most` is the highest sum of the running tasks' `data`. */
+  async function sharing(meters, hostOptions = {}) {
+    const made = queues();
+    const load = { now: 0, most: 0 };
+    const execute = async ({ task }) => {
+      load.most = Math.max(load.most, (load.now += task.data));
+      await sleep(60);
+      load.now -= task.data;
+    };
+    for (const name of ['main', 'main', 'other'])
+      await made.work(execute, {
+        name,
+        cluster: { meters },
+        options: { sharedMeters: meters },
+        ...hostOptions,
+      });
+    return { ...made, load, other: made.closing(new Queue('other', made.shared)) };
+  }
+  const pool = { type: 'pool', id: 'a:b' };
+
+  test.each([
+    ['an amount', { capacity: 3 }, { consumes: [{ ...pool, amount: 1 }] }],
+    ['a level', { capacity: 100 }, { consumes: [{ ...pool, level: 30 }] }],
+    ['a resource', { capacity: '6 GB', resource: 'memory' }, { resources: { memory: '2 GB' } }],
+  ])('hold %s across queues', async (_, meter, task) => {
+    const { queue, other, load, records, errors } = await sharing([{ ...pool, ...meter }]);
+    for (const one of [queue, other])
+      await one.addBulk(Array(6).fill({ name: 'job', data: { ...task, data: 1 } }));
+    await until(() => records.length === 12);
+    expect([load.most, errors]).toEqual([3, []]);
+    expect(records.filter(({ status, attempt }) => status !== 'COMPLETED' || attempt > 1)).toEqual(
+      [],
+    );
+  });
+
+  test('keep room for a large share, though small ones never stop coming', async () => {
+    const { queue, load, records } = await sharing([{ ...pool, capacity: 3 }]);
+    const add = (name, amount) =>
+      queue.add(name, { consumes: [{ ...pool, amount }], data: amount });
+    const isDone = () => records.some(({ process }) => process === 'large');
+    await add('small', 1);
+    await until(() => load.now > 0);
+    await add('large', 3);
+    for (let added = 0; added < 500 && !isDone(); added++)
+      await Promise.all([add('small', 1), sleep(25)]);
+    expect([isDone(), load.most]).toEqual([true, 3]);
+  });
+
+  test('that are not valid, or too small for a job, say so', async () => {
+    const { queue, work, ended } = queues();
+    const workWith = (capacity) =>
+      work(() => {}, { options: { sharedMeters: [{ ...pool, capacity, resource: 'cpus' }] } });
+    await expect(workWith(0)).rejects.toThrow(
+      /options.sharedMeters\[0\].capacity: must be above 0/,
+    );
+    await workWith(2);
+    const { failedReason } = await ended(queue.add('job', { resources: { cpus: 3 } }));
+    expect(failedReason).toMatch(/more of one of the sharedMeters/);
+  });
 });

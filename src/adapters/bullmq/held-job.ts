@@ -25,6 +25,7 @@ export interface Address {
 
 export class HeldJob {
   readonly job: Job;
+  readonly fetchedAt = performance.now();
   readonly #worker: Worker;
 
   constructor(job: Job, worker: Worker) {

@@ -1,11 +1,13 @@
 import { availableParallelism } from 'node:os';
 import { type Job, Queue, Worker, type WorkerOptions as BullOptions } from 'bullmq';
-import { AllotError, type Host, type TaskInput } from '../../index.ts';
+import { AllotError, type ClusterDescription, type Host, type TaskInput } from '../../index.ts';
 import type { JobExecutor } from './execute.ts';
-import { handingBack } from './hand-back.ts';
+import { createHandBack } from './hand-back.ts';
 import { HeldJob } from './held-job.ts';
+import { JobProcessor } from './job-processor.ts';
+import { createRefund } from './limiter.ts';
 import type { QueueNamed } from './move.ts';
-import { Visit } from './visit.ts';
+import { readMeters, SharedMeters } from './shared-meters.ts';
 
 /** BullMQ's options for a worker, and these. */
 export interface WorkerOptions extends BullOptions {
@@ -13,6 +15,8 @@ export interface WorkerOptions extends BullOptions {
   host: Host;
   /** The task that a job stands for. The default is the job's data. Its name defaults to the job's. */
   task?: (job: Job) => Partial<TaskInput> | PromiseLike<Partial<TaskInput>>;
+  /** The meters of the host's cluster that all workers with this Redis and `prefix` book together. */
+  sharedMeters?: ClusterDescription['meters'];
 }
 
 /** A stall is the policy's to judge. This only ends a job that kills workers before it has started. */
@@ -23,39 +27,43 @@ const MOST_STALLS = 100;
  * retried or failed as they decide. Close the worker, and then the host.
  */
 export function createWorker(queue: string, execute: JobExecutor, options: WorkerOptions): Worker {
-  const { host, task: taskOf = dataOf, ...given } = options;
+  const { host, task: taskOf = dataOf, sharedMeters, ...given } = options;
   if (typeof host?.prepare !== 'function')
     throw new AllotError('invalid-input', 'must be what createHost resolves to.', {
       path: ['options', 'host'],
     });
-  /** The latest visit of each job that is here. */
-  const visits = new Map<string, { visit: Visit; done: Promise<unknown> }>();
+  const meters = sharedMeters && readMeters(sharedMeters);
+  /** The latest processor of each job that is here. */
+  const active = new Map<string, { processor: JobProcessor; done: Promise<unknown> }>();
 
   const process = (job: Job, _token?: string, signal?: AbortSignal): Promise<unknown> => {
-    const visit = new Visit(new HeldJob(job, worker), setting);
-    signal?.addEventListener('abort', () => visit.cancel());
-    if (worker.closing) visit.stopWaiting();
+    const processor = new JobProcessor(new HeldJob(job, worker), context);
+    signal?.addEventListener('abort', () => processor.cancel());
+    if (worker.closing) processor.stopWaiting();
     // A job that lost its lock here may come back while its attempt still runs. That must end first.
-    const earlier = job.stalledCounter > 0 ? visits.get(job.id!) : undefined;
-    const done = Promise.allSettled([earlier?.visit.checkLock(), earlier?.done])
-      .then(() => visit.process())
-      .finally(() => visits.get(job.id!)?.visit === visit && visits.delete(job.id!));
-    visits.set(job.id!, { visit, done });
+    const earlier = job.stalledCounter > 0 ? active.get(job.id!) : undefined;
+    const done = Promise.allSettled([earlier?.processor.checkLock(), earlier?.done])
+      .then(() => processor.process())
+      .finally(() => active.get(job.id!)?.processor === processor && active.delete(job.id!));
+    active.set(job.id!, { processor, done });
     return done;
   };
 
   const defaults = { concurrency: availableParallelism(), maxStalledCount: MOST_STALLS };
   const worker: Worker = new Worker(queue, process, { ...defaults, ...given });
-  const setting = {
+  const context = {
     host,
     execute,
     taskOf,
     queueNamed: queuesBeside(worker),
-    handBack: handingBack(),
+    handBack: createHandBack(createRefund(worker)),
+    sharedMeters: meters && new SharedMeters(worker, meters),
   };
   return worker
-    .on('closing', () => visits.forEach(({ visit }) => visit.stopWaiting()))
-    .on('lockRenewalFailed', (ids) => ids.forEach((id) => void visits.get(id)?.visit.checkLock()));
+    .on('closing', () => active.forEach(({ processor }) => processor.stopWaiting()))
+    .on('lockRenewalFailed', (ids) =>
+      ids.forEach((id) => void active.get(id)?.processor.checkLock()),
+    );
 }
 
 function dataOf({ data }: Job): Partial<TaskInput> {

@@ -1,4 +1,4 @@
-// One visit of a job to a worker, which makes at most one attempt.
+// Processes a job from when a worker fetches it until it leaves, which takes at most one attempt.
 import { hostname } from 'node:os';
 import { type Job, UnrecoverableError } from 'bullmq';
 import {
@@ -13,28 +13,30 @@ import { type Executed, executeAndReport, type JobExecutor, saysJobLeft } from '
 import type { HandBack } from './hand-back.ts';
 import type { HeldJob } from './held-job.ts';
 import { belongsElsewhere, follow, move, originOf, type QueueNamed } from './move.ts';
+import type { SharedMeters } from './shared-meters.ts';
 
-export interface Setting {
+export interface WorkerContext {
   readonly host: Host;
   readonly execute: JobExecutor;
   readonly taskOf: (job: Job) => Partial<TaskInput> | PromiseLike<Partial<TaskInput>>;
   readonly queueNamed: QueueNamed;
   readonly handBack: HandBack;
+  readonly sharedMeters?: SharedMeters;
 }
 
 /** A failure that BullMQ is to retry. */
 class Retry extends Error {}
 
-export class Visit {
+export class JobProcessor {
   readonly #held: HeldJob;
-  readonly #setting: Setting;
+  readonly #context: WorkerContext;
   readonly #wait = new AbortController();
   #lease?: Lease;
   #cancelled = false;
 
-  constructor(held: HeldJob, setting: Setting) {
+  constructor(held: HeldJob, context: WorkerContext) {
     this.#held = held;
-    this.#setting = setting;
+    this.#context = context;
   }
 
   /** If the job has not started, it goes back to the queue. */
@@ -69,7 +71,7 @@ export class Visit {
 
   async #advance(): Promise<unknown> {
     const held = this.#held;
-    const { host, queueNamed } = this.#setting;
+    const { host, queueNamed } = this.#context;
     const { failures = [], started, movedTo } = held.state;
     if (movedTo) return follow(held, queueNamed);
     if (started && held.job.stalledCounter > started.stalls) {
@@ -81,11 +83,12 @@ export class Visit {
 
     const attempt = await host.prepare(await this.#task(), failures);
     if (belongsElsewhere(held, attempt)) return move(held, attempt, queueNamed);
+    if (!(await this.#takeSharedMeters(attempt))) return this.#giveUp();
     const lease = await this.#acquire(attempt);
     const start: JobExecutor = async (attempt, lease) => {
       await this.#noteStart(attempt);
       lease.signal.throwIfAborted();
-      return this.#setting.execute(attempt, lease);
+      return this.#context.execute(attempt, lease);
     };
     return this.#obey(await executeAndReport(host, start, Object.assign(lease, { job: held.job })));
   }
@@ -93,14 +96,23 @@ export class Visit {
   async #task(): Promise<TaskInput> {
     const { job } = this.#held;
     const origin = originOf(this.#held);
-    const task = await this.#setting.taskOf(job);
+    const task = await this.#context.taskOf(job);
     const { name = job.name, id = `${origin.queue}:${origin.id}`, queue = origin.queue } = task;
     return { ...task, name, id, queue };
   }
 
+  /** They come before the lease, since plugins count an attempt that has one as started. */
+  async #takeSharedMeters(attempt: Attempt): Promise<boolean> {
+    const { host, sharedMeters } = this.#context;
+    const shares = await sharedMeters?.sharesOf(attempt);
+    if (!shares) return true;
+    if (host.explain(attempt).verdict === 'impossible') return false;
+    return this.#held.orLeave(sharedMeters!.take(this.#held.job, shares));
+  }
+
   async #acquire(attempt: Attempt): Promise<Lease> {
     try {
-      this.#lease = await this.#setting.host.acquire(attempt, { signal: this.#wait.signal });
+      this.#lease = await this.#context.host.acquire(attempt, { signal: this.#wait.signal });
     } catch (error) {
       // `prepare` has found it a place in the fleet, so a misfit is only this worker's.
       const isForAnother =
@@ -139,7 +151,7 @@ export class Visit {
 
   #giveUp(): Promise<never> {
     if (this.#cancelled) throw new UnrecoverableError('the job was cancelled.');
-    return this.#setting.handBack(this.#held);
+    return this.#context.handBack(this.#held, this.#lease !== undefined);
   }
 }
 
