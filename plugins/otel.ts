@@ -1,7 +1,7 @@
 import type { TracerProvider } from '@opentelemetry/api';
 import { definePlugin, duration, importPeers } from 'allot';
 import { z } from 'zod';
-import { isOtlpWanted, OTEL_PACKAGES, startOtlp } from './otel/otlp.ts';
+import { chooseExporters, OTEL_PACKAGES, startSdk } from './otel/otlp.ts';
 import { type Api, Spans } from './otel/spans.ts';
 
 const providerSchema = z.custom<TracerProvider>(
@@ -20,8 +20,9 @@ export default definePlugin({
     if (context.simulated) return {};
     const api = await importPeers(() => import('@opentelemetry/api'), ...OTEL_PACKAGES);
     const given = tracerProvider ?? registeredProvider(api);
-    const otlp = given || !isOtlpWanted() ? undefined : await startOtlp(flushTimeout, context);
-    const provider = given ?? otlp?.provider;
+    const exporters = given ? [] : chooseExporters(context.warn);
+    const sdk = exporters.length > 0 ? await startSdk(exporters, flushTimeout, context) : undefined;
+    const provider = given ?? sdk?.provider;
     if (!provider) return {};
 
     const spans = new Spans(api, provider.getTracer('allot'));
@@ -29,11 +30,11 @@ export default definePlugin({
       onStart: (run) => spans.startRun(run),
       onTrace(record) {
         spans.add(record);
-        return otlp?.forward();
+        return sdk?.forward();
       },
       onClose(summary) {
         spans.endRun(summary);
-        return otlp?.close();
+        return sdk?.close();
       },
     };
   },

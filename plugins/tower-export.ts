@@ -17,8 +17,8 @@ export default definePlugin({
   setup({ heartbeat = 60_000, flushTimeout, ...connection }, context) {
     if (context.simulated) return {};
     const client = new Client(connection, context.warn);
-    const tasks = new Tasks();
     const metrics = new Metrics();
+    let tasks: Tasks;
     let workflow: Workflow;
     let delivery: Delivery<TowerTask>;
 
@@ -33,6 +33,7 @@ export default definePlugin({
 
     return {
       onStart(run) {
+        tasks = new Tasks(run.processes);
         workflow = new Workflow(run);
         const open = async (signal: AbortSignal): Promise<Response> =>
           (await client.create(workflow.identity, signal)) ??

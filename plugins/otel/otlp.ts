@@ -11,43 +11,67 @@ export const OTEL_PACKAGES = [
   '@opentelemetry/exporter-trace-otlp-proto@0.223',
 ];
 
-export interface Otlp {
+export interface OwnSdk {
   readonly provider: TracerProvider;
   /** Hands the spans that have ended to the delivery. */
   forward(): Promise<void> | undefined;
   close(): Promise<void>;
 }
 
-export function isOtlpWanted(): boolean {
-  const { env } = process;
-  return env.OTEL_SDK_DISABLED?.toLowerCase() !== 'true' && env.OTEL_TRACES_EXPORTER !== 'none';
+const EXPORTERS = ['otlp', 'console'];
+/** By OTLP's specification. */
+const RETRYABLE = [429, 502, 503, 504];
+
+/** Those that the environment asks for, of the ones that this plugin has. */
+export function chooseExporters(warn: PluginContext['warn']): string[] {
+  const { OTEL_SDK_DISABLED: disabled, OTEL_TRACES_EXPORTER: list = '' } = process.env;
+  const names = list.toLowerCase().match(/[^\s,]+/g) ?? ['otlp'];
+  if (disabled?.toLowerCase() === 'true' || names.some((name) => name === 'none')) return [];
+  for (const name of names.filter((one) => !EXPORTERS.includes(one)))
+    warn(`nothing is sent to ${name}. OTEL_TRACES_EXPORTER may name otlp, console or none.`);
+  return names.filter((name) => EXPORTERS.includes(name));
 }
 
 /** The SDK's own batching drops spans without a word, so allot's delivery takes its place. */
-export async function startOtlp(
+export async function startSdk(
+  exporters: readonly string[],
   flushTimeout: number | undefined,
   context: PluginContext,
-): Promise<Otlp> {
+): Promise<OwnSdk> {
+  const isSent = exporters.includes('otlp');
   const { OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: own, OTEL_EXPORTER_OTLP_PROTOCOL: all } = process.env;
   const protocol = own || all || 'http/protobuf';
-  if (protocol !== 'http/protobuf') {
+  if (isSent && protocol !== 'http/protobuf') {
     const fix =
       "Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL to that, and use the collector's HTTP port.";
     throw new Error(`cannot export by ${protocol}, only by http/protobuf. ${fix}`);
   }
-  const [{ BasicTracerProvider }, resources, { OTLPTraceExporter }] = await importPeers(
-    () =>
-      Promise.all([
-        import('@opentelemetry/sdk-trace-base'),
-        import('@opentelemetry/resources'),
-        import('@opentelemetry/exporter-trace-otlp-proto'),
-      ]),
-    ...OTEL_PACKAGES,
-  );
+  const [{ BasicTracerProvider, ConsoleSpanExporter }, resources, { OTLPTraceExporter }] =
+    await importPeers(
+      () =>
+        Promise.all([
+          import('@opentelemetry/sdk-trace-base'),
+          import('@opentelemetry/resources'),
+          import('@opentelemetry/exporter-trace-otlp-proto'),
+        ]),
+      ...OTEL_PACKAGES,
+    );
 
   const exporter = new OTLPTraceExporter();
+  const printer = exporters.includes('console') ? new ConsoleSpanExporter() : undefined;
+  let rejected = 0;
+  onPartialSuccess(exporter, ({ rejectedSpans = 0, errorMessage }) => {
+    rejected += Number(rejectedSpans);
+    if (errorMessage)
+      context.warn(`the collector says: ${errorMessage.replace(/\s+/g, ' ').slice(0, 300)}`);
+  });
   const delivery = createDelivery<ReadableSpan>(
-    { send: (spans) => send(exporter, [...spans]), batchSize: 512, flushTimeout },
+    {
+      send: (spans) => send(exporter, [...spans]),
+      batchSize: 512,
+      retryOn: RETRYABLE,
+      flushTimeout,
+    },
     context,
   );
   const ended: ReadableSpan[] = [];
@@ -58,7 +82,10 @@ export async function startOtlp(
       .merge(resources.detectResources({ detectors: [resources.envDetector] })),
     spanProcessors: [
       {
-        onEnd: (span) => ended.push(span),
+        onEnd(span) {
+          printer?.export([span], () => {});
+          if (isSent) ended.push(span);
+        },
         onStart() {},
         async forceFlush() {},
         async shutdown() {},
@@ -76,8 +103,27 @@ export async function startOtlp(
     async close() {
       await forward();
       await delivery.close().finally(() => void exporter.shutdown());
+      if (rejected > 0) throw new Error(`the collector rejected ${rejected} of the spans.`);
     },
   };
+}
+
+interface PartialSuccess {
+  readonly rejectedSpans?: number;
+  readonly errorMessage?: string;
+}
+
+/**
+ * The exporter calls a partial success a success, and tells only the logger that the whole process
+ * shares. It has no option for this, so its own handler of answers is replaced.
+ */
+function onPartialSuccess(
+  exporter: SpanExporter,
+  listener: (partial: PartialSuccess) => void,
+): void {
+  const handleResponse = (response?: { partialSuccess?: PartialSuccess }): void =>
+    listener(response?.partialSuccess ?? {});
+  Object.assign(Reflect.get(exporter, '_delegate') ?? {}, { _responseHandler: { handleResponse } });
 }
 
 /** The exporter gives a refusal's HTTP status as the `code` of its error. */

@@ -19,6 +19,7 @@ const workspaceId = z
 export const connectionOptions = {
   endpoint: endpoint.optional(),
   accessToken: accessToken.optional(),
+  refreshToken: accessToken.optional(),
   workspaceId: workspaceId.optional(),
 };
 
@@ -46,11 +47,13 @@ const createdSchema = z.object({ workflowId: z.string().min(1) });
 const begunSchema = z.object({ watchUrl: z.url().transform((url) => new URL(url).href) });
 
 export class Client {
-  readonly secrets: readonly string[];
+  /** It grows as tokens are refreshed. */
+  readonly secrets: string[];
   readonly #endpoint: string;
   readonly #query: string;
-  readonly #authorization: string;
   readonly #warn: (message: string) => void;
+  #authorization: string;
+  #refreshToken?: string;
   #workflowId?: string;
 
   constructor(options: Connection, warn: (message: string) => void) {
@@ -60,7 +63,8 @@ export class Client {
     const base = options.endpoint ?? variable('TOWER_API_ENDPOINT', endpoint);
     const workspace = options.workspaceId ?? variable('TOWER_WORKSPACE_ID', workspaceId);
     const basic = btoa(`@token:${token}`);
-    this.secrets = [token, basic];
+    this.#refreshToken = options.refreshToken ?? variable('TOWER_REFRESH_TOKEN', accessToken);
+    this.secrets = [token, basic, ...(this.#refreshToken ? [this.#refreshToken] : [])];
     this.#endpoint = (base ?? 'https://api.cloud.seqera.io').replace(/\/+$/, '');
     this.#query = workspace === undefined ? '' : `?workspaceId=${workspace}`;
     this.#authorization = isBearer(token) ? `Bearer ${token}` : `Basic ${basic}`;
@@ -98,7 +102,41 @@ export class Client {
     return this.#request('PUT', `${encodeURIComponent(id)}/${call}`, { ...body, workflow }, signal);
   }
 
-  #request(method: string, path: string, body: object, signal: AbortSignal): Promise<Response> {
+  async #request(
+    method: string,
+    path: string,
+    body: object,
+    signal: AbortSignal,
+  ): Promise<Response> {
+    const response = await this.#fetch(method, path, body, signal);
+    if (response.status !== 401 || !this.#refreshToken) return response;
+    await response.body?.cancel();
+    return (await this.#refresh(signal)) ?? this.#fetch(method, path, body, signal);
+  }
+
+  /** Trades the refresh token for a new pair, which come as cookies. Gives a response only on failure. */
+  async #refresh(signal: AbortSignal): Promise<Response | undefined> {
+    const response = await fetch(`${this.#endpoint}/oauth/access_token`, {
+      method: 'POST',
+      headers: { 'user-agent': 'allot' },
+      body: new URLSearchParams({
+        grant_type: 'refresh_token',
+        refresh_token: this.#refreshToken!,
+      }),
+      redirect: 'manual',
+      signal,
+    });
+    if (response.status === 429 || response.status >= 500) return response;
+    await response.body?.cancel();
+    const [token, next] = ['JWT', 'JWT_REFRESH_TOKEN'].map((name) => cookieOf(response, name));
+    if (!response.ok || !token) return new Response(null, { status: 401 });
+    this.#authorization = `Bearer ${token}`;
+    this.#refreshToken = next ?? this.#refreshToken;
+    this.secrets.push(token, this.#refreshToken!);
+    return undefined;
+  }
+
+  #fetch(method: string, path: string, body: object, signal: AbortSignal): Promise<Response> {
     return fetch(`${this.#endpoint}/trace/${path}${this.#query}`, {
       method,
       headers: {
@@ -127,6 +165,11 @@ function isBearer(token: string): boolean {
   return (
     token.split('.').length === 3 || /^\{.*\}\./s.test(Buffer.from(token, 'base64').toString())
   );
+}
+
+function cookieOf({ headers }: Response, name: string): string | undefined {
+  const cookie = headers.getSetCookie().find((one) => one.startsWith(`${name}=`));
+  return cookie?.slice(name.length + 1).split(';')[0] || undefined;
 }
 
 async function replyOf<T>(response: Response, schema: z.ZodType<T>): Promise<T | undefined> {

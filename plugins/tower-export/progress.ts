@@ -18,6 +18,11 @@ export class Progress {
   readonly #total = { ...NOTHING };
   readonly #processes = new Map<string, Counts>();
 
+  /** Lists processes before any of their tasks has come. */
+  declare(names: readonly string[]): void {
+    for (const name of names) this.#countsOf(name);
+  }
+
   get names(): string[] {
     return [...this.#processes.keys()];
   }

@@ -33,6 +33,10 @@ export class Tasks {
   readonly #progress = new Progress();
   #lastId = 0;
 
+  constructor(processes: readonly string[] = []) {
+    this.#progress.declare(processes);
+  }
+
   get progress(): Counts & { processes: Counts[] } {
     return this.#progress.snapshot;
   }

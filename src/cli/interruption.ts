@@ -1,7 +1,7 @@
 import type { Plugin } from '../plugin/define.ts';
 
 /** A signal that comes so long after the first ends the process at once. npm passes one Ctrl-C on twice. */
-const PATIENCE = 3000;
+const FORCE_EXIT_AFTER = 3000;
 
 /**
  * Turns signals, and errors that nothing caught, into an orderly end of the run. The plugin arms it,
@@ -17,7 +17,7 @@ export function watchForInterruption(
   const controller = new AbortController();
   let first: number | undefined;
   const interrupt = (): void => {
-    if (Date.now() - (first ??= Date.now()) > PATIENCE) process.exit(1);
+    if (Date.now() - (first ??= Date.now()) > FORCE_EXIT_AFTER) process.exit(1);
     controller.abort();
   };
   const onStart = (): void => {

@@ -56,7 +56,7 @@ export async function createHost(options: HostOptions = {}): Promise<Host> {
 
 export async function createDriverHost(given: HostOptions): Promise<DriverHost> {
   const options = parse(optionsSchema, given, about('options'));
-  const { clock, causes, simulated, resumed, name } = options;
+  const { clock, causes, simulated, resumed, name, processes } = options;
   const cluster = toClusterState(options.cluster);
   const fleet = toClusterState(options.fleet ?? cluster);
   const site = new Site(cluster, fleet, options);
@@ -74,7 +74,12 @@ export async function createDriverHost(given: HostOptions): Promise<DriverHost> 
   const secretsOf = createSecretFinder();
   const observers = new Observers(hooks, secretsOf, options.strict, warn);
   let history: HostOptions['history'] | undefined;
-  const newRun = (): Run => ({ id: randomId(), ...(name && { name }), start: clock.now() });
+  const newRun = (): Run => ({
+    id: randomId(),
+    ...(name && { name }),
+    ...(processes && { processes: maskSecrets(processes) }),
+    start: clock.now(),
+  });
   let run: Run | undefined;
   try {
     for (const plugin of options.plugins) {

@@ -38,6 +38,8 @@ export interface HostOptions {
   strict?: boolean;
   /** The run's name, for exporters. */
   name?: string;
+  /** The names of the tasks to come, for exporters that list them at the start. */
+  processes?: readonly string[];
   /** How long a hook may take, in real time. The default is 30 seconds. */
   hookTimeout?: number | string;
   /** Where warnings go. The default is `console.warn`. */
@@ -69,6 +71,7 @@ export const optionsSchema = z.strictObject({
   resumed: z.boolean().default(false),
   strict: z.boolean().default(false),
   name: z.string().optional(),
+  processes: z.array(z.string()).optional(),
   hookTimeout: duration.default(30_000),
   warn: z.custom<(message: string) => void>().optional(),
   executor: z.unknown().optional(),

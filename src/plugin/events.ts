@@ -29,6 +29,8 @@ export interface DecisionInput {
 export interface Run {
   readonly id: string;
   readonly name?: string;
+  /** The names of the tasks to come, where those are known beforehand, as they are of a jobspec. */
+  readonly processes?: readonly string[];
   readonly start: number;
 }
 

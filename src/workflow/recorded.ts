@@ -21,7 +21,12 @@ export interface RecordedRun {
 export async function readRecordedRun(dir: string): Promise<RecordedRun> {
   const { firstRun, records, ends, end, rows } = await JournalState.read(dir);
   if (!firstRun) throw invalid('its journal is empty: the run never started.', { file: dir });
-  const run = defined({ id: firstRun.id, name: firstRun.name, start: firstRun.start });
+  const names = [
+    ...firstRun.tasks.map(({ name }) => name),
+    ...records.map(({ process }) => process),
+  ];
+  const processes = [...new Set(names)];
+  const run = defined({ id: firstRun.id, name: firstRun.name, processes, start: firstRun.start });
   const recorded = new Set(records.map(({ taskId }) => taskId));
   return { run, records, rows, unstarted: ends.filter(({ taskId }) => !recorded.has(taskId)), end };
 }

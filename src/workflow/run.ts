@@ -97,7 +97,7 @@ function journalFrom(
     count: same.length,
     cached: same.filter((step) => plan.kept.get(step)?.ended).length,
   }));
-  host.hooks.onStart.tap('journal', (run) => {
+  host.hooks.onStart.tap('journal', ({ processes, ...run }) => {
     folder.append({
       type: 'run',
       version: JOURNAL_VERSION,

@@ -97,6 +97,7 @@ async function setUpWith(
   const journalled = new Set(history.length > 0 ? past.records.map(({ id }) => id) : []);
   const hostOptions = {
     name: jobspec.name,
+    processes: [...new Set(jobspec.tasks.map(({ name }) => name))],
     fleet: main.fleet,
     ...given,
     cluster: main.cluster,

@@ -14,6 +14,7 @@ import { otlpServer } from './otlp-server.ts';
 
 afterEach(() => {
   vi.unstubAllEnvs();
+  vi.restoreAllMocks();
   trace.disable();
   context.disable();
 });
@@ -133,3 +134,44 @@ test('it can be turned off, and refuses a protocol that it lacks', async () => {
   await traced(url);
   expect(spans).toEqual([]);
 });
+
+test('spans that the collector rejects in a partial success are reported, and not sent again', async () => {
+  let tries = 0;
+  // partial_success { rejected_spans: 3, error_message: "too old" }
+  const answer = Buffer.from('\x0a\x0b\x08\x03\x12\x07too old');
+  const { url } = await listen((_, __, response) => ++tries && response.end(answer));
+  expect([(await traced(url)).warnings, tries]).toEqual([
+    [expect.stringContaining('says: too old'), expect.stringContaining('rejected 3 of the spans')],
+    1,
+  ]);
+});
+
+test.each([
+  ...[408, 500, 501].map((status) => [status, 1]),
+  ...[429, 502, 503, 504].map((status) => [status, 2]),
+])('a batch that first gets %d is sent %d times', async (status, wanted) => {
+  let tries = 0;
+  const { url } = await listen((_, __, response) =>
+    response.writeHead(++tries === 1 ? status : 200, { 'retry-after': '0' }).end(),
+  );
+  const { warnings } = await traced(url);
+  expect([tries, warnings.join().includes(`HTTP ${status}`)]).toEqual([wanted, wanted === 1]);
+});
+
+test.each([
+  ['', 4, 0, 0],
+  ['None', 0, 0, 0],
+  ['console', 0, 4, 0],
+  ['otlp, console', 4, 4, 0],
+  ['zipkin', 0, 0, 1],
+  ['zipkin,otlp', 4, 0, 1],
+])(
+  'OTEL_TRACES_EXPORTER=%s sends %d spans, prints %d and warns %d times',
+  async (names, ...counts) => {
+    const { url, spans } = await otlpServer();
+    const printed = vi.spyOn(console, 'dir').mockImplementation(() => {});
+    vi.stubEnv('OTEL_TRACES_EXPORTER', names);
+    const { warnings } = await traced(url);
+    expect([spans.length, printed.mock.calls.length, warnings.length]).toEqual(counts);
+  },
+);

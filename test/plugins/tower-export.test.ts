@@ -2,6 +2,7 @@ import { createHost } from 'allot';
 import towerExport from 'allot/plugins/tower-export';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { nodes, plugin } from '../support/hosts.ts';
+import { projectWith } from '../support/runs.ts';
 import { deadEndpoint } from './endpoint.ts';
 import { towerServer } from './tower-server.ts';
 
@@ -196,4 +197,76 @@ test('bad settings are refused by name, and a bad token is not shown', async () 
   await expect(start({ accessToken: TOKEN })).rejects.toThrow(
     "TOWER_WORKSPACE_ID must be the workspace's number",
   );
+});
+
+test("begin has all of a jobspec's names, live and from allot export", async () => {
+  const tasks = ['a', 'b', 'c'].map((name, at, names) => ({
+    name,
+    depends_on: names.slice(0, at),
+    command: name === 'b' ? 'false' : 'true',
+  }));
+  const project = projectWith({ 'j.yaml': { tasks } });
+  const [live, later] = [await towerServer(), await towerServer()];
+  const optionsFor = ({ endpoint }) => ({ endpoint, accessToken: TOKEN });
+  await project.resume({ plugins: [towerExport(optionsFor(live))] });
+  await project.allot(
+    'export',
+    'run',
+    '--plugin',
+    `tower-export=${JSON.stringify(optionsFor(later))}`,
+  );
+  for (const { calls, violations } of [live, later]) {
+    expect([calls[1].body.processNames, violations]).toEqual([['a', 'b', 'c'], []]);
+    expect(calls.at(-1).body.progress.processes).toMatchObject([
+      { name: 'a', index: 0, succeeded: 1 },
+      { name: 'b', index: 1, failed: 1 },
+      { name: 'c', index: 2 },
+    ]);
+  }
+});
+
+describe('an expired token', () => {
+  /** Each token is good for one call, and each refresh token for one trade. `refusals` answer the first trades. */
+  async function expiringServer(refusals = []) {
+    let [issued, valid] = [0, undefined];
+    return towerServer(({ route, headers, body }, response) => {
+      if (route !== 'POST /api/oauth/access_token') {
+        const isValid = headers.authorization === valid;
+        valid = undefined;
+        return !isValid && response.writeHead(401).end();
+      }
+      if (refusals.length > 0) return response.writeHead(refusals.shift()).end();
+      if (`${body}` !== `grant_type=refresh_token&refresh_token=refresh-${issued}`)
+        return response.writeHead(400).end();
+      valid = `Bearer access-${++issued}`;
+      const cookies = [
+        `JWT_REFRESH_TOKEN=refresh-${issued}; Path=/`,
+        `JWT=access-${issued}; HttpOnly`,
+      ];
+      return response.writeHead(200, { 'set-cookie': cookies }).end();
+    });
+  }
+
+  test('is refreshed as often as it takes, even through an outage', async () => {
+    vi.stubEnv('TOWER_REFRESH_TOKEN', 'refresh-0');
+    const server = await expiringServer([503]);
+    const { host, warnings } = await hostFor(server);
+    await runMany(host, 1);
+    await host.close();
+    expect([statusesAt(server), server.calls.at(-1).name, warnings]).toEqual([
+      ['COMPLETED'],
+      'complete',
+      [],
+    ]);
+  });
+
+  test('ends the export if its refresh token is refused too', async () => {
+    const server = await expiringServer();
+    const { host, warnings } = await hostFor(server, { refreshToken: 'revoked' });
+    await host.close();
+    expect([server.calls, warnings[0]]).toEqual([
+      [],
+      expect.stringMatching(/refused the credentials/),
+    ]);
+  });
 });

@@ -100,7 +100,7 @@ export async function towerServer(interfere = (_call, _response): unknown => und
       route: `${request.method} ${pathname}`,
       search,
       headers: request.headers,
-      body: JSON.parse(body),
+      body: pathname.includes('/oauth/') ? new URLSearchParams(String(body)) : JSON.parse(body),
     };
     if (interfere(call, response)) return;
     try {

@@ -2,7 +2,7 @@ import type { PluginContext } from '../define.ts';
 import { counted } from '../../lib/counted.ts';
 import { inheritedSecrets, masked } from '../../model/secrets.ts';
 import { Backlog } from './backlog.ts';
-import { after, type Call, type Setback, tryCall } from './call.ts';
+import { after, type Call, type SendFailure, tryCall } from './call.ts';
 
 type Context = Pick<PluginContext, 'warn' | 'simulated' | 'backfill'>;
 
@@ -22,6 +22,8 @@ export interface DeliveryOptions<Item> {
   readonly buffer?: number;
   /** How long `close` may take. The default is 10 seconds. */
   readonly flushTimeout?: number;
+  /** The HTTP statuses that are worth another try. The default is 408, 429 and 5xx. */
+  readonly retryOn?: readonly number[];
   /** Values to mask in what is said of a failure, such as a token from the plugin's options. */
   readonly secrets?: readonly string[];
 }
@@ -45,7 +47,7 @@ export function createDelivery<Item>(
   context: Context,
 ): Delivery<Item> {
   if (context.simulated) return { add: () => undefined, update() {}, async close() {} };
-  return new Courier(options, context);
+  return new BatchSender(options, context);
 }
 
 const FIRST_BACKOFF = 350;
@@ -57,7 +59,7 @@ const TRIES_BEFORE_WARNING = 7;
 const TRIES_AFTER_500 = 10;
 const LONGEST_PROBLEM = 300;
 
-class Courier<Item> implements Delivery<Item> {
+class BatchSender<Item> implements Delivery<Item> {
   readonly #options: DeliveryOptions<Item>;
   readonly #context: Context;
   readonly #batchSize: number;
@@ -156,24 +158,24 @@ class Courier<Item> implements Delivery<Item> {
   /** Tries until the call succeeds, or never will. */
   async #deliver(call: Call): Promise<boolean> {
     for (let tries = 1, errors = 0; !this.#stopped; tries++) {
-      const setback = await tryCall(call, this.#stop.signal);
-      if (!this.#stopped || !this.#problem) this.#problem = setback && this.#described(setback);
-      if (!setback) return true;
-      if (setback.status === 500) errors++;
-      if (setback.kind !== 'passing' || errors === TRIES_AFTER_500) return this.#abandon(setback);
+      const failure = await tryCall(call, this.#stop.signal, this.#options.retryOn);
+      if (!this.#stopped || !this.#problem) this.#problem = failure && this.#described(failure);
+      if (!failure) return true;
+      if (failure.status === 500) errors++;
+      if (failure.kind !== 'temporary' || errors === TRIES_AFTER_500) return this.#abandon(failure);
       if (tries === TRIES_BEFORE_WARNING)
         this.#context.warn(`the endpoint is failing (${this.#problem}). Records are kept for it.`);
 
       // `close` cuts a long backoff short and starts it anew, but not a wait that was asked for.
       const wasClosing = this.#closing;
-      const cutShort = (): boolean => !setback.wait && this.#closing && !wasClosing;
-      await this.#pause(Math.max(setback.wait ?? 0, backoff(tries)), cutShort);
+      const cutShort = (): boolean => !failure.wait && this.#closing && !wasClosing;
+      await this.#pause(Math.max(failure.wait ?? 0, backoff(tries)), cutShort);
       if (cutShort()) tries = 0;
     }
     return false;
   }
 
-  #abandon({ kind }: Setback): false {
+  #abandon({ kind }: SendFailure): false {
     const problem = this.#problem;
     this.#problem = undefined;
     if (kind === 'unauthorized') {
@@ -185,7 +187,7 @@ class Courier<Item> implements Delivery<Item> {
     return false;
   }
 
-  #described({ problem }: Setback): string {
+  #described({ problem }: SendFailure): string {
     const secrets = [...(this.#options.secrets ?? []), ...inheritedSecrets()];
     return masked(problem, secrets).replace(/\s+/g, ' ').slice(0, LONGEST_PROBLEM);
   }
