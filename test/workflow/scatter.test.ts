@@ -17,11 +17,15 @@ test('cross gives every combination, and a tag with columns leaves the id as wri
   });
 });
 
-const many = Array.from({ length: 200 }, (_, index) => index);
+test('a cross of too many rows is refused', () => {
+  const many = Array.from({ length: 200 }, (_, index) => index);
+  expect(() => read({ each: { cross: [{ a: many }, { b: many }, { c: many }] } })).toThrow(
+    /1000000 tasks at most/,
+  );
+});
 
 test.each([
   [{ each: { cross: [['a'], ['b']] } }, /cross\[1\]: an earlier source has the column "item" too/],
-  [{ each: { cross: [{ a: many }, { b: many }, { c: many }] } }, /1000000 tasks at most/],
   [{ each: { cros: [] } }, /Did you mean "cross"/],
   [{ ...calls, tag: '{{regoin}}' }, /tag: there is no column "regoin"/],
   [{ ...calls, depends_on: { task: 'sort', by: 'region' } }, /"sort" has no column "region"/],
