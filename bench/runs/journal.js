@@ -1,5 +1,5 @@
 // Writes the journal of a finished run of so many tasks, by the run's own code but with no commands.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadJobspec } from '../../dist/src/load/jobspec.js';
 import { RunFolder } from '../../dist/src/workflow/folder.js';
@@ -23,9 +23,10 @@ const folder = await RunFolder.open(join(cwd, 'run'), false);
 const setup = await setUp(loadJobspec(join(cwd, 'jobspec.json')), folder.past, { dir: folder.dir });
 // A resume never looks in the folder of an attempt that has ended, so one serves for all.
 const workdir = scratchFolder();
+for (const file of ['run.sh', 'succeeded.tsv']) symlinkSync('/dev/null', join(workdir, file));
 folder.makeWorkdir = () => workdir;
 for (const name of ['a', 'b']) mkdirSync(join(cwd, name));
-setup.backends.local.start = async ({ task }) => {
+setup.backends.main.start = async ({ task }) => {
   if (withOutputs) writeFileSync(join(cwd, task.name, task.tag), '');
   return { exitCode: 0, usage: { peakRss: 2 ** 20, realtime: 1 } };
 };

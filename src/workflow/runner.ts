@@ -93,7 +93,7 @@ export class Runner {
     return this.#setup.backends[stage.local ? 'local' : 'main'];
   }
 
-  #backendOf(start: Entry<'start'>): Connection {
+  #backendOf({ executor }: Entry<'start'>): Connection {
     const { main, local } = this.#setup.backends;
     return executor === main.name ? main : local;
   }
