@@ -25,7 +25,7 @@ const redis = await startRedis();
 afterAll(redis.stop);
 const until = (check) => expect.poll(check, { timeout: 120_000, interval: 50 }).toBeTruthy();
 
-function fleet(name, meters = undefined) {
+function fleet(name, meters?) {
   const { dir, read } = folderWith({ log: '' });
   const queue = new Queue(name, {
     connection: { ...redis.connection, maxRetriesPerRequest: null },

@@ -134,7 +134,7 @@ test('when the disk of the run folder fills up, that is said, and no command tha
     ['-rm', 'sh', '-ec', script, 'sh', ...allot, '--cluster', 'cluster.json'],
     { cwd: project.dir, encoding: 'utf8' },
   );
-  expect(status, stderr).toBe(0);
+  expect({ status, stderr }).toMatchObject({ status: 0 });
   expect(project.read('first')).toMatch(/disk or quota is full. Make room/);
   expect(project.lines('log').sort()).toEqual(['0', '1', '2', '3', 'next']);
 });
