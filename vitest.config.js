@@ -14,6 +14,7 @@ export default defineConfig({
   },
   test: {
     testTimeout: 60_000,
+    setupFiles: ['test/support/setup.ts'],
     // Most tests wait on processes, so even two cores have room for two files.
     maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
