@@ -188,8 +188,10 @@ export class Loader {
       return;
     }
     const file = isAbsolute(name) ? name : join(dirname(node.at.source.file), name);
-    const inside = this.#isLegacy ? cursor : cursor.with({ since: cursor.here.timeline.next() });
-    this.#files.include(file, (statements) => this.#file(statements, inside));
+    cursor.here.timeline.include((since) => {
+      const inside = this.#isLegacy ? cursor : cursor.with({ since });
+      this.#files.include(file, (statements) => this.#file(statements, inside));
+    });
   }
 
   /** A loop or an expression is not run. All that it might write becomes an error to read. */

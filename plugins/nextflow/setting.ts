@@ -104,12 +104,12 @@ export class Setting {
     const write = this.#last(this.writes, inherited?.moment);
     if (!write) return undefined;
     const { moment, since, value } = write;
+    // An include's maps merge with the including file's only as it ends.
+    if (this.#timeline.isReadInside(since)) return { moment, value };
+    const then = this.#timeline.asOf(since);
     const older = (): Value | undefined =>
       this.read(inherited && inherited.moment < since ? inherited : undefined);
-    return {
-      moment,
-      value: () => merged(value(), older, (read) => this.#timeline.asOf(since, read)),
-    };
+    return { moment, value: () => merged(value(), older, then) };
   }
 
   #view(whole?: Whole): View {

@@ -15,6 +15,7 @@ export interface NextflowFlags {
   nextflowEnv?: string[];
   commandOutput?: string[];
   nextflowParser?: string;
+  vs?: string[];
 }
 
 type Values = Record<string, unknown>;
@@ -29,10 +30,16 @@ const DEPENDENTS = {
   nextflowParser: '--nextflow-parser',
 } as const;
 
+/** Whether a `--vs` names a Nextflow config. It gets what the flags supply, but not their profiles. */
+export function isNextflowConfig(rival: string): boolean {
+  return /^[^=]*\.config$/.test(rival);
+}
+
 export async function nextflowOf(flags: NextflowFlags): Promise<Plugin[]> {
   if (!flags.nextflowConfig) {
+    const unused = flags.vs?.some(isNextflowConfig) ? { profile: flags.profile } : flags;
     const [, stray] =
-      Object.entries(DEPENDENTS).find(([key]) => flags[key as keyof NextflowFlags]) ?? [];
+      Object.entries(DEPENDENTS).find(([key]) => unused[key as keyof typeof unused]) ?? [];
     if (stray) throw invalid(`${stray} is for a Nextflow config. Give --nextflow-config.`);
     return [];
   }

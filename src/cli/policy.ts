@@ -11,7 +11,7 @@ import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
 import { defined } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { type NextflowFlags, nextflowOf } from './nextflow-config.ts';
+import { isNextflowConfig, type NextflowFlags, nextflowOf } from './nextflow-config.ts';
 import { printWarning } from './print.ts';
 
 export interface PolicyFlags extends NextflowFlags {
@@ -71,15 +71,19 @@ export function withRemembered(policy: LoadedPolicy, dir?: string | false): Load
 }
 
 /** The policy that a `--vs` names, with the history and the cluster of the one that it is set against. */
-export async function loadRival(flag: string, first: LoadedPolicy): Promise<LoadedPolicy> {
+export async function loadRival(
+  flag: string,
+  first: LoadedPolicy,
+  flags: NextflowFlags,
+): Promise<LoadedPolicy> {
   const { cluster, strategy, history } = first;
-  return { ...(await rivalOf(flag)), ...defined({ cluster, strategy, history }) };
+  return { ...(await rivalOf(flag, flags)), ...defined({ cluster, strategy, history }) };
 }
 
-async function rivalOf(flag: string): Promise<LoadedConfig> {
+async function rivalOf(flag: string, flags: NextflowFlags): Promise<LoadedConfig> {
   if (/^[^=]*\.(ya?ml|json|config\.[cm]?[jt]s)$/.test(flag)) return loadPolicy({ config: flag });
-  if (/^[^=]*\.config$/.test(flag))
-    return { plugins: await nextflowOf({ nextflowConfig: [flag] }) };
+  if (isNextflowConfig(flag))
+    return { plugins: await nextflowOf({ ...flags, nextflowConfig: [flag], profile: undefined }) };
   const plugins: Plugin[] = [];
   // A comma in a plugin's options has a closing brace after it, before the next plugin's `=`.
   for (const one of flag.split(/,(?![^=]*\})/)) plugins.push(await pluginOf(one));

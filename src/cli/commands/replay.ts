@@ -9,7 +9,6 @@ import { replayLines } from '../text/replay.ts';
 import { loadLabels, loadWithWarnings } from '../trace-flags.ts';
 
 interface ReplayFlags extends PolicyFlags {
-  vs?: string[];
   by?: Grouping;
   labels?: string;
   price?: string;
@@ -24,7 +23,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   const name = policy.plugins.map((plugin) => plugin.name).join(' + ');
   const policies = name ? [{ ...policy, name }] : [];
   for (const flag of flags.vs ?? [])
-    policies.push({ ...(await loadRival(flag, policy)), name: flag });
+    policies.push({ ...(await loadRival(flag, policy, flags)), name: flag });
   if (paths.some((path) => flags.history?.includes(path)))
     printWarning('the trace is also in --history, so the policies know its future.');
 

@@ -37,6 +37,15 @@ describe('maps', () => {
     expect(reasons.map(({ reason }) => reason.slice(-4))).toEqual(['/a:1', '/b:1']);
   });
 
+  test("an include's map of params replaces the last until that include ends", async () => {
+    const files = {
+      a: 'params.m = [a: 1]; includeConfig \'b\'; process.queue = "${params.inC} ${params.inB} ${params.m}"',
+      b: "params.m = [b: 2]; includeConfig 'c'; params.inB = params.m",
+      c: 'params.m = [c: 3]; params.inC = params.m',
+    };
+    expect((await firstOn(files)).queue).toBe('[c:3] [b:2, c:3] [a:1, b:2, c:3]');
+  });
+
   test('params merge at every depth, and what is not read is not evaluated', async () => {
     const files = {
       a: "params.m.n.a = 1; params.m.n.c = 'x'.execute(); includeConfig 'b'; process.cpus = params.m.n.a + params.m.n.b",

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { checkPolicy } from '../../../src/analysis/check/check.ts';
 import { folderWith } from '../../support/cli.ts';
 import { firstOn, pluginOn, runOn } from '../../support/nextflow.ts';
+import { traceText } from '../../support/traces.ts';
 
 const cpus = (code) => `process.cpus = { ${code} }`;
 
@@ -86,6 +87,17 @@ describe('the flags', () => {
       '--params-file params.yaml --param max-cpus=4 --param id=007 --input reads=[1GB,2GB] --input meta.paired=true --nextflow-env SITE=a=b --command-output hostname=n1',
     );
     expect(json).toMatchObject([{ cpus: 6, memory: 6 * GB, queue: 'a=b-n1-007' }]);
+  });
+
+  test('supply a config that replay is given with --vs', async () => {
+    const { allot } = folderWith({
+      'rival.config': 'process.memory = "${params.gb} GB"',
+      'trace.txt': traceText([{ process: 'A', memory: 8 * GB, peakRss: GB }]),
+    });
+    const { json } = await allot(
+      ...'replay trace.txt --json --vs rival.config --param gb=2'.split(' '),
+    );
+    expect(json.policies[0].total.memory.reserved).toBe(json.recorded.total.memory.reserved / 4);
   });
 
   test.each([
