@@ -2,11 +2,12 @@
 import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { HOUR } from '../support/hosts.ts';
 import { describeOnNextflow, needing, processOf, ROOMY, scriptOf } from './nextflow.ts';
 
-/** Gives each task 100 MB, and retries twice at that size. */
+/** Gives each task 100 MB, or SLOW one second, and retries twice at that size. */
 const MISER = `export default { name: 'miser', setup: () => ({
-  beforeSubmit: () => ({ resources: { memory: '100 MB' } }),
+  beforeSubmit: ({ task }) => ({ resources: task.name === 'SLOW' ? { time: '1s' } : { memory: '100 MB' } }),
   onFailure: ({ attempt }) => ({ action: attempt.number < 3 ? 'retry' : 'ignore', delay: 100 }),
 }) }`;
 
@@ -100,6 +101,7 @@ describeOnNextflow((pipelineWith) => {
         processOf('SPOT', `memory 1.GB; ${RETRY_ON_KILL}; maxRetries 4`, failing('SPOT', 4, 143)),
         processOf('IGNORED', "memory 2.GB; errorStrategy 'ignore'", 'exit 1'),
         processOf('UNLIMITED', '', "[ '${task.memory}' = null ]"),
+        processOf('SLOW', 'time 1.h', '[ ${task.time.toSeconds()} -gt 1 ] || sleep 300'),
         picky,
         RECLAIMED,
       ),
@@ -116,6 +118,10 @@ describeOnNextflow((pipelineWith) => {
     expect(lines('IGNORED.seen')).toEqual([...reduced, '2 GB']);
     expect(records('IGNORED').at(-1).errorAction).toBe('IGNORE');
     expect(lines('UNLIMITED.seen')).toEqual([...reduced, 'null']);
+    expect(records('SLOW').map(({ cause, time }) => cause ?? time)).toEqual([
+      ...Array(3).fill('timeout'),
+      HOUR,
+    ]);
     expect(lines('PICKY.seen')).toEqual(['4 GB']);
     expect(records('PICKY')[0].message).toContain('PICKY needs 3 GB');
     expect(lines('RECLAIMED.seen')).toEqual(['1 GB', '1 GB']);

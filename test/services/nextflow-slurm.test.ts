@@ -1,4 +1,4 @@
-// A real Nextflow on a real Slurm. Timeouts are tried here, since the local executor may abort on one.
+// A real Nextflow on a real Slurm.
 import { GB } from 'allot';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { describeOnNextflow, processOf, scriptOf } from './nextflow.ts';

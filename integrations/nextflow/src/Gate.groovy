@@ -47,12 +47,16 @@ class Gate implements TaskMonitor {
         } else if (handler.task instanceof TaskArrayRun) {
             scheduleArray(handler, members)
         } else {
-            whenAnswered([submit(handler, null)]) { List<Map> all -> all[0].action == 'run' ? monitor.schedule(handler) : refuse(handler, all[0]) }
+            scheduleTask(TimedHandler.inPlaceOf(handler))
         }
     }
 
     private static SizedConfig configOf(TaskHandler handler) {
         return (SizedConfig) handler.task.config
+    }
+
+    private void scheduleTask(TaskHandler handler) {
+        whenAnswered([submit(handler, null)]) { List<Map> all -> all[0].action == 'run' ? monitor.schedule(handler) : refuse(handler, all[0]) }
     }
 
     /** An array has one request, so members that no larger amount would suit go in arrays of their own. */
