@@ -33,7 +33,7 @@ let goalCount = 0;
 export function searchFurther(request: Step): Verdict {
   if (!request.competes) return Verdict.NoFit;
   const root = tables[0];
-  root.isWatched = true;
+  root.watch();
   const hash = root.blockHashes[0];
   if (request.lastVerdict == Verdict.Fits || request.lastSearchedAt != hash) {
     request.lastVerdict = searchAfresh(request);

@@ -1,6 +1,6 @@
 // How taking, holding and draining change the tables. Every change has an exact inverse, which is
 // the same call with the opposite sign.
-import { BLOCK_SHIFT, Span, Table } from './table';
+import { BLOCK_SHIFT, I32_LANES, Span, Table } from './table';
 
 enum Fact {
   Taken,
@@ -16,43 +16,54 @@ export function mix64(seed: u64): u64 {
   return bits ^ (bits >> 31);
 }
 
-function hashOf(fact: Fact, table: Table, row: i32, times: i64): u64 {
-  return mix64((u64(fact) << 56) | (u64(table.id) << 32) | u64(row)) * u64(times);
+function hashOf(fact: Fact, table: Table, row: i32, count: i32, times: i64): u64 {
+  const seed = (u64(fact) << 60) | (u64(count) << 52) | (u64(table.id) << 32) | u64(row);
+  return mix64(seed) * u64(times);
 }
 
 /** Takes (`sign` 1) or gives back (-1) an amount of each of `count` sibling leaves in one block. */
 export function bookLeaves(table: Table, first: i32, count: i32, amount: f64, sign: i32): void {
+  const left = table.left;
+  const leastFree = table.leastFree;
+  const mayHide = table.blockers > 0;
+  const taken = amount * sign;
   let change: f64 = 0;
   let leftover: f64 = 0;
-  let hash: u64 = 0;
+  let shared = table.shared[first >> BLOCK_SHIFT];
   for (let row = first; row < first + count; row++) {
-    const before = table.left[row];
-    const after = before - amount * sign;
-    table.left[row] = after;
-    const isShown = table.holdsAndDrains[row] == 0;
-    if (isShown) change += table.freePart(after) - table.freePart(before);
-    hash += hashOf(Fact.Taken, table, row, 1);
-
-    const rest = table.leftoverPart(after);
-    const restBefore = table.leftoverPart(before);
-    if (rest == restBefore) continue;
-    if (rest == 0 || restBefore == 0) table.shared[row >> BLOCK_SHIFT] ^= 1 << row;
-    if (isShown) leftover += rest - restBefore;
+    const before = left[row];
+    const after = before - taken;
+    left[row] = after;
+    const isShown = !mayHide || table.holdsAndDrains[row] == 0;
+    if (before >= leastFree) {
+      if (isShown) change -= before;
+    } else if (before > 0) {
+      if (isShown) leftover -= before;
+      shared ^= 1 << row;
+    }
+    if (after >= leastFree) {
+      if (isShown) change += after;
+    } else if (after > 0) {
+      if (isShown) leftover += after;
+      shared ^= 1 << row;
+    }
   }
-  passUp(table, first, table, change, leftover, sign, hash * u64(i64(amount) * sign));
+  table.shared[first >> BLOCK_SHIFT] = shared;
+  const hash = hashOf(Fact.Taken, table, first, count, i64(taken));
+  passUp(table, first, table, change, leftover, sign, hash);
 }
 
 /** Takes (`sign` 1) or gives back (-1) the whole of an inner vertex. */
 export function bookWhole(table: Table, row: i32, sign: i32): void {
   table.grants[row] += sign;
-  addHoldOrDrain(table, row, sign, sign, hashOf(Fact.Held, table, row, sign));
+  addHoldOrDrain(table, row, sign, sign, hashOf(Fact.Held, table, row, 1, sign));
 }
 
 export function setDrained(table: Table, row: i32, drained: bool): void {
   if (table.drained[row] == drained) return;
   table.drained[row] = drained;
   const sign = drained ? 1 : -1;
-  addHoldOrDrain(table, row, sign, 0, hashOf(Fact.Drained, table, row, sign));
+  addHoldOrDrain(table, row, sign, 0, hashOf(Fact.Drained, table, row, 1, sign));
 }
 
 /** Adds or removes one exclusive hold or drain, which hides the subtree from searches and from sums above it. */
@@ -61,8 +72,8 @@ function addHoldOrDrain(table: Table, row: i32, sign: i32, grants: i32, hash: u6
   const shown: f64 = table.holdsAndDrains[row] == (sign > 0 ? 0 : 1) ? -sign : 0;
   table.holdsAndDrains[row] += sign;
   const left = table.isLeaf ? table.left[row] : 0;
-  const change = shown * table.freePart(left);
-  passUp(table, row, table, change, shown * table.leftoverPart(left), grants, hash);
+  const free = left >= table.leastFree ? left : 0;
+  passUp(table, row, table, shown * free, shown * (max(left, 0) - free), grants, hash);
   for (let i = 0; i < table.leavesBelow.length; i++) {
     const span = table.leavesBelow[i];
     passUp(table, row, span.table, shown * span.free[row], shown * span.leftover[row], 0, 0);
@@ -74,13 +85,20 @@ function addHoldOrDrain(table: Table, row: i32, sign: i32, grants: i32, hash: u6
     const from = span.from[row];
     const to = span.to[row];
     block(span.table, from, to, sign);
-    for (let at = from >> BLOCK_SHIFT; at << BLOCK_SHIFT < to; at++) span.table.addHash(at, hash);
+    if (!span.table.rowHashes) continue;
+    for (let at = from >> BLOCK_SHIFT; at << BLOCK_SHIFT < to; at++)
+      span.table.addBlockHash(at, hash);
   }
 }
 
 function block(table: Table, from: i32, to: i32, sign: i32): void {
   const blocked = table.blocked;
-  for (let row = from; row < to; row++) blocked[row] += sign;
+  let row = from;
+  for (; row + I32_LANES <= to; row += I32_LANES) {
+    const at = changetype<usize>(blocked) + row * sizeof<i32>();
+    v128.store(at, i32x4.add(v128.load(at), i32x4.splat(sign)));
+  }
+  for (; row < to; row++) blocked[row] += sign;
   table.blockers += sign;
 }
 
@@ -98,7 +116,7 @@ function passUp(
   hash: u64,
 ): void {
   const leafId = leaf.id;
-  table.addHash(row >> BLOCK_SHIFT, hash);
+  table.addHash(row, hash);
   let parent = table.parents[row];
   row = table.parentRows[row];
   while (parent) {
@@ -106,12 +124,12 @@ function passUp(
     const span = changetype<Span>(parent.spans[leafId]);
     const above: Table | null = parent.parents[row];
     const aboveRow = parent.parentRows[row];
-    const isHidden = parent.holdsAndDrains[row] > 0;
+    const isHidden = parent.blockers > 0 && parent.holdsAndDrains[row] > 0;
     const counts = parent.grants;
     if (change != 0) span.free[row] += change;
     if (leftover != 0) span.leftover[row] += leftover;
     counts[row] += grants;
-    parent.addHash(row >> BLOCK_SHIFT, hash);
+    parent.addHash(row, hash);
     if (isHidden) change = leftover = 0;
     parent = above;
     row = aboveRow;

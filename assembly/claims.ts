@@ -1,6 +1,6 @@
 // The leaves of the fuller search. A claim is an amount from a range of leaves, and which leaves it
 // gets stays open until all are settled together: shares by trial, and the rest as a maximum flow.
-import { filter, filterForShare, rowsBetween } from './filter';
+import { filter, filterLeaves, rowsBetween } from './filter';
 import { mark, rollBack, take } from './ledger';
 import { Step } from './step';
 import { BLOCK_SHIFT, Table } from './table';
@@ -79,7 +79,7 @@ function settleShares(index: i32): bool {
   const start = mark();
   let tried = -1;
   for (let block = claim.from >> BLOCK_SHIFT; block << BLOCK_SHIFT < claim.to; block++) {
-    let rows = filterForShare(step, block, rowsBetween(block, claim.from, claim.to));
+    let rows = filterLeaves(step, block, rowsBetween(block, claim.from, claim.to), step.share);
     for (; rows && --budget.steps >= 0; rows &= rows - 1) {
       const row = (block << BLOCK_SHIFT) + ctz(rows);
       if (tried >= 0 && areAlike(step.table, tried, row)) continue;

@@ -1,8 +1,6 @@
 // The SIMD filter. Each function answers for one block, with a bit for each row.
 import { Step } from './step';
-import { BLOCK_ROWS, BLOCK_SHIFT, Span, WHOLE } from './table';
-
-const I32_LANES = 4;
+import { BLOCK_ROWS, BLOCK_SHIFT, I32_LANES, Span } from './table';
 
 /** The rows of a block that lie in [from, to). */
 export function rowsBetween(block: i32, from: i32, to: i32): u32 {
@@ -14,11 +12,10 @@ export function rowsBetween(block: i32, from: i32, to: i32): u32 {
 
 /** Those of `rows` that could hold the step, going by their own columns alone. */
 export function filter(step: Step, block: i32, rows: u32): u32 {
+  const table = step.table;
+  if (table.isLeaf) return filterLeaves(step, block, rows, table.leastFree);
   if (step.hopeless) return 0;
   rows = openRows(step, block, rows);
-  const table = step.table;
-  if (table.isLeaf)
-    return rows ? rows & atLeast(table.left, table.isCounted ? WHOLE : 1, block, rows) : 0;
 
   const needs = step.needs;
   for (let i = 0; rows && i < needs.length; i++) {
@@ -31,10 +28,10 @@ export function filter(step: Step, block: i32, rows: u32): u32 {
   return rows;
 }
 
-/** Those of `rows` that have enough left for the step's share. */
-export function filterForShare(step: Step, block: i32, rows: u32): u32 {
+/** Those of `rows` that the step may use, and that have so much left. */
+export function filterLeaves(step: Step, block: i32, rows: u32, amount: f64): u32 {
   rows = openRows(step, block, rows);
-  return rows ? rows & atLeast(step.table.left, step.share, block, rows) : 0;
+  return rows ? rows & atLeast(step.table.left, amount, block, rows) : 0;
 }
 
 /** Those of `rows` that meet the step's `requires`, and are neither held nor drained. */

@@ -1,6 +1,6 @@
 // One recursive algorithm for every level: filter a range of rows, then descend into each candidate.
 // Whatever is taken goes on the ledger's open chain, and a failure rolls it back.
-import { filter, filterForShare, rowsBetween } from './filter';
+import { filter, filterLeaves, rowsBetween } from './filter';
 import { mark, rollBack, take } from './ledger';
 import { NO_ROW } from './ranking';
 import { search, Strategy } from './search';
@@ -74,22 +74,40 @@ export function fill(step: Step, scope: Table, row: i32, wanted: f64, least: f64
   if (!span || step.hopeless) return 0;
   const from = span.from[row];
   const to = span.to[row];
-  if (step.kind == Kind.Amount && span.free[row] < least * step.unit - step.share) return 0;
+  if (step.kind == Kind.Amount) {
+    if (span.free[row] < least * step.unit - step.share) return 0;
+    return fillLeaves(step, from, to, wanted);
+  }
   if (step.kind == Kind.Distinct && least > 1 && !hasCandidates(step, from, to, least)) return 0;
   if (step.ranked && search.strategy > Strategy.First) return fillByRank(step, from, to, wanted);
 
-  const amount = wanted * step.unit - step.share;
-  const first = search.strategy == Strategy.Vacated ? Rows.Vacated : Rows.All;
-  let got = amount > 0 ? fillInOrder(step, from, to, amount, first) : 0;
-  if (got < amount && first != Rows.All)
-    got += fillInOrder(step, from, to, amount - got, Rows.Others);
-  if (got == amount && step.share > 0) {
-    const isTaken =
-      takeShare(step, from, to, first) ||
-      (first != Rows.All && takeShare(step, from, to, Rows.Others));
-    if (isTaken) return 1;
+  let got: f64 = 0;
+  for (let which = firstSweep(); got < wanted; which = Rows.Others) {
+    got += enterInOrder(step, from, to, wanted - got, which);
+    if (which != Rows.Vacated) break;
   }
-  return got / step.unit;
+  return got;
+}
+
+/** A sweep of the vacated rows is followed by one of the others. */
+function firstSweep(): Rows {
+  return search.strategy == Strategy.Vacated ? Rows.Vacated : Rows.All;
+}
+
+function fillLeaves(step: Step, from: i32, to: i32, wanted: f64): f64 {
+  const amount = wanted * step.unit - step.share;
+  const first = firstSweep();
+  let got: f64 = 0;
+  for (let which = first; got < amount; which = Rows.Others) {
+    got += takeInOrder(step, from, to, amount - got, which);
+    if (which != Rows.Vacated) break;
+  }
+  if (got < amount) return got / step.unit;
+  const isTaken =
+    step.share == 0 ||
+    takeShare(step, from, to, first) ||
+    (first != Rows.All && takeShare(step, from, to, Rows.Others));
+  return isTaken ? wanted : got / step.unit;
 }
 
 /** Takes a step's share from the fullest leaf that has room for it, which keeps the others whole. */
@@ -100,11 +118,8 @@ function takeShare(step: Step, from: i32, to: i32, which: Rows): bool {
   for (let block = from >> BLOCK_SHIFT; block << BLOCK_SHIFT < to; block++) {
     const shared = table.shared[block];
     if (best != NO_ROW && !shared) continue;
-    let rows = filterForShare(
-      step,
-      block,
-      among(which, table, block, rowsBetween(block, from, to)),
-    );
+    let rows = among(which, table, block, rowsBetween(block, from, to));
+    rows = filterLeaves(step, block, rows, step.share);
     // Of the whole leaves, only the first can be the best.
     for (rows &= shared | (rows & -rows); rows; rows &= rows - 1) {
       const row = (block << BLOCK_SHIFT) + ctz(rows);
@@ -122,17 +137,29 @@ function among(which: Rows, table: Table, block: i32, rows: u32): u32 {
   return rows & (which == Rows.Vacated ? table.vacated[block] : ~table.vacated[block]);
 }
 
-function fillInOrder(step: Step, from: i32, to: i32, wanted: f64, which: Rows): f64 {
+function takeInOrder(step: Step, from: i32, to: i32, wanted: f64, which: Rows): f64 {
+  const table = step.table;
   const listed = isWholeTable(step, from, to);
   let got: f64 = 0;
-  for (let block = from >> BLOCK_SHIFT; ; block++) {
+  for (let block = from >> BLOCK_SHIFT; got < wanted; block++) {
     if (listed) block = step.shortlist.nextBlock(block);
     if (block << BLOCK_SHIFT >= to) break;
+    const rows = listed
+      ? step.shortlist.rows(block)
+      : filterLeaves(step, block, rowsBetween(block, from, to), table.leastFree);
+    got += takeLeaves(table, block, among(which, table, block, rows), wanted - got);
+  }
+  return got;
+}
 
+function enterInOrder(step: Step, from: i32, to: i32, wanted: f64, which: Rows): f64 {
+  const listed = isWholeTable(step, from, to);
+  let got: f64 = 0;
+  for (let block = from >> BLOCK_SHIFT; got < wanted; block++) {
+    if (listed) block = step.shortlist.nextBlock(block);
+    if (block << BLOCK_SHIFT >= to) break;
     const rows = among(which, step.table, block, candidates(step, block, from, to));
-    if (step.kind == Kind.Amount) got += takeLeaves(step.table, block, rows, wanted - got);
-    else got += enterRows(step, block, rows, wanted - got, listed);
-    if (got == wanted) break;
+    got += enterRows(step, block, rows, wanted - got, listed);
   }
   return got;
 }

@@ -12,12 +12,15 @@ export class Shortlist {
   private mayFit: StaticArray<u32>;
   private filteredAt: StaticArray<u64>;
   private sectionEmptyAt: StaticArray<u64>;
+  /** The first row that passed the latest filter, or -1, and the fingerprint of the rest of its block. */
+  private likelyRow: i32 = -1;
+  private othersAt: u64 = 0;
 
   constructor(
     public step: Step,
     public table: Table,
   ) {
-    table.isWatched = true;
+    table.watch();
     this.mayFit = new StaticArray<u32>(table.blocks);
     this.filteredAt = new StaticArray<u64>(table.blocks);
     this.sectionEmptyAt = new StaticArray<u64>(table.sections);
@@ -26,11 +29,22 @@ export class Shortlist {
   @inline
   rows(block: i32): u32 {
     const hash = this.table.blockHashes[block] + search.salt;
-    if (this.filteredAt[block] != hash) {
-      this.mayFit[block] = filter(this.step, block, rowsBetween(block, 0, this.table.rows));
-      this.filteredAt[block] = hash;
-    }
+    if (this.filteredAt[block] != hash) this.filterAgain(block, hash);
     return this.mayFit[block];
+  }
+
+  /** A match mostly takes the first row that passed. If no other has changed, only that one is looked at. */
+  private filterAgain(block: i32, hash: u64): void {
+    const rowHashes = this.table.rowHashes!;
+    let row = this.likelyRow;
+    const isAlone = row >> BLOCK_SHIFT == block && hash - rowHashes[row] == this.othersAt;
+    const stale: u32 = isAlone ? 1 << row : rowsBetween(block, 0, this.table.rows);
+    const rows = (this.mayFit[block] & ~stale) | filter(this.step, block, stale);
+    this.mayFit[block] = rows;
+    this.filteredAt[block] = hash;
+
+    this.likelyRow = row = rows ? (block << BLOCK_SHIFT) + ctz(rows) : -1;
+    if (rows) this.othersAt = hash - rowHashes[row];
   }
 
   /** Notes that a row passed the filter but could not hold the step. */

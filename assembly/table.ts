@@ -5,6 +5,8 @@ export const BLOCK_SHIFT = 5;
 export const BLOCK_ROWS = 1 << BLOCK_SHIFT;
 /** A section is 32 blocks. */
 export const SECTION_SHIFT = 5;
+/** The rows of an `i32` column that one SIMD instruction covers. */
+export const I32_LANES = 4;
 /** The size of a counted leaf, such as a core or a GPU. A share of one is so many thousandths. */
 export const WHOLE: f64 = 1000;
 
@@ -73,8 +75,11 @@ export class Table {
    */
   blockHashes: StaticArray<u64>;
   sectionHashes: StaticArray<u64>;
-  /** Only differences between fingerprints matter, so they are kept from when someone first reads them. */
-  isWatched: bool = false;
+  /**
+   * A row's part in those sums, which leaves out the holds and drains above it. Null until `watch`:
+   * only differences between fingerprints matter, so they are kept from when someone first reads them.
+   */
+  rowHashes: StaticArray<u64> | null = null;
   private knownCosts: Costs | null = null;
 
   constructor(
@@ -141,16 +146,10 @@ export class Table {
     return this.spans[this.id] != null;
   }
 
-  /** The part of a leaf's `left` that belongs in `Span.free`. */
+  /** The least that must be left of a leaf for it to count in `Span.free`. Less counts in `Span.leftover`. */
   @inline
-  freePart(left: f64): f64 {
-    return left >= (this.isCounted ? WHOLE : 0) ? left : 0;
-  }
-
-  /** The part that belongs in `Span.leftover`. */
-  @inline
-  leftoverPart(left: f64): f64 {
-    return this.isCounted && left > 0 && left < WHOLE ? left : 0;
+  get leastFree(): f64 {
+    return this.isCounted ? WHOLE : 1;
   }
 
   @inline
@@ -158,9 +157,20 @@ export class Table {
     return this.parentRows[a] == this.parentRows[b] && this.parents[a] == this.parents[b];
   }
 
+  watch(): void {
+    if (!this.rowHashes) this.rowHashes = new StaticArray<u64>(this.parents.length);
+  }
+
   @inline
-  addHash(block: i32, change: u64): void {
-    if (!this.isWatched) return;
+  addHash(row: i32, change: u64): void {
+    const rowHashes = this.rowHashes;
+    if (!rowHashes) return;
+    rowHashes[row] += change;
+    this.addBlockHash(row >> BLOCK_SHIFT, change);
+  }
+
+  @inline
+  addBlockHash(block: i32, change: u64): void {
     this.blockHashes[block] += change;
     this.sectionHashes[block >> SECTION_SHIFT] += change;
   }

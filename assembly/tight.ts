@@ -3,7 +3,7 @@
 import { mix64 } from './capacity';
 import { lessons } from './lessons';
 import { Step } from './step';
-import { BLOCK_SHIFT, Table } from './table';
+import { Table } from './table';
 import { KIND_WORDS, Worth } from './worth';
 
 const MEMO_SIZE = 1 << 15;
@@ -26,10 +26,10 @@ export class Costs {
     this.hashedAt = new StaticArray<u64>(table.rows);
   }
 
-  /** The worth that one copy of a step would take from a row. */
+  /** The worth that one copy of a step would take from a row that is neither held nor drained. */
   @inline
   of(step: Step, row: i32): f32 {
-    const fingerprint = this.table.blockHashes[row >> BLOCK_SHIFT] + lessons.salt;
+    const fingerprint = this.table.rowHashes![row] + lessons.salt;
     if (this.hashedAt[row] != fingerprint) {
       this.states[row] = this.hashState(row);
       this.hashedAt[row] = fingerprint;

@@ -10,6 +10,18 @@ export function median(numbers) {
   return numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 }
 
+/**
+ * The microseconds that a call takes: elapsed, or the cpu time of all the process's threads if that
+ * is less. Each is at least the time that the call ran for, so only waiting for a core is left out.
+ */
+export function microsOf(run) {
+  const [cpu, start] = [process.cpuUsage(), performance.now()];
+  run();
+  const elapsed = 1000 * (performance.now() - start);
+  const { user, system } = process.cpuUsage(cpu);
+  return Math.min(elapsed, user + system);
+}
+
 /** Runs a script in a fresh process, for cold times and clean memory, and reads the JSON it prints. */
 export function inFreshProcess(script, ...args) {
   const argv = ['--expose-gc', fileURLToPath(script), ...args.map(String)];

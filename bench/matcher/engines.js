@@ -1,7 +1,7 @@
 // Each engine runs a scenario and gives microseconds for a match, and the share that were refused.
 import { createCluster, readJobspec } from 'allot';
 import { ReferenceCluster } from '../../test/support/reference-matcher.js';
-import { median } from '../measure.js';
+import { median, microsOf } from '../measure.js';
 
 /** A benchmark that matches nothing would be very fast. */
 export function checked({ refused = false, mayRefuse }, result) {
@@ -22,19 +22,19 @@ function play(scenario, { prepare, allocate, release }, rounds) {
   const results = Array.from({ length: rounds }, () => {
     const held = [...setup.map(allocate), ...moves.map(() => undefined)];
     let [at, refusals] = [setup.length, 0];
-    const start = performance.now();
-    for (const move of moves) {
-      if (typeof move !== 'number') {
-        if (!(held[at] = allocate(move))) refusals++;
-      } else if (held[move]) {
-        release(held[move]);
-        held[move] = undefined;
+    const micros = microsOf(() => {
+      for (const move of moves) {
+        if (typeof move !== 'number') {
+          if (!(held[at] = allocate(move))) refusals++;
+        } else if (held[move]) {
+          release(held[move]);
+          held[move] = undefined;
+        }
+        at++;
       }
-      at++;
-    }
-    const time = ((performance.now() - start) * 1000) / matches;
+    });
     for (const allocation of held) if (allocation) release(allocation);
-    return { time, refused: refusals / matches };
+    return { time: micros / matches, refused: refusals / matches };
   });
   return checked(scenario, {
     time: median(results.map(({ time }) => time)),

@@ -1,7 +1,9 @@
 // Drives Fluxion's `resource-query`, which the variable FLUXION names, in its fastest set-up.
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { ReferenceCluster } from '../../test/support/reference-matcher.js';
 import { median, scratchFolder } from '../measure.js';
 import { checked } from './engines.js';
@@ -53,47 +55,76 @@ export function jgfFile(description) {
   });
 }
 
-function query(description, commands) {
-  const argv = ['-f', 'peak %M', process.env.FLUXION, '-L', jgfFile(description), ...SETUP];
-  const input = [...commands, 'quit\n'].join('\n');
-  const { status, stdout, stderr, error } = spawnSync('/usr/bin/time', argv, {
-    input,
-    encoding: 'utf8',
-    maxBuffer: 2 ** 30,
-  });
-  if (status !== 0) throw error ?? new Error(`resource-query failed: ${stderr}`);
-  return { stdout, peak: Number(/peak (\d+)/.exec(stderr)[1]) * 1024 };
-}
-
 /** Milliseconds by its own timer, and its peak memory. */
 export function load(description) {
-  const { stdout, peak } = query(description, []);
-  return { time: 1000 * Number(/Graph Load Time: (\S+)/.exec(stdout)[1]), peak };
+  const argv = ['-f', 'peak %M', process.env.FLUXION, '-L', jgfFile(description), ...SETUP];
+  const { status, stdout, stderr, error } = spawnSync('/usr/bin/time', argv, {
+    input: 'quit\n',
+    encoding: 'utf8',
+  });
+  if (status !== 0) throw error ?? new Error(`resource-query failed: ${stderr}`);
+  return {
+    time: 1000 * Number(/Graph Load Time: (\S+)/.exec(stdout)[1]),
+    peak: Number(/peak (\d+)/.exec(stderr)[1]) * 1024,
+  };
 }
 
-/** The median of its own timer, which covers parsing the jobspec and writing the result, but no release. */
+/**
+ * Loads a scenario's cluster once. Each `round` gives the median of Fluxion's own timer, which covers
+ * parsing the jobspec and writing the result, but no release. It first cancels what the last one left.
+ */
 export function fluxion(scenario) {
-  const moves = [...scenario.setup, ...scenario.moves];
-  let jobs = 0;
-  const jobIds = moves.map((move) => (typeof move === 'number' ? undefined : ++jobs));
-  const commands = moves.map((move) =>
-    typeof move === 'number'
-      ? `cancel ${jobIds[move]}`
-      : `match allocate ${fileOf(move, () => move)}`,
-  );
-
-  const { stdout } = query(scenario.cluster, commands);
-  const answers = [
-    ...stdout.matchAll(/(No matching resources found\n)?INFO: JOBID=.*?ELAPSE=(\S+)/gs),
-  ];
-  // A jobspec that it cannot handle looks like a refusal, but takes no time.
-  if (answers.length !== jobs || answers.some((answer) => Number(answer[2]) === 0)) {
-    throw new Error('Fluxion did not answer every request.');
-  }
-  const timed = answers.slice(scenario.setup.length);
-  const refused = timed.filter((answer) => answer[1]).length / timed.length;
-  return checked(scenario, {
-    time: median(timed.map((answer) => Number(answer[2]) * 1e6)),
-    refused,
+  const child = spawn(process.env.FLUXION, ['-L', jgfFile(scenario.cluster), ...SETUP], {
+    stdio: ['pipe', 'pipe', 'inherit'],
   });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  let jobs = 0;
+  let held = new Set();
+
+  async function answer(id) {
+    for (let isRefused = false; ;) {
+      const { value: line, done } = await lines.next();
+      if (done) throw new Error('Fluxion did not answer every request.');
+      isRefused ||= line.includes('No matching resources found');
+      const time = Number(/ELAPSE=(\S+)/.exec(line)?.[1]) * 1e6;
+      // A jobspec that it cannot handle looks like a refusal, but takes no time.
+      if (time === 0) throw new Error('Fluxion could not read a request.');
+      if (isRefused) held.delete(id);
+      if (time) return { time, isRefused };
+    }
+  }
+
+  async function play(moves) {
+    const ids = moves.map((move) => (typeof move === 'number' ? undefined : ++jobs));
+    for (const id of ids) if (id) held.add(id);
+    const commands = moves.map((move) => {
+      if (typeof move !== 'number') return `match allocate ${fileOf(move, () => move)}\n`;
+      held.delete(ids[move]);
+      return `cancel ${ids[move]}\n`;
+    });
+    child.stdin.write(commands.join(''));
+    const answers = [];
+    for (const id of ids) if (id) answers.push(await answer(id));
+    return answers;
+  }
+
+  return {
+    async round() {
+      // Refusals change nothing, so their setup holds for every round.
+      const setup = scenario.refused && jobs > 0 ? [] : scenario.setup;
+      if (!scenario.refused) {
+        child.stdin.write([...held].map((id) => `cancel ${id}\n`).join(''));
+        held = new Set();
+      }
+      const timed = (await play([...setup, ...scenario.moves])).slice(setup.length);
+      return checked(scenario, {
+        time: median(timed.map(({ time }) => time)),
+        refused: timed.filter(({ isRefused }) => isRefused).length / timed.length,
+      });
+    },
+    async close() {
+      child.kill();
+      await once(child, 'close');
+    },
+  };
 }

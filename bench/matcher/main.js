@@ -31,21 +31,47 @@ const HARD_CASES = [
 ];
 
 const ROUNDS = 5;
+const HAS_FLUXION = Boolean(process.env.FLUXION);
+const [NODES, HARD_NODES] = HAS_FLUXION ? [10_000, 1024] : [256, 256];
 
 const micros = ({ time }) => `${figure(time)} µs`;
 
-export default function benchMatcher() {
-  scaling();
-  strategies();
-  if (process.env.FLUXION) {
-    againstPeer('Fluxion', fluxion, 10_000, 1024);
-    loading(10_000);
-  } else {
+const PARTS = {
+  scaling,
+  strategies,
+  ...Object.fromEntries(
+    FILLS.map(([title, job, target]) => [
+      job,
+      () =>
+        againstPeer(
+          fill(job, NODES),
+          [title, target],
+          ...(job === 'b' ? [['b from JSON text to allocation text', 20, textToText]] : []),
+        ),
+    ]),
+  ),
+  yaml: () =>
+    againstPeer(fill('b in YAML', NODES), ['b from YAML text to allocation text', 2, textToText]),
+  full: () => againstPeer(refuseFull(NODES), ['b refused on a full cluster', 10_000]),
+  async hard() {
+    for (const [title, scenarioOf] of HARD_CASES)
+      await againstPeer(scenarioOf(HARD_NODES), [title]);
+  },
+  ...(HAS_FLUXION && { loading }),
+};
+
+/** MATCHER_PARTS names the parts to run, with commas, where the whole would take too long. */
+export default async function benchMatcher() {
+  if (!HAS_FLUXION) {
     console.log(
       "\nFLUXION is not set to Fluxion's resource-query, so the peer is the tests' reference matcher.",
     );
-    againstPeer('Reference', reference, 256, 256);
   }
+  const names = Object.keys(PARTS);
+  const chosen = process.env.MATCHER_PARTS?.split(',') ?? names;
+  const unknown = chosen.find((name) => !names.includes(name));
+  if (unknown) throw new Error(`There is no part "${unknown}". Choose from ${names.join(', ')}.`);
+  for (const name of chosen) await PARTS[name]();
 }
 
 function scaling() {
@@ -83,59 +109,49 @@ function strategies() {
 }
 
 /** A shared machine's speed drifts, so each round times allot on both sides of its peer. */
-function againstPeer(name, peer, nodes, hardNodes) {
-  const rows = (scenario, ...measures) => {
-    const ours = () => measures.map(([, , engine = compiled]) => engine(scenario).time);
-    let before = ours();
-    const rounds = Array.from({ length: ROUNDS }, () => {
-      const [theirs, after] = [peer(scenario).time, ours()];
-      const times = before.map((time, i) => (time + after[i]) / 2);
-      before = after;
-      return { theirs, times };
-    });
-    return measures.map(([title, target], i) => {
+async function againstPeer(scenario, ...measures) {
+  const peer = HAS_FLUXION ? fluxion(scenario) : { round: () => reference(scenario) };
+  const ours = () => measures.map(([, , engine = compiled]) => engine(scenario).time);
+  const rounds = [];
+  for (let before = ours(); rounds.length < ROUNDS;) {
+    const [theirs, after] = [(await peer.round()).time, ours()];
+    rounds.push({ theirs, times: before.map((time, i) => (time + after[i]) / 2) });
+    before = after;
+  }
+  await peer.close?.();
+
+  const nodes = scenario.cluster.resources
+    .flatMap((rack) => rack.with)
+    .reduce((sum, { count }) => sum + count, 0);
+  printTable(
+    `On ${nodes.toLocaleString('en')} nodes, in ${ROUNDS} paired rounds. The peer's were ${rounds.map(({ theirs }) => figure(theirs)).join('; ')} µs`,
+    ['Job', 'allot', HAS_FLUXION ? 'Fluxion' : 'Reference', 'Range', 'Median ratio', 'Target'],
+    measures.map(([title, target], i) => {
       const ratios = rounds.map(({ theirs, times }) => theirs / times[i]);
       return [
         title,
         micros({ time: median(rounds.map(({ times }) => times[i])) }),
         micros({ time: median(rounds.map(({ theirs }) => theirs)) }),
         `${figure(Math.min(...ratios))}× to ${figure(Math.max(...ratios))}×`,
-        ...atLeast(median(ratios), peer === fluxion && target),
+        ...atLeast(median(ratios), HAS_FLUXION && target),
       ];
-    });
-  };
-  const isFluxion = peer === fluxion;
-  const fromJson = ['b from JSON text to allocation text', 20, textToText];
-  const fromYaml = ['b from YAML text to allocation text', 2, textToText];
-  printTable(
-    `Against the peer, on ${figure(nodes)} nodes, in ${ROUNDS} paired rounds`,
-    ['Job', 'allot', name, 'Range', 'Median ratio', 'Target'],
-    [
-      ...FILLS.flatMap(([title, job, target]) =>
-        rows(fill(job, nodes), [title, target], ...(isFluxion && job === 'b' ? [fromJson] : [])),
-      ),
-      ...(isFluxion ? rows(fill('b in YAML', nodes), fromYaml) : []),
-      ...rows(refuseFull(nodes), ['b refused on a full cluster', 10_000]),
-      ...HARD_CASES.flatMap(([title, scenarioOf]) =>
-        rows(scenarioOf(hardNodes), [`${title} (${hardNodes} nodes)`]),
-      ),
-    ],
+    }),
   );
 }
 
-function loading(nodes) {
+function loading() {
   const script = new URL('load.js', import.meta.url);
-  const cluster = referenceCluster(nodes);
+  const cluster = referenceCluster(NODES);
   const [theirs, jgf, own] = medians(
     3,
     () => load(cluster),
     () => inFreshProcess(script, jgfFile(cluster)),
-    () => inFreshProcess(script, nodes),
+    () => inFreshProcess(script, NODES),
   );
   const added = theirs.peak - load(referenceCluster(1)).peak;
   const [ms, mb] = [({ time }) => `${figure(time)} ms`, (bytes) => `${figure(bytes / 2 ** 20)} MB`];
   printTable(
-    `Loading ${figure(nodes)} nodes in a fresh process`,
+    `Loading ${figure(NODES)} nodes in a fresh process`,
     ['Measure', 'allot', 'Fluxion', 'Ratio', 'Target'],
     [
       ['From JGF', ms(jgf), ms(theirs), ...atLeast(theirs.time / jgf.time, 2)],

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createCluster } from 'allot';
 import { FGD, readAlibaba, WORKLOADS } from '../../test/support/alibaba.js';
-import { atMost, figure, median, printTable } from '../measure.js';
+import { atMost, figure, median, microsOf, printTable } from '../measure.js';
 
 const DATA = join(process.env.ALLOT_TEST_DATA ?? '../shared/data', 'placement');
 const SEEDS = [1, 2, 3];
@@ -50,11 +50,11 @@ function speed({ cluster: description, arrivals }) {
     const requests = shapes.map((shape) => cluster.compile(shape));
     const options = { strategy };
     let refused = 0;
-    const start = performance.now();
-    for (const request of requests) if (!cluster.allocate(request, options)) refused++;
-    const micros = (1000 * (performance.now() - start)) / requests.length;
+    const micros = microsOf(() => {
+      for (const request of requests) if (!cluster.allocate(request, options)) refused++;
+    });
     if (refused > 0 && !mayRefuse) throw new Error(`${refused} requests were refused.`);
-    return micros;
+    return micros / requests.length;
   };
   const row = (title, ours, base, target) => {
     const rounds = Array.from({ length: ROUNDS }, () => [ours(), base()]);

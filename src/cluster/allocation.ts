@@ -127,8 +127,11 @@ export class CoreAllocation implements Allocation {
     const type = topology.types.get('node');
     const nodes: number[] = [];
     if (!type) return nodes;
-    for (const [vertex] of this.grants) {
+    let parentInNode = -1;
+    for (const { 0: vertex } of this.grants) {
+      if (topology.parents[vertex] === parentInNode && topology.typeOf(vertex) !== type) continue;
       const node = topology.nodeOf(vertex);
+      parentInNode = node === undefined || node === vertex ? -1 : topology.parents[vertex]!;
       if (node !== undefined) {
         if (node !== nodes[nodes.length - 1]) nodes.push(node);
         continue;

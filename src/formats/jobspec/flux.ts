@@ -5,7 +5,6 @@ import { joinHostlists, parseHostlist } from '../../model/hostlist.ts';
 import { parseIdset } from '../../model/idset.ts';
 import type { Jobspec } from '../../model/jobspec.ts';
 import { LIMITS } from '../../model/limits.ts';
-import { defined } from '../../lib/plain.ts';
 import {
   apart,
   compiled,
@@ -128,16 +127,17 @@ export function readFlux({ value, complain }: Source): Jobspec {
     if (set.length < variables.length) {
       warn(complain('a null variable is left as it is, not unset.', ['tasks', i]));
     }
-    return defined({
+    const task: Task = {
       name: system.job?.name ?? command[0]!,
       id: `task-${i + 1}`,
       command,
       shape,
-      resources: system.duration === undefined ? undefined : { time: system.duration },
-      queue: system.queue,
-      cwd: system.cwd,
-      env: set.length > 0 ? Object.fromEntries(set) : undefined,
-    });
+    };
+    if (system.duration !== undefined) task.resources = { time: system.duration };
+    if (system.queue !== undefined) task.queue = system.queue;
+    if (system.cwd !== undefined) task.cwd = system.cwd;
+    if (set.length > 0) task.env = Object.fromEntries(set);
+    return task;
   });
   const stages = tasks.map((task) => ({
     name: task.name,
