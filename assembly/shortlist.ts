@@ -15,6 +15,9 @@ export class Shortlist {
   /** The first row that passed the latest filter, or -1, and the fingerprint of the rest of its block. */
   private likelyRow: i32 = -1;
   private othersAt: u64 = 0;
+  /** Likewise the first block of a section that had such a row, and the fingerprint of the rest of that. */
+  private likelyBlock: i32 = -1;
+  private otherBlocksAt: u64 = 0;
 
   constructor(
     public step: Step,
@@ -62,8 +65,17 @@ export class Shortlist {
       const hash = table.sectionHashes[section] + search.salt;
       if (this.sectionEmptyAt[section] != hash) {
         const seenWhole = block == section << SECTION_SHIFT;
-        for (; block < end; block++) if (this.rows(block)) return block;
-        if (seenWhole) this.sectionEmptyAt[section] = hash;
+        const likely = this.likelyBlock;
+        const isHere = likely >> SECTION_SHIFT == section;
+        if (isHere && hash - table.blockHashes[likely] == this.otherBlocksAt)
+          block = max(block, likely);
+        while (block < end && !this.rows(block)) block++;
+        if (seenWhole && block == end) this.sectionEmptyAt[section] = hash;
+        else if (seenWhole) {
+          this.likelyBlock = block;
+          this.otherBlocksAt = hash - table.blockHashes[block];
+        }
+        if (block < end) return block;
       }
       block = end;
     }

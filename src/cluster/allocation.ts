@@ -167,7 +167,11 @@ export class CoreAllocation implements Allocation {
   }
 
   toJSON(): Allocation {
-    return { nodes: this.nodes, units: this.units };
+    const known = this.#grants;
+    const json = { nodes: this.nodes, units: this.units };
+    // Whoever prints an allocation seldom reads it again, and what is kept burdens the collector.
+    this.#grants = known;
+    return json;
   }
 }
 

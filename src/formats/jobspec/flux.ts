@@ -127,7 +127,7 @@ export function readFlux({ value, complain }: Source): Jobspec {
     if (set.length < variables.length) {
       warn(complain('a null variable is left as it is, not unset.', ['tasks', i]));
     }
-    const task: Task = {
+    const task: { -readonly [Key in keyof Task]: Task[Key] } = {
       name: system.job?.name ?? command[0]!,
       id: `task-${i + 1}`,
       command,
