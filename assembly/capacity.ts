@@ -74,10 +74,7 @@ function addHoldOrDrain(table: Table, row: i32, sign: i32, grants: i32, hash: u6
   const left = table.isLeaf ? table.left[row] : 0;
   const free = left >= table.leastFree ? left : 0;
   passUp(table, row, table, shown * free, shown * (max(left, 0) - free), grants, hash);
-  for (let i = 0; i < table.leavesBelow.length; i++) {
-    const span = table.leavesBelow[i];
-    passUp(table, row, span.table, shown * span.free[row], shown * span.leftover[row], 0, 0);
-  }
+  if (shown != 0) passUpAll(table, row, shown);
 
   block(table, row, row + 1, sign);
   for (let i = 0; i < table.below.length; i++) {
@@ -88,6 +85,27 @@ function addHoldOrDrain(table: Table, row: i32, sign: i32, grants: i32, hash: u6
     if (!span.table.rowHashes) continue;
     for (let at = from >> BLOCK_SHIFT; at << BLOCK_SHIFT < to; at++)
       span.table.addBlockHash(at, hash);
+  }
+}
+
+/** Adds (1) or removes (-1) all that is free beneath a vertex, in the sums of the ancestors that see it. */
+function passUpAll(table: Table, row: i32, shown: f64): void {
+  const spans = table.leavesBelow;
+  for (let i = 0, count = spans.length; i < count; i++) {
+    const span = spans[i];
+    const leafId = span.table.id;
+    const change = shown * span.free[row];
+    const leftover = shown * span.leftover[row];
+    let at = table.parentRows[row];
+    for (let parent = table.parents[row]; parent;) {
+      const sums = parent.spans[leafId]!;
+      sums.free[at] += change;
+      if (leftover != 0) sums.leftover[at] += leftover;
+      if (parent.holdsAndDrains[at] > 0) break;
+      const above: Table | null = parent.parents[at];
+      at = parent.parentRows[at];
+      parent = above;
+    }
   }
 }
 
