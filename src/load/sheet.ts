@@ -120,27 +120,24 @@ function withoutComments(text: string, { comment = '# ', header }: SheetSettings
   );
 }
 
-/** The rows that are not empty. */
+/** The rows that are not empty. The parser's own count of lines costs as much as its parsing. */
 function linesOf(text: string, delimiter: string, file: string): Line[] {
+  const options = { delimiter, trim: true, relax_column_count: true, relax_quotes: true };
   const lines: Line[] = [];
-  let last = 0;
+  let line = 1;
+  const add = (cells: string[]): void => {
+    const joined = cells.join();
+    if (cells.some(Boolean) && !FENCE.test(joined)) lines.push({ cells, line });
+    line += joined.includes('\n') ? joined.split('\n').length : 1;
+  };
   try {
-    parse(text, {
-      delimiter,
-      trim: true,
-      relax_column_count: true,
-      relax_quotes: true,
-      on_record(cells: string[], context) {
-        if (cells.some(Boolean) && !FENCE.test(cells.join())) lines.push({ cells, line: last + 1 });
-        last = context.lines;
-        return null;
-      },
-    });
+    parse(text, options).forEach(add);
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
+    if (error.records) parse(text, { ...options, to: Number(error.records) }).forEach(add);
     throw invalid(
       'a quote on this row is not closed where its cell ends. Write a quote within quotes as "".',
-      { file, line: last + 1 },
+      { file, line },
     );
   }
   return lines;

@@ -37,8 +37,10 @@ export function rowsOf(
   if (table.length === 0) throw refuse('there are no rows. The first line names the columns.', -1);
 
   const seen = new Map<string, string>();
+  const blank = Object.fromEntries(names.map((name) => [name, '']));
   return table.map(({ cells, place }, index) => {
-    const row = Object.fromEntries(names.map((name, at) => [name, cells[at] ?? '']));
+    const row = { ...blank };
+    names.forEach((name, at) => (row[name] = cells[at] ?? ''));
     if (!cells[0])
       throw refuse(`its ${names[0]} is empty, but the first column is the tag.`, index);
     const key = keyOf(row);
