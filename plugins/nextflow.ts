@@ -1,4 +1,4 @@
-import { definePlugin } from 'allot';
+import { definePlugin, type Patch } from 'allot';
 import { Config } from './nextflow/config.ts';
 import { Counts } from './nextflow/counts.ts';
 import { Directives } from './nextflow/directives.ts';
@@ -6,6 +6,7 @@ import { findDoubts, findMistakes } from './nextflow/findings.ts';
 import { labelsExplaining } from './nextflow/labels.ts';
 import { type Options, optionsSchema } from './nextflow/options.ts';
 import { answer, decisionOf, patchOf } from './nextflow/policy.ts';
+import { withSlurmOptions } from './nextflow/slurm.ts';
 
 const configs = new WeakMap<Options, Config>();
 
@@ -26,15 +27,20 @@ export default definePlugin({
     return findMistakes(configOf(options), tasks);
   },
   inferLabels: (options, process) => labelsExplaining(configOf(options), process),
-  setup(options, { warn }) {
+  setup(options, { warn, executor }) {
     const config = configOf(options);
     config.warnings.forEach(warn);
     const counts = new Counts();
     return {
-      beforeSubmit({ task, taskId, number, declared, resources, queue, failures }) {
+      beforeSubmit(attempt) {
+        const { task, taskId, number, declared, resources, queue, failures } = attempt;
         const situation = { task, number, declared, resources, queue, failure: failures.at(-1) };
         const counted = { ...situation, ...counts.of(task.name, taskId) };
-        return answer(new Directives(config, counted), patchOf, warn);
+        const decide = (directives: Directives): Patch =>
+          executor === 'slurm'
+            ? withSlurmOptions(patchOf(directives), directives, attempt, warn)
+            : patchOf(directives);
+        return answer(new Directives(config, counted), decide, warn);
       },
 
       onFailure({ attempt, failure }) {

@@ -1,4 +1,6 @@
 // The `allot/node` entry point: what needs processes or files.
+export { conformanceCases } from './conformance/cases.ts';
+export type { ConformanceOptions } from './conformance/options.ts';
 export { type LoadedConfig, loadConfig } from './load/config.ts';
 export { loadJobspec } from './load/jobspec.ts';
 export { checkSubsystems, type SoftwareCheck } from './load/subsystems.ts';

@@ -62,7 +62,8 @@ class Explainer {
 
   #tally(step: Step): string {
     const tallies = new Map<string, Miss & { count: number }>();
-    for (const vertex of step.type.vertices) {
+    const vertices = this.#distinct(step);
+    for (const vertex of vertices) {
       const miss = this.#missAt(step, vertex) ?? { verb: 'fit', rest: '' };
       const tally = tallies.get(miss.verb + miss.rest) ?? { ...miss, count: 0 };
       tallies.set(miss.verb + miss.rest, tally);
@@ -70,13 +71,29 @@ class Explainer {
       if (miss.near && miss.near.amount > tally.near!.amount) tally.near = miss.near;
     }
 
-    const { name, vertices } = step.type;
+    const { name } = step.type;
     const parts = [...tallies.values()]
       .sort((a, b) => Number(a.verb === 'fit') - Number(b.verb === 'fit') || b.count - a.count)
       .map((tally) => `${tally.count} ${phrase(tally, tally.count)}`);
     const room = step.kind === 'replicas' ? `, with room for ${this.#reach(step, ROOT)}` : '';
     const shortOf = tallies.has('fit') ? `${room}, but ${leastOfStep(step)} are needed` : '';
     return `Of ${counted(vertices.length, name)}: ${parts.join('; ')}${shortOf}`;
+  }
+
+  /** A node may stand in a fleet once for each of its queues. It counts once, in a queue that was asked for. */
+  #distinct({ type, terms }: Step): readonly number[] {
+    const { topology } = this.#cluster;
+    const vertices = Array.from(type.vertices);
+    if (type.name !== 'node' || !topology.values.has('hostname') || !topology.values.has('queue'))
+      return vertices;
+    const queues = terms.filter(({ field }) => field === 'queue');
+    const byName = new Map<unknown, number>();
+    for (const vertex of vertices) {
+      const name = topology.attribute(vertex, 'hostname');
+      if (!byName.has(name) || queues.every((term) => this.#meets(term, vertex)))
+        byName.set(name, vertex);
+    }
+    return [...byName.values()];
   }
 
   #missAt(step: Step, vertex: number): Miss | undefined {

@@ -4,13 +4,16 @@ import type { Topology, VertexType } from './topology.ts';
 
 type Test = (vertex: number) => boolean;
 
-/** Whether a vertex meets all the terms. */
-export function testOf(terms: readonly Term[], topology: Topology): Test {
+/**
+ * Whether a vertex meets all the terms. What is unknown refuses nothing: a vertex may name, under the
+ * attribute `unknown`, fields that could have any value, or say `true` of all that it does not state.
+ */
+export function testOf(terms: readonly Term[], topology: Topology, ifUnknown = true): Test {
   const tests = terms.map((term): Test => {
-    if (term.field !== undefined) return fieldTest(term, topology);
-    const all = testOf(term.and ?? [], topology);
-    const any = term.or?.map((one) => testOf([one], topology)) ?? [];
-    const negated = term.not && testOf(asList(term.not), topology);
+    if (term.field !== undefined) return fieldTest(term, topology, ifUnknown);
+    const all = testOf(term.and ?? [], topology, ifUnknown);
+    const any = term.or?.map((one) => testOf([one], topology, ifUnknown)) ?? [];
+    const negated = term.not && testOf(asList(term.not), topology, !ifUnknown);
     // As in Flux's RFC 31, an empty `or` holds.
     return (vertex) =>
       all(vertex) && (any.length === 0 || any.some((test) => test(vertex))) && !negated?.(vertex);
@@ -18,16 +21,20 @@ export function testOf(terms: readonly Term[], topology: Topology): Test {
   return (vertex) => tests.every((test) => test(vertex));
 }
 
-function fieldTest(term: FieldTerm, topology: Topology): Test {
+function fieldTest(term: FieldTerm, topology: Topology, ifUnknown: boolean): Test {
   const { field, match = term.value, not, min, max, exists } = term;
   const wanted = match === undefined ? undefined : new Set(asList(match).map(String));
   const unwanted = new Set(asList(not).map(String));
   const bounded = min !== undefined || max !== undefined;
   const least = magnitude(field, min ?? -Infinity)!;
   const most = magnitude(field, max ?? Infinity)!;
+  const mayBeUnknown = topology.values.has('unknown');
+  const isUnknown = (vertex: number): boolean =>
+    asList(topology.attribute(vertex, 'unknown')).some((one) => one === true || one === field);
 
   return (vertex) => {
     const values = asList(topology.attribute(vertex, field));
+    if (mayBeUnknown && values.length === 0 && isUnknown(vertex)) return ifUnknown;
     if (exists !== undefined && exists !== values.some((value) => value !== false)) return false;
     if (wanted && !values.some((value) => wanted.has(String(value)))) return false;
     if (values.some((value) => unwanted.has(String(value)))) return false;

@@ -7,9 +7,10 @@ import { BASH } from '../lib/shell.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
-import { about, parse } from '../model/schema.ts';
+import { about, parse, within } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 import type { Plugin } from '../plugin/define.ts';
+import type { Patch } from '../plugin/patch.ts';
 import type { AttemptContext, Backend, ExecutorContext, NamedExecutor } from './define.ts';
 
 /** What a driver says of an attempt. Its `env` goes under the attempt's and the lease's. */
@@ -69,16 +70,13 @@ export class Connection {
 
     const own = toClusterState(cluster);
     const meters = own === described ? [] : [...own.meters.declared.values()];
-    if (maxJobs !== undefined) {
-      const jobs = { type: this.name, id: 'jobs' };
-      const patch = { consumes: [{ ...jobs, amount: 1 }] };
-      meters.push({ ...jobs, capacity: maxJobs });
-      this.plugins.push({
-        name: this.name,
-        enforce: 'post',
-        setup: () => ({ beforeSubmit: () => patch }),
-      });
-    }
+    const jobs = { type: this.name, id: 'jobs' };
+    if (maxJobs !== undefined) meters.push({ ...jobs, capacity: maxJobs });
+    const patch = maxJobs === undefined ? undefined : { consumes: [{ ...jobs, amount: 1 }] };
+    const beforeSubmit = (attempt: Attempt): Patch | undefined => this.#refusalOf(attempt) ?? patch;
+    // Most local runs have no plugin, and are the quicker for it.
+    if (files !== 'local' || patch)
+      this.plugins.push({ name: this.name, enforce: 'post', setup: () => ({ beforeSubmit }) });
     this.cluster =
       own === described && meters.length === 0 ? own : described.derive(own.topology, meters);
   }
@@ -107,12 +105,19 @@ export class Connection {
     await this.#backend.close?.();
   }
 
-  #optionsOf(holder: Task | Attempt): unknown {
-    const { executorOptions } = holder as { executorOptions?: Record<string, unknown> };
-    const complain = about('executorOptions');
-    return parse(this.#executor.taskOptions, executorOptions?.[this.name] ?? {}, (problem, path) =>
-      complain(problem, [this.name, ...path]),
-    );
+  /** A task's own options have been validated, but not what plugins made of them. */
+  #refusalOf(attempt: Attempt): Patch | undefined {
+    try {
+      if (attempt.executorOptions !== attempt.task.executorOptions) this.#optionsOf(attempt);
+      return undefined;
+    } catch (error) {
+      return { reject: messageOf(error) };
+    }
+  }
+
+  #optionsOf({ executorOptions }: Task | Attempt): unknown {
+    const complain = within(about('executorOptions'), this.name);
+    return parse(this.#executor.taskOptions, executorOptions?.[this.name] ?? {}, complain);
   }
 
   #contextOf(attempt: Attempt, lease: Lease, given: DriverContext): AttemptContext {

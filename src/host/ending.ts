@@ -99,7 +99,7 @@ export function judge(
       deviceMemory: outcome.deviceMemory ?? lease?.deviceMemory,
       taskId: attempt.taskId,
       resources,
-      queue: attempt.queue,
+      queue: outcome.queue ?? attempt.queue,
     }),
   );
   return andThen(decide(attempt, failure, site, host, around), (decided) => ({

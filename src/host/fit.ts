@@ -22,6 +22,7 @@ export interface Fitted {
 }
 
 const MOST_REMEMBERED = 4096;
+const MOST_SUGGESTED = 3;
 
 export class Fitter {
   readonly #fleet: ClusterState;
@@ -141,17 +142,22 @@ class Fitting {
 
   #queueTerms(): Term[] {
     const { queue } = this.#attempt;
-    const queues = [...(this.#fleet.topology.values.get('queue') ?? [])].map(String);
+    const queues = this.#queues;
     if (queue === undefined || queues.length === 0) return [];
-    if (queues.includes(queue)) return [{ field: 'queue', match: queue }];
-    throw new AllotError('misfit', `there is no queue "${queue}". ${suggest(queue, queues)}`);
+    const wanted = queues.includes(queue) ? [queue] : queue.split(',');
+    const unknown = wanted.find((name) => !queues.includes(name));
+    if (unknown === undefined)
+      return [{ field: 'queue', match: wanted.length > 1 ? wanted : queue }];
+    throw new AllotError('misfit', `there is no queue "${unknown}". ${suggest(unknown, queues)}`);
+  }
+
+  get #queues(): string[] {
+    return [...(this.#fleet.topology.values.get('queue') ?? [])].map(String);
   }
 
   /** Asks for the next limit that a node really has, so that endless times share a few masks. */
   #timeTerms(time: number | undefined): Term[] {
-    const limits = [...(this.#fleet.topology.values.get('maxTime') ?? [])].map(
-      (limit) => magnitude('maxTime', limit) ?? 0,
-    );
+    const limits = this.#timeLimits;
     if (time === undefined || limits.every((limit) => limit >= time)) return [];
     const enough = limits.filter((limit) => limit >= time);
     const min = enough.length > 0 ? Math.min(...enough) : time;
@@ -163,13 +169,55 @@ class Fitting {
   }
 
   #misfit(least: Resources): AllotError {
+    const attempt = this.#attempt;
     const meter = this.#overrunMeter(least);
+    if (meter)
+      return misfit(attempt, formatResources(least), [
+        `That is more than all of the ${describeMeter(meter)}`,
+      ]);
+
+    const others = (attempt.queue === undefined ? [] : this.#queues).filter((queue) =>
+      new Fitting(this.#fleet, [], { ...attempt, queue }).#fitsAtLeast(least),
+    );
+    const hint =
+      others.length > 0
+        ? [`It would fit in the queue ${quotedList(others.slice(0, MOST_SUGGESTED))}`]
+        : [];
+    const longest = this.#longestTime(least);
+    if (longest) {
+      const where =
+        attempt.queue === undefined ? '' : ` in the queue ${quotedList(attempt.queue.split(','))}`;
+      const limit = `The longest time that it may have${where} is ${formatDuration(longest)}`;
+      return misfit(attempt, formatDuration(least.time!), [limit, ...hint]);
+    }
     const shape = this.#demandFor(least);
-    const [wanted, reasons] = meter
-      ? [formatResources(least), [`That is more than all of the ${describeMeter(meter)}`]]
-      : [describeShape(shape), this.#fleet.empty.explain(shape).reasons];
-    return misfit(this.#attempt, wanted, reasons);
+    return misfit(attempt, describeShape(shape), [
+      ...this.#fleet.empty.explain(shape).reasons,
+      ...hint,
+    ]);
   }
+
+  #fitsAtLeast(least: Resources): boolean {
+    this.#findUnbooked(least);
+    return this.#fits(least);
+  }
+
+  /** If only its time is too much, the longest limit under which it would fit. */
+  #longestTime(least: Resources): number | undefined {
+    return this.#timeLimits
+      .filter((time) => time < (least.time ?? 0))
+      .sort((a, b) => b - a)
+      .find((time) => this.#fits({ ...least, time }));
+  }
+
+  get #timeLimits(): number[] {
+    const limits = [...(this.#fleet.topology.values.get('maxTime') ?? [])];
+    return limits.map((limit) => magnitude('maxTime', limit) ?? 0);
+  }
+}
+
+function quotedList(names: readonly string[]): string {
+  return names.map((name) => `"${name}"`).join(' or ');
 }
 
 export function misfit({ task }: Attempt, wanted: string, reasons: readonly string[]): AllotError {

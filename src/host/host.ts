@@ -54,7 +54,8 @@ export async function createHost(options: HostOptions = {}): Promise<Host> {
   return host;
 }
 
-export async function createDriverHost(given: HostOptions): Promise<DriverHost> {
+/** `executor` is the name that plugins are told. */
+export async function createDriverHost(given: HostOptions, executor?: string): Promise<DriverHost> {
   const options = parse(optionsSchema, given, about('options'));
   const { clock, causes, simulated, resumed, name, processes } = options;
   const cluster = toClusterState(options.cluster);
@@ -89,6 +90,7 @@ export async function createDriverHost(given: HostOptions): Promise<DriverHost> 
         clock,
         simulated,
         resumed,
+        executor,
         // A long history is costly to copy, and most plugins never read it.
         get history() {
           return (history ??= frozen(structuredClone(options.history)));

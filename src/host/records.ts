@@ -59,6 +59,7 @@ export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecor
     pcpu,
     nodes: outcome.nodes ?? lease?.allocation.nodes ?? [],
     acceleratorIds: outcome.acceleratorIds ?? lease?.acceleratorIds ?? [],
+    queue: outcome.queue,
     nativeId: outcome.nativeId,
     hostname: outcome.hostname,
     workdir: masked(outcome.workdir, secrets),

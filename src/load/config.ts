@@ -84,6 +84,8 @@ export async function loadSettings(
     sched,
     ...settings
   } = parse(configSchema, source.value, source.complain);
+  // The executor parses it again, and would not take 500 for the `500ms` that it was.
+  settings.slurm &&= (source.value as { slurm: typeof settings.slurm }).slurm;
   settings.remember &&= resolve(folder, settings.remember);
   if (settings.executor && !isExecutor(settings.executor))
     settings.executor = sourceOf(settings.executor, folder);

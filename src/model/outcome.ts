@@ -51,6 +51,8 @@ export const outcomeSchema = z.strictObject({
   hostname: z.string().optional(),
   /** Where it ran. The default is the nodes of its lease. */
   nodes: z.array(z.string()).readonly().optional(),
+  /** The queue that it ran in, where its attempt named several or none. */
+  queue: z.string().optional(),
   workdir: z.string().optional(),
   acceleratorIds: z.array(z.string()).optional(),
   /** The memory of the smallest GPU that it had. The host fills it in where the cluster states it. */
@@ -64,7 +66,6 @@ export const failureSchema = outcomeSchema.omit({ result: true }).extend({
   cause: z.enum(CAUSES),
   taskId: z.string(),
   resources: resourcesSchema,
-  queue: z.string().optional(),
   annotations: annotationsSchema.optional(),
 });
 

@@ -1,6 +1,6 @@
 // Where a task may run, and where it would rather.
 import { z } from 'zod';
-import { apart, listOf } from './schema.ts';
+import { apart, listOf, word } from './schema.ts';
 import { requiresSchema, type Term } from './terms.ts';
 
 /** In the order of the core's `Strategy`. */
@@ -13,6 +13,11 @@ export type Strategy = (typeof STRATEGIES)[number];
 export type Preferences = readonly (readonly Term[])[];
 
 type Terms = Term | readonly Term[];
+
+/** A queue, or several of which any will do: as a list, or between commas. It gives them between commas. */
+export const queueSchema = listOf(word)
+  .transform((given) => given.flatMap((names) => names.match(/[^,\s]([^,]*[^,\s])?/g) ?? []).join())
+  .refine(Boolean, 'must name a queue.');
 
 /** What a task and a patch may say of its place. */
 export const placementFields = {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { invalid } from './errors.ts';
 import { consumptionSchema } from './meters.ts';
-import { placementFields } from './placement.ts';
+import { placementFields, queueSchema } from './placement.ts';
 import { resourcesSchema } from './resources.ts';
 import { anyEnvironment, duration, listOf, numberOrText, reading, text, word } from './schema.ts';
 import { type Shape, shapeSchema } from './shape.ts';
@@ -76,7 +76,7 @@ export const taskSchema = z.strictObject({
   uses: usesSchema.optional(),
   priority: z.number().optional(),
   preemptible: z.boolean().optional(),
-  queue: word.optional(),
+  queue: queueSchema.optional(),
   inputSize: numberOrText('"2 GB"').transform(reading(parseSize)).optional(),
   command: commandSchema.optional(),
   env: anyEnvironment.optional(),

@@ -23,6 +23,8 @@ export interface PluginContext {
   readonly resumed?: boolean;
   /** True under `allot export`: the records are from the past, and no task waits on `onTrace`. */
   readonly backfill?: boolean;
+  /** The name of the executor, where allot itself runs the commands. */
+  readonly executor?: string;
 }
 
 export const pluginFindingSchema = z.strictObject({

@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { type Attempt, draftOf, type Reason } from '../model/attempt.ts';
 import type { Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
-import { joinPreferences, joinRequirements } from '../model/placement.ts';
+import { joinPreferences, joinRequirements, queueSchema } from '../model/placement.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
-import { duration, environment, word } from '../model/schema.ts';
+import { duration, environment } from '../model/schema.ts';
 import { patchableFields } from '../model/task.ts';
 import { throwIfRejected, rejectionSchema } from './rejection.ts';
 
@@ -16,7 +16,7 @@ export const patchSchema = z.strictObject({
   consumes: z.array(consumptionSchema).optional(),
   priority: z.number().optional(),
   preemptible: z.boolean().optional(),
-  queue: word.optional(),
+  queue: queueSchema.optional(),
   /** A forecast of how long the attempt runs, for backfill only. */
   expectedTime: duration.optional(),
   /** Merged by key. */

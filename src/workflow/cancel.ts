@@ -20,7 +20,7 @@ const TELL_AFTER = 5000;
 export async function cancelRun(
   dir: string,
   warn: (message: string) => void,
-  executor?: ExecutorChoice['executor'],
+  choice: ExecutorChoice = {},
 ): Promise<boolean> {
   let past = await JournalState.read(dir);
   const hadDriver = liveDriverOf(dir) !== undefined;
@@ -32,7 +32,7 @@ export async function cancelRun(
 
   const folder = await RunFolder.open(dir, true);
   try {
-    await stopAttempts(folder, warn, executor);
+    await stopAttempts(folder, warn, choice);
     folder.end('cancelled');
     if (folder.error) throw folder.error;
     return true;
@@ -57,11 +57,11 @@ async function stopDriver(dir: string, warn: (message: string) => void): Promise
 async function stopAttempts(
   folder: RunFolder,
   warn: (message: string) => void,
-  executor: ExecutorChoice['executor'],
+  choice: ExecutorChoice,
 ): Promise<void> {
   const { past, dir } = folder;
 
-  const setup = await setUp(NO_TASKS, past, { dir, warn, executor });
+  const setup = await setUp(NO_TASKS, past, { ...choice, dir, warn });
   const runner = new Runner(folder, setup, warn);
   const stops = setup.plan.stale.map(async (open) => {
     const { name, tag, row, attempt } = open.start;

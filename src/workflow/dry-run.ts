@@ -77,12 +77,25 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
   await backends.main.close();
 
   return steps.map((step) => {
-    const { id, name, tag, row, status, cached, error, reason } = driver.ends.get(step)!;
+    const {
+      id,
+      name,
+      tag,
+      row,
+      status,
+      cached,
+      error,
+      reason,
+      attempts: records,
+    } = driver.ends.get(step)!;
     const intent: Intent =
       status === 'completed'
         ? (intents.get(step) ??
           (cached ? { action: 'keep' } : { action: 'adopt', why: 'it may still be running' }))
-        : { action: error ? 'refuse' : 'skip', why: error?.message ?? reason };
+        : {
+            action: status === 'failed' || error ? 'refuse' : 'skip',
+            why: error?.message ?? reason ?? records.at(-1)?.message,
+          };
     return defined({ id, name, tag, row, ...intent });
   });
 }

@@ -116,7 +116,7 @@ async function setUpWith(
   const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];
   if (dropped.length > 0 && steps.length > 0)
     warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
-  const host = await createDriverHost(hostOptions);
+  const host = await createDriverHost(hostOptions, main.name);
   // Whoever has the cluster itself may yet undrain it, for as long as the process has anything to do.
   host.failWhenStuck(cluster instanceof ClusterState ? beforeExit : afterPendingWork);
   return {

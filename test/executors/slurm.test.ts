@@ -1,7 +1,8 @@
 // What needs no running Slurm. test/services/slurm.test.ts has the rest.
 import { createHost, GB, MB } from 'allot';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { outcomeOf } from '../../src/executors/slurm/ending.ts';
+import { inheritedBy } from '../../src/executors/slurm/environment.ts';
 import { flagsFor } from '../../src/executors/slurm/flags.ts';
 import { readAccounts, readQueue } from '../../src/executors/slurm/jobs.ts';
 import { readSite } from '../../src/executors/slurm/site.ts';
@@ -31,16 +32,16 @@ const NODES = [
   ),
 ].join('\n');
 
-async function flags(task, patch?) {
-  const site = readSite(PARTITIONS, NODES);
+async function allFlags(task, { patch, options, site = readSite(PARTITIONS, NODES) } = {}) {
   const host = await createHost({
-    fleet: site.fleet,
+    fleet: site?.fleet,
     plugins: [plugin('size', { beforeSubmit: () => patch })],
   });
-  return flagsFor(await host.prepare({ name: 't', queue: 'cpu', ...task }), site)
-    .slice(1)
-    .join(' ');
+  const attempt = await host.prepare({ name: 't', queue: 'cpu', ...task });
+  return flagsFor(attempt, { args: [], ...options }, site ?? undefined, () => {}).join(' ');
 }
+
+const flags = async (task, patch?) => (await allFlags(task, { patch })).replace(/^\S+ /, '');
 
 const cores = (count) => ({ type: 'core', count });
 const onNodes = (...requires) => ({ shape: { type: 'node', requires, with: cores(1) } });
@@ -91,15 +92,120 @@ test.each([
   },
 );
 
-test("the config's partition may be a list, and must exist", async () => {
-  const { fleet, partition: queue } = readSite(PARTITIONS, NODES, 'cpu,gpu');
-  const host = await createHost({ fleet });
-  expect((await host.prepare({ name: 't', queue, resources: { accelerator: 3 } })).queue).toBe(
-    'cpu,gpu',
+test.each([
+  [{ memoryFlag: 'mem-per-cpu' }, '--partition=cpu @ --mem-per-cpu=512M'],
+  [{ memoryFlag: 'none' }, '--partition=cpu @'],
+  [{ args: ['--mem-per-cpu=1G'] }, '--partition=cpu @ --mem-per-cpu=512M'],
+  [{ args: ['--mem-per-cpu=1G'], memoryFlag: 'mem' }, '--partition=cpu @ --mem=2048M'],
+  [{ args: ['--mem=1G', '--mem-per-gpu=8G'] }, '--mem-per-gpu=8G --partition=cpu @'],
+])('under %j a job has at most one memory flag', async (options, expected) => {
+  expect(await allFlags({ resources: { cpus: 4, memory: '2 GB' } }, { options })).toBe(
+    expected.replace('@', '--nodes=1 --ntasks-per-node=1 --cpus-per-task=4'),
   );
-  expect(() => readSite(PARTITIONS, NODES, 'cpus')).toThrow(
-    /no partition "cpus". Did you mean "cpu"/,
+});
+
+test("the user's constraint, excluded nodes and other generic resources hold beside the task's", async () => {
+  const options = { args: ['-Czen|ice', '--exclude=c9', '--gres=scratch:10,gpu:3'] };
+  const requires = [
+    { field: 'ib', exists: true },
+    { field: 'hostname', not: 'c1' },
+  ];
+  expect(await allFlags({ requires }, { options })).toMatch(
+    / --constraint=\(zen\|ice\)&ib --exclude=c9,c1$/,
   );
+  expect(await allFlags({ queue: 'gpu', resources: { accelerator: 1 } }, { options })).toMatch(
+    / --gres=scratch:10,gpu:1$/,
+  );
+});
+
+test("a plugin's requirements are sent, and its preferences, which could make a job wait, are not", async () => {
+  const requires = [{ field: 'hostname', not: 'c2' }];
+  const prefers = [[{ field: 'hostname', not: 'c1' }], [{ field: 'feature', match: 'zen' }]];
+  expect(await flags({}, { requires, prefers })).toBe(`${ONE} --exclude=c2`);
+});
+
+test('with no site, nodes are asked for and avoided by name', async () => {
+  const requires = [
+    { field: 'hostname', match: 'c2' },
+    { field: 'hostname', not: ['c3', 'c4'] },
+  ];
+  expect(await allFlags({ requires }, { site: null })).toMatch(
+    / --exclude=c\[3-4\] --nodelist=c2$/,
+  );
+});
+
+test.each([
+  [{ queue: 'cpu, gpu' }, {}, 'cpu,gpu'],
+  [{ queue: ['gpu', 'cpu'] }, { partitionChoice: 'first' }, 'gpu'],
+  [{ queue: 'cpu,gpu', resources: { accelerator: 3 } }, {}, 'gpu'],
+  [{ queue: 'cpu,gpu', resources: { time: '2d' } }, { partitionChoice: 'first' }, 'gpu'],
+  [{ queue: 'cpu,gpu', shape: { type: 'node', count: 3 } }, {}, 'cpu'],
+])('%j under %j is sent to %s', async (task, options, expected) => {
+  expect((await allFlags(task, { options })).split(' ')[0]).toBe(`--partition=${expected}`);
+});
+
+test.each([
+  ['MaxMemPerNode=UNLIMITED', 'MaxMemPerCPU            = 1000', '64000M', '30000M'],
+  ['MaxMemPerNode=100000', 'MaxMemPerCPU            = 1000', '100000M', '64000M'],
+  ['MaxMemPerCPU=2000', 'MaxMemPerNode           = UNLIMITED', '128000M', '60000M'],
+  ['MaxMemPerNode=UNLIMITED', 'MaxMemPerNode           = UNLIMITED', '256000M', '0'],
+])(
+  "under %s and the cluster's %s a job gets at most %s, and a whole node %s",
+  async (own, config, most, whole) => {
+    const site = readSite(PARTITIONS.replace('MaxMemPerNode=UNLIMITED', own), NODES, config);
+    expect(await allFlags({}, { site, patch: { resources: { memory: '9 TB' } } })).toContain(
+      `--mem=${most}`,
+    );
+    expect(await allFlags({ shape: { type: 'node' } }, { site })).toContain(
+      `--mem=${whole} --exclusive`,
+    );
+  },
+);
+
+test('what is unknown of a node refuses nothing, and what is known still does', async () => {
+  const site = readSite(
+    `${PARTITIONS}\nPartitionName=cloud Nodes=far[1-2] MaxTime=01:00:00`,
+    NODES,
+  );
+  const notArm = { not: { field: 'cpu.target', match: 'arm64' } };
+  const resources = { cpus: 200, memory: '2 TB', accelerator: { count: 8, type: 'h100' } };
+  const requires = [notArm, { field: 'feature', match: 'new' }, { field: 'hostname', not: 'far2' }];
+  expect(await allFlags({ queue: 'cloud', resources, requires }, { site })).toMatch(
+    /--gres=gpu:h100:8 --constraint=new --exclude=far2$/,
+  );
+  await expect(allFlags({ queue: 'cloud', resources: { time: '2h' } }, { site })).rejects.toThrow(
+    'is 1h',
+  );
+  expect(
+    await flags({ queue: 'gpu', requires: [notArm, { field: 'cpu.target', match: 'amd64' }] }),
+  ).toBe(ONE);
+  await expect(flags({ queue: 'gpu', requires: { field: 'ib', exists: true } })).rejects.toThrow(
+    'can never fit',
+  );
+});
+
+test('a refusal counts each node once, and names a partition that would do', async () => {
+  const site = readSite(PARTITIONS, NODES.replaceAll('Partitions=cpu', 'Partitions=cpu,gpu'));
+  await expect(allFlags({ queue: 'gpu', resources: { cpus: 40 } }, { site })).rejects.toThrow(
+    /Of 4 nodes: 4 have under 40 .* It would fit in the queue "cpu"\.$/,
+  );
+});
+
+test("a job gets the site's variables, and nothing that an enclosing job set", () => {
+  const site = {
+    SLURM_MPI_TYPE: 'pmix',
+    SLURM_HINT: 'nomultithread',
+    SLURM_CONF: 'c',
+    SBATCH_QOS: 'q',
+  };
+  const job = {
+    SLURM_JOB_ID: '7',
+    SLURM_MEM_PER_CPU: '9',
+    SLURM_NTASKS: '4',
+    SRUN_CPUS_PER_TASK: '8',
+  };
+  expect(inheritedBy({ ...site, ...job, SQUEUE_STATES: 'R' })).toEqual(site);
+  expect(inheritedBy({ SLURM_CPU_BIND: 'none' })).toEqual({ SLURM_CPU_BIND: 'none' });
 });
 
 describe('away from Slurm', () => {
@@ -135,6 +241,78 @@ describe('away from Slurm', () => {
       ).rejects.toThrow(/^slurm.args\[0\]: /);
     },
   );
+
+  test.each(['SBATCH_CLUSTERS', 'SBATCH_WAIT', 'SBATCH_ARRAY_INX'])(
+    'the variable %s is refused as its flag is',
+    async (name) => {
+      vi.stubEnv(name, '1');
+      onTestFinished(() => void vi.stubEnv(name, undefined));
+      await expect(
+        project({ tasks: [{ command: 'x' }] }).resume({ executor: 'slurm' }),
+      ).rejects.toThrow(`the variable ${name}: `);
+    },
+  );
+
+  test("a task's options are checked before anything runs", async () => {
+    const tasks = [{ name: 'a', command: 'x', executorOptions: { slurm: { acount: 'lab' } } }];
+    await expect(
+      project({ tasks }).resume({ executor: 'slurm', slurm: { fit: false } }),
+    ).rejects.toThrow(
+      'task "a": executorOptions.slurm.acount: unknown key. Did you mean "account"?',
+    );
+  });
+
+  test('options come from the config, a selector and the task, and a site may do the routing', async () => {
+    const withName = { b: { executorOptions: { slurm: { qos: 'high' } } } };
+    const executorOptions = { slurm: { account: 'core', qos: 'low' } };
+    const { stdout, stderr } = await project(
+      { tasks: ['a', 'b'].map((name) => ({ name, command: 'x', executorOptions })) },
+      {
+        'allot.config.yaml': {
+          plugins: [{ name: 'requests', options: { withName } }],
+          slurm: { account: 'lab', partition: false, fit: false, submitInterval: '500ms' },
+        },
+      },
+    ).run('--dry-run');
+    expect([stderr, stdout.match(/sbatch .* --nodes/g)]).toEqual([
+      '',
+      ['low', 'high'].map((qos) => `sbatch --account=lab --account=core --qos=${qos} --nodes`),
+    ]);
+  });
+
+  test("a Nextflow config's clusterOptions are applied, and what is not is said", async () => {
+    const config = `process {
+      executor = 'slurm'
+      container = 'ubuntu'
+      clusterOptions = { "-A lab -p long --comment 'a b' --signal=B:USR2@\${30 * task.attempt} # why" }
+      withName: b { clusterOptions = { task.workDir } }
+      withName: c { executor = 'sge' }
+    }`;
+    const { stdout, stderr } = await project(
+      { tasks: ['a', 'b', 'c'].map((name) => ({ name, command: 'x' })) },
+      { 'n.config': config },
+    ).run('--dry-run', '--nextflow-config', 'n.config');
+    expect(stdout.match(/sbatch .*--nodes/g)).toEqual([
+      "sbatch -Alab '--comment=a b' --signal=B:USR2@30 --partition=long --nodes",
+      'sbatch --nodes',
+      'sbatch --nodes',
+    ]);
+    expect(stderr).toMatch(
+      /container at n.config:3 is not applied[^]*n.config:5.*workDir[^]*are for sge/,
+    );
+  });
+
+  test('a job that a sibling cluster has taken ends by its exit file', async () => {
+    const bin = folderWith({
+      sbatch:
+        '#!/bin/sh\nPATH=/usr/bin:/bin SLURM_JOB_ID=7 SLURM_JOB_NODELIST=far1 /bin/sh; echo 7',
+      squeue: '#!/bin/sh\necho "7|REVOKED|N/A|N/A||0|None|a|cpu"',
+    }).dir;
+    const files = { 'allot.config.yaml': { slurm: { fit: false } } };
+    const { begin } = project({ tasks: [{ command: 'exit 3' }] }, files);
+    const { json } = await begin(['--json'], { PATH: bin }).ended;
+    expect(json.tasks[0].attempts).toMatchObject([{ exit: 3, nativeId: '7', nodes: ['far1'] }]);
+  });
 
   test('a group is refused by name', async () => {
     const groups = [{ name: 'g', resources: { cpus: 1 }, tasks: [{ command: 'x' }] }];
@@ -215,6 +393,12 @@ describe('how a job ended', () => {
     ],
   ])('%j with %j is %j', (job, files, outcome) => {
     expect(ending(job, files)).toMatchObject(outcome);
+  });
+
+  test("has its own sample as its peak, and not the script's, which may hold the page cache", () => {
+    const peakWith = (kB) =>
+      ending(accounted('COMPLETED', '0:0', '9G'), { peak: kB }).usage.peakRss;
+    expect([peakWith('4096'), peakWith('512')]).toEqual([4 * MB, MB]);
   });
 
   test('has no usage if it had several nodes', () => {

@@ -1,43 +1,12 @@
-import { appendFileSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from 'allot';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { holding, ROOT } from '../support/cli.ts';
 import { mostAtOnce } from '../support/hosts.ts';
-import { crash, eventually, projectWith, until } from '../support/runs.ts';
+import { crash, until } from '../support/runs.ts';
 import { HOSTILE_SHEET, HOSTILE_TASKS, HOSTILE_VALUES } from '../support/sheets.ts';
-import { startSlurm } from './slurm.ts';
-
-const soon = (check) => eventually(check, 200);
-const SHELL = '#!/bin/sh\nPATH=${PATH#*:}\n';
-
-function siteWith(options) {
-  const site = {};
-  beforeAll(async () => void Object.assign(site, await startSlurm(options)));
-  afterAll(() => site.close?.());
-
-  /** Programs under `bin` stand in front of Slurm's. */
-  site.project = (tasks, files = {}) => {
-    const env = { ...site.env };
-    const project = projectWith(
-      { 'j.yaml': { tasks }, ...files },
-      ['--executor', 'slurm', '--json'],
-      env,
-    );
-    env.PATH = `${project.path('bin')}:${env.PATH}`;
-    return {
-      ...project,
-      logged: (count) => soon(() => expect(project.lines('log')).toHaveLength(count)),
-      go: () => writeFileSync(project.path('go'), ''),
-    };
-  };
-  site.submissions = () =>
-    readFileSync(join(site.dir, 'ctld.log'), 'utf8').match(/_slurm_rpc_submit_batch_job: JobId/g)
-      ?.length ?? 0;
-  site.jobs = (states = 'all') =>
-    site.ask('squeue', '-h', '-t', states, '-o', '%i').split('\n').filter(Boolean);
-  return site;
-}
+import { recordsOf, SHELL, siteWith, soon } from './slurm-site.ts';
 
 const waiting = (name, more = {}) => ({
   name,
@@ -49,8 +18,6 @@ const jobOf = (project, name) =>
     .lines('log')
     .find((line) => line.startsWith(`${name} `))
     .split(' ')[1];
-const recordsOf = ({ json }) =>
-  Object.fromEntries(json.tasks.map(({ name, attempts }) => [name, attempts]));
 const feature = (match) => ({
   type: 'node',
   requires: [{ field: 'feature', match }],

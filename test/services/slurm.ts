@@ -18,8 +18,11 @@ async function freePorts(count) {
   return ports;
 }
 
-/** With `accounting`, it has a database too, so that `sacct` works. `settings` go into slurm.conf. */
-export async function startSlurm({ accounting = false, settings = [] } = {}) {
+/**
+ * With `accounting`, it has a database too, so that `sacct` works. `settings` go into slurm.conf.
+ * `spares` are the settings of more nodes, by name, which are down until `startNode`.
+ */
+export async function startSlurm({ accounting = false, settings = [], spares = {} } = {}) {
   const host = hostname().split('.')[0];
   const { address } = await lookup(host, { family: 4 });
   if (!address.startsWith('127.'))
@@ -28,7 +31,9 @@ export async function startSlurm({ accounting = false, settings = [] } = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'allot-slurm-'));
   const user = userInfo().username;
   const env = { SLURM_CONF: `${dir}/slurm.conf`, PATH: `${process.env.PATH}:/usr/sbin` };
-  const [controller, n1, n2, dbd, database] = await freePorts(5);
+  const [controller, n1, n2, dbd, database, ...sparePorts] = await freePorts(
+    5 + Object.keys(spares).length,
+  );
   // Only the settings of a node or a partition may share a line.
   const write = (name, groups) => {
     const lines = groups.flatMap((group) =>
@@ -85,8 +90,9 @@ export async function startSlurm({ accounting = false, settings = [] } = {}) {
       : []),
     `${node('n1', n1)} CPUs=4 RealMemory=4000 Features=small`,
     `${node('n2', n2)} CPUs=8 RealMemory=32000 Features=gpu,fast Gres=gpu:a100:2`,
-    'PartitionName=main Nodes=ALL Default=YES MaxTime=60',
-    'PartitionName=long Nodes=ALL MaxTime=2-00:00:00 MaxNodes=1',
+    ...Object.entries(spares).map(([name, more], at) => `${node(name, sparePorts[at])} ${more}`),
+    'PartitionName=main Nodes=n[1-2] Default=YES MaxTime=60',
+    'PartitionName=long Nodes=n[1-2] MaxTime=2-00:00:00 MaxNodes=1',
   ]);
 
   ask('mungekey', '-c', '-k', `${dir}/munge.key`);
@@ -126,7 +132,8 @@ export async function startSlurm({ accounting = false, settings = [] } = {}) {
 
   const startController = () => start('controller', 'slurmctld', '-D');
   startController();
-  for (const name of ['n1', 'n2']) start(name, 'slurmd', '-D', '-N', name);
+  const startNode = (name) => start(name, 'slurmd', '-D', '-N', name);
+  ['n1', 'n2'].forEach(startNode);
   await eventually(() => {
     if (ask('sinfo', '-h', '-p', 'main', '-o', '%T %D') !== 'idle 2')
       throw new Error(`Slurm is not up: see ${dir}.`);
@@ -137,6 +144,7 @@ export async function startSlurm({ accounting = false, settings = [] } = {}) {
     dir,
     ask,
     startController,
+    startNode,
     stopController: () => stop('controller'),
     async close() {
       ask('scancel', '--user', user);

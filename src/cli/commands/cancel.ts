@@ -1,4 +1,4 @@
-import { loadSettings } from '../../load/config.ts';
+import { type LoadedConfig, loadSettings } from '../../load/config.ts';
 import { cancelRun } from '../../workflow/cancel.ts';
 import { executorOf } from '../policy.ts';
 import { printLines, printWarning } from '../print.ts';
@@ -7,9 +7,10 @@ export default async function cancel(
   dir: string,
   flags: { executor?: string; config?: string },
 ): Promise<number> {
-  const config = flags.config === undefined ? { plugins: [] } : await loadSettings(flags.config);
+  const config: LoadedConfig =
+    flags.config === undefined ? { plugins: [] } : await loadSettings(flags.config);
   const executor = executorOf(flags.executor, config);
-  const wasRunning = await cancelRun(dir, printWarning, executor);
+  const wasRunning = await cancelRun(dir, printWarning, { executor, slurm: config.slurm });
   printLines([
     wasRunning
       ? 'The run has stopped. To go on from here, run it again with --resume.'

@@ -17,7 +17,7 @@ export async function adoptCommand(
 ): Promise<Outcome | undefined> {
   if (preventStart(workdir)) return undefined;
   forgetStrangers();
-  const supervisor = new Supervisor(attempt, lease.signal, workdir);
+  const supervisor = new Supervisor(attempt, lease, workdir);
   const exit = await followWrapper(attempt, workdir, supervisor).finally(() => supervisor.end());
   const devices = environmentOf({}, attempt, lease).CUDA_VISIBLE_DEVICES;
   return exit && outcomeOf(attempt, supervisor, exit, workdir, devices);

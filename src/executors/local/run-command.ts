@@ -60,7 +60,7 @@ export async function runCommandIn(
     env,
     outputs: [join(workdir, 'stdout'), join(workdir, 'stderr')],
   };
-  const supervisor = new Supervisor(attempt, lease.signal, workdir);
+  const supervisor = new Supervisor(attempt, lease, workdir);
   const onStart = (pid: number, time: number): void => {
     supervisor.watch(pid, time);
     options.onStart?.(pid);

@@ -1,3 +1,4 @@
+import type { Lease } from '../../host/lease.ts';
 import { onAbort } from '../../lib/abort.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { copiesOf } from '../../model/amounts.ts';
@@ -28,9 +29,9 @@ export class Supervisor {
   readonly #workdir: string;
   readonly #cleanUps: (() => void)[] = [];
 
-  constructor({ id, resources, shape }: Attempt, signal: AbortSignal, workdir: string) {
+  constructor({ id, resources, shape }: Attempt, lease: Lease, workdir: string) {
     this.#time = resources.time;
-    this.#signal = signal;
+    this.#signal = lease.signal;
     this.#workdir = workdir;
     // A task that spans nodes runs once, here, so it may use what all of them were booked for.
     const limit = (resources.memory ?? Infinity) * copiesOf(shape);
@@ -40,6 +41,11 @@ export class Supervisor {
       this.stop ??= { cause: 'out-of-memory', why };
       this.tree.kill();
     });
+    this.tree.onMeasure = () => {
+      const { peakRss, cpuTime } = this.tree;
+      // A caller of `runCommand` may have made its own lease.
+      lease.observe?.({ peakRss, cpuTime, realtime: Math.max(0, Date.now() - this.start!) });
+    };
   }
 
   /** The news of an end may still be unread, as when this process has been suspended. */

@@ -32,6 +32,7 @@ export class ProcessTree {
   /** Undefined until the command has started. */
   leader?: number;
   members: Process[] = [];
+  onMeasure?: () => void;
   readonly mark: string;
   /** No process that this scan saw can belong to the tree. */
   readonly scanBefore = lastScan.number;
@@ -76,6 +77,7 @@ export class ProcessTree {
     }
     this.peakRss = Math.max(this.peakRss ?? 0, held, spike) || undefined;
     if (held > this.#mostHeld) this.#onGrowth((this.#mostHeld = held));
+    this.onMeasure?.();
   }
 
   /**

@@ -1,45 +1,44 @@
-// Runs each attempt as one Slurm job.
-import { basename, join } from 'node:path';
+// Runs each attempt as one Slurm job, or as one element of a job array.
 import type { Cluster } from '../../cluster/api.ts';
-import { quoted } from '../../lib/shell.ts';
 import type { Lease } from '../../host/lease.ts';
-import type { Plugin } from '../../plugin/define.ts';
-import type { SlurmSettings } from './options.ts';
-import type { Task } from '../../model/task.ts';
-import { asList } from '../../model/terms.ts';
-import { resize, SHARED_NODE, withoutShares } from '../../model/amounts.ts';
+import { quoted } from '../../lib/shell.ts';
+import { resize, SHARED_NODE } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import type { Backend, AttemptContext } from '../define.ts';
+import type { Task } from '../../model/task.ts';
+import { asList } from '../../model/terms.ts';
+import type { Plugin } from '../../plugin/define.ts';
+import type { AttemptContext, Backend } from '../define.ts';
 import { markedWith } from '../local/processes.ts';
 import { preventStart } from '../workdir.ts';
-import { type Answer, call, isUnreachable } from './commands.ts';
-import { hasEnded, startIn, unstarted } from './ending.ts';
-import { flagsFor, written } from './flags.ts';
+import { unstarted } from './ending.ts';
+import { flagsFor } from './flags.ts';
 import { collect, follow, type Followed } from './follow.ts';
 import { type Job, Jobs } from './jobs.ts';
 import { layoutOf } from './layout.ts';
-import { scriptFor } from './script.ts';
+import { jobOf, namingFlags } from './naming.ts';
+import { type JobOptions, mergeOptions, type SlurmSettings } from './options.ts';
+import { sizingPlugin } from './plugin.ts';
+import { partFor } from './script.ts';
 import type { SlurmSite } from './site.ts';
+import { hasEnded } from './states.ts';
+import { Submitter, SUBMITTING } from './submitter.ts';
 
-/** Marks an `sbatch` process, which may outlive the driver that started it. */
-const SUBMITTING = 'ALLOT_SUBMITTING';
+type Context = AttemptContext<JobOptions>;
 
-const TRANSIENT =
-  /timed out|temporar|try again|retry|Zero Bytes|connection|message (receive|send)|Unexpected message|authentication|(Max|Grp)Submit|are busy|not available (now|\((down|inactive))/i;
+/** The default of `maxJobs`: so many jobs, or so many full arrays if that is more. */
+const MOST = { jobs: 100, arrays: 10 };
 
-const ROUNDED = 'rounded up to a whole one';
-
-export class SlurmBackend implements Backend {
+export class SlurmBackend implements Backend<JobOptions> {
   readonly files = 'shared';
   readonly maxJobs: number;
   readonly fleet?: Cluster;
   readonly plugins: readonly Plugin[];
   readonly #settings: SlurmSettings;
   readonly #site?: SlurmSite;
+  readonly #warn: (message: string) => void;
   readonly #jobs: Jobs;
-  /** Jobs are submitted one at a time, to spare the controller. */
-  #submissions: Promise<Answer | undefined> = Promise.resolve(undefined);
+  readonly #submitter: Submitter;
 
   constructor(
     settings: SlurmSettings,
@@ -48,123 +47,70 @@ export class SlurmBackend implements Backend {
   ) {
     this.#settings = settings;
     this.#site = site;
+    this.#warn = warn;
     this.#jobs = new Jobs(settings.pollInterval, warn);
+    this.#submitter = new Submitter(settings, this.#jobs, warn);
+    this.maxJobs = settings.maxJobs ?? Math.max(MOST.jobs, MOST.arrays * settings.arraySize);
     this.fleet = site?.fleet;
-    this.maxJobs = settings.maxJobs;
-    const setup: Plugin['setup'] = (context) => ({
-      beforeSubmit({ queue = site?.partition ?? settings.partition, resources }) {
-        const patch = { queue };
-        const whole = withoutShares(resources);
-        if (whole === resources) return patch;
-        context.warn('Slurm gives out whole cpus and GPUs, so shares of them are rounded up.');
-        const { cpus, accelerator } = whole;
-        return {
-          ...patch,
-          resources: { cpus, accelerator },
-          reason: { cpus: ROUNDED, accelerator: ROUNDED },
-        };
-      },
-    });
-    this.plugins = [{ name: 'slurm', enforce: 'post', setup }];
+    this.plugins = [sizingPlugin(settings, site)];
   }
 
   validate({ shape = SHARED_NODE, resources = {} }: Task): void {
     for (const one of asList(shape)) layoutOf(resize(one, resources));
   }
 
-  describe(attempt: Attempt, { workdir }: Pick<AttemptContext, 'workdir'>): string {
-    return ['sbatch', ...this.#argsFor(attempt, workdir)].map(quoted).join(' ');
+  describe(attempt: Attempt, { options, workdir }: Pick<Context, 'options' | 'workdir'>): string {
+    const flags = flagsFor(attempt, mergeOptions(this.#settings, options), this.#site, this.#warn);
+    return ['sbatch', ...flags, ...namingFlags({ id: attempt.id, workdir })].map(quoted).join(' ');
   }
 
-  async start(attempt: Attempt, lease: Lease, context: AttemptContext): Promise<Outcome> {
-    const { workdir, env } = context;
-    const script = scriptFor(attempt, workdir, env, layoutOf(attempt.shape).exclusive);
-    const id = await this.#submit(attempt, script, workdir, lease.signal);
+  async start(attempt: Attempt, lease: Lease, context: Context): Promise<Outcome> {
+    const { workdir, onQueued } = context;
+    const options = mergeOptions(this.#settings, context.options);
+    const flags = flagsFor(attempt, options, this.#site, this.#warn);
+    const id = await this.#submitter.submit({
+      ...partFor(attempt, context, options.before),
+      id: attempt.id,
+      flags,
+      scope: flags.filter((flag) => /^(--(account|qos|partition)=|-[Aq])/.test(flag)).join(' '),
+      signal: lease.signal,
+      onQueued,
+    });
     if (typeof id === 'object') return unstarted(id);
 
     if (id !== undefined) context.onSubmitted(id);
-    const outcome = await follow(this.#jobs, this.#followed(attempt, workdir, id), lease.signal);
+    const outcome = await follow(this.#jobs, this.#followed(attempt, context, id), lease);
     if (outcome && outcome.cause !== 'node-failure') context.onAllEnded();
     const message = 'the job left no exit status, and Slurm has forgotten it.';
     return outcome ?? { cause: 'node-failure', message, nativeId: id, workdir };
   }
 
-  /** The job's id, if that is known; or why there is no job. */
-  async #submit(
-    attempt: Attempt,
-    script: string,
-    workdir: string,
-    signal: AbortSignal,
-  ): Promise<string | undefined | Outcome> {
-    const args = this.#argsFor(attempt, workdir);
-    const submit = async (): Promise<Answer | undefined> =>
-      signal.aborted ? undefined : call('sbatch', args, script, { [SUBMITTING]: attempt.id });
-    for (;;) {
-      const answer = await (this.#submissions = this.#submissions.then(submit));
-      if (!answer) return { cause: 'cancelled' };
-      const { code, stdout, stderr: message } = answer;
-      const [, id] = (code === 0 && /^(?:Submitted batch job )?(\d+)/m.exec(stdout)) || [];
-      if (id) return id;
-
-      // Slurm may have taken the job, though its answer was lost. It also lists some that it refused.
-      const job = await this.#jobs.poll(nameOf(attempt, workdir));
-      if (job && !hasEnded(job)) return job.id;
-      if (isUnreachable(answer) && !startIn(workdir)) continue;
-      if (!preventStart(workdir)) return startIn(workdir)?.id;
-      const cause = TRANSIENT.test(message) ? 'submit-error' : 'error';
-      return { cause, exitCode: code || undefined, message };
-    }
-  }
-
-  async adopt(
-    attempt: Attempt,
-    { signal }: Lease,
-    { workdir, nativeId }: AttemptContext,
-  ): Promise<Outcome | undefined> {
-    const followed = this.#followed(attempt, workdir, nativeId);
+  async adopt(attempt: Attempt, lease: Lease, context: Context): Promise<Outcome | undefined> {
+    const { workdir, nativeId } = context;
+    const followed = this.#followed(attempt, context, nativeId);
+    const mark = followed.key === followed.name ? attempt.id : followed.name;
     let job: Job | undefined;
     for (let isSubmitting = true; isSubmitting && !job;) {
-      isSubmitting = nativeId === undefined && markedWith(SUBMITTING, attempt.id).length > 0;
-      job = await this.#jobs.poll(followed.name);
+      isSubmitting = nativeId === undefined && markedWith(SUBMITTING, mark).length > 0;
+      job = await this.#jobs.poll(followed.key);
     }
-    if (!job && preventStart(workdir)) return undefined;
+    // Slurm lists a job that it refused, as for a limit on submitted jobs, among those that have failed.
+    const wasRefused = nativeId === undefined && hasEnded(job);
+    if ((!job || wasRefused) && preventStart(workdir)) return undefined;
     const wasLive = job !== undefined && !hasEnded(job);
     const outcome =
       (wasLive ? undefined : await collect(this.#jobs, followed, job)) ??
-      (await follow(this.#jobs, { ...followed, id: job?.id }, signal));
+      (await follow(this.#jobs, { ...followed, id: job?.id }, lease));
     // Whoever cancels the jobs of a dead run means to have them run again on resuming.
-    return !wasLive && outcome?.cause === 'cancelled' ? undefined : outcome;
+    if (!outcome || (!wasLive && outcome.cause === 'cancelled')) return undefined;
+    return { ...outcome, nativeId: nativeId ?? outcome.nativeId };
   }
 
-  #followed(attempt: Attempt, workdir: string, id?: string): Followed {
+  #followed(attempt: Attempt, { workdir, onQueued, onStarted }: Context, id?: string): Followed {
     const [nodes = 1] = layoutOf(attempt.shape).nodes ?? [];
-    const hasTooManyNodes = nodes > (this.#site?.mostNodesIn(attempt.queue) ?? Infinity);
-    return { name: nameOf(attempt, workdir), workdir, id, hasTooManyNodes };
+    const hasTooManyNodes = (partition = ''): boolean =>
+      nodes > (this.#site?.partitions.get(partition)?.maxNodes ?? Infinity);
+    const named = jobOf({ id: attempt.id, workdir });
+    return { ...named, id, workdir, onQueued, onStarted, hasTooManyNodes };
   }
-
-  /** Of two flags of one name the later counts, so the user's cannot undo those that allot relies on. */
-  #argsFor(attempt: Attempt, workdir: string): string[] {
-    const { account, args } = this.#settings;
-    // In a file's name, Slurm expands `%`, unless the name has a backslash.
-    const folder = workdir.includes('\\')
-      ? workdir.replaceAll('\\', '\\\\')
-      : workdir.replaceAll('%', '%%');
-    return [
-      ...args,
-      ...written({ account }),
-      ...flagsFor(attempt, this.#site),
-      ...written({
-        'job-name': nameOf(attempt, workdir),
-        output: join(folder, 'stdout'),
-        error: join(folder, 'stderr'),
-        export: 'ALL',
-        'no-requeue': true,
-        parsable: true,
-      }),
-    ];
-  }
-}
-
-function nameOf({ id }: Attempt, workdir: string): string {
-  return `${basename(workdir).replace(/^\d+-/, '')}.${id}`;
 }

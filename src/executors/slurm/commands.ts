@@ -4,15 +4,13 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { invalid, messageOf } from '../../model/errors.ts';
+import { inheritedBy } from './environment.ts';
 
 export interface Answer {
   readonly code: number;
   readonly stdout: string;
   readonly stderr: string;
 }
-
-/** The filters of a user's profile would hide jobs, and a driver's own job is nothing to its tasks. */
-const UNWANTED = /^(SQUEUE_|SACCT_|SCANCEL_|SLURM_(?!CONF|JWT|CLUSTERS$)|CUDA_VISIBLE_DEVICES$)/;
 
 const UNREACHABLE = /Unable to contact slurm controller|backup controller in standby/i;
 const PATIENCE = 5 * 60_000;
@@ -29,8 +27,7 @@ export async function call(
   input = '',
   more: NodeJS.ProcessEnv = {},
 ): Promise<Answer> {
-  const inherited = Object.entries(process.env).filter(([name]) => !UNWANTED.test(name));
-  const env = { ...Object.fromEntries(inherited), ...more };
+  const env = { ...inheritedBy(process.env), ...more };
   try {
     // In a session of its own, it is not cut short by a terminal's Ctrl-C.
     const child = spawn(program, args, { env, detached: true, timeout: PATIENCE });
@@ -51,16 +48,19 @@ export async function call(
   }
 }
 
-/** A query's output, with times as seconds since 1970. It is asked again while `mayPass` says so. */
+/** A query's output, with times as seconds since 1970 and no list cut short. It is asked again while `mayPass` says so. */
 export async function query(
   program: string,
   args: readonly string[],
   mayPass: (failure: Answer) => boolean,
 ): Promise<string> {
   for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
-    const answer = await call(program, args, '', { SLURM_TIME_FORMAT: '%s' });
+    const answer = await call(program, args, '', {
+      SLURM_TIME_FORMAT: '%s',
+      SLURM_BITSTR_LEN: '0',
+    });
     if (answer.code === 0) return answer.stdout;
-    if (!mayPass(answer)) throw invalid(answer.stderr);
+    if (!mayPass(answer)) throw invalid(answer.stderr || answer.stdout.trim());
     await sleep(pause);
   }
 }

@@ -2,22 +2,11 @@
 import { readdirSync } from 'node:fs';
 import type { Cause, Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
+import { parseHostlist } from '../../model/hostlist.ts';
 import { outputIn } from '../output.ts';
 import { endOf, exitIn, lastWordsIn, readIn } from '../workdir.ts';
 import type { Job } from './jobs.ts';
-
-/** Every state in which a job has ended, with the cause if the state tells it. */
-const ENDS: Readonly<Record<string, Cause | undefined>> = {
-  COMPLETED: undefined,
-  FAILED: undefined,
-  OUT_OF_MEMORY: 'out-of-memory',
-  TIMEOUT: 'timeout',
-  DEADLINE: 'timeout',
-  NODE_FAIL: 'node-failure',
-  BOOT_FAIL: 'node-failure',
-  PREEMPTED: 'preempted',
-  CANCELLED: 'cancelled',
-};
+import { ENDS } from './states.ts';
 
 /** A site that polls memory kills with no state of its own, and a step's kill does not end the job. */
 const OUT_OF_MEMORY = /(slurmstepd|error:).*(Exceeded job memory limit|oom.kill event)/;
@@ -27,29 +16,6 @@ const NOTICES: Readonly<Record<string, Cause>> = {
   'NODE FAILURE': 'node-failure',
   PREEMPTION: 'preempted',
 };
-
-/** Why a job would wait for ever. A site that does not enforce its limits at once accepts such jobs. */
-const HOPELESS = /^(PartitionTimeLimit|BadConstraints|QOSMin|(QOS|Assoc)Max\w+Per(Job|Node))/;
-
-const SCHEDULER_PASSES = 5 * 60_000;
-
-export function hasEnded(job?: Job): boolean {
-  return job !== undefined && job.state in ENDS;
-}
-
-/** `age` is how long the job has been watched. */
-export function isHopeless(
-  { state, reason = '' }: Job,
-  age: number,
-  hasTooManyNodes: boolean,
-): boolean {
-  if (state !== 'PENDING') return false;
-  // Until the scheduler has looked at it, a job has this reason for any trouble with its partition.
-  if (reason === 'PartitionConfig') return age > SCHEDULER_PASSES;
-  // This may also mean that nodes are down.
-  if (reason === 'PartitionNodeLimit') return hasTooManyNodes;
-  return HOPELESS.test(reason);
-}
 
 /** What a job wrote of itself as it began. */
 export function startIn(
@@ -67,7 +33,7 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   const exit = exitIn(workdir);
   const stderr = endOf(workdir, 'stderr').text;
   const id = job?.id ?? started?.id;
-  const stated = job ? ENDS[job.state] : noticeIn(stderr, id);
+  const stated = job ? ENDS[job.state] : noticeIn(stderr, started?.id);
   const cause = OUT_OF_MEMORY.test(stderr) ? 'out-of-memory' : stated;
   if (!job && !exit && !cause) return undefined;
 
@@ -85,7 +51,7 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   const complete = exit?.time ?? job?.complete ?? readIn(workdir, 'peak')?.time ?? Date.now();
   const start = Math.min(started?.time ?? job?.start ?? complete, complete);
   const nodes = started?.nodes ?? job?.nodes;
-  const sampled = 1024 * Number(readIn(workdir, 'peak')?.text.split('\n').at(-1) ?? 0);
+  const { scriptPeak, stepPeak = 0, cpuTime } = job?.accounted ?? {};
   return defined({
     exitCode: isFailure && code === 0 ? undefined : code,
     cause: cause ?? (isFailure && !code ? 'error' : undefined),
@@ -95,17 +61,27 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
     complete,
     nativeId: id,
     hostname: nodes,
+    nodes: nodes ? namesIn(nodes) : undefined,
+    queue: nodes && job?.partition,
     workdir,
     acceleratorIds: started?.devices?.split(',').filter((device) => device !== 'NoDevFiles'),
     // Requests are per node, and nothing tells what each of several nodes used.
     usage: /[,[]/.test(nodes ?? '')
       ? undefined
       : defined({
-          peakRss: Math.max(sampled || 0, job?.peakRss ?? 0) || undefined,
-          cpuTime:
-            job?.cpuTime === undefined ? exit?.cpuTime : Math.max(job.cpuTime, exit?.cpuTime ?? 0),
+          peakRss: Math.max(sampledIn(workdir) ?? scriptPeak ?? 0, stepPeak) || undefined,
+          cpuTime: cpuTime === undefined ? exit?.cpuTime : Math.max(cpuTime, exit?.cpuTime ?? 0),
         }),
   });
+}
+
+/** The job's own measure of its peak so far. It does not see the steps that `srun` starts. */
+export function sampledIn(workdir: string): number | undefined {
+  return 1024 * Number(readIn(workdir, 'peak')?.text.split('\n').at(-1)) || undefined;
+}
+
+export function namesIn(hostlist: string): string[] {
+  return parseHostlist(hostlist).names();
 }
 
 /** Slurm writes to a job's stderr why it stops it. */

@@ -1,52 +1,61 @@
 // What an attempt asks for, as flags of `sbatch`.
-import { testOf } from '../../cluster/requires.ts';
 import { withoutShares } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
-import { formatHostlist } from '../../model/hostlist.ts';
-import { asList, type Term } from '../../model/terms.ts';
 import { MB, MINUTE } from '../../model/units.ts';
+import { allOf, constraintsOf, nodesMeeting } from './constraints.ts';
 import { layoutOf } from './layout.ts';
-import type { SlurmSite } from './site.ts';
+import type { JobOptions } from './options.ts';
+import { partitionsFor } from './partitions.ts';
+import { listIn, type SlurmSite } from './site.ts';
 
 type Flags = Record<string, string | number | boolean | undefined>;
 
-/** With no site, as in a dry run away from Slurm, only features constrain the nodes. */
-export function flagsFor({ shape, resources, queue }: Attempt, site?: SlurmSite): string[] {
-  const { nodes, tasks, exclusive, terms, gpuType = resources.accelerator?.type } = layoutOf(shape);
-  const { cpus = 1, time, accelerator } = withoutShares(resources);
-  const megabytes = (field: 'memory' | 'disk'): number | undefined =>
-    site?.states[field] === false ? undefined : resources[field] && resources[field] / MB;
-  const size = (amount?: number): string | undefined =>
-    amount ? `${Math.ceil(amount)}M` : undefined;
-  const memory = megabytes('memory');
-  const gpus = accelerator?.count
-    ? [gpuType, accelerator.count].filter(Boolean).join(':')
-    : undefined;
+/** `sbatch` takes only one of these. */
+const MEMORY_FLAG = /^--(mem|mem-per-cpu|mem-per-gpu)=/;
 
-  const amounts: Flags = nodes
-    ? {
-        nodes: [...new Set(nodes)].join('-'),
-        'ntasks-per-node': tasks,
-        'cpus-per-task': Math.ceil(cpus / tasks),
-        // To Slurm, 0 is all of a node's memory.
-        mem: size(memory) ?? (exclusive ? 0 : undefined),
-        gres: gpus && `gpu:${gpus}`,
-      }
-    : {
-        ntasks: tasks,
-        'cpus-per-task': cpus,
-        'mem-per-cpu': size(memory && memory / cpus),
-        'gpus-per-task': gpus,
-      };
+/**
+ * The user's `args` come first. Of two flags of one name the later counts, so those cannot undo what
+ * the attempt was sized for. Where both can hold, as of `--constraint`, they are joined.
+ */
+export function flagsFor(
+  attempt: Attempt,
+  options: JobOptions,
+  site: SlurmSite | undefined,
+  warn: (message: string) => void,
+): string[] {
+  const { args, partitionChoice } = options;
+  const { shape, resources } = attempt;
+  const { nodes, tasks, exclusive, gpuType = resources.accelerator?.type } = layoutOf(shape);
+  const { cpus = 1, time, accelerator, disk } = withoutShares(resources);
+  const partitions = partitionsFor(attempt, site).slice(
+    0,
+    partitionChoice === 'first' ? 1 : undefined,
+  );
+  const cpusPerTask = nodes ? Math.ceil(cpus / tasks) : cpus;
+  const memory = memoryFlags(attempt, cpusPerTask, partitions, options, site);
+  const gpus = accelerator?.count ? [gpuType, accelerator.count].filter(Boolean).join(':') : '';
+  const otherGres = listIn(valueIn(args, '--gres=')).filter((one) => !/^(gres\/)?gpu\b/.test(one));
+  const { constraint, exclude, nodelist } = constraintsOf(attempt, partitions, site, warn);
+  const given = valueIn(args, '--constraint=', '-C');
 
-  return written({
-    partition: queue,
-    ...amounts,
-    tmp: size(megabytes('disk')),
+  const own = written({
+    partition: partitions.join(),
+    ...(nodes
+      ? { nodes: [...new Set(nodes)].join('-'), 'ntasks-per-node': tasks }
+      : { ntasks: tasks }),
+    'cpus-per-task': cpusPerTask,
+    ...memory,
+    ...(nodes ? { gres: gpus && [...otherGres, `gpu:${gpus}`].join() } : { 'gpus-per-task': gpus }),
+    tmp: site?.states.disk === false ? undefined : megabytes(disk),
     time: time && Math.ceil(time / MINUTE),
     exclusive,
-    ...constraintsOf(terms, queue, site),
+    constraint: constraint && allOf([given, constraint]),
+    exclude: exclude && [valueIn(args, '--exclude=', '-x'), exclude].filter(Boolean).join(),
+    nodelist,
   });
+  const lastMemory =
+    written(memory).length > 0 ? -1 : args.findLastIndex((flag) => MEMORY_FLAG.test(flag));
+  return [...args.filter((flag, at) => at === lastMemory || !MEMORY_FLAG.test(flag)), ...own];
 }
 
 export function written(flags: Flags): string[] {
@@ -56,33 +65,43 @@ export function written(flags: Flags): string[] {
   });
 }
 
-/** Slurm is told of features. Any other term is met by excluding the nodes that fail it. */
-function constraintsOf(terms: readonly Term[], queue?: string, site?: SlurmSite): Flags {
-  const choices = terms.map((term) => featuresIn(term, site));
-  const wanted = choices.filter((choice) => choice.length > 0);
-  const constraint = wanted
-    .map((any) => (any.length > 1 && wanted.length > 1 ? `(${any.join('|')})` : any.join('|')))
-    .join('&');
-  const others = terms.filter((term, at) => choices[at]!.length === 0 && term.field !== 'queue');
-  if (!site || others.length === 0) return { constraint };
+/** With no setting, the form is that of a memory flag among the `args`. */
+function memoryFlags(
+  { shape, resources }: Attempt,
+  cpusPerTask: number,
+  partitions: readonly string[],
+  { args, memoryFlag }: JobOptions,
+  site?: SlurmSite,
+): Flags {
+  const form = memoryFlag ?? args.map((flag) => MEMORY_FLAG.exec(flag)?.[1]).findLast(Boolean);
+  if (form === 'none' || form === 'mem-per-gpu') return {};
+  const { nodes, tasks, exclusive, terms } = layoutOf(shape);
+  const memory = site?.states.memory === false ? undefined : resources.memory;
+  if (!nodes) return { 'mem-per-cpu': megabytes(memory && memory / cpusPerTask) };
+  if (form === 'mem-per-cpu') {
+    // Slurm multiplies it by all the cpus of a whole node, which are not known here.
+    return exclusive ? {} : { 'mem-per-cpu': megabytes(memory && memory / (cpusPerTask * tasks)) };
+  }
+  if (memory || !exclusive) return { mem: megabytes(memory) };
 
-  const { topology } = site.fleet;
-  const inQueue = testOf(queue === undefined ? [] : [{ field: 'queue', match: queue }], topology);
-  const nodes = Array.from(topology.types.get('node')!.vertices).filter(inQueue);
-  const namesOf = (vertices: number[]): Set<string> =>
-    new Set(vertices.map((at) => String(topology.attribute(at, 'hostname'))));
-  const fit = namesOf(nodes.filter(testOf(others, topology)));
-  return {
-    constraint,
-    exclude: formatHostlist([...namesOf(nodes)].filter((name) => !fit.has(name))),
-  };
+  // To Slurm, 0 is all of a node's memory. Where a job may not have that, it would wait for ever.
+  const isCapped = partitions.some((name) => site?.partitions.get(name)?.capsMemory);
+  if (!site || !isCapped) return { mem: 0 };
+  const least = nodesMeeting([...terms, { field: 'queue', match: partitions }], site)
+    .map((node) => site.memory.get(site.fleet.topology.labelOf(node).name) ?? Infinity)
+    .reduce((a, b) => Math.min(a, b), Infinity);
+  return { mem: least < Infinity ? `${least}M` : undefined };
 }
 
-/** The features of which a term wants any one, if that is all that it says. */
-function featuresIn(term: Term, site?: SlurmSite): string[] {
-  if (term.field === undefined || (term.not ?? term.min ?? term.max) !== undefined) return [];
-  const match = asList(term.match ?? term.value).map(String);
-  const isProperty = term.exists === true || match.join() === 'true';
-  const named = term.field === 'feature' ? match : isProperty ? [term.field] : [];
-  return named.filter((feature) => site?.features.has(feature) ?? true);
+function megabytes(bytes?: number): string | undefined {
+  return bytes ? `${Math.ceil(bytes / MB)}M` : undefined;
+}
+
+/** The value of the last flag that starts in one of these ways. */
+function valueIn(args: readonly string[], ...starts: string[]): string | undefined {
+  return args
+    .flatMap((flag) =>
+      starts.filter((start) => flag.startsWith(start)).map(({ length }) => flag.slice(length)),
+    )
+    .at(-1);
 }

@@ -2,11 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DAY, HOUR, MINUTE, parseSize, SECOND } from '../../model/units.ts';
 import { batched, call, query } from './commands.ts';
+import { hasEnded } from './states.ts';
 
 export interface Job {
+  /** That of an element of an array is like `12_3`. */
   readonly id: string;
-  /** Slurm gives a job's id to others in time, so a job is known by its name. */
-  readonly name: string;
+  /** Slurm gives a job's id to others in time, so a job is known by its name, and `_INDEX` if it has one. */
+  readonly key: string;
   readonly state: string;
   /** As a shell would report it. */
   readonly exitCode: number;
@@ -14,12 +16,31 @@ export interface Job {
   readonly complete?: number;
   readonly nodes?: string;
   readonly reason?: string;
-  readonly peakRss?: number;
-  readonly cpuTime?: number;
+  /** While it is pending, this may be a list. */
+  readonly partition?: string;
+  readonly accounted?: Accounted;
 }
 
-const QUEUE_FIELDS = 'JobID:|,State:|,StartTime:|,EndTime:|,NodeList:|,exit_code:|,Reason:|,Name:';
-const ACCOUNT_FIELDS = 'JobID,State,Start,End,NodeList,ExitCode,MaxRSS,TotalCPU,JobName';
+/** What `sacct` says that a job used. */
+export interface Accounted {
+  readonly cpuTime?: number;
+  /** Of the batch script. Under cgroups, a peak includes the page cache. */
+  readonly scriptPeak?: number;
+  /** Of the largest step that `srun` started. */
+  readonly stepPeak?: number;
+}
+
+/** The user's jobs at one moment. */
+interface Listing {
+  /** By key, and by id. */
+  readonly jobs: ReadonlyMap<string, Job>;
+  /** The names of the arrays. */
+  readonly arrays: ReadonlySet<string>;
+}
+
+const QUEUE_FIELDS =
+  'JobArrayID:|,State:|,StartTime:|,EndTime:|,NodeList:|,exit_code:|,Reason:|,Name:|,Partition:';
+const ACCOUNT_FIELDS = 'JobID,State,Start,End,NodeList,ExitCode,MaxRSS,TotalCPU,JobName,Partition';
 
 const SHORTEST_PAUSE = 500;
 /** A run is polled less often as it ages, so that a pause is at most this share of its age. */
@@ -29,7 +50,8 @@ export class Jobs {
   readonly #longestPause: number;
   readonly #warn: (message: string) => void;
   #since = Date.now();
-  #next?: Promise<ReadonlyMap<string, Job>>;
+  #next?: Promise<Listing>;
+  #listing: Listing = { jobs: new Map(), arrays: new Set() };
   #last: Promise<unknown> = Promise.resolve();
   #pausing = new AbortController();
   #hasAccounting = true;
@@ -43,10 +65,24 @@ export class Jobs {
    * The job as the next poll finds it, which may be after an outage; undefined if it is not listed.
    * A site may rename jobs, so give the id too, if it is too fresh to have been reused.
    */
-  async poll(name: string, id = name): Promise<Job | undefined> {
-    this.#last = this.#next ??= this.#last.then(() => this.#pollAll());
-    const jobs = await this.#next;
-    return jobs.get(name) ?? jobs.get(id);
+  async poll(key: string, id = key): Promise<Job | undefined> {
+    const { jobs } = await this.#nextListing();
+    return jobs.get(id) ?? jobs.get(key);
+  }
+
+  /** The ids of all the user's jobs that have not ended, as the next poll finds them. */
+  async pollLive(): Promise<Set<string>> {
+    const { jobs } = await this.#nextListing();
+    return new Set([...jobs.values()].filter((job) => !hasEnded(job)).map(({ id }) => id));
+  }
+
+  /** Whether the last poll found any element of this array. */
+  listsArray(name: string): boolean {
+    return this.#listing.arrays.has(name);
+  }
+
+  #nextListing(): Promise<Listing> {
+    return (this.#last = this.#next ??= this.#last.then(() => this.#pollAll()));
   }
 
   /** Makes polls frequent again, for when someone is waiting. */
@@ -55,7 +91,7 @@ export class Jobs {
     this.#pausing.abort();
   }
 
-  async #pollAll(): Promise<Map<string, Job>> {
+  async #pollAll(): Promise<Listing> {
     const pause = Math.min(
       Math.max((Date.now() - this.#since) * PAUSE_SHARE, SHORTEST_PAUSE),
       this.#longestPause,
@@ -64,14 +100,24 @@ export class Jobs {
     await sleep(pause, undefined, this.#pausing).catch(() => {});
     // Whoever asks from now on may have submitted after this poll began.
     this.#next = undefined;
-    const args = ['--me', '--all', '--noheader', '--states=all', `--Format=${QUEUE_FIELDS}`];
+    const args = [
+      '--me',
+      '--all',
+      '--array',
+      '--noheader',
+      '--states=all',
+      `--Format=${QUEUE_FIELDS}`,
+    ];
     const output = await query('squeue', args, ({ stderr }) => {
       this.#warn(`waiting for Slurm, which says: ${stderr}`);
       return true;
     });
-    return new Map(
-      readQueue(output).flatMap((job) => [job.name, job.id].map((key) => [key, job] as const)),
-    );
+    const jobs = readQueue(output);
+    const elements = jobs.filter(({ id }) => id.includes('_'));
+    return (this.#listing = {
+      jobs: new Map(jobs.flatMap((job) => [job.key, job.id].map((key) => [key, job] as const))),
+      arrays: new Set(elements.map(({ key }) => key.replace(/_\d+$/, ''))),
+    });
   }
 
   readonly #accounts = batched(async (ids: string[]): Promise<Job[]> => {
@@ -89,45 +135,42 @@ export class Jobs {
   });
 
   /** Undefined where the site keeps no accounts, or they cannot be read just now. */
-  async account(id: string, name: string): Promise<Job | undefined> {
+  async account(id: string, key: string): Promise<Job | undefined> {
     if (!this.#hasAccounting) return undefined;
-    return (await this.#accounts(id)).find((job) => job.name === name);
+    return (await this.#accounts(id)).find((job) => job.key === key);
   }
 
   /** It may fail, so ask again while the job lasts. */
   readonly cancel = batched((ids: string[]) => call('scancel', ids));
 }
 
-/** In the order of their ids, so that of two with one name, the later is last. */
+/**
+ * In the order of their ids, so that of two with one name, the later is last. A federation lists a job
+ * once for each of its clusters, and those that have given it up come first.
+ */
 export function readQueue(output: string): Job[] {
   const jobs = rowsOf(output).map((cells): Job => {
-    const [status = '', reason, name = ''] = cells.slice(5);
-    return {
-      ...jobOf(cells),
-      name,
-      reason,
-      exitCode: shellCode(status),
-    };
+    const [status = '', reason, name = '', partition] = cells.slice(5);
+    return { ...jobOf(cells, name), reason, partition, exitCode: shellCode(status) };
   });
-  return jobs.sort((a, b) => parseInt(a.id) - parseInt(b.id));
+  const rankOf = ({ state }: Job): number => (state === 'REVOKED' ? 0 : 1);
+  return jobs.sort((a, b) => parseInt(a.id) - parseInt(b.id) || rankOf(a) - rankOf(b));
 }
 
 /** A job's steps follow it, and only they have peaks. */
 export function readAccounts(output: string): Job[] {
   const jobs: Job[] = [];
   for (const cells of rowsOf(output)) {
-    const [status = '', maxRss, totalCpu = '', name = ''] = cells.slice(5);
-
-    if (!cells[0]!.includes('.'))
-      jobs.push({
-        ...jobOf(cells),
-        name,
-        exitCode: shellCode(status),
-        cpuTime: millisecondsIn(totalCpu),
-      });
-    else if (maxRss && jobs.length > 0) {
+    const [status = '', maxRss, totalCpu = '', name = '', partition] = cells.slice(5);
+    const [, step] = cells[0]!.split('.');
+    if (step === undefined) {
+      const accounted = { cpuTime: millisecondsIn(totalCpu) };
+      jobs.push({ ...jobOf(cells, name), partition, exitCode: shellCode(status), accounted });
+    } else if (maxRss && step !== 'extern' && jobs.length > 0) {
       const job = jobs.pop()!;
-      jobs.push({ ...job, peakRss: Math.max(job.peakRss ?? 0, parseSize(maxRss)) });
+      const field = step === 'batch' ? 'scriptPeak' : 'stepPeak';
+      const peak = Math.max(job.accounted![field] ?? 0, parseSize(maxRss));
+      jobs.push({ ...job, accounted: { ...job.accounted, [field]: peak } });
     }
   }
   return jobs;
@@ -140,12 +183,16 @@ function rowsOf(output: string): string[][] {
     .map((line) => line.trimEnd().split('|'));
 }
 
-function jobOf([id = '', state = '', start, end, nodes]: string[]): Omit<Job, 'name' | 'exitCode'> {
+function jobOf(
+  [id = '', state = '', start, end, nodes]: string[],
+  name: string,
+): Omit<Job, 'exitCode'> {
   const timeOf = (seconds?: string): number | undefined => Number(seconds) * 1000 || undefined;
   const placed = nodes === '' || nodes === 'None assigned' ? undefined : nodes;
   // `sacct` prints "CANCELLED by 1000".
   return {
     id,
+    key: name + (/_.*/.exec(id)?.[0] ?? ''),
     state: state.split(' ')[0]!,
     start: timeOf(start),
     complete: timeOf(end),

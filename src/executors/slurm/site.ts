@@ -2,102 +2,148 @@
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 import type { VertexDescription } from '../../formats/description.ts';
-import { invalid } from '../../model/errors.ts';
 import { defined } from '../../lib/plain.ts';
-import { suggest } from '../../lib/suggest.ts';
-import { MB } from '../../model/units.ts';
+import { parseHostlist } from '../../model/hostlist.ts';
+import { MB, readDuration } from '../../model/units.ts';
+
+export interface Partition {
+  readonly name: string;
+  readonly takesJobs: boolean;
+  /** In milliseconds. `Infinity` is no limit. */
+  readonly maxTime: number;
+  /** The limit of a job that asks for none. */
+  readonly defaultTime: number;
+  readonly minNodes: number;
+  readonly maxNodes: number;
+  /** Whether a job may have less than all of a node's memory. */
+  readonly capsMemory: boolean;
+  /** The nodes that `scontrol` does not show. */
+  readonly hidden: readonly string[];
+}
 
 export interface SlurmSite {
   /** A node stands in it once for each of its partitions, since their limits differ. */
   readonly fleet: ClusterState;
-  /** Where a task with no `queue` goes. */
-  readonly partition?: string;
-  readonly features: ReadonlySet<string>;
+  readonly partitions: ReadonlyMap<string, Partition>;
+  readonly defaultPartition?: string;
+  /** Undefined if some nodes are hidden, which may have any. */
+  readonly features?: ReadonlySet<string>;
   /** Whether its nodes state these amounts. If not, a job that asked for one would be refused. */
   readonly states: { readonly memory: boolean; readonly disk: boolean };
-  readonly mostNodesIn: (partition: string | undefined) => number;
+  /** The MB that a job may have of a node of the fleet, by its name there. */
+  readonly memory: ReadonlyMap<string, number>;
 }
 
 /** One line of `scontrol --oneliner`. */
 type Fields = (key: string) => string;
 
-/** Stands for an amount that the site does not keep track of. */
-const PLENTY = 100 * 1024 ** 4;
+/** These stand for amounts that the site does not keep track of, or does not tell. */
+const PLENTY = { bytes: 100 * 1024 ** 4, cpus: 4096, gpus: 16 };
 
-/** `chosen` is the config's partition, which may be a list with commas. */
-export function readSite(partitionLines: string, nodeLines: string, chosen?: string): SlurmSite {
-  const partitions = new Map(
-    linesOf(partitionLines, 'PartitionName').map((one) => [one('PartitionName'), one]),
-  );
-  const unknown = listIn(chosen ?? '').find((name) => !partitions.has(name));
-  if (unknown)
-    throw invalid(`Slurm has no partition "${unknown}". ${suggest(unknown, partitions.keys())}`, {
-      path: ['slurm', 'partition'],
-    });
-
+/** The texts are what `scontrol show` prints of `partition`, `node` and `config`. */
+export function readSite(partitionLines: string, nodeLines: string, config = ''): SlurmSite {
   const nodes = linesOf(nodeLines, 'NodeName');
+  const shown = new Set(nodes.map((node) => node('NodeName')));
   const states = {
-    memory: nodes.some((node) => Number(node('RealMemory')) > 1),
+    memory: nodes.length === 0 || nodes.some((node) => Number(node('RealMemory')) > 1),
     disk: nodes.some((node) => Number(node('TmpDisk')) > 0),
   };
-  const resources = [...partitions].map(([name, partition]): VertexDescription => {
-    const queue = chosen && listIn(chosen).includes(name) ? [...new Set([name, chosen])] : name;
-    const maxTime = /^\d/.test(partition('MaxTime')) ? partition('MaxTime') : undefined;
+  const ofCluster: Fields = (key) => new RegExp(`^${key} *= (\\S*)`, 'm').exec(config)?.[1] ?? '';
+  const partitions = new Map<string, Partition>();
+  const memory = new Map<string, number>();
+
+  const lines = linesOf(partitionLines, 'PartitionName');
+  const resources = lines.map((fields): VertexDescription => {
+    const name = fields('PartitionName');
+    // A partition's own limit on memory, in either form, replaces the cluster's.
+    const hasOwn = Number(fields('MaxMemPerNode')) > 0 || fields('MaxMemPerCPU') !== '';
+    const [perNode, perCpu] = ['MaxMemPerNode', 'MaxMemPerCPU'].map((key) =>
+      limitIn((hasOwn ? fields : ofCluster)(key)),
+    ) as [number, number];
+    const maxTime = timeIn(fields('MaxTime'));
+    const hidden = parseHostlist(fields('Nodes'))
+      .names()
+      .filter((node) => !shown.has(node));
+    partitions.set(name, {
+      name,
+      takesJobs: !/DRAIN|INACTIVE/.test(fields('State')),
+      maxTime,
+      defaultTime: Math.min(timeIn(fields('DefaultTime')), maxTime),
+      minNodes: Number(fields('MinNodes')),
+      maxNodes: limitIn(fields('MaxNodes')),
+      capsMemory: Math.min(perNode, perCpu) < Infinity,
+      hidden,
+    });
+
+    const mostCpus = limitIn(fields('MaxCPUsPerNode'));
     const members = nodes.filter((node) => listIn(node('Partitions')).includes(name));
+    const describe = (host: string, node?: Fields): VertexDescription => {
+      const cpus = Math.min(
+        node ? Number(node('CPUEfctv') || node('CPUTot')) : PLENTY.cpus,
+        mostCpus,
+      );
+      const real =
+        node && states.memory && Number(node('RealMemory')) - Number(node('MemSpecLimit'));
+      const megabytes = Math.min(real || PLENTY.bytes / MB, perNode, cpus * perCpu);
+      if (real) memory.set(`${host}@${name}`, megabytes);
+      const disk = node && states.disk ? Number(node('TmpDisk')) * MB : PLENTY.bytes;
+      return {
+        type: 'node',
+        names: `${host}@${name}`,
+        attributes: { ...(node ? attributesOf(node) : { unknown: true }), hostname: host },
+        with: [
+          { type: 'core', size: cpus },
+          { type: 'memory', size: megabytes * MB },
+          ...(disk > 0 ? [{ type: 'disk', size: disk }] : []),
+          ...(node ? gpusOf(node) : [{ type: 'gpu', count: PLENTY.gpus }]),
+        ],
+      };
+    };
+    const attributes = { queue: name, maxTime: maxTime < Infinity ? fields('MaxTime') : undefined };
     return {
       type: 'partition',
-      attributes: defined({ queue, maxTime }) as VertexDescription['attributes'],
-      with: members.map((node) => nodeOf(node, partition, states)),
+      attributes: defined(attributes) as VertexDescription['attributes'],
+      with: [
+        ...members.map((node) => describe(node('NodeName'), node)),
+        ...hidden.map((host) => describe(host)),
+      ],
     };
   });
+
+  const isWhole = [...partitions.values()].every(({ hidden }) => hidden.length === 0);
+  const features = nodes.flatMap((node) => listIn(node('AvailableFeatures')));
   return {
     fleet: toClusterState({ resources }),
-    partition: chosen ?? [...partitions].find(([, fields]) => fields('Default') === 'YES')?.[0],
-    features: new Set(nodes.flatMap((node) => listIn(node('AvailableFeatures')))),
+    partitions,
+    defaultPartition: lines.find((fields) => fields('Default') === 'YES')?.('PartitionName'),
+    features: isWhole ? new Set(features) : undefined,
     states,
-    mostNodesIn: (name) => limitIn(partitions.get(name ?? '')?.('MaxNodes')),
+    memory,
   };
 }
 
-function nodeOf(node: Fields, partition: Fields, states: SlurmSite['states']): VertexDescription {
+/** A node tells its architecture only once it has been up. */
+function attributesOf(node: Fields): VertexDescription['attributes'] {
   const features = listIn(node('AvailableFeatures'));
   const arch = node('Arch');
-  const cpus = Math.min(
-    Number(node('CPUEfctv') || node('CPUTot')),
-    limitIn(partition('MaxCPUsPerNode')),
-  );
-  const memory = Math.min(
-    Number(node('RealMemory')) - Number(node('MemSpecLimit')),
-    limitIn(partition('MaxMemPerNode')),
-  );
-  const sizes = {
-    memory: states.memory ? memory * MB : PLENTY,
-    disk: states.disk ? Number(node('TmpDisk')) * MB : PLENTY,
+  return {
+    ...Object.fromEntries(features.map((feature) => [feature, true])),
+    ...(features.length > 0 && { feature: features }),
+    ...(arch
+      ? { 'cpu.target': [...new Set([arch, { x86_64: 'amd64', aarch64: 'arm64' }[arch] ?? arch])] }
+      : { unknown: 'cpu.target' }),
   };
+}
+
+function gpusOf(node: Fields): VertexDescription[] {
   const gpus = node('Gres')
     .replace(/\(.*?\)/g, '')
     .matchAll(/(?:^|,)gpu:(?:([^,:]+):)?(\d+)(?=,|$)/g);
-  return {
-    type: 'node',
-    names: `${node('NodeName')}@${partition('PartitionName')}`,
-    attributes: {
-      ...Object.fromEntries(features.map((feature) => [feature, true])),
-      hostname: node('NodeName'),
-      ...(features.length > 0 && { feature: features }),
-      ...(arch && {
-        'cpu.target': [...new Set([arch, { x86_64: 'amd64', aarch64: 'arm64' }[arch] ?? arch])],
-      }),
-    },
-    with: [
-      { type: 'core', count: cpus },
-      ...Object.entries(sizes).flatMap(([type, size]) => (size > 0 ? [{ type, size }] : [])),
-      ...Array.from(gpus, ([, model, count]) => ({
-        type: 'gpu',
-        count: Number(count),
-        ...(model && { attributes: { model } }),
-      })),
-    ],
-  };
+  return Array.from(gpus, ([, model, count]) => ({
+    type: 'gpu',
+    count: Number(count),
+    ...(model && { attributes: { model } }),
+  }));
 }
 
 function linesOf(output: string, firstKey: string): Fields[] {
@@ -110,11 +156,16 @@ function linesOf(output: string, firstKey: string): Fields[] {
     );
 }
 
-function listIn(text: string): string[] {
+export function listIn(text = ''): string[] {
   return text.split(',').filter(Boolean);
 }
 
 /** `UNLIMITED` and 0 are no limit. */
-function limitIn(text?: string): number {
+function limitIn(text: string): number {
   return Number(text) || Infinity;
+}
+
+/** `UNLIMITED` and `NONE` are no limit. */
+function timeIn(text: string): number {
+  return (/^\d/.test(text) && readDuration(text)) || Infinity;
 }

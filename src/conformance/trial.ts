@@ -1,0 +1,147 @@
+// One run of `allot` under the executor that is being tested, in a folder of its own.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { quoted } from '../lib/shell.ts';
+import { sourceOf } from '../load/executors.ts';
+import type { Entry, JournalEntry } from '../workflow/entries.ts';
+import { JOURNAL } from '../workflow/journal.ts';
+import type { WorkflowResult } from '../workflow/result.ts';
+import type { ConformanceOptions } from './options.ts';
+
+export interface Driver {
+  readonly child: ChildProcess;
+  readonly ended: Promise<{ code: number | null; stdout: string; stderr: string }>;
+}
+
+const POLL = 25;
+
+export class Trial {
+  readonly #options: ConformanceOptions;
+  readonly #dir: string;
+  readonly #deadline: number;
+  readonly #drivers: Driver[] = [];
+
+  constructor(options: ConformanceOptions) {
+    this.#options = options;
+    this.#dir = mkdtempSync(join(resolve(options.dir ?? tmpdir()), 'allot-conformance-'));
+    this.#deadline = Date.now() + (options.timeout ?? 50_000);
+  }
+
+  /** Shell text that counts a start of the task `name`. */
+  mark(name: string): string {
+    return `echo $ALLOT_ATTEMPT >> ${quoted(this.#path(`${name}.marks`))}`;
+  }
+
+  /** Shell text that marks a start, waits for `release`, and marks `NAME-end`. */
+  held(name: string): string {
+    const [go, dir] = [this.#path('go'), this.#dir].map(quoted);
+    const wait = `until [ -e ${go} ] || [ ! -d ${dir} ]; do sleep 0.1; done`;
+    return `${this.mark(name)}; ${wait}; ${this.mark(`${name}-end`)}`;
+  }
+
+  release(): void {
+    writeFileSync(this.#path('go'), '');
+  }
+
+  marks(name: string): number {
+    return this.#lines(`${name}.marks`).length;
+  }
+
+  entries<Type extends JournalEntry['type']>(type: Type): Entry<Type>[] {
+    return this.#journal.filter((entry): entry is Entry<Type> => entry.type === type);
+  }
+
+  /** Leaves the journal as a driver that died at another moment would have. */
+  rewriteJournal(change: (entries: JournalEntry[]) => JournalEntry[]): void {
+    const lines = change(this.#journal).map((entry) => `${JSON.stringify(entry)}\n`);
+    writeFileSync(this.#path(join('run', JOURNAL)), lines.join(''));
+  }
+
+  /** With no tasks, it resumes. */
+  begin(tasks?: readonly object[], ...flags: string[]): Driver {
+    if (tasks) writeFileSync(this.#path('jobspec.json'), JSON.stringify({ tasks }));
+    const resume = tasks ? [] : ['--resume'];
+    return this.allot(
+      'run',
+      'jobspec.json',
+      '--dir',
+      'run',
+      '--json',
+      '--keep-going',
+      ...resume,
+      ...this.executorFlag,
+      ...flags,
+    );
+  }
+
+  get executorFlag(): string[] {
+    const { executor, options } = this.#options;
+    const json = options === undefined ? '' : `=${JSON.stringify(options)}`;
+    return ['--executor', sourceOf(executor).name + json];
+  }
+
+  allot(...args: string[]): Driver {
+    const manifest = createRequire(import.meta.url).resolve('allot/package.json');
+    const main = join(dirname(manifest), 'dist/node/src/cli/main.js');
+    const env = { ...process.env, ...this.#options.env };
+    const child = spawn(process.execPath, [main, ...args], { cwd: this.#dir, env });
+    const ended = Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)]).then(
+      ([[code], stdout, stderr]) => ({ code: code as number | null, stdout, stderr }),
+    );
+    this.#drivers.push({ child, ended });
+    return { child, ended };
+  }
+
+  /** What a driver prints under `--json`. */
+  async resultOf<Result = WorkflowResult>({ child, ended }: Driver): Promise<Result> {
+    await this.until('allot to end', () => !isRunning(child));
+    const { stdout, stderr } = await ended;
+    if (!stdout.startsWith('{')) throw new Error(`allot gave no result, and said:\n${stderr}`);
+    return JSON.parse(stdout) as Result;
+  }
+
+  /** With a `driver`, it is an error if that ends first. */
+  async until(what: string, check: () => unknown, driver?: Driver): Promise<void> {
+    while (!(await check())) {
+      if (driver && !isRunning(driver.child))
+        throw new Error(`allot ended before ${what}, and said:\n${(await driver.ended).stderr}`);
+      if (Date.now() > this.#deadline)
+        throw new Error(`the time ran out while waiting for ${what}.`);
+      await sleep(POLL);
+    }
+  }
+
+  async crash({ child, ended }: Driver): Promise<void> {
+    child.kill('SIGKILL');
+    await ended;
+  }
+
+  /** A command that is still held ends when the folder has gone. */
+  async close(): Promise<void> {
+    await Promise.all(this.#drivers.map((driver) => this.crash(driver)));
+    rmSync(this.#dir, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  get #journal(): JournalEntry[] {
+    return this.#lines(join('run', JOURNAL)).map((line) => JSON.parse(line) as JournalEntry);
+  }
+
+  #path(name: string): string {
+    return join(this.#dir, name);
+  }
+
+  #lines(name: string): string[] {
+    const file = this.#path(name);
+    return existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : [];
+  }
+}
+
+function isRunning({ exitCode, signalCode }: ChildProcess): boolean {
+  return exitCode === null && signalCode === null;
+}
