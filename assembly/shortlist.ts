@@ -40,7 +40,9 @@ export class Shortlist {
   private filterAgain(block: i32, hash: u64): void {
     const rowHashes = this.table.rowHashes!;
     let row = this.likelyRow;
-    const isAlone = row >> BLOCK_SHIFT == block && hash - rowHashes[row] == this.othersAt;
+    // A grant of several leaves counts in the fingerprint of its first alone.
+    const isAlone =
+      !this.table.isLeaf && row >> BLOCK_SHIFT == block && hash - rowHashes[row] == this.othersAt;
     const stale: u32 = isAlone ? 1 << row : rowsBetween(block, 0, this.table.rows);
     const rows = (this.mayFit[block] & ~stale) | filter(this.step, block, stale);
     this.mayFit[block] = rows;
