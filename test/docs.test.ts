@@ -109,6 +109,7 @@ test('every other block is one that a test elsewhere covers, or a drawing', () =
     'docs/benchmarks.md sh', // the benchmark itself
     'docs/bullmq.md javascript', // test/adapters/examples.test.ts
     'docs/embedding.md text', // a drawing
+    'docs/histories.md text', // test/cli/histories.test.ts and test/services/sacct.test.ts
     ...Array(2).fill('docs/nextflow.md text'), // test/services/nextflow-*.test.ts
     'docs/plugins/otel.md text', // the same packages are this project's dev dependencies
     'docs/serve.md python', // test/adapters/examples.test.ts

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Replay } from '../analysis/replay/replay.ts';
-import { type Subject, subjectAt } from '../report/subject.ts';
+import { type LoadedHistory, subjectAt } from '../report/subject.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { printLines } from './print.ts';
@@ -10,7 +10,7 @@ import { pageOf, SIGNATURE } from '../report/page.ts';
 interface Source {
   /** Run folders or histories. */
   readonly paths: readonly string[];
-  readonly loadTrace: () => Promise<Pick<Subject, 'trace' | 'warnings'>>;
+  readonly loadTrace: () => Promise<LoadedHistory>;
   readonly replay?: Replay;
 }
 

@@ -17,6 +17,7 @@ const GPU_ALLOCATOR = anyOf(
   /(RESOURCE_EXHAUSTED|Resource exhausted): (\w+: )?(Out of memory while trying to allocate|Failed to allocate request for)/,
   // TensorFlow, which names the device.
   /OOM when allocating tensor(?!.*(device:CPU|allocator (mkl)?cpu|_host_bfc))/,
+  /device:GPU:\d+\}\} failed to allocate memory/,
   /Allocator \(GPU_\d+_bfc\) ran out of memory trying to allocate (?!.*not a failure)/,
   // CuPy and RAPIDS.
   /cupy\.cuda\.memory\.OutOfMemoryError: /,
@@ -25,7 +26,7 @@ const GPU_ALLOCATOR = anyOf(
 
 /** The driver says the same of a device's memory and of pinned host memory. */
 const GPU_DRIVER = anyOf(
-  /\b(CUDA|HIP) error: out of memory/,
+  /\b(CUDA|HIP)( driver)? error: out of memory/,
   /cuda runtime error \(2\) : out of memory/,
   /CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|hipErrorOutOfMemory/,
 );
@@ -39,16 +40,16 @@ const PINNING = anyOf(
 const MEMORY = anyOf(
   // The C library's text for ENOMEM, after the call that failed; GNU tools; allocators.
   /(: |\[Errno 12\] |[[('])Cannot allocate memory\b/,
-  /: memory exhausted$|\bx(m|re|c)alloc: .*cannot allocate \d+ bytes/,
+  /: memory exhausted($| \(limit reached)|\bx(m|re|c)alloc: .*cannot allocate \d+ bytes/,
   /mimalloc: error: unable to allocate|<jemalloc>: Error in \w+\(\): out of memory/,
   // C++ and Fortran.
-  /(instance of '?|what\(\): +|of type |([Ee]rror|ERROR|[Ee]xception|Caught)\b.*[ :'(]|^)(std::bad_alloc|St9bad_alloc)/,
+  /(instance of '?|what\(\): +|of type |([Ee]rror|ERROR|[Ee]xception|Caught)\b.*[ :'([]|^)(std::bad_alloc|St9bad_alloc)/,
   /Allocation would exceed memory limit|forrtl: severe \(41\): insufficient virtual memory/,
   // Java. Its other OutOfMemoryErrors, such as for threads, have limits that a request does not move.
   /java\.lang\.OutOfMemoryError: (Java heap space|GC overhead limit exceeded|Cannot reserve \d+ bytes|Direct buffer memory)/,
   /There is insufficient memory for the Java Runtime Environment/,
   /Could not reserve enough space for (\d+KB )?object heap/,
-  // Python, NumPy, Arrow, PyTorch, JAX, TensorFlow, OpenBLAS and DuckDB.
+  // Python, NumPy, Arrow, PyTorch, JAX, TensorFlow, OpenBLAS, DuckDB, pandas and Ray.
   /^(\[\w+\]: )?([\w.]+\.)?(_?Array|Arrow)?MemoryError(:|$)/,
   /Unable to allocate [\d.]+ \w+ for an array with shape/,
   /DefaultCPUAllocator: (can't allocate|not enough) memory/,
@@ -56,6 +57,7 @@ const MEMORY = anyOf(
   /OOM when allocating tensor|could not allocate pinned host memory/,
   /OpenBLAS error: Memory allocation still failed/,
   /Out of Memory Error: (could not|failed to) (allocate|pin)/,
+  /Error tokenizing data\. C error: out of memory|killed due to the node running low on memory/,
   // R.
   /cannot allocate (vector|memory block) of size \d/,
   /\b(vector|cons) memory (exhausted|limit of .* reached)/,
@@ -69,21 +71,26 @@ const MEMORY = anyOf(
   /ERROR: (LoadError: )?OutOfMemoryError\(\)|failed to allocate memory \(NoMemoryError\)/,
   /System\.OutOfMemoryException:/,
   // samtools and htslib, bwa, Bowtie and HISAT2, STAR, SPAdes, Kraken 2, PLINK and BLAST.
-  /couldn't allocate memory for bam_mem|^\[E::\w+\] (Out of memory|Memory allocation fail)/,
+  /couldn't allocate memory for bam_mem|^\[E::\w+\] (Out of memory|Memory allocation fail|Cannot allocate memory)/,
   /Failed to allocate \d+ bytes (at \S+ line|of memory)/,
   /^(Error: )?Out of memory allocating /,
   /not enough memory for BAM sorting|limitGenomeGenerateRAM=\d+ ?is too small/,
   /too many k-mers to fit into available memory/,
   /unable to allocate hash table memory/,
   /^Error: Out of memory\b|BLAST (engine error: Out|ran out) of memory/,
-  // The kernel's kill, as Slurm, LSF and Kubernetes report it.
+  // bwa-mem2, minimap2, DIAMOND and MMseqs2.
+  /Allocation of [\d.]+ GB for \S+ failed|\[morecore\] insufficient memory/,
+  /Failed to allocate sufficient memory\. Please|^Can ?not allocate \w+ memory in \w/,
+  // The kernel's kill, as Slurm, PBS, LSF and Kubernetes report it.
   /Detected \d+ oom.kill event|Exceeded job memory limit|TERM_MEMLIMIT: |OutOfMemoryError: Container killed|\bReason: +OOMKilled/,
+  /PBS: job killed: v?mem \S+ exceeded limit/,
 );
 
 /** A child's SIGKILL, as told by a launcher that then exits with a code of its own. */
 const CHILD_KILLED = anyOf(
   /died with (<Signals\.SIGKILL: 9>|signal 9\b)/,
   /(non-zero exit status|[Ee]xit ?code *:?|OS return value:|err code:) -9\b/,
+  /(returned non-zero exit status|-align exited with value) 137\b/,
   /is killed by signal: Killed|exit codes of the workers are \{.*SIGKILL\(-9\)/,
   /: line \d+: +\d+ Killed\b/,
 );
@@ -96,8 +103,9 @@ export const MESSAGE_RULES: readonly MessageRule[] = [
   ['out-of-memory', MEMORY],
   ['out-of-disk', /No space left on device|Disk quota exceeded/i],
   ['preempted', /Host EC2 \(instance [\w-]+\) terminated|Your Spot Task was interrupted/],
-  // Slurm's notice in a job's log, which is all that a workflow engine knows of the job's state.
+  // A scheduler's notice in a job's log, which is all that a workflow engine knows of the job's state.
   ['timeout', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO TIME LIMIT/],
+  ['timeout', /PBS: job killed: walltime \d+ exceeded limit|TERM_RUNLIMIT: /],
   ['node-failure', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO NODE FAILURE/],
   ['preempted', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO PREEMPTION/],
   ['out-of-memory', CHILD_KILLED],

@@ -29,13 +29,17 @@ export interface NoAdvice {
   readonly refusal: string;
 }
 
-export async function adviceFor({ trace, status }: Subject): Promise<RunAdvice | NoAdvice> {
+export async function adviceFor({
+  trace,
+  status,
+  adviceOptions,
+}: Subject): Promise<RunAdvice | NoAdvice> {
   if (trace.tasks.length === 0) return { refusal: 'no task has ended.' };
   const format = trace.source === 'sacct' ? 'slurm' : status ? 'allot' : 'nextflow';
   const advise = format === 'slurm' ? slurmAdvice : replayedAdvice;
   try {
     // With no file, a refusal names no path.
-    const replayed = await advise({ ...trace, file: undefined });
+    const replayed = await advise({ ...trace, file: undefined }, adviceOptions);
     const { processes, expected } = replayed;
     const savings = new Map(expected.processes.map(({ process, saving }) => [process, saving]));
     const byProcess = new Map(

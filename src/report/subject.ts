@@ -1,4 +1,5 @@
 import { basename, resolve } from 'node:path';
+import type { AdviceOptions } from '../analysis/advise/replayed.ts';
 import { nameOf } from '../load/trace-files.ts';
 import type { Trace } from '../formats/trace-reader/read.ts';
 import { tasksOf } from '../formats/trace-reader/records.ts';
@@ -13,25 +14,30 @@ export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
   readonly trace: Trace;
   /** What reading the history warned of, such as rows that could not be read. */
   readonly warnings: readonly string[];
+  /** What the user has told of the pipeline behind a history. */
+  readonly adviceOptions?: AdviceOptions;
   /** Only a run folder has a status. */
   readonly status?: RunOverview['status'];
   /** Given for a run that has not ended, since its records leave out what runs and what waits. */
   readonly progress?: RunOverview;
 }
 
+export type LoadedHistory = Pick<Subject, 'trace' | 'warnings' | 'adviceOptions'>;
+
 /** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
 export async function subjectAt(
   paths: readonly string[],
-  loadTrace: () => Promise<Pick<Subject, 'trace' | 'warnings'>>,
+  loadTrace: () => Promise<LoadedHistory>,
 ): Promise<Subject> {
   const path = paths[0]!;
   const title =
     basename(resolve(nameOf(path))) + (paths.length > 1 ? ` and ${paths.length - 1} more` : '');
   if (paths.length > 1 || !hasJournal(path)) {
-    const { trace, warnings } = await loadTrace();
+    const { trace, warnings, adviceOptions } = await loadTrace();
     return {
       ...maskSecrets({ title, warnings }),
       trace: maskedTrace(trace),
+      adviceOptions,
       unstarted: [],
       rows: new Map(),
     };

@@ -36,7 +36,7 @@ function randomRun(seed) {
       const accidents = Array.from({ length: oneOf(0, 0, 0, 0, 1, 3) }, () => oneOf(...ACCIDENTS));
       const isResumed = between(0, 9) === 0;
       for (let attempt = 1, done = false; !done; attempt++) {
-        const [cpus, memory, time] = [base.cpus, size * base.memory, base.time].map(
+        const [cpus, memory, time] = [size * base.cpus, size * base.memory, base.time].map(
           (amount) => amount * growth(attempt),
         );
         const shortage = time <= runtime ? 140 : isEnforced && memory < peak ? 137 : 0;
@@ -57,8 +57,7 @@ function randomRun(seed) {
 test.each(FORMAT_NAMES)('replaying advice in the format %s loses no task', async (format) => {
   for (const seed of SEEDS) {
     const trace = await traceOf(randomRun(seed));
-    const { processes } = await replayedAdvice(trace);
-    expect(await firstLossUnder(format, processes, trace), `seed ${seed}`).toBeUndefined();
+    expect(await firstLossUnder(format, trace), `seed ${seed}`).toBeUndefined();
   }
 });
 

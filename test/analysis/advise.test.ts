@@ -97,6 +97,12 @@ test.each([
   expect((await adviceOn(many({ cpus: '-', '%cpu': busy })))[0].cpus).toBe(cpus);
 });
 
+test('cpus that the pipeline varies are left alone where one amount would take more', async () => {
+  const [advice] = await adviceOn([...many({ cpus: 1 }), { ...BIG, '%cpu': 700 }]);
+  expect(advice.cpus).toBeUndefined();
+  expect(advice.evidence.join()).toMatch(/cpus: .*varied requests/);
+});
+
 test('a process whose failure the run outlived is left alone, since it may be ignored', async () => {
   const failed = { ...BIG, tag: 'bad', status: 'FAILED', exit: 2 };
   expect(hasAmounts((await adviceOn([failed, ...many()]))[0])).toBe(false);

@@ -44,6 +44,11 @@ describe('--by', () => {
     expect(stdout).toMatch(/By account:\nphys +1 +128 +112 .*\nbio +2 +48 +38 /);
   });
 
+  test('goes with --html, whose page ranks both processes and users', async () => {
+    const { stdout } = await project().allot('replay', 'jobs', '--by', 'user', '--html');
+    expect(stdout).toMatch(/data-ranking="memory">.*align_#.*data-ranking="memory-user"/s);
+  });
+
   test('is refused for a history that names nobody', async () => {
     const { code, stderr } = await project().allot('replay', 'run.json', '--by', 'user');
     expect([code, stderr]).toEqual([2, expect.stringContaining('names no user')]);

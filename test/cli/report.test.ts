@@ -136,3 +136,13 @@ test('the timeline stacks what overlaps, links a retry to its failure, and cuts 
   ]);
   expect([...stack(bars).rows.values()]).toEqual([0, 1, 0]);
 });
+
+test("with the pipeline's config, the page has the advice that advise gives", async () => {
+  const { allot } = folderWith({
+    't.csv': 'name,status,realtime,peak_rss\nQC (x),COMPLETED,1h,1 GB\n',
+    'nextflow.config': 'process.memory = 30.GB',
+  });
+  const { stdout } = await allot('report', 't.csv', '--nextflow-config', 'nextflow.config');
+  expect(wordsIn(stdout)).toContain('Ask for 1.5 GB instead of 30 GB');
+  expect(stdout).toContain('[1536.MB, 30.GB]');
+});

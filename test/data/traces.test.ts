@@ -108,9 +108,8 @@ test.each([
   const trace = file.includes('lotaru')
     ? await traceOf(fromLotaru(textOf(basename(file, '.csv'))))
     : await loadTrace(join(DATA, file), () => {});
-  const { processes } = await replayedAdvice(trace);
   for (const format of FORMAT_NAMES)
-    expect([format, await firstLossUnder(format, processes, trace)]).toEqual([format, undefined]);
+    expect([format, await firstLossUnder(format, trace)]).toEqual([format, undefined]);
 });
 
 test('the 21 rows of qsark with 20 busy cpus in 1.3 MB are left out, and counted', async () => {

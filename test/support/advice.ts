@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import { loadConfig } from 'allot/node';
 import nextflow from 'allot/plugins/nextflow';
+import { replayedAdvice } from '../../src/analysis/advise/replayed.ts';
+import { slurmAdvice } from '../../src/analysis/advise/slurm.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
 import { FORMATS } from '../../src/cli/commands/advise.ts';
 import { folderWith } from './cli.ts';
@@ -36,7 +38,8 @@ export const FORMAT_NAMES = Object.keys(FORMATS);
 export const pluginsOf = (format, processes) => READERS[format](FORMATS[format](processes));
 
 /** Replays the printed advice. It gives the first task that is lost, and why; undefined if none is. */
-export async function firstLossUnder(format, processes, trace) {
+export async function firstLossUnder(format, trace) {
+  const { processes } = await (format === 'slurm' ? slurmAdvice : replayedAdvice)(trace);
   const plugins = await pluginsOf(format, processes);
   return (await replay(trace, { policies: [{ name: format, plugins }] })).policies[0].firstLoss;
 }

@@ -7,7 +7,7 @@ import { isImpossible, peakOf, runtimeOf } from '../../model/measurements.ts';
 import { MB, MINUTE } from '../../model/units.ts';
 import { patternFor } from '../../plugin/selectors.ts';
 import { declarations } from '../replay/job.ts';
-import { type Amounts, type Findings, findingsOn, largest } from './findings.ts';
+import { AMOUNTS, type Amounts, type Findings, findingsOn, largest } from './findings.ts';
 import type { Configured, Pipeline } from './pipeline.ts';
 import { ladderOf, pipelineAmounts, type Retries, retriesFor } from './retries.ts';
 import { cpusFor, longestOn, memoryFor, roundSize, roundTime, timeFor } from './sizing.ts';
@@ -41,25 +41,25 @@ interface Run {
   /** The most memory that some machine evidently has. */
   readonly mostMemory: number;
   readonly lastSubmit: number;
-  readonly setsStrategy: boolean;
+  readonly areJobs: boolean;
 }
 
-/** `setsStrategy` is false for advice that leaves alone what follows a failure. */
+/** `areJobs` is for advice to a scheduler's jobs, which leaves alone what follows a failure. */
 export function advise(
   tasks: readonly RecordedTask[],
   pipeline?: Pipeline,
-  { setsStrategy = true } = {},
+  { areJobs = false } = {},
 ): Advice[] {
   const declaredBy = declarations(tasks);
   const run: Run = {
     mostMemory: largest(tasks, (task) => largest(task, (one) => one.memory ?? peakOf(one))) ?? 0,
     lastSubmit: largest(tasks, ([first]) => first!.submit) ?? 0,
-    setsStrategy,
+    areJobs,
   };
   const all = Array.from(
     groupBy(tasks, ([first]) => first!.process),
     ([process, own]) =>
-      adviceOn(process, findingsOn(own, own.map(declaredBy)), run, pipeline?.get(process)),
+      adviceOn(process, findingsOn(own, own.map(declaredBy), areJobs), run, pipeline?.get(process)),
   );
 
   // The selector of `ALIGN` also matches `WF:ALIGN`, whose own block must then override all of it.
@@ -74,8 +74,6 @@ export function advise(
     return withdrawn(advice, why);
   });
 }
-
-const AMOUNTS = ['cpus', 'memory', 'time'] as const;
 
 export function hasAmounts(advice: Advice): boolean {
   return AMOUNTS.some((field) => advice[field]);
@@ -98,7 +96,8 @@ export function requestsOf({ cpus, cpusOnRetry = [], memory = [], time = [] }: A
 }
 
 function adviceOn(process: string, findings: Findings, run: Run, configured?: Configured): Advice {
-  const { tasks, completed, declared, short } = findings;
+  const { tasks, completed, declared, short, held } = findings;
+  const kept = held.length < AMOUNTS.length ? `${held.join(' or ')} is not` : 'nothing is';
   const [oldCpus, oldMemory, oldTime] = AMOUNTS.map((field) =>
     pipelineAmounts(field, findings, configured),
   ) as [number[], number[], number[]];
@@ -159,7 +158,7 @@ function adviceOn(process: string, findings: Findings, run: Run, configured?: Co
     evidence: [
       [
         `${completed.length} of ${counted(tasks.length, 'task')} completed`,
-        short.size > 0 && `${short.size} ran out of memory or time, so nothing is lowered`,
+        short.size > 0 && `${short.size} ran out of memory or time, so ${kept} lowered`,
         impossible > 0 && `${impossible} with cpu or memory use that is not credible, left out`,
       ]
         .filter(Boolean)
@@ -169,7 +168,7 @@ function adviceOn(process: string, findings: Findings, run: Run, configured?: Co
       `time: ${sizedTime.why}`,
     ],
   });
-  return run.setsStrategy && !configured && mayIgnoreUnseen(findings, run)
+  return !run.areJobs && !configured && mayIgnoreUnseen(findings, run)
     ? withdrawn(
         advice,
         'a task failed and the run went on, so the pipeline may ignore its failures',

@@ -5,7 +5,12 @@ import { peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { Resources } from '../../model/resources.ts';
 
-export type Amounts = Pick<Resources, 'cpus' | 'memory' | 'time'>;
+export const AMOUNTS = ['cpus', 'memory', 'time'] as const;
+
+export type Amounts = Pick<Resources, (typeof AMOUNTS)[number]>;
+
+/** Up to this share of a process's tasks are exceptions, which do not decide what all the others get. */
+export const RARE = 0.1;
 
 /** The amounts that an attempt can run out of, each with its cause and its measurement. */
 export const LIMITED = {
@@ -26,18 +31,37 @@ export interface Findings {
   readonly given: Amounts;
   /** The tasks that ran out of memory or time. */
   readonly short: ReadonlySet<RecordedTask>;
+  /** The amounts that are not lowered, because of those tasks. */
+  readonly held: readonly (keyof Amounts)[];
 }
 
-export function findingsOn(tasks: readonly RecordedTask[], requests: readonly Amounts[]): Findings {
+/**
+ * Jobs are the history of a cluster over weeks, where most names have run out of something once. For
+ * them, a rare shortage holds only what ran out.
+ */
+export function findingsOn(
+  tasks: readonly RecordedTask[],
+  requests: readonly Amounts[],
+  areJobs: boolean,
+): Findings {
   const records = tasks.flat();
   const usual = largestOf(records.filter(({ attempt }) => attempt === 1));
+  const short = tasks.filter((task) => ranOut(task, usual));
+  const holding = short.map((task) => {
+    const named = (['memory', 'time'] as const).filter((field) =>
+      task.some(({ cause }) => cause === LIMITED[field].cause),
+    );
+    return areJobs && short.length <= RARE * tasks.length && named.length > 0 ? named : AMOUNTS;
+  });
+  const held = new Set(holding.flat());
   return {
     tasks,
     completed: records.filter(({ status }) => status === 'COMPLETED'),
     requests,
     declared: largestOf(requests),
     given: largestOf(records),
-    short: new Set(tasks.filter((task) => ranOut(task, usual))),
+    short: new Set(short),
+    held: AMOUNTS.filter((field) => held.has(field)),
   };
 }
 

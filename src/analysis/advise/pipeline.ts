@@ -13,7 +13,7 @@ import { VirtualClock } from '../../simulation/clock.ts';
 import { simulate, type SimulatedTask } from '../../simulation/simulate.ts';
 import { cluesIn, withInferred } from '../replay/inference.ts';
 import type { Labels } from '../replay/labels.ts';
-import { type Amounts, largest, largestOf } from './findings.ts';
+import { AMOUNTS, type Amounts, largest, largestOf } from './findings.ts';
 
 /** What the config says of one process. */
 export interface Configured {
@@ -34,7 +34,6 @@ export interface Configured {
 
 export type Pipeline = ReadonlyMap<string, Configured>;
 
-const FIELDS = ['cpus', 'memory', 'time'] as const;
 const MOST_RETRIES = 10;
 const OUT_OF_MEMORY = 137;
 const EXITS = [...Array.from({ length: 255 }, (_, i) => i + 1), NO_EXIT];
@@ -69,7 +68,7 @@ export async function pipelineOf(
     const [first] = ladders[0]!;
     pipeline.set(name, {
       requests: Array.from({ length }, (_, i) => largestOf(ladders.flatMap((one) => one[i] ?? []))),
-      certain: FIELDS.filter((field) => ladders.every(([one]) => one?.[field] === first?.[field])),
+      certain: AMOUNTS.filter((field) => ladders.every(([one]) => one?.[field] === first?.[field])),
       hasLabels: known !== undefined || named.length === 0,
       ...strategy,
       selectors: selectors

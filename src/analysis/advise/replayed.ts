@@ -101,7 +101,7 @@ function warningsOn(
   ].filter((warning) => typeof warning === 'string');
 }
 
-function testRunWarning(tasks: readonly RecordedTask[]): string | undefined {
+export function testRunWarning(tasks: readonly RecordedTask[]): string | undefined {
   const records = tasks.flat();
   const [runtime = 0, peak = 0] = [largest(records, runtimeOf), largest(records, peakOf)];
   const { cpus, memory, time } = largestOf(records);

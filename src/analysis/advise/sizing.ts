@@ -11,16 +11,16 @@ import {
   LIMITED,
   type Limited,
   memoryNeedOf,
+  RARE,
 } from './findings.ts';
 
 /** Scripts round a request down to whole GB for a heap, so less than that would give them none. */
 const LEAST = { memory: GB, time: 30 * MINUTE };
 /** A JVM is commonly given this share of the request as its heap. */
 const NEAR_REQUEST = 0.8;
-/** Up to this share of tasks may run out and be retried, before all are given more. */
-const RARE = 0.1;
 const MOST_CPUS = 64;
 const MOST_CANDIDATES = 16;
+const VARIED = 'left as it is, since one amount would take more than the varied requests';
 
 export interface Sizing {
   /** Left out where the pipeline's own request should stay. */
@@ -30,7 +30,8 @@ export interface Sizing {
   readonly why: string;
 }
 
-export function cpusFor({ completed, declared: { cpus: asked }, short }: Findings): Sizing {
+export function cpusFor({ tasks, requests, completed, declared, held }: Findings): Sizing {
+  const asked = declared.cpus;
   const busy = largest(completed, busyCpusOf);
   if (busy === undefined) return { why: 'not measured' };
   const why = `at most ${busy.toFixed(1)} busy${ofRequest(completed, busyCpusOf, 'cpus', asked, String)}`;
@@ -38,9 +39,15 @@ export function cpusFor({ completed, declared: { cpus: asked }, short }: Finding
     return { why: `${why}; left as it is, since few nodes have so many` };
   // With no request to stay under, headroom could ask for more than any node has.
   const enough = Math.max(1, Math.round(asked ? 1.2 * busy : busy));
-  const amount = short.size > 0 ? asked : Math.min(enough, asked ?? Infinity);
+  const amount = held.includes('cpus') ? asked : Math.min(enough, asked ?? Infinity);
   // Neither Nextflow nor Slurm can be told of a share.
-  return isFraction(amount) ? { why: `${why}; left as it is` } : { amount, why };
+  if (isFraction(amount)) return { why: `${why}; left as it is` };
+  const added = tasks.reduce(
+    (sum, task, i) =>
+      sum + ((amount ?? 0) - (requests[i]!.cpus ?? amount ?? 0)) * runtimeOf(task.at(-1)!),
+    0,
+  );
+  return added > 0 ? { why: `${why}; ${VARIED}` } : { amount, why };
 }
 
 export function memoryFor(findings: Findings): Sizing {
@@ -57,10 +64,7 @@ export function memoryFor(findings: Findings): Sizing {
     measured.reduce((sum, task) => sum + reserved(task) * task.runtime, 0);
   const { amount = 0, why } = sizing;
   if (costOf(() => amount) <= costOf(({ asked }) => asked)) return sizing;
-  if (measured.every(({ peak, asked }) => peak <= asked))
-    return {
-      why: `${why}; left as it is, since one amount would take more than the varied requests`,
-    };
+  if (measured.every(({ peak, asked }) => peak <= asked)) return { why: `${why}; ${VARIED}` };
 
   // Some task needs a retry with more, which only a list of amounts can promise.
   const firsts = measured.map(({ asked }) => Math.max(asked, LEAST.memory)).sort((a, b) => a - b);
@@ -73,7 +77,7 @@ export function memoryFor(findings: Findings): Sizing {
 }
 
 function oneMemoryFor(findings: Findings): Sizing {
-  const { tasks, completed, declared, short } = findings;
+  const { tasks, completed, declared, held } = findings;
   const asked = declared.memory;
   const needs = tasks.flatMap((task) => memoryNeedOf(task, findings) ?? []).sort((a, b) => a - b);
   const count = needs.length;
@@ -86,7 +90,7 @@ function oneMemoryFor(findings: Findings): Sizing {
     ? `${counted(count, 'peak')}, ${range}${formatSize(peak)}${of}`
     : 'not measured';
   const enough = count && most * (1.1 + 0.4 / count) + (most - middle) / Math.sqrt(count);
-  if (short.size > 0) return afterShortage(findings, 'memory', enough, why);
+  if (held.includes('memory')) return afterShortage(findings, 'memory', enough, why);
   if (count === 0) return { why };
 
   const amount = roundSize(Math.max(enough, LEAST.memory));
@@ -107,7 +111,7 @@ export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizi
   const why = longest === undefined ? 'not measured' : `longest ${formatDuration(longest)}${of}`;
   const slowed = longestOn(completed, cpus);
   const enough = slowed === undefined ? 0 : slowed * (1.5 + 1 / completed.length);
-  if (findings.short.size > 0) return afterShortage(findings, 'time', enough, why);
+  if (findings.held.includes('time')) return afterShortage(findings, 'time', enough, why);
   if (slowed === undefined) return { why };
   if (!limit) return { why: `${why}; left as it is, since the pipeline may have no limit` };
 

@@ -5,20 +5,36 @@ import { AT_REQUEST } from '../../formats/trace-reader/sacct/jobs.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
-import { DAY, GB, HOUR, MB, MINUTE } from '../../model/units.ts';
+import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import { DAY, formatDuration, formatSize, GB, HOUR, MB, MINUTE } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import { replay } from '../replay/replay.ts';
 import { type Advice, advise } from './advise.ts';
-import type { ReplayedAdvice } from './replayed.ts';
+import { AMOUNTS, type Amounts, largest, RARE } from './findings.ts';
+import { type ReplayedAdvice, testRunWarning } from './replayed.ts';
+import { longestOn, roundSize, roundTime, type Sizing } from './sizing.ts';
 
 const HEAD = `# Written by allot advise. Put a block in its job's script, in place of the lines for those amounts.
 # --mem is for each node, and replaces --mem-per-cpu. --cpus-per-task is for a job of one task.
 # In a name, # stands for any number.`;
 
-/** Each process's `withoutRetries` is what its lines ask for, and what the saving is replayed with. */
+/** How each amount is measured, and rounded for a request. */
+const USES = {
+  cpus: { useOf: busyCpusOf, round: Math.round, format: (cpus: number) => `${+cpus.toFixed(1)}` },
+  memory: { useOf: peakOf, round: roundSize, format: formatSize },
+  time: { useOf: runtimeOf, round: roundTime, format: formatDuration },
+};
+/** Above the use of a job that ended early, and might have gone on to use more. */
+const HEADROOM = 1.25;
+
+/**
+ * Each process's `withoutRetries` is what its lines ask for, and what the saving is replayed with.
+ * Those that save the most memory come first.
+ */
 export async function slurmAdvice(trace: Trace): Promise<ReplayedAdvice> {
   const tasksBy = groupBy(trace.tasks, ([first]) => first!.process);
-  const processes = advise(trace.tasks, undefined, { setsStrategy: false }).map((advice) =>
+  const processes = advise(trace.tasks, undefined, { areJobs: true }).map((advice) =>
     forJobs(advice, tasksBy.get(advice.process)!),
   );
   const requests = new Map(processes.map((one) => [one.process, one.withoutRetries]));
@@ -29,33 +45,79 @@ export async function slurmAdvice(trace: Trace): Promise<ReplayedAdvice> {
   const { policies, notes } = await replay(trace, {
     policies: [{ name: 'advice', plugins: [plugin] }],
   });
-  return { processes, expected: policies[0]!, warnings: [], notes };
+  const expected = policies[0]!;
+  const saved = new Map(expected.processes.map((one) => [one.process, one.saving.memory?.saved]));
+  processes.sort((a, b) => (saved.get(b.process) ?? 0) - (saved.get(a.process) ?? 0));
+  // A cluster's small jobs are its real ones.
+  const warning = trace.source === 'sacct' ? undefined : testRunWarning(trace.tasks);
+  return { processes, expected, warnings: warning ? [warning] : [], notes };
 }
 
 function forJobs(advice: Advice, jobs: readonly RecordedTask[]): Advice {
   const runs = jobs.flat();
-  const users = new Set(runs.map(({ user }) => user)).size;
+  const completed = runs.filter(({ status }) => status === 'COMPLETED');
+  const [cpus, memory, time] = AMOUNTS.map((field) =>
+    forEveryJob(field, advice.withoutRetries[field], jobs),
+  ) as [Adjusted, Adjusted, Adjusted];
+  const mayTimeOut = (run: TraceRecord): boolean =>
+    cpus.amount! < (run.cpus ?? 0) && longestOn([run], cpus.amount)! > (run.time ?? Infinity);
   // The cpus of a node are shared among its ranks in a way that only the script knows.
-  const isParallel = runs.some(({ nodeCount, ranks }) => nodeCount ?? ranks);
-  const atRequest = runs.some(
-    ({ status, peakRss = 0, memory = Infinity }) =>
-      status === 'COMPLETED' && peakRss >= AT_REQUEST * memory,
+  const keepsCpus = runs.some(({ nodeCount, ranks }) => nodeCount ?? ranks)
+    ? 'a job had several tasks or nodes'
+    : !time.amount && completed.some(mayTimeOut) && 'on fewer, a job might pass its time limit';
+  const adjusted = {
+    cpus: keepsCpus ? { why: `left as it is, since ${keepsCpus}` } : cpus,
+    memory,
+    time,
+  };
+
+  const users = new Set(runs.map(({ user }) => user)).size;
+  const atRequest = completed.some(
+    ({ peakRss = 0, memory: had = Infinity }) => peakRss >= AT_REQUEST * had,
   );
-  const { cpus, memory, time } = advice.withoutRetries;
   return {
     ...advice,
-    withoutRetries: defined({ cpus: isParallel ? undefined : cpus, memory, time }),
+    withoutRetries: defined({
+      cpus: adjusted.cpus.amount,
+      memory: memory.amount,
+      time: time.amount,
+    }),
     evidence: [
-      ...advice.evidence.map((line) =>
-        isParallel && line.startsWith('cpus:')
-          ? 'cpus: left alone, since a job had several tasks or nodes'
-          : line,
-      ),
+      ...advice.evidence.map((line) => {
+        const field = AMOUNTS.find((one) => line.startsWith(`${one}: `));
+        const why = field && advice.withoutRetries[field] && adjusted[field].why;
+        return why ? `${line.split('; ')[0]}; ${why}` : line;
+      }),
       atRequest && 'a peak is at its request, which may be the page cache, so less might do',
       users > 1 &&
         `${counted(users, 'user')} have jobs of this name, which may be different programs`,
     ].filter((line) => typeof line === 'string'),
   };
+}
+
+/** An amount, left out if each job keeps its own. It says why where that is not the usual advice. */
+type Adjusted = Partial<Pick<Sizing, 'amount' | 'why'>>;
+
+/** One line serves every job of a name: also those that were cut short, and those that ask for little. */
+function forEveryJob(
+  field: keyof Amounts,
+  advised: number | undefined,
+  jobs: readonly RecordedTask[],
+): Adjusted {
+  if (advised === undefined) return {};
+  const { useOf, round, format } = USES[field];
+  const cutShort = jobs.flat().filter(({ status }) => status !== 'COMPLETED');
+  const needOf = (run: TraceRecord): number =>
+    Math.min(round(HEADROOM * (useOf(run) ?? 0)), Math.ceil(run[field] ?? Infinity));
+  const amount = Math.max(advised, largest(cutShort, needOf) ?? 0);
+
+  const asked = jobs.flatMap(([first]) => first![field] || []).sort((a, b) => a - b);
+  const [least = 0, most = 0] = [asked[0], asked.at(-1)];
+  const isFarBelow = (request: number): boolean => 2 * request <= Math.min(amount, most);
+  if (asked.filter(isFarBelow).length > RARE * asked.length)
+    return { why: `left as it is, since these jobs ask for ${format(least)} to ${format(most)}` };
+  if (amount === advised) return { amount };
+  return { amount, why: `a job that did not complete used ${format(largest(cutShort, useOf)!)}` };
 }
 
 export function slurmLines(all: readonly Advice[]): string {

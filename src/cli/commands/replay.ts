@@ -41,7 +41,8 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     cluster: policy.cluster,
     labels,
     prices,
-    by: flags.by,
+    // The page ranks users and accounts beside its processes, whatever is asked.
+    by: flags.html ? undefined : flags.by,
   });
 
   const noted = { ...result, notes: [...trace.notes, ...result.notes] };

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { collect, command, JSON_FLAG, pluginCommand } from './command.ts';
+import { collect, command, JSON_FLAG, pluginCommand, withNextflowFlags } from './command.ts';
 
 export function declareRecordCommands(program: Command): void {
   pluginCommand(program, {
@@ -11,12 +11,14 @@ export function declareRecordCommands(program: Command): void {
     .option(...JSON_FLAG)
     .option('--only <name>', "leave out the config's other plugins; repeatable", collect);
 
-  command(program, {
+  const report = command(program, {
     usage: 'report <folder-or-trace...>',
     description: 'Make one self-contained HTML page of a run folder or any history.',
     example: 'report trace.txt --output report.html',
     load: () => import('../commands/report.ts'),
-  })
+  });
+  withNextflowFlags(report, "with the pipeline's own requests and retries, for the advice")
     .option('-o, --output <file>', 'where to write (default: stdout, or report.html on a terminal)')
+    .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .option('--config <file>', 'a config file, whose causes tell the failures of a history');
 }

@@ -16,9 +16,11 @@ export function declareTraceCommands(program: Command): void {
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .addOption(
-      new Option('--by <field>', 'what to sum the figures by')
-        .choices(['process', 'user', 'account'])
-        .conflicts('html'),
+      new Option('--by <field>', 'what to sum the figures by').choices([
+        'process',
+        'user',
+        'account',
+      ]),
     )
     .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1')
     .addOption(
