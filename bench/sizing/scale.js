@@ -14,7 +14,8 @@ const measures = {
     const { loadTrace } = await from(`src/${folder}/traces.js`);
     const trace = await loadTrace(file, console.error);
     await replay(trace, { policies: [{ name: 'learn', plugins: [learn()] }] });
-    return { seconds: performance.now() / 1000, bytes: process.resourceUsage().maxRSS * 1024 };
+    const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
+    return { seconds: (userCPUTime + systemCPUTime) / 1e6, bytes: maxRSS * 1024 };
   },
 
   async history(count) {
