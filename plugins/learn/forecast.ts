@@ -44,9 +44,14 @@ export class Forecast {
   /** `likeness` says how much each sample has in common with the task. */
   constructor(peaks: readonly number[], samples: readonly Sample[], likeness: readonly number[]) {
     const weights = this.#weights;
-    let [alike, squares, runtime, old, total] = [0, 0, 0, 0, 0];
+    let alike = 0;
+    let squares = 0;
+    let runtime = 0;
+    let old = 0;
+    let total = 0;
     for (let i = 0, recency = 1; i < samples.length; i++, recency /= FADING) {
-      const [sample, like] = [samples[i]!, likeness[i]!];
+      const sample = samples[i]!;
+      const like = likeness[i]!;
       alike += like;
       squares += like * like;
       runtime += like * sample.runtime;
@@ -91,11 +96,15 @@ export class Forecast {
   }
 
   riskAt(amount: number): number {
-    const [peaks, weights, perTail] = [this.#peaks, this.#weights, 1 / this.#tail];
+    const peaks = this.#peaks;
+    const weights = this.#weights;
+    const perTail = 1 / this.#tail;
     let risk = 0;
     for (let i = 0; i < peaks.length; i++) {
-      const distance = 1 + (amount - peaks[i]!) * perTail;
-      risk += distance > 1 ? weights[i]! / (distance * distance) : weights[i]!;
+      const above = (amount - peaks[i]!) * perTail;
+      // Only the part above 0 counts. A branch here would be mispredicted half the time.
+      const distance = 1 + (above + Math.abs(above)) / 2;
+      risk += weights[i]! / (distance * distance);
     }
     return risk;
   }
@@ -146,9 +155,13 @@ function covarianceOf(
   b: readonly number[],
   weights: readonly number[],
 ): number {
-  const [meanA, meanB] = [meanOf(a, weights), meanOf(b, weights)];
-  return meanOf(
-    a.map((value, i) => (value - meanA) * (b[i]! - meanB)),
-    weights,
-  );
+  const meanA = meanOf(a, weights);
+  const meanB = meanOf(b, weights);
+  let sum = 0;
+  let total = 0;
+  for (let i = 0; i < a.length; i++) {
+    sum += weights[i]! * (a[i]! - meanA) * (b[i]! - meanB);
+    total += weights[i]!;
+  }
+  return sum / total;
 }

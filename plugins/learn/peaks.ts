@@ -153,10 +153,11 @@ export class Peaks {
 }
 
 function evidenceOf(entries: readonly Entry[], input?: number): Evidence | undefined {
-  const peaks = entries.filter(({ guessFor }) => !guessFor).map(({ peak }) => peak);
+  const peaks = entries.filter(({ guessFor }) => !guessFor);
   if (peaks.length === 0) return undefined;
+  const largest = peaks.reduce((most, entry) => (entry.peak > most.peak ? entry : most)).peak;
   const count = peaks.length === 1 ? '1 peak' : `${peaks.length} peaks`;
-  const reason = `from ${count}, largest ${formatSize(Math.round(Math.exp(Math.max(...peaks))))}`;
+  const reason = `from ${count}, largest ${formatSize(Math.round(Math.exp(largest)))}`;
   return input === undefined
     ? { forecast: forecastFrom(entries), reason, isByInput: false }
     : { forecast: forecastAt(input, entries), reason: `${reason}, by input size`, isByInput: true };

@@ -51,7 +51,10 @@ export class Fitter {
 
 function keyOf(resources: Resources): string {
   let key = resources.accelerator ? JSON.stringify(resources.accelerator) : '';
-  for (const { amountIn, step } of ALL_DIMENSIONS) key += `,${(amountIn(resources) ?? 0) / step}`;
+  for (const { amountIn, step } of ALL_DIMENSIONS) {
+    const amount = amountIn(resources);
+    key += amount ? `,${amount / step}` : ',';
+  }
   return key;
 }
 

@@ -1,68 +1,84 @@
+// Records have no undefined fields. Each is stored by name, since V8 turns an object that gains so many
+// in a loop into a dictionary, which is slow to freeze and for every plugin to read.
 import type { Attempt } from '../model/attempt.ts';
-import { realtimeOf } from '../model/outcome.ts';
-import { defined } from '../lib/plain.ts';
+import { realtimeOf, type Usage } from '../model/outcome.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { Ending } from './ending.ts';
 
+type Draft = { -readonly [Field in keyof TraceRecord]?: TraceRecord[Field] };
+
+const NONE: readonly never[] = Object.freeze([]);
+
 /** Ids are never masked: resume and exporters tell attempts apart by them. */
 export function openRecordOf(attempt: Attempt, secrets: readonly string[]): OpenRecord {
-  const { task, resources } = attempt;
-  return defined({
-    id: attempt.id,
-    taskId: attempt.taskId,
-    process: masked(task.name, secrets),
-    tag: masked(task.tag, secrets),
-    name: masked(titleOf(task), secrets),
-    labels: masked(task.labels ?? [], secrets),
-    attempt: attempt.number,
-    submit: attempt.submit,
-    cpus: resources.cpus,
-    memory: resources.memory,
-    disk: resources.disk,
-    time: resources.time,
-    accelerator: resources.accelerator?.count,
-    acceleratorType: resources.accelerator?.type,
-    acceleratorMemory: resources.accelerator?.memory,
-    queue: attempt.queue,
-    inputSize: task.inputSize,
-    priority: attempt.priority || undefined,
-    account: masked(attempt.account, secrets),
-    annotations: masked(attempt.annotations, secrets),
-    reasons: masked(attempt.reasons, secrets),
-  });
+  const { id, taskId, task, resources, queue, priority, account, annotations } = attempt;
+  const { cpus, memory, disk, time, accelerator } = resources;
+  const record: Draft = { id, taskId, process: masked(task.name, secrets) };
+  if (task.tag !== undefined) record.tag = masked(task.tag, secrets);
+  record.name = masked(titleOf(task), secrets);
+  record.labels = masked(task.labels ?? NONE, secrets);
+  record.attempt = attempt.number;
+  record.submit = attempt.submit;
+  if (cpus !== undefined) record.cpus = cpus;
+  if (memory !== undefined) record.memory = memory;
+  if (disk !== undefined) record.disk = disk;
+  if (time !== undefined) record.time = time;
+  if (accelerator?.count !== undefined) record.accelerator = accelerator.count;
+  if (accelerator?.type !== undefined) record.acceleratorType = accelerator.type;
+  if (accelerator?.memory !== undefined) record.acceleratorMemory = accelerator.memory;
+  if (queue !== undefined) record.queue = queue;
+  if (task.inputSize !== undefined) record.inputSize = task.inputSize;
+  if (priority) record.priority = priority;
+  if (account !== undefined) record.account = masked(account, secrets);
+  if (annotations) record.annotations = masked(annotations, secrets);
+  record.reasons = masked(attempt.reasons, secrets);
+  return record as OpenRecord;
 }
 
 export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecord {
   const { attempt, status, outcome, lease, decision, decidedBy } = ending;
-  const { usage, complete } = outcome;
+  const { usage, start, complete, signal, cause, message, nativeId, hostname, workdir } = outcome;
+  const exit = outcome.exitCode ?? (status === 'COMPLETED' ? 0 : undefined);
   const realtime = realtimeOf(outcome);
-  const pcpu =
-    realtime && usage?.cpuTime !== undefined
-      ? Math.round((1000 * usage.cpuTime) / realtime) / 10
-      : undefined;
 
-  const end = defined({
-    status,
-    exit: outcome.exitCode ?? (status === 'COMPLETED' ? 0 : undefined),
-    signal: outcome.signal,
-    cause: outcome.cause,
-    message: masked(outcome.message, secrets),
-    errorAction: decision?.action.toUpperCase() as TraceRecord['errorAction'],
-    errorReason: masked(decision?.reason, secrets),
-    errorPlugin: decidedBy,
-    start: outcome.start,
-    complete,
-    duration: complete - attempt.submit,
-    realtime,
-    pcpu,
-    nodes: outcome.nodes ?? lease?.allocation.nodes ?? [],
-    acceleratorIds: outcome.acceleratorIds ?? lease?.acceleratorIds ?? [],
-    queue: outcome.queue,
-    nativeId: outcome.nativeId,
-    hostname: outcome.hostname,
-    workdir: masked(outcome.workdir, secrets),
-  });
-  return Object.assign(openRecordOf(attempt, secrets), end, usage && defined(usage));
+  const record: Draft = openRecordOf(attempt, secrets);
+  record.status = status;
+  if (exit !== undefined) record.exit = exit;
+  if (signal !== undefined) record.signal = signal;
+  if (cause) record.cause = cause;
+  if (message !== undefined) record.message = masked(message, secrets);
+  if (decision) record.errorAction = decision.action.toUpperCase() as TraceRecord['errorAction'];
+  if (decision?.reason !== undefined) record.errorReason = masked(decision.reason, secrets);
+  if (decidedBy !== undefined) record.errorPlugin = decidedBy;
+  if (start !== undefined) record.start = start;
+  record.complete = complete;
+  record.duration = complete - attempt.submit;
+  if (realtime !== undefined) record.realtime = realtime;
+  if (realtime && usage?.cpuTime !== undefined)
+    record.pcpu = Math.round((1000 * usage.cpuTime) / realtime) / 10;
+  record.nodes = orNone(outcome.nodes ?? lease?.allocation.nodes);
+  record.acceleratorIds = orNone(outcome.acceleratorIds ?? lease?.acceleratorIds);
+  if (outcome.queue !== undefined) record.queue = outcome.queue;
+  if (nativeId !== undefined) record.nativeId = nativeId;
+  if (hostname !== undefined) record.hostname = hostname;
+  if (workdir !== undefined) record.workdir = masked(workdir, secrets);
+  if (usage) addUsage(record, usage);
+  return record as TraceRecord;
+}
+
+function addUsage(record: Draft, usage: Usage): void {
+  const { peakRss, peakVmem, cpuTime, rchar, wchar, readBytes, writeBytes } = usage;
+  if (peakRss !== undefined) record.peakRss = peakRss;
+  if (peakVmem !== undefined) record.peakVmem = peakVmem;
+  if (cpuTime !== undefined) record.cpuTime = cpuTime;
+  if (rchar !== undefined) record.rchar = rchar;
+  if (wchar !== undefined) record.wchar = wchar;
+  if (readBytes !== undefined) record.readBytes = readBytes;
+  if (writeBytes !== undefined) record.writeBytes = writeBytes;
+}
+
+function orNone(list: readonly string[] = NONE): readonly string[] {
+  return list.length > 0 ? list : NONE;
 }

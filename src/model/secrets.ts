@@ -88,13 +88,17 @@ export function createSecretFinder(): SecretFinder {
 /** Plain JSON with the secrets masked in all its text. What holds none is returned as it is. */
 export function masked<T>(value: T, secrets: readonly string[]): T {
   if (typeof value === 'string') return maskedText(value, secrets) as T;
-  if (!Array.isArray(value) && !isMap(value)) return value;
+  if (Array.isArray(value)) {
+    const items = value.map((item: unknown) => masked(item, secrets));
+    return (items.every((item, i) => item === value[i]) ? value : items) as T;
+  }
+  if (!isMap(value)) return value;
   const parts = value as Record<string, unknown>;
   let copy: Record<string, unknown> | undefined;
   for (const key in parts) {
     const part = masked(parts[key], secrets);
     if (part === parts[key]) continue;
-    copy ??= Object.assign(Array.isArray(value) ? [] : {}, parts);
+    copy ??= { ...parts };
     copy[key] = part;
   }
   return (copy ?? value) as T;

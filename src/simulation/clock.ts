@@ -1,3 +1,4 @@
+import { nextTick } from 'node:process';
 import { setImmediate } from 'node:timers/promises';
 import type { Clock } from '../lib/clock.ts';
 import { Heap } from '../lib/heap.ts';
@@ -9,16 +10,22 @@ interface Timer {
   index: number;
 }
 
+/** A turn of the event loop costs more than a timer does, and signals and I/O need one now and then. */
+const TIMERS_PER_TURN = 256;
+
 /** A clock that jumps to the next timer whenever there is nothing else to do. */
 export class VirtualClock implements Clock {
   readonly #timers = new Heap<Timer>((a, b) => a.time - b.time || a.order - b.order);
   readonly #pauses = new Set<Promise<unknown>>();
+  readonly #timersPerTurn: number;
   #now: number;
   #timersSet = 0;
   #ticking = false;
 
-  constructor(start = 0) {
+  /** Under `promisesOnly`, time moves on as soon as promises have settled, and waits for no other callback. */
+  constructor(start = 0, { promisesOnly = false } = {}) {
     this.#now = start;
+    this.#timersPerTurn = promisesOnly ? TIMERS_PER_TURN : 1;
   }
 
   now(): number {
@@ -54,9 +61,12 @@ export class VirtualClock implements Clock {
 
   async #tick(): Promise<void> {
     this.#ticking = true;
+    let ticks = 0;
     do {
       // All that the last timer set off runs its course before time moves on.
-      await setImmediate();
+      await (ticks++ % this.#timersPerTurn === 0
+        ? setImmediate()
+        : new Promise((next) => nextTick(next)));
       const timer = this.#timers.first;
       if (this.#pauses.size > 0) await Promise.allSettled(this.#pauses);
       else if (timer) {

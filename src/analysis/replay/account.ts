@@ -126,7 +126,8 @@ function addTo(sum: Account, account: Account): void {
   sum.failedAttempts += account.failedAttempts;
   sum.lostTasks += account.lostTasks;
   for (const measure of MEASURES) {
-    const [into, { reserved, wasted = 0, used, unknown }] = [sum[measure], account[measure]];
+    const into = sum[measure];
+    const { reserved, wasted = 0, used, unknown } = account[measure];
     into.used += used;
     into.unknown += unknown;
     if (reserved === undefined) continue;

@@ -96,7 +96,7 @@ async function drive(
   submit: (host: Host, clock: VirtualClock, track: (work: Promise<void>) => void) => unknown,
 ): Promise<number> {
   const start = tasks[0]?.[0]!.submit ?? 0;
-  const clock = new VirtualClock(start);
+  const clock = new VirtualClock(start, { promisesOnly: true });
   const plugins = [...(policy.plugins ?? []), PATIENCE];
   const host = await createDriverHost({ ...policy, plugins, clock, simulated: true });
   host.failWhenStuck(clock.whenIdle);

@@ -130,10 +130,11 @@ async function replayPolicy(
   let firstLoss: string | undefined;
   await onRecordedTimes(workload, policy, (task, result) => {
     const account = accountOf(result.attempts.map((record) => asChosen(record, task[0]!)));
-    const [process, title] = [groupOf(task), task[0]!.name];
+    const process = groupOf(task);
     ledger.add(process, account);
     if (!byProcess.has(process)) byProcess.set(process, {});
-    if (result.status !== 'completed') return void (firstLoss ??= `${title}: ${whyLost(result)}`);
+    if (result.status !== 'completed')
+      return void (firstLoss ??= `${task[0]!.name}: ${whyLost(result)}`);
     const before = accountOf(task);
     addSaving(saving, before, account);
     addSaving(byProcess.get(process)!, before, account);
@@ -171,7 +172,8 @@ function asChosen(record: TraceRecord, recorded: RecordedAttempt): RecordedAttem
 
 function addSaving(saving: Savings, before: Account, after: Account): void {
   for (const measure of MEASURES) {
-    const [was, is] = [before[measure], after[measure]];
+    const was = before[measure];
+    const is = after[measure];
     if (was.unknown || is.unknown || !was.reserved) continue;
     const sum = (saving[measure] ??= { of: 0, saved: 0 });
     sum.of += was.reserved;
