@@ -16,7 +16,7 @@ const adviceOn = async (rows) => slurmAdvice(await traceOf(rows));
 test.each([
   ['a rare timeout holds only the time', [...many(), timeout], [1, 1.25, 24]],
   ['a rare memory kill holds only the memory', [...many(), oom], [1, 64, 4]],
-  ['frequent timeouts hold everything', [...many(), ...times(9, timeout)], [8, 64, 36]],
+  ['frequent timeouts hold everything', [...many(), ...times(9).map((_, i) => ({ ...timeout, tag: `late${i}` }))], [8, 64, 36]],
   ['a cancelled job still fits', [...many(), { ...BIG, status: 'ABORTED', '%cpu': 400, peak_rss: 40 * GB, realtime: 16 * HOUR }], [5, 50, 20]],
   ['small jobs do not get the amounts of large ones of their name', [...many(SMALL), { ...BIG, '%cpu': 800, peak_rss: 30 * GB, realtime: 900 * HOUR, time: 2000 * HOUR }], []],
   ['cpus stay where a job might pass a limit that stays', [...many({ time: 1.1 * HOUR, '%cpu': 120 }), { ...BIG, realtime: 10 * HOUR }], [undefined, 1.25]],
