@@ -85,7 +85,7 @@ describe('advice for Slurm', () => {
   test('is the default for sacct, and leaves the cpus of a parallel job alone', async () => {
     const { stdout, stderr } = await project().allot('advise', 'jobs');
     expect(blockOf(stdout, 'align_#')).toMatch(
-      /2 users.*\n#SBATCH --cpus-per-task=2\n#SBATCH --mem=\d+[MG]\n#SBATCH --time=\d\d:\d\d:00$/,
+      /2 users.*\n#SBATCH --cpus-per-task=2\n#SBATCH --mem=\d+[MG]\n#SBATCH --time=\d\d:\d\d:00\n?$/,
     );
     expect(blockOf(stdout, 'mpi')).toContain('#SBATCH --mem=6G');
     expect(blockOf(stdout, 'mpi')).not.toContain('--cpus-per-task');

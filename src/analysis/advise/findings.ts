@@ -95,6 +95,14 @@ export function memoryNeedOf(task: RecordedTask, findings: Findings): number | u
   return mayBeInflated ? Math.min(peak, asked) : peak;
 }
 
+/** Whether some task's last attempt had more of an amount than the task first asked for. */
+export function wasRaised(
+  field: keyof Amounts,
+  { tasks, requests }: Pick<Findings, 'tasks' | 'requests'>,
+): boolean {
+  return tasks.some((task, i) => (task.at(-1)![field] ?? 0) > (requests[i]![field] ?? Infinity));
+}
+
 export function largestOf(requests: readonly Amounts[]): Amounts {
   return {
     cpus: largest(requests, ({ cpus }) => cpus || undefined),

@@ -12,6 +12,7 @@ import {
   type Limited,
   memoryNeedOf,
   RARE,
+  wasRaised,
 } from './findings.ts';
 
 /** Scripts round a request down to whole GB for a heap, so less than that would give them none. */
@@ -47,7 +48,10 @@ export function cpusFor({ tasks, requests, completed, declared, held }: Findings
       sum + ((amount ?? 0) - (requests[i]!.cpus ?? amount ?? 0)) * runtimeOf(task.at(-1)!),
     0,
   );
-  return added > 0 ? { why: `${why}; ${VARIED}` } : { amount, why };
+  // A task may have needed what its retry got, which only a list of amounts can promise.
+  return added > 0 && !wasRaised('cpus', { tasks, requests })
+    ? { why: `${why}; ${VARIED}` }
+    : { amount, why };
 }
 
 export function memoryFor(findings: Findings): Sizing {

@@ -9,9 +9,10 @@ import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { DAY, formatDuration, formatSize, GB, HOUR, MB, MINUTE } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
+import { declarations } from '../replay/job.ts';
 import { replay } from '../replay/replay.ts';
 import { type Advice, advise } from './advise.ts';
-import { AMOUNTS, type Amounts, largest, RARE } from './findings.ts';
+import { AMOUNTS, type Amounts, largest, RARE, wasRaised } from './findings.ts';
 import { type ReplayedAdvice, testRunWarning } from './replayed.ts';
 import { longestOn, roundSize, roundTime, type Sizing } from './sizing.ts';
 
@@ -111,10 +112,14 @@ function forEveryJob(
     Math.min(round(HEADROOM * (useOf(run) ?? 0)), Math.ceil(run[field] ?? Infinity));
   const amount = Math.max(advised, largest(cutShort, needOf) ?? 0);
 
-  const asked = jobs.flatMap(([first]) => first![field] || []).sort((a, b) => a - b);
+  const requests = jobs.map(declarations(jobs));
+  const asked = requests.flatMap((request) => request[field] ?? []).sort((a, b) => a - b);
   const [least = 0, most = 0] = [asked[0], asked.at(-1)];
   const isFarBelow = (request: number): boolean => 2 * request <= Math.min(amount, most);
-  if (asked.filter(isFarBelow).length > RARE * asked.length)
+  if (
+    asked.filter(isFarBelow).length > RARE * asked.length &&
+    !wasRaised(field, { tasks: jobs, requests })
+  )
     return { why: `left as it is, since these jobs ask for ${format(least)} to ${format(most)}` };
   if (amount === advised) return { amount };
   return { amount, why: `a job that did not complete used ${format(largest(cutShort, useOf)!)}` };
