@@ -131,7 +131,10 @@ export class Peaks {
     const entries = this.#entries;
     if (entries.push(entry) > MOST_SAMPLES && entries.shift()!.guessFor !== null) this.#guesses--;
     this.#withGuesses = undefined;
-    if (entry.guessFor !== null) return void this.#guesses++;
+    if (entry.guessFor !== null) {
+      this.#guesses++;
+      return;
+    }
     const isLargest = entry.peak > (this.#ofPeaks?.forecast.largest ?? 0);
     if (!isSurprise && !isLargest && ++this.#news <= STALE * entries.length) return;
     this.#ofPeaks = undefined;
