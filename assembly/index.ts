@@ -13,6 +13,8 @@ export { addLesson, forgetLessons } from './lessons';
 export { commit, fractionOf, hasRoom, markVacated, meterUse, shareOf, take } from './ledger';
 
 // The graph. Add every table, then every vertex in depth-first order, starting with the root.
+// More vertices may follow at any time, while their tables have room and no ancestor is held or
+// drained. No step that was made before them may be used again, as a request or as a lesson.
 
 export function addTable(isLeaf: bool, isCounted: bool, rows: i32, tableCount: i32): void {
   tables.push(new Table(tables.length, isLeaf, isCounted, rows, tableCount));

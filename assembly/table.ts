@@ -41,8 +41,9 @@ export class Span {
 @final
 export class Table {
   rows: i32 = 0;
-  blocks: i32;
-  sections: i32;
+  /** Those that are in use. The columns may have room for more. */
+  blocks: i32 = 0;
+  sections: i32 = 1;
 
   parents: StaticArray<Table | null>;
   parentRows: StaticArray<i32>;
@@ -94,8 +95,6 @@ export class Table {
     const sections = (blocks >> SECTION_SHIFT) + 1;
     // Columns are padded to whole blocks, so vector loads never leave them.
     const length = blocks << BLOCK_SHIFT;
-    this.blocks = blocks;
-    this.sections = sections;
     this.parents = new StaticArray<Table | null>(length);
     this.parentRows = new StaticArray<i32>(length);
     this.spans = new StaticArray<Span | null>(tableCount);
@@ -114,6 +113,8 @@ export class Table {
   append(parent: Table | null, parentRow: i32, count: i32, size: f64): void {
     const first = this.rows;
     this.rows += count;
+    this.blocks = (this.rows + BLOCK_ROWS - 1) >> BLOCK_SHIFT;
+    this.sections = (this.blocks >> SECTION_SHIFT) + 1;
     this.capacity += count * size;
     for (let row = first; row < this.rows; row++) {
       this.parents[row] = parent;

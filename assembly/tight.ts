@@ -22,8 +22,8 @@ export class Costs {
 
   constructor(private table: Table) {
     this.worth = new Worth(table);
-    this.states = new StaticArray<u64>(table.rows);
-    this.hashedAt = new StaticArray<u64>(table.rows);
+    this.states = new StaticArray<u64>(table.parents.length);
+    this.hashedAt = new StaticArray<u64>(table.parents.length);
   }
 
   /** The worth that one copy of a step would take from a row that is neither held nor drained. */

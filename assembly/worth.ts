@@ -84,7 +84,7 @@ export class Worth {
   private exclusive: StaticArray<i32> = new StaticArray<i32>(MOST_KINDS);
 
   constructor(private table: Table) {
-    this.suits = new StaticArray<u32>(table.rows * KIND_WORDS);
+    this.suits = new StaticArray<u32>(table.parents.length * KIND_WORDS);
     for (let i = 0; i < table.leavesBelow.length; i++)
       this.supplies.push(new Supply(table.leavesBelow[i]));
   }

@@ -22,7 +22,19 @@ export default definePlugin({
     time: timeLimit,
     reject: z.boolean(),
   }),
-  setup: (options) => ({
+  setup: (options, { warn }) => ({
+    beforeStart({ task, resources, reasons }) {
+      const caps = select(options, task);
+      for (const field of FIELDS) {
+        if ((resources[field] ?? 0) <= (caps[field] ?? Infinity)) continue;
+        const by = reasons.findLast((reason) => reason.field === field && reason.plugin !== 'fit');
+        if (by)
+          warn(
+            `"${by.plugin}" raises ${field} above the cap, since it is a post plugin too. List limits after it.`,
+          );
+      }
+    },
+
     beforeSubmit({ task, resources }) {
       const caps = select(options, task);
       const over = FIELDS.filter((field) => (resources[field] ?? 0) > (caps[field] ?? Infinity));

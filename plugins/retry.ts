@@ -25,6 +25,8 @@ const RETRIES: Record<Cause, number> = {
 const DELAYS: Partial<Record<Cause, number>> = { 'submit-error': 10_000 };
 const MAX_DELAY = 600_000;
 
+const MAY_BE_THE_NODE: readonly Cause[] = ['node-failure', 'error'];
+
 const count = z.int().min(0);
 
 /** Retries within a budget for each cause, and never for lack of something that it would lack again. */
@@ -39,6 +41,18 @@ export default definePlugin({
     otherwise: z.enum(['ignore', 'finish', 'terminate']),
   }),
   setup: (options) => ({
+    beforeSubmit({ failures }) {
+      if (failures.length === 0) return undefined;
+      const suspects = failures.filter(
+        ({ cause, nodes }) => nodes?.length && MAY_BE_THE_NODE.includes(cause),
+      );
+      if (suspects.length === 0) return undefined;
+      const all = [...new Set(suspects.flatMap(({ nodes }) => nodes!))];
+      // If it has failed on all that have room, any is better than the last.
+      const prefers = [all, suspects.at(-1)!.nodes!].map((not) => ({ field: 'hostname', not }));
+      return { prefers, reason: 'it failed there' };
+    },
+
     async onFailure(event) {
       const { task, failures } = event.attempt;
       const { cause } = event.failure;

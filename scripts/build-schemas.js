@@ -6,6 +6,7 @@ import { BUNDLED_PLUGINS } from '../dist/src/load/modules.js';
 import { topSchema, vertexSchema } from '../dist/src/formats/description.js';
 import { compspecSchema } from '../dist/src/formats/jobspec/compspec-schema.js';
 import { listOf } from '../dist/src/model/schema.js';
+import { protocolSchema } from './protocol-schema.js';
 
 const vertex = vertexSchema.extend({ with: listOf(z.lazy(() => vertex)).optional() });
 const cluster = topSchema.extend({ resources: listOf(vertex).optional() });
@@ -22,11 +23,12 @@ const plugin = z.union([
   ),
   z.strictObject({ name: otherName, options: z.unknown().optional() }),
 ]);
+const plugins = z.array(z.union([plugin, z.lazy(() => plugins), z.literal([false, null])]));
 const foreignCluster = ['graph', 'execution'].map((key) =>
   z.looseObject({ [key]: z.looseObject({}) }),
 );
 const config = configSchema.extend({
-  plugins: z.array(plugin).optional(),
+  plugins: plugins.optional(),
   cluster: z.union([z.string(), cluster, ...foreignCluster]).optional(),
   executor: z
     .union([z.string(), z.strictObject({ name: z.string(), options: z.unknown().optional() })])
@@ -42,7 +44,12 @@ function withShortForms(_, value) {
 }
 
 mkdirSync('dist/schemas', { recursive: true });
-for (const [name, schema] of Object.entries({ config, cluster, jobspec: compspecSchema })) {
+for (const [name, schema] of Object.entries({
+  config,
+  cluster,
+  jobspec: compspecSchema,
+  protocol: protocolSchema,
+})) {
   const named = schema.extend({ $schema: z.string().optional() }).meta({ title: `allot ${name}` });
   const json = z.toJSONSchema(named, { io: 'input', unrepresentable: 'any', target: 'draft-7' });
   writeFileSync(`dist/schemas/${name}.json`, `${JSON.stringify(json, withShortForms, 2)}\n`);

@@ -2,17 +2,20 @@
 export type { Allocation, Unit } from './cluster/allocation.ts';
 export type {
   Cluster,
+  ClusterDescription,
   ClusterUsage,
   Explanation,
   MatchOptions,
+  NodesDescription,
+  NodeState,
   ResourceUsage,
+  VertexDescription,
   Wanted,
 } from './cluster/api.ts';
 export type { MeterUsage } from './cluster/meters.ts';
 export type { Request } from './cluster/requests.ts';
 
 export { type ClusterInput, createCluster } from './formats/cluster.ts';
-export type { ClusterDescription, VertexDescription } from './formats/description.ts';
 export type { ReadOptions } from './formats/document.ts';
 export { readJobspec } from './formats/jobspec/read.ts';
 export { writeR } from './formats/r.ts';
@@ -22,9 +25,11 @@ export type { Clock } from './lib/clock.ts';
 export { createHost } from './host/host.ts';
 export type {
   DecisionInput,
+  Deferral,
   FailureEvent,
   Progress,
   Run,
+  RunningEvent,
   RunStatus,
   Summary,
   Taps,
@@ -41,6 +46,8 @@ export type {
 } from './host/api.ts';
 export type { Lease } from './host/lease.ts';
 export type { HostOptions } from './host/options.ts';
+export type { RunningAttempt, Snapshot, WaitingAttempt } from './host/snapshot.ts';
+export type { StandardSchema } from './plugin/options.ts';
 export type { Patch } from './plugin/patch.ts';
 export {
   definePlugin,
@@ -49,6 +56,8 @@ export {
   type PluginDefinition,
   type PluginFactory,
   type PluginFinding,
+  type PluginInput,
+  type PluginList,
 } from './plugin/define.ts';
 export type { Rejection } from './plugin/rejection.ts';
 

@@ -1,4 +1,5 @@
 // The `allot/testing` entry point. It needs no particular test runner.
+export type { ClusterEvent } from './simulation/events.ts';
 export {
   type SimulatedTask,
   simulate,

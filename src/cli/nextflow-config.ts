@@ -1,7 +1,7 @@
 // The flags that make the `nextflow` plugin, and its options.
 import { readDocument } from '../formats/document.ts';
 import { readText } from '../load/files.ts';
-import { loadPlugin } from '../load/plugins.ts';
+import { loadPlugins } from '../load/plugins.ts';
 import { invalid } from '../model/errors.ts';
 import { isMap } from '../model/schema.ts';
 import type { Plugin } from '../plugin/define.ts';
@@ -60,7 +60,7 @@ export async function nextflowOf(flags: NextflowFlags): Promise<Plugin[]> {
     commands: Object.fromEntries(pairs('commandOutput')),
     parser: flags.nextflowParser,
   };
-  return [await loadPlugin('nextflow', options, process.cwd())];
+  return loadPlugins('nextflow', options, process.cwd());
 }
 
 function pairOf(flag: string, text: string): [string, string] {

@@ -5,7 +5,7 @@ import type { Order } from '../host/options.ts';
 import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { sourceOf } from '../load/executors.ts';
 import { loadCluster } from '../load/files.ts';
-import { loadPlugin } from '../load/plugins.ts';
+import { loadPlugins } from '../load/plugins.ts';
 import { recall, rememberIn } from '../load/remember.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
@@ -55,7 +55,7 @@ export async function loadFlags(
   if (remember === '') throw invalid('--remember: name a folder.');
   const config = await loadSettings(flags.config);
   const plugins = [...config.plugins, ...(await nextflowOf(flags))];
-  for (const flag of flags.plugin ?? []) plugins.push(await pluginOf(flag));
+  for (const flag of flags.plugin ?? []) plugins.push(...(await pluginsOf(flag)));
   const cluster = flags.cluster === undefined ? undefined : loadCluster(flags.cluster);
   const history = flags.history && (await historyOf(flags.history));
   return { ...config, plugins, ...defined({ cluster, history, strategy, order, remember }) };
@@ -86,7 +86,7 @@ async function rivalOf(flag: string, flags: NextflowFlags): Promise<LoadedConfig
     return { plugins: await nextflowOf({ ...flags, nextflowConfig: [flag], profile: undefined }) };
   const plugins: Plugin[] = [];
   // A comma in a plugin's options has a closing brace after it, before the next plugin's `=`.
-  for (const one of flag.split(/,(?![^=]*\})/)) plugins.push(await pluginOf(one));
+  for (const one of flag.split(/,(?![^=]*\})/)) plugins.push(...(await pluginsOf(one)));
   return { plugins };
 }
 
@@ -96,9 +96,9 @@ async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
   return records.toSorted((a, b) => a.complete - b.complete);
 }
 
-function pluginOf(flag: string): Promise<Plugin> {
+function pluginsOf(flag: string): Promise<Plugin[]> {
   const { name, options } = namedIn('--plugin', flag);
-  return loadPlugin(name, options, process.cwd());
+  return loadPlugins(name, options, process.cwd());
 }
 
 /** What `--executor` names. With no options of its own, it takes those that the config gives it. */

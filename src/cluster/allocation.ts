@@ -1,6 +1,5 @@
-import { AllotError } from '../model/errors.ts';
 import type { ClusterState } from './cluster.ts';
-import { METER_TABLE } from './core.ts';
+import { type Core, METER_TABLE } from './core.ts';
 import type { Charge } from './meters.ts';
 import { fromUnits, type Topology, toUnits } from './topology.ts';
 
@@ -25,14 +24,17 @@ export type Grant = readonly [vertex: number, amount: number];
 /** The reverse of `Allocation.units`. A unit that the cluster no longer has is left out. */
 export function grantsOf(units: readonly Unit[], topology: Topology): Grant[] {
   return units.flatMap(({ path, amount }): Grant[] => {
-    try {
-      const vertex = topology.find(path);
-      return [[vertex, fromUnits(amount, topology.typeOf(vertex))]];
-    } catch (error) {
-      if (error instanceof AllotError) return [];
-      throw error;
-    }
+    const vertex = topology.tryFind(path);
+    return vertex === undefined ? [] : [[vertex, fromUnits(amount, topology.typeOf(vertex))]];
   });
+}
+
+/** A cluster's change to a new core and topology. `moved` has each old vertex's new number, or -1. */
+export interface Move {
+  readonly topology: Topology;
+  readonly core: Core;
+  readonly moved: Int32Array;
+  readonly drainsOf: (old: ReadonlySet<number>) => ReadonlySet<number>;
 }
 
 const FEW = 32;
@@ -45,7 +47,12 @@ export class CoreAllocation implements Allocation {
   readonly #cluster: ClusterState;
   readonly charges: readonly Charge[];
   /** The cluster's drains when it was made. A later drain takes nothing from it. */
-  readonly #drains: ReadonlySet<number>;
+  #drains: ReadonlySet<number>;
+  /** What its vertices are numbered in. One that is released, or has lost a node, keeps its last. */
+  topology: Topology;
+  /** Its place in the cluster's list of live allocations. */
+  slot = 0;
+  isLifted = false;
   #chain: number | undefined;
   /** The chain's grants on the tree, flat: table, first row, count and amount. */
   #copy: number[] | undefined;
@@ -53,6 +60,7 @@ export class CoreAllocation implements Allocation {
 
   constructor(cluster: ClusterState, chain: number, charges: readonly Charge[]) {
     this.#cluster = cluster;
+    this.topology = cluster.topology;
     this.#drains = cluster.drains;
     this.#chain = chain;
     this.charges = charges;
@@ -73,6 +81,55 @@ export class CoreAllocation implements Allocation {
     this.#chain = undefined;
   }
 
+  /** Books it in the core that is to replace its cluster's, but for what it had of nodes that left. */
+  moveTo({ topology, core, moved, drainsOf }: Move): void {
+    const { core: old, topology: before } = this.#cluster;
+    let isWhole = this.topology === before;
+    const wholes: number[] = [];
+    for (let grant = this.#chain!; grant !== 0; grant = old.nextGrant(grant)) {
+      const [table, first, amount] = [
+        old.grantTable(grant),
+        old.grantRow(grant),
+        old.grantAmount(grant),
+      ];
+      if (table === METER_TABLE) core.charge(first, amount);
+      for (let row = first; table !== METER_TABLE && row < first + old.grantCount(grant); row++) {
+        const { vertices, isLeaf } = before.tables[table]!;
+        const vertex = moved[vertices[row]!]!;
+        if (!isLeaf) wholes.push(vertices[row]!);
+        if (vertex < 0) isWhole = false;
+        else core.take(topology.typeOf(vertex).table, topology.rows[vertex]!, 1, amount);
+      }
+    }
+    // What it holds whole may have lost a part, or gained one that is not its own.
+    isWhole &&= wholes.every((vertex) => {
+      const end = before.endOf(vertex);
+      const isSameLength = topology.endOf(moved[vertex]!) - moved[vertex]! === end - vertex;
+      return isSameLength && !moved.subarray(vertex, end).includes(-1);
+    });
+    if (isWhole) {
+      this.topology = topology;
+      this.#drains = drainsOf(this.#drains);
+      this.#copy = this.#grants = undefined;
+    } else this.#read();
+    this.#chain = core.commit();
+    if (this.isLifted) core.lift(this.#chain, true);
+  }
+
+  /** Whether it has any part of the vertex at a path. */
+  touches(path: string): boolean {
+    const { topology, grants } = this;
+    const top = topology.tryFind(path);
+    if (top === undefined) return false;
+    const isUnder = (vertex: number, above: number): boolean => {
+      while (vertex > above) vertex = topology.parents[vertex]!;
+      return vertex === above;
+    };
+    return grants.some(
+      ([vertex]) => isUnder(vertex, top) || (isUnder(top, vertex) && this.has(top, vertex)),
+    );
+  }
+
   #read(): number[] {
     if (this.#copy) return this.#copy;
     const { core } = this.#cluster;
@@ -91,7 +148,7 @@ export class CoreAllocation implements Allocation {
   /** Each vertex once, in the cluster's order. */
   get grants(): readonly Grant[] {
     if (this.#grants) return this.#grants;
-    const { tables } = this.#cluster.topology;
+    const { tables } = this.topology;
     const copy = this.#read();
     const grants: [number, number][] = [];
     for (let at = copy.length - 4; at >= 0; at -= 4) {
@@ -104,7 +161,7 @@ export class CoreAllocation implements Allocation {
   }
 
   get units(): Unit[] {
-    const { topology } = this.#cluster;
+    const { topology } = this;
     let [parent, above] = [0, ''];
     return this.grants.map(([vertex, amount]) => {
       if (topology.parents[vertex] !== parent)
@@ -119,11 +176,11 @@ export class CoreAllocation implements Allocation {
   }
 
   get nodes(): string[] {
-    return this.nodeVertices.map((node) => this.#cluster.topology.labelOf(node).name);
+    return this.nodeVertices.map((node) => this.topology.labelOf(node).name);
   }
 
   get nodeVertices(): number[] {
-    const { topology } = this.#cluster;
+    const { topology } = this;
     const type = topology.types.get('node');
     const nodes: number[] = [];
     if (!type) return nodes;
@@ -144,7 +201,7 @@ export class CoreAllocation implements Allocation {
 
   /** What it has of a leaf type, including what it has in the vertices that it holds whole. A whole counted leaf is 1. */
   leaves(name: string): Grant[] {
-    const { topology } = this.#cluster;
+    const { topology } = this;
     const type = topology.types.get(name);
     const leaves: Grant[] = [];
     for (const grant of type ? this.grants : []) {
@@ -161,7 +218,7 @@ export class CoreAllocation implements Allocation {
 
   /** Whether it has a part of a vertex that it holds whole. It lacks what was drained at its start. */
   has(part: number, whole: number): boolean {
-    const { parents } = this.#cluster.topology;
+    const { parents } = this.topology;
     for (let at = part; at !== whole; at = parents[at]!) if (this.#drains.has(at)) return false;
     return true;
   }

@@ -1,9 +1,45 @@
-import type { Consumption } from '../model/meters.ts';
+import type { z } from 'zod';
+import type { Consumption, meterSchema } from '../model/meters.ts';
 import type { Shape } from '../model/shape.ts';
+import type { Attributes } from '../model/terms.ts';
 import type { Allocation } from './allocation.ts';
 import type { Strategy } from '../model/placement.ts';
 import type { MeterUsage } from './meters.ts';
 import type { Request } from './requests.ts';
+
+/** So many vertices that are alike. */
+export interface VertexDescription {
+  type: string;
+  /** One by default. They are named by type and number: `node0`, `node1`, … */
+  count?: number;
+  /** Host lists, such as `'gpu[01-32]'`, in place of `count`. */
+  names?: string | readonly string[];
+  /** Makes a leaf divisible: `'256 GB'`, or a plain number. */
+  size?: number | string;
+  unit?: string;
+  attributes?: Attributes;
+  with?: VertexDescription | readonly VertexDescription[];
+}
+
+/** A cluster in allot's own form: a tree of resources, and meters. */
+export interface ClusterDescription {
+  /** Nodes come and go, so a task that fits none of them waits for one to join. */
+  elastic?: boolean;
+  resources?: VertexDescription | readonly VertexDescription[];
+  meters?: readonly z.input<typeof meterSchema>[];
+}
+
+/** Nodes that join: as they would stand in a description's `resources`, or a description of only those. */
+export type NodesDescription =
+  NonNullable<ClusterDescription['resources']> | Pick<ClusterDescription, 'resources'> | string;
+
+/** A node that is in a cluster now. */
+export interface NodeState {
+  readonly name: string;
+  readonly path: string;
+  /** Whether it, or what holds it, is drained. */
+  readonly drained: boolean;
+}
 
 /** A shape, a compiled one, or alternatives of which the first that fits is taken. */
 export type Wanted = Shape | Request | readonly (Shape | Request)[];
@@ -18,7 +54,7 @@ export interface MatchOptions {
 
 /** Whether a request fits now, later or never, and why. */
 export interface Explanation {
-  /** `busy` would fit if everything were released and undrained; `impossible` never will. */
+  /** `busy` would fit if everything were released and undrained, or if nodes joined an elastic cluster; `impossible` never will. */
   readonly verdict: 'fits' | 'busy' | 'impossible';
   /** Sentences for a person. Empty if it fits. */
   readonly reasons: readonly string[];
@@ -61,4 +97,9 @@ export interface Cluster {
   /** Undoes the `drain` of the same path. */
   undrain(path: string): void;
   usage(): ClusterUsage;
+  nodes(): NodeState[];
+  /** Lets nodes join, and gives their names. A rack or the like with a name that is known gains them. */
+  add(description: NodesDescription): string[];
+  /** Takes a node, or any subtree, out for good. An attempt that runs there fails with `node-failure`. */
+  remove(path: string): void;
 }

@@ -7,21 +7,42 @@ import type { Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import { asList } from '../model/terms.ts';
 import { type Allocation, type Grant, CoreAllocation } from './allocation.ts';
-import type { Cluster, ClusterUsage, Explanation, MatchOptions, Wanted } from './api.ts';
+import type {
+  Cluster,
+  ClusterUsage,
+  Explanation,
+  MatchOptions,
+  NodesDescription,
+  NodeState,
+  Wanted,
+} from './api.ts';
 import { choicesInterfere } from './compile.ts';
 import { type Core, createCore, VACATED_FIRST, VERDICTS } from './core.ts';
 import { whyNoMatch } from './explain.ts';
 import { Lessons } from './lessons.ts';
+import { Membership, nodeNamesIn, type Numbers } from './membership.ts';
 import { type Charge, Meters, NO_CHARGES } from './meters.ts';
 import { type CompiledRequest, type Request, Requests } from './requests.ts';
-import { type Topology, toUnits } from './topology.ts';
+import { Topology, toUnits, type Tree, type VertexType } from './topology.ts';
 
 const consumesSchema = z.array(consumptionSchema);
 
+/** An elastic cluster's tables have room for twice their rows, and so many more. */
+const SPARE_ROWS = 256;
+
+interface Settings {
+  readonly root?: ClusterState;
+  readonly elastic?: boolean;
+  /** Reads what `add` is given. Only a cluster that a user can reach needs it. */
+  readonly readNodes?: (description: NodesDescription, numbers: Numbers) => Tree;
+  /** The rows that each table has room for, where another cluster may append to the same topology. */
+  readonly room?: readonly number[];
+}
+
 /** The one implementation of {@link Cluster}, with the further moves that the scheduler needs. */
 export class ClusterState implements Cluster {
-  readonly topology: Topology;
-  readonly core: Core = createCore();
+  topology: Topology;
+  core: Core = createCore();
   readonly requests: Requests;
   readonly meters: Meters;
   /** What the strategy `tight` knows of the requests to come. */
@@ -30,26 +51,43 @@ export class ClusterState implements Cluster {
   readonly root: ClusterState;
   /** Called when a caller of the public methods may have freed capacity. */
   readonly listeners = new Set<() => void>();
+  /** Of a root: called when nodes join it or what is derived from it, and with the path when some leave. */
+  readonly nodeListeners = new Set<(cluster: ClusterState, left?: string) => void>();
+  /** Whether nodes come and go, so that what fits none of them now may fit later. */
+  readonly isElastic: boolean;
+  /** False of a cluster that holds only meters. */
+  hasTree: boolean;
   /** Grows with each change that is made through the public methods. It keys every cache. */
   version = 0;
-  readonly #drains = new Set<number>();
+  #rebuilds = 0;
+  #layout?: string;
+  readonly #readNodes?: Settings['readNodes'];
+  readonly #live: CoreAllocation[] = [];
+  #membership?: Membership;
+  /** Of an elastic cluster: the rows that each of the core's tables has room for. */
+  #room?: readonly number[];
+  #drains = new Set<number>();
   #drainsCopy?: ReadonlySet<number>;
   #empty?: ClusterState;
   #withheld: readonly Grant[] = [];
 
-  constructor(topology: Topology, meters: readonly Meter[] = [], root?: ClusterState) {
+  constructor(topology: Topology, meters: readonly Meter[] = [], settings: Settings = {}) {
     this.topology = topology;
     this.requests = new Requests(topology, this.core);
     this.meters = new Meters(meters, this.core);
     this.lessons = new Lessons(this.requests, this.core);
-    this.root = root ?? this;
-
-    topology.loadInto(this.core);
+    this.root = settings.root ?? this;
+    this.isElastic = settings.elastic ?? false;
+    this.hasTree = this.isElastic || topology.tables.length > 1;
+    this.#readNodes = settings.readNodes;
+    this.#load(topology, this.core, settings.room);
   }
 
   /** Another tree that shares this cluster's meters and its scheduler. It may declare more meters. */
   derive(topology: Topology, meters: readonly Meter[] = []): ClusterState {
-    return new ClusterState(topology, [...this.meters.declared.values(), ...meters], this.root);
+    return new ClusterState(topology, [...this.meters.declared.values(), ...meters], {
+      root: this.root,
+    });
   }
 
   /** The vertices that `drain` was called on. A later drain leaves the set that you have as it is. */
@@ -60,7 +98,9 @@ export class ClusterState implements Cluster {
   /** The same cluster with nothing taken or drained. Release at once whatever you take from it. */
   get empty(): ClusterState {
     if (!this.#empty) {
-      this.#empty = new ClusterState(this.topology, [...this.meters.declared.values()]);
+      this.#empty = new ClusterState(this.topology, [...this.meters.declared.values()], {
+        room: this.#room,
+      });
       this.#empty.withhold(this.#withheld);
     }
     return this.#empty;
@@ -72,16 +112,12 @@ export class ClusterState implements Cluster {
     for (const [leaf, amount] of grants) this.core.withhold(...this.locate(leaf), amount);
   }
 
-  /** False of a cluster that holds only meters. */
-  get hasTree(): boolean {
-    return this.topology.tables.length > 1;
-  }
-
   compile(shape: Shape | Request): CompiledRequest {
     return this.requests.compile(shape);
   }
 
   allocate(wanted: Wanted, options?: MatchOptions): CoreAllocation | undefined {
+    this.settle();
     this.version++;
     const charges = this.#chargesOf(options);
     if (!Array.isArray(wanted)) {
@@ -169,11 +205,13 @@ export class ClusterState implements Cluster {
 
   #commit(charges: readonly Charge[]): CoreAllocation {
     for (const charge of charges) this.meters.take(charge);
-    return new CoreAllocation(this, this.core.commit(), charges);
+    const allocation = new CoreAllocation(this, this.core.commit(), charges);
+    allocation.slot = this.#live.push(allocation) - 1;
+    return allocation;
   }
 
   claim(paths: readonly string[]): CoreAllocation | undefined {
-    const { topology } = this;
+    const { topology } = this.settle();
     const grants: Grant[] = [];
     let end = 0;
     for (const vertex of paths.map((path) => topology.find(path)).sort((a, b) => a - b)) {
@@ -198,6 +236,8 @@ export class ClusterState implements Cluster {
     if (allocation.cluster !== this || chain === undefined) return false;
     allocation.detach();
     this.core.release(chain);
+    const last = this.#live.pop()!;
+    if (last !== allocation) this.#live[(last.slot = allocation.slot)] = last;
     for (const charge of allocation.charges) this.meters.forget(charge);
     return true;
   }
@@ -208,8 +248,9 @@ export class ClusterState implements Cluster {
   }
 
   /** Counts an allocation as free, or as taken again, to ask what would fit without it. */
-  lift({ chain }: CoreAllocation, lifted: boolean): void {
-    if (chain !== undefined) this.core.lift(chain, lifted);
+  lift(allocation: CoreAllocation, lifted: boolean): void {
+    allocation.isLifted = lifted;
+    if (allocation.chain !== undefined) this.core.lift(allocation.chain, lifted);
   }
 
   fits(request?: CompiledRequest, charges?: readonly Charge[], strategy?: Strategy): boolean {
@@ -218,6 +259,7 @@ export class ClusterState implements Cluster {
   }
 
   explain(wanted: Wanted, options?: MatchOptions): Explanation {
+    this.settle();
     const charges = this.#chargesOf(options);
     const fitsIn = (cluster: ClusterState): boolean =>
       cluster
@@ -225,7 +267,8 @@ export class ClusterState implements Cluster {
         .some((request) => cluster.fits(request, charges, options?.strategy));
     if (fitsIn(this)) return { verdict: 'fits', reasons: [] };
 
-    const cluster = fitsIn(this.empty) ? this : this.empty;
+    const mayFitLater = this.isElastic ? this.empty.fits(undefined, charges) : fitsIn(this.empty);
+    const cluster = mayFitLater ? this : this.empty;
     const reasons = cluster
       .#alternatives(wanted)
       .flatMap((request) => cluster.whyNot(request, charges));
@@ -258,11 +301,11 @@ export class ClusterState implements Cluster {
   }
 
   drain(path: string): void {
-    this.#setDrained(this.topology.find(path), true);
+    this.#setDrained(this.settle().topology.find(path), true);
   }
 
   undrain(path: string): void {
-    this.#setDrained(this.topology.find(path), false);
+    this.#setDrained(this.settle().topology.find(path), false);
   }
 
   #setDrained(vertex: number, drained: boolean): void {
@@ -273,7 +316,7 @@ export class ClusterState implements Cluster {
   }
 
   usage(): ClusterUsage {
-    const { topology, core } = this;
+    const { topology, core } = this.settle();
     const leaves = topology.tables.filter((type) => type.isLeaf);
     const resources = leaves.map((type) => {
       const total = type.vertices.reduce((sum, vertex) => sum + topology.sizeOf(vertex), 0);
@@ -285,6 +328,112 @@ export class ClusterState implements Cluster {
       };
     });
     return { resources, meters: this.meters.usage() };
+  }
+
+  nodes(): NodeState[] {
+    const { topology } = this.settle();
+    return Array.from(topology.nodes, ([name, vertex]) => ({
+      name,
+      path: topology.pathOf(vertex),
+      drained: this.isDrained(vertex),
+    }));
+  }
+
+  add(description: NodesDescription): string[] {
+    const { topology } = this;
+    const membership = (this.#membership ??= new Membership(topology));
+    const tree = membership.admit(this.#readNodes!(description, membership.numbers), topology);
+    if (membership.isPending || !this.#append(tree)) membership.join(tree);
+    this.hasTree = true;
+    this.#announceNodes();
+    return nodeNamesIn(tree);
+  }
+
+  remove(path: string): void {
+    const membership = (this.#membership ??= new Membership(this.topology));
+    const { topology } = membership.hasJoining ? this.settle() : this;
+    const vertex = topology.find(path);
+    if (vertex === 0) throw invalid('give the name of a node, or a path such as /cluster0/rack1.');
+    membership.leave(vertex, topology);
+    this.#announceNodes(topology.pathOf(vertex));
+  }
+
+  /**
+   * Changes when tasks must be fitted again. Nothing is fitted to an elastic cluster's nodes, so there
+   * only the types, queues and time limits count, in which requests are worded.
+   */
+  get layout(): string {
+    if (this.#layout !== undefined) return this.#layout;
+    const { types, values } = this.settle().topology;
+    const words = [types.keys(), values.get('queue') ?? [], values.get('maxTime') ?? []];
+    const sorted = words.map((some) => Array.from(some, String).sort());
+    return (this.#layout = JSON.stringify(this.isElastic ? sorted : this.#rebuilds));
+  }
+
+  #announceNodes(left?: string): void {
+    this.#layout = undefined;
+    this.version++;
+    for (const listener of this.root.nodeListeners) listener(this, left);
+  }
+
+  /** Adds nodes to the core as it is, if it has room for them at its end. */
+  #append(tree: Tree): boolean {
+    const { topology } = this;
+    const tip = this.#room && topology.tipFor(tree, this.#room);
+    if (!tip || this.isDrained(tip.vertex) || this.core.isHeld(...this.locate(tip.vertex)))
+      return false;
+    const [from, firstLabel] = [topology.parents.length, topology.tree.labels.length];
+    topology.append(tree, tip);
+    for (const { core, requests, lessons } of this.#empty ? [this, this.#empty] : [this]) {
+      topology.loadVertices(core, from, firstLabel);
+      requests.reload(topology, core);
+      lessons.reload(core);
+    }
+    return true;
+  }
+
+  /**
+   * Makes the joins and leaves that wait, all at once, by booking every allocation again in a new core.
+   * The public methods do this first. A user of the others must, after `nodeListeners` were called.
+   */
+  settle(): this {
+    if (!this.#membership?.isPending) return this;
+    const { tree, moved } = this.#membership.apply(this.topology);
+    const [topology, core] = [new Topology(tree), createCore()];
+    const locate = (vertex: number): [number, number] => [
+      topology.typeOf(vertex).table,
+      topology.rows[vertex]!,
+    ];
+    const movedDrains = new Map<ReadonlySet<number>, Set<number>>();
+    const drainsOf = (old: ReadonlySet<number>): Set<number> => {
+      if (!movedDrains.has(old))
+        movedDrains.set(old, new Set([...old].map((at) => moved[at]!).filter((at) => at >= 0)));
+      return movedDrains.get(old)!;
+    };
+    this.#load(topology, core);
+    this.meters.reload(core);
+    for (const vertex of (this.#drains = drainsOf(this.#drains)))
+      core.drain(...locate(vertex), true);
+    for (const allocation of this.#live) allocation.moveTo({ topology, core, moved, drainsOf });
+
+    [this.topology, this.core] = [topology, core];
+    this.#drainsCopy = this.#empty = undefined;
+    this.withhold(
+      this.#withheld.flatMap(([at, amount]): Grant[] =>
+        moved[at]! < 0 ? [] : [[moved[at]!, amount]],
+      ),
+    );
+    this.requests.reload(topology, core);
+    this.lessons.reload(core);
+    this.#rebuilds++;
+    this.version++;
+    return this;
+  }
+
+  #load(topology: Topology, core: Core, room?: readonly number[]): void {
+    const spare = ({ vertices }: VertexType): number => 2 * vertices.length + SPARE_ROWS;
+    this.#room = this.isElastic ? topology.tables.map(spare) : room;
+    topology.loadInto(core, this.#room);
   }
 
   locate(vertex: number): [table: number, row: number] {

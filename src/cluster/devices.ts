@@ -7,7 +7,7 @@ export type HeldDevice = readonly [vertex: number, share: number];
 
 /** The larger shares come first. Of a device that has parts, the share is the largest of any type of part. */
 export function devicesOf(allocation: CoreAllocation): HeldDevice[] {
-  const { topology } = allocation.cluster;
+  const { topology } = allocation;
   const type = topology.types.get('gpu');
   if (!type) return [];
   const shares = new Map<number, number>();

@@ -24,6 +24,7 @@ const GAVE_UP =
   'The search stopped before it had tried every arrangement of the parts, so one may fit. Give each part a requires that keeps it off the nodes of the others';
 
 export function whyNoMatch(request: CompiledRequest, cluster: ClusterState): string[] {
+  if (cluster.topology.tables.length === 1 && cluster.hasTree) return ['The cluster has no nodes'];
   if (!request.root) return [request.problem!];
   const bound = cluster.givesUpOn(request) ? [GAVE_UP] : [];
   return [...new Explainer(cluster, request.root).reasons(), ...bound];

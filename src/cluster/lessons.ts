@@ -3,13 +3,6 @@ import type { Shape } from '../model/shape.ts';
 import type { Core } from './core.ts';
 import type { CompiledRequest, Requests } from './requests.ts';
 
-/** All that has been learnt, as plain JSON. It names no vertex, so it holds for another topology too. */
-export interface SavedLessons {
-  readonly counts: readonly (readonly [key: string, count: number])[];
-  readonly taught: readonly (readonly [key: string, count: number])[];
-  readonly untilTeaching: number;
-}
-
 /** As `MOST_KINDS` in assembly/lessons.ts. */
 const MOST_TAUGHT = 128;
 /** Past so many allocations, the counts are scaled down, so that old habits fade. */
@@ -19,10 +12,10 @@ const LEAST_PERIOD = 1024;
 
 export class Lessons {
   readonly #requests: Requests;
-  readonly #core: Core;
+  #core: Core;
   /** By the key of a request, which is its shape in JSON. */
   #counts = new Map<string, number>();
-  #taught: SavedLessons['taught'] = [];
+  #taught: readonly Count[] = [];
   #untilTeaching = 1;
 
   constructor(requests: Requests, core: Core) {
@@ -37,14 +30,10 @@ export class Lessons {
     if (--this.#untilTeaching === 0) this.#review();
   }
 
-  save(): SavedLessons {
-    return { counts: [...this.#counts], taught: this.#taught, untilTeaching: this.#untilTeaching };
-  }
-
-  restore({ counts, taught, untilTeaching }: SavedLessons): void {
-    this.#counts = new Map(counts);
-    this.#untilTeaching = untilTeaching;
-    this.#teach(taught);
+  /** Call it after `Requests.reload`. */
+  reload(core: Core): void {
+    this.#core = core;
+    this.#teach(this.#taught);
   }
 
   /** New lessons make the core score every node again, so they come ever less often. */
@@ -57,7 +46,7 @@ export class Lessons {
     this.#teach(sample([...this.#counts], MOST_TAUGHT));
   }
 
-  #teach(lessons: SavedLessons['taught']): void {
+  #teach(lessons: readonly Count[]): void {
     this.#taught = lessons;
     this.#core.forgetLessons();
     for (const [key, count] of lessons) {

@@ -29,13 +29,21 @@ export class Meters {
   readonly declared: ReadonlyMap<string, Meter>;
   /** Called with the key of each meter that a charge is given back to. */
   readonly listeners = new Set<(key: string) => void>();
-  readonly #core: Core;
+  #core: Core;
   readonly #inUse = new Map<string, { index: number; users: number; charge: Charge }>();
   readonly #spareIndices: number[] = [];
 
   constructor(declared: readonly Meter[], core: Core) {
     this.declared = new Map(declared.map((meter) => [meterKey(meter), meter]));
     this.#core = core;
+  }
+
+  /** Introduces every index to a new core, where the allocations are then booked again. */
+  reload(core: Core): void {
+    this.#core = core;
+    const count = this.#inUse.size + this.#spareIndices.length;
+    for (let index = 0; index < count; index++) core.charge(index, 0);
+    core.release(core.commit());
   }
 
   /** One charge for each meter; several uses of one add up. */

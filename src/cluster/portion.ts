@@ -5,7 +5,7 @@ import { type Label, ROOT_LABEL, scaleOf, Topology, treeOf } from './topology.ts
 
 /** A cluster of just what an allocation holds, under the same paths and with the same attributes. */
 export function portionOf(allocation: CoreAllocation): ClusterState {
-  const { topology } = allocation.cluster;
+  const { topology } = allocation;
   const labels: Label[] = [ROOT_LABEL];
   const parents = [0];
   const copies = new Map([[0, 0]]);

@@ -22,22 +22,38 @@ export class CompiledRequest implements Request {
   readonly key: string;
   /** Differs from that of every other request, in any cluster. */
   readonly id = `${++requestCount}`;
-  /** Absent, with a `problem` instead, if the shape names what the cluster does not have. */
-  readonly root?: Step;
-  readonly problem?: string;
   /** The core's handle for the root, and the generation of requests in which it is valid. */
   handle = 0;
   generation = -1;
+  #compiledFor?: Topology;
+  #root?: Step;
+  #problem?: string;
 
   constructor(owner: Requests, shape: Shape, key: string) {
     this.owner = owner;
     this.shape = shape;
     this.key = key;
+    this.#compile();
+  }
+
+  /** Absent, with a `problem` instead, if the shape names what the cluster does not have. */
+  get root(): Step | undefined {
+    if (this.#compiledFor !== this.owner.topology) this.#compile();
+    return this.#root;
+  }
+
+  get problem(): string | undefined {
+    return this.root ? undefined : this.#problem;
+  }
+
+  #compile(): void {
+    this.#compiledFor = this.owner.topology;
     try {
-      this.root = compileShape(shape, owner.topology);
+      this.#root = compileShape(this.shape, this.#compiledFor);
     } catch (error) {
       if (!(error instanceof AllotError) || error.code !== 'misfit') throw error;
-      this.problem = error.message;
+      this.#root = undefined;
+      this.#problem = error.message;
     }
   }
 }
@@ -50,16 +66,24 @@ const MOST_MASKS = 256;
  * so the core is cleared when it is full, and a request that is still in use is loaded again.
  */
 export class Requests {
-  readonly topology: Topology;
-  readonly #core: Core;
+  topology: Topology;
+  #core: Core;
   readonly #compiled = new BoundedCache<CompiledRequest>(MOST_REQUESTS);
-  readonly #masks = new BoundedCache<Uint32Array>(MOST_MASKS);
+  #masks = new BoundedCache<Uint32Array>(MOST_MASKS);
   #generation = 0;
   #loaded = 0;
 
   constructor(topology: Topology, core: Core) {
     this.topology = topology;
     this.#core = core;
+  }
+
+  /** Call it when nodes have joined or left. Each request is loaded again when it is next used. */
+  reload(topology: Topology, core: Core): void {
+    this.topology = topology;
+    this.#core = core;
+    this.#masks = new BoundedCache(MOST_MASKS);
+    this.#generation++;
   }
 
   compile(given: Shape | Request): CompiledRequest {

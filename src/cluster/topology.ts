@@ -55,16 +55,24 @@ export interface VertexType {
   unit: number;
 }
 
-/** The fixed facts of a cluster: names, attributes and where each vertex stands in the core. */
+/** Where another tree is joined on: its vertex `shared` is this one's `vertex`. */
+export interface Tip {
+  readonly vertex: number;
+  readonly shared: number;
+}
+
+/** The facts of a cluster: names, attributes and where each vertex stands in the core. */
 export class Topology {
-  readonly parents: Int32Array;
+  parents: Int32Array;
   readonly types = new Map<string, VertexType>();
   readonly tables: VertexType[] = [];
-  readonly rows: Int32Array;
-  readonly #labels: readonly Label[];
-  readonly #labelIds: Int32Array;
+  rows: Int32Array;
+  readonly #labels: Label[];
+  #labelIds: Int32Array;
   /** By label id. */
-  readonly #tableOf: Int32Array;
+  #tableOf: Int32Array;
+  /** By the tables of a parent and of a child, whether there is such a pair. */
+  readonly #edges: Uint8Array;
 
   readonly #children = new Map<number, Map<string, number>>();
   #values?: Map<string, Set<Value>>;
@@ -72,14 +80,14 @@ export class Topology {
 
   constructor(tree: Tree) {
     const { labels, labelIds, parents } = tree;
-    this.#labels = labels;
+    this.#labels = [...labels];
     this.#labelIds = labelIds;
     this.parents = parents;
     this.rows = new Int32Array(parents.length);
     this.#tableOf = new Int32Array(labels.length).map((_, id) => this.#classify(labels[id]!).table);
 
     const counts = new Int32Array(this.tables.length);
-    const edges = new Uint8Array(this.tables.length ** 2);
+    const edges = (this.#edges = new Uint8Array(this.tables.length ** 2));
     numberRows(tree, this.#tableOf, this.rows, counts, edges);
     for (const type of this.tables) type.vertices = new Int32Array(counts[type.table]!);
     listVertices(
@@ -105,28 +113,94 @@ export class Topology {
       if (type.name === 'node') childrenOf(type).forEach(markUnderNode);
   }
 
-  /** Neighbouring siblings that are alike, such as a socket's cores, go in one call. */
-  loadInto(core: Core): void {
+  get tree(): Tree {
+    return { labels: this.#labels, labelIds: this.#labelIds, parents: this.parents };
+  }
+
+  /** `room` has the most rows that each table may come to have. */
+  loadInto(core: Core, room?: readonly number[]): void {
+    for (const { table, isLeaf, isCounted, vertices } of this.tables)
+      core.addTable(isLeaf, isCounted, room?.[table] ?? vertices.length, this.tables.length);
+    this.loadVertices(core, 0, 0);
+  }
+
+  /**
+   * Loads the vertices from one on, none of which has a label before `firstLabel`. Neighbouring
+   * siblings that are alike, such as a socket's cores, go in one call.
+   */
+  loadVertices(core: Core, from: number, firstLabel: number): void {
     const { tables, parents, rows } = this;
     const [labelIds, tableOf] = [this.#labelIds, this.#tableOf];
-    for (const type of tables)
-      core.addTable(type.isLeaf, type.isCounted, type.vertices.length, tables.length);
-    const sizes = Float64Array.from(this.#labels, (label, id) =>
-      capacityOf(label, tables[tableOf[id]!]!),
+    const sizes = Float64Array.from(this.#labels.slice(firstLabel), (label, at) =>
+      capacityOf(label, tables[tableOf[firstLabel + at]!]!),
     );
 
-    for (let first = 0, end = 1; first < parents.length; first = end++) {
+    for (let first = from, end = from + 1; first < parents.length; first = end++) {
       const parent = parents[first]!;
       const table = tableOf[labelIds[first]!]!;
-      const size = sizes[labelIds[first]!]!;
+      const size = sizes[labelIds[first]! - firstLabel]!;
       while (
         end < parents.length &&
         parents[end] === parent &&
         tableOf[labelIds[end]!] === table &&
-        sizes[labelIds[end]!] === size
+        sizes[labelIds[end]! - firstLabel] === size
       )
         end++;
       core.addVertices(table, tableOf[labelIds[parent]!]!, rows[parent]!, end - first, size);
+    }
+  }
+
+  /**
+   * The vertex, on the way to the last one, to which `append` could add another tree's nodes. There is
+   * none if they would not come last, would change what is known of a type, or have too little `room`.
+   */
+  tipFor(other: Tree, room: readonly number[]): Tip | undefined {
+    const labelAt = (at: number): Label => other.labels[other.labelIds[at]!]!;
+    let [vertex, shared] = [0, 0];
+    for (let at = 1; at < other.parents.length; at++) {
+      if (other.parents[at]! < shared) return undefined;
+      const { type, name } = labelAt(at);
+      const isBeside = other.parents[at] === shared && type !== 'node';
+      const same = isBeside ? this.#childrenOf(vertex).get(name) : undefined;
+      if (same === undefined) continue;
+      if (at > shared + 1 || this.labelOf(same).type !== type) return undefined;
+      [vertex, shared] = [same, at];
+    }
+    let last = this.parents.length - 1;
+    while (last > vertex) last = this.parents[last]!;
+    if (last !== vertex) return undefined;
+
+    const counts = this.tables.map(({ vertices }) => vertices.length);
+    for (let at = shared + 1; at < other.parents.length; at++) {
+      const label = labelAt(at);
+      const type = this.types.get(label.type);
+      const parent = this.types.get(labelAt(other.parents[at]!).type)!;
+      if (!type || !this.#edges[parent.table * counts.length + type.table]) return undefined;
+      if (label.size !== undefined && !type.isSized) return undefined;
+      if (++counts[type.table]! > room[type.table]!) return undefined;
+    }
+    return { vertex, shared };
+  }
+
+  /** Adds another tree's nodes at the end. No vertex and no row that there is changes its number. */
+  append({ labels, labelIds, parents }: Tree, { vertex: tip, shared }: Tip): void {
+    const shift = this.parents.length - shared - 1;
+    const labelShift = this.#labels.length;
+    for (const label of labels) {
+      this.#tableOf = pushed(this.#tableOf, this.types.get(label.type)!.table);
+      this.#labels.push(label);
+      if (this.#values) addValues(this.#values, label.attributes ?? {});
+    }
+    for (let at = shared + 1; at < parents.length; at++) {
+      const parent = parents[at] === shared ? tip : parents[at]! + shift;
+      this.parents = pushed(this.parents, parent);
+      this.#labelIds = pushed(this.#labelIds, labelIds[at]! + labelShift);
+      const [vertex, type] = [at + shift, this.typeOf(at + shift)];
+      this.rows = pushed(this.rows, type.vertices.length);
+      type.vertices = pushed(type.vertices, vertex);
+      const { name } = this.labelOf(vertex);
+      this.#children.get(parent)?.set(name, vertex);
+      if (type.name === 'node') this.#nodesByName?.set(name, vertex);
     }
   }
 
@@ -201,15 +275,34 @@ export class Topology {
 
   /** The vertex at a path, or the node of that name. */
   find(path: string): number {
-    const [first, ...names] = path.split('/');
-    let vertex = first ? lookUp(this.#nodes(), first, `there is no node "${first}"`) : 0;
-    for (const name of names.filter(Boolean)) {
-      vertex = lookUp(this.#childrenOf(vertex), name, `there is no "${name}" in the path ${path}`);
+    return this.#walk(path, (name, known, isNode) => {
+      const problem = isNode
+        ? `there is no node "${name}"`
+        : `there is no "${name}" in the path ${path}`;
+      throw invalid(`${problem}. ${suggest(name, known.keys())}`);
+    });
+  }
+
+  tryFind(path: string): number | undefined {
+    return this.#walk(path, () => undefined);
+  }
+
+  #walk<Missing>(
+    path: string,
+    missing: (name: string, known: ReadonlyMap<string, number>, isNode: boolean) => Missing,
+  ): number | Missing {
+    let vertex = 0;
+    for (const [at, name] of path.split('/').entries()) {
+      if (!name) continue;
+      const known = at === 0 ? this.nodes : this.#childrenOf(vertex);
+      if (!known.has(name)) return missing(name, known, at === 0);
+      vertex = known.get(name)!;
     }
     return vertex;
   }
 
-  #nodes(): Map<string, number> {
+  /** By name. */
+  get nodes(): ReadonlyMap<string, number> {
     const nodes = this.types.get('node')?.vertices ?? [];
     return (this.#nodesByName ??= new Map(Array.from(nodes, (at) => [this.labelOf(at).name, at])));
   }
@@ -242,12 +335,30 @@ export class Topology {
     const values = new Map<string, Set<Value>>();
     const stated = new Set<Attributes>();
     for (const { attributes } of this.#labels) if (attributes) stated.add(attributes);
-    for (const [field, value] of [...stated].flatMap((attributes) => Object.entries(attributes))) {
-      if (!values.has(field)) values.set(field, new Set());
-      for (const one of asList(value)) values.get(field)!.add(one);
-    }
+    for (const attributes of stated) addValues(values, attributes);
     return (this.#values = values);
   }
+}
+
+function addValues(values: Map<string, Set<Value>>, attributes: Attributes): void {
+  for (const [field, value] of Object.entries(attributes)) {
+    if (!values.has(field)) values.set(field, new Set());
+    for (const one of asList(value)) values.get(field)!.add(one);
+  }
+}
+
+/** A longer view of the same memory, or of a copy with twice the room. */
+function pushed(array: Int32Array, value: number): Int32Array {
+  const { length, buffer, byteLength } = array;
+  const isFull = byteLength === buffer.byteLength;
+  const longer = new Int32Array(
+    isFull ? new ArrayBuffer(2 * byteLength + 4) : buffer,
+    0,
+    length + 1,
+  );
+  if (isFull) longer.set(array);
+  longer[length] = value;
+  return longer;
 }
 
 function capacityOf(label: Label, type: VertexType): number {
@@ -294,10 +405,4 @@ function listVertices(
 ): void {
   for (let vertex = 0; vertex < rows.length; vertex++)
     byTable[tableOf[labelIds[vertex]!]!]![rows[vertex]!] = vertex;
-}
-
-function lookUp(vertices: Map<string, number>, name: string, problem: string): number {
-  const vertex = vertices.get(name);
-  if (vertex === undefined) throw invalid(`${problem}. ${suggest(name, vertices.keys())}`);
-  return vertex;
 }

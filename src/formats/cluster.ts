@@ -1,8 +1,9 @@
 import { ClusterState } from '../cluster/cluster.ts';
-import type { Cluster } from '../cluster/api.ts';
-import { Topology } from '../cluster/topology.ts';
+import type { Cluster, ClusterDescription, NodesDescription } from '../cluster/api.ts';
+import type { Numbers } from '../cluster/membership.ts';
+import { Topology, type Tree } from '../cluster/topology.ts';
 import { about, isMap } from '../model/schema.ts';
-import { type ClusterDescription, readDescription } from './description.ts';
+import { readDescription } from './description.ts';
 import { readDocument, type ReadOptions, type Source } from './document.ts';
 import { readJgf } from './jgf.ts';
 import { readR } from './r.ts';
@@ -24,13 +25,32 @@ export function toClusterState(input: ClusterInput | Cluster, options?: ReadOpti
 
 export function readCluster(source: Source): ClusterState {
   const { value } = source;
-  if (isMap(value) && 'execution' in value) return new ClusterState(new Topology(readR(source)));
+  if (isMap(value) && 'execution' in value)
+    return new ClusterState(new Topology(readR(source)), [], { readNodes });
   if (isMap(value) && 'graph' in value) {
     const { tree, down } = readJgf(source);
-    const cluster = new ClusterState(new Topology(tree));
+    const cluster = new ClusterState(new Topology(tree), [], { readNodes });
     for (const path of down) cluster.drain(path);
     return cluster;
   }
-  const { tree, meters } = readDescription(source);
-  return new ClusterState(new Topology(tree), meters);
+  const { tree, meters, elastic } = readDescription(source);
+  return new ClusterState(new Topology(tree), meters, { elastic, readNodes });
+}
+
+function readNodes(given: NodesDescription, numbers: Numbers): Tree {
+  const { value, complain } =
+    typeof given === 'string' ? readDocument(given) : { value: given, complain: about('nodes') };
+  const isWhole = isMap(value) && !('type' in value);
+  const { tree, meters } = readDescription(
+    isWhole
+      ? { value, complain }
+      : {
+          value: { resources: value },
+          complain: (problem, path) => complain(problem, path.slice(1)),
+        },
+    numbers,
+  );
+  if (meters.length > 0)
+    throw complain('only nodes can join. Declare meters with the cluster.', ['meters']);
+  return tree;
 }

@@ -1,6 +1,7 @@
 // allot's own description of a cluster: the same kind of tree as a shape, with counts for repeats.
 import { z } from 'zod';
 
+import type { Numbers } from '../cluster/membership.ts';
 import type { Tree } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
 import { joinHostlists, parseHostlist } from '../model/hostlist.ts';
@@ -19,30 +20,10 @@ import {
   within,
 } from '../model/schema.ts';
 import { bytesIn, isBytes, sizeSchema, typeSchema } from '../model/shape.ts';
-import { type Attributes, attributesSchema } from '../model/terms.ts';
+import { attributesSchema } from '../model/terms.ts';
 import { bytesPer } from '../model/units.ts';
 import type { Source } from './document.ts';
 import { type Entry, expand } from './expand.ts';
-
-/** So many vertices that are alike. */
-export interface VertexDescription {
-  type: string;
-  /** One by default. They are named by type and number: `node0`, `node1`, … */
-  count?: number;
-  /** Host lists, such as `'gpu[01-32]'`, in place of `count`. */
-  names?: string | readonly string[];
-  /** Makes a leaf divisible: `'256 GB'`, or a plain number. */
-  size?: number | string;
-  unit?: string;
-  attributes?: Attributes;
-  with?: VertexDescription | readonly VertexDescription[];
-}
-
-/** A cluster in allot's own form: a tree of resources, and meters. */
-export interface ClusterDescription {
-  resources?: VertexDescription | readonly VertexDescription[];
-  meters?: readonly z.input<typeof meterSchema>[];
-}
 
 /** One level only. Reading level by level lets zod compile the schema, which is far faster. */
 export const vertexSchema = z.strictObject({
@@ -65,12 +46,16 @@ export const vertexSchema = z.strictObject({
 const quickVertexSchema = compiled(vertexSchema);
 
 export const topSchema = z.strictObject({
+  elastic: z.boolean().default(false),
   resources: listOf(z.unknown()).default([]),
   meters: z.array(meterSchema).default([]),
 });
 
-export function readDescription({ value, complain }: Source): { tree: Tree; meters: Meter[] } {
-  const { resources, meters } = parse(topSchema, value, complain);
+export function readDescription(
+  { value, complain }: Source,
+  numbers?: Numbers,
+): { tree: Tree; meters: Meter[]; elastic: boolean } {
+  const { resources, meters, elastic } = parse(topSchema, value, complain);
   const keys = new Set<string>();
   const twice = meters.findIndex((meter) => keys.size === keys.add(meterKey(meter)).size);
   if (twice >= 0)
@@ -78,7 +63,7 @@ export function readDescription({ value, complain }: Source): { tree: Tree; mete
 
   const inResources = within(complain, 'resources');
   const entries = readEntries(resources, inResources, 1, new Map());
-  return { tree: placed(inResources, () => expand(entries)), meters };
+  return { tree: placed(inResources, () => expand(entries, numbers)), meters, elastic };
 }
 
 /** A large site repeats a few kinds of node, so the contents of each kind are read once, into `kinds`. */

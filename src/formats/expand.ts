@@ -1,4 +1,5 @@
 // Writes the entries of a cluster's description out as vertices.
+import type { Numbers } from '../cluster/membership.ts';
 import { type Label, ROOT_LABEL, type Tree } from '../cluster/topology.ts';
 import { invalid } from '../model/errors.ts';
 import type { Hostlist } from '../model/hostlist.ts';
@@ -11,7 +12,8 @@ export interface Entry extends Pick<Label, 'type' | 'size' | 'unit' | 'attribute
   with: Entry[];
 }
 
-export function expand(entries: Entry[]): Tree {
+/** `numbers` goes on from where an earlier description left off. */
+export function expand(entries: Entry[], numbers: Numbers = new Map()): Tree {
   const isRooted = entries.every(({ type }) => type === 'cluster');
   const top = isRooted ? entries : [{ type: 'cluster', count: 1, with: entries }];
   const total = 1 + countVertices(top);
@@ -20,7 +22,9 @@ export function expand(entries: Entry[]): Tree {
   }
 
   const tree = new Expansion(total);
-  tree.add(top, 0, new Map());
+  tree.add(top, 0, numbers);
+  // Nodes that join later go into the first cluster.
+  numbers.delete('cluster');
   if (hasNames(top)) checkNames(tree);
   return tree;
 }

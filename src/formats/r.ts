@@ -68,7 +68,7 @@ export function readR({ value, complain }: Source): Tree {
 export function writeR(allocation: Allocation): string {
   if (!(allocation instanceof CoreAllocation))
     throw invalid('writeR takes an allocation from a cluster.');
-  const { topology } = allocation.cluster;
+  const { topology } = allocation;
   const targets = allocation.nodeVertices
     .map((node) => ({ node, rank: Number(topology.attribute(node, 'rank')) }))
     .sort((a, b) => a.rank - b.rank);

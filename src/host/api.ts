@@ -1,4 +1,5 @@
 // What a host offers its callers.
+/// <reference lib="esnext.disposable" preserve="true" />
 import type { Allocation, Unit } from '../cluster/allocation.ts';
 import type { Explanation } from '../cluster/api.ts';
 import type { Action, Attempt } from '../model/attempt.ts';
@@ -11,9 +12,13 @@ import type { TaskInput } from '../model/task.ts';
 import type { Awaitable, RunStatus } from '../plugin/events.ts';
 import type { PublicHooks } from '../plugin/hooks.ts';
 import type { Lease } from './lease.ts';
+import type { Snapshot } from './snapshot.ts';
 
 /** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
-export type Executor = (attempt: Attempt, lease: Lease) => Awaitable<Outcome | undefined | void>;
+export type Executor<Result = unknown> = (
+  attempt: Attempt,
+  lease: Lease,
+) => Awaitable<(Outcome & { result?: Result }) | undefined | void>;
 
 /** What to do after an attempt. */
 export interface Verdict {
@@ -28,7 +33,7 @@ export interface Verdict {
 }
 
 /** How a task that `host.run` drove has ended. */
-export interface TaskResult {
+export interface TaskResult<Result = unknown> {
   /** Later releases may add statuses. */
   readonly status: 'completed' | 'failed' | 'ignored' | 'cancelled';
   /** The last verdict's action. */
@@ -36,10 +41,12 @@ export interface TaskResult {
   /** Why the host refused the task, or the failure of a plugin. */
   readonly error?: AllotError;
   readonly attempts: readonly TraceRecord[];
+  /** The `result` of the last attempt's outcome. */
+  readonly result?: Result;
 }
 
 /** One allocation, which is the cluster for the tasks that are run in it. */
-export interface Group {
+export interface Group extends Disposable {
   readonly allocation: Allocation;
   /** What it asked for. Of alternatives, the one that fitted. */
   readonly shape: Shape;
@@ -57,17 +64,17 @@ export interface AcquireOptions {
    * the new size, under the same id.
    */
   resize?: boolean;
+  /**
+   * After a restart, the `allocation.units` that a group or an attempt still occupies. They are
+   * booked at once, whether or not they are free.
+   */
+  held?: readonly Unit[];
 }
 
 /** The options of `host.acquireGroup`. */
-export interface GroupOptions extends Pick<AcquireOptions, 'signal'> {
+export interface GroupOptions extends Pick<AcquireOptions, 'signal' | 'held'> {
   /** Fit and book inside this group's allocation, not the host's cluster. */
   group?: Group;
-  /**
-   * After a restart, the `allocation.units` that a group or an adopted attempt still occupies.
-   * They are booked at once, whether or not they are free.
-   */
-  held?: readonly Unit[];
 }
 
 /** The options of `host.run`. */
@@ -84,14 +91,18 @@ export interface RunOptions extends GroupOptions {
 }
 
 /** Sizes tasks, books their capacity and decides what follows a failure. */
-export interface Host {
+export interface Host extends AsyncDisposable {
   readonly hooks: PublicHooks;
 
   /**
    * Drives a task through all its attempts. It rejects only if the task is not valid or the host is
    * closed. `signal` cancels it: a running attempt is told through `lease.signal`.
    */
-  run(task: TaskInput, execute: Executor, options?: RunOptions): Promise<TaskResult>;
+  run<Result = unknown>(
+    task: TaskInput,
+    execute: Executor<Result>,
+    options?: RunOptions,
+  ): Promise<TaskResult<Result>>;
 
   /** Sizes the next attempt. If it is rejected, cannot fit or a plugin fails, records that and throws. */
   prepare(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
@@ -106,6 +117,9 @@ export interface Host {
 
   /** Waits for what a task declares, with no plugin and no record, and holds it for other tasks. */
   acquireGroup(task: TaskInput, options?: GroupOptions): Promise<Group>;
+
+  /** What waits, for what, and what runs where. */
+  snapshot(): Snapshot;
 
   /** Cancels what waits, lets the attempts that `run` has started end, and flushes exporters. */
   close(options?: { status?: RunStatus }): Promise<void>;

@@ -3,15 +3,13 @@ import type { Unit } from '../cluster/allocation.ts';
 import { onAbort } from '../lib/abort.ts';
 import { AsyncContext } from '../lib/async-context.ts';
 import type { Clock } from '../lib/clock.ts';
-import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
+import { andThen, type MaybePromise, toCallback } from '../lib/maybe-promise.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import { describeMeter } from '../model/meters.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { describeShape } from '../model/shape.ts';
-import type { Hooks } from '../plugin/hooks.ts';
-import { fullMeterOf } from '../scheduler/demand.ts';
+import { masked } from '../model/secrets.ts';
+import type { Deferred, Hooks } from '../plugin/hooks.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { type Arrival, type Client, Ticket } from '../scheduler/ticket.ts';
 import type { Verdict } from './api.ts';
@@ -20,13 +18,22 @@ import { HostLease } from './lease.ts';
 import type { Observers } from './observers.ts';
 import { type Prepared, prepare } from './prepare.ts';
 import { type Choices, type Site, whyNot } from './site.ts';
+import { waitingFor } from './snapshot.ts';
 
 /**
- * `starting` has its capacity, and is sized again or asks `beforeStart`. `withdrawn` gave up its wait
- * or its lease, and has no record unless it is then reported or abandoned.
+ * `starting` has its capacity, and is sized again or asks `beforeAcquire`. `deferred` is out of the
+ * queue for a time. `withdrawn` gave up its wait or its lease, and has no record unless it is then
+ * reported or abandoned.
  */
 export type AttemptState =
-  'sizing' | 'waiting' | 'starting' | 'running' | 'deciding' | 'recorded' | 'withdrawn';
+  | 'sizing'
+  | 'waiting'
+  | 'starting'
+  | 'deferred'
+  | 'running'
+  | 'deciding'
+  | 'recorded'
+  | 'withdrawn';
 
 /** What the attempts of one host share. */
 export interface HostContext extends Judge {
@@ -36,6 +43,8 @@ export interface HostContext extends Judge {
   readonly clock: Clock;
   /** Fires when the host closes. */
   readonly closing: AbortSignal;
+  /** The attempts that wait, run or are being decided on, and those whose retry waits out a delay. */
+  readonly open: Set<AttemptMachine>;
   /** Is told as an attempt begins to wait, and as it stops. */
   countWaiting(change: 1 | -1): void;
 }
@@ -77,6 +86,10 @@ export class AttemptMachine implements Client {
   isRemote?: boolean;
   /** Called when its holder releases it while it runs. */
   onRelease?: () => void;
+  /** Called with the path of a node, or other vertex, that leaves while it runs there. */
+  onLost?: (path: string) => void;
+  /** Set while it is `deferred`, or its retry waits out a delay. */
+  deferral?: { readonly waitingFor: string; readonly expectedStart: number };
   readonly #site: Site;
   /** A plain one, such as a group, has no hooks and no record. */
   readonly #isPlain: boolean;
@@ -85,6 +98,9 @@ export class AttemptMachine implements Client {
   #choices?: Choices;
   #ticket?: Ticket;
   #isResizing = false;
+  /** Counts the calls of `beforeAcquire`, of which only the last is answered. */
+  #questions = 0;
+  #stopTimer?: () => void;
   /** The `expectedStart` that it was last said to wait for, or null if it was never said to wait. */
   #announced: number | undefined | null = null;
   #stopListening?: () => void;
@@ -99,6 +115,10 @@ export class AttemptMachine implements Client {
 
   get state(): AttemptState {
     return this.#state;
+  }
+
+  get ticket(): Ticket | undefined {
+    return this.#ticket;
   }
 
   /** Sizes it, and writes no record. If it cannot run, `error` says why. */
@@ -131,7 +151,21 @@ export class AttemptMachine implements Client {
   /** Starts it if it need not wait. */
   tryStart(): void {
     const ticket = this.#issueTicket(this.#site.choicesFor(this.attempt));
-    if (this.host.scheduler.tryStart(ticket)) this.#start();
+    const { scheduler, hooks } = this.host;
+    if (!scheduler.tryStart(ticket)) return;
+    try {
+      const deferred = hooks.ask('beforeAcquire', this.#chosen);
+      if (deferred instanceof Promise) {
+        deferred.catch(() => {});
+        const problem =
+          "a plugin's beforeAcquire is async, so tryAcquire cannot ask it. Use acquire.";
+        throw new AllotError('plugin-failed', problem);
+      }
+      if (deferred) return scheduler.release(ticket);
+    } catch (error) {
+      return this.#refuseFor(error);
+    }
+    this.#start();
   }
 
   /** Takes up an attempt that runs already, on these units. It is too late for a plugin to refuse it. */
@@ -162,8 +196,7 @@ export class AttemptMachine implements Client {
     const reasons = [...new Set(this.#ticket!.demands.flatMap(whyNot))];
     const problem = `"${this.attempt.task.name}" cannot start, and nothing is running that could make room for it.`;
     const error = new AllotError('misfit', [problem, ...reasons.map((one) => `${one}.`)].join(' '));
-    if (this.#isPlain) this.withdraw(error);
-    else void this.refuse(error);
+    this.#refuseFor(error);
   }
 
   /** Records that it never ran, or that its outcome was not valid. */
@@ -201,9 +234,26 @@ export class AttemptMachine implements Client {
   onTurn(isStale: boolean): void {
     if (this.#ticket!.state === 'holding') this.#enter('starting');
     if (this.#isResizing) return;
-    if (!isStale || !this.resizes) return this.#start();
-    this.#isResizing = true;
-    void andThen(this.size(), () => this.#resized());
+    if (isStale && this.resizes) this.#resize();
+    else this.#acquire();
+  }
+
+  onLayout(): void {
+    if (this.#isResizing) return;
+    if (this.resizes) this.#resize();
+    else if (this.#ticket!.demands[0]!.size) this.#resized();
+  }
+
+  beforePreempting(proceed: () => void): void {
+    this.#askToAcquire(this.attempt, proceed);
+  }
+
+  /** As after preemption, one that is still `starting` goes back to the queue. */
+  onNodeLeft(path: string): void {
+    if (this.#state !== 'running') return;
+    const message = `${path.slice(path.lastIndexOf('/') + 1)} left the cluster.`;
+    this.lease!.stop({ cause: 'node-failure', message });
+    this.onLost?.(path);
   }
 
   onWait(isNew: boolean): void {
@@ -230,7 +280,13 @@ export class AttemptMachine implements Client {
   }
 
   get #isUndecided(): boolean {
-    return this.#state === 'waiting' || this.#state === 'starting';
+    return this.#state === 'waiting' || this.#state === 'starting' || this.#state === 'deferred';
+  }
+
+  /** Of its alternatives, the one that its ticket holds capacity for. */
+  get #chosen(): Attempt {
+    const { demands, placement } = this.#ticket!;
+    return this.#choices!.attempts[Math.max(0, demands.indexOf(placement!.demand))]!;
   }
 
   #issueTicket(choices: Choices, arrival = this.host.scheduler.arrive()): Ticket {
@@ -238,31 +294,87 @@ export class AttemptMachine implements Client {
     return (this.#ticket = new Ticket(this, arrival, choices.demands));
   }
 
+  #resize(): void {
+    this.#isResizing = true;
+    void andThen(this.size(), () => this.#resized());
+  }
+
   #resized(): void {
     this.#isResizing = false;
-    if (!this.#isUndecided) return;
-    if (this.host.closing.aborted) return this.cancel();
-    try {
-      if (this.error) throw this.error;
-      this.#choices = this.#site.choicesFor(this.attempt);
-    } catch (error) {
-      if (!(error instanceof AllotError)) throw error;
-      return void this.refuse(error);
-    }
-    const [ticket, { demands }] = [this.#ticket!, this.#choices];
+    if (this.#state === 'deferred' || !this.#chooseAgain()) return;
+    const [ticket, { demands }] = [this.#ticket!, this.#choices!];
     const { scheduler } = this.host;
     if (!scheduler.hasChanged(ticket, demands))
-      return ticket.state === 'holding' ? this.#start() : undefined;
+      return ticket.state === 'holding' ? this.#acquire() : undefined;
     this.#enter('waiting');
     scheduler.revise(ticket, demands);
   }
 
-  #start(isAdopted = false): void {
+  /** Returns whether it still waits, with choices that are up to date. */
+  #chooseAgain(): boolean {
+    if (this.#isUndecided && this.host.closing.aborted) this.cancel();
+    if (!this.#isUndecided) return false;
+    try {
+      if (this.error) throw this.error;
+      this.#choices = this.#site.choicesFor(this.attempt);
+    } catch (error) {
+      this.#refuseFor(error);
+    }
+    return this.#isUndecided;
+  }
+
+  #refuseFor(error: unknown): void {
+    if (!(error instanceof AllotError)) throw error;
+    if (this.#isPlain) this.withdraw(error);
+    else void this.refuse(error);
+  }
+
+  #acquire(): void {
+    if (!this.host.hooks.isTapped('beforeAcquire')) return this.#start();
+    this.#askToAcquire(this.#chosen, () =>
+      this.#ticket!.isStopping ? this.#resized() : this.#start(),
+    );
+  }
+
+  #askToAcquire(attempt: Attempt, proceed: () => void): void {
+    if (this.#isPlain) return proceed();
+    const question = ++this.#questions;
+    toCallback(
+      () => this.host.hooks.ask('beforeAcquire', attempt),
+      (error, deferred) => {
+        if (question !== this.#questions || !this.#isUndecided) return;
+        if (this.host.closing.aborted) this.cancel();
+        else if (error) this.#refuseFor(error);
+        else if (deferred) this.#defer(deferred);
+        else proceed();
+      },
+    );
+  }
+
+  /** It keeps its arrival, and so comes back to its place in the queue. */
+  #defer({ delay, reason }: Deferred): void {
+    const { clock, scheduler, observers, secretsOf } = this.host;
     const ticket = this.#ticket!;
-    const { hooks } = this.host;
-    const chosen = Math.max(0, ticket.demands.indexOf(ticket.placement!.demand));
-    const attempt = this.#choices!.attempts[chosen]!;
-    this.lease = new HostLease(attempt, ticket.placement!, ticket.start, () => this.release());
+    const books = ticket.demands.some(({ size, charges }) => size ?? charges.length > 0);
+    this.#enter('deferred');
+    const waitingFor = masked(reason, secretsOf(this.attempt));
+    this.deferral = { waitingFor, expectedStart: clock.now() + delay };
+    this.#stopTimer = clock.after(delay, () => {
+      if (books && !this.#chooseAgain()) return;
+      this.#enter('waiting');
+      scheduler.submit(this.#issueTicket(this.#choices!, ticket.arrival), true);
+    });
+    this.#announced = this.deferral.expectedStart;
+    observers.progress({ state: 'waiting', attempt: this.attempt, ...this.deferral });
+    scheduler.release(ticket);
+  }
+
+  #start(isAdopted = false): void {
+    const { placement, start } = this.#ticket!;
+    const { hooks, warn } = this.host;
+    this.lease = new HostLease(this.#chosen, placement!, start, () => this.release());
+    this.lease.disownOverridden(warn);
+    const { attempt } = this.lease;
     this.#enter('running');
     if (this.#isPlain) return;
     try {
@@ -282,9 +394,7 @@ export class AttemptMachine implements Client {
 
   #announceRunning(nodes?: readonly string[]): void {
     const { observers } = this.host;
-    const { attempt, allocation } = this.lease!;
-    if (this.#state === 'running' && observers.hearsProgress)
-      observers.progress({ state: 'running', attempt, nodes: nodes ?? allocation.nodes });
+    if (this.#state === 'running') observers.running(this.lease!, nodes);
   }
 
   /** The capacity is offered again only now, so that the next task is sized knowing of this one. */
@@ -306,17 +416,16 @@ export class AttemptMachine implements Client {
     this.#state = state;
     if ((before === 'waiting') !== (state === 'waiting'))
       this.host.countWaiting(state === 'waiting' ? 1 : -1);
+    if (before === 'deferred') {
+      this.#stopTimer!();
+      this.deferral = undefined;
+    }
+    if (state === 'recorded' || state === 'withdrawn') this.host.open.delete(this);
+    else if (before === 'sizing' && state !== 'deciding') this.host.open.add(this);
+    if (before === 'running') this.lease!.end();
     if (this.#isUndecided) return;
     this.#stopListening?.();
     this.#onSettled?.();
     this.#stopListening = this.#onSettled = undefined;
   }
-}
-
-/** The meter that holds up all of a ticket's alternatives, or else their shapes. */
-function waitingFor({ demands }: Ticket): string {
-  const meters = demands.map(fullMeterOf);
-  if (meters.every(Boolean)) return describeMeter(meters[0]!);
-  const shapes = demands.flatMap(({ size }) => size?.request.shape ?? []);
-  return shapes.map(describeShape).join(', or ') || 'earlier tasks';
 }

@@ -10,8 +10,9 @@ import { BoundedCache } from '../lib/cache.ts';
 import { formatResources, type Resources } from '../model/resources.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
-import { magnitude, type Term } from '../model/terms.ts';
+import type { Term } from '../model/terms.ts';
 import { formatDuration, MB } from '../model/units.ts';
+import { queuesIn, queuesNamed, termsFor, timeLimitsIn } from './node-terms.ts';
 
 export interface Fitted {
   /** Attempts with the same key have the same fit. */
@@ -35,13 +36,18 @@ export class Fitter {
     this.#meters = meters;
   }
 
+  /** An elastic fleet bounds nothing, and so does not matter. */
+  get #layout(): string {
+    return this.#fleet.isElastic ? '' : this.#fleet.layout;
+  }
+
   /** Throws a `misfit` if not even the declared amounts fit. `last` is the same attempt's last fit. */
   fit(attempt: Attempt, last?: Fitted): Fitted {
     const { declared, resources, queue = '', task } = attempt;
     const shape = task.shape ? JSON.stringify(attempt.shape) : '';
     const max = task.maxResources ? keyOf(task.maxResources) : '';
     const terms = attempt.requires ? JSON.stringify(attempt.requires) : '';
-    const key = `${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${terms} ${queue}`;
+    const key = `${this.#layout} ${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${terms} ${queue}`;
     if (key === last?.key) return last;
     return this.#remembered.get(key, () =>
       frozen({ key, ...new Fitting(this.#fleet, this.#meters, attempt).result() }),
@@ -89,7 +95,7 @@ class Fitting {
 
   #lowered(chosen: Resources): Resources {
     const floor = floorOf(chosen, this.#attempt.declared);
-    this.#findUnbooked(floor);
+    if (!this.#fleet.isElastic) this.#findUnbooked(floor);
     if (!this.#fits(floor)) throw this.#misfit(floor);
     return raise(floor, chosen, (resources) => this.#fits(resources));
   }
@@ -112,7 +118,7 @@ class Fitting {
 
   #fits(resources: Resources): boolean {
     if (this.#overrunMeter(resources)) return false;
-    if (!this.#fleet.hasTree) return true;
+    if (!this.#fleet.hasTree || this.#fleet.isElastic) return true;
     const { empty } = this.#fleet;
     return empty.fits(empty.compile(this.#demandFor(resources)));
   }
@@ -139,36 +145,17 @@ class Fitting {
       ([field]) => !this.#unbooked.has(field as LeafField),
     );
     const { requires: own = [] } = this.#attempt;
-    const requires = [...own, ...this.#queueTerms(), ...this.#timeTerms(resources.time)];
+    const requires = this.#fleet.isElastic ? own : [...own, ...this.#nodeTerms(resources.time)];
     return resize(this.#shape, Object.fromEntries(booked), requires);
   }
 
-  #queueTerms(): Term[] {
-    const { queue } = this.#attempt;
-    const queues = this.#queues;
-    if (queue === undefined || queues.length === 0) return [];
-    const wanted = queues.includes(queue) ? [queue] : queue.split(',');
-    const unknown = wanted.find((name) => !queues.includes(name));
-    if (unknown === undefined)
-      return [{ field: 'queue', match: wanted.length > 1 ? wanted : queue }];
-    throw new AllotError('misfit', `there is no queue "${unknown}". ${suggest(unknown, queues)}`);
-  }
-
-  get #queues(): string[] {
-    return [...(this.#fleet.topology.values.get('queue') ?? [])].map(String);
-  }
-
-  /** Asks for the next limit that a node really has, so that endless times share a few masks. */
-  #timeTerms(time: number | undefined): Term[] {
-    const limits = this.#timeLimits;
-    if (time === undefined || limits.every((limit) => limit >= time)) return [];
-    const enough = limits.filter((limit) => limit >= time);
-    const min = enough.length > 0 ? Math.min(...enough) : time;
-    const or = [
-      { field: 'maxTime', exists: false },
-      { field: 'maxTime', min },
-    ];
-    return [{ name: `maxTime ≥ ${formatDuration(min)}`, or }];
+  #nodeTerms(time: number | undefined): Term[] {
+    const [{ queue }, { topology }] = [this.#attempt, this.#fleet];
+    const queues = queuesIn(topology);
+    const unknown = queuesNamed(queue, topology).find((name) => !queues.includes(name));
+    if (unknown !== undefined)
+      throw new AllotError('misfit', `there is no queue "${unknown}". ${suggest(unknown, queues)}`);
+    return termsFor(queue, time, topology);
   }
 
   #misfit(least: Resources): AllotError {
@@ -179,8 +166,8 @@ class Fitting {
         `That is more than all of the ${describeMeter(meter)}`,
       ]);
 
-    const others = (attempt.queue === undefined ? [] : this.#queues).filter((queue) =>
-      new Fitting(this.#fleet, [], { ...attempt, queue }).#fitsAtLeast(least),
+    const others = (attempt.queue === undefined ? [] : queuesIn(this.#fleet.topology)).filter(
+      (queue) => new Fitting(this.#fleet, [], { ...attempt, queue }).#fitsAtLeast(least),
     );
     const hint =
       others.length > 0
@@ -207,15 +194,10 @@ class Fitting {
 
   /** If only its time is too much, the longest limit under which it would fit. */
   #longestTime(least: Resources): number | undefined {
-    return this.#timeLimits
+    return timeLimitsIn(this.#fleet.topology)
       .filter((time) => time < (least.time ?? 0))
       .sort((a, b) => b - a)
       .find((time) => this.#fits({ ...least, time }));
-  }
-
-  get #timeLimits(): number[] {
-    const limits = [...(this.#fleet.topology.values.get('maxTime') ?? [])];
-    return limits.map((limit) => magnitude('maxTime', limit) ?? 0);
   }
 }
 

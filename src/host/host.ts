@@ -1,5 +1,6 @@
 // The host's methods. Each checks its input, and makes transitions of an attempt.
 import { deviceWarning } from '../cluster/devices.ts';
+import type { Unit } from '../cluster/allocation.ts';
 import { toClusterState } from '../formats/cluster.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { frozen } from '../lib/plain.ts';
@@ -9,24 +10,39 @@ import { AllotError, invalid } from '../model/errors.ts';
 import { about, parse } from '../model/schema.ts';
 import { createSecretFinder, maskSecrets } from '../model/secrets.ts';
 import type { Task, TaskInput } from '../model/task.ts';
-import { install } from '../plugin/define.ts';
+import type { WithPluginList } from '../plugin/define.ts';
 import type { Run } from '../plugin/events.ts';
 import { Hooks } from '../plugin/hooks.ts';
+import { install } from '../plugin/install.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
 import type { Executor, Group, GroupOptions, Host, TaskResult } from './api.ts';
 import { AttemptMachine, deciding, type Ended, type HostContext } from './attempt.ts';
 import { OpenCalls } from './calls.ts';
-import { checkAttempt, parseFailures, parseOutcome, parseTask } from './input.ts';
+import { contextsFor } from './context.ts';
+import {
+  checkAttempt,
+  checkOptions,
+  parseFailures,
+  parseOutcome,
+  parseTask,
+  parseUnits,
+} from './input.ts';
 import type { Lease } from './lease.ts';
 import { Observers, type RecordListener } from './observers.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
 import { declaredAttempt } from './prepare.ts';
 import { type DriverRunOptions, NO_FAILURES, runTask } from './run.ts';
 import { Site } from './site.ts';
+import { snapshotOf } from './snapshot.ts';
 
 /** A host, with what only allot's own drivers use. */
 export interface DriverHost extends Host {
-  run(task: TaskInput, execute: Executor, options?: DriverRunOptions): Promise<TaskResult>;
+  run<Result = unknown>(
+    task: TaskInput,
+    execute: Executor<Result>,
+    options?: DriverRunOptions,
+  ): Promise<TaskResult<Result>>;
+  readonly isTapped: Hooks['isTapped'];
   /** Why a task could never fit as it is declared. It asks no plugin, and records nothing. */
   readonly misfitOf: (task: Task) => AllotError | undefined;
   /** Sizes a task ahead of its time. If it is refused, that is its one attempt, and is recorded. */
@@ -40,6 +56,10 @@ export interface DriverHost extends Host {
   readonly failWhenStuck: (whenIdle: (callback: () => void) => () => void) => void;
 }
 
+const ACQUIRE_OPTIONS = ['signal', 'resize', 'held'];
+const GROUP_OPTIONS = ['signal', 'group', 'held'];
+const RUN_OPTIONS = [...GROUP_OPTIONS, 'book', 'failures', 'adopt'];
+
 const MOST_WARNINGS_REMEMBERED = 1000;
 /** A lease that was released by hand still tells its record where it ran, but may never be reported. */
 const MOST_RELEASED = 10_000;
@@ -48,14 +68,17 @@ const MOST_RELEASED = 10_000;
 const groups = new WeakMap<Group, { site: Site; machine: AttemptMachine }>();
 
 /** Sets the plugins up, in order, and tells them of the start. */
-export async function createHost(options: HostOptions = {}): Promise<Host> {
-  const { misfitOf, refuseEarly, onRecord, failWhenStuck, ...host } =
+export async function createHost(options: WithPluginList<HostOptions> = {}): Promise<Host> {
+  const { isTapped, misfitOf, refuseEarly, onRecord, failWhenStuck, ...host } =
     await createDriverHost(options);
   return host;
 }
 
 /** `executor` is the name that plugins are told. */
-export async function createDriverHost(given: HostOptions, executor?: string): Promise<DriverHost> {
+export async function createDriverHost(
+  given: WithPluginList<HostOptions>,
+  executor?: string,
+): Promise<DriverHost> {
   const options = parse(optionsSchema, given, about('options'));
   const { clock, causes, simulated, resumed, name, processes } = options;
   const cluster = toClusterState(options.cluster);
@@ -74,7 +97,14 @@ export async function createDriverHost(given: HostOptions, executor?: string): P
   const hooks = new Hooks(deadline);
   const secretsOf = createSecretFinder();
   const observers = new Observers(hooks, secretsOf, options.strict, warn);
-  let history: HostOptions['history'] | undefined;
+  const contextFor = contextsFor({
+    clock,
+    simulated,
+    resumed,
+    executor,
+    cluster,
+    history: options.history,
+  });
   const newRun = (): Run => ({
     id: randomId(),
     ...(name && { name }),
@@ -84,18 +114,7 @@ export async function createDriverHost(given: HostOptions, executor?: string): P
   let run: Run | undefined;
   try {
     for (const plugin of options.plugins) {
-      const ownWarn = (message: string): void => warn(`${plugin.name}: ${message}`);
-      const context = Object.freeze({
-        warn: ownWarn,
-        clock,
-        simulated,
-        resumed,
-        executor,
-        // A long history is costly to copy, and most plugins never read it.
-        get history() {
-          return (history ??= frozen(structuredClone(options.history)));
-        },
-      });
+      const context = contextFor((message) => warn(`${plugin.name}: ${message}`));
       await install(plugin, hooks, context, deadline);
     }
     await observers.start((run = newRun()));
@@ -108,10 +127,10 @@ export async function createDriverHost(given: HostOptions, executor?: string): P
   return openHost({ hooks, observers, scheduler, clock, causes, secretsOf, warn }, site, run);
 }
 
-type Parts = Omit<HostContext, 'closing' | 'countWaiting' | 'declare'>;
+type Parts = Omit<HostContext, 'closing' | 'open' | 'countWaiting' | 'declare'>;
 
 function openHost(parts: Parts, site: Site, run: Run): DriverHost {
-  const { hooks, observers, scheduler, clock } = parts;
+  const { hooks, observers, scheduler, clock, warn } = parts;
   const closing = new AbortController();
   const calls = new OpenCalls();
   /** Makes ids unique across processes. */
@@ -120,6 +139,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   const context: HostContext = {
     ...parts,
     closing: closing.signal,
+    open: new Set(),
     countWaiting: (change) => calls.countWaiting(change),
     declare(task, failures) {
       const id = prefix + (ids++).toString(36);
@@ -186,6 +206,23 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     return lease!;
   };
 
+  /** A run that is resumed on other nodes must still open, so only `acquire` refuses. */
+  const whyNotHeld = (held: readonly Unit[], at: Site): string | undefined => {
+    const [path, ...more] = at.missing(parseUnits(held));
+    const others = more.length > 0 ? ` and ${more.length} more` : '';
+    return path && `held has ${path}${others}, which the cluster does not`;
+  };
+  const warnOfHeld = ({ held }: GroupOptions, at: Site): void => {
+    const problem = held && whyNotHeld(held, at);
+    if (problem) warn(`${problem}. Only the rest is booked.`);
+  };
+  const close: Host['close'] = ({ status } = {}) => {
+    closing.abort();
+    for (const machine of context.open)
+      if (machine.state === 'waiting' || machine.state === 'deferred') machine.cancel();
+    return (closed ??= calls.afterAll(() => observers.close(run, clock.now(), status)));
+  };
+
   const tapStart: Host['hooks']['onStart']['tap'] = (name, fn) => {
     hooks.public.onStart.tap(name, fn);
     observers.startLate(run);
@@ -194,10 +231,13 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   return {
     hooks: Object.freeze({ ...hooks.public, onStart: Object.freeze({ tap: tapStart }) }),
 
-    run(task, execute, options = {}) {
+    run<Result>(task: TaskInput, execute: Executor<Result>, options: DriverRunOptions = {}) {
       return calls.track(() => {
         checkOpen();
-        const { failures, adopt } = options;
+        checkOptions('run', options, RUN_OPTIONS, warn);
+        const { failures, adopt, held } = options;
+        if (adopt) warnOfHeld(options, siteOf(options));
+        else if (held?.length) warn('held has no effect on run without adopt.');
         const checked =
           failures || adopt
             ? {
@@ -207,7 +247,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
               }
             : options;
         return runTask(parseTask(task), execute, siteOf(options), context, checked);
-      });
+      }) as Promise<TaskResult<Result>>;
     },
 
     prepare: (task, failures = []) =>
@@ -218,14 +258,21 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         return attempt;
       }),
 
-    acquire: (attempt, { signal, resize } = {}) =>
+    acquire: (attempt, options = {}) =>
       calls.track(async () => {
         const machine = drive(attempt);
+        checkOptions('acquire', options, ACQUIRE_OPTIONS, warn);
+        const { signal, resize, held } = options;
         siteOf({ signal });
+        const problem = held && whyNotHeld(held, site);
+        if (problem)
+          throw invalid(`${problem}. Add its node first, or report the attempt as a node-failure.`);
         driven.set(attempt.id, machine);
         try {
           const submitter = deciding.current;
-          await machine.wait({ signal, resize: resize ? 'after a wait' : undefined, submitter });
+          if (held) machine.adopt(held);
+          else
+            await machine.wait({ signal, resize: resize ? 'after a wait' : undefined, submitter });
           if (!machine.lease && machine.state === 'withdrawn' && machine.wasAnnounced)
             tellWithdrawn(machine);
           return leaseOf(machine);
@@ -247,7 +294,14 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
       return machine.state === 'sizing' ? undefined : leaseOf(machine);
     },
 
-    explain: (attempt) => site.explain(checkAttempt(attempt), scheduler),
+    explain(attempt) {
+      const deferral = driven.get(checkAttempt(attempt).id)?.deferral;
+      if (!deferral) return site.explain(attempt, scheduler);
+      const { waitingFor, expectedStart } = deferral;
+      return { verdict: 'busy', reasons: [`It is deferred by ${waitingFor}`], expectedStart };
+    },
+
+    snapshot: () => snapshotOf(context),
 
     report: (attempt, outcome) =>
       calls.track(async () => {
@@ -268,7 +322,9 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     acquireGroup: (task, options = {}) =>
       calls.track(async () => {
         checkOpen();
+        checkOptions('acquireGroup', options, GROUP_OPTIONS, warn);
         const outer = siteOf(options);
+        warnOfHeld(options, outer);
         const machine = asDeclared(frozen({ ...parseTask(task), preemptible: false }), outer);
         if (machine.error) throw machine.error;
         if (options.held) machine.adopt(options.held);
@@ -276,16 +332,18 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         if (machine.wasAnnounced) tellWithdrawn(machine);
 
         const { allocation, attempt, release } = leaseOf(machine);
-        const group = { allocation, shape: attempt.shape, resources: attempt.resources, release };
-        groups.set(group, { site: outer.within(machine.lease!.placement), machine });
+        const { shape, resources } = attempt;
+        const group = { allocation, shape, resources, release, [Symbol.dispose]: release };
+        const inner = outer.within(machine.lease!.placement);
+        machine.onLost = (path) => inner.lose(path);
+        groups.set(group, { site: inner, machine });
         return group;
       }),
 
-    close({ status } = {}) {
-      closing.abort();
-      for (const machine of waiting()) machine.cancel();
-      return (closed ??= calls.afterAll(() => observers.close(run, clock.now(), status)));
-    },
+    close,
+    [Symbol.asyncDispose]: () => close(),
+
+    isTapped: (hook) => hooks.isTapped(hook),
 
     misfitOf: (task) => asDeclared(parseTask(task), site).error,
 

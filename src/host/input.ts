@@ -1,5 +1,7 @@
 // Checks what callers hand to the host, and makes it read-only.
 import { z } from 'zod';
+import type { Unit } from '../cluster/allocation.ts';
+import { suggest } from '../lib/suggest.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import { consumptionSchema } from '../model/meters.ts';
@@ -29,6 +31,12 @@ const quickOutcomeSchema = compiled(outcomeSchema);
 const bytes = z.number().positive().optional();
 const settledResources = resourcesSchema.extend({ memory: bytes, disk: bytes });
 const failuresSchema = z.array(failureSchema.extend({ resources: settledResources }));
+
+export const unitsSchema = z.array(
+  z.object({ path: word, type: z.string(), amount: z.number().min(0) }),
+);
+
+const DRIVER_OPTIONS = ['ready', 'isRemote'];
 
 const stopSchema = z.strictObject({
   cause: z.enum(CAUSES).default('error'),
@@ -69,6 +77,22 @@ export function parseFailures(failures: unknown): readonly Failure[] {
 
 export function parseOutcome(outcome: unknown): ParsedOutcome {
   return parse(quickOutcomeSchema, outcome ?? {}, aboutOutcome);
+}
+
+export function parseUnits(units: unknown): readonly Unit[] {
+  return parse(unitsSchema, units, about('held'));
+}
+
+/** A released program may pass more than a method knows of, so this only warns. */
+export function checkOptions(
+  method: string,
+  options: object,
+  known: readonly string[],
+  warn: (message: string) => void,
+): void {
+  for (const key in options)
+    if (!known.includes(key) && !DRIVER_OPTIONS.includes(key))
+      warn(`${method} has no option "${key}", so that has no effect. ${suggest(key, known)}`);
 }
 
 export function parseUsage(usage: unknown): Usage {

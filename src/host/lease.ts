@@ -1,16 +1,17 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Allocation, CoreAllocation } from '../cluster/allocation.ts';
 import { devicesOf } from '../cluster/devices.ts';
+import { frozen } from '../lib/plain.ts';
 import { copiesOf } from '../model/amounts.ts';
-import type { Attempt } from '../model/attempt.ts';
+import type { Attempt, Reason } from '../model/attempt.ts';
 import { shareIn, upToThousandths } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Usage } from '../model/outcome.ts';
 import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
-import type { Queued } from '../plugin/events.ts';
+import type { Queued, RunningEvent } from '../plugin/events.ts';
 import type { Placement } from '../scheduler/demand.ts';
-import { parseUsage, type Stop } from './input.ts';
+import { parseStop, parseUsage, type Stop } from './input.ts';
 
 /** The capacity that one attempt holds. */
 export interface Lease extends Disposable {
@@ -31,8 +32,10 @@ export interface Lease extends Disposable {
   observe(usage: Usage): void;
 }
 
+const ENDED = new AllotError('cancelled', 'the attempt has ended.');
+
 export class HostLease implements Lease {
-  readonly attempt: Attempt;
+  attempt: Attempt;
   readonly start: number;
   readonly release: () => void;
   /** For an attempt that goes to another system's queue: its driver calls these. */
@@ -42,10 +45,10 @@ export class HostLease implements Lease {
   /** Set while `stopped` is `failed`. */
   failure?: Stop;
   usage?: Usage;
-  /** Called if a node of its leaves, after which its executor may never answer. */
-  onLost?: () => void;
   readonly #placement: Placement;
   #controller?: AbortController;
+  #ending?: AbortController;
+  #hasEnded = false;
 
   constructor(attempt: Attempt, placement: Placement, start: number, release: () => void) {
     this.attempt = attempt;
@@ -71,9 +74,53 @@ export class HostLease implements Lease {
     this.stop('cancelled');
   }
 
-  readonly observe = (usage: Usage): void => {
+  observe(usage: Usage): void {
     this.usage = parseUsage(usage);
-  };
+  }
+
+  runningEvent(nodes: readonly string[] = this.allocation.nodes): RunningEvent {
+    const signal = (): AbortSignal => {
+      this.#ending ??= new AbortController();
+      if (this.#hasEnded) this.end();
+      return this.#ending.signal;
+    };
+    return Object.freeze<RunningEvent>({
+      attempt: this.attempt,
+      nodes: Object.freeze(nodes),
+      get signal() {
+        return signal();
+      },
+      usage: () => this.usage,
+      stop: (failure) => (this.#hasEnded ? undefined : this.stop(parseStop(failure))),
+    });
+  }
+
+  /** Tells those who watch it that the attempt no longer runs. */
+  end(): void {
+    this.#hasEnded = true;
+    this.#ending?.abort(ENDED);
+  }
+
+  /** The lease's own variables win. So a patch that set one had no effect, and its reason is taken out. */
+  disownOverridden(warn: (message: string) => void): void {
+    const { env, reasons } = this.attempt;
+    const isSet = ({ field }: Reason): boolean => field.startsWith('env.');
+    if (!reasons.some(isSet)) return;
+    const own = this.env;
+    const overridden = reasons.filter((reason) => {
+      const name = reason.field.slice('env.'.length);
+      return isSet(reason) && name in own && own[name] !== env[name];
+    });
+    for (const { plugin, field } of overridden)
+      warn(
+        `${plugin}: ${field} has no effect, since the lease sets it to what was booked. Patch resources or requires instead.`,
+      );
+    if (overridden.length > 0)
+      this.attempt = frozen({
+        ...this.attempt,
+        reasons: reasons.filter((one) => !overridden.includes(one)),
+      });
+  }
 
   [Symbol.dispose](): void {
     this.release();
@@ -91,12 +138,12 @@ export class HostLease implements Lease {
   }
 
   get acceleratorIds(): string[] {
-    const { topology } = this.allocation.cluster;
+    const { topology } = this.allocation;
     return devicesOf(this.allocation).map(([gpu]) => String(topology.labelOf(gpu).id));
   }
 
   get deviceMemory(): number | undefined {
-    const { topology } = this.allocation.cluster;
+    const { topology } = this.allocation;
     const sizes = devicesOf(this.allocation).flatMap(([gpu]) =>
       asList(topology.attribute(gpu, 'memory')).flatMap((size) => magnitude('memory', size) ?? []),
     );

@@ -6,6 +6,7 @@ import type { Progress, Run, RunStatus, Transition } from '../plugin/events.ts';
 import type { Hooks } from '../plugin/hooks.ts';
 import type { Verdict } from './api.ts';
 import type { Ending } from './ending.ts';
+import type { HostLease } from './lease.ts';
 import { openRecordOf, recordOf } from './records.ts';
 
 export type RecordListener = (record: TraceRecord, verdict: Verdict) => void;
@@ -58,6 +59,16 @@ export class Observers {
     this.#tell({ ...transition, record: openRecordOf(attempt, this.#secretsOf(attempt)) });
   }
 
+  /** `nodes` are those that a remote executor reports. */
+  running(lease: HostLease, nodes?: readonly string[]): void {
+    const { attempt } = lease;
+    if (this.hearsProgress)
+      this.progress({ state: 'running', attempt, nodes: nodes ?? lease.allocation.nodes });
+    if (this.isClosed || !this.#hooks.isTapped('onRunning')) return;
+    // A tap may go on for ever, so `close` does not wait for it.
+    void this.#judge(this.#hooks.notify('onRunning', lease.runningEvent(nodes)));
+  }
+
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
   trace(ending: Ending): { record: TraceRecord; error: MaybePromise<AllotError | undefined> } {
     const { attempt } = ending;
@@ -92,11 +103,14 @@ export class Observers {
 
   /** Lets the taps finish in the background. */
   #inBackground(told: MaybePromise<AllotError[]>): void {
-    const judged = andThen(told, (errors) => {
+    void this.#track(this.#judge(told));
+  }
+
+  #judge(told: MaybePromise<AllotError[]>): MaybePromise<void> {
+    return andThen(told, (errors) => {
       const error = this.#firstError(errors);
       this.#unheard ??= error;
     });
-    void this.#track(judged);
   }
 
   #track<T>(told: MaybePromise<T>): MaybePromise<T> {

@@ -7,7 +7,8 @@ import type { TraceRecord } from '../model/record.ts';
 import { duration } from '../model/schema.ts';
 import { causesSchema } from '../model/causes.ts';
 import { type Clock, systemClock } from '../lib/clock.ts';
-import { isPlugin, type Plugin } from '../plugin/define.ts';
+import type { Plugin } from '../plugin/define.ts';
+import { toPlugins } from '../plugin/install.ts';
 
 export const ORDERS = ['arrival', 'short-first'] as const;
 
@@ -53,13 +54,8 @@ export function consoleWarn(message: string): void {
   console.warn(`allot: ${message}`);
 }
 
-const pluginSchema = z.custom<Plugin>(isPlugin, {
-  error: ({ input }) =>
-    typeof input === 'function' ? 'is a factory. Call it, as in tower().' : 'is not a plugin.',
-});
-
 export const optionsSchema = z.strictObject({
-  plugins: z.array(pluginSchema).default([]),
+  plugins: z.array(z.unknown()).default([]).transform(toPlugins),
   cluster: z.custom<Cluster | ClusterInput>().default({}),
   fleet: z.custom<Cluster | ClusterInput>().optional(),
   history: z.array(z.custom<TraceRecord>()).default([]),

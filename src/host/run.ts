@@ -1,10 +1,10 @@
 // The loop that drives one task from its first attempt to its last.
 import { onAbort } from '../lib/abort.ts';
 import type { MaybePromise } from '../lib/maybe-promise.ts';
-import { frozen } from '../lib/plain.ts';
+import { defined, frozen } from '../lib/plain.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
-import type { ParsedOutcome } from '../model/outcome.ts';
+import type { Outcome, ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
 import type { Arrival } from '../scheduler/ticket.ts';
@@ -66,17 +66,17 @@ export async function runTask(
     }
 
     let ending: MaybePromise<Ended>;
+    let given: unknown;
     const { lease } = machine;
     if (machine.state === 'recorded') ending = machine.ended!;
     else if (!lease) ending = machine.abandon();
     else {
       if (signal?.aborted) lease.cancel();
       const stopListening = signal && onAbort(signal, () => lease.cancel());
-      let given: unknown;
       try {
         // An adopted attempt occupies its capacity until it has been stopped.
         given =
-          lease.stopped && !adopt ? { cause: 'cancelled' } : await execute(lease.attempt, lease);
+          lease.stopped && !adopt ? { cause: 'cancelled' } : await unlessLost(execute, machine);
       } catch (thrown) {
         given = { exitCode: 1, message: messageOf(thrown) };
       }
@@ -90,11 +90,15 @@ export async function runTask(
     if (exportError) return { status: 'failed', action: 'finish', error, attempts };
     if (record.status === 'ABORTED' && action !== 'retry') break;
     if (action !== 'retry')
-      return error
-        ? { status: STATUSES[action], action, error, attempts }
-        : { status: STATUSES[action], action, attempts };
+      return defined({
+        status: STATUSES[action],
+        action,
+        error,
+        attempts,
+        result: (given as Outcome | undefined)?.result,
+      });
 
-    if (delay && !isCancelled(host, signal)) await pause(delay, host, signal);
+    if (delay && !isCancelled(host, signal)) await pause(delay, machine, signal);
     failures = verdict.failures;
     preempted = record.status === 'ABORTED' ? machine.attempt : undefined;
     if (!preempted) arrival = undefined;
@@ -120,6 +124,15 @@ function waitOrRefuse(
   }
 }
 
+/** The executor of an attempt whose node has left may never answer. */
+function unlessLost(execute: Executor, machine: AttemptMachine): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const { lease } = machine;
+    machine.onLost = () => resolve({ cause: 'node-failure' });
+    Promise.resolve(execute(lease!.attempt, lease!)).then(resolve, reject);
+  });
+}
+
 function endWith(given: unknown, machine: AttemptMachine): MaybePromise<Ended> {
   let outcome: ParsedOutcome;
   try {
@@ -131,13 +144,18 @@ function endWith(given: unknown, machine: AttemptMachine): MaybePromise<Ended> {
   return machine.end(outcome);
 }
 
-function pause(
-  delay: number,
-  { clock, closing }: HostContext,
-  signal?: AbortSignal,
-): Promise<void> {
+function pause(delay: number, failed: AttemptMachine, signal?: AbortSignal): Promise<void> {
+  const { clock, closing, open } = failed.host;
+  failed.deferral = {
+    waitingFor: 'the delay before its retry',
+    expectedStart: clock.now() + delay,
+  };
+  open.add(failed);
   return new Promise((resolve) => {
-    const end = (): void => resolve(stops.forEach((stop) => stop()));
+    const end = (): void => {
+      open.delete(failed);
+      resolve(stops.forEach((stop) => stop()));
+    };
     const stops = [onAbort(signal, end), onAbort(closing, end), clock.after(delay, end)];
   });
 }

@@ -17,6 +17,7 @@ import { Size } from '../scheduler/size.ts';
 import type { Ticket } from '../scheduler/ticket.ts';
 import { HANDICAP, UNKNOWN_DURATION } from '../scheduler/tuning.ts';
 import { Fitter, misfit } from './fit.ts';
+import { termsFor } from './node-terms.ts';
 import type { Order } from './options.ts';
 
 interface Settings {
@@ -43,7 +44,10 @@ export class Site {
   /** The meters that follow a resource. A group was charged for all that it holds, so its tasks are not. */
   readonly #quotas: readonly Meter[];
   /** A fitted shape stands for one set of amounts, so it has one size; or null, if it never fits. */
-  readonly #sizes = new WeakMap<Shape, Size | null>();
+  #layout: string;
+  /** Whether fit has left the terms for queues and time limits to this site, which knows the nodes. */
+  readonly #addsNodeTerms: boolean;
+  #sizes = new WeakMap<Shape, Size | null>();
   /** Runs of like attempts share one list, which spares the scheduler comparing them. */
   #lastDemands: readonly Demand[] = [];
 
@@ -58,6 +62,8 @@ export class Site {
     this.fitter = new Fitter(fleet, meters);
     this.depth = depth;
     this.#tree = tree;
+    this.#layout = tree.layout;
+    this.#addsNodeTerms = fleet.isElastic;
     this.#settings = settings;
     this.#held = held;
     this.#quotas = meters.filter(({ resource }) => resource);
@@ -72,6 +78,8 @@ export class Site {
 
   /** Throws a `misfit` if none of the attempt's alternatives could ever be placed here. */
   choicesFor(attempt: Attempt): Choices {
+    const { layout } = this.#tree;
+    if (layout !== this.#layout) [this.#layout, this.#sizes] = [layout, new WeakMap()];
     const all = attempt.alternatives ? [attempt, ...attempt.alternatives] : [attempt];
     const attempts = all.filter((one) => this.#sizeOf(one) !== null);
     if (attempts.length === 0) {
@@ -97,7 +105,18 @@ export class Site {
   }
 
   adopt(ticket: Ticket, units: readonly Unit[], scheduler: Scheduler): void {
-    scheduler.adopt(ticket, grantsOf(units, this.#tree.topology));
+    scheduler.adopt(ticket, grantsOf(units, this.#tree.settle().topology));
+  }
+
+  /** The paths of those of some units that are not here. */
+  missing(units: readonly Pick<Unit, 'path'>[]): string[] {
+    const { topology } = this.#tree.settle();
+    return units.map(({ path }) => path).filter((path) => topology.tryFind(path) === undefined);
+  }
+
+  /** Of a group's site: gives up what has left the cluster around it. */
+  lose(path: string): void {
+    if (this.missing([{ path }]).length === 0) this.#tree.remove(path);
   }
 
   explain(attempt: Attempt, scheduler: Scheduler): Explanation {
@@ -118,7 +137,7 @@ export class Site {
   chargesFor(attempt: Attempt): readonly Charge[] {
     if (attempt.consumes.length + this.#quotas.length === 0) return NO_CHARGES;
     const charges = this.#chargesOf(attempt);
-    const { empty } = this.#tree;
+    const { empty } = this.#tree.settle();
     const beside = empty.reserve([], this.#held);
     const reasons = empty.whyNot(undefined, charges);
     empty.giveBack(beside);
@@ -135,13 +154,17 @@ export class Site {
   }
 
   /** Undefined where there is no tree to book. */
-  #sizeOf({ shape, resources }: Attempt): Size | null | undefined {
+  #sizeOf({ shape, resources, queue }: Attempt): Size | null | undefined {
     const tree = this.#tree;
     if (!tree.hasTree) return undefined;
     let size = this.#sizes.get(shape);
     if (size === undefined) {
-      const request = tree.compile(demanding(shape, resources, tree.topology.types));
-      size = tree.empty.fits(tree.empty.compile(request)) ? Size.of(request, tree) : null;
+      const terms = this.#addsNodeTerms ? termsFor(queue, resources.time, tree.topology) : [];
+      const request = tree.compile(
+        narrowed(demanding(shape, resources, tree.topology.types), terms),
+      );
+      const mayFit = tree.isElastic || tree.empty.fits(tree.empty.compile(request));
+      size = mayFit ? Size.of(request, tree) : null;
       this.#sizes.set(shape, size);
     }
     return size;

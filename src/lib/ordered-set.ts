@@ -31,6 +31,11 @@ export class OrderedSet<Item, Summary = never> {
     return this.#first;
   }
 
+  /** Of all the items, of which there must be some. */
+  get summary(): Summary {
+    return this.#summaryOf(this.#root!);
+  }
+
   add(item: Item): void {
     seed = (Math.imul(seed, 1664525) + 1013904223) | 0;
     const node = { item, weight: seed >> 2, left: undefined, right: undefined, summary: undefined };

@@ -8,7 +8,8 @@ import { readCluster } from '../formats/cluster.ts';
 import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../model/causes.ts';
 import { consoleWarn, type HostOptions, ORDERS } from '../host/options.ts';
-import { isPlugin, type Plugin } from '../plugin/define.ts';
+import type { Plugin } from '../plugin/define.ts';
+import { entriesIn, isPlugin, normalize } from '../plugin/install.ts';
 import { isExecutor, type NamedExecutor } from '../executors/define.ts';
 import { type SlurmOptions, slurmSchema } from '../executors/slurm/options.ts';
 import type { Config } from './define-config.ts';
@@ -17,7 +18,7 @@ import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
 import { importDefault, loaderIn } from './modules.ts';
-import { loadPlugin } from './plugins.ts';
+import { loadPlugins } from './plugins.ts';
 import { recall, rememberIn } from './remember.ts';
 
 /** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
@@ -95,16 +96,16 @@ export async function loadSettings(
   });
 
   const plugins: Plugin[] = [];
-  if (sched !== undefined) plugins.push(await located('sched', part(sched, 'sched'), folder));
-  for (const [index, entry] of entries.entries()) {
+  if (sched !== undefined) plugins.push(...(await located('sched', part(sched, 'sched'), folder)));
+  for (const [entry, path] of entriesIn(entries, ['plugins'])) {
     if (isPlugin(entry)) {
-      plugins.push(entry);
+      plugins.push(normalize(entry));
       continue;
     }
-    const named = parse(namedPlugin, entry, within(source.complain, 'plugins', index));
+    const named = parse(namedPlugin, entry, within(source.complain, ...path));
     const { name, options } =
       typeof named === 'string' ? { name: named, options: undefined } : named;
-    plugins.push(await located(name, part(options, 'plugins', index), folder, ['options']));
+    plugins.push(...(await located(name, part(options, ...path), folder, ['options'])));
   }
 
   if (cluster === undefined || cluster instanceof ClusterState)
@@ -138,9 +139,9 @@ async function located(
   { value, complain }: Source,
   folder: string,
   toOptions: Path = [],
-): Promise<Plugin> {
+): Promise<Plugin[]> {
   try {
-    return await loadPlugin(name, value, folder);
+    return await loadPlugins(name, value, folder);
   } catch (error) {
     if (!(error instanceof AllotError) || error.file) throw error;
     const { file, line, path } = complain(

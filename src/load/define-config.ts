@@ -1,15 +1,19 @@
 import type { NamedExecutor } from '../executors/define.ts';
 import type { SlurmOptions } from '../executors/slurm/options.ts';
 import type { HostOptions } from '../host/options.ts';
-import type { Plugin } from '../plugin/define.ts';
+import type { PluginList } from '../plugin/define.ts';
+
+type PluginEntries = readonly (
+  Exclude<PluginList[number], ''> | PluginEntries | string | { name: string; options?: unknown }
+)[];
 
 /** What `allot.config.{ts,js,yaml,json}` holds. */
 export interface Config extends Pick<
   HostOptions,
   'causes' | 'strategy' | 'order' | 'hookTimeout' | 'strict'
 > {
-  /** Each is a plugin, a name, or a name with options. A name is a bundled plugin, a path or a package. */
-  plugins?: readonly (Plugin | string | { name: string; options?: unknown })[];
+  /** Each is a plugin, a name, or a name with options. A name is a bundled plugin, a path or a package. Lists may nest. */
+  plugins?: PluginEntries;
   /** A cluster, its description, or the path of a file that holds one. */
   cluster?: HostOptions['cluster'];
   /**

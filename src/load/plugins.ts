@@ -1,23 +1,31 @@
-import { isPlugin, type Plugin } from '../plugin/define.ts';
+import type { Plugin } from '../plugin/define.ts';
+import { entriesIn, isPlugin, toPlugins } from '../plugin/install.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { BUNDLED_PLUGINS, importModule } from './modules.ts';
 
-/** Makes a plugin from a bundled name, or a path or package that is resolved from `folder`. */
-export async function loadPlugin(name: string, options: unknown, folder: string): Promise<Plugin> {
+/** Makes a plugin, or those of a preset, from a bundled name, or a path or package that is resolved from `folder`. */
+export async function loadPlugins(
+  name: string,
+  options: unknown,
+  folder: string,
+): Promise<Plugin[]> {
   const exported = BUNDLED_PLUGINS.includes(name)
     ? ((await import(`allot/plugins/${name}`)) as { default: unknown }).default
     : await importModule(name, folder, 'plugin', BUNDLED_PLUGINS);
-  if (isPlugin(exported) && options !== undefined)
+  if ((isPlugin(exported) || Array.isArray(exported)) && options !== undefined)
     throw invalid('takes no options.', { plugin: name });
 
   try {
-    const plugin: unknown = typeof exported === 'function' ? exported(options) : exported;
-    if (isPlugin(plugin)) return plugin;
+    const made: unknown = typeof exported === 'function' ? exported(options) : exported;
+    if (made && entriesIn(made).every(([entry]) => isPlugin(entry))) return toPlugins(made);
   } catch (error) {
     if (error instanceof AllotError) throw error;
     throw invalid(messageOf(error), { plugin: name });
   }
-  throw invalid('must have a plugin as its default export: export default definePlugin({ … }).', {
-    file: name,
-  });
+  throw invalid(
+    'must have a plugin as its default export: export default definePlugin({ … }). A preset gives a list of them.',
+    {
+      file: name,
+    },
+  );
 }

@@ -1,20 +1,27 @@
 import { z } from 'zod';
 import { type Selector, selectorsIn } from './selectors.ts';
-import { AllotError, invalid } from '../model/errors.ts';
+import type { Cluster } from '../cluster/api.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { about, isMap, parse, word } from '../model/schema.ts';
-import { suggest } from '../lib/suggest.ts';
+import { word } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 import type { Clock } from '../lib/clock.ts';
-import { type Awaitable, type HookName, type Taps } from './events.ts';
-import { type Deadline, guard } from './guard.ts';
-import { HOOK_NAMES, type Hooks } from './hooks.ts';
+import type { Awaitable, Taps } from './events.ts';
+import { normalize } from './install.ts';
+import { checkedSchema, readOptions, type StandardSchema } from './options.ts';
+import type { WellSpelt } from './spelling.ts';
 
 /** What a plugin's `setup` is told of its host. */
 export interface PluginContext {
   /** Tells the user, under the plugin's name. The same words are said only once. */
   readonly warn: (message: string) => void;
   readonly clock: Clock;
+  /** The host's cluster. It has no nodes where something else does the placing. */
+  readonly cluster: Pick<Cluster, 'usage' | 'nodes' | 'drain' | 'undrain'>;
+  /**
+   * Within a priority, the tasks of accounts with a lower rank wait in front. Every account starts at
+   * 0, and `undefined` stands for the tasks that have none. It holds for all hosts on the cluster.
+   */
+  readonly rankAccount: (account: string | undefined, rank: number) => void;
   /** Records of earlier attempts. */
   readonly history: readonly TraceRecord[];
   /** True when nothing really runs. An exporter must then send and write nothing. */
@@ -42,8 +49,8 @@ export type PluginFinding = z.input<typeof pluginFindingSchema>;
 /** A plugin with its options settled. One can serve many hosts. */
 export interface Plugin {
   readonly name: string;
-  /** `post` runs after all other plugins, as a site's caps should. */
-  readonly enforce?: 'post';
+  /** `pre` runs before all other plugins, as defaults should, and `post` after them, as a site's caps should. */
+  readonly enforce?: 'pre' | 'post';
   /** The labels that it treats specially, and the selectors in its options. `allot check` probes them. */
   readonly labels?: readonly string[];
   readonly selectors?: readonly Selector[];
@@ -60,87 +67,76 @@ export interface Plugin {
   readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
-type WithOptions<Schema extends z.ZodType, Member> = Member extends (
-  ...input: infer In
-) => infer Out
-  ? (options: z.output<Schema>, ...input: In) => Out
+/** A plugin as it may be written by hand: its hooks may stand beside `setup`, or in place of it. */
+export type PluginInput = Omit<Plugin, 'setup'> &
+  Partial<Taps> & { readonly setup?: (context: PluginContext) => Awaitable<Partial<Taps> | void> };
+
+/** It may nest and hold falsy entries, so a preset is a function that returns one. */
+export type PluginList = readonly (PluginInput | PluginList | false | null | undefined | '' | 0)[];
+
+/** Some options, with `plugins` that may be any {@link PluginList}. */
+export type WithPluginList<Options> = Omit<Options, 'plugins'> & { plugins?: PluginList };
+
+type WithOptions<Options, Member> = Member extends (...input: infer In) => infer Out
+  ? (options: Options, ...input: In) => Out
   : never;
 
-/** What `definePlugin` takes. */
-export interface PluginDefinition<Schema extends z.ZodType> extends Pick<
-  Plugin,
-  'name' | 'enforce'
-> {
+interface Definition<Schema, Options, Hooks>
+  extends Pick<Plugin, 'name' | 'enforce'>, Partial<Taps> {
   readonly options?: Schema;
   /** The labels that it treats specially, for `allot check` to probe. */
-  readonly labels?: (options: z.output<Schema>) => readonly string[];
+  readonly labels?: (options: Options) => readonly string[];
   /** The selectors that it obeys, for `allot check` to probe. By default, those in its options. */
-  readonly selectors?: (options: z.output<Schema>) => readonly Selector[];
+  readonly selectors?: (options: Options) => readonly Selector[];
   /** Adds findings to `allot check`, which gives it the tasks that it probes. */
-  readonly check?: WithOptions<Schema, Plugin['check']>;
+  readonly check?: WithOptions<Options, Plugin['check']>;
   /** Tells `allot replay` which labels would explain a recorded request. It assumes a lone answer. */
-  readonly inferLabels?: WithOptions<Schema, Plugin['inferLabels']>;
+  readonly inferLabels?: WithOptions<Options, Plugin['inferLabels']>;
+  /** Runs once for each host, and returns hooks. Those that need no options or state may stand beside it. */
+  readonly setup?: (options: Options, context: PluginContext) => Awaitable<Hooks>;
+}
+
+/** What `definePlugin` takes. */
+export interface PluginDefinition<Schema extends z.ZodType> extends Definition<
+  Schema,
+  z.output<Schema>,
+  Partial<Taps>
+> {
   readonly setup: (options: z.output<Schema>, context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
 /** Takes the options that the plugin's schema describes, and refuses any others. */
-export type PluginFactory<Options> = { readonly options: z.ZodType } & ({} extends Options
-  ? (options?: Options) => Plugin
-  : (options: Options) => Plugin);
+export type PluginFactory<Options, Schema = z.ZodType> = {
+  readonly options: Schema;
+} & ({} extends Options ? (options?: Options) => Plugin : (options: Options) => Plugin);
 
 const noOptions = z.strictObject({});
 
-/** Makes a plugin's factory, which is typed from the schema of its options. */
-export function definePlugin<Schema extends z.ZodType = typeof noOptions>(
-  definition: PluginDefinition<Schema>,
-): PluginFactory<z.input<Schema>> {
-  const { name, enforce, selectors = selectorsIn, check, inferLabels, setup } = definition;
-  const given: z.ZodType = definition.options ?? noOptions;
-  if (!(given instanceof z.core.$ZodType)) {
-    throw invalid('options must be a schema of zod 4, as in z.object({ … }).', { plugin: name });
-  }
-  // A misspelt option must not vanish, as it would from a plain z.object.
-  const schema = given instanceof z.ZodObject && !given.def.catchall ? given.strict() : given;
+/** Makes a plugin's factory, which is typed from the schema of its options: zod's, or any Standard Schema. */
+export function definePlugin<
+  Schema extends z.ZodType = typeof noOptions,
+  Hooks extends Partial<Taps> = Partial<Taps>,
+>(
+  definition: Definition<Schema, z.output<Schema>, Hooks> & NoInfer<WellSpelt<Hooks>>,
+): PluginFactory<z.input<Schema>>;
+export function definePlugin<Input, Output, Hooks extends Partial<Taps> = Partial<Taps>>(
+  definition: Definition<StandardSchema<Input, Output>, Output, Hooks> & NoInfer<WellSpelt<Hooks>>,
+): PluginFactory<Input, StandardSchema<Input, Output>>;
+export function definePlugin(
+  definition: Definition<StandardSchema, unknown, Partial<Taps>>,
+): PluginFactory<unknown, StandardSchema> {
+  const { name, labels, selectors = selectorsIn, check, inferLabels, setup } = definition;
+  const schema = checkedSchema(definition.options ?? noOptions, name);
   const factory = (input?: unknown): Plugin => {
-    const options = parse(
-      schema,
-      input ?? {},
-      about('options', { plugin: name }),
-    ) as z.output<Schema>;
-    const labels = definition.labels?.(options);
-    return {
-      name,
-      enforce,
-      labels,
+    const { options, warnings } = readOptions(schema, input ?? {}, name);
+    const own: Omit<PluginInput, 'name'> = {
+      labels: labels?.(options),
       selectors: selectors(options),
       check: check && ((tasks, context) => check(options, tasks, context)),
       inferLabels: inferLabels && ((process) => inferLabels(options, process)),
-      setup: (context) => setup(options, context),
+      setup: setup && ((context) => setup(options, context)),
     };
+    return normalize({ ...(definition as Pick<Plugin, 'name'>), ...own }, warnings);
   };
   return Object.assign(factory, { options: schema });
-}
-
-export function isPlugin(value: unknown): value is Plugin {
-  return isMap(value) && typeof value.name === 'string' && typeof value.setup === 'function';
-}
-
-export async function install(
-  plugin: Plugin,
-  hooks: Hooks,
-  context: PluginContext,
-  deadline: Deadline,
-): Promise<void> {
-  const place = { plugin: plugin.name, hook: 'setup' };
-  const taps = await guard((input) => plugin.setup(input), context, place, deadline);
-  const fail = (problem: string): Error => new AllotError('plugin-failed', problem, place);
-  if (!isMap(taps)) throw fail('must return its hooks, as in { beforeSubmit(attempt) { … } }.');
-
-  for (const [key, fn] of Object.entries(taps)) {
-    const hook = key as HookName;
-    if (!HOOK_NAMES.includes(hook))
-      throw fail(`there is no hook "${key}". ${suggest(key, HOOK_NAMES)}`);
-    if (typeof fn === 'function') hooks.tap(hook, plugin.name, fn.bind(taps), plugin.enforce);
-    else if (fn !== undefined) throw fail(`${key} must be a function.`);
-  }
 }

@@ -1,6 +1,6 @@
 // What the hooks get and may return.
 import type { Action, Attempt, Decision } from '../model/attempt.ts';
-import type { Failure } from '../model/outcome.ts';
+import type { Cause, Failure, Usage } from '../model/outcome.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import type { Patch } from './patch.ts';
 import type { Rejection } from './rejection.ts';
@@ -23,6 +23,26 @@ export interface DecisionInput {
   /** Milliseconds, or text such as `'30s'`. */
   delay?: number | string;
   reason?: string;
+}
+
+/** What `beforeAcquire` may return. */
+export interface Deferral {
+  /** How long until the attempt waits again: milliseconds, or text such as `'30s'`. */
+  defer: number | string;
+  /** Shown as what the attempt waits for. */
+  reason?: string;
+}
+
+/** What `onRunning` gets. */
+export interface RunningEvent {
+  readonly attempt: Attempt;
+  readonly nodes: readonly string[];
+  /** Fires when the attempt ends, before its capacity goes to another. */
+  readonly signal: AbortSignal;
+  /** The last that the executor gave to `lease.observe`, if anything. */
+  readonly usage: () => Usage | undefined;
+  /** Fires the lease's signal. Unless the attempt succeeds all the same, it fails with this cause, by default `error`. */
+  readonly stop: (failure?: { cause?: Cause; message?: string }) => void;
 }
 
 /** The life of one host. */
@@ -83,11 +103,19 @@ export interface Taps {
    */
   beforeSubmit(attempt: Attempt): Awaitable<Patch | undefined | void>;
   /**
+   * Runs at each of an attempt's turns, and before it preempts. The first plugin to defer it ends the
+   * turn: the attempt takes nothing, and later waits again, with no record and no retry spent. Under
+   * `tryAcquire` it must be synchronous. If it throws or hangs, the task fails.
+   */
+  beforeAcquire(attempt: Attempt): Awaitable<Deferral | undefined | void>;
+  /**
    * The last word, once for each attempt, when it has its final size and its capacity. It must be
-   * synchronous, and may keep count: an attempt that it lets start will reach `onTrace`. If it
-   * throws, the task fails.
+   * synchronous, and may keep count: an attempt that it lets start reaches `onTrace`, unless an
+   * embedder releases its lease and never reports it. If it throws, the task fails.
    */
   beforeStart(attempt: Attempt): Rejection | undefined | void;
+  /** Is told as an attempt starts, and is not waited for. It may go on for as long as it likes. Fails as `onTrace` does. */
+  onRunning(event: RunningEvent): unknown;
   /** Decides what follows a failure. If it throws or hangs, there is no retry. */
   onFailure(event: FailureEvent): Awaitable<DecisionInput | undefined | void>;
   /** Gets each ended attempt once. A throw or hang is a warning, or an error under `strict`. */

@@ -19,7 +19,7 @@ export function guard<In>(
   call: (input: In) => unknown,
   input: In,
   place: Place,
-  { timeout, clock }: Deadline,
+  deadline?: Deadline,
 ): MaybePromise<unknown> {
   let result: unknown;
   try {
@@ -29,6 +29,10 @@ export function guard<In>(
   }
   if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return result;
 
+  const failed = (thrown: unknown): Promise<never> => Promise.reject(stamped(thrown, input, place));
+  if (!deadline) return Promise.resolve(result).catch(failed);
+
+  const { timeout, clock } = deadline;
   let stopTimer: () => void;
   const answer = new Promise((resolve, reject) => {
     const late = (): void =>
@@ -36,7 +40,7 @@ export function guard<In>(
     stopTimer = systemClock.after(timeout, late);
     (result as PromiseLike<unknown>).then(resolve, reject);
   })
-    .catch((thrown: unknown) => Promise.reject(stamped(thrown, input, place)))
+    .catch(failed)
     .finally(() => stopTimer());
   clock.pauseFor?.(answer);
   return answer;

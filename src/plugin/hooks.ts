@@ -1,5 +1,5 @@
 // The table of hooks, and the one driver that runs them all.
-import { AsyncParallelHook, AsyncSeriesWaterfallHook } from 'tapable';
+import { AsyncParallelHook, AsyncSeriesBailHook, AsyncSeriesWaterfallHook } from 'tapable';
 import { z } from 'zod';
 import { andThen, fromCallback, type MaybePromise, toCallback } from '../lib/maybe-promise.ts';
 import { defined, frozen } from '../lib/plain.ts';
@@ -19,14 +19,30 @@ export type PublicHooks = {
 /** A failure event, with the plugin whose answer is its `decision`. */
 export type DecidedEvent = FailureEvent & { readonly decidedBy?: string };
 
-/** A hook whose taps run in turn. Each answer is checked, and folded into what the next tap gets. */
-interface Chain<Value> {
-  readonly kind: 'chain' | 'sync chain';
-  readonly fold: (value: Value, answer: unknown, place: Place) => Value;
+/** A plugin's "not yet": for how many milliseconds, and why. */
+export interface Deferred {
+  readonly delay: number;
+  readonly reason: string;
+}
+
+/**
+ * A hook whose taps run in turn. In a chain, each answer is checked and folded into what the next tap
+ * gets. Under `first answer`, no later tap is asked.
+ */
+interface Series<Value, Result> {
+  readonly kind: 'chain' | 'sync chain' | 'first answer';
+  readonly fold: (value: Value, answer: unknown, place: Place) => Result;
 }
 
 /** A hook whose taps only listen. They run together, and one that fails silences no other. */
 const OBSERVER = { kind: 'observer' } as const;
+
+/** An observer that has no deadline. */
+const WATCHER = { kind: 'watcher' } as const;
+
+const STAGES = { pre: -1, post: 1 };
+
+const deferralSchema = z.strictObject({ defer: duration, reason: z.string().optional() });
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),
@@ -36,6 +52,14 @@ const decisionSchema = z.strictObject({
 
 const HOOKS = {
   beforeSubmit: chain('chain', compiled(patchSchema), applyPatch),
+  beforeAcquire: {
+    kind: 'first answer' as const,
+    fold(_: Attempt, answer: unknown, place: Place): Deferred | undefined {
+      if (answer === undefined || answer === null) return undefined;
+      const { defer, reason = 'not yet' } = parseAnswer(deferralSchema, answer, place);
+      return { delay: defer, reason: `${place.plugin}: ${reason}` };
+    },
+  },
   beforeStart: chain('sync chain', rejectionSchema, (attempt: Attempt, answer, place) => {
     throwIfRejected(attempt, answer, place);
     return attempt;
@@ -43,6 +67,7 @@ const HOOKS = {
   onFailure: chain('chain', decisionSchema, (event: DecidedEvent, answer, { plugin }) =>
     frozen({ ...event, decision: defined(answer), decidedBy: plugin }),
   ),
+  onRunning: WATCHER,
   onTrace: OBSERVER,
   onStart: OBSERVER,
   onProgress: OBSERVER,
@@ -53,10 +78,10 @@ export const HOOK_NAMES = Object.keys(HOOKS) as readonly HookName[];
 
 type Table = typeof HOOKS;
 type ObserverName = {
-  [Name in HookName]: Table[Name] extends typeof OBSERVER ? Name : never;
+  [Name in HookName]: Table[Name] extends typeof OBSERVER | typeof WATCHER ? Name : never;
 }[HookName];
-type ChainName = Exclude<HookName, ObserverName>;
-type ValueOf<Name extends ChainName> = ReturnType<Table[Name]['fold']>;
+type SeriesName = Exclude<HookName, ObserverName>;
+type ResultOf<Name extends SeriesName> = ReturnType<Table[Name]['fold']>;
 
 /**
  * tapable's hooks, each tap behind the guard. They are called by callback, so that a chain of sync
@@ -65,7 +90,7 @@ type ValueOf<Name extends ChainName> = ReturnType<Table[Name]['fold']>;
 export class Hooks {
   readonly public: PublicHooks;
   readonly #deadline: Deadline;
-  readonly #chains = new Map<HookName, AsyncSeriesWaterfallHook<[unknown]>>();
+  readonly #series = new Map<HookName, AsyncSeriesBailHook<[unknown], unknown>>();
   readonly #observers = new Map<HookName, AsyncParallelHook<[unknown, AllotError[]]>>();
 
   constructor(deadline: Deadline) {
@@ -77,14 +102,15 @@ export class Hooks {
     this.public = Object.freeze(Object.fromEntries(entries) as PublicHooks);
   }
 
-  tap(hook: HookName, plugin: string, fn: Taps[HookName], enforce?: 'post'): void {
+  tap(hook: HookName, plugin: string, fn: Taps[HookName], enforce?: keyof typeof STAGES): void {
     const place = { plugin, hook };
-    const options = { name: plugin, stage: enforce === 'post' ? 1 : 0 };
+    const options = { name: plugin, stage: (enforce && STAGES[enforce]) ?? 0 };
+    const row = HOOKS[hook] as Series<unknown, unknown> | typeof OBSERVER | typeof WATCHER;
+    const deadline = row.kind === 'watcher' ? undefined : this.#deadline;
     const call = (input: unknown): MaybePromise<unknown> =>
-      guard(fn as (input: unknown) => unknown, input, place, this.#deadline);
-    const row = HOOKS[hook] as Chain<unknown> | typeof OBSERVER;
+      guard(fn as (input: unknown) => unknown, input, place, deadline);
 
-    if (row.kind === 'observer') {
+    if (row.kind === 'observer' || row.kind === 'watcher') {
       if (!this.#observers.has(hook))
         this.#observers.set(hook, new AsyncParallelHook(['value', 'errors']));
       // tapable stops at the first error, so errors are gathered beside it.
@@ -103,29 +129,32 @@ export class Hooks {
       }
       return andThen(result, (given) => row.fold(value, given, place));
     };
-    if (!this.#chains.has(hook)) this.#chains.set(hook, new AsyncSeriesWaterfallHook(['value']));
-    this.#chains
+    const Hook = row.kind === 'first answer' ? AsyncSeriesBailHook : AsyncSeriesWaterfallHook;
+    if (!this.#series.has(hook)) this.#series.set(hook, new Hook<[unknown], unknown>(['value']));
+    this.#series
       .get(hook)!
       .tapAsync(options, (value, done) => toCallback(() => answer(value), done));
   }
 
   isTapped(hook: HookName): boolean {
-    return this.#observers.has(hook) || this.#chains.has(hook);
+    return this.#observers.has(hook) || this.#series.has(hook);
   }
 
   /** Forgets the taps of one hook, so that none is called again. */
   clear(hook: HookName): void {
     this.#observers.delete(hook);
-    this.#chains.delete(hook);
+    this.#series.delete(hook);
   }
 
-  /** Passes a value through every tap. It fails with the first that does. */
-  ask<Name extends ChainName>(hook: Name, value: ValueOf<Name>): MaybePromise<ValueOf<Name>> {
-    const taps = this.#chains.get(hook);
-    if (!taps) return value;
-    return fromCallback<unknown>((done) => taps.callAsync(value, done)) as MaybePromise<
-      ValueOf<Name>
-    >;
+  /** Asks the taps in turn, and fails with the first that does. */
+  ask<Name extends SeriesName>(
+    hook: Name,
+    value: Parameters<Table[Name]['fold']>[0],
+  ): MaybePromise<ResultOf<Name>> {
+    const taps = this.#series.get(hook);
+    const unasked = HOOKS[hook].kind === 'first answer' ? undefined : value;
+    const result = taps ? fromCallback((done) => taps.callAsync(value, done)) : unasked;
+    return result as MaybePromise<ResultOf<Name>>;
   }
 
   /** Tells every tap, and gives the errors of those that failed. */
@@ -141,15 +170,19 @@ export class Hooks {
 }
 
 function chain<Value, Answer>(
-  kind: Chain<Value>['kind'],
+  kind: 'chain' | 'sync chain',
   schema: Parser<Answer>,
   apply: (value: Value, answer: Answer, place: Place) => Value,
-): Chain<Value> {
-  const fold: Chain<Value>['fold'] = (value, answer, place) => {
-    if (answer === undefined || answer === null) return value;
-    const complain = (problem: string, path: readonly PropertyKey[]): AllotError =>
-      new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] });
-    return apply(value, parse(schema, answer, complain), place);
-  };
+): Series<Value, Value> {
+  const fold = (value: Value, answer: unknown, place: Place): Value =>
+    answer === undefined || answer === null
+      ? value
+      : apply(value, parseAnswer(schema, answer, place), place);
   return { kind, fold };
+}
+
+function parseAnswer<Answer>(schema: Parser<Answer>, answer: unknown, place: Place): Answer {
+  const complain = (problem: string, path: readonly PropertyKey[]): AllotError =>
+    new AllotError('plugin-failed', problem, { ...place, path: ['result', ...path] });
+  return parse(schema, answer, complain);
 }

@@ -21,6 +21,8 @@ export interface Situation {
   now(): number;
   /** Whether a demand fits beside what runs and what is claimed, leaving reservations aside. */
   hasRoomFor(demand: Demand): boolean;
+  /** The same, leaving meters aside too. */
+  hasRoomInTree(demand: Demand): boolean;
 }
 
 type Ahead = (other: Ticket) => boolean;
@@ -38,16 +40,18 @@ export class Backfill {
 
   /** The turn of the first ticket that can start or preempt. Under `short-first`, of the shortest. */
   next(): Turn | undefined {
-    const { queue, claims } = this.#situation;
+    const { queue, claims, preemption } = this.#situation;
     let best: Ticket | undefined;
     const mayBeBest = (demand: Demand, ticket: Ticket): boolean =>
       !best ||
-      (comparePriority(ticket.demands[0]!, best.demands[0]!) ||
+      (comparePriority(ticket, best) ||
         demand.handicap - best.demands[0]!.handicap ||
         compareTickets(ticket, best)) < 0;
 
     const heldUp = new Map<Ticket, string>();
+    const hasRoom = (demand: Demand): boolean => this.#situation.hasRoomInTree(demand);
     for (const group of queue.groups) {
+      if (!preemption.isPossible && !group.summary.some(hasRoom)) continue;
       const visit = (ticket: Ticket): void => {
         const { demands } = ticket;
         if (claims.has(ticket) || !mayBeBest(demands[0]!, ticket)) return;

@@ -1,6 +1,7 @@
 // Who waits, indexed so that the cost of a turn does not grow with their number.
 import type { ClusterState } from '../cluster/cluster.ts';
 import { OrderedSet, type Summarizer } from '../lib/ordered-set.ts';
+import { Accounts, TicketSet } from './accounts.ts';
 import { type Demand, leastDemand } from './demand.ts';
 import { compareTickets, type Ticket } from './ticket.ts';
 
@@ -10,17 +11,20 @@ const LEAST_DEMANDS: Summarizer<Ticket, readonly Demand[]> = {
 };
 
 /**
- * Waiting tickets of one form, in order. Each run of them knows the least that any of it demands, so
+ * Waiting tickets of one form and one account, in order. Each run of them knows the least that any of it demands, so
  * a search passes over a whole run if even that cannot start.
  */
 export class WaitGroup extends OrderedSet<Ticket, readonly Demand[]> {
   readonly form: Form;
+  /** Tells it from the others of its form. */
+  readonly key: string;
   /** The meter that held each of these up, if one did. */
   readonly meter?: string;
 
-  constructor(form: Form, meter?: string) {
+  constructor(form: Form, key: string, meter?: string) {
     super(compareTickets, LEAST_DEMANDS);
     this.form = form;
+    this.key = key;
     this.meter = meter;
   }
 }
@@ -29,13 +33,13 @@ export class WaitGroup extends OrderedSet<Ticket, readonly Demand[]> {
 interface Form {
   readonly tree: ClusterState;
   readonly key: string;
-  readonly tickets: OrderedSet<Ticket>;
-  readonly groups: Map<string | undefined, WaitGroup>;
+  readonly tickets: TicketSet;
+  readonly groups: Map<string, WaitGroup>;
 }
 
 /** The tickets that need one meter. */
 interface MeterQueue {
-  readonly tickets: OrderedSet<Ticket>;
+  readonly tickets: TicketSet;
   /** The groups that are not worth a look until some of the meter comes free. */
   readonly parked: Set<WaitGroup>;
 }
@@ -46,7 +50,12 @@ export class Queue {
   readonly #groupOf = new Map<Ticket, WaitGroup>();
   readonly #forms = new Map<ClusterState, Map<string, Form>>();
   readonly #meters = new Map<string, MeterQueue>();
+  readonly #accounts = new Accounts();
   #first?: Ticket;
+
+  get isEmpty(): boolean {
+    return this.#groupOf.size === 0;
+  }
 
   /** In order of joining. */
   get tickets(): Ticket[] {
@@ -70,13 +79,21 @@ export class Queue {
     return this.#meters.get(meter)?.tickets.first;
   }
 
+  /** Returns whether the order may have changed. */
+  rankAccount(name: string, rank: number): boolean {
+    const matters = this.#accounts.setRank(name, rank);
+    if (matters) this.#first = undefined;
+    return matters;
+  }
+
   add(ticket: Ticket): void {
+    this.#accounts.join(ticket);
     const form = this.#formOf(ticket.demands);
     form.tickets.add(ticket);
     this.#join(ticket, form);
     for (const key of metersOf(ticket)) {
       if (!this.#meters.has(key))
-        this.#meters.set(key, { tickets: new OrderedSet(compareTickets), parked: new Set() });
+        this.#meters.set(key, { tickets: new TicketSet(), parked: new Set() });
       this.#meters.get(key)!.tickets.add(ticket);
     }
     if (this.#first) this.#offerFirst(ticket);
@@ -87,13 +104,14 @@ export class Queue {
     this.#groupOf.delete(ticket);
     form.tickets.delete(ticket);
     const forms = this.#forms.get(form.tree)!;
-    if (!form.tickets.first) forms.delete(form.key);
+    if (form.tickets.isEmpty) forms.delete(form.key);
     if (forms.size === 0) this.#forms.delete(form.tree);
     for (const key of metersOf(ticket)) {
       const { tickets } = this.#meters.get(key)!;
       tickets.delete(ticket);
-      if (!tickets.first) this.#meters.delete(key);
+      if (tickets.isEmpty) this.#meters.delete(key);
     }
+    this.#accounts.leave(ticket);
     if (ticket === this.#first) this.#first = undefined;
   }
 
@@ -124,14 +142,15 @@ export class Queue {
       demands.length > 1 ? demands.map((one) => one.size?.form).join('|') : (size?.form ?? '');
     let forms = this.#forms.get(tree);
     if (!forms) this.#forms.set(tree, (forms = new Map()));
-    if (!forms.has(key))
-      forms.set(key, { tree, key, tickets: new OrderedSet(compareTickets), groups: new Map() });
+    if (!forms.has(key)) forms.set(key, { tree, key, tickets: new TicketSet(), groups: new Map() });
     return forms.get(key)!;
   }
 
   #join(ticket: Ticket, form: Form, meter?: string): void {
-    let group = form.groups.get(meter);
-    if (!group) form.groups.set(meter, (group = new WaitGroup(form, meter)));
+    const { name } = ticket.account;
+    const key = meter === undefined ? name : `${name}\0${meter}`;
+    let group = form.groups.get(key);
+    if (!group) form.groups.set(key, (group = new WaitGroup(form, key, meter)));
     this.#unpark(group);
     this.groups.add(group);
     group.add(ticket);
@@ -144,7 +163,7 @@ export class Queue {
     if (!group.first) {
       this.#unpark(group);
       this.groups.delete(group);
-      group.form.groups.delete(group.meter);
+      group.form.groups.delete(group.key);
     }
     return group.form;
   }

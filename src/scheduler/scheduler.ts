@@ -23,7 +23,10 @@ export class Scheduler implements Situation {
   readonly #newlyWaiting: Ticket[] = [];
   #clock: Clock;
   #lastArrival: Arrival = { time: -Infinity, number: 0 };
-  #holding = 0;
+  readonly #holders = new Set<Ticket>();
+  /** The clusters whose nodes have changed, and the layout that each one's tickets were made for. */
+  readonly #outdated = new Set<ClusterState>();
+  readonly #layouts = new WeakMap<ClusterState, string>();
   #starts = 0;
   #releases = 0;
   #records = 0;
@@ -37,6 +40,7 @@ export class Scheduler implements Situation {
     this.#clock = clock;
     root.meters.listeners.add((key) => this.queue.wake(key));
     root.listeners.add(this.#onChange);
+    root.nodeListeners.add((cluster, left) => this.#onNodes(cluster, left));
   }
 
   /** The scheduler of a cluster and of all that is derived from it. While idle, it takes a new host's clock. */
@@ -44,7 +48,7 @@ export class Scheduler implements Situation {
     const { root } = cluster;
     const scheduler = schedulers.get(root) ?? new Scheduler(root, clock);
     schedulers.set(root, scheduler);
-    if (scheduler.#holding === 0 && !scheduler.queue.first) scheduler.#clock = clock;
+    if (scheduler.#holders.size === 0 && scheduler.#isEmpty) scheduler.#clock = clock;
     cluster.listeners.add(scheduler.#onChange);
     return scheduler;
   }
@@ -56,7 +60,7 @@ export class Scheduler implements Situation {
   /** The clock may step back, but arrivals must stay in order while anyone waits. */
   arrive(time = this.now()): Arrival {
     const last = this.#lastArrival;
-    const earliest = this.queue.first ? last.time : time;
+    const earliest = this.#isEmpty ? time : last.time;
     return (this.#lastArrival = { time: Math.max(time, earliest), number: last.number + 1 });
   }
 
@@ -66,6 +70,7 @@ export class Scheduler implements Situation {
    */
   submit(ticket: Ticket, isStale = false, lender?: Ticket): void {
     const { demands } = ticket;
+    demands[0]!.tree.settle();
     const isFree = !demands[0]!.size && demands[0]!.charges.length === 0;
     const placement = isFree || this.#isEmpty ? takeAny(demands) : undefined;
     if (placement) {
@@ -83,6 +88,7 @@ export class Scheduler implements Situation {
   /** Gives a ticket its capacity if it may start now. It never waits, never preempts, and tells no client. */
   tryStart(ticket: Ticket): boolean {
     if (this.#state === 'due') this.#pass();
+    ticket.demands[0]!.tree.settle();
     this.queue.add(ticket);
     const turn = this.#withClaims(() => this.#search((backfill) => backfill.start(ticket)));
     this.queue.delete(ticket);
@@ -128,6 +134,11 @@ export class Scheduler implements Situation {
     else if (state === 'waiting') this.#passSoon();
   }
 
+  rankAccount(name: string, rank: number): void {
+    // Where nothing has room, the order does not matter yet.
+    if (this.queue.rankAccount(name, rank) && this.#state === 'due') this.#passSoon();
+  }
+
   /** Notes that a ticket will soon release its capacity, so that preemption need stop no other. */
   expectEnd(ticket: Ticket): void {
     ticket.isStopping = true;
@@ -148,8 +159,10 @@ export class Scheduler implements Situation {
   }
 
   hasRoomFor(demand: Demand): boolean {
-    const { tree, size } = demand;
-    if (fullMeterOf(demand)) return false;
+    return !fullMeterOf(demand) && this.hasRoomInTree(demand);
+  }
+
+  hasRoomInTree({ tree, size }: Demand): boolean {
     if (!size) return true;
     const moment = this.#releases + tree.version;
     if (size.refusedAt === moment) return false;
@@ -159,7 +172,7 @@ export class Scheduler implements Situation {
   }
 
   get #isEmpty(): boolean {
-    return !this.queue.first;
+    return this.queue.isEmpty;
   }
 
   readonly #onChange = (): void => {
@@ -167,13 +180,40 @@ export class Scheduler implements Situation {
     this.#pass();
   };
 
+  /** Nodes often come and go together, so the cluster is rebuilt only for the next pass. */
+  #onNodes(cluster: ClusterState, left?: string): void {
+    this.#outdated.add(cluster);
+    this.#passSoon();
+    if (left === undefined) return;
+    const lost = [...this.#holders].filter(
+      ({ placement }) => placement!.inTree.cluster === cluster && placement!.inTree.touches(left),
+    );
+    for (const ticket of lost) ticket.isStopping = true;
+    for (const ticket of lost) ticket.client.onNodeLeft(left);
+  }
+
+  #catchUp(): void {
+    for (const cluster of this.#outdated) {
+      this.#outdated.delete(cluster);
+      const { layout } = cluster.settle();
+      this.timeline.forget();
+      if (this.#layouts.get(cluster) === layout) continue;
+      this.#layouts.set(cluster, layout);
+      for (const ticket of this.queue.tickets)
+        if (ticket.state === 'waiting' && ticket.demands[0]!.tree === cluster)
+          ticket.client.onLayout();
+    }
+  }
+
   /** Gives turns until nobody can have one. What clients do meanwhile is taken up by the same pass. */
   #pass(): void {
     if (this.#state === 'passing') return;
     this.#state = 'passing';
     let isSettled = false;
     try {
-      while (!this.#isEmpty) {
+      for (;;) {
+        if (this.#outdated.size > 0) this.#catchUp();
+        if (this.#isEmpty) break;
         const turn = this.#withClaims(() => this.#nextTurn());
         isSettled = turn === 'full';
         if (typeof turn !== 'object') break;
@@ -201,7 +241,7 @@ export class Scheduler implements Situation {
     this.#isPassQueued = true;
     queueMicrotask(() => {
       this.#isPassQueued = false;
-      this.#pass();
+      if (this.#state === 'due') this.#pass();
     });
   }
 
@@ -253,10 +293,12 @@ export class Scheduler implements Situation {
     if (turn.kind === 'preempt') {
       this.claims.set(ticket, turn.claim);
       this.timeline.forget();
-      const victims = turn.claim.victims.filter(({ isStopping }) => !isStopping);
-      for (const victim of victims) victim.isStopping = true;
-      for (const victim of victims) victim.client.onPreempt();
-      return;
+      return ticket.client.beforePreempting(() => {
+        const all = this.claims.get(ticket)?.victims ?? [];
+        const victims = all.filter(({ state, isStopping }) => state === 'holding' && !isStopping);
+        for (const victim of victims) victim.isStopping = true;
+        for (const victim of victims) victim.client.onPreempt();
+      });
     }
     const isStale = turn.kind === 'resize' || ticket.sizedInPass !== this.#passes;
     ticket.sizedAfterRecords = this.#records;
@@ -332,7 +374,7 @@ export class Scheduler implements Situation {
     ticket.placement = placement;
     ticket.start = this.now();
     ticket.startNumber = this.#starts++;
-    this.#holding++;
+    this.#holders.add(ticket);
     const { tree, size, strategy } = placement.demand;
     if (size) tree.learn(size.request, strategy);
     this.timeline.add(ticket, hasPassed);
@@ -343,7 +385,7 @@ export class Scheduler implements Situation {
     this.timeline.delete(ticket, this.now());
     this.preemption.delete(ticket);
     ticket.placement!.giveBack();
-    this.#holding--;
+    this.#holders.delete(ticket);
     this.#releases++;
     for (const [borrower, lender] of this.#loans)
       if (lender === ticket) this.#loans.delete(borrower);

@@ -8,6 +8,14 @@ export interface Arrival {
   readonly number: number;
 }
 
+/** Within a priority, the tickets of an account with a lower rank go first. */
+export interface Account {
+  readonly name: string;
+  rank: number;
+}
+
+const NO_ACCOUNT: Account = { name: '', rank: 0 };
+
 /** Whoever waits with a ticket. The scheduler calls it with nothing reserved or lifted, so it may call back. */
 export interface Client {
   /** Whether it answers `onTurn` by sizing the attempt again, and passing that to `revise`. */
@@ -18,6 +26,12 @@ export interface Client {
   onWait(isNew: boolean): void;
   /** The ticket's attempt should stop, and release its capacity. */
   onPreempt(): void;
+  /** Others are about to be stopped for the ticket. That happens when it calls `proceed`. */
+  beforePreempting(proceed: () => void): void;
+  /** What the ticket holds has lost the node, or other vertex, at this path. */
+  onNodeLeft(path: string): void;
+  /** The cluster's `layout` has changed while the ticket waits, so its demands may be out of date. */
+  onLayout(): void;
 }
 
 /** One attempt's place in the queue, and then the capacity that it holds. Only the scheduler changes it. */
@@ -26,6 +40,8 @@ export class Ticket {
   readonly arrival: Arrival;
   /** Its alternatives, of which the first that fits is taken. */
   demands: readonly Demand[];
+  /** Set as it joins the queue. */
+  account = NO_ACCOUNT;
   state: 'new' | 'waiting' | 'holding' | 'ended' = 'new';
   /** What it holds, and since when. */
   placement?: Placement;
@@ -54,9 +70,13 @@ export class Ticket {
   }
 }
 
-/** Tasks in a group go first, since the group already holds capacity. Then higher priority. */
-export function comparePriority(a: Demand, b: Demand): number {
-  return b.depth - a.depth || b.priority - a.priority;
+/** Tasks in a group go first, since the group already holds capacity. Then higher priority, and then lower rank. */
+export function comparePriority(a: Ticket, b: Ticket): number {
+  const ours = a.demands[0]!;
+  const theirs = b.demands[0]!;
+  return (
+    theirs.depth - ours.depth || theirs.priority - ours.priority || a.account.rank - b.account.rank
+  );
 }
 
 /** The order of the queue. */
@@ -64,7 +84,7 @@ export function compareTickets(a: Ticket, b: Ticket): number {
   const ours = a.demands[0]!;
   const theirs = b.demands[0]!;
   return (
-    comparePriority(ours, theirs) ||
+    comparePriority(a, b) ||
     a.arrival.time + ours.handicap - (b.arrival.time + theirs.handicap) ||
     a.arrival.number - b.arrival.number
   );

@@ -1,5 +1,6 @@
 import { nextTick } from 'node:process';
 import { setImmediate } from 'node:timers/promises';
+import { onAbort } from '../lib/abort.ts';
 import type { Clock } from '../lib/clock.ts';
 import { Heap } from '../lib/heap.ts';
 
@@ -42,11 +43,11 @@ export class VirtualClock implements Clock {
   /** Resolves to true after the delay, or to false as soon as the signal fires. */
   sleep(delay: number, signal?: AbortSignal): Promise<boolean> {
     return new Promise((resolve) => {
-      const cancel = this.after(delay, () => resolve(true));
-      signal?.addEventListener('abort', () => {
-        cancel();
-        resolve(false);
-      });
+      const end = (hasSlept: boolean): void => {
+        stops.forEach((stop) => stop());
+        resolve(hasSlept);
+      };
+      const stops = [this.after(delay, () => end(true)), onAbort(signal, () => end(false))];
     });
   }
 

@@ -1,10 +1,11 @@
 // What happens to each attempt of a simulated task: scripted outcomes, or a true need.
 import { z } from 'zod';
+import type { Lease } from '../host/lease.ts';
 import { SHORTAGES } from '../plugin/shortages.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { CAUSES, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
 import { defined } from '../lib/plain.ts';
-import { duration, size } from '../model/schema.ts';
+import { about, duration, parse, size } from '../model/schema.ts';
 
 const WORDS = ['success', ...CAUSES] as const;
 
@@ -21,9 +22,20 @@ export const scriptedSchema = z
         : { cause: given };
   });
 
+/** Says, as an attempt starts, how it will end. Nothing is a success. */
+type OutcomeFunction = (
+  attempt: Attempt,
+  lease: Lease,
+) => z.input<typeof scriptedSchema> | undefined | void;
+
 export const scriptSchema = z.object({
-  /** For each attempt in turn: an exit code, a cause, `'success'` or a whole outcome. The last repeats. */
-  outcomes: z.array(scriptedSchema).default([]),
+  /** For each attempt in turn: an exit code, a cause, `'success'` or a whole outcome. The last repeats. Or a function that gives one. */
+  outcomes: z
+    .union(
+      [z.array(scriptedSchema), z.custom<OutcomeFunction>((given) => typeof given === 'function')],
+      { error: 'must be a list, or a function of the attempt and its lease.' },
+    )
+    .default([]),
   /** What the task really takes. An attempt with less of something fails for lack of it. */
   needs: z
     .strictObject({ memory: size, acceleratorMemory: size, disk: size, time: duration })
@@ -38,11 +50,12 @@ export type Script = z.output<typeof scriptSchema>;
 const DEFAULT_RUNTIME = 60_000;
 
 /** The outcome of an attempt, with how long it runs as `usage.realtime`. */
-export function outcomeOf(
-  { outcomes, needs }: Script,
-  { number, resources }: Attempt,
-): ParsedOutcome {
-  const scripted = outcomes[number - 1] ?? outcomes.at(-1) ?? {};
+export function outcomeOf({ outcomes, needs }: Script, lease: Lease): ParsedOutcome {
+  const { number, resources } = lease.attempt;
+  const scripted =
+    typeof outcomes === 'function'
+      ? parse(scriptedSchema, outcomes(lease.attempt, lease) ?? {}, about('outcomes'))
+      : (outcomes[number - 1] ?? outcomes.at(-1) ?? {});
   const share = Math.min(1, resources.accelerator?.count || 1);
   const lacking = SHORTAGES.find(
     ({ name, amountIn }) =>

@@ -1,12 +1,16 @@
 import type { z } from 'zod';
+import { toClusterState } from '../formats/cluster.ts';
 import { createDriverHost } from '../host/host.ts';
 import type { Host } from '../host/api.ts';
 import type { HostOptions } from '../host/options.ts';
 import type { Executor, TaskResult } from '../host/api.ts';
+import type { ParsedOutcome } from '../model/outcome.ts';
 import { about, parse } from '../model/schema.ts';
 import type { TaskInput } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
+import type { WithPluginList } from '../plugin/define.ts';
 import { VirtualClock } from './clock.ts';
+import { type ClusterEvent, scheduleEvents } from './events.ts';
 import { outcomeOf, scriptSchema } from './script.ts';
 
 /** A task with what will happen to it. With neither `outcomes` nor `needs`, it succeeds in a minute. */
@@ -18,6 +22,8 @@ export interface SimulationOptions extends Omit<HostOptions, 'clock' | 'simulate
   maxAttempts?: number;
   /** The clock's first reading. The default is the end of `history`, or 0. */
   start?: number;
+  /** Changes to the cluster. Those that would come after the last task's end are left out. */
+  events?: readonly ClusterEvent[];
 }
 
 /** What a simulation did. */
@@ -31,17 +37,18 @@ export interface SimulationResult extends TaskResult {
 /** Runs tasks through the real host on a virtual clock, so that days take milliseconds. */
 export function simulate(
   task: SimulatedTask,
-  options?: SimulationOptions,
+  options?: WithPluginList<SimulationOptions>,
 ): Promise<SimulationResult>;
 export function simulate(
   tasks: readonly SimulatedTask[],
-  options?: SimulationOptions,
+  options?: WithPluginList<SimulationOptions>,
 ): Promise<SimulationResult[]>;
 export async function simulate(
   given: SimulatedTask | readonly SimulatedTask[],
-  options: SimulationOptions = {},
+  options: WithPluginList<SimulationOptions> = {},
 ): Promise<SimulationResult | SimulationResult[]> {
-  const { maxAttempts = 100, start, ...settings } = options;
+  const { maxAttempts = 100, start, events = [], ...settings } = options;
+  const cluster = toClusterState(settings.cluster ?? {});
   const clock = new VirtualClock(
     start ??
       (settings.history ?? []).reduce(
@@ -52,18 +59,22 @@ export async function simulate(
   const warnings: string[] = [];
   const host = await createDriverHost({
     ...settings,
+    cluster,
     clock,
     simulated: true,
     warn: (message) => warnings.push(message),
   });
   host.failWhenStuck(clock.whenIdle);
+  let stopEvents: (() => void) | undefined;
   try {
-    const results = await Promise.all(
-      asList(given).map((task) => runScripted(task, host, clock, maxAttempts)),
-    );
+    const { failure, stop } = scheduleEvents(events, cluster, clock);
+    stopEvents = stop;
+    const runs = asList(given).map((task) => runScripted(task, host, clock, maxAttempts));
+    const results = await Promise.race([Promise.all(runs), failure]);
     const all = results.map((result) => ({ ...result, warnings }));
     return Array.isArray(given) ? all : all[0]!;
   } finally {
+    stopEvents?.();
     await host.close();
   }
 }
@@ -78,13 +89,22 @@ async function runScripted(
   if (script.at > 0) await clock.sleep(script.at);
 
   const giveUp = new AbortController();
-  const execute: Executor = async (attempt, { signal }) => {
-    const outcome = outcomeOf(script, attempt);
-    const ended = clock.sleep(outcome.usage!.realtime!, signal);
+  let fault: { error: unknown } | undefined;
+  const execute: Executor = async (attempt, lease) => {
+    let outcome: ParsedOutcome;
+    try {
+      outcome = outcomeOf(script, lease);
+    } catch (error) {
+      // A fault in the test is no failure of its task.
+      giveUp.abort((fault = { error }));
+      throw error;
+    }
+    const ended = clock.sleep(outcome.usage!.realtime!, lease.signal);
     if (attempt.number > maxAttempts) giveUp.abort();
     return (await ended) ? outcome : { signal: 'SIGTERM' };
   };
   const result = await host.run(task, execute, { signal: giveUp.signal });
+  if (fault) throw fault.error;
   const endless = giveUp.signal.aborted;
   return { ...result, attempts: endless ? result.attempts.slice(0, -1) : result.attempts, endless };
 }

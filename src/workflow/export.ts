@@ -2,7 +2,9 @@
 import { systemClock } from '../lib/clock.ts';
 import type { Summary, Taps } from '../plugin/events.ts';
 import { Hooks } from '../plugin/hooks.ts';
-import { install, type Plugin } from '../plugin/define.ts';
+import type { Plugin } from '../plugin/define.ts';
+import { install } from '../plugin/install.ts';
+import { contextsFor } from '../host/context.ts';
 import { AllotError } from '../model/errors.ts';
 import type { RecordedRun } from './recorded.ts';
 
@@ -21,16 +23,21 @@ export async function exportRun(
 ): Promise<string[] | undefined> {
   const deadline = { timeout: hookTimeout, clock: systemClock };
   const hooks = new Hooks(deadline);
-  const context = { warn, clock: systemClock, history: [], simulated: false, backfill: true };
+  const context = contextsFor({
+    clock: systemClock,
+    history: [],
+    simulated: false,
+    backfill: true,
+  })(warn);
   let taps: Partial<Taps> = {};
   const setup: Plugin['setup'] = async (given) => (taps = await plugin.setup(given));
   try {
-    await install({ name: plugin.name, setup }, hooks, Object.freeze(context), deadline);
+    await install({ name: plugin.name, setup }, hooks, context, deadline);
   } catch (error) {
     if (error instanceof AllotError) return [error.message];
     throw error;
   }
-  const decides = taps.beforeSubmit ?? taps.beforeStart ?? taps.onFailure;
+  const decides = taps.beforeSubmit ?? taps.beforeAcquire ?? taps.beforeStart ?? taps.onFailure;
   if (!taps.onTrace || (decides && !evenPolicies)) return undefined;
 
   const problems = new Set<string>();

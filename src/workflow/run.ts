@@ -1,3 +1,5 @@
+import type { WithPluginList } from '../plugin/define.ts';
+import { toPlugins } from '../plugin/install.ts';
 import { hostname } from 'node:os';
 import { onAbort } from '../lib/abort.ts';
 import type { RunStatus } from '../plugin/events.ts';
@@ -21,11 +23,11 @@ import {
 } from './setup.ts';
 
 /** Runs a jobspec's commands, through an executor, or goes on with a run that was begun. */
-export function runWorkflow(
+export async function runWorkflow(
   jobspec: Jobspec,
-  options: WorkflowOptions = {},
+  options: WithPluginList<WorkflowOptions> = {},
 ): Promise<WorkflowResult> {
-  return runWithPlugins(jobspec, options, []);
+  return runWithPlugins(jobspec, { ...options, plugins: toPlugins(options.plugins) }, []);
 }
 
 export async function runWithPlugins(

@@ -67,13 +67,11 @@ test('questions teach it nothing', () => {
   expect(churn(asked, 1, 400, question)).toEqual(churn(createCluster(SITE), 1, 400));
 });
 
-test('what it has learnt is bounded, and can be carried to another cluster', () => {
-  const [taught, restored] = [createCluster(SITE), createCluster(SITE)];
-  churn(taught, 1, 9000);
-  const saved = JSON.parse(JSON.stringify(taught.lessons.save()));
-  expect(saved.counts.length).toBeLessThan(4096);
-  restored.lessons.restore(saved);
+test('what it has learnt outlasts a change of nodes', () => {
+  const [taught, changed] = [createCluster(SITE), createCluster(SITE)];
+  for (const cluster of [taught, changed]) churn(cluster, 1, 9000);
+  changed.remove(changed.add({ type: 'node', with: { type: 'core' } })[0]);
   const nodes = churn(taught, 2, 400);
-  expect(churn(restored, 2, 400)).toEqual(nodes);
+  expect(churn(changed, 2, 400)).toEqual(nodes);
   expect(churn(createCluster(SITE), 2, 400)).not.toEqual(nodes);
 });

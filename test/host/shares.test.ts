@@ -1,6 +1,6 @@
 import retry from 'allot/plugins/retry';
 import scale from 'allot/plugins/scale';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { requestOf } from '../../src/analysis/replay/job.ts';
 import { deviceTimes } from '../../src/report/usage.ts';
 import { attemptsOf, HOUR, mostAtOnce, nodes, plugin, testHost } from '../support/hosts.ts';
@@ -126,9 +126,11 @@ test('scale gives a share its whole device before it asks for a larger one', asy
 
 test("tight learns from what the host starts, and from none of the host's questions", async () => {
   const { host, cluster, lasting } = await testHost({ cluster: withGpus(1), strategy: 'tight' });
+  const lessons = vi.spyOn(cluster.lessons, 'add');
   host.explain(await host.prepare(task(0.5)));
   await Promise.all(Array.from({ length: 6 }, () => host.run(task(0.25), lasting(1))));
-  expect(cluster.lessons.save().counts.map(([, count]) => count)).toEqual([6]);
+  expect(lessons).toHaveBeenCalledTimes(6);
+  expect(new Set(lessons.mock.calls.map(([{ key }]) => key)).size).toBe(1);
 });
 
 describe('devices as people describe them', () => {

@@ -6,6 +6,7 @@ import { createRandom } from '../support/random.js';
 
 const TASKS = Number(process.env.SIMULATED_TASKS ?? 4000);
 const NODES = 8;
+const [NODE] = nodes(1, 8, '32 GB', { type: 'gpu' }).resources;
 
 /** Accounts of its own, kept from what executors are given, which fail as soon as anything is overbooked. */
 function createAuditor(violations) {
@@ -72,7 +73,8 @@ test(
     const random = createRandom(2026);
     const clock = new VirtualClock();
     const cluster = createCluster({
-      ...nodes(NODES, 8, '32 GB', { type: 'gpu' }),
+      elastic: true,
+      resources: { ...NODE, count: NODES },
       meters: [{ type: 'license', id: 'matlab', capacity: 3 }],
     });
     const start = cluster.usage();
@@ -87,6 +89,13 @@ test(
       beforeSubmit: flaky(({ declared, number }) => ({
         resources: { memory: (declared.memory ?? GB) * number + random.between(0, 1) * GB },
       })),
+      beforeAcquire: flaky(() =>
+        random.chance(0.05) ? { defer: random.between(0, 30) } : undefined,
+      ),
+      onRunning: flaky(({ stop }) => {
+        if (random.chance(0.03))
+          clock.after(random.between(0, 80), () => stop({ cause: 'timeout' }));
+      }),
       onFailure: flaky(({ attempt }) =>
         attempt.number < 3
           ? { action: 'retry', delay: random.between(0, 50) }
@@ -96,6 +105,7 @@ test(
     });
     const host = await createHost({
       cluster,
+      fleet: { resources: { ...NODE, count: NODES } },
       clock,
       plugins: [policy],
       strategy: 'pack',
@@ -108,11 +118,15 @@ test(
       tally[`${status} ${cause}`] = true;
     });
 
+    const [running, losses, gone] = [new Set(), new WeakMap(), new Set()];
     const execute = (_, lease) =>
       new Promise((resolve) => {
-        audit(lease, 1);
+        const held = { attempt: lease.attempt, allocation: lease.allocation.toJSON() };
+        if (held.allocation.nodes.some((node) => gone.has(node))) violations.push('a node is gone');
+        audit(held, 1);
+        running.add(lease);
         const end = (outcome) => (
-          audit(lease, -1),
+          running.delete(lease) && audit(held, -1),
           lease.signal.removeEventListener('abort', stop),
           resolve(outcome)
         );
@@ -124,6 +138,8 @@ test(
           clock.after(random.between(0, 10), () => end({ signal: 'SIGTERM' }))
         );
         lease.signal.addEventListener('abort', stop);
+        // What ran on a node that left holds nothing more, though its executor may not answer yet.
+        losses.set(lease, () => running.delete(lease) && audit(held, -1));
       });
 
     const runs = [];
@@ -132,10 +148,19 @@ test(
       await clock.sleep(id % 500 === 0 ? 2000 : random.between(0, 4));
       const controller = new AbortController();
       if (random.chance(0.05)) clock.after(random.between(0, 200), () => controller.abort());
-      if (random.chance(0.01)) {
-        const node = `node${random.between(0, NODES - 1)}`;
+      const node = `node${random.between(0, NODES - 1)}`;
+      const mishap = !gone.has(node) && random.chance(0.02) && random.pick(['drain', 'leave']);
+      if (mishap === 'drain') {
         cluster.drain(node);
-        clock.after(random.between(1, 500), () => cluster.undrain(node));
+        clock.after(random.between(1, 500), () => gone.has(node) || cluster.undrain(node));
+      } else if (mishap === 'leave') {
+        for (const lease of running) if (lease.allocation.nodes.includes(node)) losses.get(lease)();
+        cluster.remove(node);
+        gone.add(node);
+        clock.after(
+          random.between(0, 300),
+          () => gone.delete(node) && cluster.add({ ...NODE, names: node }),
+        );
       }
       runs.push(host.run(randomTask(random, id), execute, { signal: controller.signal }));
     }
@@ -163,7 +188,9 @@ test(
       'ABORTED preempted',
       'COMPLETED ',
       'FAILED error',
+      'FAILED node-failure',
       'FAILED out-of-memory',
+      'FAILED timeout',
     ]);
   },
 );

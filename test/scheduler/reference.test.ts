@@ -11,7 +11,7 @@ vi.mock('../../src/scheduler/tuning.ts', async (original) => ({
   OVERTAKINGS_PER_DOUBLING: 2,
 }));
 
-const SCENARIOS = 120 * Number(process.env.PROPERTY_RUNS ?? 1);
+const SCENARIOS = 200 * Number(process.env.PROPERTY_RUNS ?? 1);
 /** Times are drawn from so many values that no two events fall together. */
 const SPAN = 1e9;
 
@@ -75,7 +75,27 @@ function randomScenario(seed) {
     const from = between(1, SPAN);
     return chance(0.2) ? { node, from, to: from + between(1, SPAN / 2) } : [];
   });
-  return { nodes, groups, jobs, drains, orders, isHonest };
+  const scenario = { nodes, groups, jobs, drains, orders, isHonest };
+  return seed % 2 === 0 ? scenario : withChanges(scenario, createRandom(-seed));
+}
+
+/** Nodes join late, or leave and are replaced. Plugins defer some jobs, and stop others. */
+function withChanges({ nodes, jobs, ...rest }, { between, chance }) {
+  const mayChange = (node) =>
+    rest.groups.length === 0 && !rest.drains.some((one) => one.node === node);
+  const leaving = nodes.filter((_, node) => mayChange(node) && chance(0.6));
+  for (const node of leaving) node.leaves = between(1, SPAN);
+  const joining = [...leaving, ...nodes.filter(() => chance(0.3))]
+    .map((node) => ({ ...node, joins: between(1, SPAN), leaves: undefined }))
+    .sort((a, b) => a.joins - b.joins);
+  for (const job of jobs) {
+    if (chance(0.15)) job.notBefore = job.at + between(1, SPAN / 4);
+    if (chance(0.15)) job.stopAfter = between(1, job.runtime);
+  }
+  const isHonest =
+    rest.isHonest &&
+    jobs.every(({ stopAfter = -Infinity, lag, runtime }) => stopAfter + lag < runtime);
+  return { ...rest, nodes: [...nodes, ...joining], jobs, isHonest, isElastic: true };
 }
 
 function leavesOf({ cores, memory, gpus }) {
@@ -110,24 +130,44 @@ function byReference({ nodes, groups, jobs, drains }) {
   return { queue, jobs: kept };
 }
 
-async function byScheduler({ nodes, groups, drains, orders }, jobs) {
+async function byScheduler({ nodes, groups, drains, orders, isElastic }, jobs) {
   const clock = new VirtualClock();
-  const cluster = createCluster({
-    resources: nodes.map((node) => ({ type: 'node', with: leavesOf(node) })),
-  });
+  const described = (node) => ({ type: 'node', with: leavesOf(node) });
+  const resources = nodes.filter(({ joins }) => !joins).map(described);
+  const cluster = createCluster({ elastic: isElastic, resources });
+  for (const [at, node] of nodes.entries()) {
+    if (node.joins) clock.after(node.joins, () => cluster.add(described(node)));
+    if (node.leaves) clock.after(node.leaves, () => cluster.remove(`node${at}`));
+  }
+  const jobOf = ({ task }) => jobs.find(({ name }) => name === task.name);
+  const meddler = {
+    name: 'meddler',
+    beforeAcquire(attempt) {
+      const defer = jobOf(attempt).notBefore - clock.now();
+      return defer > 0 ? { defer } : undefined;
+    },
+    onRunning({ attempt, stop }) {
+      if (jobOf(attempt).stopAfter) clock.after(jobOf(attempt).stopAfter, stop);
+    },
+  };
   const [starts, promises, hosts, held] = [[], [], [], []];
   for (const shortFirst of orders) {
     const host = await createHost({
       cluster,
       clock,
+      plugins: [isElastic && meddler],
       order: shortFirst ? 'short-first' : 'arrival',
     });
-    host.hooks.onProgress.tap('test', ({ state, attempt, nodes: names, expectedStart }) => {
-      const [{ name }, time] = [attempt.task, clock.now()];
-      if (state === 'running')
-        starts.push({ name, time, nodes: names.map((node) => Number(node.slice(4))) });
-      if (expectedStart !== undefined) promises.push({ name, time, expectedStart });
-    });
+    host.hooks.onProgress.tap(
+      'test',
+      ({ state, attempt, nodes: names, waitingFor, expectedStart }) => {
+        const [{ name }, time] = [attempt.task, clock.now()];
+        if (state === 'running')
+          starts.push({ name, time, nodes: names.map((node) => Number(node.slice(4))) });
+        if (expectedStart !== undefined && !waitingFor.startsWith('meddler'))
+          promises.push({ name, time, expectedStart });
+      },
+    );
     hosts.push(host);
   }
   const members = (group) => jobs.filter((job) => job.group === group);
@@ -148,7 +188,7 @@ async function byScheduler({ nodes, groups, drains, orders }, jobs) {
   };
   const runGroup = async (group, i) => {
     await Promise.all(members(i).map(run));
-    clock.after(0.5, group.release);
+    clock.after(1, group.release);
   };
   void Promise.all([...members(-1).map(run), ...held.map(runGroup)]);
   await new Promise((resolve) => clock.whenIdle(resolve));
@@ -175,7 +215,8 @@ test(
         const meanwhile = (moment) => time <= moment && moment <= start;
         const isVoid =
           queue.unpromised.some((one) => one.name === name && meanwhile(one.time)) ||
-          scenario.drains.some(({ from }) => meanwhile(from));
+          scenario.drains.some(({ from }) => meanwhile(from)) ||
+          scenario.nodes.some(({ leaves }) => meanwhile(leaves));
         if (isVoid) continue;
         expect({ seed, name, late: start > expectedStart }).toEqual({ seed, name, late: false });
         used.promisesKept++;

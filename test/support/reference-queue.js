@@ -1,9 +1,11 @@
 // The rules of docs/queue.md, written as plainly as possible. It keeps no index and no cache, works
 // everything out afresh for each question, and shares no code with allot.
 //
-// A node is { cores, memory, gpus }. A job is { name, at, runtime, lag, priority, preemptible, time,
-// expectedTime, shortFirst, group, meters, nodes } and either `whole`, or { cores, memory, gpus } for
-// each node. A place is a list of [part, amount], where a part is a core, a GPU, a node's memory or a meter.
+// A node is { cores, memory, gpus }, and may have times at which it `joins` and `leaves`. A job is
+// { name, at, runtime, lag, priority, preemptible, time, expectedTime, shortFirst, group, meters, nodes }
+// and either `whole`, or { cores, memory, gpus } for each node. A plugin defers it until `notBefore`, and
+// stops it after `stopAfter`. A place is a list of [part, amount], where a part is a core, a GPU, a
+// node's memory or a meter.
 
 const DAY = 86_400_000;
 
@@ -13,13 +15,26 @@ export class ReferenceQueue {
   /** The moments at which a job waited, but was not first or had preempted. */
   unpromised = [];
   /** How often each rule decided something, so that a test can tell that it was put to use. */
-  used = { passed: 0, promise: 0, share: 0, places: 0, devices: 0, preemption: 0, distrust: 0 };
+  used = {
+    passed: 0,
+    promise: 0,
+    share: 0,
+    places: 0,
+    devices: 0,
+    preemption: 0,
+    distrust: 0,
+    deferral: 0,
+    stop: 0,
+    loss: 0,
+  };
 
   #now = 0;
   #events = [];
   #waiting = [];
   #running = [];
   #drained = new Set();
+  #absent = new Set();
+  #starts = 0;
   #cluster;
   #limits;
 
@@ -28,6 +43,11 @@ export class ReferenceQueue {
     const parts = (node, type, count, size) =>
       Array.from({ length: count }, (_, i) => ({ node, type, size, id: `${node}/${type}${i}` }));
     this.#limits = limits;
+    for (const [node, { joins, leaves }] of nodes.entries()) {
+      if (joins) this.#absent.add(node);
+      if (joins) this.#at(joins, () => void this.#absent.delete(node));
+      if (leaves) this.#at(leaves, () => this.#remove(node));
+    }
     this.#cluster = {
       depth: 0,
       parts: nodes.flatMap(({ cores, memory, gpus }, node) => [
@@ -72,10 +92,41 @@ export class ReferenceQueue {
   }
 
   #submit(job) {
+    const [first] = this.#waiting;
     this.#waiting.push({ job, overtaken: {}, earliestPromise: Infinity });
     this.#waiting.sort(
       (a, b) => byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job)),
     );
+    if (first && first !== this.#waiting[0])
+      this.unpromised.push({ name: first.job.name, time: this.#now });
+  }
+
+  /** What ran on it fails, and is not tried again. */
+  #remove(node) {
+    this.#absent.add(node);
+    const lost = this.#running.filter(({ place }) => place.some(([part]) => part.node === node));
+    for (const run of lost) {
+      run.isStopping = true;
+      run.callOff();
+      this.used.loss++;
+    }
+    for (const run of lost) {
+      this.#pass();
+      this.#release(run);
+      if (!run.isPreempted) continue;
+      this.#pass();
+      this.#submit(run.job);
+    }
+  }
+
+  /** Takes a waiter out of the queue until its time has come, if it has not. */
+  #defers(waiter) {
+    const { job } = waiter;
+    if (!(this.#now < job.notBefore)) return false;
+    this.#waiting = this.#waiting.filter((other) => other !== waiter);
+    this.unpromised.push({ name: job.name, time: this.#now });
+    this.#at(job.notBefore, () => this.#submit(job));
+    return ++this.used.deferral > 0;
   }
 
   // Order.
@@ -117,16 +168,21 @@ export class ReferenceQueue {
     const { job } = waiter;
     const ahead = this.#waiting.slice(0, this.#waiting.indexOf(waiter));
     this.#waiting = this.#waiting.filter((other) => other !== waiter);
-    const run = { job, place, start: this.#now, number: this.starts.length };
+    const run = { job, place, start: this.#now, number: this.#starts++ };
     this.#running.push(run);
+    if (ahead.length > 0) this.#countOvertakings(job, ahead);
+    if (this.#defers(waiter)) return !this.#release(run);
+
     const nodes = [...new Set(place.flatMap(([{ node }]) => node ?? []))].sort((a, b) => a - b);
     this.starts.push({ name: job.name, time: this.#now, nodes });
-    run.callOff = this.#at(this.#now + job.runtime, () => {
+    const isStopped = job.stopAfter < job.runtime;
+    run.stoppedAt = isStopped ? this.#now + job.stopAfter : Infinity;
+    run.callOff = this.#at(isStopped ? run.stoppedAt + job.lag : this.#now + job.runtime, () => {
+      this.used.stop += isStopped;
       this.#release(run);
       if (job.group && --job.group.jobsLeft === 0)
-        this.#at(this.#now + 0.5, () => this.#release(job.group.holder));
+        this.#at(this.#now + 1, () => this.#release(job.group.holder));
     });
-    if (ahead.length > 0) this.#countOvertakings(job, ahead);
     return true;
   }
 
@@ -241,6 +297,7 @@ export class ReferenceQueue {
     const without = (but) => this.#find(job, [...this.#taken({ but }), ...reserved]);
     const enough = candidates.findIndex((_, at) => without(candidates.slice(0, at + 1)));
     if (enough < 0) return false;
+    if (this.#defers(waiter)) return true;
 
     let victims = candidates.slice(0, enough + 1);
     for (const victim of victims.toReversed()) {
@@ -250,13 +307,18 @@ export class ReferenceQueue {
     waiter.claim = { victims, place: without(victims), number: this.used.preemption++ };
     for (const victim of victims.filter(({ isStopping }) => !isStopping)) {
       victim.isStopping = true;
+      if (victim.stoppedAt < this.#now) continue;
+      victim.isPreempted = true;
       victim.callOff();
       // One that has not yet been handed to its executor stops at once.
-      this.#at(this.#now + (victim.start === this.#now ? 0 : victim.job.lag), () => {
-        this.#release(victim);
-        this.#pass();
-        this.#submit(victim.job);
-      });
+      victim.callOff = this.#at(
+        this.#now + (victim.start === this.#now ? 0 : victim.job.lag),
+        () => {
+          this.#release(victim);
+          this.#pass();
+          this.#submit(victim.job);
+        },
+      );
     }
     return true;
   }
@@ -301,7 +363,7 @@ export class ReferenceQueue {
     const places = vacatedFirst([...new Set(parts.map(({ node }) => node))], (node) =>
       vacated.some((part) => part.node === node && parts.includes(part)),
     )
-      .filter((node) => depth > 0 || !this.#drained.has(node))
+      .filter((node) => depth > 0 || !(this.#drained.has(node) || this.#absent.has(node)))
       .map(placeOn)
       .filter(Boolean);
     if (places.length < job.nodes) return undefined;

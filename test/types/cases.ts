@@ -1,5 +1,5 @@
 // Compiled, never run, by types.test.ts. Each `@ts-expect-error` fails the test if its line compiles.
-import { createHost, defineConfig, definePlugin } from 'allot';
+import { createHost, defineConfig, definePlugin, type StandardSchema } from 'allot';
 import limits from 'allot/plugins/limits';
 import retry from 'allot/plugins/retry';
 import scale from 'allot/plugins/scale';
@@ -70,3 +70,37 @@ definePlugin({
     },
   }),
 });
+
+// @ts-expect-error a misspelt key beside a valid one, in a patch
+definePlugin({ name: 'p', setup: () => ({ beforeSubmit: () => ({ queue: 'a', prority: 1 }) }) });
+// @ts-expect-error the same among its resources, and from an async hook
+definePlugin({
+  name: 'p',
+  setup: () => ({ beforeSubmit: async () => ({ resources: { cpus: 1, mem: 1 } }) }),
+});
+// @ts-expect-error the same in a decision
+definePlugin({ name: 'p', setup: () => ({ onFailure: () => ({ action: 'retry', dealy: 1 }) }) });
+// @ts-expect-error the same among the hooks
+definePlugin({ name: 'p', setup: () => ({ onTrace() {}, onFaliure() {} }) });
+
+declare module 'allot' {
+  interface Register {
+    data: { sample: string };
+  }
+}
+declare const schema: StandardSchema<{ every?: string }, { every: number }>;
+const standard = definePlugin({
+  name: 'standard',
+  options: schema,
+  setup: ({ every }) => ({ beforeAcquire: () => ({ defer: every }) }),
+  beforeSubmit: ({ task }) => ({ account: task.data?.sample.toLowerCase() }),
+});
+// @ts-expect-error an option of the wrong type, under a Standard Schema
+standard({ every: 1 });
+
+await using host = await createHost({
+  plugins: [[standard(), false], { name: 'plain', onTrace: ({ status }) => status }],
+});
+(await host.run({ name: 'a', data: { sample: 's' } }, () => ({ result: 42 }))).result?.toFixed();
+// @ts-expect-error data of the wrong type
+await host.prepare({ name: 'a', data: { sample: 1 } });

@@ -6,7 +6,15 @@ import { ROOT } from '../support/cli.ts';
 test("a user's code compiles against the built types, and each mistake in it is an error", () => {
   const files = [
     'test/types/cases.ts',
-    ...['double-on-oom', 'on-demand', 'team-budget'].map((name) => `examples/plugins/${name}.ts`),
+    ...[
+      'double-on-oom',
+      'locality',
+      'nightly',
+      'on-demand',
+      'rate-limit',
+      'spot-first',
+      'team-budget',
+    ].map((name) => `examples/plugins/${name}.ts`),
   ];
   const flags =
     '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2023'.split(' ');

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
-import type { Cluster, Host } from '../../index.ts';
+import type { DriverHost } from '../../host/host.ts';
+import type { Cluster } from '../../index.ts';
 import { onLines } from './lines.ts';
 import { type Method, methodsOf } from './methods.ts';
 import { answering } from './protocol.ts';
@@ -14,7 +15,7 @@ export interface Connection {
 }
 
 export interface ServerOptions extends Connection {
-  readonly host: Host;
+  readonly host: DriverHost;
   readonly cluster: Cluster;
 }
 
@@ -31,9 +32,7 @@ const MOST_UNREAD = 2 ** 24;
 /** Serves a host until `close` or the end of input, then closes it and ends the output. */
 export function serveHost({ host, cluster, ...connection }: ServerOptions): Promise<void> {
   return serveLines(connection, (send) => {
-    const session = new Session(host, (attempt) =>
-      send({ jsonrpc: '2.0', method: 'preempt', params: { attempt } }),
-    );
+    const session = new Session(host, (method, params) => send({ jsonrpc: '2.0', method, params }));
     return {
       methods: methodsOf(host, cluster, session),
       isClosed: () => session.closed,

@@ -1,14 +1,17 @@
 // One client's use of a host. Attempts travel whole, so all that is kept is who waits and who holds.
 import {
+  type AcquireOptions,
   type Allocation,
   AllotError,
   type Attempt,
-  type Host,
   type Lease,
   type Outcome,
   type RunStatus,
+  type Usage,
   type Verdict,
 } from '../../index.ts';
+import type { DriverHost } from '../../host/host.ts';
+import type { HostLease } from '../../host/lease.ts';
 
 export interface LeaseJson extends Pick<Lease, 'attempt' | 'env'> {
   readonly allocation: Allocation;
@@ -18,26 +21,30 @@ export function hostClosed(): AllotError {
   return new AllotError('closed', 'the host is closed.');
 }
 
+type Notify = (method: 'preempt' | 'stop', params: object) => void;
+
 export class Session {
-  readonly #host: Host;
-  readonly #onPreempt: (attempt: Attempt) => void;
+  readonly #host: DriverHost;
+  readonly #notify: Notify;
   /** How to end each wait. Its turn may have just come, and it then has a lease afterwards. */
   readonly #waits = new Map<string, () => Promise<unknown>>();
   readonly #leases = new Map<string, Lease>();
   #closing?: Promise<void>;
 
-  constructor(host: Host, onPreempt: (attempt: Attempt) => void) {
+  constructor(host: DriverHost, notify: Notify) {
     this.#host = host;
-    this.#onPreempt = onPreempt;
+    this.#notify = notify;
   }
 
-  async acquire(attempt: Attempt, resize?: boolean): Promise<LeaseJson> {
+  async acquire(attempt: Attempt, options: AcquireOptions): Promise<LeaseJson> {
     // A lease that needs no wait is then known to the very next line.
-    const now = this.tryAcquire(attempt);
+    const now = !options.held && !this.#host.isTapped('beforeAcquire') && this.tryAcquire(attempt);
     if (now) return now;
+    // The host refuses a second wait, which must leave the first as it is.
+    if (this.#waits.has(attempt.id)) await this.#host.acquire(attempt);
     const controller = new AbortController();
     const turn = this.#host
-      .acquire(attempt, { signal: controller.signal, resize })
+      .acquire(attempt, { ...options, signal: controller.signal })
       .then(
         (lease) => this.#keep(lease),
         (error: unknown) => Promise.reject(this.closed ? hostClosed() : error),
@@ -53,6 +60,11 @@ export class Session {
   tryAcquire(attempt: Attempt): LeaseJson | undefined {
     const lease = this.#host.tryAcquire(attempt);
     return lease && this.#keep(lease);
+  }
+
+  /** One that has just ended is passed over, since a client cannot know of that in time. */
+  observe({ id }: Attempt, usage: Usage): void {
+    this.#leases.get(id)?.observe(usage);
   }
 
   async cancel({ id }: Attempt): Promise<void> {
@@ -101,16 +113,18 @@ export class Session {
   #keep(lease: Lease): LeaseJson {
     const { attempt, allocation, env } = lease;
     this.#leases.set(attempt.id, lease);
-    if (attempt.preemptible) this.#watch(lease);
+    this.#watch(lease as HostLease);
     return { attempt, allocation: { nodes: allocation.nodes, units: allocation.units }, env };
   }
 
-  #watch(lease: Lease): void {
+  #watch(lease: HostLease): void {
     // The client must hear of a lease before it hears of its loss.
     const tell = (): void =>
       void setImmediate(() => {
-        if (lease.stopped === 'preempted' && this.#leases.get(lease.attempt.id) === lease)
-          this.#onPreempt(lease.attempt);
+        const { attempt, stopped, failure } = lease;
+        if (this.#leases.get(attempt.id) !== lease) return;
+        if (stopped === 'preempted') this.#notify('preempt', { attempt });
+        else if (failure) this.#notify('stop', { attempt, ...failure });
       });
     if (lease.signal.aborted) tell();
     else lease.signal.addEventListener('abort', tell);

@@ -3,6 +3,7 @@ import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
+import { contextsFor } from '../../host/context.ts';
 import { createHost } from '../../host/host.ts';
 import type { Action, Attempt } from '../../model/attempt.ts';
 import { KNOWN_EXITS } from '../../model/causes.ts';
@@ -127,8 +128,9 @@ async function strategyOf(
   name: string,
   labels: readonly string[],
 ): Promise<Omit<Configured, 'requests' | 'certain' | 'hasLabels' | 'selectors'>> {
-  const context = { warn: () => {}, clock: new VirtualClock(), history: [], simulated: true };
-  const host = await createHost({ ...context, plugins: [plugin] });
+  const setting = { clock: new VirtualClock(), history: [], simulated: true };
+  const context = contextsFor(setting)(() => {});
+  const host = await createHost({ ...setting, warn: context.warn, plugins: [plugin] });
   const first = await host.prepare({ name, labels }).finally(() => host.close());
   const actionOn = async (exitCode: number, number: number): Promise<Action | undefined> => {
     const attempt: Attempt = { ...first, number };

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { serveEngine } from '../../adapters/engine/server.ts';
-import { loadPlugin } from '../../load/plugins.ts';
+import { loadPlugins } from '../../load/plugins.ts';
 import { rememberIn } from '../../load/remember.ts';
 import { type EngineFlags, historyFolder, loadEnginePolicy, recordFile } from '../engine-policy.ts';
 import { watchForInterruption } from '../interruption.ts';
@@ -24,7 +24,7 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
     const file = recordFile(records, run.name);
     const plugins = [
       ...policy.plugins,
-      await loadPlugin('trace-file', { file }, process.cwd()),
+      ...(await loadPlugins('trace-file', { file }, process.cwd())),
       ...(history && !run.stub ? [rememberIn(history)] : []),
       interruption,
     ];

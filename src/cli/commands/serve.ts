@@ -2,7 +2,7 @@ import { Socket } from 'node:net';
 import { loadCluster } from '../../load/files.ts';
 import { serveHost } from '../../adapters/rpc/server.ts';
 import { toClusterState } from '../../formats/cluster.ts';
-import { createHost } from '../../host/host.ts';
+import { createDriverHost } from '../../host/host.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { loadLivePolicy, type PolicyFlags } from '../policy.ts';
 import { printWarning } from '../print.ts';
@@ -12,7 +12,7 @@ export default async function serve(flags: PolicyFlags & { fleet?: string }): Pr
   const policy = await loadLivePolicy(flags);
   const cluster = toClusterState(policy.cluster ?? {});
   const { plugin, signal } = watchForInterruption(printWarning);
-  const host = await createHost({
+  const host = await createDriverHost({
     ...policy,
     plugins: [...policy.plugins, plugin],
     cluster,

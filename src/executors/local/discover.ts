@@ -1,6 +1,6 @@
 import { statfsSync } from 'node:fs';
 import { arch, availableParallelism, hostname, machine, platform, totalmem } from 'node:os';
-import type { ClusterDescription, VertexDescription } from '../../formats/description.ts';
+import type { ClusterDescription, VertexDescription } from '../../cluster/api.ts';
 import { MB } from '../../model/units.ts';
 import { readCgroupLimits } from './cgroups.ts';
 import { inheritedDevices, listDevices } from './devices.ts';

@@ -1,7 +1,7 @@
 // The site's partitions and nodes, from `scontrol`, as a fleet.
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
-import type { VertexDescription } from '../../formats/description.ts';
+import type { VertexDescription } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import { parseHostlist } from '../../model/hostlist.ts';
 import { MB, readDuration } from '../../model/units.ts';

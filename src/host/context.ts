@@ -1,0 +1,44 @@
+// What a plugin's `setup` is given.
+import type { ClusterState } from '../cluster/cluster.ts';
+import type { Clock } from '../lib/clock.ts';
+import { frozen } from '../lib/plain.ts';
+import { invalid } from '../model/errors.ts';
+import type { TraceRecord } from '../model/record.ts';
+import { toClusterState } from '../formats/cluster.ts';
+import type { PluginContext } from '../plugin/define.ts';
+import { Scheduler } from '../scheduler/scheduler.ts';
+
+interface Setting extends Pick<PluginContext, 'simulated' | 'resumed' | 'backfill' | 'executor'> {
+  readonly clock: Clock;
+  readonly history: readonly TraceRecord[];
+  /** The default has no nodes and no meters. */
+  readonly cluster?: ClusterState;
+}
+
+/** Gives the function that makes each plugin's context. */
+export function contextsFor(setting: Setting): (warn: PluginContext['warn']) => PluginContext {
+  const { history: records, cluster: state = toClusterState({}), ...plain } = setting;
+  const scheduler = Scheduler.of(state, plain.clock);
+  const cluster: PluginContext['cluster'] = Object.freeze({
+    usage: () => state.usage(),
+    nodes: () => state.nodes(),
+    drain: (path: string) => state.drain(path),
+    undrain: (path: string) => state.undrain(path),
+  });
+  const rankAccount = (account: string | undefined, rank: number): void => {
+    if (!Number.isFinite(rank)) throw invalid(`an account's rank must be a number, not ${rank}.`);
+    scheduler.rankAccount(account ?? '', rank);
+  };
+  let history: readonly TraceRecord[] | undefined;
+  return (warn) =>
+    Object.freeze({
+      ...plain,
+      warn,
+      cluster,
+      rankAccount,
+      // A long history is costly to copy, and most plugins never read it.
+      get history() {
+        return (history ??= frozen(structuredClone(records)));
+      },
+    });
+}

@@ -1,0 +1,93 @@
+import { readFileSync } from 'node:fs';
+import Ajv from 'ajv';
+import { expect, test, vi } from 'vitest';
+import { ROOT } from '../support/cli.ts';
+import { serving } from './client.ts';
+
+const read = (path) => JSON.parse(readFileSync(`${ROOT}/${path}`, 'utf8'));
+const node = (names) => ({ type: 'node', names, with: { type: 'core' } });
+
+/** The schema, made to refuse any field that it does not name. */
+function checker() {
+  const closed = (_, value) =>
+    value?.properties && value.type === 'object'
+      ? { additionalProperties: false, ...value }
+      : value;
+  const schema = JSON.parse(JSON.stringify(read('dist/schemas/protocol.json')), closed);
+  const ajv = new Ajv({ strict: false }).addSchema(schema, 'protocol');
+  const check = (value, ...path) => {
+    ajv.validate(`protocol#/properties/${path.join('/properties/')}`, value);
+    expect({ path, errors: ajv.errors }).toEqual({ path, errors: null });
+    return value;
+  };
+  return { check, methods: Object.keys(schema.properties.methods.properties) };
+}
+
+test('a client can do all that the host and the cluster offer, and each message is as the schema says', async () => {
+  const gate = `export default { name: 'gate', beforeAcquire: async () => {},
+    onRunning: ({ attempt, stop }) => attempt.task.name === 'slow' && stop({ message: 'too slow' }) };`;
+  const config = { cluster: { elastic: true }, plugins: ['retry', './gate.mjs'] };
+  const server = serving(config, { 'gate.mjs': gate });
+  const { check, methods } = checker();
+  const used = new Set();
+  const call = async (method, params = {}) => {
+    used.add(method);
+    const result = await server.call(method, check(params, 'methods', method, 'params'));
+    return check(result, 'methods', method, 'result');
+  };
+  const notified = (count) =>
+    vi.waitFor(() => {
+      const { method, params } = server.messages.filter((message) => message.method)[count - 1];
+      return check(params, 'notifications', method);
+    }, 20_000);
+
+  expect(await call('version')).toEqual({
+    version: read('package.json').version,
+    protocol: 2,
+    methods,
+  });
+  const task = { name: 'a', account: 'lab', annotations: { run: 7 }, resources: { time: '1h' } };
+  const attempt = await call('prepare', { task });
+  expect(await call('tryAcquire', { attempt })).toBeNull();
+  const turn = call('acquire', { attempt });
+  expect(await call('explain', { attempt })).toEqual({
+    verdict: 'busy',
+    reasons: ['The cluster has no nodes'],
+  });
+  expect((await call('snapshot')).waiting).toMatchObject([{ id: attempt.id }]);
+  expect(await call('add', { description: node('x,y') })).toEqual(['x', 'y']);
+  const lease = await turn;
+  await call('observe', { attempt: { id: attempt.id }, usage: { cpuTime: 5 } });
+  expect((await call('snapshot')).running).toMatchObject([{ nodes: ['x'], usage: { cpuTime: 5 } }]);
+
+  await call('remove', { path: 'x' });
+  expect(await notified(1)).toMatchObject({ attempt: { id: attempt.id }, cause: 'node-failure' });
+  const { failures } = await call('report', {
+    attempt: lease.attempt,
+    outcome: { signal: 'SIGTERM' },
+  });
+  expect(failures).toMatchObject([
+    { cause: 'node-failure', nodes: ['x'], annotations: { run: 7 } },
+  ]);
+
+  const again = await call('prepare', { task, failures });
+  const held = [{ path: '/cluster0/y/core0', type: 'core', amount: 1 }];
+  await call('drain', { path: 'y' });
+  expect((await call('acquire', { attempt: again, held })).allocation.nodes).toEqual(['y']);
+  expect(await call('nodes')).toEqual([{ name: 'y', path: '/cluster0/y', drained: true }]);
+  await call('undrain', { path: 'y' });
+  await call('cancel', { attempt: again });
+  await call('release', { attempt: again });
+
+  const allocation = await call('allocate', { shape: { type: 'node' } });
+  expect([await call('claim', { paths: ['y'] }), await call('usage')]).toMatchObject([
+    null,
+    { resources: [{ used: 1 }] },
+  ]);
+  await call('release', { allocation });
+  await call('acquire', { attempt: await call('prepare', { task: { name: 'slow' } }) });
+  expect(await notified(2)).toMatchObject({ cause: 'error', message: 'too slow' });
+  check((await call('remove', { path: 'z' }).catch((error) => error)).data, 'error');
+  await call('close');
+  expect([...used.values()].sort()).toEqual(methods.toSorted());
+});
