@@ -49,10 +49,16 @@ const VALUES = [
   { not: [] },
 ];
 
-const examples = (page, start) =>
-  [...readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/^```yaml\n(.*?)^```$/gms)]
+function examples(page, start) {
+  const found = [
+    ...readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/^```yaml\n(.*?)^```$/gms),
+  ]
     .map(([, code]) => code)
     .filter((code) => start.test(code));
+  if (found.length === 0) throw new Error(`${page} has no YAML block that matches ${start}.`);
+  return found;
+}
+
 const FLUX = `version: 1
 resources: [{ type: node, count: { min: 1, max: 4 }, with: [{ type: slot, label: a, count: 2, with: [{ type: core, count: 1 }] }] }]
 tasks: [{ command: [x], slot: a, count: { per_slot: 1 } }]
@@ -64,7 +70,44 @@ const JOBSPECS = [
   ...examples('jobspecs.md', /^(tasks|groups):/m),
   ...examples('sweeps.md', /^tasks:/),
 ];
-const CLUSTERS = [R, ...examples('shapes.md', /^resources:/m)];
+const DESCRIPTIONS = [
+  `resources:
+  - type: node
+    names: gpu[01-03]
+    attributes: { queue: [long, gpu], maxTime: 48h, unknown: [os] }
+    with:
+      - { type: core, count: 4 }
+      - { type: memory, size: 16 GB }
+      - { type: gpu, count: 2, attributes: { model: a100, memory: 80 GB } }
+meters:
+  - { type: licence, id: matlab, capacity: 4 }
+  - { type: quota, id: lab, resource: cpus, capacity: 8 }`,
+  `resources:
+  type: rack
+  count: 2
+  with:
+    - { type: bandwidth, size: 100, unit: Gbps }
+    - type: node
+      count: 2
+      with:
+        - { type: socket, count: 2, with: [{ type: core, count: 2 }, { type: memory, count: 8, unit: GB }] }
+        - { type: gpu, with: { type: vram, size: 40 GB } }`,
+];
+const jgfVertex = (id, type, containment, more) => ({
+  id,
+  metadata: { type, paths: { containment }, ...more },
+});
+const JGF = JSON.stringify({
+  graph: {
+    nodes: [
+      jgfVertex('0', 'cluster', '/c0'),
+      jgfVertex('1', 'node', '/c0/n0', { id: 0, rank: 0, properties: { a: '' } }),
+      jgfVertex('2', 'core', '/c0/n0/core0', { id: 0, name: 'core0' }),
+      jgfVertex('3', 'memory', '/c0/n0/memory0', { size: 2, unit: 'GB' }),
+    ],
+    edges: [{ source: '0', target: '1' }],
+  },
+});
 
 function mistyped(text, random) {
   const at = random.between(0, text.length);
@@ -91,6 +134,17 @@ const host = await createHost({
   cluster: { resources: { type: 'node', count: 4, with: { type: 'core', count: 4 } } },
 });
 const readAndFit = (text) => host.prepare(readJobspec(text).tasks[0]);
+/** A cluster that is accepted must also work. */
+function buildAndUse(text) {
+  const cluster = createCluster(text);
+  const start = cluster.usage();
+  for (const { capacity } of start.resources) expect(capacity).toSatisfy(Number.isFinite);
+  const shape = { type: 'node', with: { type: 'core', count: 0.5 } };
+  const allocation = cluster.allocate(shape, { strategy: 'tight' });
+  if (allocation) cluster.release(allocation);
+  else expect(cluster.explain(shape).reasons).not.toEqual([]);
+  expect(cluster.usage()).toEqual(start);
+}
 const finite = (read) => (text) =>
   expect(read(text)).toSatisfy((amount) => Number.isFinite(amount) && amount >= 0);
 
@@ -106,8 +160,11 @@ test.each([
   ['id sets', parseIdset, ['0-3,8', '[1,2]'], mistyped],
   ['mistyped jobspecs', readAndFit, JOBSPECS, mistyped],
   ['misbuilt jobspecs', readAndFit, JOBSPECS, misbuilt],
-  ['misbuilt clusters', createCluster, CLUSTERS, misbuilt],
+  ['mistyped descriptions of clusters', buildAndUse, DESCRIPTIONS, mistyped],
+  ['misbuilt descriptions of clusters', buildAndUse, DESCRIPTIONS, misbuilt],
+  ["misbuilt clusters in Flux's formats", buildAndUse, [R, JGF], misbuilt],
 ])('%s end in a result or an AllotError', async (_, read, samples, damage) => {
+  if (read === buildAndUse) samples.forEach(read);
   const random = createRandom(11);
   const ends = new Set();
   for (let run = 0; run < RUNS; run++) {
