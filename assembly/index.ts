@@ -1,6 +1,6 @@
 // The boundary of the core. Only numbers cross it, and no memory is shared. A vertex is a table id
 // and a row; amounts are integers; `Step` and `Grant` are opaque handles. Nothing is checked here:
-// src/cluster/core.ts is the one caller, and keeps to the preconditions given below.
+// src/cluster/ is the one caller, and keeps to the preconditions given below.
 import { searchFurther } from './backtrack';
 import { bookLeaves, setDrained } from './capacity';
 import { applyAll, giveBack, Grant, METER, meters, rollBack, take } from './ledger';
@@ -9,8 +9,11 @@ import { search, Strategy, Verdict } from './search';
 import { Kind, Run, Step } from './step';
 import { Table, tables } from './table';
 
-export { addLesson, forgetLessons } from './lessons';
-export { commit, fractionOf, hasRoom, markVacated, meterUse, shareOf, take } from './ledger';
+export { addLesson, forgetLessons, MOST_KINDS } from './lessons';
+export { commit, fractionOf, hasRoom, markVacated, METER, meterUse, shareOf, take } from './ledger';
+export { Strategy, Verdict } from './search';
+export { Kind } from './step';
+export { BLOCK_ROWS } from './table';
 
 // The graph. Add every table, then every vertex in depth-first order, starting with the root.
 // More vertices may follow at any time, while their tables have room and no ancestor is held or
@@ -42,8 +45,8 @@ export function drain(table: i32, row: i32, drained: bool): void {
   setDrained(tables[table], row, drained);
 }
 
-// Requests. Give a step its runs before its children, complete it before adding it to its parent, and keep the root before any other
-// call. A step lives until the next `forgetRequests`.
+// Requests. Give a step its runs before its children, complete it before adding it to its parent,
+// and keep the root before any other call. A step lives until the next `forgetRequests`.
 
 const requests: Step[] = [];
 

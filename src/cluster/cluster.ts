@@ -17,7 +17,7 @@ import type {
   Wanted,
 } from './api.ts';
 import { choicesInterfere } from './compile.ts';
-import { type Core, createCore, VACATED_FIRST, VERDICTS } from './core.ts';
+import { type Core, createCore, Order, Verdict } from './core.ts';
 import { whyNoMatch } from './explain.ts';
 import { Lessons } from './lessons.ts';
 import { Membership, nodeNamesIn, type Numbers } from './membership.ts';
@@ -26,6 +26,11 @@ import { type CompiledRequest, type Request, Requests } from './requests.ts';
 import { Topology, toUnits, type Tree, type VertexType } from './topology.ts';
 
 const consumesSchema = z.array(consumptionSchema);
+
+const ORDERS = STRATEGIES.map(
+  (name) =>
+    ({ first: Order.First, pack: Order.Pack, spread: Order.Spread, tight: Order.Tight })[name],
+);
 
 /** An elastic cluster's tables have room for twice their rows, and so many more. */
 const SPARE_ROWS = 256;
@@ -160,8 +165,8 @@ export class ClusterState implements Cluster {
     charges: readonly Charge[] = NO_CHARGES,
     strategy: Strategy = 'first',
   ): CoreAllocation | undefined {
-    const order = STRATEGIES.indexOf(strategy);
-    if (order < 0)
+    const order = ORDERS[STRATEGIES.indexOf(strategy)];
+    if (order === undefined)
       throw invalid(`unknown strategy "${strategy}". ${suggest(strategy, STRATEGIES)}`);
     for (const charge of charges) if (!this.meters.hasRoomFor(charge)) return undefined;
     if (request && !this.#match(request, order)) return undefined;
@@ -174,7 +179,7 @@ export class ClusterState implements Cluster {
     lifted: readonly CoreAllocation[],
   ): CoreAllocation | undefined {
     for (const { chain } of lifted) this.core.markVacated(chain!, true);
-    const isMatched = this.#match(request, VACATED_FIRST);
+    const isMatched = this.#match(request, Order.Vacated);
     for (const { chain } of lifted) this.core.markVacated(chain!, false);
     return isMatched ? this.#commit(NO_CHARGES) : undefined;
   }
@@ -184,9 +189,13 @@ export class ClusterState implements Cluster {
     if (!request.root) return false;
     const handle = this.requests.handleOf(request);
     if (this.core.matchRequest(handle, order)) return true;
-    if (order !== 0 && choicesInterfere(request.root) && this.core.matchRequest(handle, 0))
+    if (
+      order !== Order.First &&
+      choicesInterfere(request.root) &&
+      this.core.matchRequest(handle, Order.First)
+    )
       return true;
-    return this.core.matchFurther(handle) === VERDICTS.fits;
+    return this.core.matchFurther(handle) === Verdict.Fits;
   }
 
   /** Whether a request is refused only because the search for a fit reached its bound. */
@@ -194,7 +203,7 @@ export class ClusterState implements Cluster {
     if (!request.root) return false;
     const verdict = this.core.matchFurther(this.requests.handleOf(request));
     this.core.release(this.core.commit());
-    return verdict === VERDICTS.gaveUp;
+    return verdict === Verdict.GaveUp;
   }
 
   /** Books exactly these, free or not. What is overdrawn goes to no one else as it comes free. */

@@ -5,13 +5,12 @@ import { bytesIn, childrenOf, isExclusive, type Shape } from '../model/shape.ts'
 import { suggest } from '../lib/suggest.ts';
 import type { Term } from '../model/terms.ts';
 import { bytesPer, MB } from '../model/units.ts';
-import type { STEP_KINDS } from './core.ts';
 import type { Topology, VertexType } from './topology.ts';
 
 /** One vertex of a shape, as assembly/step.ts takes it. */
 export interface Step {
   readonly shape: Shape;
-  readonly kind: (typeof STEP_KINDS)[number];
+  readonly kind: 'amount' | 'distinct' | 'replicas' | 'copies';
   readonly type: VertexType;
   readonly runs: readonly Run[];
   readonly unit: number;

@@ -1,10 +1,8 @@
 // What the strategy `tight` learns from: how often each shape was allocated, the recent ones counting most.
 import type { Shape } from '../model/shape.ts';
-import type { Core } from './core.ts';
+import { type Core, MOST_KINDS } from './core.ts';
 import type { CompiledRequest, Requests } from './requests.ts';
 
-/** As `MOST_KINDS` in assembly/lessons.ts. */
-const MOST_TAUGHT = 128;
 /** Past so many allocations, the counts are scaled down, so that old habits fade. */
 const MEMORY = 4096;
 const MOST_COUNTED = 2048;
@@ -43,7 +41,7 @@ export class Lessons {
       for (const [key, count] of this.#counts) this.#counts.set(key, (count * MEMORY) / total);
     const nodes = this.#requests.topology.types.get('node')?.vertices.length ?? 0;
     this.#untilTeaching = Math.ceil(Math.min(total, Math.max(LEAST_PERIOD, nodes)));
-    this.#teach(sample([...this.#counts], MOST_TAUGHT));
+    this.#teach(sample([...this.#counts], MOST_KINDS));
   }
 
   #teach(lessons: readonly Count[]): void {

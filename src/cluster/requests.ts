@@ -4,7 +4,7 @@ import { BoundedCache } from '../lib/cache.ts';
 import { about, parse } from '../model/schema.ts';
 import { type Shape, shapeSchema } from '../model/shape.ts';
 import { compileShape, type Step } from './compile.ts';
-import { type Core, STEP_KINDS } from './core.ts';
+import { type Core, Kind } from './core.ts';
 import { maskOf } from './requires.ts';
 import type { Topology } from './topology.ts';
 
@@ -57,6 +57,13 @@ export class CompiledRequest implements Request {
     }
   }
 }
+
+const KINDS = {
+  amount: Kind.Amount,
+  distinct: Kind.Distinct,
+  replicas: Kind.Replicas,
+  copies: Kind.Copies,
+};
 
 const MOST_REQUESTS = 4096;
 const MOST_MASKS = 256;
@@ -124,7 +131,7 @@ export class Requests {
   #loadStep(step: Step, handles?: Map<Step, number>): number {
     const core = this.#core;
     const { kind, type, unit, exclusive, ranked, terms } = step;
-    const handle = core.createStep(STEP_KINDS.indexOf(kind), type.table, unit, exclusive, ranked);
+    const handle = core.createStep(KINDS[kind], type.table, unit, exclusive, ranked);
     for (const run of step.runs) core.addRun(handle, ...run);
     if (terms.length > 0) {
       const key = JSON.stringify([type.table, terms]);
