@@ -2,6 +2,7 @@ import { createCluster, GB } from 'allot';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { fitsByBruteForce } from '../support/brute-force.js';
+import { createRandom } from '../support/random.js';
 import { beneath, meets, ReferenceCluster, WHOLE } from '../support/reference-matcher.js';
 
 const upTo = (max, min = 1) => fc.integer({ min, max });
@@ -215,3 +216,22 @@ describe.each(
     });
   },
 );
+
+test('it does so too on a cluster of several sections, of 1,024 rows each', () => {
+  const { between, pick } = createRandom(18);
+  const onNodes = (count, cores) => ({
+    type: 'node',
+    count,
+    with: [{ type: 'core', count: cores }],
+  });
+  const description = { resources: [onNodes(2100, 2)] };
+  const shapes = [onNodes(500, 2), onNodes(40, 1), onNodes(1, 2), onNodes(1, 0.5)];
+  const moves = Array.from({ length: 150 * runs }, () => [
+    pick(['allocate', 'allocate', 'allocate', 'release']),
+    between(0, 999),
+    0,
+  ]);
+  const tally = { fits: 0, refusals: 0 };
+  play({ description, shapes: [...shapes, { type: 'core', count: 70 }], moves }, ['first'], tally);
+  expect(Math.min(tally.fits, tally.refusals)).toBeGreaterThan(10);
+});
