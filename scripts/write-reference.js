@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { format, resolveConfig } from 'prettier';
+import { createProgram } from '../dist/src/cli/usage/program.js';
 import { apiPage } from './api-page.js';
 
 const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -9,19 +10,9 @@ const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 function flagsPage() {
   const help = (...command) =>
     execFileSync(process.execPath, [bin.allot, ...command, '--help'], { encoding: 'utf8' });
-  const commands = [
-    ...help()
-      .split('Commands:')[1]
-      .matchAll(/^ {2}(\w+)/gm),
-  ]
-    .map(([, name]) => name)
-    .filter((name) => name !== 'help');
-  const sections = commands.map((name) => {
-    const text = help(name);
-    if (!text.includes(`Example:\n  allot ${name}`))
-      throw new Error(`allot ${name} --help has no example.`);
-    return `## ${name}\n\n\`\`\`text\n${text}\`\`\`\n`;
-  });
+  const sections = createProgram().commands.map(
+    (command) => `## ${command.name()}\n\n\`\`\`text\n${help(command.name())}\`\`\`\n`,
+  );
   return [
     '# Flags\n',
     "Each command's `--help`. `npm run reference` writes this page.\n",

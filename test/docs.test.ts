@@ -1,119 +1,146 @@
-// Runs the code in the manual, so that it cannot rot.
-import { spawnSync } from 'node:child_process';
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+// Follows the manual as its reader would, so that it cannot rot. CONTRIBUTING.md has the rules for blocks.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import Ajv from 'ajv';
 import { createCluster, readJobspec } from 'allot';
 import { loadConfig } from 'allot/node';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { configSchema } from '../src/load/config.ts';
 import { BUNDLED_PLUGINS } from '../src/load/modules.ts';
 import { ERROR_CODES } from '../src/model/errors.ts';
-import { CLI, folderWith, ROOT } from './support/cli.ts';
+import { ROOT } from './support/cli.ts';
+import { expectResult, installedIn, parseCommand } from './support/shell.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
-const pages = [
-  'README.md',
-  'CONTRIBUTING.md',
-  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-];
-const blocksOf = (page) =>
-  [...read(page).matchAll(/^```(\w+)\n(.*?)^```$/gms)].map(([, language, code], index) => ({
-    page,
-    index,
+const filesIn = (folder, pattern) =>
+  readdirSync(join(ROOT, folder), { recursive: true })
+    .filter((name) => pattern.test(name))
+    .map((name) => `${folder}/${name}`);
+const pages = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs', /\.md$/)];
+const blocksOf = (text) =>
+  [...text.matchAll(/^( *)```(\w*)\n(.*?)^\1```$/gms)].map(([, indent, language, code]) => ({
     language,
-    code,
+    code: code.replace(new RegExp(`^${indent}`, 'gm'), ''),
   }));
-const blocks = (wanted) =>
-  pages
-    .filter((page) => !page.endsWith('tutorial.md'))
-    .flatMap(blocksOf)
-    .filter(({ language }) => language === wanted);
+const linesOf = (code) => code.replaceAll('\\\n', '').match(/.+/g) ?? [];
 
-/** An empty folder, as it would be after installing allot and zod. */
-function project(files = {}) {
-  const folder = folderWith({
-    'package.json': { type: 'module' },
-    'bin/allot': `#!/bin/sh\nexec node '${CLI}' "$@"`,
-    ...files,
-  });
-  mkdirSync(join(folder.dir, 'node_modules'));
-  symlinkSync(ROOT, join(folder.dir, 'node_modules/allot'));
-  symlinkSync(join(ROOT, 'examples'), join(folder.dir, 'examples'));
-  symlinkSync(join(ROOT, 'node_modules/zod'), join(folder.dir, 'node_modules/zod'));
-  const env = { ...process.env, PATH: `${folder.dir}/bin:${process.env.PATH}` };
-  return {
-    ...folder,
-    shell: (command) =>
-      spawnSync('sh', ['-ec', command.replace(/^npx /, '')], {
-        cwd: folder.dir,
-        env,
-        encoding: 'utf8',
-      }),
-  };
+const validators = Object.fromEntries(
+  ['jobspec', 'cluster', 'config'].map((name) => [
+    name,
+    new Ajv({ strict: false }).compile(JSON.parse(read(`dist/schemas/${name}.json`))),
+  ]),
+);
+const errorsOf = (kind, code) => (validators[kind](parse(code)) ? [] : validators[kind].errors);
+
+function save({ dir }, name, code) {
+  mkdirSync(dirname(join(dir, name)), { recursive: true });
+  writeFileSync(join(dir, name), code);
+  return join(dir, name);
 }
 
-/** `$ command` lines, each followed by all that it prints. */
-function expectSession(code, shell) {
-  for (const [, command, output] of code.matchAll(/^\$ (.*)\n((?:(?!\$ ).*\n)*)/gm))
-    expect(shell(command).stdout).toBe(output);
+/** `…` stands for any text within a line, and alone on a line for any lines. */
+function expectShown(printed, shown, command) {
+  const pattern = shown
+    .replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
+    .replace(/^ *…\n/gm, '(?:.*\n)*')
+    .replaceAll('…', '.*');
+  if (!new RegExp(`^${pattern}$`).test(printed)) expect(printed, command).toBe(shown);
 }
 
-test.each(blocks('js'))('$page: program $index prints what its comments say', ({ code }) => {
-  const said = [...code.matchAll(/console\.log\(.*\); \/\/ (.*\n)/g)]
-    .map(([, line]) => line)
-    .join('');
-  expect(project({ 'main.js': code }).shell('node main.js')).toMatchObject({
-    status: 0,
-    stderr: '',
-    stdout: said,
-  });
-});
+function expectNames(line) {
+  const command = /(?:^|\$\(|[|&=]\S* )(?:npx )?(allot [^)]*)/.exec(line)?.[1];
+  if (command) parseCommand(command);
+  for (const [, script] of line.matchAll(/npm run ([\w:]+)/g))
+    expect(Object.keys(JSON.parse(read('package.json')).scripts)).toContain(script);
+}
 
-test.each(blocks('console'))('$page: session $index prints what it shows', ({ code }) => {
-  expect(code).toMatch(/^\$ /);
-  expectSession(code, project().shell);
-});
+function expectExcerpt(code) {
+  const flat = (text) => text.replace(/^ +/gm, '');
+  const isIn = (file) => flat(read(file)).includes(flat(code));
+  expect(filesIn('examples', /\.(js|ts|py)$/).some(isIn), `no example has:\n${code}`).toBe(true);
+}
 
-test.each(blocks('sh').filter(({ code }) => code.startsWith('allot ')))(
-  '$page: command $index succeeds',
-  ({ page, code }) => {
-    const shown =
-      page === 'README.md' ? blocksOf(page).find(({ language }) => language === 'yaml') : undefined;
-    const { shell } = project({ 'jobspec.yaml': shown?.code ?? 'tasks: [{ command: "true" }]' });
-    expect(shell(code).status).toBe(0);
+const CHECKS = {
+  js(code, project, name) {
+    if (name) return;
+    save(project, 'block.js', code);
+    if (code.includes('export default')) {
+      const flag = code.includes('defineConfig') ? '--config' : '--plugin';
+      return expectResult(project, `allot preview ${flag} ./block.js --memory 1GB`);
+    }
+    const said = [...code.matchAll(/console\.log\(.*\); \/\/ (.*\n)/g)].map(([, line]) => line);
+    expect(said, `this does not say what it prints:\n${code}`).not.toEqual([]);
+    const printed = { status: 0, stderr: '', stdout: said.join('') };
+    expect(project.shell('node block.js')).toMatchObject(printed);
   },
+
+  ts: (code, _, name) => name ?? expectExcerpt(code),
+  javascript: expectExcerpt,
+  python: expectExcerpt,
+
+  async yaml(code, project) {
+    const keys = Object.keys(parse(code));
+    const isConfig = keys.every((key) => key in configSchema.shape);
+    const isJobspec = keys.includes('tasks') || keys.includes('groups');
+    if (isConfig) await loadConfig(save(project, 'block.yaml', code));
+    else (isJobspec ? readJobspec : createCluster)(code);
+    expect(errorsOf(isConfig ? 'config' : isJobspec ? 'jobspec' : 'cluster', code)).toEqual([]);
+  },
+
+  console(code, { shell }) {
+    expect(code).toMatch(/^\$ /);
+    const steps = code.matchAll(/^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)/gm);
+    for (const [, command, shown] of steps) {
+      const { status, stdout, stderr } = shell(command);
+      expectShown(status === 0 || stdout ? stdout : stderr, shown, command);
+    }
+  },
+
+  sh(code, project) {
+    for (const line of linesOf(code)) {
+      if (/^((npx )?allot (?!nextflow|snakemake)|node --test)/.test(line))
+        expectResult(project, line);
+      else expectNames(line);
+    }
+  },
+
+  text: (code) => linesOf(code).forEach(expectNames),
+};
+
+async function follow(page) {
+  const project = installedIn({ 'jobspec.yaml': 'tasks: [{ command: "true" }]' });
+  for (const { language, code } of blocksOf(page)) {
+    const name = /^(?:\/\/|#) ([\w./-]+\.\w+)\n/.exec(code)?.[1];
+    if (name) save(project, name, code);
+    expect(Object.keys(CHECKS), `no rule covers:\n${code}`).toContain(language);
+    await CHECKS[language](code, project, name);
+  }
+}
+
+const generated = ['docs/reference/api.md', 'docs/reference/flags.md'];
+test.each(pages.filter((page) => !generated.includes(page) && read(page).includes('```')))(
+  'the code of %s does what the page says',
+  async (page) => {
+    expect.hasAssertions();
+    await follow(read(page));
+  },
+  180_000,
 );
 
-test('every other block is one that a test elsewhere covers, or a drawing', () => {
-  const others = pages
-    .filter((page) => !/tutorial|reference/.test(page))
-    .flatMap(blocksOf)
-    .filter(
-      ({ language, code }) =>
-        !['js', 'console', 'yaml'].includes(language) &&
-        !(language === 'sh' && code.startsWith('allot ')),
-    );
-  expect(others.map(({ page, language }) => `${page} ${language}`).sort()).toEqual([
-    'README.md sh', // .ci/run, and the primes example in test/cli/run.test.ts
-    'README.md text', // test/services/nextflow-sizing.test.ts
-    'docs/benchmarks.md sh', // the benchmark itself
-    'docs/bullmq.md javascript', // test/adapters/examples.test.ts
-    'docs/embedding.md text', // a drawing
-    'docs/histories.md text', // test/cli/histories.test.ts and test/services/sacct.test.ts
-    ...Array(2).fill('docs/nextflow.md text'), // test/services/nextflow-*.test.ts
-    'docs/plugins/otel.md text', // the same packages are this project's dev dependencies
-    'docs/serve.md python', // test/adapters/examples.test.ts
-  ]);
+test.each([
+  ['console', '$ echo one\ntwo', 'two'],
+  ['console', '$ echo one; echo two\no…', 'echo one'],
+  ['console', '$ allot status nowhere', 'allot status'],
+  ['js', 'console.log(1);', 'does not say what it prints'],
+  ['sh', 'allot report jobspec.yaml', 'allot report'],
+  ['sh', 'allot nextflow --plugn learn -- run main.nf', '--plugn'],
+  ['text', 'npm run nothing', 'nothing'],
+  ['yaml', 'plugins: [rerty]', 'rerty'],
+  ['python', 'print("in no example")', 'no example has'],
+  ['ruby', 'puts 1', 'no rule covers'],
+])('a page with the %s block %j is found wrong', async (language, code, why) => {
+  await expect(follow(`\`\`\`${language}\n${code}\n\`\`\`\n`)).rejects.toThrow(why);
 });
 
 test.each(pages)('the links of %s lead somewhere', (page) => {
@@ -135,68 +162,30 @@ test.each(pages)('the links of %s lead somewhere', (page) => {
   expect(broken.map(([link]) => link)).toEqual([]);
 });
 
-describe('YAML', () => {
-  const validators = Object.fromEntries(
-    ['jobspec', 'cluster', 'config'].map((name) => [
-      name,
-      new Ajv({ strict: false }).compile(JSON.parse(read(`dist/schemas/${name}.json`))),
-    ]),
-  );
-  const errorsOf = (kind, code) => (validators[kind](parse(code)) ? [] : validators[kind].errors);
-
-  test.each(blocks('yaml'))(
-    '$page: file $index is read, and is valid by its JSON Schema',
-    async ({ code }) => {
-      const kind = /^(tasks|groups):/m.test(code)
-        ? 'jobspec'
-        : /^(plugins|sched|slurm):/m.test(code)
-          ? 'config'
-          : 'cluster';
-      const readers = {
-        jobspec: readJobspec,
-        cluster: createCluster,
-        config: () => loadConfig(join(project({ 'c.yaml': code }).dir, 'c.yaml')),
-      };
-      await readers[kind](code);
-      expect(errorsOf(kind, code)).toEqual([]);
-    },
-  );
-
-  test.each([
-    ['jobspec', 'tasks: { }', false],
-    ['jobspec', 'tasks: [{ comand: x }]', false],
-    [
-      'jobspec',
-      'tasks: [{ command: x, labels: a, resources: { type: node, with: { type: core, count: 2-4 }, accelerator: 1 } }]',
-      true,
-    ],
-    [
-      'cluster',
-      'resources: { type: rack, with: { type: node, names: a, with: [{ type: core }] } }',
-      true,
-    ],
-    ['cluster', 'resources: [{ type: rack, with: [{ type: node, cuont: 2 }] }]', false],
-    ['config', 'plugins: [tower, ./mine.ts, { name: other, options: 1 }]', true],
-    ['config', 'plugins: [{ name: limits, options: { memroy: 1 GB } }]', false],
-  ])('the %s schema on %j: %s', (kind, code, valid) => {
-    expect(errorsOf(kind, code).length === 0).toBe(valid);
-  });
+test.each([
+  ['jobspec', 'tasks: { }', false],
+  ['jobspec', 'tasks: [{ comand: x }]', false],
+  [
+    'jobspec',
+    'tasks: [{ command: x, labels: a, resources: { type: node, with: { type: core, count: 2-4 }, accelerator: 1 } }]',
+    true,
+  ],
+  [
+    'cluster',
+    'resources: { type: rack, with: { type: node, names: a, with: [{ type: core }] } }',
+    true,
+  ],
+  ['cluster', 'resources: [{ type: rack, with: [{ type: node, cuont: 2 }] }]', false],
+  ['config', 'plugins: [tower, ./mine.ts, { name: other, options: 1 }]', true],
+  ['config', 'plugins: [{ name: limits, options: { memroy: 1 GB } }]', false],
+])('the %s schema on %j: %s', (kind, code, valid) => {
+  expect(errorsOf(kind, code).length === 0).toBe(valid);
 });
 
-test('the tutorial works step by step, and its plugin is at most 15 lines', () => {
-  const { dir, shell, read: saved } = project();
-  const [, ...steps] = blocksOf('docs/tutorial.md');
-  for (const { language, code } of steps) {
-    if (language === 'console') expectSession(code, shell);
-    else if (language === 'sh') expect(shell(code).status).toBe(0);
-    else writeFileSync(join(dir, /^(?:\/\/|#) (\S+)/.exec(code)[1]), code);
-  }
-  expect(saved('by-input.js').trim().split('\n').length).toBeLessThanOrEqual(15);
-});
-
-test('the manual lists exactly the error codes that there are', () => {
-  const table = read('docs/embedding.md').split('## Errors')[1];
-  expect([...table.matchAll(/^\| `([\w-]+)`/gm)].map(([, code]) => code)).toEqual(ERROR_CODES);
+test('the manual explains exactly the error codes that there are', () => {
+  const tables = pages.flatMap((page) => read(page).match(/^\| Code .*\n(\|.*\n)+/gm) ?? []);
+  const table = tables.find((one) => one.includes('`invalid-input`'));
+  expect(table.match(/(?<=^\| `)[\w-]+/gm)).toEqual(ERROR_CODES);
 });
 
 test.each(BUNDLED_PLUGINS)('the page of %s names every option', async (name) => {

@@ -1,33 +1,13 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import type { AllotError } from '../model/errors.ts';
-import { declareEmbeddingCommands } from './usage/embedding.ts';
-import { declarePolicyCommands } from './usage/policies.ts';
-import { declareRecordCommands } from './usage/records.ts';
-import { declareTraceCommands } from './usage/traces.ts';
-import { declareWorkflowCommands } from './usage/workflows.ts';
-
-const { version } = createRequire(import.meta.url)('allot/package.json') as { version: string };
-
-const program = new Command('allot')
-  .description(
-    'Resource policy for batch tasks: how much each gets, where it goes, and what follows a failure.',
-  )
-  .version(version)
-  .exitOverride();
-
-declareWorkflowCommands(program);
-declarePolicyCommands(program);
-declareEmbeddingCommands(program);
-declareTraceCommands(program);
-declareRecordCommands(program);
+import { createProgram } from './usage/program.ts';
 
 // A reader that has gone, as after `| head`, is no reason to abandon running tasks.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 try {
-  await program.parseAsync();
+  await createProgram().parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof Error && error.name === 'AllotError') {

@@ -1,5 +1,4 @@
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
@@ -29,13 +28,4 @@ test('the Python executor runs real commands under tower, with a retry for memor
     'heavy with 256 MB: done',
     'light with 128 MB: done',
   ]);
-});
-
-test.each([
-  ['docs/bullmq.md', 'javascript', 'examples/bullmq/worker.js'],
-  ['docs/serve.md', 'python', 'examples/python/executor.py'],
-])('the code in %s is taken from its example', (page, language, example) => {
-  const read = (path) => readFileSync(join(ROOT, path), 'utf8');
-  const [, code] = new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\`$`, 'ms').exec(read(page));
-  expect(read(example)).toContain(code);
 });

@@ -1,6 +1,6 @@
 // The methods of `allot serve`, and the names of their parameters. The host checks what is in those.
-import { createRequire } from 'node:module';
 import { z } from 'zod';
+import { VERSION } from '../../lib/version.ts';
 import type {
   Allocation,
   Attempt,
@@ -41,12 +41,11 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Recor
   };
 
   const methods: Record<string, Method> = {
-    version: method({}, () => {
-      const { version } = createRequire(import.meta.url)('allot/package.json') as {
-        version: string;
-      };
-      return { version, protocol: PROTOCOL, methods: Object.keys(methods) };
-    }),
+    version: method({}, () => ({
+      version: VERSION,
+      protocol: PROTOCOL,
+      methods: Object.keys(methods),
+    })),
     prepare: method(
       { task: mapOf<TaskInput>(), failures: z.custom<Failure[]>().optional() },
       ({ task, failures }) => host.prepare(task, failures),

@@ -16,6 +16,7 @@ export function command(program: Command, { usage, description, example, load }:
   return program
     .command(usage)
     .description(description)
+    .summary(`${description}\n$ allot ${example}`)
     .addHelpText('after', `\nExample:\n  allot ${example}`)
     .action(async (...args: unknown[]) => {
       process.exitCode = await (await load()).default(...(args as never[]));

@@ -1,20 +1,22 @@
 import { type Command, Option } from 'commander';
 import { policyCommand } from './command.ts';
 
-export function declareEmbeddingCommands(program: Command): void {
+export function declareEngineCommands(program: Command): void {
   withEngineFlags(
     policyCommand(program, {
       usage: 'nextflow [args...]',
       description: 'Run your own Nextflow, with a policy that sizes and retries its tasks.',
-      example: 'nextflow --plugin learn -- run nf-core/rnaseq -profile docker --input samples.csv',
+      example: 'nextflow --plugin learn -- run nf-core/rnaseq -resume',
       load: () => import('../commands/nextflow.ts'),
     }),
   ).option('--print-env', 'print the variables that put a plain nextflow run under this policy');
+}
 
+export function declareEmbeddingCommands(program: Command): void {
   const serve: Command = policyCommand(program, {
     usage: 'serve',
     description: 'Serve the host over JSON-RPC on stdio, for executors in other languages.',
-    example: 'serve --plugin tower --cluster cluster.yaml',
+    example: 'serve --plugin retry --cluster cluster.yaml',
     load() {
       const { relayed, engine } = serve.opts();
       if (!relayed) return import('../relay.ts');

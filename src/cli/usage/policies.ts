@@ -5,7 +5,7 @@ export function declarePolicyCommands(program: Command): void {
   policyCommand(program, {
     usage: 'preview',
     description: 'Show the attempts that a policy would make.',
-    example: 'preview --plugin tower --label process_low --fail 137',
+    example: 'preview --plugin retry --memory 2GB --fail 137,0',
     load: () => import('../commands/preview.ts'),
   })
     .option(...JSON_FLAG)
@@ -22,7 +22,7 @@ export function declarePolicyCommands(program: Command): void {
   policyCommand(program, {
     usage: 'check [jobspec]',
     description: 'Find mistakes in a policy, by running it on a virtual clock.',
-    example: 'check --plugin tower',
+    example: 'check --plugin retry --plugin scale',
     load: () => import('../commands/check.ts'),
   })
     .option(...JSON_FLAG)

@@ -5,7 +5,7 @@ export function declareTraceCommands(program: Command): void {
   policyCommand(program, {
     usage: 'replay <trace...>',
     description: 'Show what a recorded run wasted, and what a policy would have cost.',
-    example: 'replay trace.txt --plugin learn --vs tower',
+    example: 'replay history.txt --plugin learn --vs tower',
     load: () => import('../commands/replay.ts'),
   })
     .option(...JSON_FLAG)
@@ -30,7 +30,7 @@ export function declareTraceCommands(program: Command): void {
   const advise = command(program, {
     usage: 'advise <trace...>',
     description: 'Print requests for each process that fit what its tasks used.',
-    example: 'advise trace.txt > advice.config',
+    example: 'advise history.txt > advice.config',
     load: () => import('../commands/advise.ts'),
   });
   withNextflowFlags(advise, "with the pipeline's own requests and retries")
@@ -43,4 +43,15 @@ export function declareTraceCommands(program: Command): void {
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .option('--config <file>', 'a config file, for its causes');
+
+  const report = command(program, {
+    usage: 'report <folder-or-trace...>',
+    description: 'Make one self-contained HTML page of a run folder or any history.',
+    example: 'report history.txt --output report.html',
+    load: () => import('../commands/report.ts'),
+  });
+  withNextflowFlags(report, "with the pipeline's own requests and retries, for the advice")
+    .option('-o, --output <file>', 'where to write (default: stdout, or report.html on a terminal)')
+    .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
+    .option('--config <file>', 'a config file, whose causes tell the failures of a history');
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { collect, command, JSON_FLAG, policyCommand } from './command.ts';
+import { collect, command, JSON_FLAG, pluginCommand, policyCommand } from './command.ts';
 
 const SUBSYSTEMS = [
   '--subsystems <folder>',
@@ -10,7 +10,7 @@ export function declareWorkflowCommands(program: Command): void {
   policyCommand(program, {
     usage: 'run <jobspec>',
     description: 'Run a workflow.',
-    example: 'run jobspec.yaml --plugin tower',
+    example: 'run jobspec.yaml --plugin retry --plugin scale --dir my-run',
     load: () => import('../commands/run.ts'),
   })
     .option(...JSON_FLAG)
@@ -33,21 +33,21 @@ export function declareWorkflowCommands(program: Command): void {
   command(program, {
     usage: 'status <folder>',
     description: 'Show where a running or ended run stands.',
-    example: 'status allot-runs/20270105-093000-5f3a',
+    example: 'status my-run',
     load: () => import('../commands/status.ts'),
   }).option(...JSON_FLAG);
 
   command(program, {
     usage: 'logs <folder> [task]',
     description: "Show a task's command and output. With no name or tag, list the tasks.",
-    example: 'logs allot-runs/20270105-093000-5f3a "align (liver)"',
+    example: 'logs my-run "align (liver)"',
     load: () => import('../commands/logs.ts'),
   }).option('--all', 'show every attempt, and not only the last of each task');
 
   command(program, {
     usage: 'cancel <folder>',
     description: 'Stop a run and its tasks, whether or not its driver lives.',
-    example: 'cancel allot-runs/20270105-093000-5f3a',
+    example: 'cancel my-run',
     load: () => import('../commands/cancel.ts'),
   })
     .option('--executor <name[=json]>', "the run's executor, if its journal cannot name it")
@@ -61,4 +61,13 @@ export function declareWorkflowCommands(program: Command): void {
   })
     .option(...JSON_FLAG)
     .option(...SUBSYSTEMS);
+
+  pluginCommand(program, {
+    usage: 'export <folder>',
+    description: "Send a run's records through exporter plugins, afterwards.",
+    example: 'export my-run --plugin trace-file',
+    load: () => import('../commands/export.ts'),
+  })
+    .option(...JSON_FLAG)
+    .option('--only <name>', "leave out the config's other plugins; repeatable", collect);
 }
