@@ -5,19 +5,29 @@ import type { Cause } from './outcome.ts';
 /** A cause, and patterns of which each must match some line. */
 export type MessageRule = readonly [Cause, ...RegExp[]];
 
+/** A hint may quote an error's very words, as in "if you see ...". */
+const NOT_IN_A_HINT = /(?<!\b[Ii]f you\b.*)/;
+
 const anyOf = (...patterns: RegExp[]): RegExp =>
-  new RegExp(patterns.map(({ source }) => source).join('|'));
+  new RegExp(`(?:${patterns.map(({ source }) => source).join('|')})${NOT_IN_A_HINT.source}`);
+
+/** How a C program begins an error: `pigz: abort: `, `samtools sort: ` or `[merge.c:120] `. */
+const PROGRAM_NAME =
+  /^(?!.*\b([Ww]arn(ing)?|WARN(ING)?|[Nn]ote|[Hh]int|INFO)\b)(\[\S+\] |(samtools |Fatal )?[\w./-]+: (\w+: )?)/;
+
+const afterName = ({ source }: RegExp): RegExp => new RegExp(PROGRAM_NAME.source + source);
 
 const GPU_ALLOCATOR = anyOf(
   // PyTorch, and its cuBLAS and cuDNN.
-  /\b(CUDA|HIP|XPU|MPS backend) out of memory/,
+  /\b(CUDA|HIP|XPU|MPS backend) out of memory(?!['"`])/,
   /\btorch\.(cuda\.)?OutOfMemoryError(:|$)/,
   /CU(BLAS|DNN)_STATUS_ALLOC_FAILED/,
   // JAX. On a cpu it says "Out of memory allocating".
   /(RESOURCE_EXHAUSTED|Resource exhausted): (\w+: )?(Out of memory while trying to allocate|Failed to allocate request for)/,
   // TensorFlow, which names the device.
   /OOM when allocating tensor(?!.*(device:CPU|allocator (mkl)?cpu|_host_bfc))/,
-  /device:GPU:\d+\}\} failed to allocate memory/,
+  /(device:GPU:\d+\}\}|ResourceExhaustedError:) +failed to allocate memory/,
+  /InternalError: .*Dst tensor is not initialized/,
   /Allocator \(GPU_\d+_bfc\) ran out of memory trying to allocate (?!.*not a failure)/,
   // CuPy and RAPIDS.
   /cupy\.cuda\.memory\.OutOfMemoryError: /,
@@ -26,7 +36,8 @@ const GPU_ALLOCATOR = anyOf(
 
 /** The driver says the same of a device's memory and of pinned host memory. */
 const GPU_DRIVER = anyOf(
-  /\b(CUDA|HIP)( driver)? error: out of memory/,
+  /\b(CUDA|HIP)( driver)? error( at \S+)?: out of memory/,
+  /Cuda failure (2 )?'out of memory'|\b((cuda|hip)Malloc\w*|CUDA|GPU)( failed)?: out of memory/,
   /cuda runtime error \(2\) : out of memory/,
   /CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|hipErrorOutOfMemory/,
 );
@@ -34,6 +45,7 @@ const GPU_DRIVER = anyOf(
 const PINNING = anyOf(
   /failed to alloc \d+ bytes on host/,
   /in pin memory thread|\.pin_memory\(|pinned_memory\.pyx/,
+  /\btorch\.(empty|zeros|ones)\w*\(.*pin_memory=True/,
   /\b(cuda|hip)(HostAlloc|HostMalloc|MallocHost|HostRegister)|\bcuMem(HostAlloc|AllocHost)/,
 );
 
@@ -42,6 +54,10 @@ const MEMORY = anyOf(
   /(: |\[Errno 12\] |[[('])Cannot allocate memory\b/,
   /: memory exhausted($| \(limit reached)|\bx(m|re|c)alloc: .*cannot allocate \d+ bytes/,
   /mimalloc: error: unable to allocate|<jemalloc>: Error in \w+\(\): out of memory/,
+  // A C program's own report, as from awk, pigz, bcftools, samtools, zstd and HMMER.
+  afterName(/([Oo]ut of|[Nn]ot enough) memory\.?$/),
+  afterName(/([Cc]ould not|[Ff]ailed to|[Uu]nable to) allocate (\d+ bytes|(enough )?memory)\b/),
+  /Allocation error : not enough memory|\b(m|re|c)alloc of size \d+ failed/,
   // C++ and Fortran.
   /(instance of '?|what\(\): +|of type |([Ee]rror|ERROR|[Ee]xception|Caught)\b.*[ :'([]|^)(std::bad_alloc|St9bad_alloc)/,
   /Allocation would exceed memory limit|forrtl: severe \(41\): insufficient virtual memory/,
@@ -53,7 +69,7 @@ const MEMORY = anyOf(
   /^(\[\w+\]: )?([\w.]+\.)?(_?Array|Arrow)?MemoryError(:|$)/,
   /Unable to allocate [\d.]+ \w+ for an array with shape/,
   /DefaultCPUAllocator: (can't allocate|not enough) memory/,
-  /RESOURCE_EXHAUSTED: Out of memory allocating \d/,
+  /RESOURCE_EXHAUSTED: Out of (memory allocating|host memory while trying to allocate) \d/,
   /OOM when allocating tensor|could not allocate pinned host memory/,
   /OpenBLAS error: Memory allocation still failed/,
   /Out of Memory Error: (could not|failed to) (allocate|pin)/,
@@ -62,8 +78,10 @@ const MEMORY = anyOf(
   /cannot allocate (vector|memory block) of size \d/,
   /\b(vector|cons) memory (exhausted|limit of .* reached)/,
   /'(R_)?(Calloc|Realloc)' could not (re-)?allocate memory/,
+  /(Cholmod|CHOLMOD) error 'out of memory' at file/,
   // Node, Rust, Go, Perl, Julia, Ruby and .NET.
   /FATAL ERROR: .*Allocation failed - (JavaScript heap|process) out of memory/,
+  /^# Fatal (process|[Jj]ava[Ss]cript) (OOM in |out of memory: )|Worker terminated due to reaching memory limit: /,
   /RangeError: Array buffer allocation failed/,
   /memory allocation of \d+ bytes failed/,
   /fatal error: (runtime: )?(out of memory|cannot allocate memory)/,
@@ -81,6 +99,10 @@ const MEMORY = anyOf(
   // bwa-mem2, minimap2, DIAMOND and MMseqs2.
   /Allocation of [\d.]+ GB for \S+ failed|\[morecore\] insufficient memory/,
   /Failed to allocate sufficient memory\. Please|^Can ?not allocate \w+ memory in \w/,
+  // GATK, BBTools, CD-HIT, Flye, GMAP and the UCSC tools.
+  /because you did not provide enough memory to run this program|^This program ran out of memory\./,
+  /^not enough memory, please set -M option|ERROR: Looks like the system ran out of memory/,
+  /Failed attempt to allocate \d|Out of memory - request size \d/,
   // The kernel's kill, as Slurm, PBS, LSF and Kubernetes report it.
   /Detected \d+ oom.kill event|Exceeded job memory limit|TERM_MEMLIMIT: |OutOfMemoryError: Container killed|\bReason: +OOMKilled/,
   /PBS: job killed: v?mem \S+ exceeded limit/,
