@@ -26,7 +26,6 @@ export class Facts {
   readonly notes: readonly string[];
   readonly start: number;
   readonly end: number;
-  readonly #billedNotes: readonly string[];
   readonly #byLastPart: ReadonlyMap<string, readonly string[]>;
 
   constructor(subject: Subject, advice: RunAdvice | NoAdvice, replay?: Replay) {
@@ -39,8 +38,7 @@ export class Facts {
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);
-    this.#billedNotes = billedNotes(tasks);
-    const billed = this.isBilled ? this.#billedNotes : [];
+    const billed = this.isBilled ? billedNotes(tasks) : [];
     this.notes = [...notes, ...billed, impossibleNote(tasks)].filter((note) => note !== false);
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
     this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
@@ -72,7 +70,7 @@ export class Facts {
 
   /** A replay's notes, without those that are for the top of the page to give. */
   furtherNotes(notes: readonly string[]): Part {
-    const further = notes.filter((note) => ![...this.notes, ...this.#billedNotes].includes(note));
+    const further = notes.filter((note) => !this.notes.includes(note));
     return further.length > 0 && markup`<p class="note lines">${further.join('\n')}</p>`;
   }
 

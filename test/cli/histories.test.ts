@@ -64,6 +64,7 @@ describe('a billed cost', () => {
     const { stdout } = await allot('replay', 'run.json');
     expect(stdout).toMatch(/billed.*\nrecorded .* 0\.75 /);
     expect(stdout).toMatch(/0\.25 went on work lost with a spot machine.*1 task with no cost/);
+    expect((await allot('advise', 'run.json')).stderr).not.toMatch(/billed/i);
   });
 
   test('gives way to --price', async () => {

@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { accountsOf } from '../../src/analysis/replay/account.ts';
 import { loadTrace } from '../../src/load/traces.ts';
+import { historyOf } from '../support/histories.ts';
 import { DATA } from './shared.ts';
 
 const load = (name) => loadTrace(join(DATA, 'histories', name), expect.unreachable);
@@ -38,4 +40,11 @@ test('every row of sacct_sonar.txt is accounted for', async () => {
     'timeout',
     'timeout',
   ]);
+});
+
+test('sacct_sonar.txt gives the same totals without its two columns of ids', async () => {
+  const text = readFileSync(join(DATA, 'histories/sacct_sonar.txt'), 'utf8');
+  const [whole, bare] = [await historyOf(text), await historyOf(text.replace(/^.*?\|.*?\|/gm, ''))];
+  expect(bare.notes).toEqual(whole.notes);
+  expect(accountsOf(bare.tasks)).toEqual(accountsOf(whole.tasks));
 });

@@ -5,7 +5,6 @@ import { counted } from '../../lib/counted.ts';
 import { peakOf, runtimeOf } from '../../model/measurements.ts';
 import { formatDuration, formatSize, GB, HOUR, MINUTE } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import type { Prices } from '../replay/account.ts';
 import type { Labels } from '../replay/labels.ts';
 import { type PolicyReplay, replay } from '../replay/replay.ts';
 import { type Advice, advise, hasAmounts, requestsOf, withdrawn } from './advise.ts';
@@ -13,7 +12,6 @@ import { largest, largestOf } from './findings.ts';
 import { type Pipeline, pipelineOf, withRequests } from './pipeline.ts';
 
 export interface AdviceOptions {
-  readonly prices?: Prices;
   /** The `nextflow` plugin, with the pipeline's own config. */
   readonly pipeline?: Plugin;
   readonly labels?: Labels;
@@ -40,14 +38,14 @@ const TEST_PROFILES = [
 /** A process that would lose a task under its advice gets none. Throws if no task can be replayed. */
 export async function replayedAdvice(
   trace: Trace,
-  { prices, pipeline: plugin, labels }: AdviceOptions = {},
+  { pipeline: plugin, labels }: AdviceOptions = {},
 ): Promise<ReplayedAdvice> {
   const pipeline = plugin && (await pipelineOf(plugin, trace.tasks, labels));
   const tasks = pipeline ? withRequests(trace.tasks, pipeline) : trace.tasks;
   let processes = advise(tasks, pipeline);
   for (;;) {
     const policy = { name: 'advice', plugins: [pluginOf(processes)] };
-    const { policies, notes } = await replay({ ...trace, tasks }, { policies: [policy], prices });
+    const { policies, notes } = await replay({ ...trace, tasks }, { policies: [policy] });
     const expected = policies[0]!;
     const losing = new Set(expected.processes.flatMap((one) => (one.lostTasks ? one.process : [])));
     const isUnsafe = (advice: Advice): boolean => hasAmounts(advice) && losing.has(advice.process);

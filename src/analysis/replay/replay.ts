@@ -18,7 +18,7 @@ import {
   MEASURES,
   type Prices,
 } from './account.ts';
-import { billedNotes, withBilled } from './billed.ts';
+import { withBilled } from './billed.ts';
 import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
 import { type Grouping, type GroupOf, groupsIn } from './groups.ts';
 import { cluesIn, undeclared, withInferred } from './inference.ts';
@@ -109,11 +109,7 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
     baseline: { ...(isWhole ? recorded : accountsOf(tasks, prices, groupOf)), finish },
     policies: replayed,
     skipped: trace.skipped,
-    notes: [
-      ...(prices ? [] : billedNotes(trace.tasks)),
-      ...notesOn(trace, tasks, { ...options, labels }, clues),
-      ...inputNotes(wantInputs),
-    ],
+    notes: [...notesOn(trace, tasks, { ...options, labels }, clues), ...inputNotes(wantInputs)],
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Prices } from '../../analysis/replay/account.ts';
+import { billedNotes } from '../../analysis/replay/billed.ts';
 import type { Grouping } from '../../analysis/replay/groups.ts';
 import { replay as replayTrace } from '../../analysis/replay/replay.ts';
 import { applyCauses } from '../../model/causes.ts';
@@ -45,7 +46,8 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     by: flags.html ? undefined : flags.by,
   });
 
-  const noted = { ...result, notes: [...trace.notes, ...result.notes] };
+  const billed = prices ? [] : billedNotes(trace.tasks);
+  const noted = { ...result, notes: [...trace.notes, ...billed, ...result.notes] };
   if (flags.html) {
     const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;

@@ -230,6 +230,18 @@ test('a last row that is cut short is not read as a smaller size', async () => {
   expect(cut.skipped).toMatchObject([{ reason: 'it is cut short' }]);
 });
 
+test('without JobID, a row with no user is a step of the job above it', async () => {
+  const text = mapCells((cells) => cells.slice(1));
+  const figuresOf = ({ records }) =>
+    records.map(({ process, memory, peakRss, pcpu }) => [process, memory, peakRss, pcpu]);
+  const history = await historyOf(text);
+  expect(figuresOf(history)).toEqual(figuresOf(await historyOf(SACCT)));
+  expect(history.warnings).toEqual([expect.stringContaining('it has no JobID.')]);
+
+  const damaged = await historyOf(text.replace('mpi|bob|phys|COMPLETED', 'mpi|bob|phys|?'));
+  expect(figuresOf(damaged)).toEqual(figuresOf(history).slice(0, 2));
+});
+
 test('columns that are missing are named, with the command that gives them', async () => {
   const { warnings } = await linesOf('JobID|JobName|AllocCPUS|State', '1|a|2|COMPLETED');
   expect(warnings[0]).toContain('no Elapsed, Timelimit, AllocTRES, TotalCPU, MaxRSS');

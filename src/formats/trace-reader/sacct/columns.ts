@@ -45,6 +45,8 @@ export type State = (typeof STATES)[number];
 /** One row: a job, or one of its steps. Times are milliseconds, and sizes bytes. */
 export interface SacctRow {
   id?: string;
+  /** Given only where there is no `id`. */
+  isStep?: boolean;
   cluster?: string;
   name?: string;
   user?: string;
@@ -205,19 +207,28 @@ const COLUMNS: Record<string, Column> = {
   MaxRSS: ['maxRss', peak], AveRSS: ['meanRss', size], TRESUsageInTot: ['usage', tres],
 };
 
+/** A step leaves these columns empty, which tells it from a job where no id does. */
+const JOB_ONLY = ['user', 'partition', 'timelimit', 'timelimitraw'];
+
 /** Turns the cells under one header into rows. */
 export class Header {
   readonly fields = new Set<keyof SacctRow>();
   readonly #columns: (readonly [index: number, heading: string, ...Column])[] = [];
+  readonly #jobOnly: number;
 
   constructor(headings: readonly string[]) {
     const keys = headings.map(keyOf);
+    this.#jobOnly = keys.findIndex((key) => JOB_ONLY.includes(key));
     for (const [heading, column] of Object.entries(COLUMNS)) {
       const index = keys.indexOf(keyOf(heading));
       if (index < 0 || this.fields.has(column[0])) continue;
       this.fields.add(column[0]);
       this.#columns.push([index, heading, ...column]);
     }
+  }
+
+  get tellsSteps(): boolean {
+    return this.fields.has('id') || this.#jobOnly >= 0;
   }
 
   read(cells: readonly string[]): SacctRow | Fault {
@@ -228,6 +239,8 @@ export class Header {
       if (row[field] === undefined && cell !== '' && !NO_VALUE.test(cell))
         return new Fault(`${heading} is not ${kind.wanted}`, cell);
     }
-    return row.id === undefined ? new Fault('it has no JobID') : row;
+    if (!this.fields.has('id')) row.isStep = cells[this.#jobOnly]!.trim() === '';
+    else if (row.id === undefined) return new Fault('it has no JobID');
+    return row;
   }
 }

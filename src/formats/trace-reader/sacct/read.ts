@@ -19,6 +19,7 @@ const MOST_SHARED = 8;
 
 /** A column worth having, and the fields of which any one stands in for it. */
 const WANTED: Record<string, readonly (keyof SacctRow)[]> = {
+  JobID: ['id'],
   JobName: ['name'],
   State: ['state'],
   Elapsed: ['elapsed', 'end', 'reservedCpuTime'],
@@ -88,6 +89,8 @@ class Rows {
   #length = 0;
   #cells: string[] = [];
   #line = 0;
+  /** The line of the last job, which stands in for a missing id. */
+  #jobLine = 0;
   /** Whether the last column holds sizes, as `MaxRSS` does without `--noconvert`. */
   #endsInUnit = false;
 
@@ -102,7 +105,7 @@ class Rows {
         ? this.#layout
         : layoutAt(line, this.#layout && [this.#layout.separator]);
     if (layout) {
-      if (!layout.header.fields.has('id'))
+      if (!layout.header.tellsSteps)
         throw this.#refusal('without JobID, which ties a step to its job');
       this.#flush();
       this.#layout = layout;
@@ -145,10 +148,22 @@ class Rows {
   #flush(mayBeCut = false): void {
     if (this.#cells.length === 0) return;
     const row = rowIn(this.#cells, this.#layout!);
-    if (!(row instanceof Fault)) this.#jobs.add(row, this.#line);
-    else this.#sink.add(mayBeCut ? new Fault('it is cut short') : row, this.#line);
+    if (row instanceof Fault) {
+      this.#sink.add(mayBeCut ? new Fault('it is cut short') : row, this.#line);
+      // If this was a job, its steps must not go to the one above.
+      this.#jobLine = this.#line;
+    } else {
+      row.id ??= this.#idByPlace(row);
+      this.#jobs.add(row, this.#line);
+    }
     this.#endsInUnit ||= /^[\d.]+[KMGT]$/.test(this.#cells.at(-1)!);
     this.#cells = [];
+  }
+
+  /** `sacct` prints a job's steps right under it. */
+  #idByPlace({ isStep, name }: SacctRow): string {
+    if (!isStep) return `line ${(this.#jobLine = this.#line)}`;
+    return `line ${this.#jobLine}.${name === 'batch' || name === 'extern' ? name : 0}`;
   }
 
   #noHeader(): Error {
