@@ -56,6 +56,18 @@ test("the first retry gets the old request, and later ones grow as a pipeline's 
   expect(time.map((limit) => limit / HOUR)).toEqual([4, 24, 48, 72, 96]);
 });
 
+test('the first retry asks for no amount that the trace does not show being granted', async () => {
+  const full = { peak_rss: 60 * GB, tag: 'full' };
+  const [kept] = await adviceOn(many({ peak_rss: 60 * GB }));
+  expect(kept.memory.map((size) => size / GB)).toEqual([64, 64, 128, 192, 256]);
+  const spot = [
+    { ...oom, ...full, exit: 143 },
+    { ...BIG, ...full, memory: 128 * GB },
+  ];
+  const [grown] = await adviceOn([...spot, ...many({ peak_rss: 60 * GB })]);
+  expect(grown.memory.map((size) => size / GB)).toEqual([64, 128, 192, 256]);
+});
+
 test('the Nextflow config escapes names, retries shortages, and keeps an ignore', async () => {
   const process = String.raw`!it's (a.b) \\$x\n`;
   const ignored = { process, status: 'FAILED', exit: 1, error_action: 'IGNORE' };

@@ -7,7 +7,14 @@ import { isImpossible, peakOf, runtimeOf } from '../../model/measurements.ts';
 import { MB, MINUTE } from '../../model/units.ts';
 import { patternFor } from '../../plugin/selectors.ts';
 import { declarations } from '../replay/job.ts';
-import { AMOUNTS, type Amounts, type Findings, findingsOn, largest } from './findings.ts';
+import {
+  AMOUNTS,
+  type Amounts,
+  type Findings,
+  findingsOn,
+  largest,
+  largestOf,
+} from './findings.ts';
 import type { Configured, Pipeline } from './pipeline.ts';
 import { ladderOf, pipelineAmounts, type Retries, retriesFor } from './retries.ts';
 import { cpusFor, longestOn, memoryFor, roundSize, roundTime, timeFor } from './sizing.ts';
@@ -119,15 +126,26 @@ function adviceOn(process: string, findings: Findings, run: Run, configured?: Co
     const beyond = unit > 1 && amount > Math.max(...old) ? 2 * amount : 0;
     return ladderOf(whole(amount), old.map(whole), whole(Math.max(reach, used, beyond)));
   };
-  const cpus = ladder(sized.cpus, oldCpus, 1);
   const guessed = guessedMemory(sized.memory.amount ?? 0, oldMemory, findings, run);
-  const memory = ladder(sized.memory, [...oldMemory, ...guessed], MB, peak);
-  const time = ladder(sizedTime, oldTime, MINUTE, longest);
+  const ladders = {
+    cpus: ladder(sized.cpus, oldCpus, 1),
+    memory: ladder(sized.memory, [...oldMemory, ...guessed], MB, peak),
+    time: ladder(sizedTime, oldTime, MINUTE, longest),
+  };
+  const lowered = AMOUNTS.filter(
+    (field) => (ladders[field]?.[0] ?? Infinity) < (declared[field] ?? Infinity),
+  );
+  const mayLower = lowered.length > 0;
+  // The retry that gives the old request back must be one that can run. An old amount may be the
+  // most that a machine or a partition allows, so it grows then only to what is known to be granted.
+  const [cpus, memory, time] = AMOUNTS.map((field) => {
+    const all = ladders[field];
+    if (!all || !mayLower || lowered.includes(field)) return all;
+    const granted = largestOf([findings.given, ...(configured?.requests ?? [])])[field] ?? 0;
+    return (all[1] ?? 0) > granted ? [all[0]!, ...all] : all;
+  });
 
   const rungs = { cpus, memory, time };
-  const mayLower = AMOUNTS.some(
-    (field) => (rungs[field]?.[0] ?? Infinity) < (declared[field] ?? Infinity),
-  );
   const retries = retriesFor(
     findings,
     Math.max(Number(mayLower), memory ? guessed.length : 0),
