@@ -1,6 +1,7 @@
 // What the scheduler costs in settings that are hard for it. Prints milliseconds of cpu time.
 import { setImmediate as tick } from 'node:timers/promises';
-import { createHost } from 'allot';
+import { createCluster, createHost } from 'allot';
+import fairShare from 'allot/plugins/fair-share';
 import { createRandom } from '../../test/support/random.js';
 
 const forever = () => new Promise(() => {});
@@ -75,7 +76,58 @@ async function oneEnd(preemptible) {
   return time / 500;
 }
 
+/** Each of 100,000 waiting tasks of 100 accounts, on 64 cores. */
+async function accounts(plugins) {
+  const host = await createHost({ plugins, cluster: { resources: [nodes(4, 16, '64 GB')] } });
+  const round = (length) =>
+    Promise.all(
+      Array.from({ length }, (_, i) =>
+        host.run({ name: 't', account: `a${i % 100}` }, async () => {}),
+      ),
+    );
+  await round(10_000);
+  return (await cpuTime(() => round(100_000))) / 100_000;
+}
+
+/** Nodes join one by one, and each is filled from a queue that never empties. */
+async function joining(count) {
+  const cluster = createCluster({ elastic: true });
+  const host = await createHost({ cluster });
+  let started = 0;
+  const start = () => (started++, forever());
+  for (let i = 0; i < 10_000; i++) void host.run({ name: 't', resources: { cpus: 2 } }, start);
+  const time = await cpuTime(async () => {
+    for (let i = 0; i < count; i++) await tick(cluster.add(nodes(1, 16, '64 GB')));
+  });
+  if (started !== 8 * count) throw new Error(`${started} tasks started on ${count} nodes.`);
+  return time;
+}
+
+/** A task on 1,000 nodes whose plugin keeps it off one node, or only sets its memory. */
+async function patched(isPlaced) {
+  const beforeSubmit = ({ task }) => ({
+    resources: { memory: 2 ** 30 },
+    ...(isPlaced && { requires: { field: 'hostname', not: task.tag } }),
+  });
+  const host = await createHost({
+    plugins: [{ name: 'place', beforeSubmit }],
+    cluster: { resources: [nodes(1000, 16, '64 GB')] },
+  });
+  const round = (length) =>
+    Promise.all(
+      Array.from({ length }, (_, i) =>
+        host.run({ name: 't', tag: `node${i % 20}` }, async () => {}),
+      ),
+    );
+  await round(10_000);
+  return (await cpuTime(() => round(50_000))) / 50_000;
+}
+
 const CASES = {
+  accounts: async (kind) => ({ time: await accounts(kind === 'fair' ? [fairShare()] : []) }),
+  // As in `passing`, the first round is for the compiler.
+  joining: async (count) => ({ time: (await joining(100), await joining(Number(count))) }),
+  patched: async (kind) => ({ time: await patched(kind === 'requires') }),
   sizes: async (tasks) => ({ time: await distinctSizes(Number(tasks)) }),
   // The first round only warms the compiler up, which would otherwise favour the late tasks.
   passing: async () => (await passing(), passing()),

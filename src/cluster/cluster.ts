@@ -55,7 +55,7 @@ export class ClusterState implements Cluster {
   /** The cluster that this one was derived from, or else itself. Hosts book meters there. */
   readonly root: ClusterState;
   /** Called when a caller of the public methods may have freed capacity. */
-  readonly listeners = new Set<() => void>();
+  readonly listeners = new Set<(cluster: ClusterState) => void>();
   /** Of a root: called when nodes join it or what is derived from it, and with the path when some leave. */
   readonly nodeListeners = new Set<(cluster: ClusterState, left?: string) => void>();
   /** Whether nodes come and go, so that what fits none of them now may fit later. */
@@ -253,7 +253,7 @@ export class ClusterState implements Cluster {
 
   announce(): void {
     this.version++;
-    if (this.listeners.size > 0) for (const listener of this.listeners) listener();
+    if (this.listeners.size > 0) for (const listener of this.listeners) listener(this);
   }
 
   /** Counts an allocation as free, or as taken again, to ask what would fit without it. */

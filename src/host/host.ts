@@ -164,7 +164,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     throw invalid('group must come from acquireGroup, and not be released.');
   };
   const waiting = (): AttemptMachine[] =>
-    scheduler.queue.tickets
+    scheduler.waiting
       .map(({ client }) => client as AttemptMachine)
       .filter(({ host }) => host === context);
   const tellWithdrawn = (machine: AttemptMachine): void =>

@@ -10,6 +10,7 @@ import { countOvertakings, promisedStart } from './reservations.ts';
 import type { Arrival, Ticket } from './ticket.ts';
 import { Timeline } from './timeline.ts';
 import { MOST_RESIZES } from './tuning.ts';
+import { Unschedulable } from './unschedulable.ts';
 
 const schedulers = new WeakMap<ClusterState, Scheduler>();
 
@@ -18,6 +19,7 @@ export class Scheduler implements Situation {
   readonly timeline = new Timeline();
   readonly preemption = new Preemption();
   readonly claims = new Map<Ticket, Claim>();
+  readonly #unschedulable = new Unschedulable();
   /** Waiting tickets, each with the ended attempt whose capacity it may use. */
   readonly #loans = new Map<Ticket, Ticket>();
   readonly #newlyWaiting: Ticket[] = [];
@@ -27,6 +29,8 @@ export class Scheduler implements Situation {
   /** The clusters whose nodes have changed, and the layout that each one's tickets were made for. */
   readonly #outdated = new Set<ClusterState>();
   readonly #layouts = new WeakMap<ClusterState, string>();
+  readonly #drains = new WeakMap<ClusterState, ReadonlySet<number>>();
+  #hasShrunk = false;
   #starts = 0;
   #releases = 0;
   #records = 0;
@@ -50,6 +54,7 @@ export class Scheduler implements Situation {
     schedulers.set(root, scheduler);
     if (scheduler.#holders.size === 0 && scheduler.#isEmpty) scheduler.#clock = clock;
     cluster.listeners.add(scheduler.#onChange);
+    if (!scheduler.#layouts.has(cluster)) scheduler.#layouts.set(cluster, cluster.layout);
     return scheduler;
   }
 
@@ -72,7 +77,8 @@ export class Scheduler implements Situation {
     const { demands } = ticket;
     demands[0]!.tree.settle();
     const isFree = !demands[0]!.size && demands[0]!.charges.length === 0;
-    const placement = isFree || this.#isEmpty ? takeAny(demands) : undefined;
+    const isAlone = this.#outdated.size > 0 ? this.#isEmpty : this.queue.isEmpty;
+    const placement = isFree || isAlone ? takeAny(demands) : undefined;
     if (placement) {
       this.#hold(ticket, placement, false);
       return ticket.client.onTurn(isStale);
@@ -171,11 +177,20 @@ export class Scheduler implements Situation {
     return false;
   }
 
-  get #isEmpty(): boolean {
-    return this.queue.isEmpty;
+  get waiting(): Ticket[] {
+    return [...this.queue.tickets, ...this.#unschedulable];
   }
 
-  readonly #onChange = (): void => {
+  get #isEmpty(): boolean {
+    return this.queue.isEmpty && this.#unschedulable.size === 0;
+  }
+
+  readonly #onChange = (cluster: ClusterState): void => {
+    if (cluster.drains !== this.#drains.get(cluster)) {
+      this.#drains.set(cluster, cluster.drains);
+      this.#outdated.add(cluster);
+      this.#hasShrunk = true;
+    }
     this.timeline.forget();
     this.#pass();
   };
@@ -185,6 +200,7 @@ export class Scheduler implements Situation {
     this.#outdated.add(cluster);
     this.#passSoon();
     if (left === undefined) return;
+    this.#hasShrunk = true;
     const lost = [...this.#holders].filter(
       ({ placement }) => placement!.inTree.cluster === cluster && placement!.inTree.touches(left),
     );
@@ -199,10 +215,14 @@ export class Scheduler implements Situation {
       this.timeline.forget();
       if (this.#layouts.get(cluster) === layout) continue;
       this.#layouts.set(cluster, layout);
-      for (const ticket of this.queue.tickets)
+      for (const ticket of this.waiting)
         if (ticket.state === 'waiting' && ticket.demands[0]!.tree === cluster)
           ticket.client.onLayout();
     }
+    this.#unschedulable.returnTo(this.queue);
+    for (const ticket of this.#hasShrunk ? this.queue.tickets : [])
+      if (this.#unschedulable.admits(ticket)) this.#leaveQueue(ticket);
+    this.#hasShrunk = false;
   }
 
   /** Gives turns until nobody can have one. What clients do meanwhile is taken up by the same pass. */
@@ -214,9 +234,10 @@ export class Scheduler implements Situation {
       for (;;) {
         if (this.#outdated.size > 0) this.#catchUp();
         if (this.#isEmpty) break;
-        const turn = this.#withClaims(() => this.#nextTurn());
-        isSettled = turn === 'full';
-        if (typeof turn !== 'object') break;
+        const found = this.queue.isEmpty ? 'full' : this.#withClaims(() => this.#nextTurn());
+        const turn = typeof found === 'object' ? found : this.#unschedulableTurn();
+        isSettled = found === 'full';
+        if (!turn) break;
         this.#give(turn);
       }
     } finally {
@@ -280,6 +301,16 @@ export class Scheduler implements Situation {
       if (victims.some(({ state }) => state === 'holding')) continue;
       placement.lift(true);
       this.#dropClaim(ticket);
+    }
+    return undefined;
+  }
+
+  /** What plugins have just learnt may make one of the first of these small enough. */
+  #unschedulableTurn(): Turn | undefined {
+    let left = this.#resizesLeft;
+    for (const ticket of this.#unschedulable) {
+      if (left-- <= 0) break;
+      if (this.#mayResize(ticket)) return { kind: 'resize', ticket };
     }
     return undefined;
   }
@@ -352,11 +383,15 @@ export class Scheduler implements Situation {
     ticket.isStopping = false;
     ticket.sizedInPass = isStale ? -1 : this.#passes;
     ticket.sizedAfterRecords = this.#records;
-    this.queue.add(ticket);
+    if (!this.#unschedulable.admits(ticket)) this.queue.add(ticket);
     this.#newlyWaiting.push(ticket);
   }
 
   #dequeue(ticket: Ticket): void {
+    if (!this.#unschedulable.delete(ticket)) this.#leaveQueue(ticket);
+  }
+
+  #leaveQueue(ticket: Ticket): void {
     this.queue.delete(ticket);
     if (this.claims.has(ticket)) this.#dropClaim(ticket);
   }

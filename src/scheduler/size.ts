@@ -16,6 +16,8 @@ export class Size {
   readonly form: string;
   /** The scheduler's note that it did not fit, which holds until capacity is next freed. */
   refusedAt = -1;
+  /** Its note of whether it would fit if nothing ran, at one version of the tree. */
+  idle?: { readonly version: number; readonly fits: boolean };
   readonly #tree: ClusterState;
   readonly #template: Shape;
   readonly #amounts: readonly number[];

@@ -192,3 +192,36 @@ test('under short-first the shortest goes first, but one that has waited long is
   const results = await simulate(tasks, { cluster: nodes(1, 1), order: 'short-first' });
   expect(results.slice(1, 3).map(({ attempts }) => attempts[0].start / HOUR)).toEqual([7, 1]);
 });
+
+test.each([
+  ['is drained', nodes(2, 4), (cluster) => cluster.drain('node1')],
+  ['has not joined', { ...nodes(1, 4), elastic: true }, () => {}],
+])(
+  'a task that needs a node which %s leaves the promise to the next',
+  async (_, description, change) => {
+    const { host, cluster, clock, records, lasting } = await testHost({ cluster: description });
+    change(cluster);
+    const wide = (name, count) => ({
+      name,
+      shape: { type: 'node', count, with: { type: 'core', count: 4 } },
+    });
+    const small = async (at) => {
+      await clock.sleep(at);
+      await host.run({ name: 'small', resources: { time: 11_000 } }, lasting(10_000));
+    };
+    const stream = many(50, (at) => small(at * 4000));
+    await clock.sleep(5000);
+    void host.run(wide('two', 2), lasting(1));
+    await Promise.all([host.run(wide('one', 1), lasting(1)), ...stream]);
+    expect(startsOf(records).one).toBe(14_000);
+    expect(host.snapshot().waiting.map(({ name }) => name)).toEqual(['two']);
+  },
+);
+
+test('a task that waited for a node to join goes before one that comes just after the node', async () => {
+  const { host, cluster, records, lasting } = await testHost({ cluster: { elastic: true } });
+  const early = host.run({ name: 'early' }, lasting(5));
+  cluster.add(nodes(1, 1).resources[0]);
+  await Promise.all([early, host.run({ name: 'late' }, lasting(5))]);
+  expect(startsOf(records)).toEqual({ early: 0, late: 5 });
+});

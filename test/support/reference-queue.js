@@ -26,11 +26,13 @@ export class ReferenceQueue {
     deferral: 0,
     stop: 0,
     loss: 0,
+    unschedulable: 0,
   };
 
   #now = 0;
   #events = [];
   #waiting = [];
+  #unschedulable = [];
   #running = [];
   #drained = new Set();
   #absent = new Set();
@@ -92,11 +94,19 @@ export class ReferenceQueue {
   }
 
   #submit(job) {
+    this.#sort([{ job, overtaken: {}, earliestPromise: Infinity }]);
+  }
+
+  /** A job that would not fit even if nothing ran stands outside the queue. */
+  #sort(newcomers = []) {
     const [first] = this.#waiting;
-    this.#waiting.push({ job, overtaken: {}, earliestPromise: Infinity });
-    this.#waiting.sort(
+    const all = [...this.#waiting, ...this.#unschedulable, ...newcomers].sort(
       (a, b) => byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job)),
     );
+    this.#waiting = all.filter(({ job }) => this.#find(job, []));
+    this.#unschedulable = all.filter((waiter) => !this.#waiting.includes(waiter));
+    for (const waiter of this.#unschedulable) waiter.claim = undefined;
+    this.used.unschedulable += this.#unschedulable.length > 0;
     if (first && first !== this.#waiting[0])
       this.unpromised.push({ name: first.job.name, time: this.#now });
   }
@@ -132,6 +142,7 @@ export class ReferenceQueue {
   // Order.
 
   #pass() {
+    this.#sort();
     while (this.#step());
     for (const [at, { job, claim }] of this.#waiting.entries())
       if (at > 0 || claim) this.unpromised.push({ name: job.name, time: this.#now });
