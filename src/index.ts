@@ -61,9 +61,7 @@ export {
 } from './plugin/define.ts';
 export type { Rejection } from './plugin/rejection.ts';
 
-// oxlint-disable-next-line no-restricted-imports
 export { type Config, defineConfig } from './load/define-config.ts';
-// oxlint-disable-next-line no-restricted-imports
 export type { SlurmOptions } from './executors/slurm/options.ts';
 export { createDelivery, type Delivery, type DeliveryOptions } from './plugin/delivery/delivery.ts';
 export { importPeers } from './plugin/peers.ts';

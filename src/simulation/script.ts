@@ -50,7 +50,7 @@ export type Script = z.output<typeof scriptSchema>;
 const DEFAULT_RUNTIME = 60_000;
 
 /** The outcome of an attempt, with how long it runs as `usage.realtime`. */
-export function outcomeOf({ outcomes, needs }: Script, lease: Lease): ParsedOutcome {
+export function scriptedOutcome({ outcomes, needs }: Script, lease: Lease): ParsedOutcome {
   const { number, resources } = lease.attempt;
   const scripted =
     typeof outcomes === 'function'

@@ -11,7 +11,7 @@ import { asList } from '../model/terms.ts';
 import type { WithPluginList } from '../plugin/define.ts';
 import { VirtualClock } from './clock.ts';
 import { type ClusterEvent, scheduleEvents } from './events.ts';
-import { outcomeOf, scriptSchema } from './script.ts';
+import { scriptedOutcome, scriptSchema } from './script.ts';
 
 /** A task with what will happen to it. With neither `outcomes` nor `needs`, it succeeds in a minute. */
 export type SimulatedTask = TaskInput & z.input<typeof scriptSchema>;
@@ -93,7 +93,7 @@ async function runScripted(
   const execute: Executor = async (attempt, lease) => {
     let outcome: ParsedOutcome;
     try {
-      outcome = outcomeOf(script, lease);
+      outcome = scriptedOutcome(script, lease);
     } catch (error) {
       // A fault in the test is no failure of its task.
       giveUp.abort((fault = { error }));

@@ -5,7 +5,7 @@ import { Problem, unsupported } from './problems.ts';
 
 /** JavaScript would take these without complaint, and match something else. */
 const JAVA_ONLY = /\\[AEGHQRVZPhpvz]|(?<!\\)\[[^[\]]*&&/;
-const PATIENCE = 500;
+const MATCH_TIMEOUT = 500;
 const MICROSECONDS_PER_STEP = 3;
 
 export function expressionOf(pattern: string, { whole = false, flags = '' } = {}): RegExp {
@@ -29,7 +29,7 @@ export function patiently<Result>(match: () => Result): Result {
   const start = process.cpuUsage();
   context.match = match;
   try {
-    const result = MATCH.runInContext(context, { timeout: PATIENCE }) as Result;
+    const result = MATCH.runInContext(context, { timeout: MATCH_TIMEOUT }) as Result;
     spend(process.cpuUsage(start).user / MICROSECONDS_PER_STEP);
     return result;
   } catch (error) {

@@ -7,7 +7,7 @@ import type { Plugin } from '../../plugin/define.ts';
 import type { TaskResult } from '../../host/api.ts';
 import type { TaskInput } from '../../model/task.ts';
 import { VirtualClock } from '../../simulation/clock.ts';
-import { outcomeOf } from './job.ts';
+import { replayedOutcome } from './job.ts';
 
 /** A policy, as the options of its host. */
 export type Policy = Omit<HostOptions, 'clock' | 'simulated'>;
@@ -29,7 +29,7 @@ const MOST_ATTEMPTS = 100;
 /** So many tasks wait for a cluster at once, and the rest follow as they end. It bounds the memory. */
 const MOST_QUEUED = 50_000;
 
-const PATIENCE: Plugin = {
+const ATTEMPT_LIMIT: Plugin = {
   name: 'replay',
   enforce: 'post',
   setup: () => ({
@@ -57,7 +57,7 @@ export async function onRecordedTimes(
       const measured = task.at(-1)!;
       const result = host.run(declare(task), async ({ number, resources }) => {
         if (number === 1) await until(measured.complete);
-        return outcomeOf(measured, resources);
+        return replayedOutcome(measured, resources);
       });
       track(result.then((ended) => onEnd(task, ended)));
     }
@@ -68,7 +68,7 @@ export async function onRecordedTimes(
 export async function onCluster(
   { tasks, declare }: Workload,
   policy: Policy,
-  outcomeFor: typeof outcomeOf = outcomeOf,
+  outcomeFor: typeof replayedOutcome = replayedOutcome,
 ): Promise<Finish> {
   let lostTasks = 0;
   const time = await drive(tasks, policy, (host, clock, track) => {
@@ -97,7 +97,7 @@ async function drive(
 ): Promise<number> {
   const start = tasks[0]?.[0]!.submit ?? 0;
   const clock = new VirtualClock(start, { promisesOnly: true });
-  const plugins = [...(policy.plugins ?? []), PATIENCE];
+  const plugins = [...(policy.plugins ?? []), ATTEMPT_LIMIT];
   const host = await createDriverHost({ ...policy, plugins, clock, simulated: true });
   host.failWhenStuck(clock.whenIdle);
   const unfinished = new Set<Promise<void>>();

@@ -41,7 +41,7 @@ export function declarations(tasks: readonly RecordedTask[]): (task: RecordedTas
  * How an attempt with these resources would end, judging by the one that was measured. A failure
  * tells the policy only what a real one would: that the request was too small.
  */
-export function outcomeOf(measured: TraceRecord, resources: Resources): Outcome {
+export function replayedOutcome(measured: TraceRecord, resources: Resources): Outcome {
   const { cpus = 1, memory = Infinity, time = Infinity } = resources;
   const { peakRss = 0, peakVmem, rchar, wchar, readBytes, writeBytes } = measured;
   const busy = busyCpusOf(measured);

@@ -117,7 +117,7 @@ function lineFor(progress: News): string {
       `${progress.queued ? 'on' : 'for'} ${progress.waitingFor}${startOf(progress.expectedStart)}`,
     );
   if (progress.state === 'ended')
-    return line(progress.record.status.toLowerCase(), outcomeOf(progress.record));
+    return line(progress.record.status.toLowerCase(), describeEnd(progress.record));
   const place = progress.nodes.length > 0 ? `on ${formatHostlist(progress.nodes)}` : '';
   return line('running', [formatResources(attempt.resources), place].filter(Boolean).join(' '));
 }
@@ -132,7 +132,7 @@ function nameOf({ name, attempt }: OpenRecord): string {
   return attempt > 1 ? `${name}, attempt ${attempt}` : name;
 }
 
-function outcomeOf(record: TraceRecord): string {
+function describeEnd(record: TraceRecord): string {
   const { status, realtime, peakRss, memory, errorAction } = record;
   const parts = [
     status !== 'COMPLETED' && endingOf(record),

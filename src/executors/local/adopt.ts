@@ -3,7 +3,7 @@ import type { Lease } from '../../host/lease.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { preventStart } from '../workdir.ts';
-import { outcomeOf } from './outcome.ts';
+import { localOutcome } from './outcome.ts';
 import { environmentOf } from './run-command.ts';
 import { Supervisor } from './supervisor.ts';
 import { forgetStrangers } from './tree.ts';
@@ -20,5 +20,5 @@ export async function adoptCommand(
   const supervisor = new Supervisor(attempt, lease, workdir);
   const exit = await followWrapper(attempt, workdir, supervisor).finally(() => supervisor.end());
   const devices = environmentOf({}, attempt, lease).CUDA_VISIBLE_DEVICES;
-  return exit && outcomeOf(attempt, supervisor, exit, workdir, devices);
+  return exit && localOutcome(attempt, supervisor, exit, workdir, devices);
 }

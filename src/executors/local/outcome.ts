@@ -7,7 +7,7 @@ import { type Exit, lastWordsIn, readIn } from '../workdir.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** How a supervised command ended. `devices` is the `CUDA_VISIBLE_DEVICES` that it had. */
-export function outcomeOf(
+export function localOutcome(
   attempt: Attempt,
   { stop, tree, start }: Supervisor,
   exit: Exit,

@@ -8,7 +8,7 @@ import type { Outcome } from '../../model/outcome.ts';
 import { type Exit, exitIn, NOT_RUN, prepareProgram, readIn } from '../workdir.ts';
 import { inheritedDevices, visibleDevices } from './devices.ts';
 import { type Launch, launch } from './launcher.ts';
-import { outcomeOf } from './outcome.ts';
+import { localOutcome } from './outcome.ts';
 import { Supervisor } from './supervisor.ts';
 import { MARK } from './tree.ts';
 import { followWrapper, wrapped } from './wrapper.ts';
@@ -87,7 +87,7 @@ export async function runCommandIn(
     throw new Error('the process that starts commands keeps being killed.');
   };
   const exit = await run().finally(async () => (await supervisor.end()) && options.onAllEnded?.());
-  return outcomeOf(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES);
+  return localOutcome(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES);
 }
 
 export function environmentOf(

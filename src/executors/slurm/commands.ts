@@ -13,7 +13,7 @@ export interface Answer {
 }
 
 const UNREACHABLE = /Unable to contact slurm controller|backup controller in standby/i;
-const PATIENCE = 5 * 60_000;
+const COMMAND_TIMEOUT = 5 * 60_000;
 const FIRST_PAUSE = 500;
 const LONGEST_PAUSE = 30_000;
 
@@ -30,7 +30,7 @@ export async function call(
   const env = { ...inheritedBy(process.env), ...more };
   try {
     // In a session of its own, it is not cut short by a terminal's Ctrl-C.
-    const child = spawn(program, args, { env, detached: true, timeout: PATIENCE });
+    const child = spawn(program, args, { env, detached: true, timeout: COMMAND_TIMEOUT });
     child.stdin.on('error', () => {}).end(input);
     const [stdout, stderr, [code]] = await Promise.all([
       text(child.stdout),
