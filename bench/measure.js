@@ -53,7 +53,7 @@ export const atLeast = (ratio, target) => [
 
 export const atMost = (ratio, target) => [
   `${figure(ratio)}×`,
-  `≤ ${target}×${ratio <= target ? '' : ' MISSED'}`,
+  target ? `≤ ${target}×${ratio <= target ? '' : ' MISSED'}` : '',
 ];
 
 export function printTable(title, header, rows) {

@@ -103,31 +103,37 @@ async function joining(count) {
   return time;
 }
 
-/** A task on 1,000 nodes whose plugin keeps it off one node, or only sets its memory. */
+/**
+ * Tasks on 1,000 nodes, whose plugin keeps each off one of 20 nodes or only sets its memory. It times
+ * the allocation and release of a patched shape, and then a whole task.
+ */
 async function patched(isPlaced) {
   const beforeSubmit = ({ task }) => ({
     resources: { memory: 2 ** 30 },
     ...(isPlaced && { requires: { field: 'hostname', not: task.tag } }),
   });
-  const host = await createHost({
-    plugins: [{ name: 'place', beforeSubmit }],
-    cluster: { resources: [nodes(1000, 16, '64 GB')] },
-  });
+  const cluster = createCluster({ resources: [nodes(1000, 16, '64 GB')] });
+  const host = await createHost({ plugins: [{ name: 'place', beforeSubmit }], cluster });
+  const tasks = (length) => Array.from({ length }, (_, i) => ({ name: 't', tag: `node${i % 20}` }));
+  const attempts = await Promise.all(tasks(20).map((task) => host.prepare(task)));
+  const requests = attempts.map(({ shape }) => cluster.compile(shape));
+  const fill = () => {
+    const taken = Array.from({ length: 14_000 }, (_, i) => cluster.allocate(requests[i % 20]));
+    for (const allocation of taken) if (!cluster.release(allocation)) throw new Error('No room.');
+  };
   const round = (length) =>
-    Promise.all(
-      Array.from({ length }, (_, i) =>
-        host.run({ name: 't', tag: `node${i % 20}` }, async () => {}),
-      ),
-    );
+    Promise.all(tasks(length).map((task) => host.run(task, async () => {})));
+  fill();
   await round(10_000);
-  return (await cpuTime(() => round(50_000))) / 50_000;
+  const allocate = (await cpuTime(() => Array.from({ length: 20 }, fill))) / (20 * 14_000);
+  return { allocate, task: (await cpuTime(() => round(50_000))) / 50_000 };
 }
 
 const CASES = {
   accounts: async (kind) => ({ time: await accounts(kind === 'fair' ? [fairShare()] : []) }),
   // As in `passing`, the first round is for the compiler.
   joining: async (count) => ({ time: (await joining(100), await joining(Number(count))) }),
-  patched: async (kind) => ({ time: await patched(kind === 'requires') }),
+  patched: (kind) => patched(kind === 'requires'),
   sizes: async (tasks) => ({ time: await distinctSizes(Number(tasks)) }),
   // The first round only warms the compiler up, which would otherwise favour the late tasks.
   passing: async () => (await passing(), passing()),

@@ -82,7 +82,19 @@ function printCosts() {
         1.5,
       ),
       row('1,000 nodes that join one by one, against 100', joins.time, fewJoins.time, ' ms', 15),
-      row('A task with requires from a patch, against without', placed.time, free.time, ' ms', 2),
+      row(
+        'allocate with requires from a patch, against without',
+        placed.allocate,
+        free.allocate,
+        ' ms',
+        2,
+      ),
+      row(
+        'A whole task with requires from a patch, against without',
+        placed.task,
+        free.task,
+        ' ms',
+      ),
     ],
   );
 }

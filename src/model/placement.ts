@@ -45,5 +45,6 @@ export function joinPreferences(earlier: Preferences = [], later: Preferences): 
 }
 
 function withoutRepeats<Item>(items: readonly Item[]): Item[] {
+  if (items.length < 2) return [...items];
   return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
 }

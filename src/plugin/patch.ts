@@ -46,7 +46,8 @@ export function applyPatch(
   };
   const change = <T>(field: string, from: T, to: T = from): T => {
     const same =
-      from === to || (typeof to === 'object' && JSON.stringify(from) === JSON.stringify(to));
+      from === to ||
+      (typeof to === 'object' && from !== undefined && JSON.stringify(from) === JSON.stringify(to));
     if (!same) note(field, from, to);
     return to;
   };

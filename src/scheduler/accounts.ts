@@ -6,13 +6,13 @@ import { type Account, compareTickets, type Ticket } from './ticket.ts';
 export class Accounts {
   readonly #byName = new Map<string, Account & { waiting: number }>();
 
-  /** Returns whether the order of the tickets that wait may have changed. */
-  setRank(name: string, rank: number): boolean {
+  /** Returns the account if the order of the tickets that wait may have changed. */
+  setRank(name: string, rank: number): Account | undefined {
     const account = this.#named(name);
     const matters = account.rank !== rank && account.waiting > 0;
     account.rank = rank;
     this.#prune(account);
-    return matters;
+    return matters ? account : undefined;
   }
 
   join(ticket: Ticket): void {
@@ -51,6 +51,10 @@ export class TicketSet {
     for (const { first } of this.#byAccount.values())
       if (!best || compareTickets(first!, best) < 0) best = first;
     return best;
+  }
+
+  firstOf(account: Account): Ticket | undefined {
+    return this.#byAccount.get(account)?.first;
   }
 
   add(ticket: Ticket): void {

@@ -32,9 +32,12 @@ export interface Demand {
 /** A demand that can start whenever either of two of the same form can. */
 export function leastDemand(a: Demand, b: Demand): Demand {
   if (a === b) return a;
+  const size = a.size?.least(b.size!);
+  const isLeast = size === a.size && a.charges.length === 0 && a.time <= b.time;
+  if (isLeast && a.expectedTime <= b.expectedTime && a.handicap <= b.handicap) return a;
   return {
     ...a,
-    size: a.size?.least(b.size!),
+    size,
     charges: a.charges.length === 0 ? a.charges : commonCharges(a.charges, b.charges),
     time: Math.min(a.time, b.time),
     expectedTime: Math.min(a.expectedTime, b.expectedTime),

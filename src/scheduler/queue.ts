@@ -7,7 +7,12 @@ import { compareTickets, type Ticket } from './ticket.ts';
 
 const LEAST_DEMANDS: Summarizer<Ticket, readonly Demand[]> = {
   of: ({ demands }) => demands,
-  join: (a, b) => (a === b ? a : a.map((demand, at) => leastDemand(demand, b[at]!))),
+  join(a, b) {
+    if (a === b) return a;
+    if (a.length > 1) return a.map((demand, at) => leastDemand(demand, b[at]!));
+    const least = leastDemand(a[0]!, b[0]!);
+    return least === a[0] ? a : [least];
+  },
 };
 
 /**
@@ -64,8 +69,7 @@ export class Queue {
 
   get first(): Ticket | undefined {
     if (this.#first || this.#groupOf.size === 0) return this.#first;
-    for (const forms of this.#forms.values())
-      for (const { tickets } of forms.values()) this.#offerFirst(tickets.first!);
+    this.#offerFirsts((tickets) => tickets.first);
     return this.#first;
   }
 
@@ -81,9 +85,10 @@ export class Queue {
 
   /** Returns whether the order may have changed. */
   rankAccount(name: string, rank: number): boolean {
-    const matters = this.#accounts.setRank(name, rank);
-    if (matters) this.#first = undefined;
-    return matters;
+    const account = this.#accounts.setRank(name, rank);
+    if (account === this.#first?.account) this.#first = undefined;
+    else if (account && this.#first) this.#offerFirsts((tickets) => tickets.firstOf(account));
+    return account !== undefined;
   }
 
   add(ticket: Ticket): void {
@@ -132,8 +137,13 @@ export class Queue {
     parked?.clear();
   }
 
-  #offerFirst(ticket: Ticket): void {
-    if (!this.#first || compareTickets(ticket, this.#first) < 0) this.#first = ticket;
+  #offerFirsts(firstIn: (tickets: TicketSet) => Ticket | undefined): void {
+    for (const forms of this.#forms.values())
+      for (const { tickets } of forms.values()) this.#offerFirst(firstIn(tickets));
+  }
+
+  #offerFirst(ticket?: Ticket): void {
+    if (ticket && (!this.#first || compareTickets(ticket, this.#first) < 0)) this.#first = ticket;
   }
 
   #formOf(demands: readonly Demand[]): Form {
