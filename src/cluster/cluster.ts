@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { invalid } from '../model/errors.ts';
-import { consumptionSchema, type Meter } from '../model/meters.ts';
+import { consumptionSchema, type Meter, meterKey } from '../model/meters.ts';
 import { STRATEGIES, type Strategy } from '../model/placement.ts';
 import { about, parse } from '../model/schema.ts';
 import type { Shape } from '../model/shape.ts';
@@ -36,7 +36,6 @@ const ORDERS = STRATEGIES.map(
 const SPARE_ROWS = 256;
 
 interface Settings {
-  readonly root?: ClusterState;
   readonly elastic?: boolean;
   /** Reads what `add` is given. Only a cluster that a user can reach needs it. */
   readonly readNodes?: (description: NodesDescription, numbers: Numbers) => Tree;
@@ -53,7 +52,7 @@ export class ClusterState implements Cluster {
   /** What the strategy `tight` knows of the requests to come. */
   readonly lessons: Lessons;
   /** The cluster that this one was derived from, or else itself. Hosts book meters there. */
-  readonly root: ClusterState;
+  root: ClusterState;
   /** Called when a caller of the public methods may have freed capacity. */
   readonly listeners = new Set<(cluster: ClusterState) => void>();
   /** Of a root: called when nodes join it or what is derived from it, and with the path when some leave. */
@@ -81,18 +80,28 @@ export class ClusterState implements Cluster {
     this.requests = new Requests(topology, this.core);
     this.meters = new Meters(meters, this.core);
     this.lessons = new Lessons(this.requests, this.core);
-    this.root = settings.root ?? this;
+    this.root = this;
     this.isElastic = settings.elastic ?? false;
     this.hasTree = this.isElastic || topology.tables.length > 1;
     this.#readNodes = settings.readNodes;
     this.#load(topology, this.core, settings.room);
   }
 
-  /** Another tree that shares this cluster's meters and its scheduler. It may declare more meters. */
-  derive(topology: Topology, meters: readonly Meter[] = []): ClusterState {
-    return new ClusterState(topology, [...this.meters.declared.values(), ...meters], {
-      root: this.root,
-    });
+  /** Another tree that shares this cluster's meters and its scheduler. */
+  derive(topology: Topology): ClusterState {
+    return new ClusterState(topology).under(this);
+  }
+
+  /** Takes on another cluster's meters. Unless it has had a host, it also shares their use, and the scheduler. */
+  under(other: ClusterState): this {
+    this.declare([...other.meters.declared.values()]);
+    if (this.listeners.size === 0) this.root = other.root;
+    return this;
+  }
+
+  declare(meters: readonly Meter[]): void {
+    for (const meter of meters) this.meters.declared.set(meterKey(meter), meter);
+    this.#empty = undefined;
   }
 
   /** The vertices that `drain` was called on. A later drain leaves the set that you have as it is. */

@@ -26,7 +26,7 @@ const NOT_IN_USE = -1;
 
 /** Gives each meter that is in use an index in the core, and takes it back afterwards. */
 export class Meters {
-  readonly declared: ReadonlyMap<string, Meter>;
+  readonly declared: Map<string, Meter>;
   /** Called with the key of each meter that a charge is given back to. */
   readonly listeners = new Set<(key: string) => void>();
   #core: Core;

@@ -68,17 +68,17 @@ export class Connection {
     this.fleet = fleet;
     this.plugins = [...plugins];
 
-    const own = toClusterState(cluster);
-    const meters = own === described ? [] : [...own.meters.declared.values()];
+    this.cluster = toClusterState(cluster).under(described);
     const jobs = { type: this.name, id: 'jobs' };
-    if (maxJobs !== undefined) meters.push({ ...jobs, capacity: maxJobs });
+    // The root is where a meter is booked, and where it is said to be full.
+    if (maxJobs !== undefined)
+      for (const one of [this.cluster, this.cluster.root])
+        one.declare([{ ...jobs, capacity: maxJobs }]);
     const patch = maxJobs === undefined ? undefined : { consumes: [{ ...jobs, amount: 1 }] };
     const beforeSubmit = (attempt: Attempt): Patch | undefined => this.#refusalOf(attempt) ?? patch;
     // Most local runs have no plugin, and are the quicker for it.
     if (files !== 'local' || patch)
       this.plugins.push({ name: this.name, enforce: 'post', setup: () => ({ beforeSubmit }) });
-    this.cluster =
-      own === described && meters.length === 0 ? own : described.derive(own.topology, meters);
   }
 
   validate(task: Task): void {

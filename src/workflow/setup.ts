@@ -116,9 +116,12 @@ async function setUpWith(
   const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];
   if (dropped.length > 0 && steps.length > 0)
     warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
+  const { drains, isElastic } = main.cluster;
   const host = await createDriverHost(hostOptions, main.name);
-  // Whoever has the cluster itself may yet undrain it, for as long as the process has anything to do.
-  host.failWhenStuck(cluster instanceof ClusterState ? beforeExit : afterPendingWork);
+  // Whoever has the cluster, or has drained it, may yet make room, while the process has anything to do.
+  const mayChange = (): boolean =>
+    cluster instanceof ClusterState || isElastic || main.cluster.drains !== drains;
+  host.failWhenStuck((callback) => (mayChange() ? beforeExit : afterPendingWork)(callback));
   return {
     host,
     hostOptions,

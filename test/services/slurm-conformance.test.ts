@@ -18,7 +18,7 @@ const cases = conformanceCases({
   env,
   timeout: 200_000,
   provoke: {
-    timeout: (id) => update(`jobid=${id}`, 'EndTime=now'),
+    timeout: (id) => site.expire(id),
     cancelled: (id) => site.ask('scancel', id),
     preempted: () =>
       site.ask('sbatch', '-purgent', '-N2', '--exclusive', '-o/dev/null', '--wrap=true'),

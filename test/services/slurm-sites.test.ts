@@ -165,8 +165,7 @@ test('a timeout on a short partition moves a task to a long one, whether or not 
   );
   const driver = project.begin();
   await project.logged(2);
-  for (const id of project.lines('log'))
-    site.ask('scontrol', 'update', `jobid=${id}`, 'EndTime=now');
+  for (const id of project.lines('log')) await site.expire(id);
   const moved = (time) => [
     { cause: 'timeout', queue: 'short' },
     { status: 'COMPLETED', queue: 'main', time },
@@ -333,6 +332,48 @@ test('an account that may submit nothing is not waited for', async () => {
   expect(recordsOf(await project.run()).a).toMatchObject([
     { cause: 'submit-error', message: expect.stringContaining('AssocMaxSubmitJobLimit') },
   ]);
+});
+
+test("a task's and a plugin's requirements become a constraint and an exclusion", async () => {
+  const project = site.project(
+    [
+      { name: 'fast', command: 'true', requires: [{ field: 'feature', match: 'fast' }] },
+      { name: 'moved', command: 'true' },
+    ],
+    {
+      'p.js': `export default { name: 'p', setup: () => ({
+        beforeSubmit: () => ({ requires: { field: 'hostname', not: 'n1' } }) }) };`,
+    },
+  );
+  const { fast, moved } = recordsOf(await project.run('--plugin', './p.js'));
+  expect(
+    [...fast, ...moved].map(({ nativeId, nodes }) => [
+      shown(nativeId, 'Features'),
+      shown(nativeId, 'ExcNodeList'),
+      nodes,
+    ]),
+  ).toEqual([
+    ['fast', 'n1', ['n2']],
+    ['(null)', 'n1', ['n2']],
+  ]);
+});
+
+test("a plugin sees a job's memory once it runs, and its stop ends the job and is retried", async () => {
+  const command = `[ $ALLOT_ATTEMPT = 2 ] || python3 -c 'import time; held = b"x" * 2 ** 26; time.sleep(600)'`;
+  const project = site.project([{ name: 'a', command, resources: { memory: '1 GB' } }], {
+    'p.js': `export default { name: 'p', setup: () => ({
+      onRunning({ nodes, usage, stop, signal }) {
+        const look = () => usage()?.peakRss > 2 ** 26 && stop({ message: 'too big on ' + nodes });
+        const timer = setInterval(look, 50);
+        signal.addEventListener('abort', () => clearInterval(timer));
+      } }) };`,
+  });
+  const { a } = recordsOf(await runBusy(project, 1, ['--plugin', './p.js', '--plugin', 'retry']));
+  expect(a).toMatchObject([
+    { status: 'FAILED', cause: 'error', message: 'too big on n1', errorAction: 'RETRY' },
+    { status: 'COMPLETED', attempt: 2 },
+  ]);
+  expect(shown(a[0].nativeId, 'JobState')).toBe('CANCELLED');
 });
 
 test('submissions keep their distance', async () => {

@@ -68,7 +68,7 @@ describe.each([
       let driver = project.begin(['--keep-going']);
       await project.logged(4);
       if (isKilled) await crash(driver);
-      site.ask('scontrol', 'update', `jobid=${jobOf(project, 'late')}`, 'EndTime=now');
+      await site.expire(jobOf(project, 'late'));
       site.ask('scancel', jobOf(project, 'cancelled'));
       site.ask('scontrol', 'update', 'nodename=n2', 'state=down', 'reason=test');
       writeFileSync(project.path('fail'), '');

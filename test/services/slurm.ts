@@ -143,6 +143,8 @@ export async function startSlurm({ accounting = false, settings = [], spares = {
     env,
     dir,
     ask,
+    /** Slurm refuses a time that has passed, as `now` may have by the time that it is read. */
+    expire: (id) => eventually(() => ask('scontrol', 'update', `jobid=${id}`, 'EndTime=now')),
     startController,
     startNode,
     stopController: () => stop('controller'),

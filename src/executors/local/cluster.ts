@@ -12,9 +12,9 @@ export function localCluster(described: Cluster | ClusterInput = {}): ClusterSta
 }
 
 /** Warnings of what this machine cannot do for a cluster. */
-export function localLimits({ topology }: ClusterState): string[] {
+export function localLimits({ topology, isElastic }: ClusterState): string[] {
   const limits: string[] = [];
-  if (!topology.types.has('core'))
+  if (!isElastic && !topology.types.has('core'))
     limits.push('the cluster has no type "core", so no cpus are booked.');
   const devices = inheritedDevices()?.length ?? Infinity;
   if (topology.types.get('gpu')?.vertices.some((gpu) => topology.labelOf(gpu).id >= devices)) {

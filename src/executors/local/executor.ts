@@ -1,16 +1,13 @@
 // Runs each attempt as a process tree on this machine.
-import { toClusterState } from '../../formats/cluster.ts';
 import { defineExecutor } from '../define.ts';
 import { adoptCommand } from './adopt.ts';
-import { localLimits } from './cluster.ts';
-import { discoverMachine } from './discover.ts';
+import { localCluster, localLimits } from './cluster.ts';
 import { runCommandIn } from './run-command.ts';
 
 export const local = defineExecutor({
   name: 'local',
   setup(_, { cluster: described, warn }) {
-    const hasNodes = described.usage().resources.length > 0;
-    const cluster = toClusterState(hasNodes ? described : discoverMachine());
+    const cluster = localCluster(described);
     localLimits(cluster).forEach(warn);
     const inherited = { ...process.env };
     return {
