@@ -1,6 +1,7 @@
 // The settings of real sites, on a Slurm with accounting that another account keeps busy.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MB } from 'allot';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { crash, until } from '../support/runs.ts';
@@ -237,8 +238,10 @@ test('nodes that are powered down, or have never been up, refuse nothing', async
   ]);
   const driver = project.begin();
   await soon(() => expect(site.jobs('configuring,pending')).toHaveLength(2));
-  await soon(() => expect(site.jobs('configuring')).toHaveLength(1));
-  ['c1', 'new1'].forEach(site.startNode);
+  await soon(() => expect(site.ask('scontrol', 'show', 'node', 'c1')).toContain('POWERING_UP'));
+  // Slurm takes a node that it powers up only if that has booted since, as -b says.
+  await sleep(2000);
+  for (const name of ['c1', 'new1']) site.startNode(name, '-b');
   const result = await driver.ended;
   expect(recordsOf(result)).toMatchObject({
     far: [{ status: 'COMPLETED', nodes: ['c1'] }],

@@ -132,8 +132,8 @@ export async function startSlurm({ accounting = false, settings = [], spares = {
 
   const startController = () => start('controller', 'slurmctld', '-D');
   startController();
-  const startNode = (name) => start(name, 'slurmd', '-D', '-N', name);
-  ['n1', 'n2'].forEach(startNode);
+  const startNode = (name, ...flags) => start(name, 'slurmd', '-D', '-N', name, ...flags);
+  for (const name of ['n1', 'n2']) startNode(name);
   await eventually(() => {
     if (ask('sinfo', '-h', '-p', 'main', '-o', '%T %D') !== 'idle 2')
       throw new Error(`Slurm is not up: see ${dir}.`);

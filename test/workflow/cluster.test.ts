@@ -29,8 +29,9 @@ const executorWith = (members) =>
 /** Calls back once, a while after a task has begun to wait. */
 function whenWaiting(callback) {
   let timer;
-  const onProgress = ({ state }) =>
-    void (state === 'waiting' && (timer ??= setTimeout(callback, 50)));
+  function onProgress({ state }) {
+    if (state === 'waiting') timer ??= setTimeout(() => callback(), 50);
+  }
   return plugin('later', { onProgress });
 }
 
