@@ -12,7 +12,7 @@ export class Shortlist {
   private mayFit: StaticArray<u32>;
   private filteredAt: StaticArray<u64>;
   private sectionEmptyAt: StaticArray<u64>;
-  /** The first row that passed the latest filter, or -1, and the fingerprint of the rest of its block. */
+  /** The first row that may fit in the latest block, or -1, and the fingerprint of the rest of that block. */
   private likelyRow: i32 = -1;
   private othersAt: u64 = 0;
   /** Likewise the first block of a section that had such a row, and the fingerprint of the rest of that. */
@@ -38,24 +38,29 @@ export class Shortlist {
 
   /** A match mostly takes the first row that passed. If no other has changed, only that one is looked at. */
   private filterAgain(block: i32, hash: u64): void {
-    const rowHashes = this.table.rowHashes!;
-    let row = this.likelyRow;
+    const row = this.likelyRow;
     // A grant of several leaves counts in the fingerprint of its first alone.
     const isAlone =
-      !this.table.isLeaf && row >> BLOCK_SHIFT == block && hash - rowHashes[row] == this.othersAt;
+      !this.table.isLeaf &&
+      row >> BLOCK_SHIFT == block &&
+      hash - this.table.rowHashes![row] == this.othersAt;
     const stale: u32 = isAlone ? 1 << row : rowsBetween(block, 0, this.table.rows);
-    const rows = (this.mayFit[block] & ~stale) | filter(this.step, block, stale);
-    this.mayFit[block] = rows;
     this.filteredAt[block] = hash;
-
-    this.likelyRow = row = rows ? (block << BLOCK_SHIFT) + ctz(rows) : -1;
-    if (rows) this.othersAt = hash - rowHashes[row];
+    this.keep(block, (this.mayFit[block] & ~stale) | filter(this.step, block, stale));
   }
 
   /** Notes that a row passed the filter but could not hold the step. */
   ruleOut(row: i32): void {
     const block = row >> BLOCK_SHIFT;
-    this.mayFit[block] = this.rows(block) & ~(1 << row);
+    this.keep(block, this.rows(block) & ~(1 << row));
+  }
+
+  @inline
+  private keep(block: i32, rows: u32): void {
+    this.mayFit[block] = rows;
+    const row = rows ? (block << BLOCK_SHIFT) + ctz(rows) : -1;
+    this.likelyRow = row;
+    if (rows) this.othersAt = this.filteredAt[block] - this.table.rowHashes![row];
   }
 
   /** The first block, from this one on, with a row that may fit; else the number of blocks. */
