@@ -247,7 +247,7 @@ function enterRows(step: Step, block: i32, rows: u32, wanted: f64, listed: bool)
 export function enter(step: Step, row: i32): bool {
   const table = step.table;
   // Where a type lies within itself, an earlier copy may have taken this row since it was filtered.
-  if (table.blocked[row] > 0) return false;
+  if (table.blockers > 0 && table.blocked[row] > 0) return false;
   if (!step.exclusive) return placeChildren(step, table, row);
   if (table.grants[row] > 0 || !wouldHold(step, table, row)) return false;
   take(table.id, row, 1, 1);

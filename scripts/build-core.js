@@ -4,12 +4,23 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { instantiateSync } from '@assemblyscript/loader';
 import { ElementKind } from 'assemblyscript';
 import asc from 'assemblyscript/asc';
+import binaryen from 'assemblyscript/binaryen';
+
+/** Node 20 inlines no call within WebAssembly, and the compiler inlines only the smallest functions. */
+function afterCompile(module) {
+  binaryen.setOptimizeLevel(3);
+  binaryen.setShrinkLevel(0);
+  module.optimize();
+  binaryen.setFlexibleInlineMaxSize(400);
+  binaryen.setAllowInliningFunctionsWithLoops(true);
+  module.runPasses(['inlining-optimizing']);
+}
 
 let program;
 const { error } = await asc.main([], {
   stdout: process.stdout,
   stderr: process.stderr,
-  transforms: [{ afterInitialize: (initialized) => void (program = initialized) }],
+  transforms: [{ afterInitialize: (initialized) => void (program = initialized), afterCompile }],
 });
 if (error) throw error;
 

@@ -11,8 +11,8 @@ export function devicesOf(allocation: CoreAllocation): HeldDevice[] {
   const type = topology.types.get('gpu');
   if (!type) return [];
   const shares = new Map<number, number>();
-  for (const [gpu, amount] of allocation.leaves('gpu'))
-    shares.set(gpu, type.isSized ? amount / topology.sizeOf(gpu) : amount);
+  // Of a pool, a whole GPU books one unit, and that is no share to hold a command to.
+  for (const [gpu, amount] of allocation.leaves('gpu')) shares.set(gpu, type.isSized ? 1 : amount);
 
   const parts = new Map<string, number>();
   for (const [part, amount] of type.isLeaf ? [] : allocation.grants) {
@@ -29,11 +29,19 @@ export function devicesOf(allocation: CoreAllocation): HeldDevice[] {
 }
 
 /** What is wrong with the way in which a cluster describes its GPUs, if anything. */
-export function deviceWarning({ types }: Topology): string | undefined {
-  if (!types.get('gpu')?.isSized) return undefined;
+export function deviceWarning(topology: Topology): string | undefined {
+  const [gpu, memory] = [topology.types.get('gpu'), topology.types.get('memory')];
+  if (gpu?.isSized) {
+    return (
+      'the cluster gives gpu a size, so GPUs are a pool: tasks that each ask for one get the same device, ' +
+      'and one request may be split over two. Write { type: gpu, attributes: { memory: 80 GB } }, ' +
+      'and ask for a part of one with accelerator: 0.25.'
+    );
+  }
+  const isInGpu = (part: number): boolean => topology.typeOf(topology.parents[part]!) === gpu;
+  if (gpu?.isLeaf !== false || !memory?.vertices.some(isInGpu)) return undefined;
   return (
-    'the cluster gives gpu a size, so GPUs are a pool: tasks that each ask for one get the same device, ' +
-    'and one request may be split over two. Write { type: gpu, attributes: { memory: 80 GB } }, ' +
-    'and ask for a part of one with accelerator: 0.25.'
+    "the cluster has memory under gpu, which counts as the node's memory: a task's memory may be taken from a GPU. " +
+    'Give it another type, as in { type: gpu, with: { type: vram, size: 80 GB } }.'
   );
 }

@@ -149,12 +149,16 @@ describe('devices as people describe them', () => {
 
   test('a gpu with a size is accepted, with a warning that says what to write', async () => {
     const { host, warnings } = await testHost({ cluster: withGpus(2, { size: '80 GB' }) });
-    expect((await leaseOf(host, task(1))).env).toMatchObject({
-      ALLOT_GPUS: '1',
-      CUDA_VISIBLE_DEVICES: '0',
-    });
+    expect(told(await leaseOf(host, task(1)))).toEqual(['1', '1', '0', undefined]);
     expect(warnings).toEqual([
       expect.stringContaining('{ type: gpu, attributes: { memory: 80 GB } }'),
     ]);
+  });
+
+  test('so is a gpu whose part is called memory, as that of the node is', async () => {
+    const cluster = withGpus(2, { with: { type: 'memory', size: '80 GB' } });
+    const { host, warnings } = await testHost({ cluster });
+    expect((await leaseOf(host, task(1))).env.CUDA_VISIBLE_DEVICES).toBe('0');
+    expect(warnings).toEqual([expect.stringContaining('with: { type: vram, size: 80 GB }')]);
   });
 });
