@@ -15,7 +15,7 @@ import type { Run } from '../plugin/events.ts';
 import { Hooks } from '../plugin/hooks.ts';
 import { install } from '../plugin/install.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
-import type { Executor, Group, GroupOptions, Host, TaskResult } from './api.ts';
+import type { AcquireOptions, Executor, Group, GroupOptions, Host, TaskResult } from './api.ts';
 import { AttemptMachine, deciding, type Ended, type HostContext } from './attempt.ts';
 import { OpenCalls } from './calls.ts';
 import { contextsFor } from './context.ts';
@@ -27,7 +27,7 @@ import {
   parseTask,
   parseUnits,
 } from './input.ts';
-import type { Lease } from './lease.ts';
+import type { HostLease } from './lease.ts';
 import { Observers, type RecordListener } from './observers.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
 import { declaredAttempt } from './prepare.ts';
@@ -42,6 +42,10 @@ export interface DriverHost extends Host {
     execute: Executor<Result>,
     options?: DriverRunOptions,
   ): Promise<TaskResult<Result>>;
+  acquire(
+    attempt: Attempt,
+    options?: AcquireOptions & Pick<DriverRunOptions, 'isRemote'>,
+  ): Promise<HostLease>;
   readonly isTapped: Hooks['isTapped'];
   /** Why a task could never fit as it is declared. It asks no plugin, and records nothing. */
   readonly misfitOf: (task: Task) => AllotError | undefined;
@@ -201,7 +205,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     };
     return machine;
   };
-  const leaseOf = ({ lease, error }: AttemptMachine): Lease => {
+  const leaseOf = ({ lease, error }: AttemptMachine): HostLease => {
     if (error) throw error;
     return lease!;
   };
@@ -268,6 +272,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         if (problem)
           throw invalid(`${problem}. Add its node first, or report the attempt as a node-failure.`);
         driven.set(attempt.id, machine);
+        machine.isRemote = options.isRemote;
         try {
           const submitter = deciding.current;
           if (held) machine.adopt(held);

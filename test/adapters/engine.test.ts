@@ -133,12 +133,61 @@ test('submit waits for a meter and for a delay, and closing ends the wait', asyn
   ]);
 });
 
-test('what an engine cannot apply is warned of', async () => {
-  const { failAlways, warnings } = await engineWith([
-    plugin({ beforeSubmit: () => ({ env: { A: '1' } }) }),
+test('a deferral holds submit back and is told of, and onRunning waits for the real start', async () => {
+  const events = [];
+  const { run, size, warnings } = await engineWith([
+    plugin({
+      beforeAcquire: () => (events.push('asked') < 3 ? { defer: 1, reason: 'night' } : undefined),
+      onRunning: () => events.push('running'),
+    }),
   ]);
-  await failAlways(requestOf(1));
-  expect(warnings).toEqual(['policy sets env.A, but an engine takes only resources and a queue.']);
+  await size('1', requestOf(1));
+  await run.submit({ id: '1' });
+  expect(events).toEqual(['asked', 'asked', 'asked']);
+  expect(warnings).toEqual([expect.stringMatching(/^"a" waits for .*night/)]);
+  const order = run.watch({ id: '1' });
+  expect(events.at(-1)).toBe('running');
+  await run.end({ id: '1', outcome: { exitCode: 0 } });
+  expect(await order).toEqual({ action: 'done' });
+});
+
+test('a stopped attempt counts as reduced, until the policy has given up on the task', async () => {
+  const onRunning = ({ stop }) => stop({ cause: 'timeout', message: 'too slow' });
+  const { run, size, records, summary } = await engineWith([plugin({ onRunning })]);
+  await size('1', requestOf(1));
+  const end = { id: '1', outcome: { exitCode: 143 }, failure: { action: 'finish' } };
+  for (const [reduced, action] of [
+    [true, 'retry'],
+    [false, 'finish'],
+  ]) {
+    await run.submit({ id: '1' });
+    expect(await run.watch({ id: '1' })).toEqual({ action: 'stop', reduced });
+    expect(await run.end(end)).toMatchObject({ action });
+  }
+  expect(records[0]).toMatchObject({ status: 'FAILED', cause: 'timeout', message: 'too slow' });
+  expect(summary().join()).toMatch(/stopped 2 attempts.*A stop beat the safety rules for 1 /);
+});
+
+test('a task of a job array is not stopped, and closing answers its watch', async () => {
+  const { run, size, warnings } = await engineWith([plugin({ onRunning: ({ stop }) => stop() })]);
+  await size('1', requestOf(1));
+  await run.submit({ id: '1', array: { cpus: 1 } });
+  const order = run.watch({ id: '1' });
+  await run.close();
+  expect(await order).toEqual({ action: 'done' });
+  expect(warnings).toEqual(['"a" is a job array, so a plugin cannot stop its tasks.']);
+});
+
+test.each([
+  ['env.A', { env: { A: '1' } }],
+  ['requires', { requires: [{ field: 'hostname', match: 'n1' }] }],
+  ['prefers', { prefers: { field: 'hostname', not: ['n1'] } }],
+])('an engine cannot apply %s, which is warned of', async (field, patch) => {
+  const { failAlways, warnings } = await engineWith([plugin({ beforeSubmit: () => patch })]);
+  expect(await failAlways(requestOf(1))).toMatchObject({ action: 'terminate' });
+  expect(warnings).toEqual([
+    `policy sets ${field}, but an engine takes only resources and a queue.`,
+  ]);
 });
 
 test('the summary charges a reduced failure to the policy alone', async () => {

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { HOUR } from '../support/hosts.ts';
-import { describeOnNextflow, needing, processOf, ROOMY, scriptOf } from './nextflow.ts';
+import { describeOnNextflow, needing, processOf, ROOMY, scriptOf, WATCHDOG } from './nextflow.ts';
 
 /** Gives each task 100 MB, or SLOW one second, and retries twice at that size. */
 const MISER = `export default { name: 'miser', setup: () => ({
@@ -130,6 +130,29 @@ describeOnNextflow((pipelineWith) => {
       { attempt: 2, status: 'COMPLETED' },
     ]);
     expect(output).toContain("failed with less than the pipeline's request");
+  });
+
+  test('a plugin defers a task and stops one that hangs, which uses up no retry', async () => {
+    const { run, lines, records } = pipelineWith({
+      'main.nf': scriptOf(
+        processOf('DEFERRED', ''),
+        processOf(
+          'HANGS',
+          `${GROWING}; ${RETRY_ON_KILL}; maxRetries 1`,
+          `[ \${task.attempt} -gt 1 ] || sleep 600; ${needing(4)}`,
+        ),
+      ),
+      'nextflow.config': ROOMY,
+      'watchdog.js': WATCHDOG,
+    });
+    const { code, output } = await run(['--plugin', './watchdog.js']);
+    expect({ code, output }).toMatchObject({ code: 0 });
+    expect([lines('DEFERRED.seen').length, lines('HANGS.seen')]).toEqual([
+      1,
+      ['2 GB', '2 GB', '4 GB'],
+    ]);
+    expect(records('HANGS')[0]).toMatchObject({ cause: 'timeout', message: 'it hangs' });
+    expect(output).toMatch(/"DEFERRED" waits for .*the night[^]*Plugins stopped 1 attempt/);
   });
 
   test("tower's ignore is no missing sample: the pipeline fails as it would by itself", async () => {

@@ -1,7 +1,7 @@
 // A real Nextflow on a real Slurm.
 import { GB } from 'allot';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { describeOnNextflow, processOf, scriptOf } from './nextflow.ts';
+import { describeOnNextflow, processOf, scriptOf, WATCHDOG } from './nextflow.ts';
 import { startSlurm } from './slurm.ts';
 
 const POLICY = `export default { name: 'policy', setup: () => ({
@@ -20,7 +20,7 @@ beforeAll(async () => void (slurm = await startSlurm()));
 afterAll(() => slurm?.close());
 
 describeOnNextflow((pipelineWith) => {
-  test('sizes reach sbatch, a timeout grows time, and an array gives no member too little', async () => {
+  test('sizes reach sbatch, a timeout grows time, a stop cancels a job, and an array gives no member too little', async () => {
     const limit = '\\$(squeue -h -j \\$SLURM_JOB_ID -o %l)';
     const member = `\${x} \${task.cpus} \${task.memory.toMega()} ${GIVEN} \\$SLURM_ARRAY_JOB_ID`;
     const { run, lines, records } = pipelineWith(
@@ -28,19 +28,25 @@ describeOnNextflow((pipelineWith) => {
         'main.nf': scriptOf(
           processOf('SIZED', 'memory 1.GB; time 5.m', '', `${GIVEN} ${limit}`),
           processOf('SLOW', 'time 1.m', '[ ${task.time.toMinutes()} -gt 1 ] || sleep 300', limit),
+          processOf('HANGS', 'memory 1.GB', '[ ${task.attempt} -gt 1 ] || sleep 600'),
           processOf('MEMBER', 'array 5; tag "${x}"; memory 1.GB; input:; val x', '', member),
         ).replace('MEMBER()', 'MEMBER(channel.of(1, 2, 3, 4, 5))'),
         'nextflow.config': "process.executor = 'slurm'\nexecutor.pollInterval = '1s'",
         'policy.js': POLICY,
+        'watchdog.js': WATCHDOG,
       },
       slurm.env,
     );
-    const plugins = ['./policy.js', 'retry', 'scale'].flatMap((name) => ['--plugin', name]);
+    const plugins = ['./policy.js', './watchdog.js', 'retry', 'scale'].flatMap((name) => [
+      '--plugin',
+      name,
+    ]);
     // Nextflow's script for an array breaks on a space in the path, which the test's folder has.
     expect(await run(plugins, '-work-dir', `${slurm.dir}/work`)).toMatchObject({ code: 0 });
     expect(lines('SIZED.seen')).toEqual(['2 1500 long 7:00']);
     expect(lines('SLOW.seen')).toEqual(['1:00', '2:00']);
     expect(records('SLOW')).toMatchObject([{ cause: 'timeout' }, { status: 'COMPLETED' }]);
+    expect(records('HANGS')).toMatchObject([{ message: 'it hangs' }, { status: 'COMPLETED' }]);
 
     const members = lines('MEMBER.seen').sort();
     expect(members.map((line) => line.replace(/ \d+$/, ''))).toEqual([

@@ -119,3 +119,15 @@ export const needing = (gigabytes, exit = 137) =>
 
 /** The local executor enforces no memory, so it may be told of more than the machine has. */
 export const ROOMY = 'executor.cpus = 8\nexecutor.memory = 64.GB\n';
+
+/** Defers DEFERRED twice, and stops the first attempt of HANGS once its script has begun. */
+export const WATCHDOG = `import { existsSync } from 'node:fs';
+let turns = 0;
+export default { name: 'watchdog', setup: () => ({
+  beforeAcquire: ({ task }) => (task.name === 'DEFERRED' && ++turns < 3 ? { defer: 500, reason: 'the night' } : undefined),
+  onRunning({ attempt, signal, stop }) {
+    if (attempt.task.name !== 'HANGS' || attempt.number > 1) return;
+    const timer = setInterval(() => existsSync('HANGS.seen') && stop({ cause: 'timeout', message: 'it hangs' }), 200);
+    signal.addEventListener('abort', () => clearInterval(timer));
+  },
+}) }`;

@@ -91,6 +91,13 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
         }
     }
 
+    @Override
+    void onProcessStart(TaskHandler handler, TraceRecord trace) {
+        stoppingOnError("allot cannot watch a task of ${handler.task.processor.name}") {
+            ((SizedConfig) handler.task.config).currentAttempt().watch()
+        }
+    }
+
     /** A failure that Nextflow asked the strategy about has been reported already. */
     @Override
     void onProcessComplete(TaskHandler handler, TraceRecord trace) {

@@ -9,8 +9,8 @@ import nextflow.processor.TaskHandler
 class Attempt {
 
     final Map<String, Object> directives
-    /** It has less than the pipeline's request. */
-    final boolean reduced
+    /** It has less than the pipeline's request, or a plugin has cut it short. */
+    volatile boolean reduced
     /** Set once it is submitted. */
     volatile TaskHandler handler
     private final SizedTask task
@@ -41,6 +41,16 @@ class Attempt {
     /** allot has recorded the refusal, so there is nothing to tell it. */
     synchronized void refuse(Map refusal) {
         answer = refusal
+    }
+
+    /** Tells allot that it runs, and kills it if a plugin asks. The thread that answers must not wait for that. */
+    void watch() {
+        task.client.send('watch', [id: task.id]).thenAccept { Map order ->
+            if (order.action == 'stop') {
+                setReduced(order.reduced as boolean)
+                Thread.startDaemon('allot stop') { getHandler().kill() }
+            }
+        }
     }
 
     /** Tells allot, once. For a failure, `own` is what the pipeline would do, and `again` what it would then ask for. */

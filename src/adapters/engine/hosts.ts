@@ -1,13 +1,13 @@
 // An engine sizes a task before it knows whether the task is cached, so sizing must leave no record.
 import { toClusterState } from '../../formats/cluster.ts';
-import { createHost } from '../../host/host.ts';
+import { createDriverHost, createHost, type DriverHost } from '../../host/host.ts';
 import type { Host } from '../../host/api.ts';
 import type { HostOptions } from '../../host/options.ts';
 import type { Plugin } from '../../plugin/define.ts';
 
 export interface Hosts {
   /** The one that plugins know of. It books meters, decides and records. */
-  readonly live: Host;
+  readonly live: DriverHost;
   /** It has only the `beforeSubmit` of each plugin, which has no side effects. */
   readonly sizer: Host;
   /** The same, of `post` plugins alone. Absent if there is none. */
@@ -39,7 +39,7 @@ export async function createHosts(options: EngineHostOptions): Promise<Hosts> {
     },
   });
   const plugins = options.plugins.map(sharingItsSizing);
-  const live = await createHost({ ...options, ...place, plugins });
+  const live = await createDriverHost({ ...options, ...place, plugins });
 
   const quiet = { hookTimeout: options.hookTimeout, warn: options.warn };
   const post = sizers.filter(({ enforce }) => enforce === 'post');

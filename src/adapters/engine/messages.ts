@@ -37,6 +37,7 @@ export const PARAMS = {
     /** For a member of a job array, what every member gets. */
     array: resourcesSchema.optional(),
   },
+  watch: { id: word },
   end: {
     id: word,
     outcome: outcomeSchema,
@@ -67,6 +68,9 @@ export interface Size {
   /** It is less than the pipeline's request, so its failure must not use up the pipeline's retries. */
   readonly reduced: boolean;
 }
+
+/** The answer to `watch`. With `stop`, the engine kills the attempt, and `reduced` replaces that of its size. */
+export type Order = { readonly action: 'stop'; readonly reduced: boolean } | { action: 'done' };
 
 /** The answer to `submit` and to `end`. A `retry` has the next attempt's size. */
 export interface Answer {

@@ -1,6 +1,7 @@
 // One run of a workflow engine under a policy. The engine runs the tasks, and asks at each step.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Lease } from '../../host/lease.ts';
+import type { HostLease } from '../../host/lease.ts';
+import { onAbort } from '../../lib/abort.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../model/causes.ts';
@@ -11,7 +12,7 @@ import type { Plugin } from '../../plugin/define.ts';
 import type { RunStatus } from '../../plugin/events.ts';
 import { RejectedError } from '../../plugin/rejection.ts';
 import { createHosts, type EngineHostOptions, type Hosts } from './hosts.ts';
-import type { Answer, Params, PipelineFailure, Size } from './messages.ts';
+import type { Answer, Order, Params, PipelineFailure, Size } from './messages.ts';
 import { atLeast, floorFor, overrule, SAFETY, shortfalls } from './safety.ts';
 import { declarationOf, type EngineTask, isRefusal, type Sized, sizeNext } from './sizing.ts';
 import { Tally } from './tally.ts';
@@ -24,7 +25,11 @@ export interface EngineOptions extends EngineHostOptions {
 
 interface LiveTask extends EngineTask {
   sized?: Sized;
-  lease?: Lease;
+  lease?: HostLease;
+  /** Some clouds can kill only the whole of a job array. */
+  isInArray?: boolean;
+  /** Answers the `watch` of the attempt that runs. */
+  order?: (order: Order) => void;
   /** When the delay before its retry is over. */
   notBefore: number;
   /** What the pipeline would do about the failure that is being reported. */
@@ -33,6 +38,8 @@ interface LiveTask extends EngineTask {
 
 /** A timer fires at once if it is set for longer. */
 const LONGEST_TIMER = 2 ** 31 - 1;
+
+const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|strategy)/;
 
 export class EngineRun {
   readonly tally: Tally;
@@ -77,6 +84,16 @@ export class EngineRun {
     this.#tasks = tasks;
     this.#causes = causesSchema.parse(causes);
     this.#warn = warn;
+    // The engine shows nothing of a task until it is let through.
+    if (hosts.live.isTapped('beforeAcquire')) {
+      hosts.live.hooks.onProgress.tap(SAFETY, (progress) => {
+        if (progress.state === 'waiting' && !progress.queued)
+          this.#warnOnce(
+            'waits',
+            `"${progress.attempt.task.name}" waits for ${progress.waitingFor}`,
+          );
+      });
+    }
     this.tally = new Tally(
       plugins.flatMap(({ name, enforce }) => (enforce === 'post' ? name : [])),
     );
@@ -114,7 +131,9 @@ export class EngineRun {
       if (array && (hasMeters || attempt.consumes.length > 0))
         throw invalid(`"${attempt.task.name}" is a job array, which cannot wait for a meter.`);
       this.#warnOfUnapplied(attempt);
-      task.lease = await live.acquire(asSubmitted(attempt, queue, array));
+      task.isInArray = array !== undefined;
+      task.lease = await live.acquire(asSubmitted(attempt, queue, array), { isRemote: true });
+      task.lease.onQueued!({ executor: 'the engine' });
       return { action: 'run' };
     } catch (error) {
       if (!isRefusal(error)) throw error;
@@ -125,6 +144,20 @@ export class EngineRun {
     }
   }
 
+  /** Tells plugins that the attempt runs. Answers when one of them stops it, or else when it ends. */
+  watch({ id }: Params<'watch'>): Promise<Order> {
+    const task = this.#taskOf(id);
+    const { lease } = task;
+    if (!lease || task.order) throw invalid(`call watch once for task "${id}", after submit.`);
+    return new Promise((resolve) => {
+      task.order = resolve;
+      onAbort(lease.signal, () => {
+        if (lease.stopped === 'failed') this.#stop(task);
+      });
+      lease.onStarted!();
+    });
+  }
+
   /** Records the attempt, and says what follows. One that failed before `submit` may end too. */
   async end({ id, outcome, failure }: Params<'end'>): Promise<Answer> {
     const task = this.#taskOf(id);
@@ -133,8 +166,10 @@ export class EngineRun {
     if (!attempt) throw invalid(`task "${id}" has not been submitted.`);
     if (outcome.cause === 'cancelled' && !failure) lease?.cancel();
     task.failure = failure;
-    task.lease = undefined;
-    this.tally.add({ attempt, outcome, sized: sized!, request, failed: failure !== undefined });
+    task.order?.({ action: 'done' });
+    task.lease = task.order = undefined;
+    const stopped = lease?.stopped === 'failed' && !task.isInArray;
+    this.tally.add({ attempt, outcome, sized: sized!, request, failed: !!failure, stopped });
 
     const verdict = await this.#hosts.live.report(
       attempt,
@@ -161,7 +196,8 @@ export class EngineRun {
   /** Attempts that were submitted and never ended are recorded as aborted. */
   async close(status?: RunStatus): Promise<void> {
     const { live } = this.#hosts;
-    const reports = [...this.#tasks.values()].flatMap(({ lease }) => {
+    const reports = [...this.#tasks.values()].flatMap(({ lease, order }) => {
+      order?.({ action: 'done' });
       lease?.cancel();
       return lease ? live.report(lease.attempt, { cause: 'cancelled' }) : [];
     });
@@ -176,6 +212,17 @@ export class EngineRun {
     return task;
   }
 
+  /** An attempt that is cut short has had less than the pipeline would give it, so the rules treat it as reduced. */
+  #stop(task: LiveTask): void {
+    if (task.isInArray) {
+      const problem = `"${task.identity.name}" is a job array, so a plugin cannot stop its tasks.`;
+      return this.#warnOnce(problem, problem);
+    }
+    const reduced = !task.hasGivenUp;
+    task.sized = { ...task.sized!, size: { ...task.sized!.size, reduced } };
+    task.order!({ action: 'stop', reduced });
+  }
+
   /** A task may fail with no exit code, or with 0 and an output missing. The host needs a cause then. */
   #withCause(outcome: ParsedOutcome, { resources }: Attempt): ParsedOutcome {
     if (outcome.exitCode) return outcome;
@@ -186,10 +233,15 @@ export class EngineRun {
 
   #warnOfUnapplied({ reasons }: Attempt): void {
     for (const { plugin, field } of reasons) {
-      if (!/^(env\.|executorOptions)/.test(field) || this.#warned.has(plugin)) continue;
-      this.#warned.add(plugin);
-      this.#warn(`${plugin} sets ${field}, but an engine takes only resources and a queue.`);
+      if (!UNAPPLIED.test(field)) continue;
+      const problem = `${plugin} sets ${field}, but an engine takes only resources and a queue.`;
+      this.#warnOnce(`plugin ${plugin}`, problem);
     }
+  }
+
+  #warnOnce(topic: string, message: string): void {
+    if (!this.#warned.has(topic)) this.#warn(message);
+    this.#warned.add(topic);
   }
 }
 

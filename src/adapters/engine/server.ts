@@ -43,6 +43,7 @@ export async function serveEngine(
       size: method(PARAMS.size, async (params) => (await running()).size(params)),
       discard: method(PARAMS.discard, async (params) => (await running()).discard(params)),
       submit: method(PARAMS.submit, async (params) => (await running()).submit(params)),
+      watch: method(PARAMS.watch, async (params) => (await running()).watch(params)),
       end: method(PARAMS.end, async (params) => (await running()).end(params)),
       close: method(PARAMS.close, (params) => (closing ??= close(params))),
     },

@@ -17,6 +17,8 @@ interface Ended {
   readonly sized: Sized;
   readonly request: PipelineRequest;
   readonly failed: boolean;
+  /** A plugin had it killed. */
+  readonly stopped: boolean;
 }
 
 export class Tally {
@@ -24,6 +26,9 @@ export class Tally {
   failures = 0;
   /** Failures with less than the pipeline's request. */
   reducedFailures = 0;
+  /** Attempts that a plugin stopped, and those of them that the policy had given up on already. */
+  stops = 0;
+  lastStops = 0;
   /** Attempts that got the pipeline's request because the policy gave up on a smaller one. */
   fallbacks = 0;
   /** Attempts that are left out of `memory`, since they or the pipeline state none. */
@@ -41,13 +46,15 @@ export class Tally {
     this.#caps = caps;
   }
 
-  add({ attempt, outcome, sized, request, failed }: Ended): void {
+  add({ attempt, outcome, sized, request, failed, stopped }: Ended): void {
     const { resources, reasons } = attempt;
     // The pipeline would not have made an attempt that failed for being smaller.
     const isExtra = failed && sized.size.reduced;
     this.attempts++;
     this.failures += Number(failed);
-    this.reducedFailures += Number(isExtra);
+    this.reducedFailures += Number(isExtra && !stopped);
+    this.stops += Number(failed && stopped);
+    this.lastStops += Number(failed && stopped && !isExtra);
 
     const time = Math.max(0, realtimeOf(outcome) ?? 0);
     for (const field of ['memory', 'cpus'] as const) {

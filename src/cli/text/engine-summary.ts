@@ -15,6 +15,7 @@ export function engineSummary(tally: Tally, file: string, hasPolicy: boolean): s
     reservedLine('Cpus', tally.cpus, HOUR, 'cpu-hours'),
     reducedFailures > 0 &&
       `${counted(reducedFailures, 'attempt')} failed with less than the pipeline's request.`,
+    tally.stops > 0 && `Plugins stopped ${counted(tally.stops, 'attempt')}.`,
     fallbacks > 0 &&
       `The policy gave up on ${counted(fallbacks, 'task')}, which then got the pipeline's request.`,
     ...[...tally.capped].map(
@@ -22,6 +23,8 @@ export function engineSummary(tally: Tally, file: string, hasPolicy: boolean): s
         `A cap beat the safety rules: ${plugin} held ${counted(held.attempts, 'attempt')} ` +
         `under the pipeline's request, and ${held.failures} failed.`,
     ),
+    tally.lastStops > 0 &&
+      `A stop beat the safety rules for ${counted(tally.lastStops, 'attempt')}.`,
     refusals > 0 &&
       `A refusal beat the safety rules for ${counted(refusals, 'task')}. The first: ${tally.firstRefusal}`,
     `Every attempt, with its reasons: allot report ${file}`,
