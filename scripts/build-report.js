@@ -1,13 +1,13 @@
 // Bundles the report's script and style into two strings, which each report then carries inline.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { build } from 'vite';
+import { build } from 'rolldown';
 
 const folder = 'src/report';
-const lib = { entry: `${folder}/browser/main.ts`, formats: ['iife'], name: 'report' };
-const [{ output }] = await build({
-  configFile: false,
-  logLevel: 'warn',
-  build: { write: false, lib },
+const { output } = await build({
+  input: `${folder}/browser/main.ts`,
+  transform: { target: 'es2022' },
+  write: false,
+  output: { format: 'iife', minify: true },
 });
 const style = ['page', 'figures', 'tasks', 'narrow']
   .map((name) => readFileSync(`${folder}/style/${name}.css`, 'utf8'))

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { z } from 'zod';
 import { configSchema } from '../dist/src/load/config.js';
-import { BUNDLED_PLUGINS } from '../dist/src/load/modules.js';
+import { BUNDLED_PLUGINS } from '../dist/src/load/bundled.js';
 import { topSchema, vertexSchema } from '../dist/src/formats/description.js';
 import { compspecSchema } from '../dist/src/formats/jobspec/compspec-schema.js';
 import { listOf } from '../dist/src/model/schema.js';

@@ -7,7 +7,7 @@ import { loadConfig } from 'allot/node';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { configSchema } from '../src/load/config.ts';
-import { BUNDLED_PLUGINS } from '../src/load/modules.ts';
+import { BUNDLED_PLUGINS } from '../src/load/bundled.ts';
 import { ERROR_CODES } from '../src/model/errors.ts';
 import { ROOT } from './support/cli.ts';
 import { expectResult, installedIn, parseCommand } from './support/shell.ts';

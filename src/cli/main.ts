@@ -1,23 +1,25 @@
-#!/usr/bin/env node
 import { CommanderError } from 'commander';
 import type { AllotError } from '../model/errors.ts';
 import { createProgram } from './usage/program.ts';
 
-// A reader that has gone, as after `| head`, is no reason to abandon running tasks.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+/** Runs the command that this process was given, and ends the process. */
+export async function main(): Promise<never> {
+  // A reader that has gone, as after `| head`, is no reason to abandon running tasks.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else if (error instanceof Error && error.name === 'AllotError') {
-    console.error(`error: ${error.message}`);
-    process.exitCode = (error as AllotError).code === 'misfit' ? 1 : 2;
-  } else throw error;
-}
+  try {
+    await createProgram().parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+    else if (error instanceof Error && error.name === 'AllotError') {
+      console.error(`error: ${error.message}`);
+      process.exitCode = (error as AllotError).code === 'misfit' ? 1 : 2;
+    } else throw error;
+  }
 
-// A plugin may have left a timer or socket open, which would keep the process alive for ever.
-for (const stream of [process.stdout, process.stderr]) {
-  await new Promise((resolve) => stream.write('', resolve));
+  // A plugin may have left a timer or socket open, which would keep the process alive for ever.
+  for (const stream of [process.stdout, process.stderr]) {
+    await new Promise((resolve) => stream.write('', resolve));
+  }
+  process.exit(process.exitCode ?? 0);
 }
-process.exit();

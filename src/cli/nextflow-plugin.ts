@@ -14,15 +14,13 @@ import {
 } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { digest } from '../lib/digest.ts';
+import { packageFile } from '../load/package-file.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { printLines } from './print.ts';
 
 const ID = 'nf-allot';
-const SOURCE = fileURLToPath(
-  new URL('integrations/nextflow', import.meta.resolve('allot/package.json')),
-);
+const SOURCE = packageFile('integrations/nextflow');
 
 /** Installs the plugin unless it is there, and gives the variables under which Nextflow loads it. */
 export function installNextflowPlugin(): Record<string, string> {

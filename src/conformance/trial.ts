@@ -2,13 +2,13 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quoted } from '../lib/shell.ts';
 import { sourceOf } from '../load/executors.ts';
+import { packageFile } from '../load/package-file.ts';
 import type { Entry, JournalEntry } from '../workflow/entries.ts';
 import { JOURNAL } from '../workflow/journal.ts';
 import type { WorkflowResult } from '../workflow/result.ts';
@@ -87,8 +87,7 @@ export class Trial {
   }
 
   allot(...args: string[]): Driver {
-    const manifest = createRequire(import.meta.url).resolve('allot/package.json');
-    const main = join(dirname(manifest), 'dist/node/src/cli/main.js');
+    const main = packageFile('dist/command/allot.cjs');
     const env = { ...process.env, ...this.#options.env };
     const child = spawn(process.execPath, [main, ...args], { cwd: this.#dir, env });
     const ended = Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)]).then(

@@ -1,6 +1,6 @@
 // Most YAML is plain maps, lists and scalars, which js-yaml reads over ten times as fast as `yaml`.
 // All else is left to `yaml`: it bounds aliases, and it knows the line of every value.
-import { FAILSAFE_SCHEMA, load, Type } from 'js-yaml';
+import { FAILSAFE_SCHEMA, load, type Schema, Type } from 'js-yaml';
 
 /** Signs of what the two parsers may read differently. A false alarm costs only time. */
 const NOT_PLAIN = new RegExp(
@@ -45,22 +45,26 @@ class Typed {
 /** How many of those the text being read has, less the ones that `settle` has replaced. */
 let unsettled = 0;
 
-const schema = FAILSAFE_SCHEMA.extend({
-  implicit: [
-    new Type('!scalar', {
-      kind: 'scalar',
-      resolve: (source: string) => WORDS.has(source) || NUMBER.test(source),
-      construct(source: string) {
-        const value = WORDS.has(source)
-          ? WORDS.get(source)!
-          : Number(source.replace(/\.inf/i, 'Infinity'));
-        if (value === null || `${value}` === source) return value;
-        unsettled++;
-        return new Typed(value, source);
-      },
-    }),
-  ],
-});
+/** Made on first use, since the command loads js-yaml only then. */
+let schema: Schema | undefined;
+
+const createSchema = (): Schema =>
+  FAILSAFE_SCHEMA.extend({
+    implicit: [
+      new Type('!scalar', {
+        kind: 'scalar',
+        resolve: (source: string) => WORDS.has(source) || NUMBER.test(source),
+        construct(source: string) {
+          const value = WORDS.has(source)
+            ? WORDS.get(source)!
+            : Number(source.replace(/\.inf/i, 'Infinity'));
+          if (value === null || `${value}` === source) return value;
+          unsettled++;
+          return new Typed(value, source);
+        },
+      }),
+    ],
+  });
 
 /** Undefined unless the text is plain, valid and not empty. Under `verbatim` keys, scalars stay as typed. */
 export function readPlainYaml(text: string, verbatim: ReadonlySet<string>): unknown {
@@ -78,6 +82,7 @@ export function readPlainYaml(text: string, verbatim: ReadonlySet<string>): unkn
   try {
     if (NOT_PLAIN.test(text)) return undefined;
     unsettled = 0;
+    schema ??= createSchema();
     const value = settle(load(text, { schema }), false);
     // One that is left was a key.
     return unsettled === 0 ? (value ?? undefined) : undefined;

@@ -12,7 +12,7 @@ import type { Plugin } from '../plugin/define.ts';
 import { entriesIn, isPlugin, normalize } from '../plugin/install.ts';
 import { isExecutor, type NamedExecutor } from '../executors/define.ts';
 import { type SlurmOptions, slurmSchema } from '../executors/slurm/options.ts';
-import type { Config } from './define-config.ts';
+import { type Config, CONFIG_FILES } from './define-config.ts';
 import { sourceOf } from './executors.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { duration, parse, type Path, within, word } from '../model/schema.ts';
@@ -31,10 +31,6 @@ export interface LoadedConfig extends Pick<
   executor?: Config['executor'];
   slurm?: SlurmOptions;
 }
-
-const DEFAULT_FILES = ['ts', 'js', 'yaml', 'yml', 'json'].map(
-  (extension) => `allot.config.${extension}`,
-);
 
 const namedPlugin = z.union(
   [word, z.strictObject({ name: word, options: z.unknown().optional() })],
@@ -118,7 +114,7 @@ export async function loadSettings(
 }
 
 function defaultFile(): string | undefined {
-  const found = DEFAULT_FILES.filter((name) => existsSync(name));
+  const found = CONFIG_FILES.filter((name) => existsSync(name));
   if (found.length > 1)
     throw invalid(`both ${found[0]} and ${found[1]} exist. Remove one, or choose with --config.`);
   return found[0];

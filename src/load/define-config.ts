@@ -3,6 +3,11 @@ import type { SlurmOptions } from '../executors/slurm/options.ts';
 import type { HostOptions } from '../host/options.ts';
 import type { PluginList } from '../plugin/define.ts';
 
+/** What is looked for in the working directory, if no config is named. */
+export const CONFIG_FILES: readonly string[] = ['ts', 'js', 'yaml', 'yml', 'json'].map(
+  (extension) => `allot.config.${extension}`,
+);
+
 type PluginEntries = readonly (
   Exclude<PluginList[number], ''> | PluginEntries | string | { name: string; options?: unknown }
 )[];

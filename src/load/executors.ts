@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { isExecutor, type NamedExecutor } from '../executors/define.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { BUNDLED_EXECUTORS, EXECUTORS } from './bundled.ts';
 import type { Config } from './define-config.ts';
 import { importModule, isPath } from './modules.ts';
 
@@ -17,14 +18,8 @@ export type ExecutorChoice = Pick<Config, 'executor' | 'slurm'>;
 /** What runs on this machine, and is the default. */
 export const LOCAL = 'local';
 
-/** Each is loaded when it is used. */
-const BUNDLED: Readonly<Record<string, () => Promise<unknown>>> = {
-  [LOCAL]: async () => (await import('../executors/local/executor.ts')).local,
-  slurm: async () => (await import('../executors/slurm/executor.ts')).slurm,
-};
-
 export function isBundled(name: string): boolean {
-  return Object.hasOwn(BUNDLED, name);
+  return BUNDLED_EXECUTORS.includes(name);
 }
 
 /** With a path made absolute, so that it names the same file from any folder. */
@@ -45,8 +40,8 @@ export async function loadExecutor({
   const { name, options: given } = sourceOf(executor);
   const options = name === 'slurm' ? { ...slurm, ...(given as object) } : given;
   const exported = isBundled(name)
-    ? await BUNDLED[name]!()
-    : await importModule(name, process.cwd(), 'executor', Object.keys(BUNDLED));
+    ? await EXECUTORS[name]!()
+    : await importModule(name, process.cwd(), 'executor', BUNDLED_EXECUTORS);
   try {
     const made: unknown = typeof exported === 'function' ? exported(options) : exported;
     if (isExecutor(made)) return made;

@@ -1,32 +1,12 @@
-import { readdirSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Jiti } from 'jiti';
 import { suggest } from '../lib/suggest.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 
-export const BUNDLED_PLUGINS: readonly string[] = readdirSync(
-  new URL('../../plugins', import.meta.url),
-).flatMap((file) => /^([\w-]+)\.[jt]s$/.exec(file)?.[1] ?? []);
-
-/** A user's file gets this copy of allot and zod, so it works in a folder with nothing installed. */
-const PROVIDED = [
-  'allot/node',
-  'allot/testing',
-  ...BUNDLED_PLUGINS.map((name) => `allot/plugins/${name}`),
-  'allot',
-];
-
-/** jiti is slow to load, so only users' own modules pay for it. */
+/** The loader is slow to load, so only users' own modules pay for it. */
 export async function loaderIn(folder: string): Promise<Jiti> {
-  const { createJiti } = await import('jiti');
-  const pathOf = (name: string): string => fileURLToPath(import.meta.resolve(name));
-  // An alias replaces a prefix, so zod's is its folder, under which `zod/v4` is found too.
-  const alias = {
-    ...Object.fromEntries(PROVIDED.map((name) => [name, pathOf(name)])),
-    zod: dirname(pathOf('zod')),
-  };
-  return createJiti(`${folder}/`, { alias });
+  return (await import('./loader.ts')).createLoader(folder);
 }
 
 /** The default export of a TypeScript or JavaScript file. */

@@ -1,7 +1,8 @@
 import type { Plugin } from '../plugin/define.ts';
 import { entriesIn, isPlugin, toPlugins } from '../plugin/install.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
-import { BUNDLED_PLUGINS, importModule } from './modules.ts';
+import { BUNDLED_PLUGINS, PLUGINS } from './bundled.ts';
+import { importModule } from './modules.ts';
 
 /** Makes a plugin, or those of a preset, from a bundled name, or a path or package that is resolved from `folder`. */
 export async function loadPlugins(
@@ -10,7 +11,7 @@ export async function loadPlugins(
   folder: string,
 ): Promise<Plugin[]> {
   const exported = BUNDLED_PLUGINS.includes(name)
-    ? ((await import(`allot/plugins/${name}`)) as { default: unknown }).default
+    ? (await PLUGINS[name]!()).default
     : await importModule(name, folder, 'plugin', BUNDLED_PLUGINS);
   if ((isPlugin(exported) || Array.isArray(exported)) && options !== undefined)
     throw invalid('takes no options.', { plugin: name });

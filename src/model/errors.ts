@@ -45,6 +45,12 @@ export class AllotError extends Error implements Place {
     Object.assign(this, place);
   }
 
+  /** Also true of the errors of another copy of allot, as when the command is installed apart from a plugin. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== AllotError) return super[Symbol.hasInstance](value);
+    return value instanceof Error && value.name === 'AllotError' && 'problem' in value;
+  }
+
   toJSON(): Place & { code: ErrorCode; message: string } {
     const { code, message, file, line, path, plugin, hook } = this;
     return { code, message, file, line, path, plugin, hook };

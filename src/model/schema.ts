@@ -43,10 +43,15 @@ export function compiled<T>(schema: z.ZodType<T>): Parser<T> {
   };
 }
 
+/** zod generates code for each object on its first parse. A short command ends before that pays. */
+const PARSES_BEFORE_GENERATING = 100;
+let parses = 0;
+
 /** Parses, or throws the problem that best explains the failure. */
 export function parse<T>(schema: Parser<T>, value: unknown, complain: Complain): T {
   try {
-    const quick = schema.safeParse(value);
+    const params = ++parses <= PARSES_BEFORE_GENERATING ? { jitless: true } : undefined;
+    const quick = schema.safeParse(value, params);
     if (quick.success) return quick.data;
     throw complain(...complaintOf(schema, value));
   } catch (error) {

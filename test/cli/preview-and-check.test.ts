@@ -79,13 +79,13 @@ test.each(['preview', 'check'])(
   },
 );
 
-test.each([
-  ['zod/v4', { code: 0 }],
-  ['zod/v3', { code: 2, stderr: expect.stringContaining('must be a schema of zod 4') }],
-])('a TypeScript plugin that imports %s gives %j', async (zod, result) => {
-  const source = `import { definePlugin } from 'allot'; import { z } from '${zod}';
+test.each(['zod/v4', 'zod/v3', 'zod/mini'])(
+  'a TypeScript plugin may import %s with nothing installed',
+  async (zod) => {
+    const source = `import { definePlugin } from 'allot'; import { z } from '${zod}';
     export default definePlugin({ name: 'p', options: z.object({}), setup: () => ({}) });`;
-  expect(await folderWith({ 'p.ts': source }).allot('preview', '--plugin', './p.ts')).toMatchObject(
-    result,
-  );
-});
+    expect(
+      await folderWith({ 'p.ts': source }).allot('preview', '--plugin', './p.ts'),
+    ).toMatchObject({ code: 0, stdout: expect.stringContaining('attempt 1') });
+  },
+);

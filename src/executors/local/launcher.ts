@@ -25,43 +25,41 @@ type Reply =
 const TOO_LONG =
   'its arguments or variables are too long for the system (E2BIG). Put the long one in a file.';
 
-/** The launcher's whole program. It is passed as text, so it may use nothing from this module. */
-function serve(children: typeof import('node:child_process'), fs: typeof import('node:fs')): void {
-  process.on('disconnect', () => process.exit());
-  process.on('message', ({ id, program, cwd, env, outputs }: Launch & { id: number }) => {
-    const reply = (what: Reply): boolean => process.send!({ id, ...what }, undefined, {}, () => {});
-    const fail = ({ message, code }: NodeJS.ErrnoException): boolean =>
-      reply({ error: message, code });
-    const files: number[] = [];
-    try {
-      for (const path of outputs) files.push(fs.openSync(path, 'a'));
-      const time = Date.now();
-      const child = children.spawn(program[0], program.slice(1), {
-        cwd,
-        env,
-        detached: true,
-        stdio: ['ignore', ...files],
-      });
-      child.on('error', fail);
-      child.on('exit', (code, signal) => reply({ end: { code, signal, time: Date.now() } }));
-      if (child.pid !== undefined) reply({ pid: child.pid, time });
-    } catch (error) {
-      fail(error as Error);
-    }
-    for (const file of files) fs.closeSync(file);
-  });
-}
+/**
+ * The launcher's whole program, which answers each `Launch` with a `Reply` or two. It is text, since a
+ * bundler would leave a file behind, and would rewrite a function to use helpers of its own.
+ */
+const PROGRAM = `
+const { spawn } = require('node:child_process');
+const { closeSync, openSync } = require('node:fs');
+process.on('disconnect', () => process.exit());
+process.on('message', ({ id, program, cwd, env, outputs }) => {
+  const reply = (what) => process.send({ id, ...what }, undefined, {}, () => {});
+  const fail = ({ message, code }) => reply({ error: message, code });
+  const files = [];
+  try {
+    for (const path of outputs) files.push(openSync(path, 'a'));
+    const time = Date.now();
+    const stdio = ['ignore', ...files];
+    const child = spawn(program[0], program.slice(1), { cwd, env, detached: true, stdio });
+    child.on('error', fail);
+    child.on('exit', (code, signal) => reply({ end: { code, signal, time: Date.now() } }));
+    if (child.pid !== undefined) reply({ pid: child.pid, time });
+  } catch (error) {
+    fail(error);
+  }
+  for (const file of files) closeSync(file);
+});`;
 
 const listeners = new Map<number, (reply: Reply) => void>();
 let launcher: ChildProcess | undefined;
 let launches = 0;
 
 function startLauncher(): ChildProcess {
-  const program = `(${serve.toString()})(require('node:child_process'), require('node:fs'))`;
   // Node may need the environment to load, as with LD_LIBRARY_PATH, but its own options are not wanted.
   const env = Object.entries(process.env).filter(([name]) => !name.startsWith('NODE_'));
   // Its own session keeps a terminal's Ctrl-C from it, and it ends when this process does.
-  const child = spawn(process.execPath, ['-e', program], {
+  const child = spawn(process.execPath, ['-e', PROGRAM], {
     cwd: '/',
     env: Object.fromEntries(env),
     detached: true,
