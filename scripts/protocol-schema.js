@@ -147,6 +147,41 @@ const snapshot = named(
     ),
   }),
 );
+const outcome = named('Outcome', outcomeSchema.extend({ usage: usage.optional() }));
+const record = named(
+  'TraceRecord',
+  openRecord.extend({
+    ...usageSchema.shape,
+    status: z.enum(['COMPLETED', 'FAILED', 'ABORTED']),
+    exit: z.int().optional(),
+    signal: maybeText,
+    cause: z.enum(CAUSES).optional(),
+    message: maybeText,
+    errorAction: z.enum(ACTIONS.map((action) => action.toUpperCase())).optional(),
+    errorReason: maybeText,
+    errorPlugin: maybeText,
+    start: maybeNumber,
+    complete: number,
+    duration: number,
+    pcpu: maybeNumber,
+    nodes: texts,
+    acceleratorIds: texts,
+    nativeId: maybeText,
+    hostname: maybeText,
+    workdir: maybeText,
+  }),
+);
+const taskResult = named(
+  'TaskResult',
+  z.object({
+    status: z.enum(['completed', 'failed', 'ignored', 'cancelled']),
+    action: z.enum(['done', ...ACTIONS.filter((action) => action !== 'retry')]),
+    error: error.optional(),
+    attempts: z.array(record),
+    result: z.unknown().optional(),
+  }),
+);
+const group = named('Group', z.object({ allocation, shape, resources }));
 const amounts = { type: text, capacity: number, used: number, free: number };
 const clusterUsage = named(
   'ClusterUsage',
@@ -157,6 +192,7 @@ const clusterUsage = named(
 );
 
 const request = { consumes: consumes.optional(), strategy: z.enum(STRATEGIES).optional() };
+const identified = z.looseObject({ id: text });
 const status = z.enum(['completed', 'incomplete', 'failed', 'cancelled']);
 
 const METHODS = {
@@ -164,16 +200,16 @@ const METHODS = {
   prepare: [{ task, failures: failures.optional() }, attempt],
   acquire: [{ attempt, resize: flag.optional(), held: units.optional() }, lease],
   tryAcquire: [{ attempt }, lease.nullable()],
-  observe: [{ attempt: z.looseObject({ id: text }), usage }, none],
-  cancel: [{ attempt }, none],
-  release: [
-    { attempt: attempt.optional(), allocation: z.looseObject({ id: text }).optional() },
-    none,
+  execute: [{ attempt }, outcome],
+  observe: [{ attempt: identified, usage }, none],
+  cancel: [{ attempt: attempt.optional(), task: identified.optional() }, none],
+  release: [{ attempt: attempt.optional(), allocation: identified.optional() }, none],
+  report: [{ attempt, outcome }, verdict],
+  run: [
+    { task, failures: failures.optional(), group: group.optional(), book: flag.optional() },
+    taskResult,
   ],
-  report: [
-    { attempt, outcome: named('Outcome', outcomeSchema.extend({ usage: usage.optional() })) },
-    verdict,
-  ],
+  acquireGroup: [{ task, group: group.optional(), held: units.optional() }, group],
   explain: [
     { attempt: attempt.optional(), shape: listOf(shape).optional(), ...request },
     explanation,

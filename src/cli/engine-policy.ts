@@ -4,9 +4,12 @@ import { digest } from '../lib/digest.ts';
 import { invalid } from '../model/errors.ts';
 import { parse, size } from '../model/schema.ts';
 import { GB } from '../model/units.ts';
+import type { ExecutionFlags } from './execution.ts';
 import { type LoadedPolicy, loadFlags, type PolicyFlags } from './policy.ts';
 
-export interface EngineFlags extends PolicyFlags {
+export const RECORDS = '.allot/runs';
+
+export interface EngineFlags extends PolicyFlags, ExecutionFlags {
   records?: string;
   minMemory?: string;
 }
@@ -19,7 +22,7 @@ export interface EnginePolicy {
 }
 
 export async function loadEnginePolicy(flags: EngineFlags): Promise<EnginePolicy> {
-  const { records = '.allot/runs', minMemory: given = GB } = flags;
+  const { records = RECORDS, minMemory: given = GB } = flags;
   const minMemory =
     Number.parseFloat(String(given)) === 0
       ? 0
@@ -35,10 +38,11 @@ export function historyFolder(root: string, pipeline: string, profile = ''): str
   return join(root, fileNameOf([...words, digest([pipeline, profiles]).slice(0, 8)]));
 }
 
-export function recordFile(folder: string, name = ''): string {
+/** A new run's path. Its records add `.jsonl` to it, and it is the folder of any attempts that allot runs. */
+export function runPath(folder: string, name = ''): string {
   const time = new Date().toISOString().replace(/[-:]|\..*/g, '');
   const unique = crypto.randomUUID().slice(0, 4);
-  return join(folder, `${fileNameOf([time, name.slice(0, 40), unique])}.jsonl`);
+  return join(folder, fileNameOf([time, name.slice(0, 40), unique]));
 }
 
 function fileNameOf(words: readonly string[]): string {

@@ -35,6 +35,8 @@ import { type DriverRunOptions, NO_FAILURES, runTask } from './run.ts';
 import { Site } from './site.ts';
 import { snapshotOf } from './snapshot.ts';
 
+type Remoteness = Pick<DriverRunOptions, 'isRemote'>;
+
 /** A host, with what only allot's own drivers use. */
 export interface DriverHost extends Host {
   run<Result = unknown>(
@@ -42,10 +44,8 @@ export interface DriverHost extends Host {
     execute: Executor<Result>,
     options?: DriverRunOptions,
   ): Promise<TaskResult<Result>>;
-  acquire(
-    attempt: Attempt,
-    options?: AcquireOptions & Pick<DriverRunOptions, 'isRemote'>,
-  ): Promise<HostLease>;
+  acquire(attempt: Attempt, options?: AcquireOptions & Remoteness): Promise<HostLease>;
+  tryAcquire(attempt: Attempt, options?: Remoteness): Lease | undefined;
   readonly isTapped: Hooks['isTapped'];
   /** Why a task could never fit as it is declared. It asks no plugin, and records nothing. */
   readonly misfitOf: (task: Task) => AllotError | undefined;
@@ -189,7 +189,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     void machine.size();
     return machine;
   };
-  const drive = (attempt: Attempt): AttemptMachine => {
+  const drive = (attempt: Attempt, { isRemote }: Remoteness = {}): AttemptMachine => {
     checkOpen();
     const { id } = checkAttempt(attempt);
     if (driven.has(id))
@@ -197,6 +197,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         'this attempt already has a lease, or waits for one. Release or report it first.',
       );
     const machine = new AttemptMachine(context, site, attempt);
+    machine.isRemote = isRemote;
     machine.onRelease = () => {
       driven.delete(id);
       released.set(id, machine);
@@ -264,7 +265,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
 
     acquire: (attempt, options = {}) =>
       calls.track(async () => {
-        const machine = drive(attempt);
+        const machine = drive(attempt, options);
         checkOptions('acquire', options, ACQUIRE_OPTIONS, warn);
         const { signal, resize, held } = options;
         siteOf({ signal });
@@ -287,8 +288,8 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         }
       }),
 
-    tryAcquire(attempt) {
-      const machine = drive(attempt);
+    tryAcquire(attempt, options) {
+      const machine = drive(attempt, options);
       try {
         machine.tryStart();
       } catch (error) {

@@ -17,7 +17,7 @@ import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from './entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import { hasChanged, type Inputs } from './inputs.ts';
-import { watchJob } from './job-state.ts';
+import { watchJob } from '../executors/job-state.ts';
 import type { OpenAttempt } from './journal-state.ts';
 import { awaitOutputs, discard, type Period, setAside } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';

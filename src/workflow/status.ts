@@ -5,7 +5,7 @@ import { groupBy } from '../lib/group-by.ts';
 import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Row } from '../model/row.ts';
-import { type JobState, jobStateIn } from './job-state.ts';
+import { type JobState, jobStateIn } from '../executors/job-state.ts';
 import { liveDriverOf } from './lock.ts';
 import { type OpenAttempt, JournalState } from './journal-state.ts';
 import type { TaskStatus, WorkflowTask } from './result.ts';

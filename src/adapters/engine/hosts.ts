@@ -4,6 +4,7 @@ import { createDriverHost, createHost, type DriverHost } from '../../host/host.t
 import type { Host } from '../../host/api.ts';
 import type { HostOptions } from '../../host/options.ts';
 import type { Plugin } from '../../plugin/define.ts';
+import type { Execution } from '../rpc/execution.ts';
 
 export interface Hosts {
   /** The one that plugins know of. It books meters, decides and records. */
@@ -17,13 +18,20 @@ export interface Hosts {
   readonly onRounding: () => void;
 }
 
-export type EngineHostOptions = HostOptions & { plugins: readonly Plugin[] };
+export type EngineHostOptions = HostOptions & {
+  plugins: readonly Plugin[];
+  /** Present if allot runs the attempts, and not the engine. */
+  execution?: Execution;
+};
 
-/** The engine does the placing. So a cluster's nodes only bound a size, and its meters are booked. */
-export async function createHosts(options: EngineHostOptions): Promise<Hosts> {
+/** Without an executor, the engine does the placing. So a cluster's nodes only bound a size, and its meters are booked. */
+export async function createHosts({ execution, ...options }: EngineHostOptions): Promise<Hosts> {
+  const { executor } = execution ?? {};
   const fleet = toClusterState(options.cluster ?? {});
   const meters = [...fleet.meters.declared.values()];
-  const place = { fleet, cluster: toClusterState({ meters }) };
+  const place = executor
+    ? { fleet: executor.fleet, cluster: executor.cluster }
+    : { fleet, cluster: toClusterState({ meters }) };
 
   const sizers: Plugin[] = [];
   const sharingItsSizing = (plugin: Plugin): Plugin => ({
@@ -38,8 +46,8 @@ export async function createHosts(options: EngineHostOptions): Promise<Hosts> {
       return taps;
     },
   });
-  const plugins = options.plugins.map(sharingItsSizing);
-  const live = await createDriverHost({ ...options, ...place, plugins });
+  const plugins = [...options.plugins, ...(executor?.plugins ?? [])].map(sharingItsSizing);
+  const live = await createDriverHost({ ...options, ...place, plugins }, executor?.name);
 
   const quiet = { hookTimeout: options.hookTimeout, warn: options.warn };
   const post = sizers.filter(({ enforce }) => enforce === 'post');

@@ -1,7 +1,7 @@
 // What a workflow engine and allot say to each other. docs/engines.md describes the exchange.
 import { z } from 'zod';
 import { type Action, ACTIONS } from '../../model/attempt.ts';
-import { outcomeSchema } from '../../model/outcome.ts';
+import { type Cause, outcomeSchema } from '../../model/outcome.ts';
 import { type Resources, resourcesSchema } from '../../model/resources.ts';
 import { word } from '../../model/schema.ts';
 import { taskSchema } from '../../model/task.ts';
@@ -14,6 +14,8 @@ const requestSchema = z.strictObject({
   limits: resourcesSchema.optional(),
   /** The most that the executor can give one task, where the engine knows it. */
   capacity: resourcesSchema.optional(),
+  /** False if the engine could not tell the task's script of a smaller size. */
+  reducible: z.boolean().optional(),
 });
 
 export const PARAMS = {
@@ -26,7 +28,15 @@ export const PARAMS = {
   },
   size: {
     id: word,
-    task: taskSchema.pick({ name: true, tag: true, labels: true, inputSize: true }),
+    task: taskSchema.pick({
+      name: true,
+      tag: true,
+      labels: true,
+      inputSize: true,
+      account: true,
+      executorOptions: true,
+      data: true,
+    }),
     request: requestSchema,
   },
   discard: { id: word },
@@ -38,6 +48,7 @@ export const PARAMS = {
     array: resourcesSchema.optional(),
   },
   watch: { id: word },
+  execute: { id: word, ...taskSchema.pick({ command: true, cwd: true, env: true }).shape },
   end: {
     id: word,
     outcome: outcomeSchema,
@@ -76,5 +87,7 @@ export type Order = { readonly action: 'stop'; readonly reduced: boolean } | { a
 export interface Answer {
   readonly action: 'run' | 'done' | Action;
   readonly reason?: string;
+  /** Of an attempt that failed. */
+  readonly cause?: Cause;
   readonly size?: Size;
 }

@@ -6,14 +6,23 @@ import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../model/causes.ts';
 import { invalid } from '../../model/errors.ts';
-import { type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
+import { type Failure, type Outcome, type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
 import type { Resources } from '../../model/resources.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { RunStatus } from '../../plugin/events.ts';
 import { RejectedError } from '../../plugin/rejection.ts';
+import { type Execution, noExecutor } from '../rpc/execution.ts';
 import { createHosts, type EngineHostOptions, type Hosts } from './hosts.ts';
-import type { Answer, Order, Params, PipelineFailure, Size } from './messages.ts';
-import { atLeast, floorFor, overrule, SAFETY, shortfalls } from './safety.ts';
+import type { Answer, Order, Params, PipelineFailure, PipelineRequest, Size } from './messages.ts';
+import {
+  atLeast,
+  floorFor,
+  overrule,
+  SAFETY,
+  shortfalls,
+  whyInFull,
+  withinMachine,
+} from './safety.ts';
 import { declarationOf, type EngineTask, isRefusal, type Sized, sizeNext } from './sizing.ts';
 import { Tally } from './tally.ts';
 
@@ -45,6 +54,9 @@ export class EngineRun {
   readonly tally: Tally;
   readonly #hosts: Hosts;
   readonly #tasks: Map<string, LiveTask>;
+  /** The failures of each lost task, in case the engine tries it again. */
+  readonly #lost = new Map<string, readonly Failure[]>();
+  readonly #execution?: Execution;
   readonly #causes: CausePatterns;
   readonly #warn: (message: string) => void;
   readonly #warned = new Set<string>();
@@ -57,7 +69,7 @@ export class EngineRun {
       name: SAFETY,
       setup: () => ({
         beforeSubmit: (attempt) =>
-          floorFor(attempt, minMemory, tasks.get(attempt.taskId)?.hasGivenUp ?? false),
+          floorFor(attempt, minMemory, whyInFull(tasks.get(attempt.taskId))),
       }),
     };
     // As a hook, it puts the decision that stands into the record.
@@ -78,10 +90,11 @@ export class EngineRun {
   private constructor(
     hosts: Hosts,
     tasks: Map<string, LiveTask>,
-    { causes = {}, plugins, warn }: Omit<EngineOptions, 'minMemory'>,
+    { causes = {}, plugins, execution, warn }: Omit<EngineOptions, 'minMemory'>,
   ) {
     this.#hosts = hosts;
     this.#tasks = tasks;
+    this.#execution = execution;
     this.#causes = causesSchema.parse(causes);
     this.#warn = warn;
     // The engine shows nothing of a task until it is let through.
@@ -99,11 +112,20 @@ export class EngineRun {
     );
   }
 
-  /** Sizes a task's first attempt. Nothing is recorded until `submit`. */
+  /** Sizes a task's first attempt, or the next of one that was lost. Nothing is recorded until `submit`. */
   async size({ id, task, request }: Params<'size'>): Promise<Size> {
     if (this.#tasks.has(id)) throw invalid(`task "${id}" is sized already. Give each its own id.`);
     const identity = { ...task, id };
-    const live: LiveTask = { identity, request, failures: [], hasGivenUp: false, notBefore: 0 };
+    this.#execution?.executor.validate(identity);
+    const failures = this.#lost.get(id);
+    this.#lost.delete(id);
+    const live: LiveTask = {
+      identity,
+      request: this.#runnable(request),
+      failures: failures ?? [],
+      hasGivenUp: failures !== undefined,
+      notBefore: 0,
+    };
     this.#tasks.set(id, live);
     return (live.sized = await sizeNext(live, this.#hosts)).size;
   }
@@ -130,10 +152,12 @@ export class EngineRun {
       };
       if (array && (hasMeters || attempt.consumes.length > 0))
         throw invalid(`"${attempt.task.name}" is a job array, which cannot wait for a meter.`);
-      this.#warnOfUnapplied(attempt);
+      if (!this.#execution) this.#warnOfUnapplied(attempt);
       task.isInArray = array !== undefined;
-      task.lease = await live.acquire(asSubmitted(attempt, queue, array), { isRemote: true });
-      task.lease.onQueued!({ executor: 'the engine' });
+      // The engine would count a preemption among the task's own failures.
+      const submitted = { ...asSubmitted(attempt, queue, array), preemptible: false };
+      task.lease = await live.acquire(submitted, { isRemote: this.#execution?.isRemote ?? true });
+      if (!this.#execution) task.lease.onQueued!({ executor: 'the engine' });
       return { action: 'run' };
     } catch (error) {
       if (!isRefusal(error)) throw error;
@@ -158,14 +182,30 @@ export class EngineRun {
     });
   }
 
+  /** Runs the submitted attempt on allot's executor, which takes the place of `watch`. */
+  async execute({ id, env, ...how }: Params<'execute'>): Promise<Outcome> {
+    if (!this.#execution) throw noExecutor();
+    const task = this.#taskOf(id);
+    const { lease } = task;
+    if (!lease) throw invalid(`task "${id}" has not been submitted.`);
+    const { task: declared, env: own } = lease.attempt;
+    const attempt = { ...lease.attempt, task: { ...declared, ...how }, env: { ...env, ...own } };
+    const outcome = await this.#execution.run(lease, attempt);
+    if (lease.stopped === 'failed') this.#stop(task);
+    return outcome;
+  }
+
   /** Records the attempt, and says what follows. One that failed before `submit` may end too. */
   async end({ id, outcome, failure }: Params<'end'>): Promise<Answer> {
     const task = this.#taskOf(id);
     const { sized, lease, request } = task;
     const attempt = lease?.attempt ?? sized!.attempt;
     if (!attempt) throw invalid(`task "${id}" has not been submitted.`);
+    this.#execution?.checkEnded(lease);
     if (outcome.cause === 'cancelled' && !failure) lease?.cancel();
-    task.failure = failure;
+    task.failure = failure?.request
+      ? { ...failure, request: this.#runnable(failure.request) }
+      : failure;
     task.order?.({ action: 'done' });
     task.lease = task.order = undefined;
     const stopped = lease?.stopped === 'failed' && !task.isInArray;
@@ -180,9 +220,11 @@ export class EngineRun {
       failure && verdict.error
         ? decide(task, { action: 'finish', reason: verdict.reason })
         : verdict;
+    const cause = failure && verdict.failures.at(-1)?.cause;
     if (action !== 'retry' || !failure) {
       this.#tasks.delete(id);
-      return defined({ action, reason });
+      if (failure) this.#lost.set(id, verdict.failures);
+      return defined({ action, reason, cause });
     }
 
     task.failures = verdict.failures;
@@ -190,20 +232,32 @@ export class EngineRun {
     if (task.hasGivenUp && sized!.size.reduced && !failure.forced) this.tally.fallbacks++;
     const next = await sizeNext(task, this.#hosts);
     task.sized = failure.forced ? repeated(sized!, next) : next;
-    return defined({ action, reason, size: task.sized.size });
+    return defined({ action, reason, cause, size: task.sized.size });
   }
 
   /** Attempts that were submitted and never ended are recorded as aborted. */
   async close(status?: RunStatus): Promise<void> {
     const { live } = this.#hosts;
-    const reports = [...this.#tasks.values()].flatMap(({ lease, order }) => {
-      order?.({ action: 'done' });
-      lease?.cancel();
-      return lease ? live.report(lease.attempt, { cause: 'cancelled' }) : [];
-    });
+    for (const { order } of this.#tasks.values()) order?.({ action: 'done' });
+    const leases = [...this.#tasks.values()].flatMap(({ lease }) => lease ?? []);
+    for (const lease of leases) lease.cancel();
+    const outcomes = await Promise.all(leases.map(async (one) => this.#execution?.outcomeOf(one)));
+    const reports = leases.map(({ attempt }, at) =>
+      live.report(attempt, { ...outcomes[at], cause: 'cancelled' }),
+    );
     const closing = live.close({ status });
     this.#endDelays();
     await Promise.all([closing, ...reports]);
+    await this.#execution?.executor.close();
+  }
+
+  #runnable(request: PipelineRequest): PipelineRequest {
+    const { executor } = this.#execution ?? {};
+    if (executor?.files !== 'local') return request;
+    const runnable = withinMachine(request, executor.cluster.usage());
+    for (const field of shortfalls(runnable.resources, request.resources))
+      this.#warnOnce(field, `a task that asks for more ${field} than this machine has gets all of it.`);
+    return runnable;
   }
 
   #taskOf(id: string): LiveTask {
@@ -220,7 +274,7 @@ export class EngineRun {
     }
     const reduced = !task.hasGivenUp;
     task.sized = { ...task.sized!, size: { ...task.sized!.size, reduced } };
-    task.order!({ action: 'stop', reduced });
+    task.order?.({ action: 'stop', reduced });
   }
 
   /** A task may fail with no exit code, or with 0 and an output missing. The host needs a cause then. */

@@ -1,6 +1,8 @@
 // The rules that keep a policy from breaking a pipeline that works. They know nothing of any one engine.
+import type { ClusterUsage } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
+import { DIMENSIONS } from '../../model/dimensions.ts';
 import type { Resources } from '../../model/resources.ts';
 import { formatSize } from '../../model/units.ts';
 import type { Patch } from '../../plugin/patch.ts';
@@ -40,16 +42,34 @@ export function maxResourcesOf({ resources, limits, capacity = {} }: PipelineReq
   return max;
 }
 
+/** Why a task's next attempt gets at least the pipeline's request, if it does. */
+export function whyInFull(task?: {
+  hasGivenUp: boolean;
+  request: PipelineRequest;
+}): string | undefined {
+  if (task?.hasGivenUp) return "the policy gave up, so this is the pipeline's request";
+  return task?.request.reducible === false ? 'the engine cannot run it with less' : undefined;
+}
+
+/** An engine runs a task on this machine whatever it asks for, so a larger request gets the whole machine. */
+export function withinMachine(request: PipelineRequest, machine: ClusterUsage): PipelineRequest {
+  const resources = { ...request.resources };
+  for (const field of ['cpus', 'memory', 'disk'] as const) {
+    const { leaf, step } = DIMENSIONS[field];
+    const { capacity } = machine.resources.find(({ type }) => type === leaf) ?? {};
+    const most = capacity && Math.floor(capacity / step) * step;
+    if (most && resources[field]! > most) resources[field] = most;
+  }
+  return { ...request, resources };
+}
+
 /** Runs after the policy's plugins, and before its `post` ones, so that caps have the last word. */
 export function floorFor(
   { resources, declared }: Attempt,
   minMemory: number,
-  hasGivenUp: boolean,
+  inFullSince?: string,
 ): Patch | undefined {
-  if (hasGivenUp) {
-    const reason = "the policy gave up, so this is the pipeline's request";
-    return { resources: atLeast(resources, declared), reason };
-  }
+  if (inFullSince) return { resources: atLeast(resources, declared), reason: inFullSince };
   const memory = Math.min(minMemory, declared.memory ?? Infinity);
   if (amountOf(resources, 'memory') >= memory) return undefined;
   return { resources: { memory }, reason: `memory is not lowered under ${formatSize(memory)}` };

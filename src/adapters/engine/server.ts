@@ -1,6 +1,6 @@
 // The methods of `allot serve --engine`.
 import { AllotError, invalid } from '../../model/errors.ts';
-import { method } from '../rpc/methods.ts';
+import { type Method, method, versionOf } from '../rpc/methods.ts';
 import { type Connection, serveLines } from '../rpc/server.ts';
 import { type Params, PARAMS } from './messages.ts';
 import { type EngineOptions, EngineRun } from './run.ts';
@@ -9,6 +9,8 @@ import type { Tally } from './tally.ts';
 /** What differs from one pipeline to the next, and so is known only at `start`. */
 export interface EngineSetup {
   readonly options: EngineOptions;
+  /** The names of the user's plugins. */
+  readonly policy: readonly string[];
   /** The lines that the engine shows at its end. */
   readonly summarize: (tally: Tally) => string[];
 }
@@ -31,22 +33,28 @@ export async function serveEngine(
     return { summary: setup?.summarize(setup.run.tally) ?? [] };
   };
 
+  const methods: Record<string, Method> = {
+    version: method({}, () => versionOf(methods)),
+    start: method(PARAMS.start, async (pipeline) => {
+      if (started) throw invalid('the run has started already.');
+      const { policy, options } = await (started = setUp(pipeline).then(async (setup) => ({
+        ...setup,
+        run: await EngineRun.start(setup.options),
+      })));
+      const { name, files } = options.execution?.executor ?? {};
+      return { policy, executor: name && { name, files } };
+    }),
+    size: method(PARAMS.size, async (params) => (await running()).size(params)),
+    discard: method(PARAMS.discard, async (params) => (await running()).discard(params)),
+    submit: method(PARAMS.submit, async (params) => (await running()).submit(params)),
+    watch: method(PARAMS.watch, async (params) => (await running()).watch(params)),
+    execute: method(PARAMS.execute, async (params) => (await running()).execute(params)),
+    end: method(PARAMS.end, async (params) => (await running()).end(params)),
+    close: method(PARAMS.close, (params) => (closing ??= close(params))),
+  };
+
   await serveLines(connection, () => ({
-    methods: {
-      start: method(PARAMS.start, async (pipeline) => {
-        if (started) throw invalid('the run has started already.');
-        await (started = setUp(pipeline).then(async (setup) => ({
-          ...setup,
-          run: await EngineRun.start(setup.options),
-        })));
-      }),
-      size: method(PARAMS.size, async (params) => (await running()).size(params)),
-      discard: method(PARAMS.discard, async (params) => (await running()).discard(params)),
-      submit: method(PARAMS.submit, async (params) => (await running()).submit(params)),
-      watch: method(PARAMS.watch, async (params) => (await running()).watch(params)),
-      end: method(PARAMS.end, async (params) => (await running()).end(params)),
-      close: method(PARAMS.close, (params) => (closing ??= close(params))),
-    },
+    methods,
     isClosed: () => closing !== undefined,
     // An engine that goes without a word has been killed.
     close: () => (closing ??= close({ status: 'cancelled' })),

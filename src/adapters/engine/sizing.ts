@@ -9,7 +9,7 @@ import type { Resources } from '../../model/resources.ts';
 import type { TaskInput } from '../../model/task.ts';
 import type { Hosts } from './hosts.ts';
 import type { PipelineRequest, Size } from './messages.ts';
-import { maxResourcesOf, shortfalls, withoutAddedLimits } from './safety.ts';
+import { maxResourcesOf, shortfalls, whyInFull, withoutAddedLimits } from './safety.ts';
 
 /** One of the engine's tasks, between two attempts. */
 export interface EngineTask {
@@ -37,18 +37,19 @@ export async function sizeNext(
   task: EngineTask,
   { sizer, caps, onRounding }: Hosts,
 ): Promise<Sized> {
-  const { request, hasGivenUp } = task;
+  const { request } = task;
+  const isInFull = whyInFull(task) !== undefined;
   const capped = caps && (await tryToPrepare(caps, task));
   const requested = capped?.resources ?? request.resources;
   const prepared = await tryToPrepare(sizer, task);
   if (!prepared) return { size: { resources: request.resources, reduced: false }, requested };
 
   const attempt = inWholeUnits(
-    hasGivenUp ? withoutAddedLimits(prepared, requested) : prepared,
+    isInFull ? withoutAddedLimits(prepared, requested) : prepared,
     onRounding,
   );
   const { resources, queue } = attempt;
-  const reduced = !hasGivenUp && shortfalls(resources, requested).length > 0;
+  const reduced = !isInFull && shortfalls(resources, requested).length > 0;
   const size = defined({ resources, queue: queue === request.queue ? undefined : queue, reduced });
   return { size, requested, attempt };
 }

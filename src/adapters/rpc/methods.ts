@@ -7,6 +7,7 @@ import type {
   Cluster,
   Consumption,
   Failure,
+  Group,
   Host,
   NodesDescription,
   Outcome,
@@ -31,49 +32,72 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Recor
     consumes: z.custom<Consumption[]>().optional(),
     strategy: z.enum(STRATEGIES).optional(),
   };
-  const allocations = new Map<string, Allocation>();
+  const identified = mapOf<{ id: string }>({ id: word });
+  const task = mapOf<TaskInput>();
+  const failures = z.custom<Failure[]>().optional();
+  const held = z.custom<Unit[]>().optional();
+
+  const allocations = new Map<string, { allocation: Allocation; group?: Group }>();
   let allocated = 0;
-  const keep = (allocation?: Allocation): object | undefined => {
+  const keep = (allocation?: Allocation, group?: Group): object | undefined => {
     if (!allocation) return undefined;
     const id = `${++allocated}`;
-    allocations.set(id, allocation);
+    allocations.set(id, { allocation, group });
     return { id, nodes: allocation.nodes, units: allocation.units };
+  };
+  const group = mapOf<{ allocation: { id: string } }>({ allocation: identified }).optional();
+  const groupOf = (given: z.output<typeof group>): Group | undefined => {
+    const found = given && allocations.get(given.allocation.id)?.group;
+    if (!given || found) return found;
+    throw invalid('must come from acquireGroup, and not be released.', {
+      path: ['params', 'group'],
+    });
   };
 
   const methods: Record<string, Method> = {
-    version: method({}, () => ({
-      version: VERSION,
-      protocol: PROTOCOL,
-      methods: Object.keys(methods),
-    })),
-    prepare: method(
-      { task: mapOf<TaskInput>(), failures: z.custom<Failure[]>().optional() },
-      ({ task, failures }) => host.prepare(task, failures),
-    ),
-    acquire: method(
-      { attempt, resize: z.boolean().optional(), held: z.custom<Unit[]>().optional() },
-      ({ attempt, ...options }) => session.acquire(attempt, options),
+    version: method({}, () => versionOf(methods)),
+    prepare: method({ task, failures }, ({ task, failures }) => host.prepare(task, failures)),
+    acquire: method({ attempt, resize: z.boolean().optional(), held }, ({ attempt, ...options }) =>
+      session.acquire(attempt, options),
     ),
     tryAcquire: method({ attempt }, ({ attempt }) => session.tryAcquire(attempt)),
+    execute: method({ attempt }, ({ attempt }) => session.execute(attempt)),
     observe: method({ attempt, usage: mapOf<Usage>() }, ({ attempt, usage }) =>
       session.observe(attempt, usage),
     ),
-    cancel: method({ attempt }, ({ attempt }) => session.cancel(attempt)),
+    cancel: method(
+      { attempt: attempt.optional(), task: identified.optional() },
+      ({ attempt, task }) => {
+        if (attempt && !task) return session.cancel(attempt);
+        if (task && !attempt) return session.cancelTask(task);
+        throw invalid('give either an attempt, or a task.', { path: ['params'] });
+      },
+    ),
     release: method(
-      { attempt: attempt.optional(), allocation: mapOf<{ id: string }>({ id: word }).optional() },
+      { attempt: attempt.optional(), allocation: identified.optional() },
       ({ attempt, allocation }) => {
         if (attempt && !allocation) return session.release(attempt);
         if (attempt || !allocation)
           throw invalid('give either an attempt, or an allocation.', { path: ['params'] });
-        const held = allocations.get(allocation.id);
+        const kept = allocations.get(allocation.id);
         allocations.delete(allocation.id);
-        if (held) cluster.release(held);
+        if (kept?.group) kept.group.release();
+        else if (kept) cluster.release(kept.allocation);
         return undefined;
       },
     ),
     report: method({ attempt, outcome: mapOf<Outcome>() }, ({ attempt, outcome }) =>
       session.report(attempt, outcome),
     ),
+    run: method(
+      { task, failures, group, book: z.boolean().optional() },
+      ({ task, group, ...options }) => session.run(task, { ...options, group: groupOf(group) }),
+    ),
+    acquireGroup: method({ task, group, held }, async ({ task, group: outer, held }) => {
+      const group = await session.acquireGroup(task, { held, group: groupOf(outer) });
+      const { allocation, shape, resources } = group;
+      return { allocation: keep(allocation, group), shape, resources };
+    }),
     explain: method(
       {
         attempt: attempt.optional(),
@@ -113,6 +137,10 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Recor
     };
   }
   return methods;
+}
+
+export function versionOf(methods: Record<string, Method>): object {
+  return { version: VERSION, protocol: PROTOCOL, methods: Object.keys(methods) };
 }
 
 export function method<Fields extends z.ZodRawShape>(

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import type { DriverHost } from '../../host/host.ts';
 import type { Cluster } from '../../index.ts';
+import type { Execution } from './execution.ts';
 import { onLines } from './lines.ts';
 import { type Method, methodsOf } from './methods.ts';
 import { answering } from './protocol.ts';
@@ -17,6 +18,7 @@ export interface Connection {
 export interface ServerOptions extends Connection {
   readonly host: DriverHost;
   readonly cluster: Cluster;
+  readonly execution?: Execution;
 }
 
 interface Service {
@@ -30,9 +32,16 @@ interface Service {
 const MOST_UNREAD = 2 ** 24;
 
 /** Serves a host until `close` or the end of input, then closes it and ends the output. */
-export function serveHost({ host, cluster, ...connection }: ServerOptions): Promise<void> {
+export function serveHost({
+  host,
+  cluster,
+  execution,
+  ...connection
+}: ServerOptions): Promise<void> {
   return serveLines(connection, (send) => {
-    const session = new Session(host, (method, params) => send({ jsonrpc: '2.0', method, params }));
+    const notify = (method: string, params: object): void =>
+      send({ jsonrpc: '2.0', method, params });
+    const session = new Session(host, notify, execution);
     return {
       methods: methodsOf(host, cluster, session),
       isClosed: () => session.closed,

@@ -4,14 +4,23 @@ import {
   type Allocation,
   AllotError,
   type Attempt,
+  type Group,
+  type GroupOptions,
   type Lease,
   type Outcome,
+  type RunOptions,
   type RunStatus,
+  type TaskInput,
+  type TaskResult,
   type Usage,
   type Verdict,
 } from '../../index.ts';
 import type { DriverHost } from '../../host/host.ts';
+import { parseTask } from '../../host/input.ts';
 import type { HostLease } from '../../host/lease.ts';
+import { invalid } from '../../model/errors.ts';
+import { type Execution, noExecutor } from './execution.ts';
+import { TaskCalls } from './task-calls.ts';
 
 export interface LeaseJson extends Pick<Lease, 'attempt' | 'env'> {
   readonly allocation: Allocation;
@@ -26,13 +35,16 @@ type Notify = (method: 'preempt' | 'stop', params: object) => void;
 export class Session {
   readonly #host: DriverHost;
   readonly #notify: Notify;
+  readonly #execution?: Execution;
+  readonly #taskCalls = new TaskCalls();
   /** How to end each wait. Its turn may have just come, and it then has a lease afterwards. */
   readonly #waits = new Map<string, () => Promise<unknown>>();
   readonly #leases = new Map<string, Lease>();
   #closing?: Promise<void>;
 
-  constructor(host: DriverHost, notify: Notify) {
+  constructor(host: DriverHost, notify: Notify, execution?: Execution) {
     this.#host = host;
+    this.#execution = execution;
     this.#notify = notify;
   }
 
@@ -44,7 +56,11 @@ export class Session {
     if (this.#waits.has(attempt.id)) await this.#host.acquire(attempt);
     const controller = new AbortController();
     const turn = this.#host
-      .acquire(attempt, { ...options, signal: controller.signal })
+      .acquire(attempt, {
+        ...options,
+        signal: controller.signal,
+        isRemote: this.#execution?.isRemote,
+      })
       .then(
         (lease) => this.#keep(lease),
         (error: unknown) => Promise.reject(this.closed ? hostClosed() : error),
@@ -58,8 +74,41 @@ export class Session {
   }
 
   tryAcquire(attempt: Attempt): LeaseJson | undefined {
-    const lease = this.#host.tryAcquire(attempt);
+    const lease = this.#host.tryAcquire(attempt, { isRemote: this.#execution?.isRemote });
     return lease && this.#keep(lease);
+  }
+
+  execute({ id }: Attempt): Promise<Outcome> {
+    if (!this.#execution) throw noExecutor();
+    const lease = this.#leases.get(id);
+    if (!lease) throw invalid('this attempt has no lease. Call acquire first.');
+    this.#execution.executor.validate(lease.attempt.task);
+    return this.#execution.run(lease);
+  }
+
+  run(task: TaskInput, options: RunOptions): Promise<TaskResult> {
+    const execution = this.#execution;
+    if (!execution) throw noExecutor();
+    if (task.command === undefined) throw invalid('is missing.', { path: ['task', 'command'] });
+    execution.executor.validate(parseTask(task));
+    const { isRemote } = execution;
+    return this.#taskCalls.track(task, (signal) =>
+      this.#host.run(task, (_, lease) => execution.run(lease), { ...options, signal, isRemote }),
+    );
+  }
+
+  acquireGroup(task: TaskInput, options: GroupOptions): Promise<Group> {
+    if (this.#execution && !this.#execution.executor.cluster.hasTree)
+      throw invalid(
+        `the executor "${this.#execution.executor.name}" cannot hold one allocation for several tasks.`,
+      );
+    return this.#taskCalls.track(task, (signal) =>
+      this.#host.acquireGroup(task, { ...options, signal }),
+    );
+  }
+
+  cancelTask(task: { id: string }): void {
+    this.#taskCalls.cancel(task);
   }
 
   /** One that has just ended is passed over, since a client cannot know of that in time. */
@@ -74,6 +123,7 @@ export class Session {
 
   async release({ id }: Attempt): Promise<void> {
     if (this.#waits.has(id)) await this.#waits.get(id)!();
+    this.#execution?.checkEnded(this.#leases.get(id));
     this.#leases.get(id)?.release();
     this.#leases.delete(id);
   }
@@ -81,6 +131,7 @@ export class Session {
   async report(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
     if (this.#waits.has(attempt.id)) await this.#waits.get(attempt.id)!();
     const lease = this.#leases.get(attempt.id);
+    this.#execution?.checkEnded(lease);
     this.#leases.delete(attempt.id);
     try {
       return await this.#host.report(attempt, outcome);
@@ -96,17 +147,20 @@ export class Session {
     return this.#closing !== undefined;
   }
 
-  /** Attempts that still hold a lease will never be reported, so they are recorded as ABORTED. */
+  /** Attempts that still hold a lease will never be reported, so they are stopped and recorded. */
   close(status?: RunStatus): Promise<void> {
     return (this.#closing ??= this.#close(status));
   }
 
   async #close(status?: RunStatus): Promise<void> {
     await Promise.all([...this.#waits.values()].map((end) => end()));
-    const reports = [...this.#leases.values()].map((lease) => {
-      lease.cancel();
-      return this.report(lease.attempt, { cause: 'cancelled' });
-    });
+    this.#taskCalls.cancelAll();
+    const leases = [...this.#leases.values()];
+    for (const lease of leases) lease.cancel();
+    const outcomes = await Promise.all(leases.map(async (one) => this.#execution?.outcomeOf(one)));
+    const reports = leases.map(({ attempt }, at) =>
+      this.report(attempt, outcomes[at] ?? { cause: 'cancelled' }),
+    );
     await Promise.all([this.#host.close({ status }), ...reports]);
   }
 

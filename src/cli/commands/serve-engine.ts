@@ -3,7 +3,8 @@ import { Socket } from 'node:net';
 import { serveEngine } from '../../adapters/engine/server.ts';
 import { loadPlugins } from '../../load/plugins.ts';
 import { rememberIn } from '../../load/remember.ts';
-import { type EngineFlags, historyFolder, loadEnginePolicy, recordFile } from '../engine-policy.ts';
+import { type EngineFlags, historyFolder, loadEnginePolicy, runPath } from '../engine-policy.ts';
+import { connectExecution } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { withRemembered } from '../policy.ts';
 import { printWarning as warn } from '../print.ts';
@@ -21,7 +22,9 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
     // Whoever launched the engine can tell by this that its plugin was loaded.
     if (process.env.ALLOT_UNSTARTED) rmSync(process.env.ALLOT_UNSTARTED, { force: true });
     const history = remember && historyFolder(remember, run.pipeline, run.profile);
-    const file = recordFile(records, run.name);
+    const path = runPath(records, run.name);
+    const file = `${path}.jsonl`;
+    const execution = await connectExecution(flags, policy, path);
     const plugins = [
       ...policy.plugins,
       ...(await loadPlugins('trace-file', { file }, process.cwd())),
@@ -29,7 +32,15 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
       interruption,
     ];
     return {
-      options: { ...withRemembered(policy, history), plugins, name: run.name, minMemory, warn },
+      options: {
+        ...withRemembered(policy, history),
+        plugins,
+        name: run.name,
+        minMemory,
+        execution,
+        warn,
+      },
+      policy: policy.plugins.map(({ name }) => name),
       summarize: (tally) => engineSummary(tally, file, policy.plugins.length > 0),
     };
   });

@@ -3,23 +3,44 @@ import { loadCluster } from '../../load/files.ts';
 import { serveHost } from '../../adapters/rpc/server.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 import { createDriverHost } from '../../host/host.ts';
+import { RECORDS, runPath } from '../engine-policy.ts';
+import { connectExecution, type ExecutionFlags } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { loadLivePolicy, type PolicyFlags } from '../policy.ts';
 import { printWarning } from '../print.ts';
 import { RELAYED } from '../relay.ts';
 
-export default async function serve(flags: PolicyFlags & { fleet?: string }): Promise<number> {
+interface ServeFlags extends PolicyFlags, ExecutionFlags {
+  fleet?: string;
+  records?: string;
+}
+
+export default async function serve(flags: ServeFlags): Promise<number> {
   const policy = await loadLivePolicy(flags);
-  const cluster = toClusterState(policy.cluster ?? {});
+  const execution = await connectExecution(flags, policy, runPath(flags.records ?? RECORDS));
+  const { executor } = execution ?? {};
+  const cluster = executor?.cluster ?? toClusterState(policy.cluster ?? {});
   const { plugin, signal } = watchForInterruption(printWarning);
-  const host = await createDriverHost({
-    ...policy,
-    plugins: [...policy.plugins, plugin],
+  const host = await createDriverHost(
+    {
+      ...policy,
+      plugins: [...policy.plugins, plugin, ...(executor?.plugins ?? [])],
+      cluster,
+      fleet: flags.fleet === undefined ? executor?.fleet : loadCluster(flags.fleet),
+      warn: printWarning,
+    },
+    executor?.name,
+  );
+  const output = new Socket({ fd: RELAYED, readable: false });
+  await serveHost({
+    host,
     cluster,
-    fleet: flags.fleet === undefined ? undefined : loadCluster(flags.fleet),
+    execution,
+    input: process.stdin,
+    output,
+    signal,
     warn: printWarning,
   });
-  const output = new Socket({ fd: RELAYED, readable: false });
-  await serveHost({ host, cluster, input: process.stdin, output, signal, warn: printWarning });
+  await executor?.close();
   return signal.aborted ? 1 : 0;
 }

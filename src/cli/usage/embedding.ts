@@ -24,6 +24,10 @@ export function declareEmbeddingCommands(program: Command): void {
     },
   })
     .option('--fleet <file>', 'everywhere that a task could run, for fit (default: the cluster)')
+    .option(
+      '--executor [name[=json]]',
+      "run attempts for the client: local, slurm, a path or a package (with no name: the config's, or local)",
+    )
     .addOption(new Option('--relayed').hideHelp())
     .addOption(
       new Option('--engine', 'serve a workflow engine, under the safety rules').conflicts('fleet'),
@@ -34,6 +38,9 @@ export function declareEmbeddingCommands(program: Command): void {
 function withEngineFlags(command: Command): Command {
   return command
     .option('--no-remember', 'neither read nor keep history (an engine uses .allot/history)')
-    .option('--records <folder>', "where an engine's runs are recorded (default: .allot/runs)")
+    .option(
+      '--records <folder>',
+      "where an engine's runs are recorded, and attempts have their folders (default: .allot/runs)",
+    )
     .option('--min-memory <size>', "never lower an engine's memory under this (default: 1 GB)");
 }

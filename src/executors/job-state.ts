@@ -1,8 +1,8 @@
 // What an executor last said of a job, kept in the attempt's folder for `allot status`.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { AttemptContext } from '../executors/define.ts';
-import { exitIn, readIn } from '../executors/workdir.ts';
+import type { AttemptContext } from './define.ts';
+import { exitIn, readIn } from './workdir.ts';
 import type { HostLease } from '../host/lease.ts';
 import { maskSecrets } from '../model/secrets.ts';
 

@@ -1,0 +1,40 @@
+"""How a rule's own command ended. The Snakemake around it exits 1, whatever that was."""
+
+import os
+import re
+import signal
+from collections.abc import Iterable
+
+from allot.types import Outcome
+
+LOG_TAIL = 64 * 1024
+MOST_LOGS = 8
+
+# The words of Python's CalledProcessError, which Snakemake prints.
+_ENDING = re.compile(r"' (?:returned non-zero exit status (\d+)|died with <Signals\.(\w+): \d+>)\.$", re.M)
+
+
+def is_failure(outcome: Outcome) -> bool:
+    return bool(outcome.get("exitCode") or outcome.get("signal") or outcome.get("cause"))
+
+
+def of_rule(outcome: Outcome, logs: Iterable[str]) -> Outcome:
+    """Gives a failure the command's exit status, and what the command wrote to the rule's logs."""
+    if outcome.get("exitCode") != 1 or "cause" in outcome:
+        return outcome
+    printed = outcome.get("output", "")
+    told: Outcome = {**outcome, "output": "\n".join([printed, *map(_tail, list(logs)[:MOST_LOGS])])}
+    if endings := _ENDING.findall(printed):
+        status, name = endings[-1]
+        told["exitCode"] = int(status) if status else 128 + signal.Signals[name]
+    return told
+
+
+def _tail(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as log:
+        start = log.seek(max(0, os.path.getsize(path) - LOG_TAIL))
+        text = log.read(LOG_TAIL).decode(errors="replace")
+    # A line that was cut may hold part of a secret, which masking would not know.
+    return text.partition("\n")[2] if start else text
