@@ -220,7 +220,11 @@ const METHODS = {
   usage: [{}, clusterUsage],
   nodes: [{}, z.array(named('NodeState', z.object({ name: text, path: text, drained: flag })))],
   add: [
-    { description: z.union([listOf(vertex), z.strictObject({ resources: listOf(vertex) }), text]) },
+    {
+      description: z
+        .union([listOf(vertex), z.strictObject({ resources: listOf(vertex) }), text])
+        .nonoptional(),
+    },
     texts,
   ],
   remove: [{ path: text }, none],

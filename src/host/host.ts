@@ -45,7 +45,7 @@ export interface DriverHost extends Host {
     options?: DriverRunOptions,
   ): Promise<TaskResult<Result>>;
   acquire(attempt: Attempt, options?: AcquireOptions & Remoteness): Promise<HostLease>;
-  tryAcquire(attempt: Attempt, options?: Remoteness): Lease | undefined;
+  tryAcquire(attempt: Attempt, options?: Remoteness): HostLease | undefined;
   readonly isTapped: Hooks['isTapped'];
   /** Why a task could never fit as it is declared. It asks no plugin, and records nothing. */
   readonly misfitOf: (task: Task) => AllotError | undefined;
@@ -273,7 +273,6 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         if (problem)
           throw invalid(`${problem}. Add its node first, or report the attempt as a node-failure.`);
         driven.set(attempt.id, machine);
-        machine.isRemote = options.isRemote;
         try {
           const submitter = deciding.current;
           if (held) machine.adopt(held);

@@ -5,6 +5,7 @@ import type { RecordedAttempt } from '../formats/trace-reader/columns.ts';
 import { mergeTraces } from '../formats/trace-reader/merge.ts';
 import { describeSkipped, readTrace, type Trace } from '../formats/trace-reader/read.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { benchmarksIn, joinBenchmarks } from './benchmarks.ts';
 import { unreadable } from './files.ts';
 import { DUMPED_TASKS, nameOf, STDIN, textOf } from './trace-files.ts';
 
@@ -21,11 +22,14 @@ export function loadTrace(path: string, warn: Warn): Promise<Trace> {
 
 /** Several histories as one. An attempt that several have is given once. */
 export async function loadTraces(paths: readonly string[], warn: Warn): Promise<Trace> {
-  const traces: Trace[] = [];
+  const [traces, benchmarks]: [Trace[], Trace[]] = [[], []];
   for (const path of new Set(paths)) {
     const isFolder = path !== STDIN && existsSync(path) && statSync(path).isDirectory();
-    traces.push(await (isFolder ? loadFolder(path, warn) : loadFile(path, warn)));
+    const loaded = await (isFolder ? loadFolder(path, warn) : loadFile(path, warn));
+    for (const trace of [loaded].flat())
+      (trace.source === 'snakemake' ? benchmarks : traces).push(trace);
   }
+  if (benchmarks.length > 0) traces.push(await joinBenchmarks(benchmarks, warn));
   const all = mergeTraces(traces);
   if (!all.records.some(({ memory }) => memory))
     for (const trace of traces) if (paths.includes(trace.file!)) pointToReport(trace, warn);
@@ -46,16 +50,16 @@ async function loadFile(path: string, warn: Warn): Promise<Trace> {
   }
 }
 
-/** A run folder, an unpacked dump of Seqera's, or a folder of Nextflow's reports and traces. */
-async function loadFolder(dir: string, warn: Warn): Promise<Trace> {
+/** A run folder, an unpacked dump of Seqera's, a folder of Nextflow's reports and traces, or one of benchmark files. */
+async function loadFolder(dir: string, warn: Warn): Promise<Trace | Trace[]> {
   const only = ['trace.tsv', DUMPED_TASKS].map((name) => join(dir, name)).find(existsSync);
   if (only) return loadFile(only, warn);
   if (existsSync(join(dir, 'pipeline_info'))) return loadFolder(join(dir, 'pipeline_info'), warn);
 
   const [refusals, warnings]: [AllotError[], Map<string, string[]>] = [[], new Map()];
-  const loadAll = async (pattern: RegExp): Promise<Trace[]> => {
+  const loadAll = async (paths: readonly string[]): Promise<Trace[]> => {
     const traces: Trace[] = [];
-    for (const path of filesIn(dir, pattern)) {
+    for (const path of paths) {
       warnings.set(path, []);
       try {
         traces.push(await loadFile(path, (message) => warnings.get(path)!.push(message)));
@@ -67,21 +71,25 @@ async function loadFolder(dir: string, warn: Warn): Promise<Trace> {
     return traces;
   };
   // A report has the requests, in raw units. A run that was killed, or is very large, has only a trace.
-  const reports = await loadAll(REPORT);
+  const reports = await loadAll(filesIn(dir, REPORT));
   const reported = new Set(
     reports.flatMap(({ records }) => records.flatMap(({ id, name }) => [id, name])),
   );
   const isReported = ({ id, name }: RecordedAttempt): boolean =>
     reported.has(id.startsWith('line ') ? name : id);
-  const traces = (await loadAll(TRACE)).filter(({ records }) => !records.every(isReported));
+  const traces = (await loadAll(filesIn(dir, TRACE))).filter(
+    ({ records }) => !records.every(isReported),
+  );
 
-  const used = [...reports, ...traces];
+  const isNextflows = reports.length + traces.length > 0;
+  const used = isNextflows ? [...reports, ...traces] : await loadAll(benchmarksIn(dir, warn));
   const problem =
-    'this is a folder with no trace.tsv, and no report or trace of Nextflow. Name a file.';
+    'this is a folder with no trace.tsv, and no report or trace of Nextflow, nor a benchmark file of Snakemake. Name a file.';
   const last = used.length > 0 ? undefined : (refusals.pop() ?? invalid(problem, { file: dir }));
   for (const { message } of refusals) warn(`passed over ${message}`);
   if (last) throw last;
   for (const { file } of used) warnings.get(file!)!.forEach((message) => warn(message));
+  if (!isNextflows) return used;
   const all = mergeTraces(used);
   const names = used.map(({ file }) => basename(file!)).join(', ');
   return { ...all, notes: [`Read from ${dir}: ${names}.`, ...all.notes] };

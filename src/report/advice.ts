@@ -1,14 +1,12 @@
 // What `allot advise` says of the run, in the form that the run's own engine takes.
 import { type Advice, requestsOf } from '../analysis/advise/advise.ts';
-import { allotConfig, nextflowConfig } from '../analysis/advise/configs.ts';
 import type { Amounts } from '../analysis/advise/findings.ts';
+import { type Format, formatOf, FORMATS } from '../analysis/advise/formats.ts';
 import { type ReplayedAdvice, replayedAdvice } from '../analysis/advise/replayed.ts';
-import { slurmAdvice, slurmLines } from '../analysis/advise/slurm.ts';
+import { slurmAdvice } from '../analysis/advise/slurm.ts';
 import type { Saving } from '../analysis/replay/replay.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Subject } from './subject.ts';
-
-const CONFIGS = { nextflow: nextflowConfig, allot: allotConfig, slurm: slurmLines };
 
 export interface ProcessAdvice {
   readonly advice: Advice;
@@ -19,7 +17,7 @@ export interface ProcessAdvice {
 
 export interface RunAdvice extends ReplayedAdvice {
   /** As `advise --format` names it. */
-  readonly format: keyof typeof CONFIGS;
+  readonly format: Format;
   readonly config: string;
   readonly byProcess: ReadonlyMap<string, ProcessAdvice>;
 }
@@ -35,7 +33,7 @@ export async function adviceFor({
   adviceOptions,
 }: Subject): Promise<RunAdvice | NoAdvice> {
   if (trace.tasks.length === 0) return { refusal: 'no task has ended.' };
-  const format = trace.source === 'sacct' ? 'slurm' : status ? 'allot' : 'nextflow';
+  const format = formatOf(trace) ?? (status ? 'allot' : 'nextflow');
   const advise = format === 'slurm' ? slurmAdvice : replayedAdvice;
   try {
     // With no file, a refusal names no path.
@@ -52,7 +50,7 @@ export async function adviceFor({
         },
       ]),
     );
-    return { ...replayed, format, config: CONFIGS[format](processes), byProcess };
+    return { ...replayed, format, config: FORMATS[format].write(processes), byProcess };
   } catch (error) {
     if (error instanceof AllotError) return { refusal: error.message };
     throw error;

@@ -30,9 +30,9 @@ test('a client can do all that the host and the cluster offer, and each message 
   const server = serving(config, { 'gate.mjs': gate });
   const { check, methods } = checker();
   const used = new Set();
-  const call = async (method, params = {}) => {
+  const call = async (method, params = {}, { call: send } = server) => {
     used.add(method);
-    const result = await server.call(method, check(params, 'methods', method, 'params'));
+    const result = await send(method, check(params, 'methods', method, 'params'));
     return check(result, 'methods', method, 'result');
   };
   const notified = (count) =>
@@ -88,6 +88,16 @@ test('a client can do all that the host and the cluster offer, and each message 
   await call('acquire', { attempt: await call('prepare', { task: { name: 'slow' } }) });
   expect(await notified(2)).toMatchObject({ cause: 'error', message: 'too slow' });
   check((await call('remove', { path: 'z' }).catch((error) => error)).data, 'error');
+
+  const local = serving({}, {}, '--executor', 'local');
+  const { attempt: leased } = await local.call('acquire', {
+    attempt: await local.prepare({ name: 'a', command: 'echo no >&2; exit 3' }),
+  });
+  expect(await call('execute', { attempt: leased }, local)).toMatchObject({ exitCode: 3 });
+  await local.call('release', { attempt: leased });
+  const group = await call('acquireGroup', { task: { name: 'g' } }, local);
+  const { attempts } = await call('run', { task: leased.task, group }, local);
+  expect(attempts).toMatchObject([{ exit: 3, message: 'no' }]);
   await call('close');
   expect([...used.values()].sort()).toEqual(methods.toSorted());
 });

@@ -256,7 +256,10 @@ export class EngineRun {
     if (executor?.files !== 'local') return request;
     const runnable = withinMachine(request, executor.cluster.usage());
     for (const field of shortfalls(runnable.resources, request.resources))
-      this.#warnOnce(field, `a task that asks for more ${field} than this machine has gets all of it.`);
+      this.#warnOnce(
+        field,
+        `a task that asks for more ${field} than this machine has gets all of it.`,
+      );
     return runnable;
   }
 

@@ -50,7 +50,12 @@ export async function replayedAdvice(
     const losing = new Set(expected.processes.flatMap((one) => (one.lostTasks ? one.process : [])));
     const isUnsafe = (advice: Advice): boolean => hasAmounts(advice) && losing.has(advice.process);
     if (!processes.some(isUnsafe))
-      return { processes, expected, warnings: warningsOn(tasks, processes, pipeline), notes };
+      return {
+        processes,
+        expected,
+        warnings: warningsOn({ ...trace, tasks }, processes, pipeline),
+        notes,
+      };
     processes = processes.map((advice) =>
       isUnsafe(advice) ? withdrawn(advice, 'a task of the trace would be lost under it') : advice,
     );
@@ -81,7 +86,7 @@ function pluginOf(all: readonly Advice[]): Plugin {
 }
 
 function warningsOn(
-  tasks: readonly RecordedTask[],
+  { tasks, source }: Trace,
   processes: readonly Advice[],
   pipeline?: Pipeline,
 ): string[] {
@@ -90,10 +95,13 @@ function warningsOn(
     return memory && !before.memory && !pipeline?.get(process)?.requests[0]?.memory;
   }).length;
   const unlabelled = advised.filter(({ process }) => pipeline?.get(process)?.hasLabels === false);
+  const forNextflow = pipeline
+    ? 'Record the requests in the trace.'
+    : "Give the pipeline's config with --nextflow-config.";
   return [
     testRunWarning(tasks),
     blind > 0 &&
-      `The old memory request of ${counted(blind, 'process')} is unknown, so a retry may not get it back. ${pipeline ? 'Record the requests in the trace.' : "Give the pipeline's config with --nextflow-config."}`,
+      `The old memory request of ${counted(blind, 'process')} is unknown, so a retry may not get it back. ${source === 'snakemake' ? 'Run Snakemake with --benchmark-extended.' : forNextflow}`,
     unlabelled.length > 0 &&
       `The labels of ${counted(unlabelled.length, 'process')} are unknown, so an errorStrategy that a label sets is replaced. Give them with --labels.`,
   ].filter((warning) => typeof warning === 'string');

@@ -25,7 +25,9 @@ export function measuredTasks(
   const fix = tasks.some((task) => task.at(-1)!.status === 'COMPLETED')
     ? source === 'sacct'
       ? ` Only a job's steps have its memory, so do not give sacct -X. Run:\n  ${SACCT_COMMAND}`
-      : ` Nextflow measures them on Linux, given ps and ${RECORD_MORE}.`
+      : source === 'snakemake'
+        ? ' Snakemake measures nothing of a job that ends within a moment.'
+        : ` Nextflow measures them on Linux, given ps and ${RECORD_MORE}.`
     : '';
   throw invalid(`no task shows what it needs: ${whyUnmeasured(tasks)}.${fix}`, { file });
 }

@@ -1,7 +1,6 @@
-import type { Advice } from '../../analysis/advise/advise.ts';
-import { allotConfig, nextflowConfig } from '../../analysis/advise/configs.ts';
+import { type Format, formatOf, FORMATS } from '../../analysis/advise/formats.ts';
 import { replayedAdvice } from '../../analysis/advise/replayed.ts';
-import { slurmAdvice, slurmLines } from '../../analysis/advise/slurm.ts';
+import { slurmAdvice } from '../../analysis/advise/slurm.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { counted } from '../../lib/counted.ts';
 import { loadTraces } from '../../load/traces.ts';
@@ -10,14 +9,8 @@ import type { PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { applyConfigCauses, loadLabels } from '../trace-flags.ts';
 
-export const FORMATS = {
-  nextflow: nextflowConfig,
-  allot: allotConfig,
-  slurm: slurmLines,
-} satisfies Record<string, (processes: readonly Advice[]) => string>;
-
 interface AdviseFlags extends Pick<PolicyFlags, 'config' | 'nextflowConfig' | 'profile' | 'json'> {
-  format?: keyof typeof FORMATS;
+  format?: Format;
   labels?: string;
 }
 
@@ -25,7 +18,7 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
   const [pipeline] = await nextflowOf(flags);
   const trace = await applyConfigCauses(await loadTraces(paths, printWarning), flags.config);
   const labels = loadLabels(flags.labels, trace);
-  const { format = trace.source === 'sacct' ? 'slurm' : 'nextflow' } = flags;
+  const { format = formatOf(trace) ?? 'nextflow' } = flags;
   const advice = await (format === 'slurm'
     ? slurmAdvice(trace)
     : replayedAdvice(trace, { pipeline, labels }));
@@ -33,7 +26,7 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
   const notes = [...trace.notes, ...advice.notes];
 
   if (flags.json) printJson({ processes, saving: expected.saving, warnings, notes });
-  else process.stdout.write(FORMATS[format](processes));
+  else process.stdout.write(FORMATS[format].write(processes));
   warnings.forEach((warning) => printWarning(warning));
   const savings = savingsOf(expected);
   const { failedAttempts } = expected.total;
@@ -42,9 +35,7 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
       savings
         ? `On the same tasks, this ${savings}, with ${counted(failedAttempts, 'failed attempt')}.`
         : 'The saving is unknown.',
-      format === 'slurm'
-        ? 'Slurm does not retry with more, so a job that outgrows these amounts fails.'
-        : 'It replaces your error strategy, so that a lowered task that fails is retried with more.',
+      FORMATS[format].onRetries,
       ...notes,
     ],
     process.stderr,

@@ -38,8 +38,8 @@ export function declareTraceCommands(program: Command): void {
     .addOption(
       new Option(
         '--format <name>',
-        'the kind of config (default: slurm for the output of sacct, else nextflow)',
-      ).choices(['nextflow', 'allot', 'slurm']),
+        'the kind of config (default: slurm for the output of sacct, snakemake for benchmark files, else nextflow)',
+      ).choices(['nextflow', 'allot', 'slurm', 'snakemake']),
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .option('--config <file>', 'a config file, for its causes');

@@ -2,6 +2,7 @@
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import type { ReadOptions } from '../document.ts';
+import { benchmark } from './benchmark.ts';
 import type { RecordedAttempt, TraceRow } from './columns.ts';
 import { nextflowReport } from './nextflow-report.ts';
 import { Fault, type Reader, type Sink } from './reader.ts';
@@ -11,7 +12,7 @@ import { seqera } from './seqera.ts';
 import { table } from './table.ts';
 
 /** The first that recognizes a text reads it. */
-const READERS: readonly Reader[] = [nextflowReport, seqera, sacct, table];
+const READERS: readonly Reader[] = [nextflowReport, seqera, benchmark, sacct, table];
 
 /** How much of a text the readers judge by. */
 const START_LENGTH = 64 * 1024;

@@ -27,7 +27,7 @@ export interface Sink {
 
 /** One kind of history. A new one is a file with one of these, and a row in `read.ts`. */
 export interface Reader {
-  readonly source: 'trace' | 'nextflow-report' | 'seqera' | 'sacct';
+  readonly source: 'trace' | 'nextflow-report' | 'seqera' | 'sacct' | 'snakemake';
   /** What a position counts. */
   readonly unit: 'line' | 'task';
   /** Judges by the start of the text, which may end in the middle of a row. */

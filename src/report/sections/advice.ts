@@ -1,4 +1,5 @@
 // What each process should ask for, and the config that does so.
+import { FORMATS } from '../../analysis/advise/formats.ts';
 import type { PolicyReplay } from '../../analysis/replay/replay.ts';
 import { formatResources } from '../../model/resources.ts';
 import { GB } from '../../model/units.ts';
@@ -84,7 +85,7 @@ export function advice(facts: Facts): Section | undefined {
     'advice',
     title,
     markup`<p>This config sizes ${advised.toLocaleString('en')} of ${counted(processes.length, 'process')}. ${effect}</p>`,
-    markup`<p class="note">${format === 'slurm' ? 'Slurm does not retry with more, so a job that outgrows these amounts fails.' : 'It replaces your error strategy, so that a lowered task that fails is retried with more.'}</p>`,
+    markup`<p class="note">${FORMATS[format].onRetries}</p>`,
     warnings.map((warning) => markup`<p class="warning">${warning}</p>`),
     markup`<div class="card">
       <div class="config-head"><code>allot advise --format ${format}</code><button data-copy="config" aria-live="polite">Copy</button></div>

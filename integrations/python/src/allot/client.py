@@ -125,7 +125,9 @@ class _Methods:
     ) -> Call[t.Lease]:
         """Waits for capacity. Run and report the lease's `attempt`."""
         params = {"attempt": attempt, "resize": resize, "held": held}
-        return Call("acquire", params, lambda server, _: server.call("release", {"attempt": attempt}))
+        return Call(
+            "acquire", params, lambda server, _: server.call("release", {"attempt": attempt})
+        )
 
     @remote
     def try_acquire(self, attempt: t.Attempt) -> Call[t.Lease | None]:

@@ -1,4 +1,4 @@
-"""`snakemake --executor allot`. Snakemake finds it by this package's name, and reads these names."""
+"""`snakemake --executor allot`. Snakemake finds this package by its name."""
 
 from snakemake_interface_executor_plugins.settings import CommonSettings
 

@@ -95,7 +95,7 @@ class Executor(RemoteExecutor):
 
     def shutdown(self) -> None:
         self._close("failed" if self._lost or self._endings else "completed")
-        super().shutdown()
+        super().shutdown()  # type: ignore[no-untyped-call]
 
     def _close(self, status: RunStatus) -> None:
         """The server stops whatever still runs."""

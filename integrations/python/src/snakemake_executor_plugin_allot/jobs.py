@@ -96,12 +96,10 @@ def _resources(given: Mapping[str, Any], threads: int, has_input: bool) -> dict[
 
 
 def _slurm_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    words = shlex.split(str(given.get("slurm_extra") or ""))
-    if len(words) == 1:
-        # Snakemake's Slurm plugin asks for a second pair of quotes around the whole.
-        words = shlex.split(words[0]) if re.search(r"\s-", words[0]) else words
+    # Snakemake's Slurm plugin asks for a second pair of quotes around the whole.
+    extra = re.sub(r"""^(['"])(.*)\1$""", r"\2", str(given.get("slurm_extra") or "").strip())
     args: list[str] = []
-    for word in words:
+    for word in shlex.split(extra):
         if word.startswith("-") or not args:
             args.append(word)
         else:

@@ -11,7 +11,13 @@ LOG_TAIL = 64 * 1024
 MOST_LOGS = 8
 
 # The words of Python's CalledProcessError, which Snakemake prints.
-_ENDING = re.compile(r"' (?:returned non-zero exit status (\d+)|died with <Signals\.(\w+): \d+>)\.$", re.M)
+_ENDING = re.compile(
+    r"' (?:returned non-zero exit status (\d+)|died with <Signals\.(\w+): \d+>)\.$", re.M
+)
+# What Snakemake prints before it starts the command, and after it has described the error.
+_CHATTER = re.compile(
+    r"\A.*^ +resources: [^\n]*$|^Shutting down, this might take.*?(?=^allot: |\Z)", re.M | re.S
+)
 
 
 def is_failure(outcome: Outcome) -> bool:
@@ -19,7 +25,9 @@ def is_failure(outcome: Outcome) -> bool:
 
 
 def of_rule(outcome: Outcome, logs: Iterable[str]) -> Outcome:
-    """Gives a failure the command's exit status, and what the command wrote to the rule's logs."""
+    """Gives a failure the command's own exit status and words, and the ends of the rule's logs."""
+    if "message" in outcome:
+        outcome = {**outcome, "message": _CHATTER.sub("", outcome["message"]).strip()}
     if outcome.get("exitCode") != 1 or "cause" in outcome:
         return outcome
     printed = outcome.get("output", "")

@@ -12,8 +12,8 @@ from snakemake_interface_executor_plugins.settings import ExecutorSettingsBase
 
 @dataclass
 class ExecutorSettings(ExecutorSettingsBase):
-    plugins: Optional[list[str]] = field(
-        default=None,
+    plugins: list[str] = field(
+        default_factory=list,
         metadata={
             "help": "allot's plugins, after those of its config: NAME, or NAME=JSON with options.",
             "metavar": "NAME",
@@ -58,6 +58,6 @@ class ExecutorSettings(ExecutorSettingsBase):
             "--engine",
             f"--executor={self.executor}" if self.executor else "--executor",
             *([f"--config={self.config}"] if self.config else []),
-            *(f"--plugin={plugin}" for plugin in self.plugins or []),
+            *(f"--plugin={plugin}" for plugin in self.plugins),
             *shlex.split(self.flags or ""),
         ]

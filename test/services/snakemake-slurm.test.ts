@@ -1,0 +1,39 @@
+// A real Snakemake on a real Slurm.
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startSlurm } from './slurm.ts';
+import { GROWING, logOf, pythonPath, snakefileOf, workflowWith } from './snakemake.ts';
+
+let slurm;
+beforeAll(pythonPath, 600_000);
+beforeAll(async () => void (slurm = await startSlurm()));
+afterAll(() => slurm?.close());
+
+test('sizes reach sbatch, memory grows after a kill, and a timeout grows only time', async () => {
+  const job = '$SLURM_MEM_PER_NODE $(squeue -h -j $SLURM_JOB_ID -o "%l %P %a")';
+  const { run, lines, records } = workflowWith(
+    {
+      'allot.config.json': {
+        plugins: ['retry', 'scale'],
+        executor: 'slurm',
+        slurm: { pollInterval: '1s' },
+      },
+      Snakefile: snakefileOf({
+        ...GROWING,
+        slow: [
+          'resources: mem_mb=500, runtime=1, slurm_partition="long", slurm_account="lab"',
+          `echo {resources.runtime} ${job} >> slow.seen; [ {resources.runtime} = 2 ] || sleep 300`,
+        ],
+      }),
+    },
+    slurm.env,
+  );
+  await logOf(run());
+  expect(lines('told.seen')).toEqual(['2 1024 1024', '2 2048 2048', '2 4096 4096']);
+  expect(lines('killed.seen')).toEqual(['400', '800']);
+  expect(records('killed')).toMatchObject([{ cause: 'out-of-memory' }, { status: 'COMPLETED' }]);
+  expect(lines('slow.seen')).toEqual(['1 500 1:00 long lab', '2 500 2:00 long lab']);
+  expect(records('slow')).toMatchObject([
+    { cause: 'timeout', account: 'lab' },
+    { status: 'COMPLETED', peakRss: expect.any(Number) },
+  ]);
+});

@@ -1,0 +1,177 @@
+// `snakemake --executor allot` on this machine, and Snakemake's benchmark files.
+import { execFile } from 'node:child_process';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { GB, MB } from 'allot';
+import { beforeAll, expect, test } from 'vitest';
+import { loadTraces } from '../../src/load/traces.ts';
+import { isRunning, ROOT } from '../support/cli.ts';
+import { nodes } from '../support/hosts.ts';
+import { eventually } from '../support/runs.ts';
+import { filling, GROWING, logOf, pythonPath, snakefileOf, workflowWith } from './snakemake.ts';
+
+/** The sizes below must not depend on this machine's. */
+const cluster = nodes(1, 4, '32 GB');
+const configOf = (...plugins) => ({ 'allot.config.json': { cluster, plugins } });
+
+beforeAll(pythonPath, 600_000);
+
+test('only what ran out grows, each attempt sees its size, and none sees a partial output', async () => {
+  const { run, lines, records } = workflowWith({
+    ...configOf(),
+    'java.txt': 'Exception in thread "main" java.lang.OutOfMemoryError: Java heap space\n',
+    Snakefile: snakefileOf({
+      ...GROWING,
+      logged: [
+        'log: "a.log"; resources: mem_mb=500, own=1',
+        'echo {resources.mem_mb} {resources.own} >> logged.seen; [ {resources.mem_mb} = 1000 ] || (cat java.txt > {log}; exit 1)',
+      ],
+    }),
+  });
+  await logOf(run('--allot-plugins', 'retry', 'scale', '--set-resources', 'logged:own=7'));
+  expect(lines('told.seen')).toEqual(['2 1024', '2 2048', '2 4096']);
+  expect(records('told').map(({ exit }) => exit)).toEqual([137, 137, 0]);
+  expect(lines('killed.seen')).toEqual(['400', '800']);
+  expect(records('killed')).toMatchObject([
+    { cause: 'out-of-memory', message: expect.stringContaining('over its 400 MB') },
+    { status: 'COMPLETED', memory: 800 * MB },
+  ]);
+  expect(lines('logged.seen')).toEqual(['500 7', '1000 7']);
+});
+
+test('real tools give the same outputs, in under half the memory once it is learnt', async () => {
+  const example = (name) => [name, readFileSync(join(ROOT, 'examples/variants', name), 'utf8')];
+  const { dir, run, plain, read, records, recordFile, allot } = workflowWith({
+    ...configOf('learn'),
+    'package.json': { type: 'module' },
+    ...Object.fromEntries(['Snakefile', 'make-data.js'].map(example)),
+  });
+  await promisify(execFile)('node', ['make-data.js', 'S1', 'S2', 'S3'], { cwd: dir });
+  const variantsAfter = async (launch) => {
+    rmSync(join(dir, 'results'), { recursive: true, force: true });
+    return [await logOf(launch()), read('results/variants.tsv')];
+  };
+  const [, expected] = await variantsAfter(plain);
+  expect(expected.match(/^chr/gm)).toHaveLength(9);
+  expect((await variantsAfter(run))[1]).toBe(expected);
+  const [log, variants] = await variantsAfter(run);
+  expect(variants).toBe(expected);
+
+  const declared = { index: 4000 * MB, align: 6000 * MB, call: 4000 * MB };
+  const held = (amountOf) => records().reduce((sum, one) => sum + amountOf(one) * one.realtime, 0);
+  const share = held(({ memory }) => memory) / held(({ process }) => declared[process]);
+  console.log(`The second run reserved ${Math.round(100 * share)}% of what is declared.`);
+  expect(share).toBeLessThan(0.5);
+  expect(log).toMatch(/Memory: reserved .* \(\d+% less\)/);
+  expect(records('align').find(({ tag }) => tag === 'sample=S1').inputSize).toBeGreaterThan(
+    100_000,
+  );
+  expect((await allot('report', recordFile(), '-o', 'r.html')).code).toBe(0);
+
+  for (const again of [run, plain]) expect(await logOf(again())).toContain('Nothing to be done');
+});
+
+test("a policy loses no job, a rule's retries stand, and groups, local rules and --keep-going work", async () => {
+  const note = (rule) => `echo {threads} {resources.mem_mb} >> ${rule}.seen`;
+  const { run, lines, records, has } = workflowWith({
+    ...configOf('./small.mjs'),
+    'small.mjs': `export default { name: 'small',
+      beforeSubmit: ({ task }) => task.name === 'refused' ? { reject: 'not today.' } : { resources: { cpus: 1, memory: '300 MB' } },
+      onFailure: () => ({ action: 'ignore' }) }`,
+    Snakefile: `${snakefileOf({
+      own: [
+        'threads: 2; retries: 1; resources: mem_mb=lambda wildcards, attempt: 2000 * attempt',
+        `${note('own')}; [ {resources.mem_mb} = 4000 ]`,
+      ],
+      lost: ['resources: mem_mb=500', 'echo broken >&2; echo half > {output}; exit 3'],
+      refused: ['', 'true'],
+      here: ['localrule: True', 'true'],
+      reader: ['input: "piped"; resources: mem_mb=2000', 'cat {input} > reader.seen'],
+    })}rule writer:\n    output: pipe("piped")\n    resources: mem_mb=1000\n    shell: "echo through > {output}"\n`,
+  });
+  const log = await logOf(run('--keep-going'), 1);
+  expect(lines('own.seen')).toEqual(['1 1024', '2 2000', '2 4000']);
+  expect(records('lost')).toMatchObject([{ exit: 3, message: expect.stringMatching(/^broken/) }]);
+  expect(log).toMatch(/allot refused refused: .*not today/);
+  expect(lines('reader.seen')).toEqual(['through']);
+  expect(records('reader+writer')).toMatchObject([{ cpus: 2, memory: 3000 * MB }]);
+  expect(records('here')).toEqual([]);
+  const made = ['own', 'lost', 'refused', 'here', 'reader'].filter((rule) => has(`${rule}.out`));
+  expect(made).toEqual(['own', 'here', 'reader']);
+});
+
+test.each([
+  [
+    'Ctrl-C',
+    ({ snakemake }) => process.kill(-snakemake, 'SIGINT'),
+    'Every attempt, with its reasons',
+  ],
+  [
+    "allot's death",
+    ({ server }) => process.kill(server, 'SIGKILL'),
+    'allot serve was killed by SIGKILL',
+  ],
+])('%s stops the run and its job', async (_, interrupt, told) => {
+  const { dir, begin, lines, records, read } = workflowWith({
+    Snakefile: snakefileOf({ slow: ['', 'echo $$ > pid; sleep 300'] }),
+  });
+  writeFileSync(
+    join(dir, 'bin/allot'),
+    read('bin/allot').replace('exec', 'echo $$ > server; exec'),
+  );
+  const { child, ended } = begin();
+  await eventually(() => expect(lines('pid')).toHaveLength(1));
+  interrupt({ snakemake: child.pid, server: Number(read('server')) });
+  expect(await logOf(ended, 1)).toContain(told);
+  await eventually(() => expect(records()).toMatchObject([{ status: 'ABORTED' }]));
+  expect(isRunning(read('pid'))).toBe(false);
+});
+
+test('what cannot work is refused before any job', async () => {
+  const files = { Snakefile: snakefileOf({ a: ['', 'true'] }) };
+  const [missing, immediate] = await Promise.all([
+    logOf(workflowWith(files, { ALLOT_COMMAND: 'not-allot' }).run(), 1),
+    logOf(workflowWith(files).run('--immediate-submit', '--notemp'), 1),
+  ]);
+  expect(missing).toMatch(/cannot start not-allot: .*npm link/);
+  expect(immediate).toContain('allot cannot work with --immediate-submit');
+});
+
+test('real benchmark files give the right units, and Snakemake runs under the advice', async () => {
+  const { dir, plain, allot, lines } = workflowWith({
+    'in.txt': 'x'.repeat(3 * MB),
+    Snakefile: snakefileOf(
+      Object.fromEntries(
+        ['tsv', 'jsonl'].map((kind) => [
+          kind,
+          [
+            `input: "in.txt"; threads: 2; benchmark: config["to"] + "/any.${kind}"; resources: mem_mb=8000, runtime=120`,
+            `echo {threads} {resources.mem_mb} {resources.runtime} >> ${kind}.seen; ` +
+              `if [ -e larger ]; then [ {resources.mem_mb} -ge 8000 ]; else ${filling(300, 4)}; fi`,
+          ],
+        ]),
+      ),
+    ),
+  });
+  await logOf(plain('--cores', '4', '--config', 'to=plain'));
+  await logOf(
+    plain('--cores', '4', '--config', 'to=extended', '--benchmark-extended', '--forceall'),
+  );
+  for (const folder of ['plain', 'extended']) {
+    const { records } = await loadTraces([join(dir, folder)], expect.unreachable);
+    expect(records.map(({ process }) => process).sort()).toEqual(['jsonl', 'tsv']);
+    for (const { peakRss, realtime, cpuTime, inputSize, ...request } of records) {
+      expect(request).toMatchObject({ cpus: 2, memory: 8000 * MB, time: 7_200_000 });
+      expect(inputSize).toBe(folder === 'extended' ? 3 * MB : undefined);
+      expect([peakRss > 300 * MB, peakRss < 330 * MB], `${peakRss}`).toEqual([true, true]);
+      expect([realtime > 4000, cpuTime > 10, cpuTime < realtime]).toEqual([true, true, true]);
+    }
+  }
+
+  mkdirSync(join(dir, 'advice'));
+  writeFileSync(join(dir, 'advice/config.yaml'), (await allot('advise', 'plain')).stdout);
+  writeFileSync(join(dir, 'larger'), '');
+  await logOf(plain('--config', 'to=advised', '--profile', 'advice', '--forceall'));
+  expect(lines('tsv.seen').slice(2)).toEqual([`1 ${GB / MB} 30`, '2 8000 120']);
+});
