@@ -4,6 +4,7 @@ import { toClusterState } from '../formats/cluster.ts';
 import type { Lease } from '../host/lease.ts';
 import type { HostOptions } from '../host/options.ts';
 import { BASH } from '../lib/shell.ts';
+import { meantBy } from '../lib/suggest.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
@@ -46,7 +47,7 @@ export async function connect(
     throw invalid(`the setup of the executor "${name}" must return a method ${missing}.`);
   if (described.hasTree && backend.cluster !== described)
     warn(`the executor "${name}" has nodes of its own, so only the cluster's meters count.`);
-  return new Connection(executor, backend, described);
+  return new Connection(executor, backend, described, warn);
 }
 
 export class Connection {
@@ -58,11 +59,18 @@ export class Connection {
   readonly plugins: Plugin[];
   readonly #executor: NamedExecutor;
   readonly #backend: Backend;
+  readonly #warn: (message: string) => void;
 
-  constructor(executor: NamedExecutor, backend: Backend, described: ClusterState) {
+  constructor(
+    executor: NamedExecutor,
+    backend: Backend,
+    described: ClusterState,
+    warn: (message: string) => void,
+  ) {
     const { files = 'none', cluster = {}, fleet, maxJobs, plugins = [] } = backend;
     this.#executor = executor;
     this.#backend = backend;
+    this.#warn = warn;
     this.name = executor.name;
     this.files = files;
     this.fleet = fleet;
@@ -116,6 +124,10 @@ export class Connection {
   }
 
   #optionsOf({ executorOptions }: Task | Attempt): unknown {
+    // Any other key may be another executor's.
+    for (const key in executorOptions)
+      if (key !== this.name && meantBy(key, [this.name]))
+        this.#warn(`executorOptions.${key} is not used. Did you mean "${this.name}"?`);
     const complain = within(about('executorOptions'), this.name);
     return parse(this.#executor.taskOptions, executorOptions?.[this.name] ?? {}, complain);
   }

@@ -15,10 +15,8 @@ const SYNONYMS = new Map(
   }),
 );
 
-/** A sentence that offers the known word closest to `word`, or else lists the known words. */
-export function suggest(word: string, known: Iterable<string>): string {
-  const words = [...known];
-  if (words.length === 0) return 'There are none.';
+/** The one of `words` that `word` is probably a slip for. There must be at least one. */
+export function meantBy(word: string, words: readonly string[]): string | undefined {
   const typed = word.toLowerCase();
   const meant = SYNONYMS.get(typed);
   const nearest =
@@ -26,8 +24,15 @@ export function suggest(word: string, known: Iterable<string>): string {
     closest(typed, words);
   const letters = (text: string): string => text.toLowerCase().split('').sort().join('');
   const isNear = distance(typed, nearest.toLowerCase()) <= Math.max(1, word.length / 3);
-  if (isNear || nearest === meant || letters(typed) === letters(nearest))
-    return `Did you mean "${nearest}"?`;
+  return isNear || nearest === meant || letters(typed) === letters(nearest) ? nearest : undefined;
+}
+
+/** A sentence that offers the known word closest to `word`, or else lists the known words. */
+export function suggest(word: string, known: Iterable<string>): string {
+  const words = [...known];
+  if (words.length === 0) return 'There are none.';
+  const meant = meantBy(word, words);
+  if (meant !== undefined) return `Did you mean "${meant}"?`;
   const more = words.length > MOST_LISTED ? ', …' : '';
   return `Known: ${words.slice(0, MOST_LISTED).join(', ')}${more}.`;
 }

@@ -63,6 +63,18 @@ test('a job with no shared files gets no path of this machine, and a local task 
   expect(Object.values(context.env).filter((value) => value.includes('/'))).toEqual([]);
 });
 
+test("a slip in an executor's name is warned of, and another executor's options are not", async () => {
+  const warnings = [];
+  const executorOptions = { mien: { image: 'alpine' }, slurm: { qos: 'high' } };
+  await run([{ command: 'x', replicas: 2, executorOptions }], {
+    executor: executorWith(),
+    warn: (warning) => warnings.push(warning),
+  });
+  expect(warnings.filter((warning) => warning.includes('executorOptions'))).toEqual([
+    'executorOptions.mien is not used. Did you mean "mine"?',
+  ]);
+});
+
 test('options that a plugin got wrong refuse the attempt', async () => {
   const plugins = [
     plugin('p', { beforeSubmit: () => ({ executorOptions: { mine: { image: 1 } } }) }),

@@ -74,3 +74,16 @@ describe('a run folder with rows, outputs, a rerun and a cancellation, as releas
     expect([lines('log'), lines('run/trace.tsv').length]).toEqual([['call lung chr2'], 11]);
   });
 });
+
+// The links by which Slurm wrote the output are left out, since allot never reads them.
+test('a job array that ended after its driver had died, as release 0.2 stores it, is collected', async () => {
+  const { dir, path, start } = projectWith({ 'bin/squeue': '#!/bin/sh' });
+  cpSync(join(import.meta.dirname, '0.2-slurm'), dir, { recursive: true });
+  utimesSync(path('run/drivers/1'), 1_700_000_000, 1_700_000_000);
+  const args = ['run', 'jobspec.yaml', '--dir', 'run', '--resume', '--keep-going', '--json'];
+  const { json } = await start(args, { PATH: path('bin') }).ended;
+  expect(json.tasks.map(({ attempts }) => attempts)).toMatchObject([
+    [{ status: 'COMPLETED', nativeId: '1_0', nodes: ['n1'] }],
+    [{ status: 'FAILED', nativeId: '1_1', exit: 3, message: 'ending with 3' }],
+  ]);
+});

@@ -1,0 +1,1 @@
+slurm: { arraySize: 10, fit: false }
