@@ -71,14 +71,26 @@ function resume(cli, writer, ...args) {
   const cwd = scratchFolder();
   const { status } = inFreshProcess(writer, cwd, ...args);
   if (status !== 'completed') throw new Error(`The run to resume ended as ${status}.`);
-  return seconds(cwd, process.execPath, [cli, 'run', 'jobspec.json', '--dir', 'run', '--resume']);
+  const command = [process.execPath, cli, 'run', 'jobspec.json', '--dir', 'run', '--resume'];
+  const timed = ['-c', `TIMEFORMAT='%R %U %S'; time "$@"`, 'bash', ...command];
+  // As in `microsOf`, the lesser of elapsed and cpu time leaves out only waiting for a core.
+  return () => {
+    const [elapsed, user, system] = run(cwd, 'bash', timed).match(/\S+/g).slice(-3).map(Number);
+    return { time: Math.min(elapsed, user + system) };
+  };
 }
 
 function seconds(cwd, program, args, input) {
   return () => {
     const start = performance.now();
-    const { status, stderr } = spawnSync(program, args, { cwd, input, encoding: 'utf8' });
-    if (status !== 0) throw new Error(`${program} failed: ${stderr}`);
+    run(cwd, program, args, input);
     return { time: (performance.now() - start) / 1000 };
   };
+}
+
+/** Gives its stderr. */
+function run(cwd, program, args, input) {
+  const { status, stderr } = spawnSync(program, args, { cwd, input, encoding: 'utf8' });
+  if (status !== 0) throw new Error(`${program} failed: ${stderr}`);
+  return stderr;
 }

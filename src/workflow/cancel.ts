@@ -63,13 +63,16 @@ async function stopAttempts(
 
   const setup = await setUp(NO_TASKS, past, { ...choice, dir, warn });
   const runner = new Runner(folder, setup, warn);
+  // The run may have had a cluster of its own, which is not known here.
+  const { topology } = setup.backends.main.cluster.settle();
   const stops = setup.plan.stale.map(async (open) => {
-    const { name, tag, row, attempt } = open.start;
+    const { name, tag, row, attempt, units } = open.start;
+    const held = units.filter(({ path }) => topology.tryFind(path) !== undefined);
     const task = { id: attempt.taskId, name, tag };
     const { status, attempts } = await setup.host.run(
       task,
       (adopted, lease) => runner.adopt(open, adopted, lease),
-      { ...adoptionOf(open, task), signal: AbortSignal.abort() },
+      { ...adoptionOf(open, task), held, signal: AbortSignal.abort() },
     );
     for (const record of attempts) folder.append({ type: 'record', record });
     const reason = status === 'cancelled' ? 'the run was cancelled' : undefined;
