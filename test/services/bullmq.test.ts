@@ -300,7 +300,8 @@ test.each([
 ])('a job that is handed back again and again uses up none of %s', async (_, options) => {
   const { queue, work, ended } = queues();
   if (!options.limiter) await queue.setGlobalRateLimit(8, 600_000);
-  await work(() => {}, { cluster: nodes(1, 1), fleet: nodes(1, 8), options });
+  const worker = await work(() => {}, { cluster: nodes(1, 1), fleet: nodes(1, 8), options });
+  expect(worker.getRateLimitDelay(600_000)).toBe(1000);
   const big = await queue.add('big', { resources: { cpus: 8 } });
   await until(async () => (await queue.getJob(big.id)).attemptsStarted > 8);
   for (let small = 0; small < 7; small++) await ended(queue.add('small', {}));

@@ -21,6 +21,8 @@ export interface WorkerOptions extends BullOptions {
 
 /** A stall is the policy's to judge. This only ends a job that kills workers before it has started. */
 const MOST_STALLS = 100;
+/** Nothing wakes a worker that has met its limiter when a job that is handed back returns its token. */
+const LONGEST_LIMITED = 1000;
 
 /**
  * Makes a BullMQ worker whose jobs are sized by the host's plugins, wait for its capacity, and are
@@ -49,7 +51,11 @@ export function createWorker(queue: string, execute: JobExecutor, options: Worke
     return done;
   };
 
-  const defaults = { concurrency: availableParallelism(), maxStalledCount: MOST_STALLS };
+  const defaults = {
+    concurrency: availableParallelism(),
+    maxStalledCount: MOST_STALLS,
+    maximumRateLimitDelay: LONGEST_LIMITED,
+  };
   const worker: Worker = new Worker(queue, process, { ...defaults, ...given });
   const context = {
     host,
