@@ -1,7 +1,7 @@
 // Drives Fluxion's `resource-query`, which the variable FLUXION names, in its fastest set-up.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ReferenceCluster } from '../../test/support/reference-matcher.js';
@@ -70,21 +70,35 @@ export function load(description) {
 }
 
 /**
- * Loads a scenario's cluster once. Each `round` gives the median of Fluxion's own timer, which covers
- * parsing the jobspec and writing the result, but no release. It first cancels what the last one left.
+ * Loads a cluster once. Each `round` first cancels what the last one left. It gives the median of
+ * Fluxion's own timer, which covers parsing the jobspec and writing the result, but no release. That
+ * timer counts waiting for a core, so the process's mean cpu time is given if that is less.
  */
-export function fluxion(scenario) {
-  const child = spawn(process.env.FLUXION, ['-L', jgfFile(scenario.cluster), ...SETUP], {
+export function fluxion(cluster) {
+  const child = spawn(process.env.FLUXION, ['-L', jgfFile(cluster), ...SETUP], {
     stdio: ['pipe', 'pipe', 'inherit'],
   });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   let jobs = 0;
   let held = new Set();
+  let last;
+
+  async function nextLine() {
+    const { value, done } = await lines.next();
+    if (done) throw new Error('Fluxion did not answer every request.');
+    return value;
+  }
+
+  /** The microseconds of cpu that it has used, once it has done all that it was told. */
+  async function cpuTime() {
+    child.stdin.write('stat\n');
+    while (!(await nextLine()).includes('Avg. Match Time'));
+    return parseInt(readFileSync(`/proc/${child.pid}/schedstat`, 'utf8')) / 1000;
+  }
 
   async function answer(id) {
     for (let isRefused = false; ;) {
-      const { value: line, done } = await lines.next();
-      if (done) throw new Error('Fluxion did not answer every request.');
+      const line = await nextLine();
       isRefused ||= line.includes('No matching resources found');
       const time = Number(/ELAPSE=(\S+)/.exec(line)?.[1]) * 1e6;
       // A jobspec that it cannot handle looks like a refusal, but takes no time.
@@ -94,31 +108,40 @@ export function fluxion(scenario) {
     }
   }
 
-  async function play(moves) {
-    const ids = moves.map((move) => (typeof move === 'number' ? undefined : ++jobs));
-    for (const id of ids) if (id) held.add(id);
+  /** `ids` has the job of each earlier move, and gains those of these. */
+  async function play(moves, ids) {
+    const first = ids.length;
     const commands = moves.map((move) => {
-      if (typeof move !== 'number') return `match allocate ${fileOf(move, () => move)}\n`;
+      if (typeof move !== 'number') {
+        held.add(++jobs);
+        ids.push(jobs);
+        return `match allocate ${fileOf(move, () => move)}\n`;
+      }
+      ids.push(undefined);
       held.delete(ids[move]);
       return `cancel ${ids[move]}\n`;
     });
     child.stdin.write(commands.join(''));
     const answers = [];
-    for (const id of ids) if (id) answers.push(await answer(id));
+    for (const id of ids.slice(first)) if (id) answers.push(await answer(id));
     return answers;
   }
 
   return {
-    async round() {
+    async round(scenario) {
+      const ids = [];
       // Refusals change nothing, so their setup holds for every round.
-      const setup = scenario.refused && jobs > 0 ? [] : scenario.setup;
-      if (!scenario.refused) {
+      if (!scenario.refused || scenario !== last) {
         child.stdin.write([...held].map((id) => `cancel ${id}\n`).join(''));
         held = new Set();
+        await play(scenario.setup, ids);
       }
-      const timed = (await play([...setup, ...scenario.moves])).slice(setup.length);
+      last = scenario;
+      const before = await cpuTime();
+      const timed = await play(scenario.moves.slice(0, scenario.peerMoves), ids);
+      const cpu = ((await cpuTime()) - before) / timed.length;
       return checked(scenario, {
-        time: median(timed.map(({ time }) => time)),
+        time: Math.min(median(timed.map(({ time }) => time)), cpu),
         refused: timed.filter(({ isRefused }) => isRefused).length / timed.length,
       });
     },

@@ -72,6 +72,20 @@ export default async function benchMatcher() {
   const unknown = chosen.find((name) => !names.includes(name));
   if (unknown) throw new Error(`There is no part "${unknown}". Choose from ${names.join(', ')}.`);
   for (const name of chosen) await PARTS[name]();
+  await loaded?.peer.close();
+}
+
+let loaded;
+
+/** Fluxion takes longer to load a cluster than to run most scenarios, so those on one cluster share it. */
+async function peerOn(cluster) {
+  if (!HAS_FLUXION) return { round: reference };
+  const key = JSON.stringify(cluster);
+  if (loaded?.key !== key) {
+    await loaded?.peer.close();
+    loaded = { key, peer: fluxion(cluster) };
+  }
+  return loaded.peer;
 }
 
 function scaling() {
@@ -110,28 +124,39 @@ function strategies() {
 
 /** A shared machine's speed drifts, so each round times allot on both sides of its peer. */
 async function againstPeer(scenario, ...measures) {
-  const peer = HAS_FLUXION ? fluxion(scenario) : { round: () => reference(scenario) };
+  const peer = await peerOn(scenario.cluster);
   const ours = () => measures.map(([, , engine = compiled]) => engine(scenario).time);
   const rounds = [];
   for (let before = ours(); rounds.length < ROUNDS;) {
-    const [theirs, after] = [(await peer.round()).time, ours()];
+    const [theirs, after] = [(await peer.round(scenario)).time, ours()];
     rounds.push({ theirs, times: before.map((time, i) => (time + after[i]) / 2) });
     before = after;
   }
-  await peer.close?.();
 
+  // Fluxion slows down as it remembers more jobs, so its best round is the most cautious to compare with.
+  const peerTimes = rounds.map(({ theirs }) => theirs);
   const nodes = scenario.cluster.resources
     .flatMap((rack) => rack.with)
     .reduce((sum, { count }) => sum + count, 0);
   printTable(
-    `On ${nodes.toLocaleString('en')} nodes, in ${ROUNDS} paired rounds. The peer's were ${rounds.map(({ theirs }) => figure(theirs)).join('; ')} µs`,
-    ['Job', 'allot', HAS_FLUXION ? 'Fluxion' : 'Reference', 'Range', 'Median ratio', 'Target'],
+    `On ${nodes.toLocaleString('en')} nodes, in ${ROUNDS} paired rounds. The peer's were ${peerTimes.map(figure).join('; ')} µs`,
+    [
+      'Job',
+      'allot',
+      HAS_FLUXION ? 'Fluxion' : 'Reference',
+      "Against the peer's best",
+      'Range',
+      'Median ratio',
+      'Target',
+    ],
     measures.map(([title, target], i) => {
       const ratios = rounds.map(({ theirs, times }) => theirs / times[i]);
+      const time = median(rounds.map(({ times }) => times[i]));
       return [
         title,
-        micros({ time: median(rounds.map(({ times }) => times[i])) }),
-        micros({ time: median(rounds.map(({ theirs }) => theirs)) }),
+        micros({ time }),
+        micros({ time: median(peerTimes) }),
+        `${figure(Math.min(...peerTimes) / time)}×`,
         `${figure(Math.min(...ratios))}× to ${figure(Math.max(...ratios))}×`,
         ...atLeast(median(ratios), HAS_FLUXION && target),
       ];

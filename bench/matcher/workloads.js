@@ -1,5 +1,6 @@
 // Clusters, jobs, and scenarios that every engine runs alike. A scenario has a `setup`, which is not
 // timed, and `moves`. A move is a jobspec's text, or the index of an earlier move to release.
+// Fluxion makes only the first `peerMoves`, where all are alike and each takes it long.
 import { stringify } from 'yaml';
 import { createRandom } from '../../test/support/random.js';
 
@@ -80,6 +81,7 @@ export function refuseFull(nodes) {
     cluster: referenceCluster(nodes),
     setup: repeat(2 * nodes, JOBS.b),
     moves: repeat(200, JOBS.b),
+    peerMoves: 20,
     refused: true,
   };
 }
