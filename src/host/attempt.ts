@@ -14,6 +14,7 @@ import type { Scheduler } from '../scheduler/scheduler.ts';
 import { type Arrival, type Client, Ticket } from '../scheduler/ticket.ts';
 import type { Verdict } from './api.ts';
 import { abandoned, type Ending, type Judge, judge, refused } from './ending.ts';
+import { asSentence } from './fit.ts';
 import { HostLease } from './lease.ts';
 import type { Observers } from './observers.ts';
 import { type Prepared, prepare } from './prepare.ts';
@@ -41,6 +42,7 @@ export interface HostContext extends Judge {
   readonly observers: Observers;
   readonly scheduler: Scheduler;
   readonly clock: Clock;
+  readonly simulated: boolean;
   /** Fires when the host closes. */
   readonly closing: AbortSignal;
   /** The attempts that wait, run or are being decided on, and those whose retry waits out a delay. */
@@ -67,6 +69,9 @@ export interface WaitOptions {
   /** The attempt whose `onFailure` submitted this one. */
   readonly submitter?: AttemptMachine;
 }
+
+/** A simulation has nobody to cancel an attempt that is deferred for ever. */
+const MOST_SIMULATED_DEFERRALS = 100_000;
 
 /** The attempt whose `onFailure` is running the present code. */
 export const deciding = new AsyncContext<AttemptMachine>();
@@ -100,6 +105,7 @@ export class AttemptMachine implements Client {
   #isResizing = false;
   /** Counts the calls of `beforeAcquire`, of which only the last is answered. */
   #questions = 0;
+  #deferrals = 0;
   #stopTimer?: () => void;
   /** The `expectedStart` that it was last said to wait for, or null if it was never said to wait. */
   #announced: number | undefined | null = null;
@@ -195,7 +201,7 @@ export class AttemptMachine implements Client {
   giveUp(): void {
     const reasons = [...new Set(this.#ticket!.demands.flatMap(whyNot))];
     const problem = `"${this.attempt.task.name}" cannot start, and nothing is running that could make room for it.`;
-    const error = new AllotError('misfit', [problem, ...reasons.map((one) => `${one}.`)].join(' '));
+    const error = new AllotError('misfit', [problem, ...reasons.map(asSentence)].join(' '));
     this.#refuseFor(error);
   }
 
@@ -356,13 +362,17 @@ export class AttemptMachine implements Client {
     const { clock, scheduler, observers, secretsOf } = this.host;
     const ticket = this.#ticket!;
     const books = ticket.demands.some(({ size, charges }) => size ?? charges.length > 0);
-    this.#enter('deferred');
     const waitingFor = masked(reason, secretsOf(this.attempt));
+    if (this.host.simulated && ++this.#deferrals > MOST_SIMULATED_DEFERRALS) {
+      const problem = `"${this.attempt.task.name}" is deferred without end (${waitingFor}). In a simulation, only the context's clock moves on.`;
+      return this.#refuseFor(new AllotError('plugin-failed', problem));
+    }
+    this.#enter('deferred');
     this.deferral = { waitingFor, expectedStart: clock.now() + delay };
-    this.#stopTimer = clock.after(delay, () => {
-      if (books && !this.#chooseAgain()) return;
+    this.#stopTimer = scheduler.deferrals.add(delay, clock, () => {
+      if (books && !this.#chooseAgain()) return undefined;
       this.#enter('waiting');
-      scheduler.submit(this.#issueTicket(this.#choices!, ticket.arrival), true);
+      return this.#issueTicket(this.#choices!, ticket.arrival);
     });
     this.#announced = this.deferral.expectedStart;
     observers.progress({ state: 'waiting', attempt: this.attempt, ...this.deferral });

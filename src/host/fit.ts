@@ -205,8 +205,12 @@ function quotedList(names: readonly string[]): string {
   return names.map((name) => `"${name}"`).join(' or ');
 }
 
+export function asSentence(reason: string): string {
+  return reason.replace(/(?<![.?])$/, '.');
+}
+
 export function misfit({ task }: Attempt, wanted: string, reasons: readonly string[]): AllotError {
-  const sentences = reasons.map((reason) => reason.replace(/(?<![.?])$/, '.')).join(' ');
+  const sentences = reasons.map(asSentence).join(' ');
   return new AllotError(
     'misfit',
     `"${task.name}" asks for ${wanted}, which can never fit. ${sentences}`,

@@ -128,7 +128,8 @@ export async function createDriverHost(
     throw error;
   }
   const scheduler = Scheduler.of(cluster, clock);
-  return openHost({ hooks, observers, scheduler, clock, causes, secretsOf, warn }, site, run);
+  const parts = { hooks, observers, scheduler, clock, simulated, causes, secretsOf, warn };
+  return openHost(parts, site, run);
 }
 
 type Parts = Omit<HostContext, 'closing' | 'open' | 'countWaiting' | 'declare'>;
@@ -225,7 +226,11 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     closing.abort();
     for (const machine of context.open)
       if (machine.state === 'waiting' || machine.state === 'deferred') machine.cancel();
-    return (closed ??= calls.afterAll(() => observers.close(run, clock.now(), status)));
+    return (closed ??= calls.afterAll(() => {
+      // A plugin that still watched a lease which nobody reported would keep the process alive.
+      for (const { lease } of context.open) lease?.end();
+      return observers.close(run, clock.now(), status);
+    }));
   };
 
   const tapStart: Host['hooks']['onStart']['tap'] = (name, fn) => {

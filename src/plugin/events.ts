@@ -37,7 +37,7 @@ export interface Deferral {
 export interface RunningEvent {
   readonly attempt: Attempt;
   readonly nodes: readonly string[];
-  /** Fires when the attempt ends, before its capacity goes to another. */
+  /** Fires when the attempt ends, before its capacity goes to another; or at the latest, before `onClose`. */
   readonly signal: AbortSignal;
   /** The last that the executor gave to `lease.observe`, if anything. */
   readonly usage: () => Usage | undefined;

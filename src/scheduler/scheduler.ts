@@ -3,6 +3,7 @@ import type { Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Clock } from '../lib/clock.ts';
 import { Backfill, type Situation, type Turn } from './backfill.ts';
+import { Deferrals } from './deferrals.ts';
 import { type Demand, fullMeterOf, isSameDemand, Placement, supposing } from './demand.ts';
 import { type Claim, Preemption } from './preemption.ts';
 import { Queue } from './queue.ts';
@@ -19,6 +20,13 @@ export class Scheduler implements Situation {
   readonly timeline = new Timeline();
   readonly preemption = new Preemption();
   readonly claims = new Map<Ticket, Claim>();
+  readonly deferrals = new Deferrals((tickets) => {
+    for (const ticket of tickets) {
+      ticket.demands[0]!.tree.settle();
+      this.#enqueue(ticket, true);
+    }
+    this.#pass();
+  });
   readonly #unschedulable = new Unschedulable();
   /** Waiting tickets, each with the ended attempt whose capacity it may use. */
   readonly #loans = new Map<Ticket, Ticket>();

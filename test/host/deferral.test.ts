@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { simulate } from 'allot/testing';
 import { expect, test } from 'vitest';
 import { nodes, plugin, testHost } from '../support/hosts.ts';
 
@@ -43,6 +44,25 @@ test.each([
     );
   },
 );
+
+test('attempts that are deferred to one time come back in the order of the queue', async () => {
+  const { host, records, lasting } = await deferring(15);
+  await Promise.all([0, 2, 1].map((priority) => host.run({ name: 'late', priority }, lasting(10))));
+  expect(records.map(({ priority = 0, start }) => `${priority} at ${start}`)).toEqual([
+    '2 at 15',
+    '1 at 25',
+    '0 at 35',
+  ]);
+});
+
+test('a simulation ends, though a plugin defers for ever', { timeout: 120_000 }, async () => {
+  const plugins = [{ name: 'gate', beforeAcquire: () => ({ defer: '30s', reason: 'closed' }) }];
+  const { status, error } = await simulate({ name: 'a' }, { plugins });
+  expect([status, error.message]).toEqual([
+    'failed',
+    expect.stringContaining('"a" is deferred without end (gate: closed).'),
+  ]);
+});
 
 test('a later plugin is not asked about an attempt that is deferred', async () => {
   const asked = [];

@@ -266,3 +266,16 @@ test('a mistake in an event or in an outcome function fails the simulation, with
     'outcomes: must be an exit code',
   );
 });
+
+test('close ends the watch on a lease that was never reported, before onClose', async () => {
+  const heard = [];
+  const watcher = {
+    name: 'watcher',
+    onRunning: ({ signal }) => signal.addEventListener('abort', () => heard.push('end')),
+    onClose: () => heard.push('close'),
+  };
+  const { host } = await testHost({ plugins: [watcher] });
+  const lease = await host.acquire(await host.prepare({ name: 'a' }));
+  await host.close();
+  expect([heard, lease.signal.aborted]).toEqual([['end', 'close'], false]);
+});

@@ -88,8 +88,10 @@ function withChanges({ nodes, jobs, ...rest }, { between, chance }) {
   const joining = [...leaving, ...nodes.filter(() => chance(0.3))]
     .map((node) => ({ ...node, joins: between(1, SPAN), leaves: undefined }))
     .sort((a, b) => a.joins - b.joins);
+  const opening = between(1, SPAN);
   for (const job of jobs) {
     if (chance(0.15)) job.notBefore = job.at + between(1, SPAN / 4);
+    else if (chance(0.3) && job.at < opening) job.notBefore = opening;
     if (chance(0.15)) job.stopAfter = between(1, job.runtime);
   }
   const isHonest =

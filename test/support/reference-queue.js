@@ -24,6 +24,7 @@ export class ReferenceQueue {
     preemption: 0,
     distrust: 0,
     deferral: 0,
+    together: 0,
     stop: 0,
     loss: 0,
     unschedulable: 0,
@@ -33,6 +34,7 @@ export class ReferenceQueue {
   #events = [];
   #waiting = [];
   #unschedulable = [];
+  #deferred = [];
   #running = [];
   #drained = new Set();
   #absent = new Set();
@@ -135,7 +137,15 @@ export class ReferenceQueue {
     if (!(this.#now < job.notBefore)) return false;
     this.#waiting = this.#waiting.filter((other) => other !== waiter);
     this.unpromised.push({ name: job.name, time: this.#now });
-    this.#at(job.notBefore, () => this.#submit(job));
+    this.#deferred.push(job);
+    this.#at(job.notBefore, () => {
+      // All whose time has come are back in the queue before any of them has a turn.
+      const due = this.#deferred.filter(({ notBefore }) => notBefore <= this.#now);
+      this.#deferred = this.#deferred.filter((other) => !due.includes(other));
+      for (const other of due) this.#submit(other);
+      this.used.together += due.length > 1;
+      return due.length > 0;
+    });
     return ++this.used.deferral > 0;
   }
 
