@@ -8,6 +8,7 @@ import type { Group } from '../host/api.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Jobspec, Stage } from '../model/jobspec.ts';
 import { titleOf } from '../model/task.ts';
+import { neverDeferring } from '../plugin/wrap.ts';
 import { type Inheritance, inheritanceOf, inheriting } from '../workflow/inherit.ts';
 
 export interface Match extends Explanation {
@@ -30,7 +31,8 @@ export async function matchJobspec(
   jobspec: Jobspec,
   options: HostOptions & { cluster: Cluster },
 ): Promise<Match[]> {
-  const host = await createHost({ ...options, simulated: true });
+  const plugins = options.plugins?.map(neverDeferring);
+  const host = await createHost({ ...options, plugins, simulated: true });
   const matches = await new Matcher(host, options.cluster).matchAll(jobspec.stages, { groups: [] });
   await host.close();
   return matches;

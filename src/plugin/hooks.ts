@@ -42,7 +42,7 @@ const WATCHER = { kind: 'watcher' } as const;
 
 const STAGES = { pre: -1, post: 1 };
 
-const deferralSchema = z.strictObject({ defer: duration, reason: z.string().optional() });
+export const deferralSchema = z.strictObject({ defer: duration, reason: z.string().optional() });
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),

@@ -7,6 +7,7 @@ import type { Resources } from '../model/resources.ts';
 import type { Row } from '../model/row.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
+import { neverDeferring } from '../plugin/wrap.ts';
 import { type Attempts, Driver } from './driver.ts';
 import { workdirFor } from './folder.ts';
 import { hasJournal } from './journal.ts';
@@ -39,7 +40,8 @@ type Intent = Omit<PlannedTask, 'id' | 'name' | 'tag' | 'row'>;
 export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promise<PlannedTask[]> {
   const dir = chooseFolder(options);
   const past = hasJournal(dir) ? await JournalState.read(dir) : new JournalState();
-  const setup = await setUp(jobspec, past, { ...options, dir, simulated: true });
+  const plugins = options.plugins?.map(neverDeferring);
+  const setup = await setUp(jobspec, past, { ...options, plugins, dir, simulated: true });
   const { host, plan, backends, stages, steps } = setup;
 
   const intents = new Map<Step, Intent>();

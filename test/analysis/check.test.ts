@@ -171,3 +171,12 @@ describe("a plugin's own check", () => {
     ]);
   });
 });
+
+test('it does not wait out a deferral, but finds a beforeAcquire that is broken', async () => {
+  const found = async (answer) =>
+    (await check([plugin('gate', { beforeAcquire: () => answer })])).found;
+  expect([await found({ defer: '30s' }), await found({ defer: 'soon' })]).toEqual([
+    [],
+    ['plugin-failed'],
+  ]);
+});

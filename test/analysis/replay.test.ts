@@ -155,3 +155,13 @@ test('a trace with no measured task is refused, with the cause', async () => {
   await expect(under([{ status: 'FAILED' }], [])).rejects.toThrow('1 task never completed.');
   await expect(under([{ peak_rss: '-' }], [])).rejects.toThrow(/no peak_rss.*trace\.fields/);
 });
+
+test("a plugin's stop does not hide why a replayed attempt fails", async () => {
+  const causes = [];
+  const stopper = tap({
+    onRunning: ({ stop }) => stop(),
+    onTrace: ({ cause }) => causes.push(cause),
+  });
+  await under([{}], [fixed({ memory: 0.5 * GB }), stopper]);
+  expect(causes).toEqual(['out-of-memory']);
+});

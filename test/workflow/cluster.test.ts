@@ -152,3 +152,21 @@ test("a plugin sees a local command's memory and cpu time as it runs, and can st
   });
   expect(recordsIn(result)).toMatchObject([{ status: 'FAILED', message: 'seen', exit: 143 }]);
 });
+
+test('a dry run and a match do not wait out a deferral', async () => {
+  const project = projectWith({
+    'j.yaml': { tasks: [{ name: 'a', command: 'true' }] },
+    'gate.mjs': "export default { name: 'gate', beforeAcquire: () => ({ defer: '1d' }) };",
+  });
+  const flags = ['--plugin', './gate.mjs'];
+  expect((await project.run('--dry-run', ...flags)).stdout).toContain('1 to run');
+  const { stdout } = await project.start([
+    'match',
+    'j.yaml',
+    '--cluster',
+    'cluster.json',
+    '--json',
+    ...flags,
+  ]).ended;
+  expect(JSON.parse(stdout).tasks[0].nodes).toHaveLength(1);
+});

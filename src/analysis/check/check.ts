@@ -19,7 +19,7 @@ import { findUncapped, MOST_ATTEMPTS } from './growth.ts';
 import { findOwn } from './own.ts';
 import { repeating } from './stability.ts';
 import { type Subject, subjectsFor, type Wanted } from './subjects.ts';
-import { withTaps } from './taps.ts';
+import { neverDeferring, withTaps } from '../../plugin/wrap.ts';
 
 type Found = Omit<Finding, 'subject'>;
 
@@ -42,11 +42,12 @@ export interface CheckResult {
 }
 
 export async function checkPolicy(
-  options: SimulationOptions,
+  given: SimulationOptions,
   wanted: Wanted,
   warn: (message: string) => void,
 ): Promise<CheckResult> {
-  const { plugins = [] } = options;
+  const plugins = (given.plugins ?? []).map(neverDeferring);
+  const options = { ...given, plugins };
   const subjects = subjectsFor(plugins, wanted, warn);
   const own: Finding[] = [];
   const tasks = subjects.map(({ task }) => task);

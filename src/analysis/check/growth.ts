@@ -4,7 +4,7 @@ import type { Attempt } from '../../model/attempt.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { simulate, type SimulatedTask, type SimulationOptions } from '../../simulation/simulate.ts';
 import { abridged, type Finding } from './finding.ts';
-import { withTaps } from './taps.ts';
+import { withTaps } from '../../plugin/wrap.ts';
 
 /** No machine has this much, so no cap lies beyond. */
 const ABSURD = {

@@ -1,6 +1,6 @@
 import type { Attempt } from '../../model/attempt.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import { withTaps } from './taps.ts';
+import { withTaps } from '../../plugin/wrap.ts';
 
 /** Enough to catch a coin toss all but once in two million times, over three retries. */
 const ASKED = 8;

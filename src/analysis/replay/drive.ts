@@ -4,6 +4,7 @@ import { createDriverHost } from '../../host/host.ts';
 import type { Host } from '../../host/api.ts';
 import type { HostOptions } from '../../host/options.ts';
 import type { Plugin } from '../../plugin/define.ts';
+import { neverStopping } from '../../plugin/wrap.ts';
 import type { TaskResult } from '../../host/api.ts';
 import type { TaskInput } from '../../model/task.ts';
 import { VirtualClock } from '../../simulation/clock.ts';
@@ -97,7 +98,7 @@ async function drive(
 ): Promise<number> {
   const start = tasks[0]?.[0]!.submit ?? 0;
   const clock = new VirtualClock(start, { promisesOnly: true });
-  const plugins = [...(policy.plugins ?? []), ATTEMPT_LIMIT];
+  const plugins = [...(policy.plugins ?? []).map(neverStopping), ATTEMPT_LIMIT];
   const host = await createDriverHost({ ...policy, plugins, clock, simulated: true });
   host.failWhenStuck(clock.whenIdle);
   const unfinished = new Set<Promise<void>>();

@@ -1,0 +1,37 @@
+// Plugins with some of their powers changed, for the commands that only try a policy out.
+import type { Plugin } from './define.ts';
+import type { Taps } from './events.ts';
+import { deferralSchema } from './hooks.ts';
+
+/** The same plugin, with some of its hooks replaced. */
+export function withTaps(plugin: Plugin, replace: (taps: Partial<Taps>) => Partial<Taps>): Plugin {
+  return {
+    ...plugin,
+    async setup(context) {
+      const taps = await plugin.setup(context);
+      // The host reports a setup that returns no hooks.
+      return taps && { ...taps, ...replace(taps) };
+    },
+  };
+}
+
+/** For asking what would run, and not when. The hook is still called, so that its mistakes show. */
+export function neverDeferring(plugin: Plugin): Plugin {
+  return withTaps(plugin, (taps) => {
+    if (typeof taps.beforeAcquire !== 'function') return {};
+    return {
+      async beforeAcquire(attempt) {
+        const answer = await taps.beforeAcquire!(attempt);
+        return deferralSchema.safeParse(answer).success ? undefined : answer;
+      },
+    };
+  });
+}
+
+/** For a replay, which cannot know what a stop would have led to. */
+export function neverStopping(plugin: Plugin): Plugin {
+  return withTaps(plugin, (taps) => {
+    if (typeof taps.onRunning !== 'function') return {};
+    return { onRunning: (event) => taps.onRunning!(Object.freeze({ ...event, stop() {} })) };
+  });
+}
