@@ -1,6 +1,9 @@
 import { definePlugin, formatDuration, timeLimit } from 'allot';
 import { z } from 'zod';
 
+/** A retry may end days later, so pardons do not expire. But in a cloud, new names never stop coming. */
+const MOST_PARDONS = 10_000;
+
 /** Drains a node for a while if it has failed, or if tasks that fail on it succeed elsewhere. */
 export default definePlugin({
   name: 'quarantine',
@@ -14,11 +17,20 @@ export default definePlugin({
     const suspects = new Map<string, Map<string, number>>();
     /** By node, how to end its quarantine. */
     const releases = new Map<string, () => void>();
-    /** By node, when its last quarantine ended. What failed there before that counts no more. */
+    /** By node, when it left the cluster or its last quarantine ended. What failed there until then counts no more. */
     const pardons = new Map<string, number>();
 
+    function pardon(node: string): void {
+      suspects.delete(node);
+      pardons.delete(node);
+      pardons.set(node, clock.now());
+      if (pardons.size > MOST_PARDONS) pardons.delete(pardons.keys().next().value!);
+    }
+
     function quarantine(node: string, why: string): void {
-      const open = cluster.nodes().filter(({ drained }) => !drained);
+      const nodes = cluster.nodes();
+      if (!nodes.some(({ name }) => name === node)) return pardon(node);
+      const open = nodes.filter(({ drained }) => !drained);
       // One that someone else has drained is theirs to let back.
       if (!open.some(({ name }) => name === node)) return;
       if (open.length === 1)
@@ -27,7 +39,7 @@ export default definePlugin({
       const release = (): void => {
         callOff();
         releases.delete(node);
-        pardons.set(node, clock.now());
+        pardon(node);
         if (cluster.nodes().some(({ name }) => name === node)) cluster.undrain(node);
       };
       const callOff = clock.after(duration, release);
@@ -51,7 +63,6 @@ export default definePlugin({
         for (const [task, time] of against) if (time < oldest) against.delete(task);
         if (against.size === 0) suspects.delete(node);
       }
-      for (const [node, time] of pardons) if (time < oldest) pardons.delete(node);
     }
 
     return {
@@ -72,8 +83,9 @@ export default definePlugin({
           // A task that ran out of something succeeded because it got more, wherever that was.
           if (earlier !== 'error' && earlier !== 'node-failure') continue;
           for (const node of failed.filter((one) => !nodes.includes(one))) {
-            if (complete < (pardons.get(node) ?? -Infinity) || releases.has(node)) continue;
-            if (earlier === 'node-failure' && failed.length === 1) quarantine(node, 'failed');
+            if (complete <= (pardons.get(node) ?? -Infinity) || releases.has(node)) continue;
+            const isDown = earlier === 'node-failure' && clock.now() - complete < window;
+            if (isDown && failed.length === 1) quarantine(node, 'failed');
             else suspect(node, attempt.taskId);
           }
         }

@@ -38,10 +38,11 @@ export default definePlugin({
     backoff: z.number().min(1),
     maxDelay: duration,
     onlyIfMore: z.boolean(),
+    otherNode: z.enum(['prefer', 'require']),
     otherwise: z.enum(['ignore', 'finish', 'terminate']),
   }),
   setup: (options) => ({
-    beforeSubmit({ failures }) {
+    beforeSubmit({ task, failures }) {
       if (failures.length === 0) return undefined;
       const suspects = failures.filter(
         ({ cause, nodes }) => nodes?.length && MAY_BE_THE_NODE.includes(cause),
@@ -50,7 +51,10 @@ export default definePlugin({
       const all = [...new Set(suspects.flatMap(({ nodes }) => nodes!))];
       // If it has failed on all that have room, any is better than the last.
       const prefers = [all, suspects.at(-1)!.nodes!].map((not) => ({ field: 'hostname', not }));
-      return { prefers, reason: 'it failed there' };
+      const reason = 'it failed there';
+      return select(options, task).otherNode === 'require'
+        ? { prefers: prefers[0], requires: prefers[1], reason }
+        : { prefers, reason };
     },
 
     async onFailure(event) {

@@ -92,3 +92,45 @@ test('it learns from failures that another process saw', async () => {
   }
   expect((await attempt(second, 'd')).node).toBe('good1');
 });
+
+test.each([
+  [
+    'whose quarantine is over',
+    { outcomes: [{ cause: 'node-failure', usage: { realtime: 1 } }, 0] },
+    [],
+  ],
+  [
+    'that has left and come back',
+    {},
+    [
+      { at: '1m', remove: 'node0' },
+      { at: '2m', add: { type: 'node', names: 'node0', with: { type: 'core' } } },
+    ],
+  ],
+])('a retry that ends much later does not drain a node %s', async (_, script, events) => {
+  const requires = { field: 'hostname', match: 'node0' };
+  for (const minutes of [40, 300]) {
+    const at = (minutes + 5) * 60_000;
+    const [retried, next] = await simulate(
+      [
+        { name: 'long', needs: { time: `${minutes}m` }, ...script },
+        { name: 'next', requires, at },
+      ],
+      { plugins: [retry(), quarantine()], cluster: nodes(2, 1), events },
+    );
+    expect([routes([retried]), next.attempts[0].start]).toEqual([['node0>node1'], at]);
+  }
+});
+
+test('on a full cluster, no task is lost to a bad node if retries require another', async () => {
+  const outcomes = (_, { allocation }) =>
+    allocation.nodes[0] === 'node0' ? { exitCode: 1, usage: { realtime: 1000 } } : 'success';
+  const tasks = Array(20).fill({ name: 'a', outcomes });
+  const completed = async (otherNode) => {
+    const plugins = [retry({ otherNode }), quarantine()];
+    const results = await simulate(tasks, { plugins, cluster: nodes(3, 1) });
+    return [results.filter(({ status }) => status === 'completed').length, results[0].warnings];
+  };
+  expect(await completed('prefer')).toEqual([2, []]);
+  expect(await completed('require')).toEqual([20, [expect.stringContaining('node0 failed 3')]]);
+});
