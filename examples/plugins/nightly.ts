@@ -12,7 +12,7 @@ export default definePlugin({
   setup: ({ from, to }, { clock }) => ({
     beforeAcquire({ task }) {
       const sinceOpening = (clock.now() + DAY - from * HOUR) % DAY;
-      const isOpen = sinceOpening < ((to - from + 24) % 24) * HOUR;
+      const isOpen = sinceOpening < ((to - from + 24) % 24 || 24) * HOUR;
       if (!isOpen && task.labels?.includes('nightly'))
         return { defer: DAY - sinceOpening, reason: `the window opens at ${from}:00` };
     },

@@ -61,3 +61,27 @@ test('attempts start no faster than the limit, in the order that they came', asy
     0, 10_000, 20_000, 30_000,
   ]);
 });
+
+test('a long queue costs each attempt two turns, also beside a plugin that is async', async () => {
+  const turns: string[] = [];
+  const plugins = [
+    { name: 'count', beforeAcquire: ({ id }) => void turns.push(id) },
+    rateLimit({ perMinute: 60 }),
+    { name: 'ask', beforeAcquire: () => Promise.resolve() },
+  ];
+  const results = await simulate(Array(50).fill({ name: 'fetch' }), { plugins });
+  expect([results.at(-1)!.attempts[0]!.start, turns.length]).toEqual([49_000, 99]);
+});
+
+test('attempts whose slots went by on a full cluster still start one by one', async () => {
+  const cluster = { resources: { type: 'node', with: { type: 'core', count: 3 } } };
+  const results = await simulate(
+    [
+      { name: 'first', needs: { time: '1s' } },
+      { name: 'wide', resources: { cpus: 3 } },
+      ...Array(3).fill({ name: 'fetch', at: '2s' }),
+    ],
+    { plugins: [rateLimit({ perMinute: 6 })], cluster },
+  );
+  expect(results.map(({ attempts }) => attempts[0]!.start! / 1000)).toEqual([0, 10, 70, 80, 90]);
+});
