@@ -40,6 +40,20 @@ test('only what ran out grows, each attempt sees its size, and none sees a parti
   expect(lines('logged.seen')).toEqual(['500 7', '1000 7']);
 });
 
+test('an output that is updated in place is put back before any retry', async () => {
+  const { run, read } = workflowWith({
+    ...configOf('retry', 'scale'),
+    table: 'old\n',
+    Snakefile: `rule a:
+    output: update("table")
+    retries: 1
+    resources: mem_mb=400
+    shell: ${JSON.stringify(`echo {resources.mem_mb} >> table; [ {resources.mem_mb} = 800 ] || ${filling(500, 200)}`)}`,
+  });
+  await logOf(run('--forceall'));
+  expect(read('table')).toBe('old\n800\n');
+});
+
 test('real tools give the same outputs, in under half the memory once it is learnt', async () => {
   const example = (name) => [name, readFileSync(join(ROOT, 'examples/variants', name), 'utf8')];
   const { dir, run, plain, read, records, recordFile, allot } = workflowWith({
@@ -73,7 +87,6 @@ test('real tools give the same outputs, in under half the memory once it is lear
 });
 
 test("a policy loses no job, a rule's retries stand, and groups, local rules and --keep-going work", async () => {
-  const note = (rule) => `echo {threads} {resources.mem_mb} >> ${rule}.seen`;
   const { run, lines, records, has } = workflowWith({
     ...configOf('./small.mjs'),
     'small.mjs': `export default { name: 'small',
@@ -81,8 +94,8 @@ test("a policy loses no job, a rule's retries stand, and groups, local rules and
       onFailure: () => ({ action: 'ignore' }) }`,
     Snakefile: `${snakefileOf({
       own: [
-        'threads: 2; retries: 1; resources: mem_mb=lambda wildcards, attempt: 2000 * attempt',
-        `${note('own')}; [ {resources.mem_mb} = 4000 ]`,
+        'threads: 2; retries: 1; resources: mem_mb=lambda wildcards, attempt: 2000 * attempt, word=lambda wildcards, attempt: ["a", "$HOME"][attempt - 1]',
+        `echo {threads} {resources.mem_mb} '{resources.word}' >> own.seen; [ {resources.mem_mb} = 4000 ]`,
       ],
       lost: ['resources: mem_mb=500', 'echo broken >&2; echo half > {output}; exit 3'],
       refused: ['', 'true'],
@@ -91,7 +104,7 @@ test("a policy loses no job, a rule's retries stand, and groups, local rules and
     })}rule writer:\n    output: pipe("piped")\n    resources: mem_mb=1000\n    shell: "echo through > {output}"\n`,
   });
   const log = await logOf(run('--keep-going'), 1);
-  expect(lines('own.seen')).toEqual(['1 1024', '2 2000', '2 4000']);
+  expect(lines('own.seen')).toEqual(['1 1024 a', '2 2000 a', '2 4000 $HOME']);
   expect(records('lost')).toMatchObject([{ exit: 3, message: expect.stringMatching(/^broken/) }]);
   expect(log).toMatch(/allot refused refused: .*not today/);
   expect(lines('reader.seen')).toEqual(['through']);
@@ -118,7 +131,7 @@ test.each([
   });
   writeFileSync(
     join(dir, 'bin/allot'),
-    read('bin/allot').replace('exec', 'echo $$ > server; exec'),
+    read('bin/allot').replace('exec', () => 'echo $$ > server; exec'),
   );
   const { child, ended } = begin();
   await eventually(() => expect(lines('pid')).toHaveLength(1));

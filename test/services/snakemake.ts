@@ -73,7 +73,7 @@ export const filling = (megabytes, seconds) =>
 export const GROWING = {
   told: [
     'threads: 2; resources: mem_mb=1024',
-    'echo {threads} {resources.mem_mb} $SLURM_MEM_PER_NODE >> told.seen; [ {resources.mem_mb} -ge 4000 ] || exit 137',
+    'echo {threads} {resources.mem_mb} $(printenv SLURM_MEM_PER_NODE) >> told.seen; [ {resources.mem_mb} -ge 4000 ] || exit 137',
   ],
   killed: [
     'resources: mem_mb=400',

@@ -16,6 +16,7 @@ def work_with(threads=1, **resources):
         resources=resources,
         threads=threads,
         input=[],
+        output=[],
         log=[],
         is_group=lambda: False,
         get_target_spec=lambda: [TargetSpec("align", {"sample": "A"})],

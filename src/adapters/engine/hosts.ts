@@ -11,7 +11,7 @@ export interface Hosts {
   readonly live: DriverHost;
   /** It has only the `beforeSubmit` of each plugin, which has no side effects. */
   readonly sizer: Host;
-  /** The same, of `post` plugins alone. Absent if there is none. */
+  /** The same, of the user's `post` plugins alone. Absent if there is none. */
   readonly caps?: Host;
   readonly hasMeters: boolean;
   /** Says, the first time only, that a share was rounded up. */
@@ -50,7 +50,8 @@ export async function createHosts({ execution, ...options }: EngineHostOptions):
   const live = await createDriverHost({ ...options, ...place, plugins }, executor?.name);
 
   const quiet = { hookTimeout: options.hookTimeout, warn: options.warn };
-  const post = sizers.filter(({ enforce }) => enforce === 'post');
+  const isUsers = (name: string): boolean => options.plugins.some((one) => one.name === name);
+  const post = sizers.filter(({ name, enforce }) => enforce === 'post' && isUsers(name));
   let hasRounded = false;
   return {
     onRounding() {

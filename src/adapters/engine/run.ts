@@ -1,5 +1,6 @@
 // One run of a workflow engine under a policy. The engine runs the tasks, and asks at each step.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseOutcome } from '../../host/input.ts';
 import type { HostLease } from '../../host/lease.ts';
 import { onAbort } from '../../lib/abort.ts';
 import { defined } from '../../lib/plain.ts';
@@ -127,7 +128,12 @@ export class EngineRun {
       notBefore: 0,
     };
     this.#tasks.set(id, live);
-    return (live.sized = await sizeNext(live, this.#hosts)).size;
+    try {
+      return (live.sized = await sizeNext(live, this.#hosts)).size;
+    } catch (error) {
+      this.#tasks.delete(id);
+      throw error;
+    }
   }
 
   /** Forgets a task that turned out to be cached. */
@@ -238,13 +244,20 @@ export class EngineRun {
   /** Attempts that were submitted and never ended are recorded as aborted. */
   async close(status?: RunStatus): Promise<void> {
     const { live } = this.#hosts;
-    for (const { order } of this.#tasks.values()) order?.({ action: 'done' });
-    const leases = [...this.#tasks.values()].flatMap(({ lease }) => lease ?? []);
-    for (const lease of leases) lease.cancel();
-    const outcomes = await Promise.all(leases.map(async (one) => this.#execution?.outcomeOf(one)));
-    const reports = leases.map(({ attempt }, at) =>
-      live.report(attempt, { ...outcomes[at], cause: 'cancelled' }),
+    const open = [...this.#tasks.values()].flatMap(({ lease, order, sized, request }) => {
+      order?.({ action: 'done' });
+      lease?.cancel();
+      return lease ? { lease, sized: sized!, request } : [];
+    });
+    const outcomes = await Promise.all(
+      open.map(async ({ lease }) => this.#execution?.outcomeOf(lease)),
     );
+    const reports = open.map(({ lease: { attempt }, ...task }, at) => {
+      const outcome = parseOutcome({ ...outcomes[at], cause: 'cancelled' });
+      if (outcomes[at])
+        this.tally.add({ ...task, attempt, outcome, failed: false, stopped: false });
+      return live.report(attempt, outcome);
+    });
     const closing = live.close({ status });
     this.#endDelays();
     await Promise.all([closing, ...reports]);

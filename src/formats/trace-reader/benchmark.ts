@@ -43,7 +43,7 @@ export const benchmark: Reader = {
     };
 
     await eachLine(chunks, sink.file, (text, line) => {
-      if (!open && text.startsWith('{')) {
+      if (!header && text.startsWith('{')) {
         const object = parsedJson(text);
         if (!isMap(object)) return sink.add(new Fault('it is not a JSON object'), line);
         const cellOf = (value: unknown): string =>
@@ -107,7 +107,7 @@ export function requestIn(
 ): Pick<TraceRow, 'memory' | 'disk' | 'time' | 'accelerator'> {
   const amountOf = (name: string, unit: number): number | undefined => {
     const [, amount] =
-      new RegExp(`(?:^|[ '"])${name}(?:['"]: ?|=)(\\d+)(?=[,}]|$)`).exec(resources) ?? [];
+      new RegExp(`(?:^|[ '"])${name}(?:['"]: ?['"]?|=)(\\d+)(?=['",}]|$)`).exec(resources) ?? [];
     return Number(amount) * unit || undefined;
   };
   return defined({

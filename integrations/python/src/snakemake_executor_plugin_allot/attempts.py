@@ -54,7 +54,8 @@ class Attempts:
 
             outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
             # Whether Snakemake has a retry left is for Snakemake to say, once it hears of this.
-            answer = await call("end", outcome=outcome, failure={"action": "finish"})
+            failure = {"action": "finish", "forced": work.updates}
+            answer = await call("end", outcome=outcome, failure=failure)
             failed = f"allot: {title} failed with {had}: {_why(outcome, answer)}"
             if answer["action"] != "retry":
                 return Lost(f"{failed}\n{outcome.get('message', '')}", outcome.get("workdir"))

@@ -22,6 +22,10 @@ LEAST_MEMORY_MB = 256
 UNKNOWN_DISK_MB = 50_000
 """Snakemake's default for a job with no input. Few nodes declare so much scratch."""
 MOST_FILES_OF_FOLDER = 1000
+LAST_ATTEMPT = 1000
+"""A job's Snakemake would make its rule's `retries` itself, unless it is told that none is left."""
+NOT_RESTATED = {"_cores", "_nodes", "mem", "mem_mib", "disk", "disk_mib", "tmpdir"}
+"""These are other spellings of an amount, or are for the job's own machine to work out."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,11 @@ class Work:
     command: str
     rule: str | None
     """None for a group job."""
+    resources: dict[str, Any]
     inputs: list[str]
     logs: list[str]
+    updates: bool
+    """It changes an output in place, which only Snakemake can put back after a failure."""
 
 
 def work_of(job: JobExecutorInterface, command: str) -> Work:
@@ -46,6 +53,7 @@ def work_of(job: JobExecutorInterface, command: str) -> Work:
     name = "+".join(sorted({target.rulename for target in targets}))
     wildcards = {key: str(value) for one in targets for key, value in one.wildcards_dict.items()}
     inputs = [str(path) for path in job.input]
+    updates = any("update" in getattr(path, "flags", ()) for path in job.output)
     try:
         task = {
             "name": name,
@@ -58,13 +66,21 @@ def work_of(job: JobExecutorInterface, command: str) -> Work:
             "resources": _resources(given, job.threads, bool(inputs)),
             "queue": str(given.get("slurm_partition") or "") or None,
             # A group's amounts are sums over its rules, so a smaller one could not be shared out.
-            "reducible": not job.is_group(),
+            "reducible": not (job.is_group() or updates),
         }
     except ValueError as error:
         raise WorkflowError(f"allot cannot run the rule {name}: {error}") from None
-    rule = None if job.is_group() else name
-    logs = [str(path) for path in job.log]
-    return Work(str(job.jobid), _set(task), _set(request), command, rule, inputs, logs)
+    return Work(
+        id=str(job.jobid),
+        task=_set(task),
+        request=_set(request),
+        command=command,
+        rule=None if job.is_group() else name,
+        resources={key: value for key, value in given.items() if key not in NOT_RESTATED},
+        inputs=inputs,
+        logs=[str(path) for path in job.log],
+        updates=updates,
+    )
 
 
 def _set(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,11 +155,22 @@ def command_for(work: Work, size: Resources) -> str:
         stated["gpu"] = int(size["accelerator"]["count"]) if "accelerator" in size else 0
     overrides = {
         "--set-threads": [f"{work.rule}={cpus}"],
-        "--set-resources": [f"{work.rule}:{name}={amount}" for name, amount in stated.items()],
+        # With LAST_ATTEMPT, no resource may be left for the job to work out from `attempt`.
+        "--set-resources": [
+            f"{work.rule}:{name}={_literal(value)}"
+            for name, value in (work.resources | stated).items()
+        ],
     }
     for flag, values in overrides.items():
         # A second use of a flag replaces the first, so the user's own values are given again.
         own = re.search(rf" {flag}((?: base64//\S+)+)", work.command)
         if values:
             command += f" {flag}{own[1] if own else ''} {' '.join(map(encode_as_base64, values))}"
-    return f"{command} --max-threads {cpus}"
+    return f"{command} --max-threads {cpus} --attempt {LAST_ATTEMPT}"
+
+
+def _literal(value: object) -> str:
+    """Snakemake expands variables in it, and then evaluates it."""
+    if isinstance(value, int):
+        return f"({value})" if value < 0 else str(value)
+    return repr(str(value)).replace("$", r"\x24")

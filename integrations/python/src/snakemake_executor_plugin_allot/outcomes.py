@@ -14,9 +14,10 @@ MOST_LOGS = 8
 _ENDING = re.compile(
     r"' (?:returned non-zero exit status (\d+)|died with <Signals\.(\w+): \d+>)\.$", re.M
 )
-# What Snakemake prints before it starts the command, and after it has described the error.
+# What Snakemake prints before it starts the command, and after the exception.
 _CHATTER = re.compile(
-    r"\A.*^ +resources: [^\n]*$|^Shutting down, this might take.*?(?=^allot: |\Z)", re.M | re.S
+    r"\A.*^ +resources: [^\n]*$|^(\[[^\n]*\]\nError in rule |Shutting down, ).*?(?=^allot: |\Z)",
+    re.M | re.S,
 )
 
 
