@@ -2,7 +2,9 @@
 import { createHost, formatResources } from 'allot';
 import { createWorker } from 'allot/bullmq';
 import { runCommand } from 'allot/node';
-import tower from 'allot/plugins/tower';
+import requests from 'allot/plugins/requests';
+import retry from 'allot/plugins/retry';
+import scale from 'allot/plugins/scale';
 
 const machine = (names, cores, size) => ({
   type: 'node',
@@ -15,7 +17,7 @@ const machine = (names, cores, size) => ({
 const machines = { small: machine('small', 2, '128 MB'), large: machine('large', 4, '1 GB') };
 
 const host = await createHost({
-  plugins: [tower({ table: { default: { cpus: 1, memory: '128 MB' } } })],
+  plugins: [requests({ memory: '128 MB' }), retry(), scale()],
   cluster: { resources: [machines[process.argv[2]]] },
   fleet: { resources: Object.values(machines) },
 });

@@ -2,9 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createHost, formatSize, MB } from 'allot';
 import { discoverMachine, runCommand } from 'allot/node';
-import tower from 'allot/plugins/tower';
+import requests from 'allot/plugins/requests';
+import retry from 'allot/plugins/retry';
+import scale from 'allot/plugins/scale';
 
-const plugins = [tower({ table: { default: { cpus: 1, memory: '128 MB' } } })];
+const plugins = [requests({ memory: '128 MB' }), retry(), scale()];
 const host = await createHost({ plugins, cluster: discoverMachine() });
 
 async function work(task) {

@@ -1,5 +1,5 @@
 # Counts primes with a sieve that takes a byte for each odd number. Every task declares 100 MB,
-# which is too little for the largest: it is killed, and `tower` tries it again with more.
+# which is too little for the largest: it is killed, and `retry` and `scale` try it again with more.
 name: primes
 
 resources:

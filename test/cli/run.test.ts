@@ -21,7 +21,9 @@ test('the example outgrows its memory, is retried, and gets the right answer', a
     'run',
     join(ROOT, 'examples/primes/jobspec.yaml'),
     '--plugin',
-    'tower',
+    'retry',
+    '--plugin',
+    'scale',
     '--dir',
     'run',
   );

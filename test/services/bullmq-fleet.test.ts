@@ -228,6 +228,6 @@ test('the example runs its job on two workers, which then close', async () => {
     [0, null],
   ]);
   expect((await outputs).join('')).toBe(
-    'heavy with 1 cpu, 128 MB: out-of-memory\nheavy with 2 cpus, 256 MB: done\n',
+    'heavy with 1 cpu, 128 MB: out-of-memory\nheavy with 1 cpu, 256 MB: done\n',
   );
 });
