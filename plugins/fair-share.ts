@@ -75,7 +75,7 @@ export default definePlugin({
       else rank(account);
     }
 
-    for (const { account, nodes, cpus, memory, accelerator, start, complete } of history) {
+    for (const { account, nodes = [], cpus, memory, accelerator, start, complete } of history) {
       if (start === undefined) continue;
       const counted = decay(clock.now() - complete) - decay(clock.now() - start);
       useOf(account).used += sizeOf(nodes, cpus, memory, accelerator) * lifetime * counted;

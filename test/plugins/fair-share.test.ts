@@ -94,3 +94,10 @@ test('priority comes before shares, and GPUs count as much as their weight', asy
     ),
   ).toBeCloseTo(0.2, 1);
 });
+
+test('a record that was written by hand counts, though it names no nodes', async () => {
+  const history = [{ process: 'old', account: 'a', start: 0, complete: HOUR }];
+  const tasks = [{ name: 'first' }, { name: 'a', account: 'a' }, { name: 'b', account: 'b' }];
+  const results = await simulate(tasks, { plugins: [fairShare()], cluster: nodes(1, 1), history });
+  expect(results.map(({ attempts: [{ start }] }) => (start - HOUR) / 60_000)).toEqual([0, 2, 1]);
+});
