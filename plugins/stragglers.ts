@@ -79,7 +79,12 @@ export default definePlugin({
             stop({
               message: `${MARK}: it ran for ${formatDuration(now - start)}, and its peers for ${formatDuration(usual)}.`,
             });
-          else callOff = clock.after(period, look);
+          else {
+            // With no cpu time to watch, looks can thin out, which spares a simulation of long tasks.
+            const pause = cpuTime === undefined ? (now - start) / LOOKS : 0;
+            const left = (factor || Infinity) * usual - (now - start);
+            callOff = clock.after(Math.max(period, Math.min(pause, left)), look);
+          }
         };
         let callOff = clock.after(period, look);
         signal.addEventListener('abort', () => callOff());

@@ -2,7 +2,7 @@ import { GB } from 'allot';
 import retry from 'allot/plugins/retry';
 import stragglers from 'allot/plugins/stragglers';
 import { simulate } from 'allot/testing';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { HOUR, nodes, testHost } from '../support/hosts.ts';
 
 const peers = (length) =>
@@ -69,3 +69,12 @@ test.each([
     expect([attempts[0].status, attempts[0].message]).toEqual([status, message]);
   },
 );
+
+test('a long attempt that reports no cpu time is looked at seldom, yet is stopped on time', async () => {
+  const history = Array(5).fill({ process: 'a', status: 'COMPLETED', realtime: 100 * HOUR });
+  const { host, clock, lasting } = await testHost({ plugins: [stragglers()], history });
+  const timers = vi.spyOn(clock, 'after');
+  const { attempts } = await host.run({ name: 'a' }, lasting(400 * HOUR));
+  expect(attempts[0].complete / HOUR).toBeCloseTo(300, 1);
+  expect(timers.mock.calls.length).toBeLessThan(200);
+});
