@@ -50,18 +50,25 @@ export function nextRequest(forecast: Forecast, stakes: Stakes, failed = 0): num
   const top = rungs.at(-1);
   if (!top) return GROWTH * failed;
 
+  const costOf = ({ amount, risk, rest }: Rung, reached: number): number =>
+    amount * reached + failurePrice * risk + rest;
   /** The best rung from `first` up, for a task that gets so far with the chance `reached`. */
-  const best = (first: number, reached: number): { amount: number; cost: number } => {
-    let chosen = { amount: top.amount, cost: Infinity };
+  const best = (first: number, reached: number): Rung => {
+    let chosen = rungs[first]!;
+    let least = Infinity;
     for (let i = first; i < rungs.length; i++) {
-      const { amount, risk, rest } = rungs[i]!;
-      const cost = amount * reached + failurePrice * risk + rest;
-      if (cost < chosen.cost) chosen = { amount, cost };
+      const cost = costOf(rungs[i]!, reached);
+      if (cost >= least) continue;
+      least = cost;
+      chosen = rungs[i]!;
     }
     return chosen;
   };
   top.rest = GROWTH * top.amount * top.risk;
-  for (let i = rungs.length - 2; i >= 0; i--) rungs[i]!.rest = best(i + 1, rungs[i]!.risk).cost;
+  for (let i = rungs.length - 2; i >= 0; i--) {
+    const rung = rungs[i]!;
+    rung.rest = costOf(best(i + 1, rung.risk), rung.risk);
+  }
   return best(0, failed ? rungAt(failed).risk : 1).amount;
 }
 

@@ -7,6 +7,8 @@ import { GROWTH, nextRequest, type Stakes, wasteOf } from './ladder.ts';
 export const MOST_SAMPLES = 128;
 /** A forecast is made again when this share of its samples is new. */
 const STALE = 1 / 16;
+/** In a long run it may stand for this share of all the tasks so far, until none of its samples is left. */
+const STALE_OF_ALL = 1 / 64;
 
 /** Input size is trusted after so many tasks, while it wastes at most this share of ignoring it. */
 const TRIAL = { tasks: 8, share: 2 / 3, fading: 0.95 };
@@ -38,6 +40,7 @@ export class Peaks {
   #withGuesses?: Evidence;
   #ofPeaks?: Evidence;
   #news = 0;
+  #count = 0;
   /** The last first request, which holds while its evidence and its stakes do. */
   #first?: { readonly evidence: Evidence; readonly stakes: Stakes; readonly amount: number };
   readonly #following = new Following();
@@ -136,7 +139,9 @@ export class Peaks {
       return;
     }
     const isLargest = entry.peak > (this.#ofPeaks?.forecast.largest ?? 0);
-    if (!isSurprise && !isLargest && ++this.#news <= STALE * entries.length) return;
+    const ofAll = Math.min(MOST_SAMPLES, STALE_OF_ALL * ++this.#count);
+    const isFresh = ++this.#news <= Math.max(STALE * entries.length, ofAll);
+    if (isFresh && !isSurprise && !isLargest) return;
     this.#ofPeaks = undefined;
     this.#news = 0;
   }

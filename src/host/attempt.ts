@@ -4,6 +4,7 @@ import { onAbort } from '../lib/abort.ts';
 import { AsyncContext } from '../lib/async-context.ts';
 import type { Clock } from '../lib/clock.ts';
 import { andThen, type MaybePromise, toCallback } from '../lib/maybe-promise.ts';
+import type { Roster } from '../lib/roster.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
@@ -46,7 +47,7 @@ export interface HostContext extends Judge {
   /** Fires when the host closes. */
   readonly closing: AbortSignal;
   /** The attempts that wait, run or are being decided on, and those whose retry waits out a delay. */
-  readonly open: Set<AttemptMachine>;
+  readonly open: Roster<AttemptMachine>;
   /** Is told as an attempt begins to wait, and as it stops. */
   countWaiting(change: 1 | -1): void;
 }
@@ -87,6 +88,8 @@ export class AttemptMachine implements Client {
   /** Set once it is `recorded`. It settles when `onTrace` has. */
   ended?: MaybePromise<Ended>;
   resizes = false;
+  /** Its place in `host.open`. */
+  index = 0;
   /** If so, plugins hear that it runs only when its lease is told that it has started. */
   isRemote?: boolean;
   /** Called when its holder releases it while it runs. */

@@ -61,10 +61,10 @@ export function abandoned(attempt: Attempt, complete: number): Ending {
   return { attempt, status: 'ABORTED', outcome: { cause: 'cancelled', complete }, verdict };
 }
 
-/** Settles the cause of an outcome, and asks `onFailure` about a failure, by way of `around`. */
+/** Settles the cause and times of an outcome, in place, and asks `onFailure` about a failure, by way of `around`. */
 export function judge(
   attempt: Attempt,
-  { result, ...given }: ParsedOutcome,
+  given: ParsedOutcome,
   lease: HostLease | undefined,
   site: Site,
   host: Judge,
@@ -74,6 +74,7 @@ export function judge(
   const outcome = Object.assign(withEvidence(given, host.causes), {
     start: given.start ?? lease?.start,
     complete: given.complete ?? host.clock.now(),
+    result: undefined,
   });
   const cause = causeOf(outcome, realtimeOf(outcome), resources.time, host.causes);
   if (!cause)

@@ -4,6 +4,7 @@ import type { Unit } from '../cluster/allocation.ts';
 import { toClusterState } from '../formats/cluster.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { frozen } from '../lib/plain.ts';
+import { Roster } from '../lib/roster.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure } from '../model/outcome.ts';
 import { AllotError, invalid } from '../model/errors.ts';
@@ -144,7 +145,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   const context: HostContext = {
     ...parts,
     closing: closing.signal,
-    open: new Set(),
+    open: new Roster(),
     countWaiting: (change) => calls.countWaiting(change),
     declare(task, failures) {
       const id = prefix + (ids++).toString(36);
@@ -224,7 +225,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   };
   const close: Host['close'] = ({ status } = {}) => {
     closing.abort();
-    for (const machine of context.open)
+    for (const machine of context.open.items)
       if (machine.state === 'waiting' || machine.state === 'deferred') machine.cancel();
     return (closed ??= calls.afterAll(() => {
       // A plugin that still watched a lease which nobody reported would keep the process alive.

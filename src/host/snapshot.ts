@@ -40,7 +40,7 @@ export function snapshotOf({ open, clock, scheduler, secretsOf }: HostContext): 
     [],
     [],
   ];
-  for (const machine of open) {
+  for (const machine of open.items) {
     const { lease, deferral } = machine;
     const { attempt } = lease ?? machine;
     if (deferral) later.push({ ...openRecordOf(attempt, secretsOf(attempt)), ...deferral });

@@ -89,8 +89,12 @@ export function createSecretFinder(): SecretFinder {
 export function masked<T>(value: T, secrets: readonly string[]): T {
   if (typeof value === 'string') return maskedText(value, secrets) as T;
   if (Array.isArray(value)) {
-    const items = value.map((item: unknown) => masked(item, secrets));
-    return (items.every((item, i) => item === value[i]) ? value : items) as T;
+    let items: unknown[] | undefined;
+    for (let i = 0; i < value.length; i++) {
+      const item: unknown = masked(value[i], secrets);
+      if (item !== value[i]) (items ??= [...(value as unknown[])])[i] = item;
+    }
+    return (items ?? value) as T;
   }
   if (!isMap(value)) return value;
   const parts = value as Record<string, unknown>;
@@ -107,12 +111,17 @@ export function masked<T>(value: T, secrets: readonly string[]): T {
 function maskedText(given: string, secrets: readonly string[]): string {
   if (given.length < SHORTEST) return given;
   let text = given;
-  if (secrets.some((secret) => given.includes(secret))) {
+  if (holdsAny(given, secrets)) {
     // One secret may hold another.
     for (const secret of secrets.toSorted((a, b) => b.length - a.length))
       text = text.replaceAll(secret, MASK);
   }
   return MAY_HAVE_INLINE.test(text) ? text.replace(INLINE, `$1$3${MASK}`) : text;
+}
+
+function holdsAny(text: string, secrets: readonly string[]): boolean {
+  for (const secret of secrets) if (text.includes(secret)) return true;
+  return false;
 }
 
 /**

@@ -42,7 +42,11 @@ export function applyPatch(
   const reasons: Reason[] = [];
   const note = (field: string, from: unknown, to: unknown): void => {
     const reason = typeof patch.reason === 'object' ? patch.reason[field] : patch.reason;
-    reasons.push(frozen(defined({ plugin, field, from, to, reason })));
+    const noted: { -readonly [Field in keyof Reason]: Reason[Field] } = { plugin, field };
+    if (from !== undefined) noted.from = frozen(from);
+    if (to !== undefined) noted.to = frozen(to);
+    if (reason !== undefined) noted.reason = reason;
+    reasons.push(Object.freeze(noted));
   };
   const change = <T>(field: string, from: T, to: T = from): T => {
     const same =

@@ -2,6 +2,7 @@
 import type { Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Clock } from '../lib/clock.ts';
+import { Roster } from '../lib/roster.ts';
 import { Backfill, type Situation, type Turn } from './backfill.ts';
 import { Deferrals } from './deferrals.ts';
 import { type Demand, fullMeterOf, isSameDemand, Placement, supposing } from './demand.ts';
@@ -33,7 +34,7 @@ export class Scheduler implements Situation {
   readonly #newlyWaiting: Ticket[] = [];
   #clock: Clock;
   #lastArrival: Arrival = { time: -Infinity, number: 0 };
-  readonly #holders = new Set<Ticket>();
+  readonly #holders = new Roster<Ticket>();
   /** The clusters whose nodes have changed, and the layout that each one's tickets were made for. */
   readonly #outdated = new Set<ClusterState>();
   readonly #layouts = new WeakMap<ClusterState, string>();
@@ -209,7 +210,7 @@ export class Scheduler implements Situation {
     this.#passSoon();
     if (left === undefined) return;
     this.#hasShrunk = true;
-    const lost = [...this.#holders].filter(
+    const lost = this.#holders.items.filter(
       ({ placement }) => placement!.inTree.cluster === cluster && placement!.inTree.touches(left),
     );
     for (const ticket of lost) ticket.isStopping = true;

@@ -14,6 +14,14 @@ export interface Account {
   rank: number;
 }
 
+/** A time by which a running attempt should have ended. */
+export interface End {
+  readonly time: number;
+  readonly ticket: Ticket;
+  /** False of its time limit. A forecast no longer counts once it has passed. */
+  readonly isForecast: boolean;
+}
+
 const NO_ACCOUNT: Account = { name: '', rank: 0 };
 
 /** Whoever waits with a ticket. The scheduler calls it with nothing reserved or lifted, so it may call back. */
@@ -46,6 +54,9 @@ export class Ticket {
   /** What it holds, and since when. */
   placement?: Placement;
   start = 0;
+  /** While it holds: its place among those that do, and when it should end. */
+  index = 0;
+  ends?: readonly End[];
   /** Counts the scheduler's starts, to order those of one moment. */
   startNumber = 0;
   /** Whether its attempt has been told to stop, or has ended. */

@@ -1,15 +1,7 @@
 // When the running attempts will end, and so when a demand will fit.
 import { OrderedSet } from '../lib/ordered-set.ts';
 import { type Demand, fits, Placement, supposing } from './demand.ts';
-import type { Ticket } from './ticket.ts';
-
-/** A time by which a running attempt should have ended. */
-interface End {
-  readonly time: number;
-  readonly ticket: Ticket;
-  /** False of its time limit. A forecast no longer counts once it has passed. */
-  readonly isForecast: boolean;
-}
+import type { End, Ticket } from './ticket.ts';
 
 /** The earliest time at which some demand fits. */
 export interface Start {
@@ -34,7 +26,6 @@ export class Timeline {
       a.ticket.startNumber - b.ticket.startNumber ||
       Number(b.isForecast) - Number(a.isForecast),
   );
-  readonly #endsOf = new Map<Ticket, End[]>();
   /** The last answer, which most starts and ends do not change. */
   #last?: Answer;
 
@@ -48,7 +39,7 @@ export class Timeline {
       ends.push({ time: ticket.start + expectedTime, ticket, isForecast: true });
     if (time < Infinity) ends.push({ time: ticket.start + time, ticket, isForecast: false });
     for (const end of ends) this.#ends.add(end);
-    this.#endsOf.set(ticket, ends);
+    ticket.ends = ends;
     if (this.#last && ends[0]!.isForecast)
       this.#last.expires = Math.min(this.#last.expires, ends[0]!.time);
   }
@@ -58,8 +49,8 @@ export class Timeline {
     // An attempt that was counted as gone before the start leaves the start as it is.
     const end = last && this.#endThatCounts(ticket, last.byForecast, now);
     if (!end || end.time >= (last.start?.time ?? Infinity)) this.#last = undefined;
-    for (const one of this.#endsOf.get(ticket) ?? []) this.#ends.delete(one);
-    this.#endsOf.delete(ticket);
+    for (const one of ticket.ends ?? []) this.#ends.delete(one);
+    ticket.ends = undefined;
   }
 
   /** Call this when capacity changes in a way that `add` and `delete` do not tell. */
@@ -72,7 +63,7 @@ export class Timeline {
    * `byForecast`, at their forecasts. An attempt that is past its limit is taken to end now.
    */
   earliestStart(demands: readonly Demand[], byForecast: boolean, now: number): Start | undefined {
-    if (this.#endsOf.size === 0) return undefined;
+    if (!this.#ends.first) return undefined;
     const { tree } = demands[0]!;
     const version = tree.version + tree.root.version;
     let last = this.#last;
@@ -125,8 +116,7 @@ export class Timeline {
       if (end === this.#endThatCounts(end.ticket, byForecast, now)) yield end;
   }
 
-  #endThatCounts(ticket: Ticket, byForecast: boolean, now: number): End | undefined {
-    const ends = this.#endsOf.get(ticket);
+  #endThatCounts({ ends }: Ticket, byForecast: boolean, now: number): End | undefined {
     return ends?.find(({ isForecast, time }) => !isForecast || (byForecast && time >= now));
   }
 }

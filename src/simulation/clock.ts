@@ -42,6 +42,7 @@ export class VirtualClock implements Clock {
 
   /** Resolves to true after the delay, or to false as soon as the signal fires. */
   sleep(delay: number, signal?: AbortSignal): Promise<boolean> {
+    if (!signal) return new Promise((resolve) => this.after(delay, () => resolve(true)));
     return new Promise((resolve) => {
       const end = (hasSlept: boolean): void => {
         stops.forEach((stop) => stop());

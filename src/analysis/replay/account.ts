@@ -125,13 +125,15 @@ function addTo(sum: Account, account: Account): void {
   sum.tasks += account.tasks;
   sum.failedAttempts += account.failedAttempts;
   sum.lostTasks += account.lostTasks;
-  for (const measure of MEASURES) {
-    const into = sum[measure];
-    const { reserved, wasted = 0, used, unknown } = account[measure];
-    into.used += used;
-    into.unknown += unknown;
-    if (reserved === undefined) continue;
-    into.reserved = (into.reserved ?? 0) + reserved;
-    into.wasted = (into.wasted ?? 0) + wasted;
-  }
+  addHours(sum.memory, account.memory);
+  addHours(sum.cpu, account.cpu);
+  addHours(sum.gpu, account.gpu);
+}
+
+function addHours(sum: Hours, { reserved, wasted = 0, used, unknown }: Hours): void {
+  sum.used += used;
+  sum.unknown += unknown;
+  if (reserved === undefined) return;
+  sum.reserved = (sum.reserved ?? 0) + reserved;
+  sum.wasted = (sum.wasted ?? 0) + wasted;
 }

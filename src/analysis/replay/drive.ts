@@ -6,6 +6,7 @@ import type { HostOptions } from '../../host/options.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import { neverStopping } from '../../plugin/wrap.ts';
 import type { TaskResult } from '../../host/api.ts';
+import type { Outcome } from '../../model/outcome.ts';
 import type { TaskInput } from '../../model/task.ts';
 import { VirtualClock } from '../../simulation/clock.ts';
 import { replayedOutcome } from './job.ts';
@@ -51,14 +52,17 @@ export async function onRecordedTimes(
   onEnd: (task: RecordedTask, result: TaskResult) => void,
 ): Promise<void> {
   await drive(tasks, { fleet: cluster, ...policy }, async (host, clock, track) => {
-    const until = (time: number): Promise<unknown> => clock.sleep(Math.max(0, time - clock.now()));
+    const until = (time: number): number => Math.max(0, time - clock.now());
     for (const task of tasks) {
       // Timers fire in the order of their setting, so what ends at this very time ends first.
-      await until(task[0]!.submit);
+      await clock.sleep(until(task[0]!.submit));
       const measured = task.at(-1)!;
-      const result = host.run(declare(task), async ({ number, resources }) => {
-        if (number === 1) await until(measured.complete);
-        return replayedOutcome(measured, resources);
+      const result = host.run(declare(task), ({ number, resources }) => {
+        const outcome = replayedOutcome(measured, resources);
+        if (number > 1) return outcome;
+        return new Promise<Outcome>((resolve) =>
+          clock.after(until(measured.complete), () => resolve(outcome)),
+        );
       });
       track(result.then((ended) => onEnd(task, ended)));
     }
@@ -94,25 +98,31 @@ export async function onCluster(
 async function drive(
   tasks: readonly RecordedTask[],
   policy: Policy,
-  submit: (host: Host, clock: VirtualClock, track: (work: Promise<void>) => void) => unknown,
+  submit: (
+    host: Host,
+    clock: VirtualClock,
+    track: (work: Promise<void>) => void,
+  ) => Promise<void> | void,
 ): Promise<number> {
   const start = tasks[0]?.[0]!.submit ?? 0;
   const clock = new VirtualClock(start, { promisesOnly: true });
   const plugins = [...(policy.plugins ?? []).map(neverStopping), ATTEMPT_LIMIT];
   const host = await createDriverHost({ ...policy, plugins, clock, simulated: true });
   host.failWhenStuck(clock.whenIdle);
-  const unfinished = new Set<Promise<void>>();
+  let unfinished = 0;
+  let [resolve, reject]: [() => void, (error: unknown) => void] = [() => {}, () => {}];
+  const allEnded = new Promise<void>((...settle) => ([resolve, reject] = settle));
+  const onEnded = (): void => (--unfinished === 0 ? resolve() : undefined);
   const track = (work: Promise<void>): void => {
-    unfinished.add(work);
-    // Work that fails stays in the set, so that its error is thrown below.
-    work.then(
-      () => unfinished.delete(work),
-      () => {},
-    );
+    unfinished++;
+    work.then(onEnded, reject);
   };
   try {
-    await submit(host, clock, track);
-    await Promise.all(unfinished);
+    const submitted = Promise.resolve().then(() => submit(host, clock, track));
+    track(submitted);
+    // No task is submitted to a host that has closed, so an error waits for the last one.
+    await Promise.allSettled([submitted, allEnded]);
+    await allEnded;
     return clock.now() - start;
   } finally {
     await host.close();
