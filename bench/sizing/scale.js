@@ -8,7 +8,7 @@ const measures = {
   /** `build` is the root of a built allot, which is all that gets loaded. */
   async replay(file, build = join(import.meta.dirname, '../..')) {
     const from = (path) => import(join(build, 'dist', path));
-    const { default: learn } = await from('node/plugins/learn.js');
+    const { default: learn } = await from('plugins/learn.js');
     const { replay } = await from('src/analysis/replay/replay.js');
     const folder = existsSync(join(build, 'dist/src/load')) ? 'load' : 'config';
     const { loadTrace } = await from(`src/${folder}/traces.js`);
