@@ -61,7 +61,9 @@ const INLINED = ['@assemblyscript/loader', 'commander', 'fastest-levenshtein', '
 
 const toLibrary = {
   name: 'to-library',
-  resolveId(id) {
+  resolveId(id, importer) {
+    // A plugin may have a file of the same name.
+    if (!/[\\/]src[\\/](cli|load)[\\/]\w+\.js$/.test(importer)) return undefined;
     const [, entry] = /^\.\/(library|loader)\.js$/.exec(id) ?? [];
     return entry && { id: `../lib/${entry}.js`, external: true };
   },
