@@ -225,7 +225,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   };
   const close: Host['close'] = ({ status } = {}) => {
     closing.abort();
-    for (const machine of context.open.items)
+    for (const machine of context.open)
       if (machine.state === 'waiting' || machine.state === 'deferred') machine.cancel();
     return (closed ??= calls.afterAll(() => {
       // A plugin that still watched a lease which nobody reported would keep the process alive.

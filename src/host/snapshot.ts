@@ -40,7 +40,7 @@ export function snapshotOf({ open, clock, scheduler, secretsOf }: HostContext): 
     [],
     [],
   ];
-  for (const machine of open.items) {
+  for (const machine of open) {
     const { lease, deferral } = machine;
     const { attempt } = lease ?? machine;
     if (deferral) later.push({ ...openRecordOf(attempt, secretsOf(attempt)), ...deferral });

@@ -11,9 +11,9 @@ export class Roster<Item extends { index: number }> {
     return this.#size;
   }
 
-  /** A copy, so the set may change while it is gone through. */
-  get items(): Item[] {
-    return this.#items.filter((item) => item !== undefined);
+  /** It goes through a copy, so the set may change meanwhile. */
+  [Symbol.iterator](): Iterator<Item> {
+    return this.#items.filter((item) => item !== undefined).values();
   }
 
   add(item: Item): void {
@@ -26,7 +26,7 @@ export class Roster<Item extends { index: number }> {
     if (this.#items[item.index] !== item) return;
     this.#items[item.index] = undefined;
     if (this.#items.length <= 4 * --this.#size + 16) return;
-    const { items } = this;
+    const items = this.#items.filter((one) => one !== undefined);
     items.forEach((one, index) => (one.index = index));
     this.#items = items;
   }

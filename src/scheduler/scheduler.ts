@@ -210,7 +210,7 @@ export class Scheduler implements Situation {
     this.#passSoon();
     if (left === undefined) return;
     this.#hasShrunk = true;
-    const lost = this.#holders.items.filter(
+    const lost = [...this.#holders].filter(
       ({ placement }) => placement!.inTree.cluster === cluster && placement!.inTree.touches(left),
     );
     for (const ticket of lost) ticket.isStopping = true;

@@ -10,7 +10,7 @@ test('a roster has what a Set has, in the same order, as it grows and shrinks', 
     const item = items[between(0, items.length - 1)];
     const change = between(0, 9) < (step % 1000 < 500 ? 8 : 1) ? 'add' : 'delete';
     for (const one of [roster, set]) one[change](item);
-    expect([roster.size, roster.items.map(({ name }) => name).join()]).toEqual([
+    expect([roster.size, Array.from(roster, ({ name }) => name).join()]).toEqual([
       set.size,
       Array.from(set, ({ name }) => name).join(),
     ]);
