@@ -18,7 +18,8 @@ const LOOKS = 10;
 const IDLE_CPUS = 0.001;
 const MARK = 'stopped as a straggler';
 
-const isStop = ({ message }: Failure): boolean => message?.startsWith(MARK) ?? false;
+const isStop = ({ message }: Pick<Failure, 'message'>): boolean =>
+  message?.startsWith(MARK) ?? false;
 
 /** Stops and retries an attempt that has run far longer than its peers, or has used no cpu for long. */
 export default definePlugin({
@@ -32,7 +33,7 @@ export default definePlugin({
     idle: z.union([timeLimit, z.literal(false)]),
     stops: z.int().min(0),
   }),
-  setup(options, { clock, history }) {
+  setup(options, { clock, history, warn }) {
     const finished = new Map<string, { runtime: number; inputSize?: number }[]>();
     const learn = (record: TraceRecord): void => {
       const { status, process, inputSize } = record;
@@ -54,7 +55,10 @@ export default definePlugin({
     }
 
     return {
-      onTrace: learn,
+      onTrace(record) {
+        learn(record);
+        if (isStop(record)) warn(`${record.name} was ${record.message}`);
+      },
       onRunning({ attempt, signal, usage, stop }) {
         const {
           factor = 3,

@@ -78,3 +78,12 @@ test('a long attempt that reports no cpu time is looked at seldom, yet is stoppe
   expect(attempts[0].complete / HOUR).toBeCloseTo(300, 1);
   expect(timers.mock.calls.length).toBeLessThan(200);
 });
+
+test('the user is told why an attempt was stopped', async () => {
+  const tasks = [...peers(5), { name: 'align', tag: 'lung', needs: { time: '20h' } }];
+  expect((await simulate(tasks, { plugins: [stragglers()] }))[0].warnings).toEqual([
+    expect.stringMatching(
+      /^stragglers: align \(lung\) was stopped as a straggler: it ran for 3h.*, and its peers for 1h\.$/,
+    ),
+  ]);
+});
