@@ -40,6 +40,21 @@ test('only what ran out grows, each attempt sees its size, and none sees a parti
   expect(lines('logged.seen')).toEqual(['500 7', '1000 7']);
 });
 
+test('a `run` block that lacks memory is grown, in the folder that --directory names', async () => {
+  const { run, read } = workflowWith({
+    'profile/config.yaml': 'allot-plugins: [retry, scale]',
+    Snakefile: `workdir: "overruled"
+rule a:
+    output: "a.out"
+    resources: mem_mb=400
+    run:
+        if resources.mem_mb < 800: raise MemoryError()
+        shell("echo {resources.mem_mb} > {output}")`,
+  });
+  await logOf(run('--profile', 'profile', '--directory', 'a folder'));
+  expect(read('a folder/a.out')).toBe('800\n');
+});
+
 test('an output that is updated in place is put back before any retry', async () => {
   const { run, read } = workflowWith({
     ...configOf('retry', 'scale'),

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import threading
 from collections.abc import AsyncGenerator
 from concurrent.futures import Future
@@ -58,6 +59,15 @@ class Executor(RemoteExecutor):
             raise
         policy = ", ".join(started["policy"]) or "none, so the run is only recorded"
         self.logger.info(f"allot: executor: {executor}. Plugins: {policy}.")
+
+    def additional_general_args(self) -> str:
+        # Where --directory has overruled a Snakefile's `workdir`, it must do so in each job too.
+        here = os.getcwd()
+        return shlex.join(["--directory", here]) if here == self._attempts.cwd else ""
+
+    def get_resource_declarations(self, job: JobExecutorInterface) -> str:
+        """Before 9.4 the interface passes these as `--resources`, which would cap a grown job."""
+        return ""
 
     def run_job(self, job: JobExecutorInterface) -> None:
         work = work_of(job, self.format_job_exec(job))

@@ -32,6 +32,8 @@ def of_rule(outcome: Outcome, logs: Iterable[str]) -> Outcome:
     if outcome.get("exitCode") != 1 or "cause" in outcome:
         return outcome
     printed = outcome.get("output", "")
+    # Snakemake rewords an exception of a `run` block, and allot knows Python's own form.
+    printed = re.sub(r"^(\w*MemoryError) in file ", r"\1: in file ", printed, flags=re.M)
     told: Outcome = {**outcome, "output": "\n".join([printed, *map(_tail, list(logs)[:MOST_LOGS])])}
     if endings := _ENDING.findall(printed):
         status, name = endings[-1]
