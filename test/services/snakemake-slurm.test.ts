@@ -1,5 +1,6 @@
-// A real Snakemake on a real Slurm.
-import { afterAll, beforeAll, expect, test } from 'vitest';
+// `allot serve --executor` on a real Slurm, for a real Snakemake and for a plain client.
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { serving } from '../adapters/client.ts';
 import { startSlurm } from './slurm.ts';
 import { GROWING, logOf, pythonPath, snakefileOf, workflowWith } from './snakemake.ts';
 
@@ -36,4 +37,20 @@ test('sizes reach sbatch, memory grows after a kill, and a timeout grows only ti
     { cause: 'timeout', account: 'lab' },
     { status: 'COMPLETED', peakRss: expect.any(Number) },
   ]);
+});
+
+test('a client runs an attempt as a job, and a plugin hears that it runs only once it does', async () => {
+  vi.stubEnv('SLURM_CONF', slurm.env.SLURM_CONF);
+  const where = `export default { name: 'where', onRunning: ({ nodes }) => console.log('runs on', nodes.join()) }`;
+  const { call, prepare, end } = serving(
+    { plugins: ['./where.mjs'], slurm: { pollInterval: '1s' } },
+    { 'where.mjs': where },
+    '--executor=slurm',
+  );
+  vi.unstubAllEnvs();
+  const task = { name: 'a', command: 'sleep 3; exit 4', resources: { memory: '5 GB' } };
+  const { attempt } = await call('acquire', { attempt: await prepare(task) });
+  expect(await call('execute', { attempt })).toMatchObject({ exitCode: 4, nodes: ['n2'] });
+  await expect(call('acquireGroup', { task })).rejects.toThrow('cannot hold one allocation');
+  expect((await end()).stderr).toBe('runs on n2\n');
 });

@@ -39,7 +39,10 @@ export async function serveEngine(
       if (started) throw invalid('the run has started already.');
       const { policy, options } = await (started = setUp(pipeline).then(async (setup) => ({
         ...setup,
-        run: await EngineRun.start(setup.options),
+        run: await EngineRun.start(setup.options).catch(async (error: unknown) => {
+          await setup.options.execution?.executor.close();
+          throw error;
+        }),
       })));
       const { name, files } = options.execution?.executor ?? {};
       return { policy, executor: name && { name, files } };

@@ -177,6 +177,8 @@ export class Session {
       void setImmediate(() => {
         const { attempt, stopped, failure } = lease;
         if (this.#leases.get(attempt.id) !== lease) return;
+        // The executor stops what it runs, and the client hears of that in the answer to `execute`.
+        if (this.#execution?.outcomeOf(lease)) return;
         if (stopped === 'preempted') this.#notify('preempt', { attempt });
         else if (failure) this.#notify('stop', { attempt, ...failure });
       });

@@ -21,26 +21,29 @@ export default async function serve(flags: ServeFlags): Promise<number> {
   const { executor } = execution ?? {};
   const cluster = executor?.cluster ?? toClusterState(policy.cluster ?? {});
   const { plugin, signal } = watchForInterruption(printWarning);
-  const host = await createDriverHost(
-    {
-      ...policy,
-      plugins: [...policy.plugins, plugin, ...(executor?.plugins ?? [])],
+  try {
+    const host = await createDriverHost(
+      {
+        ...policy,
+        plugins: [...policy.plugins, plugin, ...(executor?.plugins ?? [])],
+        cluster,
+        fleet: flags.fleet === undefined ? executor?.fleet : loadCluster(flags.fleet),
+        warn: printWarning,
+      },
+      executor?.name,
+    );
+    const output = new Socket({ fd: RELAYED, readable: false });
+    await serveHost({
+      host,
       cluster,
-      fleet: flags.fleet === undefined ? executor?.fleet : loadCluster(flags.fleet),
+      execution,
+      input: process.stdin,
+      output,
+      signal,
       warn: printWarning,
-    },
-    executor?.name,
-  );
-  const output = new Socket({ fd: RELAYED, readable: false });
-  await serveHost({
-    host,
-    cluster,
-    execution,
-    input: process.stdin,
-    output,
-    signal,
-    warn: printWarning,
-  });
-  await executor?.close();
+    });
+  } finally {
+    await executor?.close();
+  }
   return signal.aborted ? 1 : 0;
 }

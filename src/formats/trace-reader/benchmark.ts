@@ -23,6 +23,7 @@ const MEASURES = [
   ['threads', 'cpus', 1],
 ] as const;
 
+const MOST_LINES_OF_ROW = 200;
 const UNKNOWN = /^(-|N\/?A|None|null|)$/i;
 /** It reads a bare number, with a decimal point or comma. */
 const [NUMBER] = columnsOf(['cpus']);
@@ -58,7 +59,10 @@ export const benchmark: Reader = {
       }
       if (!header || /^[\s",;|]*$/.test(text)) return;
       const { keys, split } = header;
-      if (/^\d+:\d\d:\d\d/.test(split(text)[keys.indexOf('h:m:s')] ?? '')) dropOpen();
+      const startsRow = /^(\d+ days?, )?\d+:\d\d:\d\d/.test(
+        split(text)[keys.indexOf('h:m:s')] ?? '',
+      );
+      if (startsRow || line - (open?.line ?? line) >= MOST_LINES_OF_ROW) dropOpen();
       open = open ? { ...open, text: `${open.text}\n${text}` } : { text, line };
       checkRowLength(open.text.length, sink.file);
       const cells = split(open.text);

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from concurrent.futures import Future
 from contextlib import suppress
 
+from snakemake_interface_common import at_least_snakemake_version
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
@@ -20,12 +21,16 @@ from .attempts import Attempts, Lost
 from .jobs import work_of
 from .settings import ExecutorSettings
 
+OLDEST = "9.16.3"
+"""In some earlier ones, a rule's `mem` overrules the `mem_mb` that its job is told."""
 CHECK_EVERY = 0.1
 """Seconds. A check asks nothing of any scheduler."""
 
 
 class Executor(RemoteExecutor):
     def __post_init__(self) -> None:
+        if not at_least_snakemake_version(OLDEST):
+            raise WorkflowError(f"allot needs Snakemake {OLDEST} or later. Upgrade it.")
         if self.workflow.remote_execution_settings.immediate_submit:
             raise WorkflowError("allot cannot work with --immediate-submit: it follows each job.")
         settings: ExecutorSettings = self.executor_settings or ExecutorSettings()
