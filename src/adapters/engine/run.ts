@@ -61,8 +61,9 @@ export class EngineRun {
   readonly #causes: CausePatterns;
   readonly #warn: (message: string) => void;
   readonly #warned = new Set<string>();
-  #endDelays = (): void => {};
-  readonly #closed = new Promise<void>((resolve) => (this.#endDelays = resolve));
+  /** Ends every delay and wait. */
+  readonly #closing = new AbortController();
+  readonly #closed = new Promise((resolve) => onAbort(this.#closing.signal, () => resolve(null)));
 
   static async start({ minMemory, ...options }: EngineOptions): Promise<EngineRun> {
     const tasks = new Map<string, LiveTask>();
@@ -162,7 +163,10 @@ export class EngineRun {
       task.isInArray = array !== undefined;
       // The engine would count a preemption among the task's own failures.
       const submitted = { ...asSubmitted(attempt, queue, array), preemptible: false };
-      task.lease = await live.acquire(submitted, { isRemote: this.#execution?.isRemote ?? true });
+      task.lease = await live.acquire(submitted, {
+        isRemote: this.#execution?.isRemote ?? true,
+        signal: this.#closing.signal,
+      });
       if (!this.#execution) task.lease.onQueued!({ executor: 'the engine' });
       return { action: 'run' };
     } catch (error) {
@@ -244,6 +248,7 @@ export class EngineRun {
   /** Attempts that were submitted and never ended are recorded as aborted. */
   async close(status?: RunStatus): Promise<void> {
     const { live } = this.#hosts;
+    this.#closing.abort();
     const open = [...this.#tasks.values()].flatMap(({ lease, order, sized, request }) => {
       order?.({ action: 'done' });
       lease?.cancel();
@@ -258,9 +263,7 @@ export class EngineRun {
         this.tally.add({ ...task, attempt, outcome, failed: false, stopped: false });
       return live.report(attempt, outcome);
     });
-    const closing = live.close({ status });
-    this.#endDelays();
-    await Promise.all([closing, ...reports]);
+    await Promise.all([live.close({ status }), ...reports]);
     await this.#execution?.executor.close();
   }
 

@@ -172,5 +172,6 @@ def command_for(work: Work, size: Resources) -> str:
 def _literal(value: object) -> str:
     """Snakemake expands variables in it, and then evaluates it."""
     if isinstance(value, int):
-        return f"({value})" if value < 0 else str(value)
+        # Some versions take a bare `runtime` for seconds, and all refuse a bare negative number.
+        return f"({value})"
     return repr(str(value)).replace("$", r"\x24")
