@@ -107,10 +107,7 @@ test("an engine's attempts wait for this machine, and a larger request gets all 
   await size('3', { cpus: 2 });
   const waiting = call('submit', { id: '3' }).catch((error) => error.data.code);
   const { summary } = await call('close', { status: 'cancelled' });
-  expect([await waiting, summary[0]]).toEqual([
-    expect.stringMatching(/cancelled|closed/),
-    'allot: 2 attempts, 0 failed.',
-  ]);
+  expect([await waiting, summary[0]]).toEqual(['closed', 'allot: 2 attempts, 0 failed.']);
   expect([(await running).cause, isRunning(id)]).toEqual(['cancelled', false]);
   const { records, stderr } = await ended();
   expect(records).toMatchObject([{ status: 'COMPLETED' }, { status: 'ABORTED' }]);

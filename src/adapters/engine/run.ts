@@ -1,12 +1,12 @@
 // One run of a workflow engine under a policy. The engine runs the tasks, and asks at each step.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parseOutcome } from '../../host/input.ts';
 import type { HostLease } from '../../host/lease.ts';
 import { onAbort } from '../../lib/abort.ts';
+import { systemClock } from '../../lib/clock.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../model/causes.ts';
-import { invalid } from '../../model/errors.ts';
+import { AllotError, invalid } from '../../model/errors.ts';
 import { type Failure, type Outcome, type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
 import type { Resources } from '../../model/resources.ts';
 import type { Plugin } from '../../plugin/define.ts';
@@ -46,8 +46,9 @@ interface LiveTask extends EngineTask {
   failure?: PipelineFailure;
 }
 
-/** A timer fires at once if it is set for longer. */
-const LONGEST_TIMER = 2 ** 31 - 1;
+export function runClosed(): AllotError {
+  return new AllotError('closed', 'the run is closed.');
+}
 
 const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|strategy)/;
 
@@ -63,7 +64,6 @@ export class EngineRun {
   readonly #warned = new Set<string>();
   /** Ends every delay and wait. */
   readonly #closing = new AbortController();
-  readonly #closed = new Promise((resolve) => onAbort(this.#closing.signal, () => resolve(null)));
 
   static async start({ minMemory, ...options }: EngineOptions): Promise<EngineRun> {
     const tasks = new Map<string, LiveTask>();
@@ -149,7 +149,7 @@ export class EngineRun {
     const { live, hasMeters } = this.#hosts;
     const { attempt: sized, size } = task.sized!;
     const delay = task.notBefore - Date.now();
-    if (delay > 0) await Promise.race([sleep(Math.min(delay, LONGEST_TIMER)), this.#closed]);
+    if (delay > 0) await this.#pause(delay);
     try {
       // The live host records a refusal. Should it allow the attempt after all, the script has its size.
       const attempt = sized ?? {
@@ -170,6 +170,7 @@ export class EngineRun {
       if (!this.#execution) task.lease.onQueued!({ executor: 'the engine' });
       return { action: 'run' };
     } catch (error) {
+      if (this.#closing.signal.aborted) throw runClosed();
       if (!isRefusal(error)) throw error;
       this.#tasks.delete(id);
       this.tally.addRefusal(error.message);
@@ -265,6 +266,13 @@ export class EngineRun {
     });
     await Promise.all([live.close({ status }), ...reports]);
     await this.#execution?.executor.close();
+  }
+
+  #pause(delay: number): Promise<void> {
+    return new Promise((resolve) => {
+      const end = (): void => resolve(stops.forEach((stop) => stop()));
+      const stops = [onAbort(this.#closing.signal, end), systemClock.after(delay, end)];
+    });
   }
 
   #runnable(request: PipelineRequest): PipelineRequest {

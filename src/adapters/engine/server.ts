@@ -1,9 +1,9 @@
 // The methods of `allot serve --engine`.
-import { AllotError, invalid } from '../../model/errors.ts';
+import { invalid } from '../../model/errors.ts';
 import { type Method, method, versionOf } from '../rpc/methods.ts';
 import { type Connection, serveLines } from '../rpc/server.ts';
 import { type Params, PARAMS } from './messages.ts';
-import { type EngineOptions, EngineRun } from './run.ts';
+import { type EngineOptions, EngineRun, runClosed } from './run.ts';
 import type { Tally } from './tally.ts';
 
 /** What differs from one pipeline to the next, and so is known only at `start`. */
@@ -23,7 +23,7 @@ export async function serveEngine(
   let closing: Promise<{ summary: string[] }> | undefined;
 
   const running = async (): Promise<EngineRun> => {
-    if (closing) throw new AllotError('closed', 'the run is closed.');
+    if (closing) throw runClosed();
     if (!started) throw invalid('call start first.');
     return (await started).run;
   };
