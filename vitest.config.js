@@ -1,8 +1,18 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const source = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+const ELSEWHERE = ['test/{data,services,package}/**'];
+
+/** A test starts a process only through one of these imports. */
+const STARTS_PROCESSES = /child_process|allot\/node|support\/(cli|runs|shell)\.ts|\/client\.ts/;
+const withoutProcesses = readdirSync(source('test'), { recursive: true })
+  .map((name) => `test/${name}`)
+  .filter((file) => file.endsWith('.test.ts'))
+  .filter((file) => !STARTS_PROCESSES.test(readFileSync(source(file), 'utf8')));
 
 export default defineConfig({
   resolve: {
@@ -23,8 +33,13 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['{test,examples}/**/*.test.ts'],
-          exclude: ['test/{data,services,package}/**'],
+          exclude: ELSEWHERE,
         },
+      },
+      {
+        extends: true,
+        // These are in `unit` too. Here they share their modules, which are slow to load.
+        test: { name: 'quick', include: withoutProcesses, exclude: ELSEWHERE, isolate: false },
       },
       {
         extends: true,

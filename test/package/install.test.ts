@@ -1,10 +1,20 @@
 // Installs the package as a user would, in an empty folder, with the Node that is first on the PATH.
 import { spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { folderWith, holding, ROOT } from '../support/cli.ts';
+import { build } from 'rolldown';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describeOnNextflow, needing, processOf, ROOMY, scriptOf } from '../services/nextflow.ts';
+import { folderWith, ROOT } from '../support/cli.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'allot-package-'));
 /** Without what `npm run` adds, so that nothing of this checkout is found. */
@@ -35,11 +45,10 @@ const tarball = () =>
   );
 
 beforeAll(() => {
-  succeed(ROOT, 'npm', 'pack', '--pack-destination', scratch);
   const repository = join(scratch, 'allot');
   cpSync(ROOT, repository, {
     recursive: true,
-    filter: (path) => !['.git', 'node_modules'].includes(relative(ROOT, path)),
+    filter: (path) => !['.git', 'node_modules', 'build', 'dist'].includes(relative(ROOT, path)),
   });
   succeed(repository, 'git', 'init');
   succeed(repository, 'git', 'add', '.');
@@ -54,6 +63,19 @@ beforeAll(() => {
     '-m',
     'All',
   );
+  // Packing builds, which must leave this checkout's own build alone.
+  symlinkSync(join(ROOT, 'node_modules'), join(repository, 'node_modules'));
+  succeed(repository, 'npm', 'pack', '--pack-destination', scratch);
+  succeed(
+    scratch,
+    'npm',
+    'install',
+    '--prefix',
+    'tools',
+    '--no-audit',
+    '--no-fund',
+    'esbuild@0.28',
+  );
 });
 afterAll(() => rmSync(scratch, { recursive: true }));
 
@@ -67,39 +89,135 @@ test('publint and attw find nothing', () => {
   ).toContain('allot/plugins/tower');
 });
 
-test.each([
+const ONE_ZOD = expect.stringContaining('copies of zod: 1\n');
+const COUNT_ZODS = ['--require', join(ROOT, 'test/support/count-zods.cjs')];
+
+const BUNDLERS = {
+  'esbuild, as CommonJS': [
+    'main.cjs',
+    (input, file) =>
+      succeed(
+        scratch,
+        'tools/node_modules/.bin/esbuild',
+        input,
+        '--bundle',
+        '--platform=node',
+        '--minify',
+        '--keep-names',
+        `--outfile=${file}`,
+      ),
+  ],
+  'rolldown, as a module': [
+    'main.mjs',
+    (input, file) =>
+      build({
+        input,
+        platform: 'node',
+        logLevel: 'silent',
+        output: { file, codeSplitting: false },
+      }),
+  ],
+};
+
+describe.each([
   ['the tarball, with no build', () => ['--ignore-scripts', tarball()]],
   ['a git URL', () => [`git+file://${scratch}/allot`]],
-])('installed from %s, it runs a workflow under a typed plugin, and needs no peer', (_, source) => {
-  const { dir } = folderWith({
-    'package.json': { type: 'module' },
-    'jobspec.json': {
-      tasks: [{ resources: { memory: '120 MB' }, command: ['node', ...holding(140).slice(1)] }],
-    },
-    'wrong.ts': `import { definePlugin } from 'allot';\ndefinePlugin({ name: 'x', setup: () => ({ onFailure: () => ({ action: 'again' }) }) });`,
+])('installed from %s', (_, source) => {
+  const dir = mkdtempSync(join(scratch, 'project-'));
+  const command = join(dir, 'node_modules/.bin/allot');
+  const allot = (...args) => call(dir, 'node', ...COUNT_ZODS, command, ...args);
+
+  beforeAll(() => {
+    cpSync(join(import.meta.dirname, 'project'), dir, { recursive: true });
+    cpSync(join(ROOT, 'examples/plugins/double-on-oom.ts'), join(dir, 'double.ts'));
+    succeed(dir, 'npm', 'install', '--no-audit', '--no-fund', ...source());
   });
-  cpSync(join(ROOT, 'examples/plugins/double-on-oom.ts'), join(dir, 'mine.ts'));
-  succeed(dir, 'npm', 'install', '--no-audit', '--no-fund', ...source());
-  const absent = ['typescript', 'assemblyscript', 'bullmq', 'prom-client', '@opentelemetry'];
-  expect(absent.filter((name) => existsSync(join(dir, 'node_modules', name)))).toEqual([]);
 
-  const check = (file) =>
-    call(dir, tool('tsc'), '--noEmit', '--strict', '--module', 'nodenext', file).stdout;
-  expect([check('mine.ts'), check('wrong.ts')]).toEqual(['', expect.stringContaining('"again"')]);
+  test('it needs no peer, and says what to install for a plugin that does', () => {
+    const absent = ['typescript', 'assemblyscript', 'bullmq', 'prom-client', '@opentelemetry'];
+    expect(absent.filter((name) => existsSync(join(dir, 'node_modules', name)))).toEqual([]);
+    // The second runs on the library.
+    for (const flags of [[], ['--plugin', './double.ts']]) {
+      expect(allot('run', 'jobspec.yaml', '--plugin', 'otel', ...flags)).toMatchObject({
+        status: 2,
+        stderr: expect.stringContaining('npm install @opentelemetry/api'),
+      });
+    }
+  });
 
-  const allot = (...args) => succeed(dir, 'npx', '--no-install', 'allot', ...args);
-  const { tasks } = JSON.parse(
-    allot('run', 'jobspec.json', '--plugin', './mine.ts', '--dir', 'run', '--json'),
+  test('its types take a right plugin, and refuse a wrong one', () => {
+    const { stdout } = call(
+      dir,
+      tool('tsc'),
+      '--noEmit',
+      '--strict',
+      '--module',
+      'nodenext',
+      'double.ts',
+      'wrong.ts',
+    );
+    expect(stdout.match(/^\S+(?=\(\d)/gm)).toEqual(['wrong.ts']);
+    expect(stdout).toContain('"again"');
+  });
+
+  test('a task outgrows its memory and is retried with more, and the run has a report', () => {
+    const jobspec = 'node_modules/allot/examples/primes/jobspec.yaml';
+    const npx = (...args) => succeed(dir, 'npx', '--no-install', 'allot', ...args);
+    expect(npx('run', jobspec, '--plugin', 'tower', '--dir', 'primes')).toMatch(
+      /100 MB: out-of-memory/,
+    );
+    expect(readFileSync(join(dir, 'primes/primes-4e8.txt'), 'utf8')).toContain('21336326 primes');
+    expect(npx('report', 'primes')).toMatch(/^<!doctype html>/i);
+  });
+
+  test("a user's plugins and executor run, with one zod", () => {
+    const flags = [
+      '--plugin',
+      './double.ts',
+      '--plugin',
+      './note.js={"text":"mine"}',
+      '--executor',
+      './pretend.js={"needs":"200 MB"}',
+    ];
+    const { stdout, ...ended } = allot('run', 'jobspec.yaml', ...flags, '--json');
+    expect(ended).toMatchObject({ status: 0, stderr: ONE_ZOD });
+    expect(JSON.parse(stdout).tasks[0].attempts).toMatchObject([
+      { cause: 'out-of-memory', annotations: { text: 'mine', isAllotError: true } },
+      { status: 'COMPLETED', memory: 240 * 2 ** 20 },
+    ]);
+  });
+
+  const PRINTED = { status: 0, stdout: '1 GB, 2 GB\ncompleted mine 240 MB\n', stderr: ONE_ZOD };
+
+  test('a program runs, with one zod', () => {
+    expect(call(dir, 'node', ...COUNT_ZODS, 'program.js')).toMatchObject(PRINTED);
+  });
+
+  test.each(Object.keys(BUNDLERS))(
+    'bundled by %s, it runs with nothing installed',
+    async (name) => {
+      const [file, bundle] = BUNDLERS[name];
+      const { dir: away } = folderWith();
+      for (const kept of ['jobspec.yaml', 'policy.yaml', 'ran.mjs'])
+        cpSync(join(dir, kept), join(away, kept));
+      await bundle(join(dir, 'program.js'), join(away, file));
+      expect(call(away, 'node', ...COUNT_ZODS, file)).toMatchObject(PRINTED);
+    },
   );
-  expect(tasks[0].attempts).toMatchObject([
-    { cause: 'out-of-memory' },
-    { status: 'COMPLETED', memory: 240 * 2 ** 20 },
-  ]);
-  expect(allot('report', 'run')).toMatch(/^<!doctype html>/i);
-  expect(
-    call(dir, 'npx', '--no-install', 'allot', 'run', 'jobspec.json', '--plugin', 'otel'),
-  ).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining('npm install @opentelemetry/api'),
+
+  describeOnNextflow((pipelineWith) => {
+    test('allot nextflow installs its plugin, and grows a task', () => {
+      const pipeline = pipelineWith({
+        'main.nf': scriptOf(processOf('GROW', 'memory 2.GB', needing(4))),
+        'nextflow.config': ROOMY,
+      });
+      const args = ['nextflow', '--plugin', join(dir, 'double.ts'), '--', 'run', 'main.nf'];
+      const { status, stdout, stderr } = spawnSync(command, args, {
+        cwd: pipeline.dir,
+        env: { ...env, ...pipeline.env, NXF_HOME: join(dir, 'nextflow-home') },
+        encoding: 'utf8',
+      });
+      expect([status, pipeline.lines('GROW.seen')], stdout + stderr).toEqual([0, ['2 GB', '4 GB']]);
+    });
   });
 });

@@ -1,0 +1,2 @@
+tasks:
+  - { name: hello, command: echo hello, resources: { memory: 120 MB } }

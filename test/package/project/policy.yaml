@@ -1,0 +1,1 @@
+plugins: [{ name: requests, options: { withName: { hello: { memory: 240 MB } } } }, ./ran.mjs]

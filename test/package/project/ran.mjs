@@ -1,0 +1,1 @@
+export default { name: 'ran', setup: () => ({ beforeSubmit: () => ({ priority: 1 }) }) };

@@ -1,0 +1,3 @@
+import { definePlugin } from 'allot';
+
+definePlugin({ name: 'wrong', setup: () => ({ onFailure: () => ({ action: 'again' }) }) });
