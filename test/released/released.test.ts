@@ -87,3 +87,18 @@ test('a job array that ended after its driver had died, as release 0.2 stores it
     [{ status: 'FAILED', nativeId: '1_1', exit: 3, message: 'ending with 3' }],
   ]);
 });
+
+test("a run under a user's executor, as release 0.2 stores it, names that executor and its job", async () => {
+  const { allot, dir, path, entries } = projectWith({
+    'node_modules/elsewhere/package.json': { exports: './index.mjs' },
+  });
+  cpSync(join(import.meta.dirname, '0.2-executor'), dir, { recursive: true });
+  cpSync(path('elsewhere.mjs'), path('node_modules/elsewhere/index.mjs'));
+  utimesSync(path('run/drivers/1'), 1_700_000_000, 1_700_000_000);
+
+  expect((await allot('status', 'run')).stdout).toContain('no spot capacity');
+  expect((await allot('run', 'jobspec.yaml', '--dir', 'run', '--resume')).code).toBe(0);
+  expect(entries('record').map(({ record }) => record)).toMatchObject([
+    { nativeId: 'north/alpine/job-7', cpus: 0.5, account: 'lab', annotations: { study: 'liver' } },
+  ]);
+});
