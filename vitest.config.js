@@ -9,7 +9,7 @@ const ELSEWHERE = ['test/{data,services,package}/**'];
 
 /** A test starts a process only through one of these imports. */
 const STARTS_PROCESSES = /child_process|allot\/node|support\/(cli|runs|shell)\.ts|\/client\.ts/;
-const withoutProcesses = readdirSync(source('test'), { recursive: true })
+const withoutProcesses = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
   .map((name) => `test/${name}`)
   .filter((file) => file.endsWith('.test.ts'))
   .filter((file) => !STARTS_PROCESSES.test(readFileSync(source(file), 'utf8')));

@@ -20,5 +20,7 @@ export function describeRelease(what, declare) {
       `\nNOT RUN: the tests of ${what} of release ${RELEASE}, which this clone lacks. Run: git fetch --unshallow\n`,
     );
   }
-  describe.skipIf(isMissing)(`${what} of release ${RELEASE}`, () => declare());
+  describe.skipIf(isMissing)(`${what} of release ${RELEASE}`, () => {
+    declare();
+  });
 }
