@@ -163,9 +163,9 @@ describe.each([
   test('a task outgrows its memory and is retried with more, and the run has a report', () => {
     const jobspec = 'node_modules/allot/examples/primes/jobspec.yaml';
     const npx = (...args) => succeed(dir, 'npx', '--no-install', 'allot', ...args);
-    expect(npx('run', jobspec, '--plugin', 'retry', '--plugin', 'scale', '--dir', 'primes')).toMatch(
-      /100 MB: out-of-memory/,
-    );
+    expect(
+      npx('run', jobspec, '--plugin', 'retry', '--plugin', 'scale', '--dir', 'primes'),
+    ).toMatch(/100 MB: out-of-memory/);
     expect(readFileSync(join(dir, 'primes/primes-4e8.txt'), 'utf8')).toContain('21336326 primes');
     expect(npx('report', 'primes')).toMatch(/^<!doctype html>/i);
   });

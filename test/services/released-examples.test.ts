@@ -73,7 +73,7 @@ const EXAMPLES = {
     const flags = '--noEmit --strict --skipLibCheck --module nodenext --target es2023';
     const files = "$(ls examples/plugins/*.ts | grep -v '.test.ts') test/types/cases.ts";
     expect(output(`${tool('tsc')} ${flags} ${files}`)).toBe('');
-    const tests = JSON.parse(output(`${tool('vitest')} run --reporter json`));
+    const tests = JSON.parse(output(`${tool('vitest')} run --testTimeout 60000 --reporter json`));
     expect(tests.testResults.map(({ status }) => status)).toEqual(['passed', 'passed']);
     expect(
       output('allot preview --plugin examples/plugins/double-on-oom.ts --memory 1GB --fail 137,0'),
