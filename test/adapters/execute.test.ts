@@ -87,7 +87,7 @@ async function engine(plugins) {
 test("an engine's attempts wait for this machine, and a larger request gets all of it", async () => {
   const { call, size, started, ended } = await engine([]);
   expect(started).toEqual({ policy: ['keeper'], executor: { name: 'local', files: 'local' } });
-  expect(await size('1', { cpus: 64, memory: 500 * GB })).toEqual({
+  expect(await size('1', { cpus: 64, memory: 500 * GB, accelerator: 1 })).toEqual({
     resources: { cpus: 2, memory: 2 * GB },
     reduced: false,
   });

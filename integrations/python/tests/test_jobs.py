@@ -61,6 +61,22 @@ def test_slurm_extra_becomes_flags(extra, args):
 
 
 @pytest.mark.parametrize(
+    ("given", "gpus", "options"),
+    [
+        ({"gres": "gpu"}, {"count": 1}, {}),
+        ({"gres": "gpu:2,tmp:5"}, {"count": 2}, {"args": ["--gres=tmp:5"]}),
+        ({"slurm_extra": "'--gres=gpu:a100:2'"}, {"count": 2, "type": "a100"}, {}),
+        ({"slurm_extra": "--gres gpu:2080ti"}, {"count": 1, "type": "2080ti"}, {}),
+        ({"slurm_extra": "-G 3 --nice=5"}, {"count": 3}, {"args": ["--nice=5"]}),
+    ],
+)
+def test_gpus_among_the_flags_of_sbatch_become_the_request(given, gpus, options):
+    work = work_with(**given)
+    assert work.request["resources"]["accelerator"] == gpus
+    assert work.task["executorOptions"] == {"slurm": options}
+
+
+@pytest.mark.parametrize(
     ("ending", "status"),
     [("returned non-zero exit status 3.", 3), ("died with <Signals.SIGKILL: 9>.", 137)],
 )

@@ -282,7 +282,7 @@ export class EngineRun {
     for (const field of shortfalls(runnable.resources, request.resources))
       this.#warnOnce(
         field,
-        `a task that asks for more ${field} than this machine has gets all of it.`,
+        `a task that asks for more ${field} than this machine has gets only what it has.`,
       );
     return runnable;
   }

@@ -60,6 +60,11 @@ export function withinMachine(request: PipelineRequest, machine: ClusterUsage): 
     const most = capacity && Math.floor(capacity / step) * step;
     if (most && resources[field]! > most) resources[field] = most;
   }
+  const gpus = machine.resources.find(({ type }) => type === DIMENSIONS.accelerator.leaf)?.capacity;
+  const { accelerator } = resources;
+  if (!gpus) delete resources.accelerator;
+  else if (accelerator && accelerator.count > gpus)
+    resources.accelerator = { ...accelerator, count: gpus };
   return { ...request, resources };
 }
 

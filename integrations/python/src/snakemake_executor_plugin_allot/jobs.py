@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,8 @@ from snakemake_interface_executor_plugins.jobs import JobExecutorInterface
 from snakemake_interface_executor_plugins.utils import encode_as_base64
 
 from allot.types import Resources
+
+from .sbatch import sbatch_flags, without_gpus
 
 MB = 2**20
 """What Slurm and allot mean by MB, and what Snakemake's Slurm plugin makes of `mem_mb`."""
@@ -46,7 +47,8 @@ class Work:
 
 
 def work_of(job: JobExecutorInterface, command: str) -> Work:
-    given = dict(job.resources.items())
+    # Snakemake leaves a resource to be determined if it depends on the job's own machine or files.
+    given = {key: value for key, value in job.resources.items() if value != "<TBD>"}
     # The interface says `str`, but Snakemake gives a list of its `TargetSpec`.
     targets: Any = job.get_target_spec()
     # A pipe's group has a new name in each run, so a group is known by its rules.
@@ -55,15 +57,21 @@ def work_of(job: JobExecutorInterface, command: str) -> Work:
     inputs = [str(path) for path in job.input]
     updates = any("update" in getattr(path, "flags", ()) for path in job.output)
     try:
+        flags, gpus = without_gpus(sbatch_flags(given))
+        slurm = {
+            "account": given.get("slurm_account"),
+            "qos": given.get("slurm_qos"),
+            "args": flags or None,
+        }
         task = {
             "name": name,
             "tag": ", ".join(f"{key}={value}" for key, value in wildcards.items()) or None,
             "account": given.get("slurm_account"),
-            "executorOptions": {"slurm": _slurm_options(given)},
+            "executorOptions": {"slurm": _set(slurm)},
             "data": {"wildcards": wildcards},
         }
         request = {
-            "resources": _resources(given, job.threads, bool(inputs)),
+            "resources": _resources(gpus | given, job.threads, bool(inputs)),
             "queue": str(given.get("slurm_partition") or "") or None,
             # A group's amounts are sums over its rules, so a smaller one could not be shared out.
             "reducible": not (job.is_group() or updates),
@@ -109,20 +117,6 @@ def _resources(given: Mapping[str, Any], threads: int, has_input: bool) -> dict[
             "accelerator": _set({"count": gpus, "type": given.get("gpu_model")}) if gpus else None,
         }
     )
-
-
-def _slurm_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    # Snakemake's Slurm plugin asks for a second pair of quotes around the whole.
-    extra = re.sub(r"""^(['"])(.*)\1$""", r"\2", str(given.get("slurm_extra") or "").strip())
-    args: list[str] = []
-    for word in shlex.split(extra):
-        if word.startswith("-") or not args:
-            args.append(word)
-        else:
-            args[-1] += f"={word}" if args[-1].startswith("--") else word
-    args += [f"--{name}={given[name]}" for name in ("constraint", "gres") if given.get(name)]
-    account, qos = given.get("slurm_account"), given.get("slurm_qos")
-    return _set({"account": account, "qos": qos, "args": args or None})
 
 
 def input_size(paths: Iterable[str]) -> int:
