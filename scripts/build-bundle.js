@@ -53,8 +53,12 @@ await build({
     cleanDir: true,
     comments: false,
     chunkFileNames: 'chunks/[name]-[hash].js',
+    paths: { tinyglobby: '#tinyglobby' },
   },
 });
+
+// As a module it needs `import.meta.url` to load, which a program that is bundled as CommonJS lacks.
+writeFileSync('dist/lib/tinyglobby.cjs', "module.exports = require('tinyglobby');\n");
 
 /** What every command needs. The command loads other packages from node_modules, when it uses them. */
 const INLINED = ['@assemblyscript/loader', 'commander', 'fastest-levenshtein', 'tapable', 'zod'];

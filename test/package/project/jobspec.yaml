@@ -1,2 +1,2 @@
 tasks:
-  - { name: hello, command: echo hello, resources: { memory: 120 MB } }
+  - { name: hello, each: 'jobspec.y*', command: echo hello, resources: { memory: 120 MB } }
