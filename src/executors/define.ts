@@ -1,4 +1,4 @@
-// The interface between allot and whatever runs a command. docs/executors.md is its guide.
+// The interface between allot and whatever runs a command. docs/guides/executors.md is its guide.
 import { z } from 'zod';
 import type { Cluster } from '../cluster/api.ts';
 import type { ClusterInput } from '../formats/cluster.ts';

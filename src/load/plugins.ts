@@ -23,10 +23,7 @@ export async function loadPlugins(
     if (error instanceof AllotError) throw error;
     throw invalid(messageOf(error), { plugin: name });
   }
-  throw invalid(
-    'must have a plugin as its default export: export default definePlugin({ … }). A preset gives a list of them.',
-    {
-      file: name,
-    },
-  );
+  throw invalid('must have a plugin as its default export: export default definePlugin({ … }).', {
+    file: name,
+  });
 }

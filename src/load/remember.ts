@@ -1,4 +1,4 @@
-// A folder of records that outlives runs. docs/remember.md describes the format.
+// A folder of records that outlives runs. docs/reference/remember.md describes the format.
 import {
   appendFileSync,
   mkdirSync,

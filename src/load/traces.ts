@@ -84,7 +84,7 @@ async function loadFolder(dir: string, warn: Warn): Promise<Trace | Trace[]> {
   const isNextflows = reports.length + traces.length > 0;
   const used = isNextflows ? [...reports, ...traces] : await loadAll(benchmarksIn(dir, warn));
   const problem =
-    'this is a folder with no trace.tsv, and no report or trace of Nextflow, nor a benchmark file of Snakemake. Name a file.';
+    'this is a folder with no trace.tsv, and no Nextflow report or trace, or Snakemake benchmark. Name a file.';
   const last = used.length > 0 ? undefined : (refusals.pop() ?? invalid(problem, { file: dir }));
   for (const { message } of refusals) warn(`passed over ${message}`);
   if (last) throw last;

@@ -14,10 +14,15 @@ export type Preferences = readonly (readonly Term[])[];
 
 type Terms = Term | readonly Term[];
 
-/** A queue, or several of which any will do: as a list, or between commas. It gives them between commas. */
+/** A queue, or several of which any will do: as a list, or between commas. Text stays as it was written. */
 export const queueSchema = listOf(word)
-  .transform((given) => given.flatMap((names) => names.match(/[^,\s]([^,]*[^,\s])?/g) ?? []).join())
+  .transform((names) => names.join())
   .refine(Boolean, 'must name a queue.');
+
+/** As in Slurm, "a,b" is either of two. */
+export function splitQueues(queue = ''): string[] {
+  return queue.split(',').flatMap((name) => name.trim() || []);
+}
 
 /** What a task and a patch may say of its place. */
 export const placementFields = {

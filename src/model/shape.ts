@@ -7,7 +7,7 @@ import { listOf, numberOrText, reading, readSaneSize, word } from './schema.ts';
 import { asList, requiresSchema, type Term } from './terms.ts';
 import { bytesPer, formatSize, GB } from './units.ts';
 
-/** A request for resources, as a tree. See docs/shapes.md for the rules. */
+/** A request for resources, as a tree. See docs/reference/shapes.md for the rules. */
 export interface Shape {
   /** Free text, but for `slot`. A root with none asks for all of its `with`. */
   type?: string;

@@ -1,4 +1,4 @@
-// What waiting tickets keep from those behind them. docs/queue.md states the rules.
+// What waiting tickets keep from those behind them. docs/reference/queue.md states the rules.
 import type { Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Charge } from '../cluster/meters.ts';

@@ -1,4 +1,4 @@
-// The lines of `journal.jsonl`. docs/run-folder.md describes them, and every release must read them.
+// The lines of `journal.jsonl`. docs/reference/run-folder.md describes them, and every release must read them.
 import { z } from 'zod';
 import type { Unit } from '../cluster/allocation.ts';
 import type { RunStatus } from '../plugin/events.ts';

@@ -123,5 +123,5 @@ test('output of sacct with no memory is answered with the command, which the man
     'jobs',
   );
   expect(stderr).toContain(`do not give sacct -X. Run:\n  ${SACCT_COMMAND}`);
-  expect(readFileSync(join(ROOT, 'docs/histories.md'), 'utf8')).toContain(SACCT_COMMAND);
+  expect(readFileSync(join(ROOT, 'docs/reference/histories.md'), 'utf8')).toContain(SACCT_COMMAND);
 });

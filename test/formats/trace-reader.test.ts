@@ -5,8 +5,8 @@ import retry from 'allot/plugins/retry';
 import scale from 'allot/plugins/scale';
 import { simulate } from 'allot/testing';
 import { describe, expect, test } from 'vitest';
-import { advise } from '../../src/analysis/advise/advise.ts';
-import { allotConfig, nextflowConfig, pluginOf } from '../../src/analysis/advise/configs.ts';
+import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
+import { replayedAdvice } from '../../src/analysis/advise/replayed.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
 import { loadTrace, loadTraces } from '../../src/load/traces.ts';
 import { readTrace } from '../../src/formats/trace-reader/read.ts';
@@ -243,11 +243,9 @@ test('a damaged trace is read, advised on and replayed, or else refused with an 
     }
     try {
       const trace = await read(text);
-      const advice = advise(trace.tasks);
-      const { recorded, policies } = await replay(trace, {
-        policies: [{ name: '', plugins: [pluginOf(advice)] }],
-      });
-      const sums = [recorded, ...policies].map(({ total }) => Object.values(total.memory));
+      const { processes: advice, expected } = await replayedAdvice(trace);
+      const { recorded } = await replay(trace, { policies: [] });
+      const sums = [recorded, expected].map(({ total }) => Object.values(total.memory));
       expect(nextflowConfig(advice) + allotConfig(advice) + sums.join()).not.toMatch(
         /NaN|Infinity|undefined/,
       );

@@ -103,7 +103,7 @@ describe('queues and time limits', () => {
       'there is no queue "shrot". Did you mean "short"?',
     );
     await expect(prepared(site, {}, { resources: { time: '3d' } })).rejects.toThrow(
-      '2 lack maxTime ≥ 3d',
+      'The longest time that it may have is 2d.',
     );
     expect((await prepared(nodes(1, 1), {}, { queue: 'any' })).queue).toBe('any');
   });
@@ -228,4 +228,8 @@ test('maxResources lowers what a plugin chose, and next() sees that', async () =
     to: 3 * GB,
     reason: "lowered to the task's maxResources",
   });
+});
+
+test('the name of a queue reaches the record as it was written', async () => {
+  expect((await prepared(nodes(1, 1), {}, { queue: 'mail, slow' })).queue).toBe('mail, slow');
 });

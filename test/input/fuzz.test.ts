@@ -67,8 +67,8 @@ const R =
   '{"version": 1, "execution": {"R_lite": [{"rank": "0-1", "children": {"core": "0-3"}}], "nodelist": ["n[0-1]"], "properties": {"a": "1"}}}';
 const JOBSPECS = [
   FLUX,
-  ...examples('jobspecs.md', /^(tasks|groups):/m),
-  ...examples('sweeps.md', /^tasks:/),
+  ...examples('reference/jobspecs.md', /^(tasks|groups):/m),
+  ...examples('guides/sweeps.md', /^tasks:/),
 ];
 const DESCRIPTIONS = [
   `resources:

@@ -36,7 +36,7 @@ test('bundled by Vite with no settings, allot matches a shape and runs a retry i
   const assets = join(root, 'dist/assets');
   const bundle = Buffer.concat(readdirSync(assets).map((name) => readFileSync(join(assets, name))));
   const [, plain, zipped] = /(\d+) kB, or (\d+) kB gzipped/.exec(
-    readFileSync(join(ROOT, 'docs/embedding.md'), 'utf8').replaceAll('\n', ' '),
+    readFileSync(join(ROOT, 'docs/guides/embedding.md'), 'utf8').replaceAll('\n', ' '),
   );
   // The manual's figures are right to within 5%.
   expect(bundle.length / 1000 / plain).toBeCloseTo(1, 1);

@@ -1,4 +1,4 @@
-// The matching rules of docs/shapes.md, written as plainly as possible: a tree of objects, walked
+// The matching rules of docs/reference/shapes.md, written as plainly as possible: a tree of objects, walked
 // in full for every question. It shares no code with allot, and the core is tested against it.
 // Sizes are counts of GB, ranges are { min, max, operand }, and terms are { field, match | exists }.
 // Amounts are kept in thousandths, so that sums of shares are exact.

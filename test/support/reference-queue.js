@@ -1,4 +1,4 @@
-// The rules of docs/queue.md, written as plainly as possible. It keeps no index and no cache, works
+// The rules of docs/reference/queue.md, written as plainly as possible. It keeps no index and no cache, works
 // everything out afresh for each question, and shares no code with allot.
 //
 // A node is { cores, memory, gpus }, and may have times at which it `joins` and `leaves`. A job is

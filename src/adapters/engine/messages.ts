@@ -1,4 +1,4 @@
-// What a workflow engine and allot say to each other. docs/engines.md describes the exchange.
+// What a workflow engine and allot say to each other. docs/reference/engines.md describes the exchange.
 import { z } from 'zod';
 import { type Action, ACTIONS } from '../../model/attempt.ts';
 import { type Cause, outcomeSchema } from '../../model/outcome.ts';

@@ -1,4 +1,4 @@
-// The first request of a process, for each resource. docs/advice.md gives the reasons for each rule.
+// The first request of a process, for each resource. docs/reference/advice.md gives the reasons for each rule.
 import { isFraction } from '../../model/count.ts';
 import { counted } from '../../lib/counted.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';

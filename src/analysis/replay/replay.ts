@@ -1,4 +1,4 @@
-// What a recorded run cost, and what it would have cost under other policies. docs/traces.md has the rules.
+// What a recorded run cost, and what it would have cost under other policies. docs/reference/replay.md has the rules.
 import type { RecordedAttempt } from '../../formats/trace-reader/columns.ts';
 import type { Skipped, Trace } from '../../formats/trace-reader/read.ts';
 import type { RecordedTask } from '../../formats/trace-reader/records.ts';

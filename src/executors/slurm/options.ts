@@ -58,7 +58,7 @@ export const slurmSchema = z.strictObject({
   pollInterval: timeLimit.default(15_000),
 });
 
-/** The config's `slurm` section. docs/slurm.md describes it. */
+/** The config's `slurm` section. docs/guides/slurm.md describes it. */
 export type SlurmOptions = z.input<typeof slurmSchema>;
 
 export type SlurmSettings = z.output<typeof slurmSchema>;

@@ -2,16 +2,17 @@
 import { demanding, narrowed } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { realtimeOf } from '../../model/outcome.ts';
+import { splitQueues } from '../../model/placement.ts';
 import { MINUTE } from '../../model/units.ts';
 import { layoutOf } from './layout.ts';
-import { listIn, type SlurmSite } from './site.ts';
+import type { SlurmSite } from './site.ts';
 
 /**
  * Of the attempt's `queue`, those that would take it. A site may refuse a job for any one partition
  * that would not. If none would, they all stay, for Slurm to say why.
  */
 export function partitionsFor(attempt: Attempt, site?: SlurmSite): string[] {
-  const allowed = listIn(attempt.queue);
+  const allowed = splitQueues(attempt.queue);
   if (!site || allowed.length < 2) return allowed;
   const { nodes: [least, most] = [1, Infinity] } = layoutOf(attempt.shape);
   const { empty, topology } = site.fleet;
@@ -35,7 +36,7 @@ export function timeAfterTimeout(
   site?: SlurmSite,
 ): number | undefined {
   const failure = failures.findLast(({ cause }) => cause === 'timeout');
-  const allowed = listIn(queue).flatMap((name) => site?.partitions.get(name) ?? []);
+  const allowed = splitQueues(queue).flatMap((name) => site?.partitions.get(name) ?? []);
   if (!failure || resources.time !== undefined || allowed.length < 2) return undefined;
   const shortest = Math.min(...allowed.map(({ defaultTime }) => defaultTime));
   // Slurm's clock starts before the command does.

@@ -1,4 +1,4 @@
-// Reads a history of any kind into the same records. docs/histories.md has the rules.
+// Reads a history of any kind into the same records. docs/reference/histories.md has the rules.
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import type { ReadOptions } from '../document.ts';

@@ -91,7 +91,7 @@ describe('the flags', () => {
 
   test('supply a config that replay is given with --vs', async () => {
     const { allot } = folderWith({
-      'rival.config': 'process.memory = "${params.gb} GB"',
+      'rival.config': 'process { withName: A { memory = "${params.gb} GB" } }',
       'trace.txt': traceText([{ process: 'A', memory: 8 * GB, peakRss: GB }]),
     });
     const { json } = await allot(
