@@ -171,7 +171,7 @@ test.each([
     let text = damage(random.pick(samples), random);
     while (damage === mistyped && random.chance(0.4)) text = mistyped(text, random);
     try {
-      await read(text);
+      await Promise.resolve(read(text));
       ends.add('a result');
     } catch (error) {
       ends.add(error instanceof AllotError ? 'an AllotError' : `${error.stack} from ${text}`);

@@ -3,6 +3,8 @@
 let [registry, looks] = [undefined, 0];
 Object.defineProperty(globalThis, '__zod_globalRegistry', {
   get: () => (looks++, registry),
-  set: (made) => (registry = made),
+  set(made) {
+    registry = made;
+  },
 });
 process.on('exit', () => process.stderr.write(`copies of zod: ${looks / 2}\n`));
