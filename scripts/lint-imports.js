@@ -10,6 +10,9 @@ const ORDER = [
   ...'testing.ts bullmq.ts node.ts cli'.split(' '),
 ];
 
+/** These load plugins by the names that users write, so that a bundler finds them in the package. */
+const LOADERS = ['load/bundled.ts', 'load/loader.ts'];
+
 const source = process.argv[2] ?? 'src';
 const folderOf = (path) => relative(source, path).split(sep)[0];
 
@@ -17,7 +20,8 @@ function problemWith(file, name) {
   const own = folderOf(file);
   if (!ORDER.includes(own)) return `${own} has no place in the order of ${import.meta.url}`;
   if (name.startsWith('node:')) return PORTABLE.includes(own) && `${own} must run in a browser`;
-  if (/^allot(\/(?!package\.json)|$)/.test(name)) return 'src never imports its own package';
+  if (/^allot(\/(?!package\.json)|$)/.test(name))
+    return !LOADERS.includes(relative(source, file)) && 'src never imports its own package';
   if (!name.startsWith('.')) return false;
   const other = folderOf(join(file, '..', name));
   return (
