@@ -26,7 +26,7 @@ def sbatch_flags(resources: Mapping[str, Any]) -> list[str]:
 
 
 def without_gpus(flags: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """Gives GPUs that the flags ask for as resources, since allot hides those it does not know of."""
+    """Gives the GPUs that the flags ask for as resources, since allot hides all others."""
     kept: list[str] = []
     asked = None
     for flag in flags:
