@@ -79,11 +79,16 @@ function measureInputs({ stage, row = {} }: Step, dir: string): Inputs {
     // A row with nothing in that column, such as a sample with no second read.
     if (path === '') continue;
     try {
-      if (!input.includes('*')) add(path);
-      else
-        globSync(filledIn(input, row, escapePath), { cwd: dir, absolute: isAbsolute(path) })
-          .sort()
-          .forEach(add);
+      if (!input.includes('*')) {
+        add(path);
+        continue;
+      }
+      const glob = filledIn(input, row, escapePath);
+      // An output may be deleted only if every input is intact, those in matched folders included.
+      const globs = stage.outputs ? [glob, join(glob, '**')] : [glob];
+      globSync(globs, { cwd: dir, absolute: isAbsolute(path) })
+        .sort()
+        .forEach(add);
     } catch (error) {
       const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
       problem ??= `its input ${resolve(dir, path)} ${isMissing ? 'does not exist' : `cannot be read: ${messageOf(error)}`}.`;

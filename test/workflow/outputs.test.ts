@@ -60,6 +60,19 @@ test('a resume makes a missing output again, with what depends on it and nothing
   expect(ranIn(await project.resume())).toEqual([]);
 });
 
+test.each(['runs/*', 'runs/*/', './runs/r*', 'runs/**'])(
+  'an output is made again after a change in a folder that %s matches',
+  async (inputs) => {
+    const project = projectOf([{ inputs, outputs: 'out', command: 'cat runs/*/raw > out' }], {
+      'runs/r1/raw': 'old',
+    });
+    await project.resume();
+    writeFileSync(project.path('runs/r1/raw'), 'newer');
+    expect((await project.resume()).tasks[0].attempts).toMatchObject([{ inputSize: 5 }]);
+    expect(project.read('out')).toBe('newer');
+  },
+);
+
 test('a retry starts without what the killed attempt left, and no link is followed to delete it', async () => {
   const command =
     'sleep 0.05; echo $ALLOT_ATTEMPT >> out; mkdir dir; ln -s ../data dir/in; ln -s data link; [ $ALLOT_ATTEMPT = 2 ] || kill -9 $$';
@@ -110,6 +123,15 @@ describe('nothing is destroyed', () => {
   ])('that is the only copy of an input which the failed attempt %s', async (_, consume) => {
     const command = `sleep 0.05; cat raw > out; ${consume}; exit 1`;
     const project = projectOf([{ inputs: 'raw', outputs: 'out', command }], { raw: 'precious' });
+    await project.resume();
+    expect(project.read('out')).toBe('precious');
+  });
+
+  test('that is the only copy of a folder which a glob of inputs matched', async () => {
+    const command = 'sleep 0.05; cat runs/*/raw > out; rm -r runs/*; exit 1';
+    const project = projectOf([{ inputs: 'runs/*', outputs: 'out', command }], {
+      'runs/1/raw': 'precious',
+    });
     await project.resume();
     expect(project.read('out')).toBe('precious');
   });
