@@ -66,7 +66,9 @@ export function chooseFolder(options: WorkflowOptions): string {
     throw invalid(`there is no run to resume. Name its folder with --dir.${hint}`);
   }
   RunFolder.check(dir, resume);
-  if (resume && !hasJournal(dir)) warn(`${dir} holds no run to resume, so every task is new.`);
+  if (!resume || hasJournal(dir)) return dir;
+  if (rerun.length > 0) throw invalid(`--rerun is for a run that exists, and ${dir} holds none.`);
+  warn(`${dir} holds no run to resume, so every task is new.`);
   return dir;
 }
 

@@ -286,6 +286,8 @@ describe('--rerun', () => {
 
   test('needs a task to name and a run to resume, and the last run is named', async () => {
     const project = projectOf(tasks);
+    await expect(project.resume({ rerun: ['b'] })).rejects.toThrow(/exists, and .* holds none/);
+    await project.resume();
     await expect(project.resume({ rerun: ['B'] })).rejects.toThrow(/no task .* Did you mean "b"/);
     await expect(project.resume({ rerun: ['b'], resume: false })).rejects.toThrow(/Add --resume/);
     await project.allot('run', 'j.yaml');
