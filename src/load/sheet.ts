@@ -100,6 +100,12 @@ function readSheet(file: string, settings: SheetSettings, { isUsed, warn }: Shee
   const more = hashed.length > 1 ? `, as are ${hashed.length - 1} more like it` : '';
   if (hashed[0])
     warnAt(hashed[0].line, `"${hashed[0].cells[0]}" is read as a row${more}. ${skipping}.`);
+  const repeated = body.find(({ cells }) => own.cells.every((name, at) => name === cells[at]));
+  if (hasHeader && repeated)
+    warnAt(
+      repeated.line,
+      'this repeats the header, and is read as a row. If it is none, remove it.',
+    );
 
   return rowsOf(
     header.cells.slice(0, width),

@@ -99,6 +99,14 @@ describe('a sheet', () => {
       /s.csv:2: "#fff" is read as a row.*comment: '#'/,
     ],
     ['a row commented out', '#id\n#lung\na', '', { comment: '#', header: 1 }, ['id=a']],
+    [
+      'its header twice',
+      'id\na\nid\nb',
+      '',
+      {},
+      ['id=a', 'id=id', 'id=b'],
+      /s.csv:3: this repeats the header/,
+    ],
     ['a # within quotes', 'id\n"a\n# b"\n', '', {}, ['id=a\n# b']],
   ])('with %s is read rightly', (_, text, used, settings, rows, warning?) => {
     const { stages, warnings } = load(
