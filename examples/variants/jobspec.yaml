@@ -47,7 +47,7 @@ tasks:
     depends_on: [{ task: call, by: sample }]
     outputs: ['results/{{sample}}.vcf.gz', 'results/{{sample}}.vcf.gz.csi']
     command: |
-      awk -F'\t' '{ print "results/" $2 "." $4 ".bcf" }' "$ALLOT_SUCCEEDED" |
+      awk -F'\t' '{ print "results/" $2 "." $NF ".bcf" }' "$ALLOT_SUCCEEDED" |
         xargs bcftools concat -Oz -o "results/$sample.vcf.gz"
       bcftools index "results/$sample.vcf.gz"
 

@@ -106,6 +106,11 @@ function readSheet(file: string, settings: SheetSettings, { isUsed, warn }: Shee
       repeated.line,
       'this repeats the header, and is read as a row. If it is none, remove it.',
     );
+  const holdsRow = (cell: string): boolean =>
+    cell.includes('\n') && cell.split(separator).length >= Math.max(2, width);
+  const merged = body.find(({ cells }) => cells.some(holdsRow));
+  if (merged)
+    warnAt(merged.line, 'a quote on this row joins it to the next. If it is stray, remove it.');
 
   return rowsOf(
     header.cells.slice(0, width),

@@ -107,6 +107,14 @@ describe('a sheet', () => {
       ['id=a', 'id=id', 'id=b'],
       /s.csv:3: this repeats the header/,
     ],
+    [
+      'stray quotes',
+      'id\tnote\na\t"x\nb\ty"\nc\tz',
+      '',
+      {},
+      ['id=a, note=x\nb\ty', 'id=c, note=z'],
+      /s.csv:2: a quote on this row joins it to the next/,
+    ],
     ['a # within quotes', 'id\n"a\n# b"\n', '', {}, ['id=a\n# b']],
   ])('with %s is read rightly', (_, text, used, settings, rows, warning?) => {
     const { stages, warnings } = load(
