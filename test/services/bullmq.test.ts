@@ -241,6 +241,17 @@ test('a preempted job goes back to the queue and spends no attempt', async () =>
   ]);
 });
 
+test("a job that a plugin stops has failed, with that plugin's cause", async () => {
+  const { queue, work, ended, records } = queues();
+  const onRunning = ({ stop }) => stop({ cause: 'timeout', message: 'it hangs' });
+  await work(untilStopped, { plugins: [{ name: 'watchdog', onRunning }] });
+  expect(await ended(queue.add('a', {}))).toMatchObject({
+    state: 'failed',
+    failedReason: 'attempt 1 failed (timeout)\nit hangs',
+  });
+  expect(records).toMatchObject([{ status: 'FAILED', cause: 'timeout' }]);
+});
+
 test('a closing worker hands back the jobs that wait, and cancelJob stops the one that runs', async () => {
   const { queue, work, ended, records } = queues();
   const worker = await work(untilStopped, { plugins: [tower()], cluster: nodes(1, 1) });

@@ -141,7 +141,9 @@ export class JobProcessor {
     if (verdict.action === 'done') return result;
     if (saysJobLeft(thrown)) throw thrown;
     await this.#held.save({ failures: verdict.failures, started: undefined });
-    if (this.#lease?.stopped === 'cancelled') return this.#giveUp();
+    // A plugin's stop is a failure, on which the policy has decided. Any other spends no attempt.
+    const stopped = this.#lease?.stopped;
+    if (stopped && stopped !== 'failed') return this.#giveUp();
 
     const retries = verdict.action === 'retry' && !(thrown instanceof UnrecoverableError);
     if (retries) this.#held.allowRetry(verdict.delay);
