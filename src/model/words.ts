@@ -34,6 +34,7 @@ export function endingOf({ status, cause, exit, start }: TraceRecord): string {
 export function changeOf({ field, from, to }: Reason): string {
   const all = (terms: readonly Term[]): string => terms.map(describeTerm).join(' and ');
   const show = (value: unknown): string => {
+    if (field === 'expectedTime') return formatResources({ time: value as number });
     if (field === 'requires') return all(value as Term[]);
     if (field === 'prefers') return (value as Term[][]).map(all).join(', or else ');
     return field in resourcesSchema.shape

@@ -40,6 +40,12 @@ attempt 3: 1 cpu, 10 GB: out-of-memory (exit 137)
 `);
 });
 
+test('preview shows an expected time as a duration', async () => {
+  const flags = ['--plugin', 'retry', '--plugin', 'scale', '--plugin', 'learn', '--time', '1h'];
+  const { stdout } = await allot('preview', ...flags, '--fail', 'timeout,0');
+  expect(stdout).toMatch(/expectedTime +2h +learn/);
+});
+
 test.each([
   [['preview', '--memory', '4'], '--memory: 4 would be 4 bytes.'],
   [
