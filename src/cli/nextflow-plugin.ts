@@ -25,9 +25,8 @@ const SOURCE = packageFile('integrations/nextflow');
 /** Installs the plugin unless it is there, and gives the variables under which Nextflow loads it. */
 export function installNextflowPlugin(): Record<string, string> {
   const { NXF_HOME, NXF_PLUGINS_DIR, NXF_PLUGINS_DEFAULT } = process.env;
-  const plugins = resolve(
-    NXF_PLUGINS_DIR || join(NXF_HOME || join(homedir(), '.nextflow'), 'plugins'),
-  );
+  const home = NXF_HOME || join(homedir(), '.nextflow');
+  const plugins = resolve(NXF_PLUGINS_DIR || join(home, 'plugins'));
   // Nextflow wants an exact version, and each change of the source needs a folder of its own.
   const version = `1.0.0-s${digest(sourceTexts()).slice(0, 10)}`;
   const folder = join(plugins, `${ID}-${version}`);
@@ -43,6 +42,8 @@ export function installNextflowPlugin(): Record<string, string> {
   // `-plugins` and a config's `plugins` would each replace the pipeline's own.
   const own = process.env.ALLOT_OWN_PLUGINS_DEFAULT ?? NXF_PLUGINS_DEFAULT ?? '';
   return {
+    // Where a launcher leaves this unset, Nextflow looks for plugins as in its own development.
+    NXF_HOME: home,
     NXF_PLUGINS_DIR: plugins,
     NXF_PLUGINS_DEFAULT: `${ID}@${version}`,
     ALLOT_OWN_PLUGINS_DEFAULT: own,

@@ -42,6 +42,13 @@ describeOnNextflow((pipelineWith) => {
     expect([cloud.code, cloud.output]).toEqual([1, expect.stringContaining('nf-amazon')]);
   });
 
+  test('a launcher need not set NXF_HOME', async () => {
+    const { start, lines, env } = pipelineWith(ONE_TASK);
+    const unset = { NXF_HOME: undefined, NXF_PLUGINS_DIR: join(env.NXF_HOME, 'plugins') };
+    const { code } = await start('nextflow --plugin tower -- run main.nf'.split(' '), unset).ended;
+    expect([code, lines('A.seen')]).toEqual([0, ['2 GB']]);
+  });
+
   test('if allot cannot start, nothing runs', async () => {
     const pipeline = pipelineWith({
       ...ONE_TASK,
