@@ -20,10 +20,7 @@ test('sizes reach sbatch, memory grows after a kill, and a timeout grows only ti
       },
       Snakefile: snakefileOf({
         ...GROWING,
-        gpu: [
-          'resources: gres="gpu:a100:1"',
-          'echo {resources.gpu} $CUDA_VISIBLE_DEVICES > gpu.seen',
-        ],
+        gpu: ['resources: gres="gpu:a100:1"', 'echo $CUDA_VISIBLE_DEVICES > gpu.seen'],
         slow: [
           'resources: mem_mb=500, runtime=1, slurm_partition="long", slurm_account="lab"',
           `echo {resources.runtime} ${job} >> slow.seen; [ {resources.runtime} = 2 ] || sleep 300`,
@@ -36,7 +33,8 @@ test('sizes reach sbatch, memory grows after a kill, and a timeout grows only ti
   expect(lines('told.seen')).toEqual(['2 1024 1024', '2 2048 2048', '2 4096 4096']);
   expect(lines('killed.seen')).toEqual(['400', '800']);
   expect(records('killed')).toMatchObject([{ cause: 'out-of-memory' }, { status: 'COMPLETED' }]);
-  expect(lines('gpu.seen')).toEqual(['1 0']);
+  expect(lines('gpu.seen')).toEqual(['0']);
+  expect(records('gpu')).toMatchObject([{ accelerator: 1 }]);
   expect(lines('slow.seen')).toEqual(['1 500 1:00 long lab', '2 500 2:00 long lab']);
   expect(records('slow')).toMatchObject([
     { cause: 'timeout', account: 'lab' },
