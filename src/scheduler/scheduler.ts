@@ -305,13 +305,20 @@ export class Scheduler implements Situation {
       const placement = supposing([lent], true, () => takeAny(ticket.demands));
       if (placement) return { kind: 'start', ticket, placement };
     }
-    // A drain may have taken the place, and the ticket must then look for another.
-    for (const [ticket, { victims, placement }] of this.claims) {
-      if (victims.some(({ state }) => state === 'holding')) continue;
-      placement.lift(true);
-      this.#dropClaim(ticket);
-    }
-    return undefined;
+    const claims = [...this.claims];
+    const due = claims.findIndex(([, { victims }]) =>
+      victims.every(({ state }) => state !== 'holding'),
+    );
+    if (due < 0) return undefined;
+    // A later claim counts on victims that may still run, and must not hold this one up.
+    const [ticket, own] = claims[due]!;
+    const lifted = claims.slice(due).map(([, claim]) => claim.placement);
+    const placement = supposing(lifted, true, () => takeAny(ticket.demands));
+    if (placement) return { kind: 'start', ticket, placement };
+    // A drain has taken the place, so the ticket must look for another.
+    own.placement.lift(true);
+    this.#dropClaim(ticket);
+    return this.#favouredTurn();
   }
 
   /** What plugins have just learnt may make one of the first of these small enough. */

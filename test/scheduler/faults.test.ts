@@ -225,3 +225,29 @@ test('a task that waited for a node to join goes before one that comes just afte
   await Promise.all([early, host.run({ name: 'late' }, lasting(5))]);
   expect(startsOf(records)).toEqual({ early: 0, late: 5 });
 });
+
+test("a task starts when its own victim has stopped, though a later one's has not", async () => {
+  const { host, clock, records, lasting } = await testHost({ cluster: nodes(1, 4) });
+  const task = (name, cpus, level, more) => ({
+    name,
+    resources: { cpus },
+    consumes: level ? [{ ...seat, level }] : [],
+    ...more,
+  });
+  const stoppingIn =
+    (lag) =>
+    async (_, { signal }) =>
+      (await clock.sleep(HOUR, signal)) ? {} : (await clock.sleep(lag), { exitCode: 143 });
+  const running = [
+    host.run(task('quick', 2, 0, { preemptible: true }), stoppingIn(10)),
+    host.run(task('slow', 1, 50, { preemptible: true }), stoppingIn(500)),
+    host.run(task('firm', 1, 40), lasting(HOUR)),
+  ];
+  await clock.sleep(1);
+  await Promise.all([
+    host.run(task('first', 2, 10, { priority: 2 }), lasting(HOUR)),
+    host.run(task('second', 1, 50, { priority: 1 }), lasting(HOUR)),
+    ...running,
+  ]);
+  expect(startsOf(records)).toMatchObject({ first: 11, second: 501 });
+});

@@ -161,12 +161,16 @@ export class ReferenceQueue {
   #step() {
     const claimants = this.#waiting.filter(({ claim }) => claim);
     for (const waiter of claimants.sort((a, b) => a.claim.number - b.claim.number)) {
-      const place = this.#find(waiter.job, this.#taken({ butClaimOf: waiter }));
+      const place = this.#find(waiter.job, this.#taken({ butClaimsOf: [waiter] }));
       if (place) return this.#start(waiter, place);
     }
-    for (const waiter of claimants)
-      if (!waiter.claim.victims.some((victim) => this.#running.includes(victim)))
-        waiter.claim = undefined;
+    for (const [at, waiter] of claimants.entries()) {
+      if (waiter.claim.victims.some((victim) => this.#running.includes(victim))) continue;
+      const place = this.#find(waiter.job, this.#taken({ butClaimsOf: claimants.slice(at) }));
+      if (place) return this.#start(waiter, place);
+      waiter.claim = undefined;
+      return true;
+    }
 
     const [first] = this.#waiting;
     const place = first && !first.claim && this.#find(first.job, this.#taken());
@@ -346,10 +350,10 @@ export class ReferenceQueue {
 
   // Capacity.
 
-  #taken({ but = [], butClaimOf } = {}) {
+  #taken({ but = [], butClaimsOf = [] } = {}) {
     return [
       ...this.#running.filter((run) => !but.includes(run)),
-      ...this.#waiting.flatMap((waiter) => (waiter !== butClaimOf && waiter.claim) || []),
+      ...this.#waiting.flatMap((waiter) => (!butClaimsOf.includes(waiter) && waiter.claim) || []),
     ].flatMap(({ place }) => place);
   }
 
