@@ -240,6 +240,12 @@ export class AttemptMachine implements Client {
     this.host.scheduler.release(this.#ticket!);
   }
 
+  /** One that waited long is in the collector's old generation, where it would keep all this alive. */
+  forget(): void {
+    this.lease = this.ended = this.onLost = this.#prepared = this.#choices = undefined;
+    if (this.#ticket) this.#ticket.placement = undefined;
+  }
+
   onTurn(isStale: boolean): void {
     if (this.#ticket!.state === 'holding') this.#enter('starting');
     if (this.#isResizing) return;

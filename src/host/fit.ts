@@ -58,9 +58,9 @@ export class Fitter {
 
 function keyOf(resources: Resources): string {
   let key = resources.accelerator ? JSON.stringify(resources.accelerator) : '';
-  for (const { amountIn, step } of ALL_DIMENSIONS) {
+  for (const { amountIn, step, field } of ALL_DIMENSIONS) {
     const amount = amountIn(resources);
-    key += amount ? `,${amount / step}` : ',';
+    if (amount) key += field + amount / step;
   }
   return key;
 }

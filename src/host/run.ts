@@ -11,6 +11,7 @@ import type { Arrival } from '../scheduler/ticket.ts';
 import type { Executor, RunOptions, TaskResult } from './api.ts';
 import { AttemptMachine, deciding, type Ended, type HostContext } from './attempt.ts';
 import { parseOutcome } from './input.ts';
+import type { Lease } from './lease.ts';
 import type { Site } from './site.ts';
 
 /** The options of `run`, and those that only allot's own drivers have. */
@@ -30,7 +31,10 @@ const STATUSES = {
 
 export const NO_FAILURES: readonly never[] = Object.freeze([]);
 
-/** Nothing here awaits unless there is something to wait for, so a task starts at the size just chosen. */
+/**
+ * Nothing here awaits unless there is something to wait for, so a task starts at the size just chosen.
+ * It makes no closure, since every waiting task would hold the variables of one.
+ */
 export async function runTask(
   task: Task,
   execute: Executor,
@@ -41,7 +45,7 @@ export async function runTask(
   const { signal, book, held = [] } = options;
   let { adopt, ready, failures = NO_FAILURES } = options;
   const submitter = deciding.current;
-  const attempts: TraceRecord[] = [];
+  let attempts: TraceRecord[] = [];
   /** What this host preempted comes back at the same size, and keeps its place in the queue. */
   let preempted: Attempt | undefined;
   let arrival: Arrival | undefined;
@@ -54,7 +58,7 @@ export async function runTask(
     if (adopt) machine.adopt(held, book);
     else {
       if (ready) {
-        await ready(Promise.resolve(machine.size()).then(() => machine.attempt));
+        await ready(sized(machine));
         if (isCancelled(host, signal)) break;
       }
       arrival ??= host.scheduler.arrive(ready ? undefined : declared.submit);
@@ -67,16 +71,16 @@ export async function runTask(
 
     let ending: MaybePromise<Ended>;
     let given: unknown;
-    const { lease } = machine;
     if (machine.state === 'recorded') ending = machine.ended!;
-    else if (!lease) ending = machine.abandon();
+    else if (!machine.lease) ending = machine.abandon();
     else {
-      if (signal?.aborted) lease.cancel();
-      const stopListening = signal && onAbort(signal, () => lease.cancel());
+      const stopListening = signal && cancelOn(signal, machine.lease);
       try {
         // An adopted attempt occupies its capacity until it has been stopped.
         given =
-          lease.stopped && !adopt ? { cause: 'cancelled' } : await unlessLost(execute, machine);
+          machine.lease.stopped && !adopt
+            ? { cause: 'cancelled' }
+            : await unlessLost(execute, machine);
       } catch (thrown) {
         given = { exitCode: 1, message: messageOf(thrown) };
       }
@@ -86,7 +90,9 @@ export async function runTask(
 
     const { verdict, record, exportError } = ending instanceof Promise ? await ending : ending;
     const { action, delay, error = exportError } = verdict;
-    attempts.push(record);
+    // A list that grows takes room for 17, and most tasks have one attempt.
+    attempts = attempts.length > 0 ? [...attempts, record] : [record];
+    machine.forget();
     if (exportError) return { status: 'failed', action: 'finish', error, attempts };
     if (record.status === 'ABORTED' && action !== 'retry') break;
     if (action !== 'retry')
@@ -109,6 +115,15 @@ export async function runTask(
 
 function isCancelled({ closing }: HostContext, signal?: AbortSignal): boolean {
   return closing.aborted || signal?.aborted === true;
+}
+
+function sized(machine: AttemptMachine): Promise<Attempt> {
+  return Promise.resolve(machine.size()).then(() => machine.attempt);
+}
+
+function cancelOn(signal: AbortSignal, lease: Lease): () => void {
+  if (signal.aborted) lease.cancel();
+  return onAbort(signal, () => lease.cancel());
 }
 
 function waitOrRefuse(

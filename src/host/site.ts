@@ -81,7 +81,8 @@ export class Site {
     const { layout } = this.#tree;
     if (layout !== this.#layout) [this.#layout, this.#sizes] = [layout, new WeakMap()];
     const all = attempt.alternatives ? [attempt, ...attempt.alternatives] : [attempt];
-    const attempts = all.filter((one) => this.#sizeOf(one) !== null);
+    // A filtered list has room to grow, which every waiting task would hold.
+    const attempts = all.every(this.#mayFit) ? all : all.filter(this.#mayFit);
     if (attempts.length === 0) {
       const shape = demanding(attempt.shape, attempt.resources, this.#tree.topology.types);
       throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
@@ -152,6 +153,8 @@ export class Site {
     });
     return this.#tree.meters.chargesFor([...consumes, ...totals]);
   }
+
+  readonly #mayFit = (attempt: Attempt): boolean => this.#sizeOf(attempt) !== null;
 
   /** Undefined where there is no tree to book. */
   #sizeOf({ shape, resources, queue }: Attempt): Size | null | undefined {
