@@ -92,7 +92,7 @@ export async function runTask(
     const { action, delay, error = exportError } = verdict;
     // A list that grows takes room for 17, and most tasks have one attempt.
     attempts = attempts.length > 0 ? [...attempts, record] : [record];
-    machine.forget();
+    if (action !== 'retry') machine.forget();
     if (exportError) return { status: 'failed', action: 'finish', error, attempts };
     if (record.status === 'ABORTED' && action !== 'retry') break;
     if (action !== 'retry')
