@@ -9,10 +9,15 @@ const ELSEWHERE = ['test/{data,services,package}/**'];
 
 /** A test starts a process only through one of these imports. */
 const STARTS_PROCESSES = /child_process|allot\/node|support\/(cli|runs|shell)\.ts|\/client\.ts/;
-const withoutProcesses = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
+/** Quick tests share their modules, so one test's mock would reach the others. */
+const MOCKS_MODULES = /vi\.mock\(/;
+const quick = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
   .map((name) => `test/${name}`)
   .filter((file) => file.endsWith('.test.ts'))
-  .filter((file) => !STARTS_PROCESSES.test(readFileSync(source(file), 'utf8')));
+  .filter((file) => {
+    const text = readFileSync(source(file), 'utf8');
+    return !STARTS_PROCESSES.test(text) && !MOCKS_MODULES.test(text);
+  });
 
 export default defineConfig({
   resolve: {
@@ -39,7 +44,7 @@ export default defineConfig({
       {
         extends: true,
         // These are in `unit` too. Here they share their modules, which are slow to load.
-        test: { name: 'quick', include: withoutProcesses, exclude: ELSEWHERE, isolate: false },
+        test: { name: 'quick', include: quick, exclude: ELSEWHERE, isolate: false },
       },
       {
         extends: true,
