@@ -120,14 +120,23 @@ async function inputSize(names) {
 function scale() {
   const script = new URL('scale.js', import.meta.url);
   const folder = scratchFolder();
-  const [few, many] = [100_000, 1_000_000].map((rows) => {
+  const [small, large] = [100_000, 1_000_000].map((rows) => {
     const file = join(folder, `${rows}.csv`);
     const descriptor = openSync(file, 'w');
     for (const line of generated(rows, 50)) writeSync(descriptor, withoutInputs(line));
     closeSync(descriptor);
-    return inFreshProcess(script, 'replay', file);
+    return file;
   });
-  const released = inFreshProcess(script, 'replay', join(folder, '1000000.csv'), releasedBuild());
+  const replay = (...args) => inFreshProcess(script, 'replay', ...args);
+  const build = releasedBuild();
+  // A shared machine's speed drifts, so allot is timed on both sides of the release.
+  const [few, before, released, after] = [[small], [large], [large, build], [large]].map((args) =>
+    replay(...args),
+  );
+  const many = {
+    seconds: (before.seconds + after.seconds) / 2,
+    bytes: Math.max(before.bytes, after.bytes),
+  };
   const [short, long] = medians(
     3,
     ...[200, 200_000].map((count) => () => inFreshProcess(script, 'history', count)),

@@ -151,11 +151,21 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
 };
 
-const BLANK: TraceRow = Object.fromEntries(Object.keys(KINDS).map((field) => [field, undefined]));
-
-/** It has every field, since an object that gains dozens one by one takes thrice the memory. */
+/**
+ * It has the common fields, which are over half of all. V8 turns an object that gains more fields than
+ * it was made with into a dictionary, which takes thrice the memory.
+ */
 export function blankRow(): TraceRow {
-  return { ...BLANK };
+  // prettier-ignore
+  return {
+    id: undefined, taskId: undefined, nativeId: undefined, process: undefined,
+    tag: undefined, name: undefined, labels: undefined, status: undefined,
+    attempt: undefined, exit: undefined, cause: undefined, reasons: undefined,
+    submit: undefined, start: undefined, complete: undefined, duration: undefined,
+    realtime: undefined, cpus: undefined, memory: undefined, time: undefined,
+    pcpu: undefined, peakRss: undefined, peakVmem: undefined, rchar: undefined,
+    wchar: undefined, nodes: undefined, acceleratorIds: undefined,
+  };
 }
 
 /** A heading without what people vary: `Peak RSS`, `peak_rss` and `peakRss` are one. */
