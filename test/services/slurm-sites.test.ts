@@ -372,8 +372,11 @@ test("a plugin sees a job's memory once it runs, and its stop ends the job and i
       } }) };`,
   });
   const { a } = recordsOf(await runBusy(project, 1, ['--plugin', './p.js', '--plugin', 'retry']));
+  // It gets whichever node comes free first.
+  const message = `too big on ${shown(a[0].nativeId, 'NodeList')}`;
+  expect(message).toMatch(/ n[12]$/);
   expect(a).toMatchObject([
-    { status: 'FAILED', cause: 'error', message: 'too big on n1', errorAction: 'RETRY' },
+    { status: 'FAILED', cause: 'error', message, errorAction: 'RETRY' },
     { status: 'COMPLETED', attempt: 2 },
   ]);
   expect(shown(a[0].nativeId, 'JobState')).toBe('CANCELLED');
