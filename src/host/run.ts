@@ -91,7 +91,8 @@ export async function runTask(
     const { verdict, record, exportError } = ending instanceof Promise ? await ending : ending;
     const { action, delay, error = exportError } = verdict;
     // A list that grows takes room for 17, and most tasks have one attempt.
-    attempts = attempts.length > 0 ? [...attempts, record] : [record];
+    if (attempts.length === 0) attempts = [record];
+    else attempts.push(record);
     if (action !== 'retry') machine.forget();
     if (exportError) return { status: 'failed', action: 'finish', error, attempts };
     if (record.status === 'ABORTED' && action !== 'retry') break;
