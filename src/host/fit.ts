@@ -5,7 +5,7 @@ import { ALL_DIMENSIONS, DIMENSIONS, LEAF_FIELDS, type LeafField } from '../mode
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { describeMeter, type Meter } from '../model/meters.ts';
-import { splitQueues } from '../model/placement.ts';
+import { listIn } from '../lib/list-in.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { formatResources, type Resources } from '../model/resources.ts';
@@ -177,9 +177,7 @@ class Fitting {
     const longest = this.#longestTime(least);
     if (longest) {
       const where =
-        attempt.queue === undefined
-          ? ''
-          : ` in the queue ${quotedList(splitQueues(attempt.queue))}`;
+        attempt.queue === undefined ? '' : ` in the queue ${quotedList(listIn(attempt.queue))}`;
       const limit = `The longest time that it may have${where} is ${formatDuration(longest)}`;
       return misfit(attempt, formatDuration(least.time!), [limit, ...hint]);
     }

@@ -1,7 +1,7 @@
 // What an attempt's queue and time limit ask of its nodes.
 import type { Topology } from '../cluster/topology.ts';
 import type { Attempt } from '../model/attempt.ts';
-import { splitQueues } from '../model/placement.ts';
+import { listIn } from '../lib/list-in.ts';
 import { magnitude, type Term } from '../model/terms.ts';
 import { formatDuration } from '../model/units.ts';
 
@@ -13,11 +13,11 @@ export function timeLimitsIn({ values }: Topology): number[] {
   return Array.from(values.get('maxTime') ?? [], (limit) => magnitude('maxTime', limit) ?? 0);
 }
 
-/** A queue means nothing where no node has one. */
+/** As in Slurm, "a,b" is either of two. A queue means nothing where no node has one. */
 export function queuesNamed(queue: Attempt['queue'], { values }: Topology): string[] {
   const queues = values.get('queue');
   if (queue === undefined || !queues) return [];
-  return queues.has(queue) ? [queue] : splitQueues(queue);
+  return queues.has(queue) ? [queue] : listIn(queue);
 }
 
 export function termsFor(

@@ -1,5 +1,6 @@
 // Where a task may run, and where it would rather.
 import { z } from 'zod';
+import { listIn } from '../lib/list-in.ts';
 import { apart, listOf, word } from './schema.ts';
 import { requiresSchema, type Term } from './terms.ts';
 
@@ -17,12 +18,7 @@ type Terms = Term | readonly Term[];
 /** A queue, or several of which any will do: as a list, or between commas. Text stays as it was written. */
 export const queueSchema = listOf(word)
   .transform((names) => names.join())
-  .refine(Boolean, 'must name a queue.');
-
-/** As in Slurm, "a,b" is either of two. */
-export function splitQueues(queue = ''): string[] {
-  return queue.split(',').flatMap((name) => name.trim() || []);
-}
+  .refine((queue) => listIn(queue).length > 0, 'must name a queue.');
 
 /** What a task and a patch may say of its place. */
 export const placementFields = {

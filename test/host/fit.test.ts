@@ -233,3 +233,7 @@ test('maxResources lowers what a plugin chose, and next() sees that', async () =
 test('the name of a queue reaches the record as it was written', async () => {
   expect((await prepared(nodes(1, 1), {}, { queue: 'mail, slow' })).queue).toBe('mail, slow');
 });
+
+test.each([[','], [' '], [[]]])('the queue %j names none, and is refused', async (queue) => {
+  await expect(prepared(nodes(1, 1), {}, { queue })).rejects.toThrow('must name a queue');
+});

@@ -2,7 +2,7 @@
 import { counted } from '../../lib/counted.ts';
 import { suggest } from '../../lib/suggest.ts';
 import { type AllotError, invalid } from '../../model/errors.ts';
-import { splitQueues } from '../../model/placement.ts';
+import { listIn } from '../../lib/list-in.ts';
 import { defineExecutor, type ExecutorContext } from '../define.ts';
 import { SlurmBackend } from './backend.ts';
 import { type Answer, isUnreachable, query } from './commands.ts';
@@ -21,7 +21,7 @@ export const slurm = defineExecutor({
     if (refusal) throw invalid(refusal);
     const { partition = process.env.SBATCH_PARTITION || undefined } = given;
     const site = given.fit ? await discoverSite(context) : undefined;
-    const unknown = splitQueues(partition || '').find((name) => site && !site.partitions.has(name));
+    const unknown = listIn(partition || '').find((name) => site && !site.partitions.has(name));
     if (unknown) {
       const hint = suggest(unknown, site!.partitions.keys());
       throw invalid(`Slurm has no partition "${unknown}". ${hint}`, {

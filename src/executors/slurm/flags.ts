@@ -1,4 +1,5 @@
 // What an attempt asks for, as flags of `sbatch`.
+import { listIn } from '../../lib/list-in.ts';
 import { withoutShares } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { MB, MINUTE } from '../../model/units.ts';
@@ -6,7 +7,7 @@ import { allOf, constraintsOf, nodesMeeting } from './constraints.ts';
 import { layoutOf } from './layout.ts';
 import type { JobOptions } from './options.ts';
 import { partitionsFor } from './partitions.ts';
-import { listIn, type SlurmSite } from './site.ts';
+import type { SlurmSite } from './site.ts';
 
 type Flags = Record<string, string | number | boolean | undefined>;
 

@@ -2,7 +2,7 @@
 import { demanding, narrowed } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { realtimeOf } from '../../model/outcome.ts';
-import { splitQueues } from '../../model/placement.ts';
+import { listIn } from '../../lib/list-in.ts';
 import { MINUTE } from '../../model/units.ts';
 import { layoutOf } from './layout.ts';
 import type { SlurmSite } from './site.ts';
@@ -12,7 +12,7 @@ import type { SlurmSite } from './site.ts';
  * that would not. If none would, they all stay, for Slurm to say why.
  */
 export function partitionsFor(attempt: Attempt, site?: SlurmSite): string[] {
-  const allowed = splitQueues(attempt.queue);
+  const allowed = listIn(attempt.queue);
   if (!site || allowed.length < 2) return allowed;
   const { nodes: [least, most] = [1, Infinity] } = layoutOf(attempt.shape);
   const { empty, topology } = site.fleet;
@@ -36,7 +36,7 @@ export function timeAfterTimeout(
   site?: SlurmSite,
 ): number | undefined {
   const failure = failures.findLast(({ cause }) => cause === 'timeout');
-  const allowed = splitQueues(queue).flatMap((name) => site?.partitions.get(name) ?? []);
+  const allowed = listIn(queue).flatMap((name) => site?.partitions.get(name) ?? []);
   if (!failure || resources.time !== undefined || allowed.length < 2) return undefined;
   const shortest = Math.min(...allowed.map(({ defaultTime }) => defaultTime));
   // Slurm's clock starts before the command does.

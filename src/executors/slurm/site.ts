@@ -1,4 +1,5 @@
 // The site's partitions and nodes, from `scontrol`, as a fleet.
+import { listIn } from '../../lib/list-in.ts';
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 import type { VertexDescription } from '../../cluster/api.ts';
@@ -154,10 +155,6 @@ function linesOf(output: string, firstKey: string): Fields[] {
       (line) => (key) =>
         new RegExp(`(?:^| )${key}=(\\S*)`).exec(line)?.[1]!.replace('(null)', '') ?? '',
     );
-}
-
-export function listIn(text = ''): string[] {
-  return text.split(',').filter(Boolean);
 }
 
 /** `UNLIMITED` and 0 are no limit. */
