@@ -6,7 +6,9 @@ import { join, relative, sep } from 'node:path';
 const PORTABLE = ['lib', 'model', 'cluster', 'formats', 'scheduler', 'plugin', 'host'];
 const ORDER = [
   ...PORTABLE,
-  ...'simulation executors load index.ts adapters workflow conformance analysis report'.split(' '),
+  ...'simulation executors history load index.ts serve bullmq workflow conformance analysis report'.split(
+    ' ',
+  ),
   ...'testing.ts bullmq.ts node.ts cli'.split(' '),
 ];
 

@@ -1,6 +1,6 @@
 // `node replay.js FILE` reads a history, groups it by user, and prints the cost of that as JSON.
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { loadTrace } from '../../dist/src/load/traces.js';
+import { loadTrace } from '../../dist/src/history/traces.js';
 
 const { recorded } = await replay(await loadTrace(process.argv[2], console.error), { by: 'user' });
 const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();

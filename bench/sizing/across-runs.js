@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import learn from 'allot/plugins/learn';
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { loadTrace } from '../../dist/src/load/traces.js';
+import { loadTrace } from '../../dist/src/history/traces.js';
 import { DATA } from './workloads.js';
 
 const PRICES = { cpu: 0.04, memory: 0.005 };

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { GB } from 'allot';
-import { readTrace } from '../../dist/src/formats/trace-reader/read.js';
+import { readTrace } from '../../dist/src/history/readers/read.js';
 import { createRandom } from '../../test/support/random.js';
 
 export const DATA = resolve(

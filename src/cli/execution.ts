@@ -1,5 +1,5 @@
 // The executor of `allot serve --executor`.
-import { Execution } from '../adapters/rpc/execution.ts';
+import { Execution } from '../serve/execution.ts';
 import { connect } from '../executors/connect.ts';
 import { loadExecutor } from '../load/executors.ts';
 import { executorOf, type LoadedPolicy } from './policy.ts';

@@ -6,7 +6,7 @@ import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { sourceOf } from '../load/executors.ts';
 import { loadCluster } from '../load/files.ts';
 import { loadPlugins } from '../load/plugins.ts';
-import { recall, rememberIn } from '../load/remember.ts';
+import { recall, rememberIn } from '../history/remember.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
 import { defined } from '../lib/plain.ts';
@@ -91,7 +91,7 @@ async function rivalOf(flag: string, flags: NextflowFlags): Promise<LoadedConfig
 }
 
 async function historyOf(paths: readonly string[]): Promise<TraceRecord[]> {
-  const { loadTraces } = await import('../load/traces.ts');
+  const { loadTraces } = await import('../history/traces.ts');
   const { records } = await loadTraces(paths, printWarning);
   return records.toSorted((a, b) => a.complete - b.complete);
 }

@@ -1,10 +1,10 @@
 // The flags that add to a trace what it does not record: labels, and a user's own causes.
 import { type Labels, labelsFrom } from '../analysis/replay/labels.ts';
 import { readDocument } from '../formats/document.ts';
-import type { Trace } from '../formats/trace-reader/read.ts';
+import type { Trace } from '../history/readers/read.ts';
 import { loadSettings } from '../load/config.ts';
 import { readText } from '../load/files.ts';
-import { loadTraces } from '../load/traces.ts';
+import { loadTraces } from '../history/traces.ts';
 import { applyCauses } from '../model/causes.ts';
 import { printWarning } from './print.ts';
 

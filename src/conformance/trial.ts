@@ -9,8 +9,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { quoted } from '../lib/shell.ts';
 import { sourceOf } from '../load/executors.ts';
 import { packageFile } from '../load/package-file.ts';
-import type { Entry, JournalEntry } from '../workflow/entries.ts';
-import { JOURNAL } from '../workflow/journal.ts';
+import type { Entry, JournalEntry } from '../history/journal/entries.ts';
+import { JOURNAL } from '../history/journal/read.ts';
 import type { WorkflowResult } from '../workflow/result.ts';
 import type { ConformanceOptions } from './options.ts';
 

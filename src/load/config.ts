@@ -19,7 +19,7 @@ import { duration, parse, type Path, within, word } from '../model/schema.ts';
 import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
 import { importDefault, loaderIn } from './modules.ts';
 import { loadPlugins } from './plugins.ts';
-import { recall, rememberIn } from './remember.ts';
+import { recall, rememberIn } from '../history/remember.ts';
 
 /** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
 export interface LoadedConfig extends Pick<

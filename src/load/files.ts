@@ -1,15 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import type { Cluster } from '../cluster/api.ts';
 import { createCluster } from '../formats/cluster.ts';
-import { invalid, messageOf } from '../model/errors.ts';
+import { invalid, unreadable } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { formatSize } from '../model/units.ts';
-
-const PROBLEMS: Record<string, string> = {
-  ENOENT: 'there is no such file.',
-  EISDIR: 'this is a folder. Name a file.',
-  EACCES: 'you may not read this file.',
-};
 
 export function readText(file: string): string {
   try {
@@ -18,12 +12,6 @@ export function readText(file: string): string {
     throw unreadable(file, error);
   }
   throw invalid(`this is larger than the limit of ${formatSize(LIMITS.fileBytes)}.`, { file });
-}
-
-/** Words the system's refusal to read a file. */
-export function unreadable(file: string, error: unknown): Error {
-  const problem = PROBLEMS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
-  return invalid(problem, { file });
 }
 
 export function loadCluster(file: string): Cluster {

@@ -79,3 +79,15 @@ export function invalid(problem: string, place?: Place): AllotError {
 export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
+
+const PROBLEMS: Record<string, string> = {
+  ENOENT: 'there is no such file.',
+  EISDIR: 'this is a folder. Name a file.',
+  EACCES: 'you may not read this file.',
+};
+
+/** Words the system's refusal to read a file. */
+export function unreadable(file: string, error: unknown): Error {
+  const problem = PROBLEMS[(error as { code?: string }).code ?? ''] ?? messageOf(error);
+  return invalid(problem, { file });
+}

@@ -1,7 +1,7 @@
 // Tasks as the browser gets them: worded already, so that its script needs none of the model.
 import { gzipSync } from 'node:zlib';
 import { figure } from '../analysis/replay/words.ts';
-import type { RecordedAttempt } from '../formats/trace-reader/columns.ts';
+import type { RecordedAttempt } from '../history/readers/columns.ts';
 import { formatHostlist } from '../model/hostlist.ts';
 import { isImpossible, runtimeOf } from '../model/measurements.ts';
 import type { TraceRecord } from '../model/record.ts';

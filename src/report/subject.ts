@@ -1,10 +1,10 @@
 import { basename, resolve } from 'node:path';
 import type { AdviceOptions } from '../analysis/advise/replayed.ts';
-import { nameOf } from '../load/trace-files.ts';
-import type { Trace } from '../formats/trace-reader/read.ts';
-import { tasksOf } from '../formats/trace-reader/records.ts';
+import { nameOf } from '../history/trace-files.ts';
+import type { Trace } from '../history/readers/read.ts';
+import { tasksOf } from '../history/readers/records.ts';
 import { maskSecrets } from '../model/secrets.ts';
-import { hasJournal } from '../workflow/journal.ts';
+import { hasJournal } from '../history/journal/read.ts';
 import { readRecordedRun, type RecordedRun } from '../workflow/recorded.ts';
 import { readOverview, type RunOverview } from '../workflow/status.ts';
 

@@ -7,7 +7,7 @@ import type { Outcome } from '../model/outcome.ts';
 import { type Task, titleOf } from '../model/task.ts';
 import { adoptionOf } from './adoption.ts';
 import { type TaskEnding, TaskResults, obstacleOf } from './task-results.ts';
-import type { Entry } from './entries.ts';
+import type { Entry } from '../history/journal/entries.ts';
 import { holdGroup } from './groups.ts';
 import { inheriting } from './inherit.ts';
 import { findMisfits } from './misfits.ts';

@@ -10,7 +10,7 @@ import { titleOf } from '../model/task.ts';
 import { neverDeferring } from '../plugin/wrap.ts';
 import { type Attempts, Driver } from './driver.ts';
 import { workdirFor } from './folder.ts';
-import { hasJournal } from './journal.ts';
+import { hasJournal } from '../history/journal/read.ts';
 import { JournalState } from './journal-state.ts';
 import { chooseFolder, setUp, type WorkflowOptions } from './setup.ts';
 import type { Step } from './steps.ts';

@@ -1,7 +1,7 @@
 import { relative, resolve } from 'node:path';
 import { digest, digestOfSet } from '../lib/digest.ts';
 import { respelledIn } from '../model/row.ts';
-import type { Fingerprint } from './entries.ts';
+import type { Fingerprint } from '../history/journal/entries.ts';
 import { InputMeasures, type Inputs } from './inputs.ts';
 import { perBarrier, type Step } from './steps.ts';
 

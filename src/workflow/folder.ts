@@ -19,8 +19,8 @@ import { isFull } from '../executors/workdir.ts';
 import { createTraceFormatter } from '../formats/trace.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { RunStatus } from '../plugin/events.ts';
-import type { JournalEntry } from './entries.ts';
-import { hasJournal, JOURNAL } from './journal.ts';
+import type { JournalEntry } from '../history/journal/entries.ts';
+import { hasJournal, JOURNAL } from '../history/journal/read.ts';
 import { liveDriverOf, Lock } from './lock.ts';
 import { JournalState } from './journal-state.ts';
 

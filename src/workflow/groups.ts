@@ -3,7 +3,7 @@ import { systemClock } from '../lib/clock.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Task } from '../model/task.ts';
 import { formatDuration } from '../model/units.ts';
-import type { Entry } from './entries.ts';
+import type { Entry } from '../history/journal/entries.ts';
 import { inheritanceOf } from './inherit.ts';
 import { Activity, type Scope } from './scope.ts';
 import type { Setup } from './setup.ts';

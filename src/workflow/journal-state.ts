@@ -2,8 +2,8 @@
 import type { Failure } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Row } from '../model/row.ts';
-import type { Entry, JournalEntry } from './entries.ts';
-import { readJournal } from './journal.ts';
+import type { Entry, JournalEntry } from '../history/journal/entries.ts';
+import { readJournal } from '../history/journal/read.ts';
 
 /** An attempt that a driver set out to start, and whose end was not recorded. */
 export interface OpenAttempt {

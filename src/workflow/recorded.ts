@@ -3,7 +3,7 @@ import { invalid } from '../model/errors.ts';
 import { defined } from '../lib/plain.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Row } from '../model/row.ts';
-import type { Entry } from './entries.ts';
+import type { Entry } from '../history/journal/entries.ts';
 import { JournalState } from './journal-state.ts';
 
 /** A run as its journal tells it. One that was resumed is one run, from its first start. */

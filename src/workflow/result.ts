@@ -1,10 +1,7 @@
 import type { RunStatus } from '../plugin/events.ts';
-import type { TaskResult } from '../host/api.ts';
+import type { TaskStatus } from '../history/journal/entries.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-
-/** A `skipped` task never started. Later releases may add statuses. */
-export type TaskStatus = TaskResult['status'] | 'skipped';
 
 /** How one task of a workflow has ended. */
 export interface WorkflowTask {

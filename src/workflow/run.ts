@@ -10,7 +10,7 @@ import type { Jobspec } from '../model/jobspec.ts';
 import { defined } from '../lib/plain.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { Driver } from './driver.ts';
-import { JOURNAL_VERSION } from './entries.ts';
+import { JOURNAL_VERSION } from '../history/journal/entries.ts';
 import { RunFolder } from './folder.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
 import { Runner } from './runner.ts';

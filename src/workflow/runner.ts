@@ -14,7 +14,7 @@ import { createSecretFinder, masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
-import type { Entry } from './entries.ts';
+import type { Entry } from '../history/journal/entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import { hasChanged, type Inputs } from './inputs.ts';
 import { watchJob } from '../executors/job-state.ts';

@@ -10,7 +10,7 @@ import type { Plugin } from '../plugin/define.ts';
 import { type Backends, connectExecutors } from './backends.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
-import { hasJournal } from './journal.ts';
+import { hasJournal } from '../history/journal/read.ts';
 import type { JournalState } from './journal-state.ts';
 import { OutputPaths } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';

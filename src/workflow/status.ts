@@ -8,7 +8,8 @@ import type { Row } from '../model/row.ts';
 import { type JobState, jobStateIn } from '../executors/job-state.ts';
 import { liveDriverOf } from './lock.ts';
 import { type OpenAttempt, JournalState } from './journal-state.ts';
-import type { TaskStatus, WorkflowTask } from './result.ts';
+import type { TaskStatus } from '../history/journal/entries.ts';
+import type { WorkflowTask } from './result.ts';
 
 export const STATES = [
   'completed',

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { SACCT_COMMAND } from '../../src/formats/trace-reader/sacct/read.ts';
+import { SACCT_COMMAND } from '../../src/history/readers/sacct/read.ts';
 import { folderWith, ROOT } from '../support/cli.ts';
 import { reportPage, reportTask, SACCT, seqeraPage, seqeraTask } from '../support/histories.ts';
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { accountsOf } from '../../src/analysis/replay/account.ts';
-import { loadTrace } from '../../src/load/traces.ts';
+import { loadTrace } from '../../src/history/traces.ts';
 import { historyOf } from '../support/histories.ts';
 import { DATA } from './shared.ts';
 

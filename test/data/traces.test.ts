@@ -10,7 +10,7 @@ import { advise } from '../../src/analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
 import { replayedAdvice } from '../../src/analysis/advise/replayed.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
-import { loadTrace } from '../../src/load/traces.ts';
+import { loadTrace } from '../../src/history/traces.ts';
 import { firstLossUnder, FORMAT_NAMES } from '../support/advice.ts';
 import { folderWith } from '../support/cli.ts';
 import { DATA } from './shared.ts';

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { GB } from 'allot';
 import { expect, test } from 'vitest';
 import { historyFolder } from '../../src/cli/engine-policy.ts';
-import { recall } from '../../src/load/remember.ts';
-import { loadTraces } from '../../src/load/traces.ts';
+import { recall } from '../../src/history/remember.ts';
+import { loadTraces } from '../../src/history/traces.ts';
 
 test('a remembered folder of version 1 opens whole', () => {
   const records = recall(join(import.meta.dirname, 'history-1'), expect.unreachable);

@@ -4,7 +4,7 @@ import { cpSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from 'allot';
 import { describe, expect, test } from 'vitest';
-import { loadTrace } from '../../src/load/traces.ts';
+import { loadTrace } from '../../src/history/traces.ts';
 import { projectWith } from '../support/runs.ts';
 
 describe('what release 0.1 stored', () => {

@@ -7,7 +7,7 @@ import tower from 'allot/plugins/tower';
 import { DelayedError, FlowProducer, Queue, QueueEvents, UnrecoverableError } from 'bullmq';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { nodes, plugin } from '../support/hosts.ts';
-import { serving } from '../adapters/client.ts';
+import { serving } from '../serve/client.ts';
 import { startRedis } from './redis.ts';
 
 const redis = await startRedis();

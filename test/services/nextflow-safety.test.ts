@@ -1,4 +1,4 @@
-// A policy must not break a pipeline that works. test/adapters/engine.test.ts has the rules by themselves.
+// A policy must not break a pipeline that works. test/serve/engine.test.ts has the rules by themselves.
 import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';

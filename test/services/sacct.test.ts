@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { GB, MB } from 'allot';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { SACCT_COMMAND } from '../../src/formats/trace-reader/sacct/read.ts';
+import { SACCT_COMMAND } from '../../src/history/readers/sacct/read.ts';
 import { MINUTE } from '../../src/model/units.ts';
 import { folderWith } from '../support/cli.ts';
 import { historyOf } from '../support/histories.ts';

@@ -1,6 +1,6 @@
 // `allot serve --executor` on a real Slurm, for a real Snakemake and for a plain client.
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { serving } from '../adapters/client.ts';
+import { serving } from '../serve/client.ts';
 import { startSlurm } from './slurm.ts';
 import { GROWING, logOf, pythonPath, snakefileOf, workflowWith } from './snakemake.ts';
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { GB, MB } from 'allot';
 import { beforeAll, expect, test } from 'vitest';
-import { loadTraces } from '../../src/load/traces.ts';
+import { loadTraces } from '../../src/history/traces.ts';
 import { isRunning, ROOT } from '../support/cli.ts';
 import { nodes } from '../support/hosts.ts';
 import { eventually } from '../support/runs.ts';

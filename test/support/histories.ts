@@ -1,6 +1,6 @@
 // Small histories of each kind, as their programs write them.
 import { GB } from 'allot';
-import { readTrace } from '../../src/formats/trace-reader/read.ts';
+import { readTrace } from '../../src/history/readers/read.ts';
 
 /** A history read from text, with the warnings that it gave. */
 export async function historyOf(text) {

@@ -1,5 +1,5 @@
 import { GB } from 'allot';
-import { readTrace } from '../../src/formats/trace-reader/read.ts';
+import { readTrace } from '../../src/history/readers/read.ts';
 import { HOUR } from './hosts.ts';
 
 /** A trace's text from rows, in raw units. A row is an hour of `align` with 1 of its 4 GB, unless it says otherwise. */

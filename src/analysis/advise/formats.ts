@@ -1,5 +1,5 @@
 // The kinds of config that advice is written as.
-import type { Trace } from '../../formats/trace-reader/read.ts';
+import type { Trace } from '../../history/readers/read.ts';
 import type { Advice } from './advise.ts';
 import { allotConfig, nextflowConfig } from './configs.ts';
 import { slurmLines } from './slurm.ts';

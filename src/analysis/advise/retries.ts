@@ -1,5 +1,5 @@
 // What follows a failure under advice: at least the attempts that the pipeline itself would have made.
-import { NO_EXIT } from '../../formats/trace-reader/columns.ts';
+import { NO_EXIT } from '../../history/readers/columns.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { KNOWN_EXITS } from '../../model/causes.ts';
 import type { TraceRecord } from '../../model/record.ts';

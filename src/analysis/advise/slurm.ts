@@ -1,7 +1,7 @@
 // Advice as `#SBATCH` lines. Slurm retries nothing with more, so one request must fit every job.
-import type { Trace } from '../../formats/trace-reader/read.ts';
-import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { AT_REQUEST } from '../../formats/trace-reader/sacct/jobs.ts';
+import type { Trace } from '../../history/readers/read.ts';
+import type { RecordedTask } from '../../history/readers/records.ts';
+import { AT_REQUEST } from '../../history/readers/sacct/jobs.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';

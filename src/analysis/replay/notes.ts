@@ -1,7 +1,7 @@
 // What a replay left out or assumed, in words.
-import type { Trace } from '../../formats/trace-reader/read.ts';
-import type { RecordedTask } from '../../formats/trace-reader/records.ts';
-import { SACCT_COMMAND } from '../../formats/trace-reader/sacct/read.ts';
+import type { Trace } from '../../history/readers/read.ts';
+import type { RecordedTask } from '../../history/readers/records.ts';
+import { SACCT_COMMAND } from '../../history/readers/sacct/read.ts';
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { isImpossible, runtimeOf } from '../../model/measurements.ts';

@@ -3,7 +3,7 @@ import { replayedAdvice } from '../../analysis/advise/replayed.ts';
 import { slurmAdvice } from '../../analysis/advise/slurm.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { counted } from '../../lib/counted.ts';
-import { loadTraces } from '../../load/traces.ts';
+import { loadTraces } from '../../history/traces.ts';
 import { nextflowOf } from '../nextflow-config.ts';
 import type { PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { Socket } from 'node:net';
-import { serveEngine } from '../../adapters/engine/server.ts';
+import { serveEngine } from '../../serve/engine/server.ts';
 import { loadPlugins } from '../../load/plugins.ts';
-import { rememberIn } from '../../load/remember.ts';
+import { rememberIn } from '../../history/remember.ts';
 import { type EngineFlags, historyFolder, loadEnginePolicy, runPath } from '../engine-policy.ts';
 import { connectExecution } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';

@@ -1,6 +1,6 @@
 import { Socket } from 'node:net';
 import { loadCluster } from '../../load/files.ts';
-import { serveHost } from '../../adapters/rpc/server.ts';
+import { serveHost } from '../../serve/server.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 import { createDriverHost } from '../../host/host.ts';
 import { RECORDS, runPath } from '../engine-policy.ts';

@@ -1,4 +1,4 @@
-import type { Reserved, Tally } from '../../adapters/engine/tally.ts';
+import type { Reserved, Tally } from '../../serve/engine/tally.ts';
 import { counted } from '../../lib/counted.ts';
 import { GB } from '../../model/units.ts';
 import { printable } from '../print.ts';

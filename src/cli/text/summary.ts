@@ -3,7 +3,8 @@ import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { fullTitleOf } from '../../model/row.ts';
 import { shortestPath } from '../../workflow/folder.ts';
-import type { TaskStatus, WorkflowResult, WorkflowTask } from '../../workflow/result.ts';
+import type { TaskStatus } from '../../history/journal/entries.ts';
+import type { WorkflowResult, WorkflowTask } from '../../workflow/result.ts';
 import { endingOf, requestOf } from '../../model/words.ts';
 
 const STATUSES: readonly TaskStatus[] = ['completed', 'ignored', 'failed', 'cancelled', 'skipped'];

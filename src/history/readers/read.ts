@@ -1,0 +1,141 @@
+// Reads a history of any kind into the same records. docs/reference/histories.md has the rules.
+import { counted } from '../../lib/counted.ts';
+import { invalid } from '../../model/errors.ts';
+import type { ReadOptions } from '../../formats/document.ts';
+import { benchmark } from './benchmark.ts';
+import type { RecordedAttempt, TraceRow } from './columns.ts';
+import { nextflowReport } from './nextflow-report.ts';
+import { Fault, type Reader, type Sink } from './reader.ts';
+import { type DraftRecord, type RecordedTask, recordOf, submitOf, tasksOf } from './records.ts';
+import { sacct } from './sacct/read.ts';
+import { seqera } from './seqera.ts';
+import { table } from './table.ts';
+
+/** The first that recognizes a text reads it. */
+const READERS: readonly Reader[] = [nextflowReport, seqera, benchmark, sacct, table];
+
+/** How much of a text the readers judge by. */
+const START_LENGTH = 64 * 1024;
+
+/** Rows that could not be read, for one reason. */
+export interface Skipped {
+  readonly reason: string;
+  readonly rows: number;
+  /** The first of them, and its cell at fault. */
+  readonly line: number;
+  readonly example?: string;
+  /** Set where `line` counts the tasks of a list in JSON. */
+  readonly unit?: 'task';
+}
+
+/** A recorded run. */
+export interface Trace {
+  /** The name to give in errors. */
+  readonly file?: string;
+  /** What kind of history it is. Several of different kinds are a `trace`. */
+  readonly source: Reader['source'];
+  /** In the order of the file. A cached row is a completed one. */
+  readonly records: readonly RecordedAttempt[];
+  /** The same records, with retries grouped, in order of submission. */
+  readonly tasks: readonly RecordedTask[];
+  readonly skipped: readonly Skipped[];
+  /** What the reader left out or assumed, in whole sentences. */
+  readonly notes: readonly string[];
+  /** False if no row has a date. Each is then taken to begin when the one above it ends. */
+  readonly timed: boolean;
+}
+
+/** Reads a history from its text, in chunks of any size. It throws if no row can be read. */
+export async function readTrace(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  { file, warn = () => {} }: ReadOptions & { readonly warn?: Sink['warn'] } = {},
+): Promise<Trace> {
+  const rest = checked(chunks, file);
+  try {
+    let start = '';
+    while (start.length < START_LENGTH) {
+      const { done, value } = await rest.next();
+      if (done) break;
+      start += value;
+    }
+    start = start.replace(/^\uFEFF/, '');
+    const reader = READERS.find((one) => one.recognizes(start.slice(0, START_LENGTH)))!;
+    const collector = new Collector(reader, warn, file);
+    await reader.read(joined(start, rest), collector);
+    return collector.finish();
+  } finally {
+    await rest.return();
+  }
+}
+
+async function* checked(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  file?: string,
+): AsyncGenerator<string, void> {
+  for await (const chunk of chunks) {
+    if (chunk.includes('\0'))
+      throw invalid('this is not UTF-8 text. Unpack it, or save it as UTF-8.', { file });
+    yield chunk;
+  }
+}
+
+async function* joined(start: string, rest: AsyncIterable<string>): AsyncIterable<string> {
+  yield start;
+  yield* rest;
+}
+
+/** `3 rows, first at line 7: memory is not a size ("4 GiG")`. */
+export function describeSkipped({ reason, rows, line, example, unit }: Skipped): string {
+  const cell = example === undefined ? '' : ` (${JSON.stringify(example)})`;
+  const place = `${rows > 1 ? 'first ' : ''}at ${unit ?? 'line'} ${line}`;
+  return `${counted(rows, 'row')}, ${place}: ${reason}${cell}`;
+}
+
+class Collector implements Sink {
+  readonly file?: string;
+  readonly warn: Sink['warn'];
+  readonly #reader: Reader;
+  readonly #records: DraftRecord[] = [];
+  readonly #skipped = new Map<string, Skipped>();
+  readonly #notes: string[] = [];
+  #timed = false;
+
+  constructor(reader: Reader, warn: Sink['warn'], file?: string) {
+    this.warn = warn;
+    this.#reader = reader;
+    this.file = file;
+  }
+
+  add(row: TraceRow | Fault, position: number): void {
+    if (row instanceof Fault) return this.#skip(row, position);
+    if (!row.process && !row.name) return this.#skip(new Fault('it has no name'), position);
+
+    const submit = submitOf(row);
+    this.#timed ||= submit !== undefined;
+    this.#records.push(recordOf(row, position, submit ?? this.#records.at(-1)?.complete ?? 0));
+  }
+
+  note(text: string): void {
+    this.#notes.push(text);
+  }
+
+  finish(): Trace {
+    const { file } = this;
+    const { source, unit } = this.#reader;
+    const [records, notes, skipped] = [this.#records, this.#notes, [...this.#skipped.values()]];
+    if (records.length > 0)
+      return { file, source, records, tasks: tasksOf(records), skipped, notes, timed: this.#timed };
+
+    const why = skipped.slice(0, 3).map(describeSkipped).join('; ');
+    if (why) throw invalid(`no row can be read. ${why}.`, { file });
+    const hasHeader = unit === 'line' && notes.length === 0;
+    const problem = hasHeader ? 'this trace has a header but no rows.' : 'this has no tasks.';
+    throw invalid([problem, ...notes].join(' '), { file });
+  }
+
+  #skip({ reason, example }: Fault, line: number): void {
+    const unit = this.#reader.unit === 'task' ? 'task' : undefined;
+    const first = this.#skipped.get(reason) ?? { reason, rows: 0, line, example, unit };
+    this.#skipped.set(reason, { ...first, rows: first.rows + 1 });
+  }
+}

@@ -1,0 +1,65 @@
+// The methods of `allot serve --engine`.
+import { invalid } from '../../model/errors.ts';
+import { type Method, method, versionOf } from '../methods.ts';
+import { type Connection, serveLines } from '../server.ts';
+import { type Params, PARAMS } from './messages.ts';
+import { type EngineOptions, EngineRun, runClosed } from './run.ts';
+import type { Tally } from './tally.ts';
+
+/** What differs from one pipeline to the next, and so is known only at `start`. */
+export interface EngineSetup {
+  readonly options: EngineOptions;
+  /** The names of the user's plugins. */
+  readonly policy: readonly string[];
+  /** The lines that the engine shows at its end. */
+  readonly summarize: (tally: Tally) => string[];
+}
+
+export async function serveEngine(
+  connection: Connection,
+  setUp: (pipeline: Params<'start'>) => Promise<EngineSetup>,
+): Promise<void> {
+  let started: Promise<EngineSetup & { run: EngineRun }> | undefined;
+  let closing: Promise<{ summary: string[] }> | undefined;
+
+  const running = async (): Promise<EngineRun> => {
+    if (closing) throw runClosed();
+    if (!started) throw invalid('call start first.');
+    return (await started).run;
+  };
+  const close = async ({ status }: Params<'close'>): Promise<{ summary: string[] }> => {
+    const setup = await started?.catch(() => undefined);
+    await setup?.run.close(status);
+    return { summary: setup?.summarize(setup.run.tally) ?? [] };
+  };
+
+  const methods: Record<string, Method> = {
+    version: method({}, () => versionOf(methods)),
+    start: method(PARAMS.start, async (pipeline) => {
+      if (started) throw invalid('the run has started already.');
+      const { policy, options } = await (started = setUp(pipeline).then(async (setup) => ({
+        ...setup,
+        run: await EngineRun.start(setup.options).catch(async (error: unknown) => {
+          await setup.options.execution?.executor.close();
+          throw error;
+        }),
+      })));
+      const { name, files } = options.execution?.executor ?? {};
+      return { policy, executor: name && { name, files } };
+    }),
+    size: method(PARAMS.size, async (params) => (await running()).size(params)),
+    discard: method(PARAMS.discard, async (params) => (await running()).discard(params)),
+    submit: method(PARAMS.submit, async (params) => (await running()).submit(params)),
+    watch: method(PARAMS.watch, async (params) => (await running()).watch(params)),
+    execute: method(PARAMS.execute, async (params) => (await running()).execute(params)),
+    end: method(PARAMS.end, async (params) => (await running()).end(params)),
+    close: method(PARAMS.close, (params) => (closing ??= close(params))),
+  };
+
+  await serveLines(connection, () => ({
+    methods,
+    isClosed: () => closing !== undefined,
+    // An engine that goes without a word has been killed.
+    close: () => (closing ??= close({ status: 'cancelled' })),
+  }));
+}

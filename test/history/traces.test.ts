@@ -1,0 +1,116 @@
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { GB } from 'allot';
+import { describe, expect, test } from 'vitest';
+import { loadTraces } from '../../src/history/traces.ts';
+import { folderWith } from '../support/cli.ts';
+import { reportPage, reportTask, SACCT, seqeraTask } from '../support/histories.ts';
+
+/** A trace with Nextflow's default columns, written in a zone of +05:30, of the report's tasks. */
+const traceText = (...numbers) =>
+  'task_id\thash\tname\tstatus\texit\tsubmit\trealtime\tpeak_rss\n' +
+  numbers
+    .map(
+      (n) => `${n}\tcd/00000${n}\tSORT (${n})\tCOMPLETED\t0\t2023-11-15 03:43:20.250\t1h\t1.5 GB\n`,
+    )
+    .join('');
+const reportText = (...numbers) => reportPage(numbers.map((n) => reportTask(n)));
+
+async function loaded(dir, ...paths) {
+  const warnings = [];
+  const trace = await loadTraces(
+    paths.map((path) => join(dir, path)),
+    (message) => warnings.push(message.replaceAll(`${dir}/`, '')),
+  );
+  return { ...trace, warnings };
+}
+
+describe('packed files', () => {
+  test('a .gz gives what the plain file does, and one that is cut short is refused', async () => {
+    const { dir } = folderWith({ jobs: SACCT });
+    writeFileSync(join(dir, 'jobs.gz'), gzipSync(SACCT));
+    writeFileSync(join(dir, 'cut.gz'), gzipSync(SACCT).subarray(0, 200));
+    expect((await loaded(dir, 'jobs.gz')).records).toEqual((await loaded(dir, 'jobs')).records);
+    await expect(loaded(dir, 'cut.gz')).rejects.toThrow('cannot be unpacked');
+    await expect(loaded(dir, 'none.gz')).rejects.toThrow('no such file');
+    await expect(loaded(dir, 'run.tar.xz')).rejects.toThrow('Unpack it');
+  });
+
+  test('the limit on lines holds for what a .gz unpacks to', async () => {
+    const { dir } = folderWith();
+    writeFileSync(join(dir, 'a.gz'), gzipSync(SACCT + '\n'.repeat(2_000_001)));
+    await expect(loaded(dir, 'a.gz')).rejects.toThrow('over 2,000,000 lines');
+  });
+
+  test('what tw runs dump writes is read, packed or not', async () => {
+    const { dir } = folderWith({
+      'dump/workflow.json': { configText: 'x'.repeat(300_000) },
+      'dump/workflow-tasks.json': [seqeraTask(1), seqeraTask(2)],
+      'dump/nextflow.log': 'x'.repeat(300_000),
+    });
+    const pack = (name, ...files) =>
+      execFileSync('tar', ['-czf', name, '-C', 'dump', ...files], { cwd: dir });
+    pack('run.tar.gz', 'workflow.json', 'workflow-tasks.json', 'nextflow.log');
+    pack('other.tgz', 'nextflow.log');
+    expect((await loaded(dir, 'run.tar.gz')).tasks).toHaveLength(2);
+    expect((await loaded(dir, 'dump')).tasks).toHaveLength(2);
+    await expect(loaded(dir, 'other.tgz')).rejects.toThrow('no workflow-tasks.json');
+    await expect(loaded(dir, 'none.tgz')).rejects.toThrow('no such file');
+  });
+});
+
+describe("Nextflow's files", () => {
+  const FILES = {
+    'out/pipeline_info/execution_report_1.html': reportText(1, 2),
+    'out/pipeline_info/execution_trace_1.txt': traceText(1, 2),
+    'out/pipeline_info/execution_timeline_1.html': '<html>',
+  };
+
+  test('a trace with no requests points to the report beside it', async () => {
+    const { warnings } = await loaded(
+      folderWith(FILES).dir,
+      'out/pipeline_info/execution_trace_1.txt',
+    );
+    expect(warnings).toEqual([
+      expect.stringContaining('give out/pipeline_info/execution_report_1.html'),
+    ]);
+  });
+
+  test('a trace and the report of its run count each task once, with its request', async () => {
+    const [report, trace] = Object.keys(FILES);
+    const { records, warnings } = await loaded(folderWith(FILES).dir, trace, report);
+    expect(records).toMatchObject([{ memory: 6 * GB }, { memory: 6 * GB }]);
+    expect(warnings).toEqual([]);
+  });
+
+  test('a folder gives the report of each run, or its trace where that has more', async () => {
+    const { dir } = folderWith({
+      ...FILES,
+      'out/pipeline_info/execution_report_2.html': reportPage(null),
+      'out/pipeline_info/execution_trace_2.txt': traceText(2, 3),
+    });
+    const { records, notes, warnings } = await loaded(dir, 'out');
+    expect(records.map(({ memory }) => memory)).toEqual([6 * GB, 6 * GB, undefined]);
+    expect(notes).toEqual([
+      expect.stringMatching(/: execution_report_1.html, execution_trace_2.txt.$/),
+    ]);
+    expect(warnings).toEqual([expect.stringMatching(/^passed over .*_2.html.*report.maxTasks/)]);
+  });
+
+  test('a folder in which nothing can be read says why', async () => {
+    const { dir } = folderWith({ 'info/execution_report.html': reportPage(null) });
+    await expect(loaded(dir, 'info')).rejects.toThrow('report.maxTasks');
+  });
+});
+
+test('a failure is kept when a later output repeats it with its retry, in either order', async () => {
+  const early = 'JobID|State|Submit|Elapsed\n1|NODE_FAIL|100|00:01:00\n';
+  const { dir } = folderWith({ early, late: `${early}1|COMPLETED|200|00:01:00\n` });
+  for (const paths of [
+    ['early', 'late'],
+    ['late', 'early'],
+  ])
+    expect((await loaded(dir, ...paths)).tasks).toMatchObject([[{ attempt: 1 }, { attempt: 2 }]]);
+});
