@@ -6,7 +6,8 @@ import { BUNDLED_PLUGINS } from '../dist/src/load/bundled.js';
 import { topSchema, vertexSchema } from '../dist/src/formats/description.js';
 import { compspecSchema } from '../dist/src/formats/jobspec/compspec-schema.js';
 import { listOf } from '../dist/src/model/schema.js';
-import { protocolSchema } from './protocol-schema.js';
+import { ENGINE_METHODS, HOST_METHODS, NOTIFICATIONS } from '../dist/src/serve/protocol/table.js';
+import { error } from '../dist/src/serve/protocol/values.js';
 
 const vertex = vertexSchema.extend({ with: listOf(z.lazy(() => vertex)).optional() });
 const cluster = topSchema.extend({ resources: listOf(vertex).optional() });
@@ -36,6 +37,15 @@ const config = configSchema.extend({
   sched: options.get('sched').optional(),
 });
 
+const methodsIn = (table) =>
+  z.object(Object.fromEntries(Object.entries(table).map(([name, one]) => [name, z.object(one)])));
+const protocol = z.object({
+  methods: methodsIn(HOST_METHODS),
+  engineMethods: methodsIn(ENGINE_METHODS),
+  notifications: z.object(NOTIFICATIONS),
+  error,
+});
+
 /** zod cannot see the short form that `orShort` accepts, so that leaves a note of it. */
 function withShortForms(_, value) {
   if (!value?.shortForm) return value;
@@ -48,7 +58,7 @@ for (const [name, schema] of Object.entries({
   config,
   cluster,
   jobspec: compspecSchema,
-  protocol: protocolSchema,
+  protocol,
 })) {
   const named = schema.extend({ $schema: z.string().optional() }).meta({ title: `allot ${name}` });
   const json = z.toJSONSchema(named, { io: 'input', unrepresentable: 'any', target: 'draft-7' });

@@ -1,9 +1,10 @@
-// Writes docs/reference/ from the built package. With --check, it fails if those pages are out of date.
+// Writes the reference pages and the Python types from the built package. With --check, it fails if they are out of date.
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { format, resolveConfig } from 'prettier';
 import { createProgram } from '../dist/src/cli/usage/program.js';
 import { apiPage } from './api-page.js';
+import { pythonTypes } from './python-types.js';
 
 const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -20,14 +21,16 @@ function flagsPage() {
   ].join('\n');
 }
 
+const files = { 'integrations/python/src/allot/types.py': pythonTypes() };
 for (const [name, text] of Object.entries({ api: apiPage(), flags: flagsPage() })) {
   const filepath = `docs/reference/${name}.md`;
-  const page = await format(text, { ...(await resolveConfig(filepath)), filepath });
-  if (!process.argv.includes('--check')) writeFileSync(filepath, page);
-  else if (page !== readFileSync(filepath, 'utf8')) {
-    console.error(
-      `${filepath} differs from the code. If the change is meant, and breaks no user, run: npm run reference`,
-    );
+  files[filepath] = await format(text, { ...(await resolveConfig(filepath)), filepath });
+}
+
+for (const [file, text] of Object.entries(files)) {
+  if (!process.argv.includes('--check')) writeFileSync(file, text);
+  else if (text !== readFileSync(file, 'utf8')) {
+    console.error(`${file} differs from the code. If the change is meant, run: npm run reference`);
     process.exitCode = 1;
   }
 }

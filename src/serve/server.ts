@@ -3,8 +3,9 @@ import type { DriverHost } from '../host/host.ts';
 import type { Cluster } from '../index.ts';
 import type { Execution } from './execution.ts';
 import { onLines } from './lines.ts';
-import { type Method, methodsOf } from './methods.ts';
-import { answering } from './protocol.ts';
+import { methodsOf } from './methods.ts';
+import type { Methods } from './protocol/bind.ts';
+import { answering } from './json-rpc.ts';
 import { Session } from './session.ts';
 
 export interface Connection {
@@ -22,7 +23,7 @@ export interface ServerOptions extends Connection {
 }
 
 interface Service {
-  readonly methods: Record<string, Method>;
+  readonly methods: Methods;
   readonly isClosed: () => boolean;
   /** Called when serving stops, for whatever reason. It must end every call that waits. */
   readonly close: () => Promise<unknown>;

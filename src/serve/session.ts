@@ -112,7 +112,7 @@ export class Session {
   }
 
   /** One that has just ended is passed over, since a client cannot know of that in time. */
-  observe({ id }: Attempt, usage: Usage): void {
+  observe({ id }: Pick<Attempt, 'id'>, usage: Usage): void {
     this.#leases.get(id)?.observe(usage);
   }
 

@@ -20,7 +20,8 @@ function checker() {
     expect({ path, errors: ajv.errors }).toEqual({ path, errors: null });
     return value;
   };
-  return { check, methods: Object.keys(schema.properties.methods.properties) };
+  const namesIn = (table) => Object.keys(schema.properties[table].properties);
+  return { check, methods: namesIn('methods'), engineMethods: namesIn('engineMethods') };
 }
 
 test('a client can do all that the host and the cluster offer, and each message is as the schema says', async () => {
@@ -100,4 +101,45 @@ test('a client can do all that the host and the cluster offer, and each message 
   expect(attempts).toMatchObject([{ exit: 3, message: 'no' }]);
   await call('close');
   expect([...used.values()].sort()).toEqual(methods.toSorted());
+});
+
+test('each message of an engine is as the schema says', async () => {
+  const { check, engineMethods } = checker();
+  const used = new Set();
+  const clientOf = (...flags) => {
+    const server = serving({ plugins: ['retry', 'scale'] }, {}, '--engine', ...flags);
+    return async (method, params = {}) => {
+      used.add(method);
+      const result = await server.call(method, check(params, 'engineMethods', method, 'params'));
+      return check(result, 'engineMethods', method, 'result');
+    };
+  };
+  const request = { resources: { cpus: 1, memory: '200 MB' } };
+  const sized = { id: 'a', task: { name: 'align' }, request };
+
+  const call = clientOf();
+  expect((await call('version')).methods).toEqual(engineMethods);
+  await call('start', { pipeline: 'p' });
+  await call('size', { ...sized, id: 'cached' });
+  await call('discard', { id: 'cached' });
+  await call('size', sized);
+  await call('submit', { id: 'a' });
+  const order = call('watch', { id: 'a' });
+  const failure = { action: 'retry', request };
+  expect(await call('end', { id: 'a', outcome: { exitCode: 137 }, failure })).toMatchObject({
+    action: 'retry',
+    cause: 'out-of-memory',
+    size: { reduced: false },
+  });
+  expect(await order).toEqual({ action: 'done' });
+  await call('close');
+
+  const local = clientOf('--executor', 'local');
+  expect((await local('start', { pipeline: 'p' })).executor.name).toBe('local');
+  await local('size', sized);
+  await local('submit', { id: 'a' });
+  const outcome = await local('execute', { id: 'a', command: 'true' });
+  expect(await local('end', { id: 'a', outcome })).toEqual({ action: 'done' });
+  await local('close', { status: 'completed' });
+  expect([...used.values()].sort()).toEqual(engineMethods.toSorted());
 });

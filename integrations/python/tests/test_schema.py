@@ -76,7 +76,7 @@ def _compare(hint, schema, root, seen):
     if origin in (list, Sequence) and kind == "array":
         return differences(get_args(hint)[0], schema["items"], root, seen)
     if origin in (dict, Mapping) and kind == "object" and "properties" not in schema:
-        return differences(get_args(hint)[1], schema["additionalProperties"], root, seen)
+        return differences(get_args(hint)[1], schema.get("additionalProperties", {}), root, seen)
     if origin is Literal and "enum" in schema:
         odd = set(get_args(hint)) ^ set(schema["enum"])
         return [f"the words differ in {sorted(odd)}"] if odd else []

@@ -1,8 +1,9 @@
 // The methods of `allot serve --engine`.
 import { invalid } from '../../model/errors.ts';
-import { type Method, method, versionOf } from '../methods.ts';
+import { bindMethods } from '../protocol/bind.ts';
+import { ENGINE_METHODS } from '../protocol/table.ts';
 import { type Connection, serveLines } from '../server.ts';
-import { type Params, PARAMS } from './messages.ts';
+import type { Params } from './messages.ts';
 import { type EngineOptions, EngineRun, runClosed } from './run.ts';
 import type { Tally } from './tally.ts';
 
@@ -33,9 +34,8 @@ export async function serveEngine(
     return { summary: setup?.summarize(setup.run.tally) ?? [] };
   };
 
-  const methods: Record<string, Method> = {
-    version: method({}, () => versionOf(methods)),
-    start: method(PARAMS.start, async (pipeline) => {
+  const methods = bindMethods(ENGINE_METHODS, {
+    start: async (pipeline) => {
       if (started) throw invalid('the run has started already.');
       const { policy, options } = await (started = setUp(pipeline).then(async (setup) => ({
         ...setup,
@@ -45,16 +45,16 @@ export async function serveEngine(
         }),
       })));
       const { name, files } = options.execution?.executor ?? {};
-      return { policy, executor: name && { name, files } };
-    }),
-    size: method(PARAMS.size, async (params) => (await running()).size(params)),
-    discard: method(PARAMS.discard, async (params) => (await running()).discard(params)),
-    submit: method(PARAMS.submit, async (params) => (await running()).submit(params)),
-    watch: method(PARAMS.watch, async (params) => (await running()).watch(params)),
-    execute: method(PARAMS.execute, async (params) => (await running()).execute(params)),
-    end: method(PARAMS.end, async (params) => (await running()).end(params)),
-    close: method(PARAMS.close, (params) => (closing ??= close(params))),
-  };
+      return { policy, executor: name === undefined ? undefined : { name, files } };
+    },
+    size: async (params) => (await running()).size(params),
+    discard: async (params) => (await running()).discard(params),
+    submit: async (params) => (await running()).submit(params),
+    watch: async (params) => (await running()).watch(params),
+    execute: async (params) => (await running()).execute(params),
+    end: async (params) => (await running()).end(params),
+    close: (params) => (closing ??= close(params)),
+  });
 
   await serveLines(connection, () => ({
     methods,

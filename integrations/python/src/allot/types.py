@@ -1,395 +1,457 @@
 """The values of `allot serve`, as plain dictionaries under the protocol's own keys.
 
 Sizes are bytes and times are milliseconds. A task may also give them as text, such as "4 GB".
+`npm run reference` writes this file.
 """
 
+# ruff: noqa: E501, UP013
+# fmt: off
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NotRequired, Required, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
+
+Accelerator = TypedDict("Accelerator", {
+    "count": "float",
+    "type": NotRequired["str"],
+    "memory": NotRequired["float"],
+    "limit": NotRequired["float"],
+})
+
+AcceleratorInput = TypedDict("AcceleratorInput", {
+    "count": "float",
+    "type": NotRequired["str"],
+    "memory": NotRequired["float | str"],
+    "limit": NotRequired["int"],
+})
 
 Action = Literal["retry", "ignore", "finish", "terminate"]
-Cause = Literal[
-    "out-of-memory",
-    "out-of-gpu-memory",
-    "timeout",
-    "out-of-disk",
-    "preempted",
-    "node-failure",
-    "submit-error",
-    "cancelled",
-    "error",
-]
-ErrorCode = Literal[
-    "invalid-input",
-    "unknown-plugin",
-    "plugin-failed",
-    "rejected",
-    "misfit",
-    "cancelled",
-    "closed",
-    "run-folder",
-    "missing-input",
-]
+
+Allocation = TypedDict("Allocation", {
+    "id": NotRequired["str"],
+    "nodes": "list[str]",
+    "units": "list[Unit]",
+})
+
+Answer = TypedDict("Answer", {
+    "action": "Literal['run', 'done', 'retry', 'ignore', 'finish', 'terminate']",
+    "reason": NotRequired["str"],
+    "cause": NotRequired["Cause"],
+    "size": NotRequired["Size"],
+})
+
+Attempt = TypedDict("Attempt", {
+    "id": "str",
+    "taskId": "str",
+    "task": "Task",
+    "number": "int",
+    "submit": "float",
+    "failures": "list[Failure]",
+    "reasons": "list[Reason]",
+    "declared": "Resources",
+    "resources": "Resources",
+    "shape": "Shape",
+    "consumes": "list[Consumption]",
+    "priority": "float",
+    "preemptible": "bool",
+    "queue": NotRequired["str"],
+    "expectedTime": NotRequired["float"],
+    "requires": NotRequired["list[Term] | dict[str, Any]"],
+    "prefers": NotRequired["list[list[Term] | dict[str, Any]] | list[Term] | dict[str, Any]"],
+    "strategy": NotRequired["Strategy"],
+    "account": NotRequired["str"],
+    "annotations": NotRequired["dict[str, Any]"],
+    "executorOptions": NotRequired["dict[str, dict[str, Any]]"],
+    "env": "dict[str, str]",
+    "alternatives": NotRequired["list[Attempt]"],
+})
+
+Cause = Literal["out-of-memory", "out-of-gpu-memory", "timeout", "out-of-disk", "preempted", "node-failure", "submit-error", "cancelled", "error"]
+
+ClusterUsage = TypedDict("ClusterUsage", {
+    "resources": "list[ResourceUsage]",
+    "meters": "list[MeterUsage]",
+})
+
+Consumption = TypedDict("Consumption", {
+    "type": "str",
+    "id": "str | float | bool",
+    "level": NotRequired["float"],
+    "amount": NotRequired["float | str"],
+})
+
+CountRange = TypedDict("CountRange", {
+    "min": "int",
+    "max": NotRequired["int"],
+    "operator": NotRequired["Literal['+', '*', '^']"],
+    "operand": NotRequired["int"],
+})
+
+Error = TypedDict("Error", {
+    "code": "ErrorCode",
+    "message": "str",
+    "file": NotRequired["str"],
+    "line": NotRequired["float"],
+    "path": NotRequired["list[str | float]"],
+    "plugin": NotRequired["str"],
+    "hook": NotRequired["str"],
+    "action": NotRequired["Action"],
+})
+
+ErrorCode = Literal["invalid-input", "unknown-plugin", "plugin-failed", "rejected", "misfit", "cancelled", "closed", "run-folder", "missing-input"]
+
+Explanation = TypedDict("Explanation", {
+    "verdict": "Literal['fits', 'busy', 'impossible']",
+    "reasons": "list[str]",
+    "expectedStart": NotRequired["float"],
+})
+
+Failure = TypedDict("Failure", {
+    "exitCode": NotRequired["int | None"],
+    "signal": NotRequired["str | None"],
+    "cause": "Cause",
+    "message": NotRequired["str"],
+    "output": NotRequired["str"],
+    "start": NotRequired["float"],
+    "complete": NotRequired["float"],
+    "nativeId": NotRequired["str | float"],
+    "hostname": NotRequired["str"],
+    "nodes": NotRequired["list[str]"],
+    "queue": NotRequired["str"],
+    "workdir": NotRequired["str"],
+    "acceleratorIds": NotRequired["list[str]"],
+    "deviceMemory": NotRequired["float"],
+    "usage": NotRequired["Usage"],
+    "taskId": "str",
+    "resources": "Resources",
+    "annotations": NotRequired["dict[str, Any]"],
+})
+
+Group = TypedDict("Group", {
+    "allocation": "Allocation",
+    "shape": "Shape",
+    "resources": "Resources",
+})
+
+InnerShape = TypedDict("InnerShape", {
+    "type": "str",
+    "count": NotRequired["float | str | CountRange"],
+    "replicas": NotRequired["int | str | CountRange"],
+    "size": NotRequired["float | str"],
+    "unit": NotRequired["str"],
+    "exclusive": NotRequired["bool"],
+    "requires": NotRequired["Sequence[Term] | Mapping[str, Any]"],
+    "with": NotRequired["Sequence[InnerShape] | InnerShape"],
+})
+
+Lease = TypedDict("Lease", {
+    "attempt": "Attempt",
+    "allocation": "Allocation",
+    "env": "dict[str, str]",
+})
+
+MeterUsage = TypedDict("MeterUsage", {
+    "type": "str",
+    "capacity": "float",
+    "used": "float",
+    "free": "float",
+    "id": "str",
+})
+
+NodeState = TypedDict("NodeState", {
+    "name": "str",
+    "path": "str",
+    "drained": "bool",
+})
+
+Order = TypedDict("Order", {
+    "action": "Literal['stop', 'done']",
+    "reduced": NotRequired["bool"],
+})
+
+Outcome = TypedDict("Outcome", {
+    "exitCode": NotRequired["int | None"],
+    "signal": NotRequired["str | None"],
+    "cause": NotRequired["Cause"],
+    "message": NotRequired["str"],
+    "output": NotRequired["str"],
+    "start": NotRequired["float"],
+    "complete": NotRequired["float"],
+    "nativeId": NotRequired["str | float"],
+    "hostname": NotRequired["str"],
+    "nodes": NotRequired["list[str]"],
+    "queue": NotRequired["str"],
+    "workdir": NotRequired["str"],
+    "acceleratorIds": NotRequired["list[str]"],
+    "deviceMemory": NotRequired["float"],
+    "usage": NotRequired["Usage"],
+    "result": NotRequired["Any"],
+})
+
+PipelineFailure = TypedDict("PipelineFailure", {
+    "action": "Action",
+    "request": NotRequired["PipelineRequest"],
+    "forced": NotRequired["bool"],
+})
+
+PipelineRequest = TypedDict("PipelineRequest", {
+    "resources": "ResourcesInput",
+    "queue": NotRequired["str"],
+    "limits": NotRequired["ResourcesInput"],
+    "capacity": NotRequired["ResourcesInput"],
+    "reducible": NotRequired["bool"],
+})
+
+Reason = TypedDict("Reason", {
+    "plugin": "str",
+    "field": "str",
+    "from": NotRequired["Any"],
+    "to": NotRequired["Any"],
+    "reason": NotRequired["str"],
+})
+
+ResourceUsage = TypedDict("ResourceUsage", {
+    "type": "str",
+    "capacity": "float",
+    "used": "float",
+    "free": "float",
+})
+
+Resources = TypedDict("Resources", {
+    "cpus": NotRequired["float"],
+    "memory": NotRequired["float"],
+    "disk": NotRequired["float"],
+    "time": NotRequired["float"],
+    "accelerator": NotRequired["Accelerator"],
+})
+
+ResourcesInput = TypedDict("ResourcesInput", {
+    "cpus": NotRequired["float"],
+    "memory": NotRequired["float | str"],
+    "disk": NotRequired["float | str"],
+    "time": NotRequired["float | str"],
+    "accelerator": NotRequired["AcceleratorInput | float"],
+})
+
 RunStatus = Literal["completed", "incomplete", "failed", "cancelled"]
+
+RunningAttempt = TypedDict("RunningAttempt", {
+    "id": "str",
+    "taskId": "str",
+    "process": "str",
+    "tag": NotRequired["str"],
+    "name": "str",
+    "labels": "list[str]",
+    "attempt": "int",
+    "submit": "float",
+    "cpus": NotRequired["float"],
+    "memory": NotRequired["float"],
+    "disk": NotRequired["float"],
+    "time": NotRequired["float"],
+    "accelerator": NotRequired["float"],
+    "acceleratorType": NotRequired["str"],
+    "acceleratorMemory": NotRequired["float"],
+    "queue": NotRequired["str"],
+    "inputSize": NotRequired["float"],
+    "priority": NotRequired["float"],
+    "account": NotRequired["str"],
+    "annotations": NotRequired["dict[str, Any]"],
+    "reasons": "list[Reason]",
+    "start": "float",
+    "nodes": "list[str]",
+    "units": "list[Unit]",
+    "usage": NotRequired["Usage"],
+})
+
+Shape = TypedDict("Shape", {
+    "type": NotRequired["str"],
+    "count": NotRequired["float | str | CountRange"],
+    "replicas": NotRequired["int | str | CountRange"],
+    "size": NotRequired["float | str"],
+    "unit": NotRequired["str"],
+    "exclusive": NotRequired["bool"],
+    "requires": NotRequired["Sequence[Term] | Mapping[str, Any]"],
+    "with": NotRequired["Sequence[InnerShape] | InnerShape"],
+})
+
+Size = TypedDict("Size", {
+    "resources": "Resources",
+    "queue": NotRequired["str"],
+    "reduced": "bool",
+})
+
+Snapshot = TypedDict("Snapshot", {
+    "time": "float",
+    "waiting": "list[WaitingAttempt]",
+    "running": "list[RunningAttempt]",
+})
+
+Stop = TypedDict("Stop", {
+    "attempt": "Attempt",
+    "cause": "Cause",
+    "message": NotRequired["str"],
+})
+
 Strategy = Literal["first", "pack", "spread", "tight"]
-Scalar = str | float | bool
 
-
-class AcceleratorInput(TypedDict, total=False):
-    count: Required[float]
-    type: str
-    memory: float | str
-    limit: int
-
-
-class ResourcesInput(TypedDict, total=False):
-    cpus: float
-    memory: float | str
-    disk: float | str
-    time: float | str
-    accelerator: AcceleratorInput | float
-
-
-class Accelerator(TypedDict, total=False):
-    count: Required[float]
-    type: str
-    memory: float
-    limit: float
-
-
-class Resources(TypedDict, total=False):
-    cpus: float
-    memory: float
-    disk: float
-    time: float
-    accelerator: Accelerator
-
-
-Term = TypedDict(
-    "Term",
-    {
-        "name": str,
-        "field": str,
-        "match": Scalar | Sequence[Scalar],
-        "value": Scalar | Sequence[Scalar],
-        "min": float | str,
-        "max": float | str,
-        "exists": bool,
-        "and": Sequence["Term"],
-        "or": Sequence["Term"],
-        "not": "Scalar | Sequence[Scalar] | Term | Sequence[Term]",
-    },
-    total=False,
-)
-
-
-class CountRange(TypedDict, total=False):
-    min: Required[int]
-    max: int
-    operator: Literal["+", "*", "^"]
-    operand: int
-
-
-Shape = TypedDict(
-    "Shape",
-    {
-        "type": str,
-        "count": float | str | CountRange,
-        "replicas": int | str | CountRange,
-        "size": float | str,
-        "unit": str,
-        "exclusive": bool,
-        "requires": Sequence[Term],
-        "with": "InnerShape | Sequence[InnerShape]",
-    },
-    total=False,
-)
-
-InnerShape = TypedDict(
-    "InnerShape",
-    {
-        "type": Required[str],
-        "count": float | str | CountRange,
-        "replicas": int | str | CountRange,
-        "size": float | str,
-        "unit": str,
-        "exclusive": bool,
-        "requires": Sequence[Term],
-        "with": "InnerShape | Sequence[InnerShape]",
-    },
-    total=False,
-)
-
-Vertex = TypedDict(
-    "Vertex",
-    {
-        "type": Required[str],
-        "count": int,
-        "names": str | Sequence[str],
-        "size": float | str,
-        "unit": str,
-        "attributes": Mapping[str, Scalar | Sequence[Scalar]],
-        "with": "Vertex | Sequence[Vertex]",
-    },
-    total=False,
-)
-
-
-class Consumption(TypedDict, total=False):
-    type: Required[str]
-    id: Required[str]
-    level: float
-    amount: float | str
-
-
-class _Patchable(TypedDict, total=False):
-    requires: Term | Sequence[Term]
-    prefers: Term | Sequence[Term | Sequence[Term]]
-    strategy: Strategy
-    account: str
-    annotations: Mapping[str, Any]
-    executorOptions: Mapping[str, Mapping[str, Any]]
-
-
-class Task(_Patchable, total=False):
-    name: Required[str]
-    id: str
-    tag: str
-    labels: Sequence[str]
-    resources: ResourcesInput
-    maxResources: ResourcesInput
-    expectedTime: float | str
-    shape: Shape | Sequence[Shape]
-    consumes: Sequence[Consumption]
-    uses: Mapping[str, str | Sequence[str] | Mapping[str, str | Sequence[str]]]
-    priority: float
-    preemptible: bool
-    queue: str | Sequence[str]
-    inputSize: float | str
-    command: str | Sequence[str]
-    env: Mapping[str, str]
-    cwd: str
-    data: Any
-
-
-class Usage(TypedDict, total=False):
-    peakRss: float
-    peakVmem: float
-    realtime: float
-    cpuTime: float
-    rchar: float
-    wchar: float
-    readBytes: float
-    writeBytes: float
-
-
-class _Ending(TypedDict, total=False):
-    exitCode: int | None
-    signal: str | None
-    message: str
-    output: str
-    start: float
-    complete: float
-    nativeId: str
-    hostname: str
-    nodes: list[str]
-    queue: str
-    workdir: str
-    acceleratorIds: list[str]
-    deviceMemory: float
-    usage: Usage
-
-
-class Outcome(_Ending, total=False):
-    """A failure if it has a non-zero `exitCode`, a `signal` or a `cause`."""
-
-    cause: Cause
-    result: Any
-
-
-class Failure(_Ending):
-    cause: Cause
-    taskId: str
-    resources: Resources
-    annotations: NotRequired[dict[str, Any]]
-
-
-Reason = TypedDict(
-    "Reason",
-    {"plugin": Required[str], "field": Required[str], "from": Any, "to": Any, "reason": str},
-    total=False,
-)
-
-
-class Attempt(_Patchable):
-    id: str
-    taskId: str
-    task: Task
-    number: int
-    submit: float
-    failures: list[Failure]
-    reasons: list[Reason]
-    declared: Resources
-    resources: Resources
-    shape: Shape
-    consumes: list[Consumption]
-    priority: float
-    preemptible: bool
-    env: dict[str, str]
-    queue: NotRequired[str]
-    expectedTime: NotRequired[float]
-    alternatives: NotRequired[list["Attempt"]]
-
-
-class Unit(TypedDict):
-    path: str
-    type: str
-    amount: float
-
-
-class Allocation(TypedDict):
-    id: NotRequired[str]
-    nodes: list[str]
-    units: list[Unit]
-
-
-class Lease(TypedDict):
-    attempt: Attempt
-    allocation: Allocation
-    env: dict[str, str]
-
-
-class Group(TypedDict):
-    allocation: Allocation
-    shape: Shape
-    resources: Resources
-
-
-class Error(TypedDict, total=False):
-    code: Required[ErrorCode]
-    message: Required[str]
-    file: str
-    line: float
-    path: list[str | float]
-    plugin: str
-    hook: str
-    action: Action
-
-
-class Verdict(TypedDict, total=False):
-    action: Required[Literal["done", Action]]
-    failures: Required[list[Failure]]
-    delay: float
-    reason: str
-    error: Error
-
-
-class Explanation(TypedDict):
-    verdict: Literal["fits", "busy", "impossible"]
-    reasons: list[str]
-    expectedStart: NotRequired[float]
-
-
-class _OpenRecord(TypedDict, total=False):
-    id: Required[str]
-    taskId: Required[str]
-    process: Required[str]
-    name: Required[str]
-    labels: Required[list[str]]
-    attempt: Required[int]
-    submit: Required[float]
-    reasons: Required[list[Reason]]
-    tag: str
-    cpus: float
-    memory: float
-    disk: float
-    time: float
-    accelerator: float
-    acceleratorType: str
-    acceleratorMemory: float
-    queue: str
-    inputSize: float
-    priority: float
-    account: str
-    annotations: dict[str, Any]
-
-
-class TraceRecord(_OpenRecord, Usage, total=False):
-    status: Required[Literal["COMPLETED", "FAILED", "ABORTED"]]
-    complete: Required[float]
-    duration: Required[float]
-    nodes: Required[list[str]]
-    acceleratorIds: Required[list[str]]
-    exit: int
-    signal: str
-    cause: Cause
-    message: str
-    errorAction: Literal["RETRY", "IGNORE", "FINISH", "TERMINATE"]
-    errorReason: str
-    errorPlugin: str
-    start: float
-    pcpu: float
-    nativeId: str
-    hostname: str
-    workdir: str
-
-
-class TaskResult(TypedDict):
-    status: Literal["completed", "failed", "ignored", "cancelled"]
-    action: Literal["done", "ignore", "finish", "terminate"]
-    attempts: list[TraceRecord]
-    error: NotRequired[Error]
-    result: NotRequired[Any]
-
-
-class WaitingAttempt(_OpenRecord):
-    waitingFor: str
-    expectedStart: NotRequired[float]
-
-
-class RunningAttempt(_OpenRecord):
-    start: float
-    nodes: list[str]
-    units: list[Unit]
-    usage: NotRequired[Usage]
-
-
-class Snapshot(TypedDict):
-    time: float
-    waiting: list[WaitingAttempt]
-    running: list[RunningAttempt]
-
-
-class ResourceUsage(TypedDict):
-    type: str
-    capacity: float
-    used: float
-    free: float
-
-
-class MeterUsage(ResourceUsage):
-    id: str
-
-
-class ClusterUsage(TypedDict):
-    resources: list[ResourceUsage]
-    meters: list[MeterUsage]
-
-
-class NodeState(TypedDict):
-    name: str
-    path: str
-    drained: bool
-
-
-class Version(TypedDict):
-    version: str
-    protocol: int
-    methods: list[str]
-
-
-class Stop(TypedDict):
-    """An attempt that the client must stop and report. A preemption has the cause `preempted`."""
-
-    attempt: Attempt
-    cause: Cause
-    message: NotRequired[str]
+Task = TypedDict("Task", {
+    "name": "str",
+    "id": NotRequired["str"],
+    "tag": NotRequired["str | float | bool"],
+    "labels": NotRequired["Sequence[str] | str"],
+    "resources": NotRequired["ResourcesInput"],
+    "maxResources": NotRequired["ResourcesInput"],
+    "expectedTime": NotRequired["float | str"],
+    "shape": NotRequired["Sequence[Shape] | Shape"],
+    "consumes": NotRequired["Sequence[Consumption]"],
+    "uses": NotRequired["Mapping[str, str | float | Sequence[str | float] | Mapping[str, str | float | Sequence[str | float]]]"],
+    "priority": NotRequired["float"],
+    "preemptible": NotRequired["bool"],
+    "queue": NotRequired["Sequence[str] | str"],
+    "inputSize": NotRequired["float | str"],
+    "command": NotRequired["str | Sequence[str | float | bool]"],
+    "env": NotRequired["Mapping[str, str | float | bool]"],
+    "cwd": NotRequired["str"],
+    "requires": NotRequired["Sequence[Term] | Mapping[str, Any]"],
+    "prefers": NotRequired["Sequence[Sequence[Term] | Mapping[str, Any]] | Sequence[Term] | Mapping[str, Any]"],
+    "strategy": NotRequired["Strategy"],
+    "account": NotRequired["str | float | bool"],
+    "annotations": NotRequired["Mapping[str, Any]"],
+    "executorOptions": NotRequired["Mapping[str, Mapping[str, Any]]"],
+    "data": NotRequired["Any"],
+})
+
+TaskResult = TypedDict("TaskResult", {
+    "status": "Literal['completed', 'failed', 'ignored', 'cancelled']",
+    "action": "Literal['done', 'ignore', 'finish', 'terminate']",
+    "error": NotRequired["Error"],
+    "attempts": "list[TraceRecord]",
+    "result": NotRequired["Any"],
+})
+
+Term = TypedDict("Term", {
+    "name": NotRequired["str"],
+    "field": NotRequired["str"],
+    "match": NotRequired["str | float | bool | Sequence[str | float | bool]"],
+    "value": NotRequired["str | float | bool | Sequence[str | float | bool]"],
+    "min": NotRequired["float | str"],
+    "max": NotRequired["float | str"],
+    "exists": NotRequired["bool"],
+    "and": NotRequired["Sequence[Term]"],
+    "or": NotRequired["Sequence[Term]"],
+    "not": NotRequired["str | float | bool | Sequence[str | float | bool] | Sequence[Term] | Term"],
+})
+
+TraceRecord = TypedDict("TraceRecord", {
+    "id": "str",
+    "taskId": "str",
+    "process": "str",
+    "tag": NotRequired["str"],
+    "name": "str",
+    "labels": "list[str]",
+    "attempt": "int",
+    "submit": "float",
+    "cpus": NotRequired["float"],
+    "memory": NotRequired["float"],
+    "disk": NotRequired["float"],
+    "time": NotRequired["float"],
+    "accelerator": NotRequired["float"],
+    "acceleratorType": NotRequired["str"],
+    "acceleratorMemory": NotRequired["float"],
+    "queue": NotRequired["str"],
+    "inputSize": NotRequired["float"],
+    "priority": NotRequired["float"],
+    "account": NotRequired["str"],
+    "annotations": NotRequired["dict[str, Any]"],
+    "reasons": "list[Reason]",
+    "peakRss": NotRequired["float"],
+    "peakVmem": NotRequired["float"],
+    "realtime": NotRequired["float"],
+    "cpuTime": NotRequired["float"],
+    "rchar": NotRequired["float"],
+    "wchar": NotRequired["float"],
+    "readBytes": NotRequired["float"],
+    "writeBytes": NotRequired["float"],
+    "status": "Literal['COMPLETED', 'FAILED', 'ABORTED']",
+    "exit": NotRequired["int"],
+    "signal": NotRequired["str"],
+    "cause": NotRequired["Cause"],
+    "message": NotRequired["str"],
+    "errorAction": NotRequired["Literal['RETRY', 'IGNORE', 'FINISH', 'TERMINATE']"],
+    "errorReason": NotRequired["str"],
+    "errorPlugin": NotRequired["str"],
+    "start": NotRequired["float"],
+    "complete": "float",
+    "duration": "float",
+    "pcpu": NotRequired["float"],
+    "nodes": "list[str]",
+    "acceleratorIds": "list[str]",
+    "nativeId": NotRequired["str"],
+    "hostname": NotRequired["str"],
+    "workdir": NotRequired["str"],
+})
+
+Unit = TypedDict("Unit", {
+    "path": "str",
+    "type": "str",
+    "amount": "float",
+})
+
+Usage = TypedDict("Usage", {
+    "peakRss": NotRequired["float"],
+    "peakVmem": NotRequired["float"],
+    "realtime": NotRequired["float"],
+    "cpuTime": NotRequired["float"],
+    "rchar": NotRequired["float"],
+    "wchar": NotRequired["float"],
+    "readBytes": NotRequired["float"],
+    "writeBytes": NotRequired["float"],
+})
+
+Verdict = TypedDict("Verdict", {
+    "action": "Literal['done', 'retry', 'ignore', 'finish', 'terminate']",
+    "delay": NotRequired["float"],
+    "reason": NotRequired["str"],
+    "failures": "list[Failure]",
+    "error": NotRequired["Error"],
+})
+
+Version = TypedDict("Version", {
+    "version": "str",
+    "protocol": "int",
+    "methods": "list[str]",
+})
+
+Vertex = TypedDict("Vertex", {
+    "type": "str",
+    "count": NotRequired["int"],
+    "names": NotRequired["Sequence[str | float | bool] | str | float | bool"],
+    "size": NotRequired["float | str"],
+    "unit": NotRequired["str"],
+    "attributes": NotRequired["Mapping[str, str | float | bool | Sequence[str | float | bool]]"],
+    "with": NotRequired["Sequence[Vertex] | Vertex"],
+})
+
+WaitingAttempt = TypedDict("WaitingAttempt", {
+    "id": "str",
+    "taskId": "str",
+    "process": "str",
+    "tag": NotRequired["str"],
+    "name": "str",
+    "labels": "list[str]",
+    "attempt": "int",
+    "submit": "float",
+    "cpus": NotRequired["float"],
+    "memory": NotRequired["float"],
+    "disk": NotRequired["float"],
+    "time": NotRequired["float"],
+    "accelerator": NotRequired["float"],
+    "acceleratorType": NotRequired["str"],
+    "acceleratorMemory": NotRequired["float"],
+    "queue": NotRequired["str"],
+    "inputSize": NotRequired["float"],
+    "priority": NotRequired["float"],
+    "account": NotRequired["str"],
+    "annotations": NotRequired["dict[str, Any]"],
+    "reasons": "list[Reason]",
+    "waitingFor": "str",
+    "expectedStart": NotRequired["float"],
+})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from allot import Connection, InvalidInput
-from allot.types import Outcome, Resources
+from allot.types import Answer, Outcome, Resources, Size
 
 from .jobs import MB, MINUTE, Work, command_for, input_size
 from .outcomes import is_failure, of_rule
@@ -36,12 +36,12 @@ class Attempts:
         task = {**work.task, "inputSize": await asyncio.to_thread(input_size, work.inputs)}
         title = task["name"] + (f" ({task['tag']})" if "tag" in task else "")
         try:
-            size = await call("size", task=task, request=work.request)
+            size: Size = await call("size", task=task, request=work.request)
         except InvalidInput as error:
             return Lost(f"allot cannot run {title}: {error}")
 
         while True:
-            turn = await call("submit")
+            turn: Answer = await call("submit")
             if turn["action"] != "run":
                 return Lost(f"allot refused {title}: {turn['reason']}")
             had = _describe(size["resources"])
@@ -55,7 +55,7 @@ class Attempts:
             outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
             # Whether Snakemake has a retry left is for Snakemake to say, once it hears of this.
             failure = {"action": "finish", "forced": work.updates}
-            answer = await call("end", outcome=outcome, failure=failure)
+            answer: Answer = await call("end", outcome=outcome, failure=failure)
             failed = f"allot: {title} failed with {had}: {_why(outcome, answer)}"
             if answer["action"] != "retry":
                 return Lost(f"{failed}\n{outcome.get('message', '')}", outcome.get("workdir"))
@@ -63,7 +63,7 @@ class Attempts:
             size = answer["size"]
 
 
-def _why(outcome: Outcome, answer: Mapping[str, Any]) -> str:
+def _why(outcome: Outcome, answer: Answer) -> str:
     status = outcome.get("exitCode")
     parts = [answer.get("cause"), f"exit status {status}" if status else None]
     reason = f" ({answer['reason']})" if answer.get("reason") else ""
