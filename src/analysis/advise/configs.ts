@@ -4,6 +4,7 @@ import { defined } from '../../lib/plain.ts';
 import { GB, MB, MINUTE } from '../../model/units.ts';
 import { patternFor } from '../../plugin/selectors.ts';
 import { type Advice, hasAmounts, requestsOf } from './advise.ts';
+import { comment } from './comments.ts';
 import type { Amounts } from './findings.ts';
 
 const NEXTFLOW_HEAD = `// Written by allot advise. Use it with: nextflow run -c THIS_FILE
@@ -26,8 +27,9 @@ export function nextflowConfig(all: readonly Advice[]): string {
 export function nextflowBlock(advice: Advice): string {
   const { cpus, cpusOnRetry = [], memory, time, retries, evidence } = advice;
   const selector = `withName: '${advice.selector.replace(/['\\]/g, '\\$&')}'`;
-  const comments = evidence.map((line) => `// ${line}`);
-  if (!hasAmounts(advice)) return [`// No advice for ${selector}`, ...comments].join('\n');
+  const comments = evidence.map((line) => comment('//', line));
+  if (!hasAmounts(advice))
+    return [comment('//', `No advice for ${selector}`), ...comments].join('\n');
   const settings = [
     cpus && `cpus = ${byAttempt([cpus, ...cpusOnRetry].map(String))}`,
     memory && `memory = ${byAttempt(memory.map(sizeText))}`,
@@ -81,7 +83,8 @@ export function allotConfig(all: readonly Advice[]): string {
   };
   const requests = blocks((advice) => amountsText(requestsOf(advice)[0] ?? {}));
   for (const [i, { key }] of requests.withName.items.entries())
-    if (isScalar(key)) key.commentBefore = all[i]!.evidence.map((line) => ` ${line}`).join('\n');
+    if (isScalar(key))
+      key.commentBefore = all[i]!.evidence.map((line) => comment('', line)).join('\n');
   const growth = blocks((advice) => ({ atLeast: requestsOf(advice).slice(1).map(amountsText) }));
 
   document.commentBefore = ALLOT_HEAD;

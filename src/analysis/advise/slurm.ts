@@ -12,6 +12,7 @@ import type { Plugin } from '../../plugin/define.ts';
 import { declarations } from '../replay/job.ts';
 import { replay } from '../replay/replay.ts';
 import { type Advice, advise } from './advise.ts';
+import { comment } from './comments.ts';
 import { AMOUNTS, type Amounts, largest, RARE, wasRaised } from './findings.ts';
 import { type ReplayedAdvice, testRunWarning } from './replayed.ts';
 import { longestOn, roundSize, roundTime, type Sizing } from './sizing.ts';
@@ -133,9 +134,9 @@ export function slurmLines(all: readonly Advice[]): string {
         `#SBATCH --mem=${memory % GB === 0 ? `${memory / GB}G` : `${Math.ceil(memory / MB)}M`}`,
       time && `#SBATCH --time=${timeText(time)}`,
     ].filter((line) => typeof line === 'string');
-    // The quotes keep a line break in a name from ending the comment.
-    const title = `# ${lines.length > 0 ? '' : 'No advice for '}${JSON.stringify(process)}`;
-    return [title, ...evidence.map((line) => `#   ${line}`), ...lines].join('\n');
+    const title = `${lines.length > 0 ? '' : 'No advice for '}${JSON.stringify(process)}`;
+    const comments = [title, ...evidence.map((line) => `  ${line}`)];
+    return [...comments.map((line) => comment('#', line)), ...lines].join('\n');
   });
   return `${[HEAD, ...blocks].join('\n\n')}\n`;
 }

@@ -1,6 +1,7 @@
 // Advice as a profile for Snakemake.
 import { MB, MINUTE } from '../../model/units.ts';
 import { type Advice, hasAmounts, requestsOf } from './advise.ts';
+import { comment } from './comments.ts';
 
 const HEAD = `# Written by allot advise. Save it as FOLDER/config.yaml, and use it with: snakemake --profile FOLDER
 # A list holds the request of each attempt, and its last amount is the cap.
@@ -12,9 +13,10 @@ export function snakemakeProfile(all: readonly Advice[]): string {
   const advised = all.filter((advice) => hasAmounts(advice) && RULE.test(advice.process));
   const evidence = all.map((advice) => {
     const lines = RULE.test(advice.process) ? advice.evidence : ['it is not the name of a rule'];
-    // The quotes keep a line break in a name from ending the comment.
-    const title = `# ${advised.includes(advice) ? '' : 'No advice for '}${JSON.stringify(advice.process)}`;
-    return [title, ...lines.map((line) => `#   ${line}`)].join('\n');
+    const title = `${advised.includes(advice) ? '' : 'No advice for '}${JSON.stringify(advice.process)}`;
+    return [title, ...lines.map((line) => `  ${line}`)]
+      .map((line) => comment('#', line))
+      .join('\n');
   });
   const retries = advised.reduce(
     (most, advice) => Math.max(most, advice.retries.always, requestsOf(advice).length - 1),
