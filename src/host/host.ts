@@ -245,10 +245,10 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     run<Result>(task: TaskInput, execute: Executor<Result>, options: DriverRunOptions = {}) {
       return calls.track(() => {
         checkOpen();
-        checkOptions('run', options, RUN_OPTIONS, warn);
+        checkOptions('run', options, RUN_OPTIONS);
         const { failures, adopt, held } = options;
         if (adopt) warnOfHeld(options, siteOf(options));
-        else if (held?.length) warn('held has no effect on run without adopt.');
+        else if (held?.length) throw invalid('held goes with adopt. Give both, or neither.');
         const checked =
           failures || adopt
             ? {
@@ -272,7 +272,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     acquire: (attempt, options = {}) =>
       calls.track(async () => {
         const machine = drive(attempt, options);
-        checkOptions('acquire', options, ACQUIRE_OPTIONS, warn);
+        checkOptions('acquire', options, ACQUIRE_OPTIONS);
         const { signal, resize, held } = options;
         siteOf({ signal });
         const problem = held && whyNotHeld(held, site);
@@ -333,7 +333,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     acquireGroup: (task, options = {}) =>
       calls.track(async () => {
         checkOpen();
-        checkOptions('acquireGroup', options, GROUP_OPTIONS, warn);
+        checkOptions('acquireGroup', options, GROUP_OPTIONS);
         const outer = siteOf(options);
         warnOfHeld(options, outer);
         const machine = asDeclared(frozen({ ...parseTask(task), preemptible: false }), outer);

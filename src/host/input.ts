@@ -83,16 +83,10 @@ export function parseUnits(units: unknown): readonly Unit[] {
   return parse(unitsSchema, units, about('held'));
 }
 
-/** A released program may pass more than a method knows of, so this only warns. */
-export function checkOptions(
-  method: string,
-  options: object,
-  known: readonly string[],
-  warn: (message: string) => void,
-): void {
+export function checkOptions(method: string, options: object, known: readonly string[]): void {
   for (const key in options)
     if (!known.includes(key) && !DRIVER_OPTIONS.includes(key))
-      warn(`${method} has no option "${key}", so that has no effect. ${suggest(key, known)}`);
+      throw invalid(`${method} has no option "${key}". ${suggest(key, known)}`);
 }
 
 export function parseUsage(usage: unknown): Usage {

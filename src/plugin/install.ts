@@ -1,7 +1,7 @@
 // From plugins as people write them to taps on a host's hooks.
 import { andThen } from '../lib/maybe-promise.ts';
 import { defined } from '../lib/plain.ts';
-import { suggest } from '../lib/suggest.ts';
+import { meantBy, suggest } from '../lib/suggest.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { isMap, type Path } from '../model/schema.ts';
 import type { Plugin, PluginContext, PluginInput } from './define.ts';
@@ -50,7 +50,10 @@ export function normalize(given: PluginInput, warnings: readonly string[] = []):
     check: given.check?.bind(given),
     inferLabels: given.inferLabels?.bind(given),
     setup(context: PluginContext): Awaitable<Partial<Taps>> {
-      for (const warning of [...warnings, ...mistakesIn(given)]) context.warn(warning);
+      if (![undefined, 'pre', 'post'].includes(enforce))
+        throw invalid(`enforce must be "pre" or "post", not "${enforce}".`);
+      for (const warning of warnings) context.warn(warning);
+      checkStrayHooks(given, context);
       const beside = hooksOf(given);
       const result = given.setup ? given.setup(context) : {};
       const isLater = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
@@ -59,7 +62,7 @@ export function normalize(given: PluginInput, warnings: readonly string[] = []):
           return taps === undefined && Object.keys(beside).length > 0 ? beside : taps!;
         if (Object.getPrototypeOf(taps) === Object.prototype)
           return { ...beside, ...taps, ...hooksOf(taps) };
-        for (const warning of strayHooksIn(taps)) context.warn(warning);
+        checkStrayHooks(taps, context);
         return { ...beside, ...hooksOf(taps) };
       });
     },
@@ -73,20 +76,17 @@ function hooksOf(holder: Partial<Taps>): Partial<Taps> {
   return Object.fromEntries(found.map((hook) => [hook, holder[hook]!.bind(holder)]));
 }
 
-function mistakesIn(plugin: PluginInput): string[] {
-  const { enforce } = plugin;
-  const isKnown = [undefined, 'pre', 'post'].includes(enforce);
-  const order = isKnown ? [] : [`enforce must be "pre" or "post", so "${enforce}" has no effect.`];
-  return [...order, ...strayHooksIn(plugin)];
-}
-
-function strayHooksIn(holder: object): string[] {
+/** Refuses a misspelt hook. A name that is like none of them may be a method of the plugin's own. */
+function checkStrayHooks(holder: object, context: PluginContext): void {
   const keys = new Set<string>();
   for (let at = holder; at && at !== Object.prototype; at = Object.getPrototypeOf(at))
     for (const key of Object.getOwnPropertyNames(at)) keys.add(key);
-  return [...keys]
-    .filter((key) => LIKE_A_HOOK.test(key) && !HOOK_NAMES.includes(key as HookName))
-    .map((key) => `${key} is no hook, so allot never calls it. ${suggest(key, HOOK_NAMES)}`);
+  for (const key of keys) {
+    if (!LIKE_A_HOOK.test(key) || HOOK_NAMES.includes(key as HookName)) continue;
+    const problem = `${key} is no hook, so allot never calls it. ${suggest(key, HOOK_NAMES)}`;
+    if (meantBy(key, HOOK_NAMES)) throw invalid(problem);
+    context.warn(problem);
+  }
 }
 
 export async function install(

@@ -43,11 +43,18 @@ export function readOptions(
   const options = isZod
     ? parse(schema as z.ZodType, input, about('options', { plugin }))
     : validated(schema, input, plugin);
-  const warnings = (isZod ? droppedBy(schema, input, []) : droppedFrom(input, options, [])).map(
-    ({ path, known }) =>
-      `${z.core.toDotPath(['options', ...path])} is unknown, and has no effect. ${suggest(String(path.at(-1)), known)}`,
+  const [unknown] = isZod ? droppedBy(schema, input, []) : [];
+  if (unknown) throw about('options', { plugin })(`is unknown. ${fixFor(unknown)}`, unknown.path);
+  // Another library's schema may have renamed the key, so this is only a doubt.
+  const warnings = (isZod ? [] : droppedFrom(input, options, [])).map(
+    (one) =>
+      `${z.core.toDotPath(['options', ...one.path])} is unknown, and has no effect. ${fixFor(one)}`,
   );
   return { options, warnings };
+}
+
+function fixFor({ path, known }: Dropped): string {
+  return suggest(String(path.at(-1)), known);
 }
 
 function validated(schema: StandardSchema, input: unknown, plugin: string): unknown {

@@ -30,8 +30,6 @@ export interface PlannedTask {
   readonly reasons?: readonly Reason[];
   /** What its executor would submit. */
   readonly submission?: string;
-  /** The same, if that is an `sbatch` command. */
-  readonly sbatch?: string;
 }
 
 type Intent = Omit<PlannedTask, 'id' | 'name' | 'tag' | 'row'>;
@@ -56,7 +54,6 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
       const workdir = resolve(dir, workdirFor(past.lastWorkdir + intents.size + 1, title));
       const described = step.stage.local ? undefined : backends.main.describe(attempt, workdir);
       const submission = maskSecrets(described, env);
-      const sbatch = submission?.startsWith('sbatch ') ? submission : undefined;
       const why =
         plan.reasons.get(step) ??
         (number > 1 ? `it goes on after attempt ${number - 1}` : 'it was interrupted');
@@ -68,7 +65,6 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
         queue,
         reasons,
         submission,
-        sbatch,
       });
       return {};
     },

@@ -235,14 +235,19 @@ test('run hands back a result, which no plugin sees', async () => {
   ]);
 });
 
-test('an unknown option of run or acquire is warned of', async () => {
-  const { host, warnings } = await testHost();
-  await host.run({ name: 'a' }, () => {}, { singal: undefined });
-  await host.acquire(await host.prepare({ name: 'a' }), { timeout: 5 });
-  expect(warnings).toEqual([
-    'run has no option "singal", so that has no effect. Did you mean "signal"?',
-    'acquire has no option "timeout", so that has no effect. Known: signal, resize, held.',
-  ]);
+test('an unknown option of run or acquire is refused, and so is held without adopt', async () => {
+  const { host, records } = await testHost();
+  const run = (options) => host.run({ name: 'a' }, () => {}, options);
+  await expect(run({ singal: undefined })).rejects.toThrow(
+    'run has no option "singal". Did you mean "signal"?',
+  );
+  await expect(run({ held: [{ path: '/a', type: 'core', amount: 1 }] })).rejects.toThrow(
+    'held goes with adopt.',
+  );
+  await expect(host.acquire(await host.prepare({ name: 'a' }), { timeout: 5 })).rejects.toThrow(
+    'acquire has no option "timeout". Known: signal, resize, held.',
+  );
+  expect(records).toEqual([]);
 });
 
 test('using releases a lease, and closes a host', async () => {

@@ -39,19 +39,24 @@ test('hooks work beside setup, in place of it, and on a prototype', async () => 
   ]);
 });
 
-test('what looks like a hook and is none, and an unknown enforce, are warned of', async () => {
+test('a misspelt hook and an unknown enforce are refused', async () => {
   class Hooks {
     onFaliure() {}
   }
-  const { warnings } = await run(named('a', { onTrase() {}, enforce: 'first' }), {
-    name: 'b',
-    setup: () => new Hooks(),
-  });
-  expect(warnings).toEqual([
-    'a: enforce must be "pre" or "post", so "first" has no effect.',
-    'a: onTrase is no hook, so allot never calls it. Did you mean "onTrace"?',
-    'b: onFaliure is no hook, so allot never calls it. Did you mean "onFailure"?',
-  ]);
+  await expect(run(named('a', { enforce: 'first' }))).rejects.toThrow(
+    'plugin "a" in setup: enforce must be "pre" or "post", not "first".',
+  );
+  await expect(run(named('a', { onTrase() {} }))).rejects.toThrow(
+    'onTrase is no hook, so allot never calls it. Did you mean "onTrace"?',
+  );
+  await expect(run({ name: 'b', setup: () => new Hooks() })).rejects.toThrow(
+    'onFaliure is no hook, so allot never calls it. Did you mean "onFailure"?',
+  );
+});
+
+test("a method that may be the plugin's own is only warned of", async () => {
+  const { warnings } = await run(named('a', { onSocketMessage() {} }));
+  expect(warnings).toEqual([expect.stringContaining('a: onSocketMessage is no hook')]);
 });
 
 test('pre runs first and post last, and a list may nest and hold falsy entries', async () => {
@@ -96,9 +101,10 @@ test.each([
     { sise: 1 },
     'options.sise',
   ],
-])('an unknown option %s is warned of', async (_, options, given, path) => {
-  const { warnings } = await run(definePlugin({ ...named('p'), options })(given));
-  expect(warnings).toEqual([`p: ${path} is unknown, and has no effect. Did you mean "size"?`]);
+])('an unknown option %s is refused', (_, options, given, path) => {
+  expect(() => definePlugin({ ...named('p'), options })(given)).toThrow(
+    `plugin "p": ${path}: is unknown. Did you mean "size"?`,
+  );
 });
 
 test('options that a schema means to keep or to rewrite are not warned of', async () => {
