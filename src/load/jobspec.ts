@@ -39,6 +39,7 @@ export function loadJobspec(file: string): Jobspec {
     Object.assign(task, { cwd: task.cwd === undefined ? dir : resolve(dir, task.cwd) });
   return {
     ...jobspec,
+    file: resolve(file),
     dir,
     sheets,
     warnings: [...jobspec.warnings, ...warnings],

@@ -56,6 +56,8 @@ export type SoftwareChoice = readonly {
 /** A workflow. Every task has an `id`, which stays the same each time the text is read. */
 export interface Jobspec {
   readonly name?: string;
+  /** The absolute path of the file that it came from, if any. */
+  readonly file?: string;
   /** The folder that its paths are relative to, if it came from a file. */
   readonly dir?: string;
   /** Every task, replicas and those in groups included, in the order written. */

@@ -4,10 +4,8 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { escapePath, globSync } from 'tinyglobby';
 import { messageOf } from '../model/errors.ts';
 import { filledIn } from '../model/row.ts';
+import { KEPT } from './paths.ts';
 import type { Step } from './steps.ts';
-
-/** The folder, beside an output, for what stood in its way. It is hidden, and is part of no input. */
-export const KEPT = '.allot-kept';
 
 export interface Inputs {
   readonly files: readonly (readonly [path: string, size: number, modified: number])[];
@@ -44,18 +42,6 @@ export class InputMeasures {
     this.#recent.delete(step);
     return inputs;
   }
-}
-
-/** Whether any file that was measured has gone or changed since. */
-export function hasChanged({ files }: Inputs, dir: string): boolean {
-  return files.some(([path, size, modified]) => {
-    try {
-      const stats = statSync(resolve(dir, path));
-      return stats.size !== size || Math.round(stats.mtimeMs) !== modified;
-    } catch {
-      return true;
-    }
-  });
 }
 
 /** An input with `*` is a glob, which may match nothing. A folder stands for all that it holds. */

@@ -1,56 +1,25 @@
 // Where each task's outputs really are, and which paths may not be outputs. Whatever is at an output is
 // moved before each attempt, so these rules are what protects everything else.
-import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { type AllotError, invalid } from '../model/errors.ts';
 import { filledIn } from '../model/row.ts';
 import { titleOf } from '../model/task.ts';
 import type { Inputs } from './inputs.ts';
+import {
+  CLAIMS,
+  createLocator,
+  holds,
+  KEPT,
+  kindOf,
+  locate,
+  pathFrom,
+  realPathOf,
+} from './paths.ts';
 import type { Step } from './steps.ts';
-
-/** As on Linux, so many links in a row are taken for a loop. */
-const MOST_LINKS = 40;
 
 /** A step's outputs as written, with its row filled in. */
 export function outputsOf({ stage, row = {} }: Step): string[] {
   return stage.outputs?.map((output) => filledIn(output, row)) ?? [];
-}
-
-/** `resolve` would drop `link/..`, where the system goes through the link. */
-export function pathFrom(dir: string, path: string): string {
-  return isAbsolute(path) ? path : `${dir}/${path}`;
-}
-
-/** A path with all its links resolved, though it or their targets may not exist yet. */
-function realPathOf(path: string, links = 0): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    const parent = realPathOf(dirname(path), links);
-    const near = join(parent, basename(path));
-    const isLink = links < MOST_LINKS && kindOf(near) === 'link';
-    return isLink ? realPathOf(pathFrom(parent, readlinkSync(near)), links + 1) : near;
-  }
-}
-
-/** The entry that a path names: links are resolved in its folders, and not in its last part. */
-export function locate(path: string, realFolderOf = realPathOf): string {
-  return join(realFolderOf(dirname(path)), basename(path));
-}
-
-function kindOf(path: string): 'none' | 'link' | 'plain' | 'special' {
-  try {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (!stats) return 'none';
-    if (stats.isSymbolicLink()) return 'link';
-    return stats.isFile() || stats.isDirectory() ? 'plain' : 'special';
-  } catch {
-    return 'none';
-  }
-}
-
-function holds(outer: string, inner: string): boolean {
-  return inner.startsWith(outer) && (outer === '/' || (inner[outer.length] ?? '/') === '/');
 }
 
 function relationOf(path: string, other: string): string | undefined {
@@ -58,29 +27,39 @@ function relationOf(path: string, other: string): string | undefined {
   return holds(path, other) ? 'contains' : holds(other, path) ? 'lies in' : undefined;
 }
 
+/** A file that the run is read from, and what it is, as in `the jobspec`. */
+export type Source = readonly [path: string, role: string];
+
 export class OutputPaths {
   readonly #project: string;
   readonly #runFolder: string;
+  readonly #sources: Source[];
   readonly #declaredBefore: Set<string>;
   readonly #owners = new Map<string, Step>();
   /** For each folder above an output, a step that has an output in it. */
   readonly #within = new Map<string, Step>();
 
   /** `declaredBefore` has the outputs, as written, of every attempt that the run has started. */
-  constructor(project: string, runFolder: string, declaredBefore: Iterable<string>) {
+  constructor(
+    project: string,
+    runFolder: string,
+    sources: readonly Source[],
+    declaredBefore: Iterable<string>,
+  ) {
     this.#project = realPathOf(resolve(project));
     this.#runFolder = realPathOf(resolve(runFolder));
+    this.#sources = sources.flatMap(([path, role]) =>
+      [locate(path), realPathOf(path)].map((form): Source => [form, role]),
+    );
     this.#declaredBefore = new Set(declaredBefore);
   }
 
   /** Throws if any output is refused, before anything has run. */
   checkAll(steps: readonly Step[], willRun: (step: Step) => boolean): void {
-    const folders = new Map<string, string>();
-    const realFolderOf = (folder: string): string =>
-      folders.get(folder) ?? folders.set(folder, realPathOf(folder)).get(folder)!;
+    const locateOutput = createLocator(this.#project);
     for (const step of steps) {
       for (const output of outputsOf(step)) {
-        const path = locate(pathFrom(this.#project, output), realFolderOf);
+        const path = locateOutput(output);
         if (willRun(step)) this.#check(step, output, path, []);
         else this.#register(step, output, path);
       }
@@ -106,6 +85,11 @@ export class OutputPaths {
     for (const place of isForeignLink ? [path, realPathOf(path)] : [path]) {
       const shown = place === path ? output : `${output}, a link to ${place},`;
       this.#register(step, shown, place);
+      for (const [source, role] of this.#sources)
+        if (holds(place, source))
+          throw refusal(step, shown, `${relationOf(place, source)} ${role}`);
+      const own = place.split('/').find((name) => name === KEPT || name === CLAIMS);
+      if (own) throw refusal(step, shown, `is part of ${own}, which is allot's own`);
       const { cwd } = step.task;
       if (cwd !== undefined && holds(place, realPathOf(resolve(cwd))))
         throw refusal(step, shown, 'holds the folder that the task runs in');

@@ -27,6 +27,8 @@ export interface WorkflowResult {
   readonly dir: string;
   /** In the order of the jobspec's `tasks`. */
   readonly tasks: readonly WorkflowTask[];
+  /** What the run has in `.allot-kept`, if anything. */
+  readonly setAside?: { readonly files: number; readonly bytes: number };
   /** What stopped the run, if that was no task: the run folder, or an exporter under `strict`. */
   readonly error?: AllotError;
 }

@@ -1,6 +1,7 @@
 import type { WithPluginList } from '../plugin/define.ts';
 import { toPlugins } from '../plugin/install.ts';
 import { hostname } from 'node:os';
+import { relative } from 'node:path';
 import { onAbort } from '../lib/abort.ts';
 import type { RunStatus } from '../plugin/events.ts';
 import { consoleWarn } from '../host/options.ts';
@@ -12,6 +13,8 @@ import { maskSecrets } from '../model/secrets.ts';
 import { Driver } from './driver.ts';
 import { JOURNAL_VERSION } from '../history/journal/entries.ts';
 import { RunFolder } from './folder.ts';
+import { bytesOf, findKeptFiles } from './kept-files.ts';
+import { realPathOf } from './paths.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
 import { Runner } from './runner.ts';
 import {
@@ -54,9 +57,10 @@ export async function drive(
 ): Promise<WorkflowResult> {
   const { host, stages, steps } = setup;
   const { signal, keepGoing = false, onTaskEnd, warn = consoleWarn } = options;
+  const runner = new Runner(folder, setup, warn);
   const driver = new Driver({
     ...setup,
-    attempts: new Runner(folder, setup, warn),
+    attempts: runner,
     keepGoing,
     onGroup: (entry) => folder.append(entry),
     onEnd(task) {
@@ -86,12 +90,20 @@ export async function drive(
     (folder.error ?? exportError) ? 'failed' : statusOf(tasks, signal?.aborted ?? false);
   await host.close({ status: status() }).catch((thrown: AllotError) => (exportError = thrown));
   folder.end(status());
-  return defined({ status: status(), dir: folder.dir, tasks, error: folder.error ?? exportError });
+  const kept = findKeptFiles(setup.fingerprints.dir, [...setup.past.starts, ...runner.displacing]);
+  const setAside = kept.length > 0 ? { files: kept.length, bytes: bytesOf(kept) } : undefined;
+  return defined({
+    status: status(),
+    dir: folder.dir,
+    tasks,
+    setAside,
+    error: folder.error ?? exportError,
+  });
 }
 
 /** Journals the host's start and its records. */
 function journalFrom(
-  { host, backends: { main, source }, steps, plan, policy }: Setup,
+  { host, backends: { main, source }, steps, plan, policy, fingerprints }: Setup,
   folder: RunFolder,
 ): void {
   const tasks = [...groupBy(steps, ({ task }) => task.name)].map(([name, same]) => ({
@@ -110,6 +122,7 @@ function journalFrom(
       tasks: maskSecrets(tasks),
       plugins: policy,
       replaced: [...plan.replaced],
+      project: relative(realPathOf(folder.dir), realPathOf(fingerprints.dir)),
     });
   });
 

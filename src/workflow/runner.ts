@@ -1,5 +1,5 @@
 // Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
-import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Connection, DriverContext } from '../executors/connect.ts';
@@ -16,11 +16,13 @@ import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
-import { hasChanged, type Inputs } from './inputs.ts';
+import type { Inputs } from './inputs.ts';
 import { watchJob } from '../executors/job-state.ts';
 import type { OpenAttempt } from './journal-state.ts';
-import { awaitOutputs, discard, type Period, setAside } from './output-files.ts';
+import { KeptFolders } from './kept.ts';
+import { awaitOutputs } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
+import { pathFrom } from './paths.ts';
 import type { Setup } from './setup.ts';
 import type { Step } from './steps.ts';
 
@@ -28,11 +30,14 @@ import type { Step } from './steps.ts';
 const REMOTE_LATENCY = 5000;
 
 export class Runner {
+  /** The attempts of this driver that found something in their way. */
+  readonly displacing: Entry<'start'>[] = [];
   readonly #folder: RunFolder;
   readonly #setup: Setup;
   readonly #warn: (message: string) => void;
   readonly #secretsOf = createSecretFinder();
   readonly #lists: DependencyLists;
+  readonly #kept: KeptFolders;
   /** For each step, where what stood at its outputs is kept. */
   readonly #keptAside = new Map<Step, string[]>();
   #starts: number;
@@ -42,6 +47,7 @@ export class Runner {
     this.#setup = setup;
     this.#warn = warn;
     this.#lists = new DependencyLists(setup.fingerprints.completedBy);
+    this.#kept = new KeptFolders(setup.fingerprints.dir);
     this.#starts = folder.past.lastWorkdir;
   }
 
@@ -55,18 +61,12 @@ export class Runner {
     const paths = this.#setup.outputs.claim(step, inputs);
 
     try {
-      const { env, began } = this.#prepareWorkdir(step, attempt, lease, start.workdir);
-      this.#setAside(step, attempt, paths);
-      let haveAllEnded = false;
-      const onAllEnded = (): void => void (haveAllEnded = true);
+      const env = this.#prepareWorkdir(step, attempt, lease, start.workdir);
+      this.#setAside(step, attempt, start, paths);
       const outcome = await this.#following(start, lease, (backend, context) =>
-        backend.start(attempt, lease, { ...context, env, onAllEnded }),
+        backend.start(attempt, lease, { ...context, env }),
       );
-      // Once another driver has the run, what is at these paths may be its work.
-      const mayDiscard = isFailure(outcome) && haveAllEnded && this.#folder.isHeld;
-      const period = { from: began, to: outcome.complete ?? Date.now() };
-      const notes = mayDiscard ? this.#discard(paths, period, inputs) : [];
-      return await this.#judge(step, start, outcome, notes);
+      return await this.#judge(step, start, outcome);
     } catch (error) {
       if (!this.#folder.failFor(error)) throw error;
       return givenUp(lease, 'its folder could not be written.');
@@ -101,6 +101,7 @@ export class Runner {
   #entryFor(step: Step, attempt: Attempt, lease: Lease, inputs?: Inputs): Entry<'start'> {
     const { task, failures, env, alternatives, ...sizing } = attempt;
     const outputs = step.stage.outputs && outputsOf(step);
+    const paths = outputs?.map((output) => pathFrom(this.#setup.fingerprints.dir, output));
     const { reasons, ...words } = masked(
       { name: task.name, tag: task.tag, row: step.row, outputs, reasons: sizing.reasons },
       this.#secretsOf(attempt),
@@ -108,6 +109,7 @@ export class Runner {
     return {
       type: 'start',
       ...words,
+      keptIn: paths && this.#kept.nextFor(step, paths),
       attempt: { ...sizing, reasons },
       units: lease.allocation.units,
       fingerprint: this.#setup.fingerprints.of(step, inputs),
@@ -117,13 +119,13 @@ export class Runner {
     };
   }
 
-  /** Gives what the command is told of the run, and the time by the later of its clock and the disk's. */
+  /** Gives what the command is told of the run. */
   #prepareWorkdir(
     step: Step,
     attempt: Attempt,
     lease: Lease,
     name: string,
-  ): { env: Record<string, string>; began: number } {
+  ): Record<string, string> {
     const workdir = this.#folder.makeWorkdir(name);
     const own = ownVariables(lease);
     const env = {
@@ -136,13 +138,15 @@ export class Runner {
     const script = scriptOf(attempt, { ...env, ...attempt.env, ...own }, this.#secretsOf(attempt));
     const file = join(workdir, SCRIPT);
     writeFileSync(file, script, { mode: 0o700 });
-    return { env, began: step.stage.outputs ? Math.max(statSync(file).mtimeMs, Date.now()) : 0 };
+    return env;
   }
 
-  #setAside(step: Step, attempt: Attempt, paths: readonly string[]): void {
+  #setAside(step: Step, attempt: Attempt, start: Entry<'start'>, paths: readonly string[]): void {
+    if (!start.keptIn) return;
+    this.displacing.push(start);
     // A folder goes before an output within it, which then moves with it.
     for (const path of paths.toSorted()) {
-      const kept = setAside(path);
+      const kept = this.#kept.setAside(path, start.keptIn);
       if (!kept) continue;
       const [from, to] = [path, kept].map(shortestPath);
       const note = masked(`the earlier ${from} is kept as ${to}`, this.#secretsOf(attempt));
@@ -151,28 +155,13 @@ export class Runner {
     }
   }
 
-  /** A command such as `bgzip` removes its input, and what it made is then the only copy. */
-  #discard(paths: readonly string[], period: Period, inputs?: Inputs): string[] {
-    if (paths.length === 0 || (inputs && hasChanged(inputs, this.#setup.fingerprints.dir)))
-      return [];
-    return paths
-      .toSorted()
-      .filter((path) => discard(path, period))
-      .map((path) => `allot: its unfinished ${shortestPath(path)} was deleted`);
-  }
-
   /** A command that exits 0 without its outputs has failed. Those that it did make are left. */
-  async #judge(
-    step: Step,
-    start: Entry<'start'>,
-    outcome: Outcome,
-    notes: readonly string[] = [],
-  ): Promise<Outcome> {
+  async #judge(step: Step, start: Entry<'start'>, outcome: Outcome): Promise<Outcome> {
     if (!step.stage.outputs) return outcome;
     const kept = this.#keptAside.get(step) ?? [];
     const saying = (...lines: (string | undefined)[]): string | undefined =>
       [...lines, ...kept].filter(Boolean).join('\n') || undefined;
-    if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message, ...notes) };
+    if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message) };
     const { dir } = this.#setup.fingerprints;
     const latency = this.#backendOf(start).files === 'local' ? 0 : REMOTE_LATENCY;
     const missing = await awaitOutputs(outputsOf(step), dir, latency);

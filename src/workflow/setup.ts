@@ -1,8 +1,11 @@
 // What a run and a dry run share: the options, and all that is settled before the first task.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { ClusterState } from '../cluster/cluster.ts';
 import { createDriverHost, type DriverHost } from '../host/host.ts';
 import { consoleWarn, type HostOptions } from '../host/options.ts';
 import { quoted } from '../lib/shell.ts';
+import { CONFIG_FILES } from '../load/define-config.ts';
 import type { ExecutorChoice } from '../load/executors.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
@@ -12,7 +15,7 @@ import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { hasJournal } from '../history/journal/read.ts';
 import type { JournalState } from './journal-state.ts';
-import { OutputPaths } from './output-paths.ts';
+import { OutputPaths, type Source } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';
 import type { WorkflowTask } from './result.ts';
 import { link, type LinkedStage, type Step } from './steps.ts';
@@ -27,6 +30,8 @@ export interface WorkflowOptions extends Omit<HostOptions, keyof ExecutorChoice>
   rerun?: readonly string[];
   /** Runs all that does not depend on a failure, whatever the policy decides. */
   keepGoing?: boolean;
+  /** The file that these options came from, which no output may be. The default is `allot.config.*`. */
+  configFile?: string;
   /** Cancels the run: kills what runs and starts nothing more. */
   signal?: AbortSignal;
   /** Called as each task gets its final status. */
@@ -92,7 +97,7 @@ async function setUpWith(
   options: SetupOptions,
 ): Promise<Setup> {
   const { dir, resume, rerun = [], keepGoing, signal, ...rest } = options;
-  const { onTaskEnd, ownPlugins = [], ...given } = rest;
+  const { onTaskEnd, configFile, ownPlugins = [], ...given } = rest;
   const { cluster, plugins = [], history = [], warn = consoleWarn } = given;
   const { main } = backends;
   // What is remembered holds a resumed run's own records too.
@@ -111,7 +116,12 @@ async function setUpWith(
   const { stages, steps } = link(jobspec.stages);
   const fingerprints = new Fingerprints(jobspec.dir);
   const plan = planResume(steps, past, fingerprints, rerun);
-  const outputs = new OutputPaths(fingerprints.dir, dir, past.outputs);
+  const outputs = new OutputPaths(
+    fingerprints.dir,
+    dir,
+    sourcesOf(jobspec, configFile),
+    past.outputs,
+  );
   outputs.checkAll(steps, (step) => !plan.kept.get(step)?.ended);
   if (plan.warning) warn(plan.warning);
   const policy = plugins.map(({ name }) => name);
@@ -136,6 +146,17 @@ async function setUpWith(
     fingerprints,
     outputs,
   };
+}
+
+function sourcesOf({ file, dir = '', sheets = [] }: Jobspec, configFile?: string): Source[] {
+  const configs = configFile === undefined ? CONFIG_FILES : [configFile];
+  const sources: Source[] = [
+    ...(file === undefined ? [] : [[file, 'the jobspec'] as const]),
+    ...configs.map((config): Source => [resolve(config), `the config ${config}`]),
+    ...sheets.map(({ path }): Source => [resolve(dir, path), `the sheet ${path}`]),
+  ];
+  // The path of a glob names no file.
+  return sources.filter(([path]) => existsSync(path));
 }
 
 function beforeExit(callback: () => void): () => void {

@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { plugin } from '../support/hosts.ts';
 import { crash, eventually, projectWith, until } from '../support/runs.ts';
@@ -73,17 +72,16 @@ test.each(['runs/*', 'runs/*/', './runs/r*', 'runs/**'])(
   },
 );
 
-test('a retry starts without what the killed attempt left, and no link is followed to delete it', async () => {
+test('a retry starts without what the killed attempt left, and no link is followed to move it', async () => {
   const command =
     'sleep 0.05; echo $ALLOT_ATTEMPT >> out; mkdir dir; ln -s ../data dir/in; ln -s data link; [ $ALLOT_ATTEMPT = 2 ] || kill -9 $$';
   const project = projectOf([{ outputs: ['out', 'dir', 'link'], command }], { 'data/raw': 'raw' });
-  const { status, tasks } = await project.resume({ plugins: [onceMore] });
+  const { status } = await project.resume({ plugins: [onceMore] });
   expect(status).toBe('completed');
-  expect(tasks[0].attempts[0].message).toMatch(/its unfinished .*out was deleted/);
   expect([project.read('out'), project.read('data/raw'), keptOf(project, 'out')]).toEqual([
     '2\n',
     'raw',
-    [],
+    ['1\n'],
   ]);
 });
 
@@ -102,7 +100,7 @@ describe('nothing is destroyed', () => {
     await project.resume();
     writeFileSync(project.path('broken'), '');
     const { tasks } = await project.resume({ rerun: ['a'], plugins: [onceMore] });
-    expect([existsSync(project.path('out')), keptOf(project, 'out')]).toEqual([false, ['good\n']]);
+    expect([project.read('out'), keptOf(project, 'out')]).toEqual(['half\n', ['good\n', 'half\n']]);
     expect(tasks[0].attempts[1].message).toMatch(/the earlier .*out is kept as/);
   });
 
@@ -136,19 +134,22 @@ describe('nothing is destroyed', () => {
     expect(project.read('out')).toBe('precious');
   });
 
-  test('that appeared after the attempt had ended, while its driver was suspended', async () => {
-    const command = `touch began; ${until('go')}; exit 1`;
-    const project = projectOf([{ outputs: 'out', command }]);
-    const { child, ended } = project.begin();
-    await eventually(() => expect(existsSync(project.path('began'))).toBe(true));
-    child.kill('SIGSTOP');
-    writeFileSync(project.path('go'), '');
-    await eventually(() => expect(project.read('run/attempts/0001-task-1/exit')).toMatch(/^1/));
-    await sleep(50);
-    writeFileSync(project.path('out'), 'by hand');
-    child.kill('SIGCONT');
-    await ended;
-    expect(project.read('out')).toBe('by hand');
+  test('that is the only copy of a file which an each glob named', async () => {
+    const command = 'cat $item > $stem.bam; rm $item; exit 1';
+    const project = projectOf([{ each: '*.sam', outputs: '{{stem}}.bam', command }], {
+      's.sam': 'precious',
+    });
+    await project.resume();
+    expect(project.read('s.bam')).toBe('precious');
+  });
+
+  test('that another task wrote into the folder of one that failed', async () => {
+    const project = projectOf([
+      { outputs: 'results', command: `mkdir results; ${until('results/stats')}; exit 1` },
+      { command: `${until('results')}; echo 42 > stats; mv stats results` },
+    ]);
+    await project.resume();
+    expect(project.read('results/stats')).toBe('42\n');
   });
 
   test('within a folder that is an output too', async () => {
@@ -209,15 +210,31 @@ test.each([
   [{ outputs: '.' }, /holds the whole project/],
   [{ outputs: 'new/{{item}}', each: ['..'] }, /holds the whole project/],
   [{ outputs: 'data', cwd: 'data/sub' }, /holds the folder that the task runs in/],
+  [{ outputs: 'j.yaml' }, /its output j.yaml is the jobspec/],
+  [{ outputs: 'link/s.csv', each: 'data/s.csv' }, /is the sheet data\/s.csv/],
+  [{ outputs: 'data', each: 'link/s.csv' }, /contains the sheet link\/s.csv/],
+  [{ outputs: '.allot-kept/x' }, /is part of .allot-kept/],
   [{ outputs: 'socket' }, /is no file or folder/],
 ])('%j is refused before anything runs', async (task, message) => {
-  const project = projectOf([{ name: 't', command: 'touch ran', ...task }], { 'data/raw': 'raw' });
+  const project = projectOf([{ name: 't', command: 'touch ran', ...task }], {
+    'data/raw': 'raw',
+    'data/s.csv': 'sample\nliver\n',
+  });
   mkdirSync(project.path('data/sub'));
   symlinkSync('data', project.path('link'));
   symlinkSync('data/sub', project.path('deep'));
   execFileSync('mkfifo', [project.path('socket')]);
   await expect(async () => project.resume()).rejects.toThrow(message);
   expect([existsSync(project.path('ran')), project.read('link/raw')]).toEqual([false, 'raw']);
+});
+
+test.each([
+  ['allot.config.yaml', 'allot.config.yaml', []],
+  ['settings', 'settings/mine.yaml', ['--config', 'settings/mine.yaml']],
+])('%s is refused, since the config is %s', async (outputs, config, flags) => {
+  const project = projectOf([{ outputs, command: 'true' }], { [config]: {} });
+  expect((await project.run(...flags)).stderr).toContain(`the config ${config}.`);
+  expect(project.read(config)).toBe('{}');
 });
 
 test('a link that an earlier task makes is seen when the attempt starts', async () => {

@@ -22,7 +22,7 @@ export default async function run(file: string, flags: RunFlags): Promise<number
   const { jobspec, missing } = openJobspec(file, flags);
   const policy = await loadLivePolicy(flags);
   const executor = executorOf(flags.executor, policy);
-  const options = { ...policy, dir, resume, rerun, executor, keepGoing };
+  const options = { ...policy, dir, resume, rerun, executor, keepGoing, configFile: flags.config };
   if (missing.length > 0) throw new AllotError('misfit', missing.join('\n'), { file });
   if (flags.dryRun)
     return (await import('../text/dry-run.ts')).printDryRun(jobspec, options, flags.json);

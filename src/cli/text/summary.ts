@@ -1,6 +1,9 @@
 // What a run did, for the person who started it.
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
+import { quoted } from '../../lib/shell.ts';
+import { formatSize } from '../../model/units.ts';
+import { KEPT } from '../../workflow/paths.ts';
 import { fullTitleOf } from '../../model/row.ts';
 import { shortestPath } from '../../workflow/folder.ts';
 import type { TaskStatus } from '../../history/journal/entries.ts';
@@ -13,7 +16,7 @@ const MOST_TAGS = 8;
 /** Past so many retried or failed tasks, the rest are only counted or named. */
 const MOST_DETAILED = 20;
 
-export function summarize({ status, dir, tasks, error }: WorkflowResult): string[] {
+export function summarize({ status, dir, tasks, setAside, error }: WorkflowResult): string[] {
   const retried = having(tasks, 'completed').filter(
     ({ attempts, cached }) => attempts.length > 1 && !cached,
   );
@@ -28,6 +31,11 @@ export function summarize({ status, dir, tasks, error }: WorkflowResult): string
     '',
     ...(error ? [`error: ${error.message}`] : []),
     `Run ${status}: ${counted(tasks.length, 'task')}, ${counts.join(', ')}.`,
+    ...(setAside
+      ? [
+          `Set aside in ${KEPT}: ${counted(setAside.files, 'file')} (${formatSize(setAside.bytes)}). To make room: allot clean ${quoted(shortestPath(dir))}`,
+        ]
+      : []),
     `Trace and output: ${shortestPath(dir)}`,
     ...(status === 'completed'
       ? []

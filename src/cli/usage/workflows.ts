@@ -53,6 +53,15 @@ export function declareWorkflowCommands(program: Command): void {
     .option('--executor <name[=json]>', "the run's executor, if its journal cannot name it")
     .option('--config <file>', 'a config file that names it');
 
+  command(program, {
+    usage: 'clean <folder>',
+    description: 'List and delete the files that a run set aside, where it has replaced them.',
+    example: 'clean my-run',
+    load: () => import('../commands/clean.ts'),
+  })
+    .option('--force', 'also delete what no completed attempt has replaced')
+    .option('--dry-run', 'list the files, and delete nothing');
+
   policyCommand(program, {
     usage: 'match <jobspec>',
     description: 'Say where each request would go, or why not. Runs nothing.',

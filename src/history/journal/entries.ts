@@ -48,6 +48,7 @@ const run = z.object({
   tasks: z.array(z.object({ name: z.string(), count: z.int(), cached: z.int() })),
   plugins: z.array(z.string()).optional(),
   replaced: z.array(id).optional(),
+  project: z.string().optional(),
 });
 
 const group = z.object({ type: z.literal('group'), id, units, time });
@@ -58,6 +59,10 @@ const start = z.object({
   tag: z.string().optional(),
   row,
   outputs: z.array(z.string()).optional(),
+  keptIn: z
+    .string()
+    .regex(/^[\w-]+$/)
+    .optional(),
   attempt: having<StoredAttempt>({
     id,
     taskId: id,
