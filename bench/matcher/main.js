@@ -51,7 +51,11 @@ const PARTS = {
     ]),
   ),
   yaml: () =>
-    againstPeer(fill('b in YAML', NODES), ['b from YAML text to allocation text', 2, textToText]),
+    againstPeer(fill('b in YAML', NODES), [
+      'b from YAML text to allocation text',
+      undefined,
+      textToText,
+    ]),
   full: () => againstPeer(refuseFull(NODES), ['b refused on a full cluster', 10_000]),
   async hard() {
     for (const [title, scenarioOf] of HARD_CASES)

@@ -11,14 +11,19 @@ import {
   visit,
   type Document,
 } from 'yaml';
-import { type AllotError, invalid, messageOf } from '../model/errors.ts';
-import { type Complain, type Path } from '../model/schema.ts';
-import { readPlainYaml } from './plain-yaml.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import type { Complain, Path } from '../model/schema.ts';
+import { formatSize, MB } from '../model/units.ts';
 
 /** A value read from text, and a way to complain of any part of it by file and line. */
 export interface Source {
   readonly value: unknown;
   readonly complain: Complain;
+}
+
+interface ParsedYaml {
+  readonly document: Document;
+  readonly lineAt: (offset: number) => number;
 }
 
 /** What every reader of text takes. */
@@ -27,14 +32,17 @@ export interface ReadOptions {
   file?: string;
 }
 
-/** Larger text must be JSON, and its errors give a field but no line. */
-const MOST_YAML = 16 * 1024 ** 2;
+/**
+ * Larger text must be JSON, and its errors give a field but no line. The parser of YAML takes seconds
+ * for each megabyte, and some hundred times the text's size in memory.
+ */
+const MOST_YAML = 4 * MB;
 const MOST_ALIASES = 10_000;
 // oxlint-disable-next-line no-control-regex
 const NOT_TEXT = /[\0-\x06\uFFFD]/;
 
 /** Under these keys a value is passed on as typed: `1.10` is not `1.1`, nor `007` seven. */
-export const VERBATIM: ReadonlySet<string> = new Set([
+const VERBATIM: ReadonlySet<string> = new Set([
   'command',
   'each',
   'inputs',
@@ -61,23 +69,23 @@ const PASTED = [
 /** Reads YAML or JSON. */
 export function readDocument(given: string, { file }: ReadOptions = {}): Source {
   const text = given.startsWith('\uFEFF') ? given.slice(1) : given;
+  let parsed: ParsedYaml | undefined;
   const complain: Complain = (problem, path) => {
-    const line = text.length > MOST_YAML ? undefined : lineOf(path, text);
+    const line = text.length > MOST_YAML ? undefined : lineOf(path, (parsed ??= parseYaml(text)));
     return invalid(problem, { file, line, path });
   };
 
-  // JSON is YAML too, but its own parser is a hundred times faster.
-  if (/^\s*\{\s*"/.test(text) || text.length > MOST_YAML) {
-    try {
-      return { value: withoutSchema(JSON.parse(text)), complain };
-    } catch (error) {
-      if (text.length > MOST_YAML) {
-        throw invalid(`text over 16 MB must be JSON: ${messageOf(error)}`, { file });
-      }
+  try {
+    return { value: withoutSchema(JSON.parse(text)), complain };
+  } catch (error) {
+    if (text.length > MOST_YAML) {
+      const problem = `text over ${formatSize(MOST_YAML)} must be JSON: ${messageOf(error)}`;
+      throw invalid(problem, { file });
     }
   }
   checkText(text, file);
-  return { value: withoutSchema(readPlainYaml(text, VERBATIM) ?? readYaml(text, file)), complain };
+  parsed = parseYaml(text);
+  return { value: withoutSchema(toValue(parsed, text, file)), complain };
 }
 
 /** Refuses what is empty, binary or in another encoding, whose bytes were decoded as U+FFFD. */
@@ -95,20 +103,21 @@ function withoutSchema(value: unknown): unknown {
   return value;
 }
 
-function parseYaml(text: string): { document: Document; lineAt: (offset: number) => number } {
+function parseYaml(text: string): ParsedYaml {
   const lineCounter = new LineCounter();
   const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
     lineCounter,
     merge: true,
     prettyErrors: false,
     logLevel: 'error',
+    // The parser would compare each key with all before it. `toValue` finds a repeated one.
+    uniqueKeys: false,
   });
   return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
 }
 
-export function readYaml(text: string, file?: string): unknown {
+function toValue({ document, lineAt }: ParsedYaml, text: string, file?: string): unknown {
   const refuse = (problem: string, line?: number): AllotError => invalid(problem, { file, line });
-  const { document, lineAt } = parseYaml(text);
   const [error] = document.errors;
   if (error) {
     const lines = text.split(/\r\n?|\n/);
@@ -128,6 +137,14 @@ export function readYaml(text: string, file?: string): unknown {
         if (ancestors.some((at) => isCollection(at) && at.anchor === source))
           throw new Error(`*${source} lies within itself`);
       },
+      Map(_, { items }) {
+        const seen = new Set<unknown>();
+        for (const { key } of items) {
+          if (!isScalar(key) || seen.size < seen.add(key.value).size) continue;
+          const problem = `this is not valid YAML or JSON: the key "${key.source}" is given twice.`;
+          throw refuse(problem, lineAt(key.range![0]));
+        }
+      },
       Scalar(_, node, ancestors) {
         const { value, source } = node;
         if ((typeof value !== 'number' && typeof value !== 'boolean') || `${value}` === source)
@@ -137,6 +154,7 @@ export function readYaml(text: string, file?: string): unknown {
     });
     return document.toJS({ maxAliasCount: MOST_ALIASES });
   } catch (thrown) {
+    if (thrown instanceof AllotError) throw thrown;
     if (thrown instanceof RangeError) throw refuse('this is nested too deeply.');
     const isBomb = messageOf(thrown).includes('alias count');
     throw refuse(
@@ -148,8 +166,7 @@ export function readYaml(text: string, file?: string): unknown {
 }
 
 /** The line of the deepest part of a path that the text has. */
-function lineOf(path: Path, text: string): number | undefined {
-  const { document, lineAt } = parseYaml(text);
+function lineOf(path: Path, { document, lineAt }: ParsedYaml): number | undefined {
   let node: unknown = document.contents;
   let found = node;
   for (const key of path) {

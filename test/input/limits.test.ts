@@ -54,6 +54,12 @@ test.each([
     /nested (too deeply|more than)/,
   ],
   ['an alias bomb', BOMB, /aliases make more than 10000 copies/],
+  ['over 4 MB of YAML', `tasks:\n${'- command: x\n'.repeat(330_000)}`, /over 4 MB must be JSON/],
+  [
+    'a key repeated after 20,000 others',
+    `${range(20_000, (at) => `k${at}: 1\n`).join('')}k7: 2`,
+    /line 20001: .* the key "k7" is given twice/,
+  ],
 ])('a jobspec with %s is refused', (_, text, message) => {
   expect(() => readJobspec(text)).toThrow(message);
 });
