@@ -87,7 +87,7 @@ export class Trial {
   }
 
   allot(...args: string[]): Driver {
-    const main = packageFile('dist/command/allot.cjs');
+    const main = packageFile('dist/lib/bin.js');
     const env = { ...process.env, ...this.#options.env };
     const child = spawn(process.execPath, [main, ...args], { cwd: this.#dir, env });
     const ended = Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)]).then(

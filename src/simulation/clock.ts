@@ -1,4 +1,3 @@
-import { nextTick } from 'node:process';
 import { setImmediate } from 'node:timers/promises';
 import { onAbort } from '../lib/abort.ts';
 import type { Clock } from '../lib/clock.ts';
@@ -68,7 +67,7 @@ export class VirtualClock implements Clock {
       // All that the last timer set off runs its course before time moves on.
       await (ticks++ % this.#timersPerTurn === 0
         ? setImmediate()
-        : new Promise((next) => nextTick(next)));
+        : new Promise((next) => process.nextTick(next)));
       const timer = this.#timers.first;
       if (this.#pauses.size > 0) await Promise.allSettled(this.#pauses);
       else if (timer) {

@@ -1,9 +1,8 @@
-// The command has a copy of allot and zod inside. A user's module must never meet that copy.
+// A user's module gets the allot and zod that the command runs on.
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { AllotError } from 'allot';
 import { expect, test } from 'vitest';
-import { mayLoadUsersCode } from '../../src/cli/users-code.ts';
 import { BUNDLED_PLUGINS } from '../../src/load/bundled.ts';
 import { folderWith, ROOT } from '../support/cli.ts';
 import { installedIn } from '../support/shell.ts';
@@ -64,24 +63,21 @@ test('the count of zods sees a second copy', async () => {
   expect(stderr).toContain('copies of zod: 2\n');
 });
 
-test.each([
-  ['preview --plugin tower --plugin=limits={"cpus":1}', '', false],
-  ['run jobspec.yaml --executor slurm', '', false],
-  ['nextflow -- run main.nf --plugin theirs --resume', '', false],
-  ['preview', 'plugins: [retry, false, [{ name: scale }]]\nexecutor: { name: slurm }', false],
-  ['preview --plugin tower --plugin ./mine.ts', '', true],
-  ['preview --plugin=a-package', '', true],
-  ['run jobspec.yaml --executor a-package', '', true],
-  ['preview --config other.config.ts', '', true],
-  ['preview --config /dev/null', '', true],
-  ['replay trace.txt --vs ./mine.ts', '', true],
-  ['cancel my-run', '', true],
-  ['preview', 'plugins: [retry, [{ name: ./mine.ts }]]', true],
-  ['preview', 'executor: ./mine.ts', true],
-  ['preview', 'plugins: [', true],
-])('allot %s, with the config %j, may load a module of its user: %s', (line, config, may) => {
-  const flags = config ? ['--config', join(folderWith({ 'c.yaml': config }).dir, 'c.yaml')] : [];
-  expect(mayLoadUsersCode([...line.split(' '), ...flags])).toBe(may);
+test('with nothing installed, a config may import any entry point of allot and zod', async () => {
+  const { allot } = folderWith({
+    'allot.config.ts': `
+      import { defineExecutor } from 'allot/node';
+      import tower from 'allot/plugins/tower';
+      import * as mini from 'zod/mini';
+      const { simulate } = await import('allot/testing');
+      console.error(defineExecutor.name, simulate.name, mini.string().parse('mini'));
+      export default { plugins: [tower()] };`,
+  });
+  expect(await allot('preview')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('tower: default'),
+    stderr: 'defineExecutor simulate mini\n',
+  });
 });
 
 test('a module that waits for ever does not end the command with success', async () => {

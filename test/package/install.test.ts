@@ -136,13 +136,10 @@ describe.each([
   test('it needs no peer, and says what to install for a plugin that does', () => {
     const absent = ['typescript', 'assemblyscript', 'bullmq', 'prom-client', '@opentelemetry'];
     expect(absent.filter((name) => existsSync(join(dir, 'node_modules', name)))).toEqual([]);
-    // The second runs on the library.
-    for (const flags of [[], ['--plugin', './double.ts']]) {
-      expect(allot('run', 'jobspec.yaml', '--plugin', 'otel', ...flags)).toMatchObject({
-        status: 2,
-        stderr: expect.stringContaining('npm install @opentelemetry/api'),
-      });
-    }
+    expect(allot('run', 'jobspec.yaml', '--plugin', 'otel')).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('npm install @opentelemetry/api'),
+    });
   });
 
   test('its types take a right plugin, and refuse a wrong one', () => {

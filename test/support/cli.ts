@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 
 export const ROOT = join(import.meta.dirname, '../..');
-export const CLI = join(ROOT, 'dist/command/allot.cjs');
+export const CLI = join(ROOT, 'dist/lib/bin.js');
 
 /** A temporary folder with these files, in which the built CLI can be run. Objects are saved as JSON. */
 export function folderWith(files = {}) {

@@ -1,2 +1,0 @@
-// The command, as the library's build has it. See start.ts.
-export { main } from './main.ts';
