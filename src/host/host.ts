@@ -2,7 +2,7 @@
 import { deviceWarning } from '../cluster/devices.ts';
 import type { Unit } from '../cluster/allocation.ts';
 import { toClusterState } from '../formats/cluster.ts';
-import { BoundedCache } from '../lib/cache.ts';
+import { warnOnce } from '../lib/warn-once.ts';
 import { frozen } from '../lib/plain.ts';
 import { Roster } from '../lib/roster.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -65,7 +65,6 @@ const ACQUIRE_OPTIONS = ['signal', 'resize', 'held'];
 const GROUP_OPTIONS = ['signal', 'group', 'held'];
 const RUN_OPTIONS = [...GROUP_OPTIONS, 'book', 'failures', 'adopt'];
 
-const MOST_WARNINGS_REMEMBERED = 1000;
 /** A lease that was released by hand still tells its record where it ran, but may never be reported. */
 const MOST_RELEASED = 10_000;
 
@@ -90,10 +89,8 @@ export async function createDriverHost(
   const fleet = toClusterState(options.fleet ?? cluster);
   const site = new Site(cluster, fleet, options);
 
-  const warned = new BoundedCache<true>(MOST_WARNINGS_REMEMBERED);
   const tell = options.warn ?? consoleWarn;
-  const warn = (message: string): void =>
-    void warned.get(message, () => (tell(maskSecrets(message)), true));
+  const warn = warnOnce((message) => tell(maskSecrets(message)));
 
   const warning = deviceWarning(cluster.topology) ?? deviceWarning(fleet.topology);
   if (warning) warn(warning);

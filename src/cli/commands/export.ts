@@ -2,6 +2,7 @@ import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { maskSecrets } from '../../model/secrets.ts';
 import { suggest } from '../../lib/suggest.ts';
+import { warnOnce } from '../../lib/warn-once.ts';
 import { parseDuration } from '../../model/units.ts';
 import { exportRun } from '../../workflow/export.ts';
 import { readRecordedRun } from '../../workflow/recorded.ts';
@@ -24,11 +25,7 @@ export default async function exportFolder(dir: string, flags: ExportFlags): Pro
 
   const exporters: { plugin: string; errors: string[] }[] = [];
   for (const plugin of plugins.filter(({ name }) => only.includes(name))) {
-    const warned = new Set<string>();
-    const warn = (message: string): void => {
-      if (!warned.has(message)) printWarning(`${plugin.name}: ${maskSecrets(message)}`);
-      warned.add(message);
-    };
+    const warn = warnOnce((message) => printWarning(`${plugin.name}: ${maskSecrets(message)}`));
     const options = { hookTimeout: parseDuration(hookTimeout), evenPolicies: !!flags.only, warn };
     const errors = await exportRun(recorded, plugin, options);
     if (errors) exporters.push({ plugin: plugin.name, errors });

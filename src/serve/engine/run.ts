@@ -4,6 +4,7 @@ import type { HostLease } from '../../host/lease.ts';
 import { onAbort } from '../../lib/abort.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { defined } from '../../lib/plain.ts';
+import { type WarnOnce, warnOnce } from '../../lib/warn-once.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../model/causes.ts';
 import { AllotError, invalid } from '../../model/errors.ts';
@@ -60,8 +61,7 @@ export class EngineRun {
   readonly #lost = new Map<string, readonly Failure[]>();
   readonly #execution?: Execution;
   readonly #causes: CausePatterns;
-  readonly #warn: (message: string) => void;
-  readonly #warned = new Set<string>();
+  readonly #warnOnce: WarnOnce;
   /** Ends every delay and wait. */
   readonly #closing = new AbortController();
 
@@ -98,15 +98,14 @@ export class EngineRun {
     this.#tasks = tasks;
     this.#execution = execution;
     this.#causes = causesSchema.parse(causes);
-    this.#warn = warn;
+    this.#warnOnce = warnOnce(warn);
     // The engine shows nothing of a task until it is let through.
     if (hosts.live.isTapped('beforeAcquire')) {
       hosts.live.hooks.onProgress.tap(SAFETY, (progress) => {
         if (progress.state === 'waiting' && !progress.queued)
-          this.#warnOnce(
-            'waits',
-            `"${progress.attempt.task.name}" waits for ${progress.waitingFor}`,
-          );
+          this.#warnOnce(`"${progress.attempt.task.name}" waits for ${progress.waitingFor}`, {
+            topic: 'waits',
+          });
       });
     }
     this.tally = new Tally(
@@ -281,7 +280,6 @@ export class EngineRun {
     const runnable = withinMachine(request, executor.cluster.usage());
     for (const field of shortfalls(runnable.resources, request.resources))
       this.#warnOnce(
-        field,
         `a task that asks for more ${field} than this machine has gets only what it has.`,
       );
     return runnable;
@@ -297,7 +295,7 @@ export class EngineRun {
   #stop(task: LiveTask): void {
     if (task.isInArray) {
       const problem = `"${task.identity.name}" is a job array, so a plugin cannot stop its tasks.`;
-      return this.#warnOnce(problem, problem);
+      return this.#warnOnce(problem);
     }
     const reduced = !task.hasGivenUp;
     task.sized = { ...task.sized!, size: { ...task.sized!.size, reduced } };
@@ -316,13 +314,8 @@ export class EngineRun {
     for (const { plugin, field } of reasons) {
       if (!UNAPPLIED.test(field)) continue;
       const problem = `${plugin} sets ${field}, but an engine takes only resources and a queue.`;
-      this.#warnOnce(`plugin ${plugin}`, problem);
+      this.#warnOnce(problem, { topic: `plugin ${plugin}` });
     }
-  }
-
-  #warnOnce(topic: string, message: string): void {
-    if (!this.#warned.has(topic)) this.#warn(message);
-    this.#warned.add(topic);
   }
 }
 
