@@ -38,7 +38,7 @@ export default definePlugin({
     backoff: z.number().min(1),
     maxDelay: duration,
     onlyIfMore: z.boolean(),
-    otherNode: z.enum(['prefer', 'require']),
+    otherNode: z.enum(['wait', 'prefer', 'require']),
     otherwise: z.enum(['ignore', 'finish', 'terminate']),
   }),
   setup: (options) => ({
@@ -48,13 +48,14 @@ export default definePlugin({
         ({ cause, nodes }) => nodes?.length && MAY_BE_THE_NODE.includes(cause),
       );
       if (suspects.length === 0) return undefined;
-      const all = [...new Set(suspects.flatMap(({ nodes }) => nodes!))];
+      const avoids = suspects.flatMap(({ nodes }) => nodes!);
+      const all = [...new Set(avoids)];
       // If it has failed on all that have room, any is better than the last.
       const prefers = [all, suspects.at(-1)!.nodes!].map((not) => ({ field: 'hostname', not }));
       const reason = 'it failed there';
-      return select(options, task).otherNode === 'require'
-        ? { prefers: prefers[0], requires: prefers[1], reason }
-        : { prefers, reason };
+      const { otherNode = 'wait' } = select(options, task);
+      if (otherNode === 'require') return { prefers: prefers[0], requires: prefers[1], reason };
+      return otherNode === 'wait' ? { prefers, avoids, reason } : { prefers, reason };
     },
 
     async onFailure(event) {

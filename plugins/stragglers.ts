@@ -16,6 +16,8 @@ const MOST_PEERS = 100;
 const LOOKS = 10;
 /** Under so much of a cpu, an attempt only ticks over. */
 const IDLE_CPUS = 0.001;
+/** An adopted attempt that has ended meanwhile is collected within this time, and so is not stopped. */
+const SETTLING = 2000;
 const MARK = 'stopped as a straggler';
 
 const isStop = ({ message }: Pick<Failure, 'message'>): boolean =>
@@ -59,7 +61,7 @@ export default definePlugin({
         learn(record);
         if (isStop(record)) warn(`${record.name} was ${record.message}`);
       },
-      onRunning({ attempt, signal, usage, stop }) {
+      onRunning({ attempt, start, signal, usage, stop }) {
         const {
           factor = 3,
           peers = 5,
@@ -68,7 +70,6 @@ export default definePlugin({
           stops = 1,
         } = select(options, attempt.task);
         if (attempt.failures.filter(isStop).length >= stops || !(factor || idle)) return;
-        const start = clock.now();
         const period = Math.min(minTime, idle || Infinity) / LOOKS;
         let busy = { at: start, cpuTime: 0 };
 
@@ -90,7 +91,9 @@ export default definePlugin({
             callOff = clock.after(Math.max(period, Math.min(pause, left)), look);
           }
         };
-        let callOff = clock.after(period, look);
+        // One that was adopted may be overdue already.
+        const first = clock.now() - start < period ? period : Math.min(period / LOOKS, SETTLING);
+        let callOff = clock.after(first, look);
         signal.addEventListener('abort', () => callOff());
       },
       onFailure: ({ failure }) =>

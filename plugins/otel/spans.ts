@@ -46,11 +46,7 @@ export class Spans {
   endRun({ complete, status }: Summary): void {
     for (const taskId of this.#tasks.keys()) this.#endTask(taskId);
     this.#run.setAttributes({ 'allot.run.status': status });
-    this.#end(
-      this.#run,
-      complete,
-      status === 'failed' || status === 'cancelled' ? status : undefined,
-    );
+    this.#end(this.#run, complete, status === 'completed' ? undefined : status);
   }
 
   #endTask(taskId: string): void {

@@ -52,7 +52,7 @@ export class Workflow {
 
   /** A host that was closed with no status has failed if a task has. */
   ended({ complete, status }: Summary, counts: Counts): object {
-    const success = status ? status === 'completed' || status === 'incomplete' : !this.#fatal;
+    const success = status ? status === 'completed' : !this.#fatal;
     const fatal = success ? undefined : this.#fatal;
     const why = fatal ? `${fatal.name} failed: ${fatal.cause}` : `the run ended as ${status}`;
     const hours = (this.#durations.succeedDuration + this.#durations.failedDuration) / 3_600_000;
@@ -61,7 +61,7 @@ export class Workflow {
       complete: dateOf(complete),
       duration: Math.round(complete - this.#start),
       success,
-      exitStatus: success ? 0 : (fatal?.exit ?? 1),
+      exitStatus: success ? 0 : (fatal?.exit ?? (status === 'incomplete' ? 3 : 1)),
       errorMessage: success ? undefined : why,
       errorReport: fatal?.message,
       stats: {

@@ -60,10 +60,12 @@ export async function executeAndReport(
   } catch (thrown) {
     return fail(thrown);
   }
-  // What is no object goes to the host as it is, to be refused.
+  if (given instanceof Error) return fail(given);
+  // What is no plain object goes to the host as it is, to be refused.
+  const isPlain = Object.prototype.toString.call(given) === '[object Object]';
   const { result = given ?? {}, ...outcome } = given ?? {};
   try {
-    const verdict = await host.report(attempt, typeof given === 'object' ? outcome : given!);
+    const verdict = await host.report(attempt, isPlain ? outcome : given!);
     return { verdict, result };
   } catch (error) {
     if (!(error instanceof AllotError) || error.code !== 'invalid-input') throw error;

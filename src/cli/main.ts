@@ -13,7 +13,7 @@ export async function main(): Promise<never> {
     if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
     else if (error instanceof Error && error.name === 'AllotError') {
       console.error(`error: ${error.message}`);
-      process.exitCode = (error as AllotError).code === 'misfit' ? 1 : 2;
+      process.exitCode = ['misfit', 'outcome-unknown'].includes((error as AllotError).code) ? 1 : 2;
     } else throw error;
   }
 

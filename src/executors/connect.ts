@@ -1,14 +1,16 @@
 // An executor that has been set up, as whoever drives a host needs it. It knows of no journal.
 import type { ClusterState } from '../cluster/cluster.ts';
 import { toClusterState } from '../formats/cluster.ts';
+import { parseOutcome } from '../host/input.ts';
 import type { Lease } from '../host/lease.ts';
 import type { HostOptions } from '../host/options.ts';
 import { BASH } from '../lib/shell.ts';
 import { meantBy } from '../lib/suggest.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
-import type { Outcome } from '../model/outcome.ts';
+import { type Outcome, withFailureStated } from '../model/outcome.ts';
 import { about, parse, within } from '../model/schema.ts';
+import { maskSecrets } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { Plugin } from '../plugin/define.ts';
 import type { Patch } from '../plugin/patch.ts';
@@ -47,7 +49,7 @@ export async function connect(
     throw invalid(`the setup of the executor "${name}" must return a method ${missing}.`);
   if (described.hasTree && backend.cluster !== described)
     warn(`the executor "${name}" has nodes of its own, so only the cluster's meters count.`);
-  return new Connection(executor, backend, described, warn);
+  return new Connection(executor, backend, described);
 }
 
 export class Connection {
@@ -59,18 +61,11 @@ export class Connection {
   readonly plugins: Plugin[];
   readonly #executor: NamedExecutor;
   readonly #backend: Backend;
-  readonly #warn: (message: string) => void;
 
-  constructor(
-    executor: NamedExecutor,
-    backend: Backend,
-    described: ClusterState,
-    warn: (message: string) => void,
-  ) {
+  constructor(executor: NamedExecutor, backend: Backend, described: ClusterState) {
     const { files = 'none', cluster = {}, fleet, maxJobs, plugins = [] } = backend;
     this.#executor = executor;
     this.#backend = backend;
-    this.#warn = warn;
     this.name = executor.name;
     this.files = files;
     this.fleet = fleet;
@@ -94,14 +89,45 @@ export class Connection {
     this.#backend.validate?.(task);
   }
 
-  start(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome> {
+  /** If the executor throws once it has a job, that may still run, so it is asked to adopt it. */
+  async start(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome> {
     if (attempt.task.command === undefined)
       throw invalid(`task "${attempt.task.name}" has no command to run.`);
-    return this.#backend.start(attempt, lease, this.#contextOf(attempt, lease, given));
+    let nativeId: string | undefined;
+    const onSubmitted = (id: string): void => {
+      nativeId = String(id);
+      given.onSubmitted?.(id);
+    };
+    const context = this.#contextOf(attempt, lease, { ...given, onSubmitted });
+    let outcome: Outcome | undefined;
+    try {
+      outcome = await this.#backend.start(attempt, lease, context);
+    } catch (error) {
+      if (nativeId === undefined) throw error;
+      outcome = await this.adopt(attempt, lease, { ...given, nativeId });
+      if (!outcome) throw error;
+    }
+    if (!outcome)
+      throw invalid(
+        `the executor "${this.name}" gave ${outcome} for an outcome, such as { exitCode: 0 }.`,
+      );
+    return withFailureStated(outcome);
   }
 
-  adopt(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome | undefined> {
-    return this.#backend.adopt(attempt, lease, this.#contextOf(attempt, lease, given));
+  /** Rejects with `outcome-unknown` if the executor cannot tell what became of the attempt. */
+  async adopt(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome | undefined> {
+    const context = this.#contextOf(attempt, lease, given);
+    try {
+      const outcome = await this.#backend.adopt(attempt, lease, context);
+      if (outcome instanceof Error) throw outcome;
+      if (outcome === undefined || outcome === null) return undefined;
+      parseOutcome(outcome);
+      return withFailureStated(outcome);
+    } catch (cause) {
+      const said = maskSecrets(messageOf(cause), attempt.env).replace(/\.$/, '');
+      const problem = `the executor "${this.name}" cannot tell whether its job still runs: ${said}.`;
+      throw new AllotError('outcome-unknown', problem, {}, { cause });
+    }
   }
 
   describe(attempt: Attempt, workdir: string): string | undefined {
@@ -126,8 +152,10 @@ export class Connection {
   #optionsOf({ executorOptions }: Task | Attempt): unknown {
     // Any other key may be another executor's.
     for (const key in executorOptions)
-      if (key !== this.name && meantBy(key, [this.name]))
-        this.#warn(`executorOptions.${key} is not used. Did you mean "${this.name}"?`);
+      if (!(this.name in executorOptions) && meantBy(key, [this.name]))
+        throw invalid(
+          `executorOptions.${key} would not be used. Did you mean "${this.name}"? If it is another executor's, add ${this.name}: {} beside it.`,
+        );
     const complain = within(about('executorOptions'), this.name);
     return parse(this.#executor.taskOptions, executorOptions?.[this.name] ?? {}, complain);
   }

@@ -66,6 +66,7 @@ export interface Backend<TaskOptions = unknown> {
   /**
    * As `start`, for an attempt that a dead driver set out to start, and may not have submitted.
    * Undefined promises that it will never start or go on, and a new attempt then takes its place.
+   * If it throws, the attempt stays open, and its task is not run again.
    */
   adopt(
     attempt: Attempt,

@@ -21,12 +21,14 @@ export function watchJob(
   lease: HostLease,
   workdir: string,
 ): Pick<AttemptContext, 'onQueued' | 'onStarted'> {
+  const hadStarted = readIn(workdir, FILE)?.text === 'started';
   let last = '';
   const isNews = (text: string): boolean => {
     if (last === text || last === 'started') return false;
     last = text;
     try {
-      writeFileSync(join(workdir, FILE), `${text}\n`);
+      // The file's time is the job's start, which a later driver must not move.
+      if (!hadStarted) writeFileSync(join(workdir, FILE), `${text}\n`);
     } catch {
       // Nothing but a display rests on it.
     }
@@ -42,6 +44,13 @@ export function watchJob(
       if (isNews('started')) lease.onStarted?.(nodes);
     },
   };
+}
+
+/** When the attempt with this folder began to run, if it is known to have. */
+export function startTimeIn(workdir: string): number | undefined {
+  const [claim, state] = [readIn(workdir, 'started'), readIn(workdir, FILE)];
+  if (claim && /^\d/.test(claim.text)) return claim.time;
+  return state?.text === 'started' ? state.time : undefined;
 }
 
 /** The wrapper's own files come first, since they go on being written when no driver lives. */

@@ -15,6 +15,7 @@ import { parsedJson } from '../lib/plain.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Plugin } from '../plugin/define.ts';
+import { normalize } from '../plugin/install.ts';
 
 const VERSION = 1;
 const FILE = /^v(\d+)-\w+(\.open|\.tmp)?\.jsonl$/;
@@ -64,7 +65,7 @@ export function recall(dir: string, warn: (message: string) => void): TraceRecor
 
 /** Appends each record to a file of this host's own, so that runs at once need no lock. */
 export function rememberIn(dir: string): Plugin {
-  return {
+  const plugin = normalize({
     name: 'allot:remember',
     setup({ simulated, backfill, warn }) {
       if (simulated || backfill) return {};
@@ -90,7 +91,16 @@ export function rememberIn(dir: string): Plugin {
         onClose: close,
       };
     },
-  };
+  });
+  folders.set(plugin, dir);
+  return plugin;
+}
+
+const folders = new WeakMap<Plugin, string>();
+
+/** The folder that one of these plugins remembers in. */
+export function rememberedIn(plugins: readonly Plugin[]): string | undefined {
+  return plugins.map((plugin) => folders.get(plugin)).find(Boolean);
 }
 
 /**

@@ -88,6 +88,8 @@ export interface RunOptions extends GroupOptions {
    * sizing and no wait; `execute` should follow it to its end.
    */
   adopt?: Attempt;
+  /** When the adopted attempt began to run. The default is now. */
+  started?: number;
 }
 
 /** Sizes tasks, books their capacity and decides what follows a failure. */

@@ -109,6 +109,8 @@ export class AttemptMachine implements Client {
   /** Counts the calls of `beforeAcquire`, of which only the last is answered. */
   #questions = 0;
   #deferrals = 0;
+  /** When an adopted attempt began to run, if that is known. */
+  #started?: number;
   #stopTimer?: () => void;
   /** The `expectedStart` that it was last said to wait for, or null if it was never said to wait. */
   #announced: number | undefined | null = null;
@@ -178,10 +180,11 @@ export class AttemptMachine implements Client {
   }
 
   /** Takes up an attempt that runs already, on these units. It is too late for a plugin to refuse it. */
-  adopt(units: readonly Unit[], book = true): void {
+  adopt(units: readonly Unit[], book = true, started?: number): void {
     const site = this.#site;
     const choices = book ? site.metersFor(this.attempt) : site.nothingFor(this.attempt);
-    site.adopt(this.#issueTicket(choices), book ? units : [], this.host.scheduler);
+    this.#started = started && Math.min(started, this.host.clock.now());
+    site.adopt(this.#issueTicket(choices), book ? units : [], this.host.scheduler, this.#started);
     this.#start(true);
   }
 
@@ -202,6 +205,13 @@ export class AttemptMachine implements Client {
 
   /** Fails a waiting attempt that nothing is left to make room for. */
   giveUp(): void {
+    if (this.attempt.avoids) {
+      // What it waits for is held for good, so the nodes that it avoids are all that there is.
+      this.attempt = Object.freeze({ ...this.attempt, avoids: undefined });
+      this.resizes = false;
+      this.#resized();
+      if (this.#state !== 'waiting') return;
+    }
     const reasons = [...new Set(this.#ticket!.demands.flatMap(whyNot))];
     const problem = `"${this.attempt.task.name}" cannot start, and nothing is running that could make room for it.`;
     const error = new AllotError('misfit', [problem, ...reasons.map(asSentence)].join(' '));
@@ -257,6 +267,10 @@ export class AttemptMachine implements Client {
     if (this.#isResizing) return;
     if (this.resizes) this.#resize();
     else if (this.#ticket!.demands[0]!.size) this.#resized();
+  }
+
+  onShrink(): void {
+    if (this.attempt.avoids && !this.#isResizing && this.#ticket!.demands[0]!.size) this.#resized();
   }
 
   beforePreempting(proceed: () => void): void {
@@ -412,8 +426,10 @@ export class AttemptMachine implements Client {
   }
 
   #announceRunning(nodes?: readonly string[]): void {
-    const { observers } = this.host;
-    if (this.#state === 'running') observers.running(this.lease!, nodes);
+    const { observers, clock } = this.host;
+    if (this.#state !== 'running') return;
+    const start = this.isRemote ? (this.#started ?? clock.now()) : this.lease!.start;
+    observers.running(this.lease!, start, nodes);
   }
 
   /** The capacity is offered again only now, so that the next task is sized knowing of this one. */

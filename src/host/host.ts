@@ -63,7 +63,7 @@ export interface DriverHost extends Host {
 
 const ACQUIRE_OPTIONS = ['signal', 'resize', 'held'];
 const GROUP_OPTIONS = ['signal', 'group', 'held'];
-const RUN_OPTIONS = [...GROUP_OPTIONS, 'book', 'failures', 'adopt'];
+const RUN_OPTIONS = [...GROUP_OPTIONS, 'book', 'failures', 'adopt', 'started'];
 
 /** A lease that was released by hand still tells its record where it ran, but may never be reported. */
 const MOST_RELEASED = 10_000;

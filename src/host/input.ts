@@ -13,6 +13,7 @@ import {
   type ParsedOutcome,
   type Usage,
   usageSchema,
+  withFailureStated,
 } from '../model/outcome.ts';
 import { frozen } from '../lib/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
@@ -76,7 +77,7 @@ export function parseFailures(failures: unknown): readonly Failure[] {
 }
 
 export function parseOutcome(outcome: unknown): ParsedOutcome {
-  return parse(quickOutcomeSchema, outcome ?? {}, aboutOutcome);
+  return parse(quickOutcomeSchema, withFailureStated(outcome) ?? {}, aboutOutcome);
 }
 
 export function parseUnits(units: unknown): readonly Unit[] {

@@ -78,7 +78,7 @@ export class HostLease implements Lease {
     this.usage = parseUsage(usage);
   }
 
-  runningEvent(nodes: readonly string[] = this.allocation.nodes): RunningEvent {
+  runningEvent(start: number, nodes: readonly string[] = this.allocation.nodes): RunningEvent {
     const signal = (): AbortSignal => {
       this.#ending ??= new AbortController();
       if (this.#hasEnded) this.end();
@@ -87,6 +87,7 @@ export class HostLease implements Lease {
     return Object.freeze<RunningEvent>({
       attempt: this.attempt,
       nodes: Object.freeze(nodes),
+      start,
       get signal() {
         return signal();
       },

@@ -60,13 +60,13 @@ export class Observers {
   }
 
   /** `nodes` are those that a remote executor reports. */
-  running(lease: HostLease, nodes?: readonly string[]): void {
+  running(lease: HostLease, start: number, nodes?: readonly string[]): void {
     const { attempt } = lease;
     if (this.hearsProgress)
       this.progress({ state: 'running', attempt, nodes: nodes ?? lease.allocation.nodes });
     if (this.isClosed || !this.#hooks.isTapped('onRunning')) return;
     // A tap may go on for ever, so `close` does not wait for it.
-    void this.#judge(this.#hooks.notify('onRunning', lease.runningEvent(nodes)));
+    void this.#judge(this.#hooks.notify('onRunning', lease.runningEvent(start, nodes)));
   }
 
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */

@@ -4,7 +4,7 @@ import type { MaybePromise } from '../lib/maybe-promise.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
-import type { Outcome, ParsedOutcome } from '../model/outcome.ts';
+import { isOutcomeUnknown, type Outcome, type ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
 import type { Arrival } from '../scheduler/ticket.ts';
@@ -55,7 +55,7 @@ export async function runTask(
     const attempt = adopt ?? (preempted ? renewed(preempted, declared) : declared);
     const machine = new AttemptMachine(host, site, attempt);
     machine.isRemote = options.isRemote;
-    if (adopt) machine.adopt(held, book);
+    if (adopt) machine.adopt(held, book, options.started);
     else {
       if (ready) {
         await ready(sized(machine));
@@ -82,9 +82,11 @@ export async function runTask(
             ? { cause: 'cancelled' }
             : await unlessLost(execute, machine);
       } catch (thrown) {
+        if (isOutcomeUnknown(thrown)) return leaveOpen(machine, thrown, attempts);
         given = { exitCode: 1, message: messageOf(thrown) };
+      } finally {
+        stopListening?.();
       }
-      stopListening?.();
       ending = endWith(given, machine);
     }
 
@@ -147,6 +149,17 @@ function unlessLost(execute: Executor, machine: AttemptMachine): Promise<unknown
     machine.onLost = () => resolve({ cause: 'node-failure' });
     Promise.resolve(execute(lease!.attempt, lease!)).then(resolve, reject);
   });
+}
+
+/** Its work may still go on, so it gets no record and no retry, and can be adopted later. */
+function leaveOpen(
+  machine: AttemptMachine,
+  error: AllotError,
+  attempts: TraceRecord[],
+): TaskResult {
+  machine.release();
+  machine.host.observers.progress({ state: 'withdrawn', attempt: machine.lease!.attempt });
+  return { status: 'failed', action: 'finish', error, attempts };
 }
 
 function endWith(given: unknown, machine: AttemptMachine): MaybePromise<Ended> {

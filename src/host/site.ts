@@ -2,7 +2,7 @@
 import { grantsOf, type Unit } from '../cluster/allocation.ts';
 import type { Explanation } from '../cluster/api.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
-import type { Strategy } from '../model/placement.ts';
+import { type Strategy, waysToAvoid } from '../model/placement.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import { portionOf } from '../cluster/portion.ts';
 import type { CompiledRequest } from '../cluster/requests.ts';
@@ -87,6 +87,8 @@ export class Site {
       const shape = demanding(attempt.shape, attempt.resources, this.#tree.topology.types);
       throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
     }
+    const elsewhere = attempt.avoids && this.#avoiding(attempts, attempt.avoids);
+    if (elsewhere) return elsewhere;
     const demands = attempts.map((one) =>
       this.#demandOf(one, this.#sizeOf(one)!, this.chargesFor(one)),
     );
@@ -105,8 +107,8 @@ export class Site {
     return { attempts: [attempt], demands: [demand] };
   }
 
-  adopt(ticket: Ticket, units: readonly Unit[], scheduler: Scheduler): void {
-    scheduler.adopt(ticket, grantsOf(units, this.#tree.settle().topology));
+  adopt(ticket: Ticket, units: readonly Unit[], scheduler: Scheduler, start?: number): void {
+    scheduler.adopt(ticket, grantsOf(units, this.#tree.settle().topology), start);
   }
 
   /** The paths of those of some units that are not here. */
@@ -152,6 +154,27 @@ export class Site {
       return amount > 0 ? [{ type, id, amount }] : [];
     });
     return this.#tree.meters.chargesFor([...consumes, ...totals]);
+  }
+
+  /** The choices on other nodes than these, if any that are up could hold one, were they idle. */
+  #avoiding(all: readonly Attempt[], nodes: readonly string[]): Choices | undefined {
+    const tree = this.#tree;
+    if (!tree.hasTree) return undefined;
+    for (const not of waysToAvoid(nodes)) {
+      const fitting = all.flatMap((attempt) => {
+        const { shape } = this.#sizeOf(attempt)!.request;
+        const request = tree.compile(narrowed(shape, [{ field: 'hostname', not }]));
+        if (tree.placesFor(request, 1).length === 0) return [];
+        const demand = this.#demandOf(attempt, Size.of(request, tree), this.chargesFor(attempt));
+        return { attempt, demand };
+      });
+      if (fitting.length > 0)
+        return {
+          attempts: fitting.map(({ attempt }) => attempt),
+          demands: fitting.map(({ demand }) => demand),
+        };
+    }
+    return undefined;
   }
 
   readonly #mayFit = (attempt: Attempt): boolean => this.#sizeOf(attempt) !== null;

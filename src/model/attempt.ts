@@ -41,6 +41,8 @@ export interface Attempt {
   readonly requires?: readonly Term[];
   /** Lists of terms, best first. They never make it wait. */
   readonly prefers?: Preferences;
+  /** Nodes that it keeps off, as long as others that are up could hold it. The last matter most. */
+  readonly avoids?: readonly string[];
   readonly strategy?: Strategy;
   readonly account?: string;
   readonly annotations?: Annotations;
@@ -71,6 +73,7 @@ export function withOptionalFields(draft: Draft, from: Attempt | Task): Draft {
   if (from.expectedTime !== undefined) draft.expectedTime = from.expectedTime;
   if (from.requires) draft.requires = from.requires;
   if (from.prefers) draft.prefers = from.prefers;
+  if (from.avoids) draft.avoids = from.avoids;
   if (from.strategy) draft.strategy = from.strategy;
   if (from.account !== undefined) draft.account = from.account;
   if (from.annotations) draft.annotations = from.annotations;

@@ -11,6 +11,7 @@ export const ERROR_CODES = [
   'closed',
   'run-folder',
   'missing-input',
+  'outcome-unknown',
 ] as const;
 
 /** The `code` of an {@link AllotError}. Later releases may add more. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { AllotError, invalid } from './errors.ts';
 import { type Resources, resourcesSchema } from './resources.ts';
 import { type Annotations, annotationsSchema } from './task.ts';
 
@@ -69,7 +70,7 @@ export const failureSchema = outcomeSchema.omit({ result: true }).extend({
   annotations: annotationsSchema.optional(),
 });
 
-/** How an attempt ended. It is a failure if it has a non-zero `exitCode`, a `signal` or a `cause`. */
+/** How an attempt ended. It is a failure if it has a `signal`, a `cause`, or an `exitCode` that is not 0, even `null` or `undefined`. */
 export type Outcome = z.input<typeof outcomeSchema>;
 
 export type ParsedOutcome = z.output<typeof outcomeSchema>;
@@ -84,6 +85,30 @@ export interface Failure extends Readonly<Omit<ParsedOutcome, 'result'>> {
   readonly resources: Resources;
   readonly queue?: string;
   readonly annotations?: Annotations;
+}
+
+/**
+ * What some work gave, with a cause where it would pass for a success only because it says nothing:
+ * an `Error`, or an `exitCode` with no value. Anything else is left for the schema to check.
+ */
+export function withFailureStated<Given>(given: Given): Given | Outcome {
+  if (typeof given !== 'object' || given === null) return given;
+  const kind = Object.prototype.toString.call(given).slice('[object '.length, -1);
+  if (given instanceof Error || kind === 'Error')
+    return { exitCode: 1, message: (given as unknown as Error).message };
+  // A `Response` or a `Map` has no keys, and so would be taken for `{}`.
+  if (kind !== 'Object')
+    throw invalid(`must be an object such as { exitCode: 0 }, and no ${kind}.`, {
+      path: ['outcome'],
+    });
+  const { exitCode, signal, cause, message = 'it ended with no exit code.' } = given as Outcome;
+  const isUnstated = 'exitCode' in given && (exitCode ?? undefined) === undefined;
+  return isUnstated && !signal && !cause ? { ...given, cause: 'error', message } : given;
+}
+
+/** Whether an executor has thrown that it cannot tell what became of an attempt. */
+export function isOutcomeUnknown(thrown: unknown): thrown is AllotError {
+  return thrown instanceof AllotError && thrown.code === 'outcome-unknown';
 }
 
 export function realtimeOf({ usage, start, complete }: ParsedOutcome): number | undefined {

@@ -28,6 +28,8 @@ export const placementFields = {
   prefers: (
     apart(listOf(requiresSchema)) as z.ZodType<Preferences, Term | readonly Terms[]>
   ).optional(),
+  /** Names of nodes to keep off, as long as others that are up could hold it. The last matter most. */
+  avoids: (listOf(word) as z.ZodType<readonly string[], string | readonly string[]>).optional(),
   /** As on the host, for this attempt. */
   strategy: z.enum(STRATEGIES).optional(),
 };
@@ -43,6 +45,17 @@ export function joinPreferences(earlier: Preferences = [], later: Preferences): 
     terms,
   ]);
   return withoutRepeats([...both, ...earlier]);
+}
+
+/** A node that is named again takes the later place. */
+export function joinAvoided(earlier: readonly string[] = [], later: readonly string[]): string[] {
+  return [...new Set([...earlier, ...later].reverse())].reverse();
+}
+
+/** The nodes of `avoids` to try to keep off, best first: all, then the later half, and so on to the last. */
+export function waysToAvoid(nodes: readonly string[]): string[][] {
+  if (nodes.length === 0) return [];
+  return [[...nodes], ...waysToAvoid(nodes.slice(Math.ceil(nodes.length / 2)))];
 }
 
 function withoutRepeats<Item>(items: readonly Item[]): Item[] {

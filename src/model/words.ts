@@ -36,6 +36,7 @@ export function changeOf({ field, from, to }: Reason): string {
   const show = (value: unknown): string => {
     if (field === 'expectedTime') return formatResources({ time: value as number });
     if (field === 'requires') return all(value as Term[]);
+    if (field === 'avoids') return (value as string[]).join(', ');
     if (field === 'prefers') return (value as Term[][]).map(all).join(', or else ');
     return field in resourcesSchema.shape
       ? formatResources({ [field]: value })

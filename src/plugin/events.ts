@@ -37,6 +37,8 @@ export interface Deferral {
 export interface RunningEvent {
   readonly attempt: Attempt;
   readonly nodes: readonly string[];
+  /** When it began to run. For an attempt that was adopted, that may be long ago. */
+  readonly start: number;
   /** Fires when the attempt ends, before its capacity goes to another; or at the latest, before `onClose`. */
   readonly signal: AbortSignal;
   /** The last that the executor gave to `lease.observe`, if anything. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Attempt, draftOf, type Reason } from '../model/attempt.ts';
 import type { Place } from '../model/errors.ts';
 import { consumptionSchema, meterKey } from '../model/meters.ts';
-import { joinPreferences, joinRequirements, queueSchema } from '../model/placement.ts';
+import { joinAvoided, joinPreferences, joinRequirements, queueSchema } from '../model/placement.ts';
 import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { duration, environment } from '../model/schema.ts';
@@ -90,6 +90,12 @@ export function applyPatch(
     const all = joinPreferences(attempt.prefers, patch.prefers);
     next.prefers = change('prefers', attempt.prefers, frozen(all));
   }
+  if (patch.avoids?.length)
+    next.avoids = change(
+      'avoids',
+      attempt.avoids,
+      frozen(joinAvoided(attempt.avoids, patch.avoids)),
+    );
   if (patch.strategy) next.strategy = change('strategy', attempt.strategy, patch.strategy);
   if (patch.account !== undefined) next.account = change('account', attempt.account, patch.account);
   if (patch.annotations)

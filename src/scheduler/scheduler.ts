@@ -114,8 +114,8 @@ export class Scheduler implements Situation {
   }
 
   /** Books what an attempt occupies already, whether or not it is free. */
-  adopt(ticket: Ticket, grants: readonly Grant[]): void {
-    this.#hold(ticket, Placement.force(ticket.demands[0]!, grants), false);
+  adopt(ticket: Ticket, grants: readonly Grant[], start?: number): void {
+    this.#hold(ticket, Placement.force(ticket.demands[0]!, grants), false, start);
   }
 
   /** Whether a ticket that was sized again must go to `revise`. If not, it keeps what it has. */
@@ -228,6 +228,8 @@ export class Scheduler implements Situation {
         if (ticket.state === 'waiting' && ticket.demands[0]!.tree === cluster)
           ticket.client.onLayout();
     }
+    for (const ticket of this.#hasShrunk ? this.waiting : [])
+      if (ticket.state === 'waiting') ticket.client.onShrink();
     this.#unschedulable.returnTo(this.queue);
     for (const ticket of this.#hasShrunk ? this.queue.tickets : [])
       if (this.#unschedulable.admits(ticket)) this.#leaveQueue(ticket);
@@ -420,10 +422,10 @@ export class Scheduler implements Situation {
     this.preemption.forget();
   }
 
-  #hold(ticket: Ticket, placement: Placement, hasPassed: boolean): void {
+  #hold(ticket: Ticket, placement: Placement, hasPassed: boolean, start = this.now()): void {
     ticket.state = 'holding';
     ticket.placement = placement;
-    ticket.start = this.now();
+    ticket.start = start;
     ticket.startNumber = this.#starts++;
     this.#holders.add(ticket);
     const { tree, size, strategy } = placement.demand;

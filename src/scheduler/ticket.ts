@@ -40,6 +40,8 @@ export interface Client {
   onNodeLeft(path: string): void;
   /** The cluster's `layout` has changed while the ticket waits, so its demands may be out of date. */
   onLayout(): void;
+  /** Nodes have left, or their drains have changed, while the ticket waits. */
+  onShrink(): void;
 }
 
 /** One attempt's place in the queue, and then the capacity that it holds. Only the scheduler changes it. */

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Lease } from '../host/lease.ts';
 import { SHORTAGES } from '../plugin/shortages.ts';
 import type { Attempt } from '../model/attempt.ts';
-import { CAUSES, outcomeSchema, type ParsedOutcome } from '../model/outcome.ts';
+import { CAUSES, outcomeSchema, type ParsedOutcome, withFailureStated } from '../model/outcome.ts';
 import { defined } from '../lib/plain.ts';
 import { about, duration, parse, size } from '../model/schema.ts';
 
@@ -14,7 +14,7 @@ export const scriptedSchema = z
     error: `must be an exit code, or one of ${WORDS.join(', ')}.`,
   })
   .transform((given): ParsedOutcome => {
-    if (typeof given === 'object') return given;
+    if (typeof given === 'object') return withFailureStated(given) as ParsedOutcome;
     return typeof given === 'number'
       ? { exitCode: given }
       : given === 'success'
@@ -74,5 +74,5 @@ export function scriptedOutcome({ outcomes, needs }: Script, lease: Lease): Pars
   const realtime = outcome.cause === 'timeout' ? (resources.time ?? shortOfLimit) : shortOfLimit;
   const peakRss = needs.memory && Math.min(needs.memory, resources.memory ?? Infinity);
   const exitCode = outcome.exitCode ?? (outcome.cause === 'out-of-memory' ? 137 : undefined);
-  return { ...outcome, exitCode, usage: defined({ realtime, peakRss, ...outcome.usage }) };
+  return defined({ ...outcome, exitCode, usage: defined({ realtime, peakRss, ...outcome.usage }) });
 }

@@ -1,9 +1,14 @@
 // Stops a run from outside: through its driver if that lives, and else in its place.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { rememberIn } from '../history/remember.ts';
 import type { ExecutorChoice } from '../load/executors.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
-import { adoptionOf } from './adoption.ts';
+import { isOutcomeUnknown } from '../model/outcome.ts';
+import { titleOf } from '../model/task.ts';
+import { stopAttempt } from './adoption.ts';
 import { RunFolder } from './folder.ts';
 import { JournalState } from './journal-state.ts';
 import { askToCancel, liveDriverOf } from './lock.ts';
@@ -16,11 +21,18 @@ const POLL = 100;
 const LONGEST_WAIT = 90_000;
 const TELL_AFTER = 5000;
 
-/** False if the run had ended already, and nothing of it was running. */
+export interface CancelOptions extends ExecutorChoice {
+  /** Gives up the attempts that cannot be reached. */
+  readonly force?: boolean;
+  /** Where to remember what is collected, if the journal names no folder. */
+  readonly remember?: string;
+}
+
+/** False if the run had ended already, and nothing of it was running. Throws if something of it still may. */
 export async function cancelRun(
   dir: string,
   warn: (message: string) => void,
-  choice: ExecutorChoice = {},
+  options: CancelOptions = {},
 ): Promise<boolean> {
   let past = await JournalState.read(dir);
   const hadDriver = liveDriverOf(dir) !== undefined;
@@ -32,7 +44,9 @@ export async function cancelRun(
 
   const folder = await RunFolder.open(dir, true);
   try {
-    await stopAttempts(folder, warn, choice);
+    const [unreached, ...more] = await stopAttempts(folder, warn, options);
+    const others = more.length > 0 ? ` The same holds for ${more.length} more.` : '';
+    if (unreached) throw new AllotError('outcome-unknown', unreached + others);
     folder.end('cancelled');
     if (folder.error) throw folder.error;
     return true;
@@ -53,32 +67,40 @@ async function stopDriver(dir: string, warn: (message: string) => void): Promise
   }
 }
 
-/** An attempt that has ended meanwhile is recorded as it ended, so that a resume does not repeat it. */
+/**
+ * An attempt that has ended meanwhile is recorded as it ended, so that a resume does not repeat it.
+ * Gives the reason for each that could not be reached.
+ */
 async function stopAttempts(
   folder: RunFolder,
   warn: (message: string) => void,
-  choice: ExecutorChoice,
-): Promise<void> {
+  { force = false, remember, ...choice }: CancelOptions,
+): Promise<string[]> {
   const { past, dir } = folder;
-
-  const setup = await setUp(NO_TASKS, past, { ...choice, dir, warn });
+  const journalled = past.run?.remember && resolve(dir, past.run.remember);
+  const remembered = journalled && existsSync(journalled) ? journalled : remember;
+  const plugins = remembered ? [rememberIn(remembered)] : [];
+  const setup = await setUp(NO_TASKS, past, { ...choice, plugins, dir, warn });
   const runner = new Runner(folder, setup, warn);
   // The run may have had a cluster of its own, which is not known here.
   const { topology } = setup.backends.main.cluster.settle();
   const stops = setup.plan.stale.map(async (open) => {
-    const { name, tag, row, attempt, units } = open.start;
-    const held = units.filter(({ path }) => topology.tryFind(path) !== undefined);
-    const task = { id: attempt.taskId, name, tag };
-    const { status, attempts } = await setup.host.run(
-      task,
+    const { name, tag, row, attempt } = open.start;
+    const units = open.start.units.filter(({ path }) => topology.tryFind(path) !== undefined);
+    const { status, attempts, error } = await stopAttempt(
+      setup.host,
+      { ...open, start: { ...open.start, units } },
       (adopted, lease) => runner.adopt(open, adopted, lease),
-      { ...adoptionOf(open, task), held, signal: AbortSignal.abort() },
+      force,
     );
+    if (isOutcomeUnknown(error)) return `${titleOf(open.start)}: ${error.message}`;
     for (const record of attempts) folder.append({ type: 'record', record });
     const reason = status === 'cancelled' ? 'the run was cancelled' : undefined;
-    folder.append({ type: 'task', taskId: task.id, name, tag, row, status, reason });
+    folder.append({ type: 'task', taskId: attempt.taskId, name, tag, row, status, reason });
+    return [];
   });
-  await Promise.all(stops);
+  const unreached = (await Promise.all(stops)).flat();
   await setup.host.close();
   await setup.backends.main.close();
+  return unreached;
 }

@@ -3,9 +3,9 @@ import type { Lease } from '../host/lease.ts';
 import type { Executor, TaskResult } from '../host/api.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { GroupStage } from '../model/jobspec.ts';
-import type { Outcome } from '../model/outcome.ts';
+import { isOutcomeUnknown, type Outcome } from '../model/outcome.ts';
 import { type Task, titleOf } from '../model/task.ts';
-import { adoptionOf } from './adoption.ts';
+import { adoptionOf, stopAttempt } from './adoption.ts';
 import { type TaskEnding, TaskResults, obstacleOf } from './task-results.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { holdGroup } from './groups.ts';
@@ -75,12 +75,14 @@ export class Driver {
     if (!this.#parts.keepGoing) this.root.stop(how, reason);
   }
 
+  /** While one of these may still run, nothing starts, since it may write what the new tasks do. */
   async #stopStale(open: OpenAttempt): Promise<void> {
-    const { host, attempts } = this.#parts;
-    const { name, tag, attempt } = open.start;
-    const task = { id: attempt.taskId, name, tag };
-    const options = { ...adoptionOf(open, task), signal: AbortSignal.abort() };
-    await host.run(task, (adopted, lease) => attempts.adopt(open, adopted, lease), options);
+    const { host, attempts, plan } = this.#parts;
+    const adopt: Executor = (attempt, lease) => attempts.adopt(open, attempt, lease);
+    const isRerun = plan.rerun.has(open.start.attempt.taskId);
+    const { error } = await stopAttempt(host, open, adopt, isRerun);
+    if (isOutcomeUnknown(error))
+      this.root.stop('finish', `${titleOf(open.start)} could not be stopped (${error.message})`);
   }
 
   async #runStages(stages: readonly LinkedStage[], scope: Scope): Promise<void> {

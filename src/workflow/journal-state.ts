@@ -1,4 +1,6 @@
 // Where a run stands, by its journal.
+import { join } from 'node:path';
+import { startTimeIn } from '../executors/job-state.ts';
 import type { Failure } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Row } from '../model/row.ts';
@@ -10,6 +12,10 @@ export interface OpenAttempt {
   readonly start: Entry<'start'>;
   /** The driver's. */
   readonly hostname: string;
+  /** The run folder's path, as that driver saw it. */
+  readonly dir?: string;
+  /** When it began to run, if it is known to have. */
+  started?: number;
   nativeId?: string;
   /** Whether the driver had begun to stop it. */
   isStopping?: boolean;
@@ -54,6 +60,8 @@ export class JournalState {
   static async read(dir: string): Promise<JournalState> {
     const past = new JournalState();
     past.intactBytes = await readJournal(dir, (entry) => past.#add(entry));
+    for (const open of past.open.values())
+      open.started = startTimeIn(join(dir, open.start.workdir));
     return past;
   }
 
@@ -88,7 +96,7 @@ export class JournalState {
     const earlier = this.tasks.get(taskId);
     const goesOn = earlier && !earlier.ended && earlier.failures.length === number - 1;
     const { attempts = [], failures = [] } = goesOn ? earlier : {};
-    const open = { start, hostname: this.run?.hostname ?? '' };
+    const open = { start, hostname: this.run?.hostname ?? '', dir: this.run?.dir };
     this.tasks.set(taskId, { start, attempts, failures, open });
     this.open.set(id, open);
     for (const output of start.outputs ?? []) this.outputs.add(output);

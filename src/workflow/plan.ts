@@ -19,6 +19,8 @@ export interface Plan {
   readonly stale: readonly OpenAttempt[];
   /** The ids of the tasks whose results no later resume may trust. */
   readonly replaced: readonly string[];
+  /** The ids of the tasks that `--rerun` names. */
+  readonly rerun: ReadonlySet<string>;
   readonly warning?: string;
 }
 
@@ -82,6 +84,7 @@ export function planResume(
     kept,
     reasons,
     adopted,
+    rerun: new Set([...asked].map(({ task }) => task.id!)),
     warning: unchecked[0] && unchecked[0] + more,
     // A rerun is noted too, so that it still happens if this run is interrupted first.
     replaced: [

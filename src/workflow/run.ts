@@ -2,6 +2,7 @@ import type { WithPluginList } from '../plugin/define.ts';
 import { toPlugins } from '../plugin/install.ts';
 import { hostname } from 'node:os';
 import { relative } from 'node:path';
+import { rememberedIn } from '../history/remember.ts';
 import { onAbort } from '../lib/abort.ts';
 import type { RunStatus } from '../plugin/events.ts';
 import { consoleWarn } from '../host/options.ts';
@@ -103,7 +104,7 @@ export async function drive(
 
 /** Journals the host's start and its records. */
 function journalFrom(
-  { host, backends: { main, source }, steps, plan, policy, fingerprints }: Setup,
+  { host, backends: { main, source }, steps, plan, policy, fingerprints, hostOptions }: Setup,
   folder: RunFolder,
 ): void {
   const tasks = [...groupBy(steps, ({ task }) => task.name)].map(([name, same]) => ({
@@ -111,6 +112,7 @@ function journalFrom(
     count: same.length,
     cached: same.filter((step) => plan.kept.get(step)?.ended).length,
   }));
+  const remembered = rememberedIn(hostOptions.plugins ?? []);
   host.hooks.onStart.tap('journal', ({ processes, ...run }) => {
     folder.append({
       type: 'run',
@@ -119,6 +121,8 @@ function journalFrom(
       executor: main.name,
       executorSource: source,
       hostname: hostname(),
+      dir: folder.dir,
+      remember: remembered && relative(folder.dir, remembered),
       tasks: maskSecrets(tasks),
       plugins: policy,
       replaced: [...plan.replaced],
@@ -138,5 +142,7 @@ function statusOf(tasks: readonly WorkflowTask[], cancelled: boolean): RunStatus
     tasks.some(({ status }) => statuses.includes(status));
   if (cancelled && some('cancelled', 'skipped')) return 'cancelled';
   if (some('failed', 'cancelled')) return 'failed';
-  return some('ignored', 'skipped') ? 'incomplete' : 'completed';
+  if (some('ignored')) return 'incomplete';
+  // With no failure to blame, a task was skipped because the run or its group was stopped.
+  return some('skipped') ? 'failed' : 'completed';
 }

@@ -12,6 +12,7 @@ import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { createSecretFinder, masked } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
+import { checkIsLost, withWaysOut } from './adoption.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from '../history/journal/entries.ts';
@@ -77,9 +78,11 @@ export class Runner {
   async adopt(open: OpenAttempt, attempt: Attempt, lease: Lease): Promise<Outcome> {
     const { start, nativeId, isStopping, hostname: ranOn } = open;
     if (isStopping) lease.cancel();
-    const outcome = await this.#following(start, lease, (backend, context) =>
-      backend.adopt(attempt, lease, { ...context, nativeId }),
-    );
+    const outcome = await this.#following(start, lease, async (backend, context) => {
+      const found = await backend.adopt(attempt, lease, { ...context, nativeId });
+      if (!found && backend.files === 'local') checkIsLost(open, this.#folder.dir);
+      return found;
+    });
     const step = this.#setup.plan.adopted.get(open);
     if (outcome) return step ? this.#judge(step, start, outcome) : outcome;
     if (this.#backendOf(start).files === 'local' && ranOn !== hostname())
@@ -103,13 +106,21 @@ export class Runner {
     const outputs = step.stage.outputs && outputsOf(step);
     const paths = outputs?.map((output) => pathFrom(this.#setup.fingerprints.dir, output));
     const { reasons, ...words } = masked(
-      { name: task.name, tag: task.tag, row: step.row, outputs, reasons: sizing.reasons },
+      {
+        name: task.name,
+        tag: task.tag,
+        row: step.row,
+        outputs,
+        labels: task.labels,
+        reasons: sizing.reasons,
+      },
       this.#secretsOf(attempt),
     );
     return {
       type: 'start',
       ...words,
       keptIn: paths && this.#kept.nextFor(step, paths),
+      inputSize: task.inputSize,
       attempt: { ...sizing, reasons },
       units: lease.allocation.units,
       fingerprint: this.#setup.fingerprints.of(step, inputs),
@@ -196,6 +207,8 @@ export class Runner {
       // A short job may have ended between two of its executor's looks.
       if (outcome && !['cancelled', 'submit-error'].includes(outcome.cause!)) watch?.onStarted();
       return outcome;
+    } catch (error) {
+      throw withWaysOut(error, start);
     } finally {
       stopListening();
     }

@@ -54,7 +54,10 @@ export async function readOverview(dir: string): Promise<RunOverview> {
   const { run, end, ends, open, records, tasks } = await JournalState.read(dir);
   const running = [...open.values()].map((attempt) => runningOf(attempt, dir));
   const runningByName = groupBy(running, ({ name }) => name);
-  const endsByName = groupBy(ends, ({ name }) => name);
+  // A task whose attempt could not be reached has ended for its driver, but may still run.
+  const unsettled = new Set([...open.values()].map(({ start }) => start.attempt.taskId));
+  const settled = ends.filter(({ taskId }) => !unsettled.has(taskId));
+  const endsByName = groupBy(settled, ({ name }) => name);
 
   const counts = (run?.tasks ?? []).map(({ name, count, cached }) => {
     const ended = endsByName.get(name) ?? [];

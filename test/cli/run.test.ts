@@ -100,7 +100,8 @@ Run incomplete: 2 tasks, 1 ignored, 1 skipped.
 Trace and output: run
 To go on from here, add --resume and that --dir to the same command.
 `);
-  expect((await allot('run', 'j.yaml', ...flags, '--fail-on-ignore')).code).toBe(1);
+  expect((await allot('run', 'j.yaml', ...flags, '--fail-on-ignore')).code).toBe(3);
+  expect((await allot('run', 'j.yaml', ...flags, '--no-fail-on-ignore')).code).toBe(0);
   expect(await allot(...RUN)).toMatchObject({
     code: 2,
     stderr:

@@ -63,16 +63,14 @@ test('a job with no shared files gets no path of this machine, and a local task 
   expect(Object.values(context.env).filter((value) => value.includes('/'))).toEqual([]);
 });
 
-test("a slip in an executor's name is warned of, and another executor's options are not", async () => {
-  const warnings = [];
-  const executorOptions = { mien: { image: 'alpine' }, slurm: { qos: 'high' } };
-  await run([{ command: 'x', replicas: 2, executorOptions }], {
-    executor: executorWith(),
-    warn: (warning) => warnings.push(warning),
-  });
-  expect(warnings.filter((warning) => warning.includes('executorOptions'))).toEqual([
-    'executorOptions.mien is not used. Did you mean "mine"?',
-  ]);
+test("a slip in an executor's name is refused, and another executor's options are not", async () => {
+  const runWith = (executorOptions) =>
+    run([{ command: 'x', executorOptions }], { executor: executorWith() });
+  await expect(runWith({ mien: { image: 'alpine' } })).rejects.toThrow(
+    'executorOptions.mien would not be used. Did you mean "mine"?',
+  );
+  for (const meant of [{ slurm: { qos: 'high' } }, { mien: { image: 'alpine' }, mine: {} }])
+    expect((await runWith(meant)).status).toBe('completed');
 });
 
 test('options that a plugin got wrong refuse the attempt', async () => {

@@ -122,7 +122,7 @@ test.each([
   }
 });
 
-test('on a full cluster, no task is lost to a bad node if retries require another', async () => {
+test('on a full cluster, no task is lost to a bad node unless retries only prefer another', async () => {
   const outcomes = (_, { allocation }) =>
     allocation.nodes[0] === 'node0' ? { exitCode: 1, usage: { realtime: 1000 } } : 'success';
   const tasks = Array(20).fill({ name: 'a', outcomes });
@@ -132,5 +132,6 @@ test('on a full cluster, no task is lost to a bad node if retries require anothe
     return [results.filter(({ status }) => status === 'completed').length, results[0].warnings];
   };
   expect(await completed('prefer')).toEqual([2, []]);
-  expect(await completed('require')).toEqual([20, [expect.stringContaining('node0 failed 3')]]);
+  for (const otherNode of [undefined, 'require'])
+    expect(await completed(otherNode)).toEqual([20, [expect.stringContaining('node0 failed 3')]]);
 });

@@ -17,6 +17,9 @@ interface RunFlags extends JobspecFlags {
   failOnIgnore?: boolean;
 }
 
+/** The exit status of a run in which a failure was ignored. */
+const INCOMPLETE = 3;
+
 export default async function run(file: string, flags: RunFlags): Promise<number> {
   const { dir, resume, rerun, keepGoing } = flags;
   const { jobspec, missing } = openJobspec(file, flags);
@@ -38,7 +41,6 @@ export default async function run(file: string, flags: RunFlags): Promise<number
 
   if (flags.json) printJson(result);
   printLines(summarize(result), flags.json ? process.stderr : process.stdout);
-  return result.status === 'completed' || (result.status === 'incomplete' && !flags.failOnIgnore)
-    ? 0
-    : 1;
+  if (result.status === 'incomplete') return flags.failOnIgnore === false ? 0 : INCOMPLETE;
+  return result.status === 'completed' ? 0 : 1;
 }

@@ -28,7 +28,8 @@ export function declareWorkflowCommands(program: Command): void {
     )
     .option('--keep-going', 'after a failure, run all that does not depend on it')
     .option('--dry-run', 'print what would run, and run nothing')
-    .option('--fail-on-ignore', 'exit 1 if a failed task was ignored');
+    .option('--fail-on-ignore', 'exit 3 if a failed task was ignored, which is the default')
+    .option('--no-fail-on-ignore', 'exit 0 though a failed task was ignored');
 
   command(program, {
     usage: 'status <folder>',
@@ -51,7 +52,11 @@ export function declareWorkflowCommands(program: Command): void {
     load: () => import('../commands/cancel.ts'),
   })
     .option('--executor <name[=json]>', "the run's executor, if its journal cannot name it")
-    .option('--config <file>', 'a config file that names it');
+    .option('--config <file>', 'a config file that names it')
+    .option(
+      '--force',
+      'give up the attempts that cannot be reached, so that a resume runs them again',
+    );
 
   command(program, {
     usage: 'clean <folder>',

@@ -45,6 +45,8 @@ const run = z.object({
   executor,
   executorSource: z.object({ name: z.string(), options: z.unknown().optional() }).optional(),
   hostname: z.string(),
+  dir: z.string().optional(),
+  remember: z.string().optional(),
   tasks: z.array(z.object({ name: z.string(), count: z.int(), cached: z.int() })),
   plugins: z.array(z.string()).optional(),
   replaced: z.array(id).optional(),
@@ -63,6 +65,8 @@ const start = z.object({
     .string()
     .regex(/^[\w-]+$/)
     .optional(),
+  labels: z.array(z.string()).optional(),
+  inputSize: z.number().optional(),
   attempt: having<StoredAttempt>({
     id,
     taskId: id,

@@ -51,7 +51,7 @@ export function runClosed(): AllotError {
   return new AllotError('closed', 'the run is closed.');
 }
 
-const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|strategy)/;
+const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|avoids|strategy)/;
 
 export class EngineRun {
   readonly tally: Tally;

@@ -56,6 +56,7 @@ Attempt = TypedDict("Attempt", {
     "expectedTime": NotRequired["float"],
     "requires": NotRequired["list[Term] | dict[str, Any]"],
     "prefers": NotRequired["list[list[Term] | dict[str, Any]] | list[Term] | dict[str, Any]"],
+    "avoids": NotRequired["list[str] | str"],
     "strategy": NotRequired["Strategy"],
     "account": NotRequired["str"],
     "annotations": NotRequired["dict[str, Any]"],
@@ -96,7 +97,7 @@ Error = TypedDict("Error", {
     "action": NotRequired["Action"],
 })
 
-ErrorCode = Literal["invalid-input", "unknown-plugin", "plugin-failed", "rejected", "misfit", "cancelled", "closed", "run-folder", "missing-input"]
+ErrorCode = Literal["invalid-input", "unknown-plugin", "plugin-failed", "rejected", "misfit", "cancelled", "closed", "run-folder", "missing-input", "outcome-unknown"]
 
 Explanation = TypedDict("Explanation", {
     "verdict": "Literal['fits', 'busy', 'impossible']",
@@ -312,6 +313,7 @@ Task = TypedDict("Task", {
     "cwd": NotRequired["str"],
     "requires": NotRequired["Sequence[Term] | Mapping[str, Any]"],
     "prefers": NotRequired["Sequence[Sequence[Term] | Mapping[str, Any]] | Sequence[Term] | Mapping[str, Any]"],
+    "avoids": NotRequired["Sequence[str] | str"],
     "strategy": NotRequired["Strategy"],
     "account": NotRequired["str | float | bool"],
     "annotations": NotRequired["Mapping[str, Any]"],
