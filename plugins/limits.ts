@@ -22,17 +22,18 @@ export default definePlugin({
     time: timeLimit,
     reject: z.boolean(),
   }),
-  setup: (options, { warn }) => ({
+  setup: (options) => ({
     beforeStart({ task, resources, reasons }) {
       const caps = select(options, task);
       for (const field of FIELDS) {
         if ((resources[field] ?? 0) <= (caps[field] ?? Infinity)) continue;
         const by = reasons.findLast((reason) => reason.field === field && reason.plugin !== 'fit');
         if (by)
-          warn(
-            `"${by.plugin}" raises ${field} above the cap, since it is a post plugin too. List limits after it.`,
-          );
+          return {
+            reject: `"${by.plugin}" raises ${field} above the cap, since it is a post plugin too. List limits after it.`,
+          };
       }
+      return undefined;
     },
 
     beforeSubmit({ task, resources }) {

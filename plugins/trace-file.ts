@@ -1,4 +1,4 @@
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createTraceFormatter, definePlugin, traceFields } from 'allot';
 import { z } from 'zod';
@@ -23,7 +23,8 @@ export default definePlugin({
     if (simulated) return {};
     const format = given ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'jsonl' : 'table');
     const { header } = createTraceFormatter({ ...layout, format });
-    const earlier = resumed && existsSync(file) ? readFileSync(file, 'utf8') : undefined;
+    const isFile = statSync(file, { throwIfNoEntry: false })?.isFile();
+    const earlier = resumed && isFile ? readFileSync(file, 'utf8') : undefined;
     const goesOn = earlier?.startsWith(header);
     const descriptor = goesOn ? openSync(file, 'a') : create(file, overwrite);
     if (!goesOn) writeFileSync(descriptor, header);

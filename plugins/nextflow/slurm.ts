@@ -16,33 +16,32 @@ export function withSlurmOptions(
   warn: (message: string) => void,
 ): Patch {
   if (patch.reject) return patch;
-  const read = (
-    name: string,
-    evaluate = (): Chosen<Value> | undefined => directives.raw(name),
-  ): Chosen<Value> | undefined => {
+  const read = (name: string): Chosen<Value> | undefined => {
+    const chosen = metered(() => directives.raw(name));
+    return chosen && isTrue(chosen.value) ? chosen : undefined;
+  };
+  /** For what is not applied in any case. An error in the job's own set-up or flags stops it. */
+  const tryTo = <Result>(name: string, evaluate: () => Result): Result | undefined => {
     try {
-      const chosen = metered(evaluate);
-      return chosen && isTrue(chosen.value) ? chosen : undefined;
+      return evaluate();
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
       warn(`${name} is not applied, since it cannot be evaluated: ${error.message}`);
       return undefined;
     }
   };
-  const container = read('container');
+  const container = tryTo('container', () => read('container'));
   if (container)
     warn(`the container at ${container.reason} is not applied. Start it in the task's command.`);
 
-  let options = read('clusterOptions');
-  const executor = show(
-    read('executor', () => ({ value: directives.executor() }))?.value ?? 'slurm',
-  );
-  if (options && !['slurm', 'local'].includes(executor)) {
+  const executor = show(tryTo('executor', () => metered(() => directives.executor())) || 'slurm');
+  const isForSlurm = ['slurm', 'local'].includes(executor);
+  const foreign = !isForSlurm && tryTo('clusterOptions', () => read('clusterOptions'));
+  if (foreign)
     warn(
-      `the clusterOptions at ${options.reason} are not applied, since they are for ${executor}.`,
+      `the clusterOptions at ${foreign.reason} are not applied, since they are for ${executor}.`,
     );
-    options = undefined;
-  }
+  const options = isForSlurm ? read('clusterOptions') : undefined;
   const script = read('beforeScript');
   if (!options && !script) return patch;
 

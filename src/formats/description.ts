@@ -24,6 +24,7 @@ import { attributesSchema } from '../model/terms.ts';
 import { bytesPer } from '../model/units.ts';
 import type { Source } from './document.ts';
 import { type Entry, expand } from './expand.ts';
+import { gpuProblem } from './gpus.ts';
 
 /** One level only. Reading level by level lets zod compile the schema, which is far faster. */
 export const vertexSchema = z.strictObject({
@@ -72,14 +73,24 @@ function readEntries(
   outer: Complain,
   depth: number,
   kinds: Map<string, Entry[]>,
+  isInGpu = false,
 ): Entry[] {
   return values.map((value, index) => {
     const complain = within(outer, index);
     if (depth > LIMITS.depth) throw complain(`is nested more than ${LIMITS.depth} deep.`, []);
     const given = parse(quickVertexSchema, value, complain);
+    const problem = gpuProblem(given.type, given.size !== undefined, isInGpu);
+    if (problem) throw complain(problem, []);
     const kind = given.type === 'node' ? JSON.stringify(given.with ?? []) : '';
     const children =
-      kinds.get(kind) ?? readEntries(given.with ?? [], within(complain, 'with'), depth + 1, kinds);
+      kinds.get(kind) ??
+      readEntries(
+        given.with ?? [],
+        within(complain, 'with'),
+        depth + 1,
+        kinds,
+        isInGpu || given.type === 'gpu',
+      );
     if (kind) kinds.set(kind, children);
     return placed(complain, () => entryOf(given, children));
   });

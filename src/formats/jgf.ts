@@ -5,6 +5,7 @@ import { parse, word } from '../model/schema.ts';
 import { isBytes } from '../model/shape.ts';
 import { attributesSchema } from '../model/terms.ts';
 import type { Source } from './document.ts';
+import { gpuProblem } from './gpus.ts';
 
 /** Fluxion's `status` of a vertex that is down. */
 const DOWN = 1;
@@ -34,6 +35,8 @@ interface Branch {
 export function readJgf({ value, complain }: Source): { tree: Tree; down: string[] } {
   const vertices = parse(jgfSchema, value, complain).graph.nodes.map(({ metadata }) => metadata);
   const at = (index: number): PropertyKey[] => ['graph', 'nodes', index, 'metadata', 'paths'];
+  const indexOf = (path: string): number =>
+    vertices.findIndex(({ paths }) => paths.containment === path);
   const root: Branch = { label: ROOT_LABEL };
   const branches = new Map<string, Branch>([['', root]]);
   const down: string[] = [];
@@ -51,10 +54,14 @@ export function readJgf({ value, complain }: Source): { tree: Tree; down: string
     if (branch === root) continue;
     const above = path.slice(0, path.lastIndexOf('/'));
     const parent = branches.get(above);
-    if (!parent) {
-      const index = vertices.findIndex(({ paths }) => paths.containment === path);
-      throw complain(`no vertex has the path ${above}, which is this one's parent.`, at(index));
-    }
+    if (!parent)
+      throw complain(
+        `no vertex has the path ${above}, which is this one's parent.`,
+        at(indexOf(path)),
+      );
+    const { type, size } = branch.label;
+    const problem = gpuProblem(type, size !== undefined, parent.label.type === 'gpu');
+    if (problem) throw complain(problem, at(indexOf(path)).slice(0, -1));
     (parent.children ??= []).push(branch);
   }
   return { tree: flatten(root, branches.size), down };
@@ -68,7 +75,7 @@ function labelOf(metadata: z.output<typeof metadataSchema>, path: string): Label
     name,
     id: metadata.id ?? Number(/\d*$/.exec(name)![0]),
     rank: rank < 0 ? undefined : rank,
-    size: size !== 1 || unit || isBytes(type) ? size : undefined,
+    size: size !== 1 || (unit && type !== 'gpu') || isBytes(type) ? size : undefined,
     unit,
     attributes: properties,
   };

@@ -1,7 +1,7 @@
 // How a table was saved: which separator it has, and how many rows stand above its header.
 import { groupBy } from '../lib/group-by.ts';
 
-export const SEPARATORS = ['\t', ',', ';', '|'] as const;
+const SEPARATORS = ['\t', ',', ';', '|'] as const;
 const ROWS_SAMPLED = 50;
 
 export interface Layout {
@@ -11,14 +11,15 @@ export interface Layout {
 }
 
 /**
- * Judges by the start of a file. The separator is the one that gives most rows the same number of
- * cells. The header is the first row that fills a cell after its first, so a title is passed over.
+ * Judges by the start of a table. The separator is the one that gives most rows the same number of
+ * cells or, for a header alone, the most cells. The header is the first row that fills a cell after
+ * its first, so a title is passed over.
  */
 export function layoutOf(start: string): Layout {
   const rows = rowsOf(start)
     .filter(({ text }) => /[^\s,;|]/.test(text))
     .slice(0, ROWS_SAMPLED);
-  let best = { separator: ',', headerLine: rows[0]?.line ?? 1, alike: 0 };
+  let best = { separator: ',', headerLine: rows[0]?.line ?? 1, score: 0 };
   for (const separator of SEPARATORS) {
     const split = rows.map(({ text, line }) => ({ cells: text.split(separator), line }));
     const widths = [...groupBy(split, ({ cells }) => cells.length)];
@@ -28,8 +29,9 @@ export function layoutOf(start: string): Layout {
       (cells.length === width && cells.at(-1)!.trim() !== '');
     // A spreadsheet may save one column with empty ones beside it.
     const header = split.find(isHeader) ?? (widths.length === 1 ? split[0] : undefined);
-    if (width > 1 && header && alike.length > best.alike)
-      best = { separator, headerLine: header.line, alike: alike.length };
+    const score = rows.length === 1 ? width : alike.length;
+    if (width > 1 && header && score > best.score)
+      best = { separator, headerLine: header.line, score };
   }
   return { separator: best.separator, headerLine: best.headerLine };
 }

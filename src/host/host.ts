@@ -1,5 +1,4 @@
 // The host's methods. Each checks its input, and makes transitions of an attempt.
-import { deviceWarning } from '../cluster/devices.ts';
 import type { Unit } from '../cluster/allocation.ts';
 import { toClusterState } from '../formats/cluster.ts';
 import { warnOnce } from '../lib/warn-once.ts';
@@ -91,9 +90,6 @@ export async function createDriverHost(
 
   const tell = options.warn ?? consoleWarn;
   const warn = warnOnce((message) => tell(maskSecrets(message)));
-
-  const warning = deviceWarning(cluster.topology) ?? deviceWarning(fleet.topology);
-  if (warning) warn(warning);
 
   const deadline = { timeout: options.hookTimeout, clock };
   const hooks = new Hooks(deadline);

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
-import { variablesIn } from '../formats/jobspec/placeholders.ts';
 import { readJobspecWith } from '../formats/jobspec/read.ts';
+import { variablesIn } from '../formats/jobspec/variables.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { foldedName, placeholdersIn, type Row, variablesFor } from '../model/row.ts';
 import { readText, refuseNextflowConfig } from './files.ts';

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import type { Jiti } from 'jiti';
 import { suggest } from '../lib/suggest.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { checkFile } from './files.ts';
 
 /** The loader is slow to load, so only users' own modules pay for it. */
 export async function loaderIn(folder: string): Promise<Jiti> {
@@ -11,6 +12,7 @@ export async function loaderIn(folder: string): Promise<Jiti> {
 
 /** The default export of a TypeScript or JavaScript file. */
 export async function importDefault(loader: Jiti, path: string, file: string): Promise<unknown> {
+  checkFile(path);
   try {
     return await loader.import(path, { default: true });
   } catch (error) {

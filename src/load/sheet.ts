@@ -1,29 +1,22 @@
 // The rows that `each` names: those of a sample sheet, or one for each file that a glob matches.
 import { existsSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
-import { CsvError, parse } from 'csv-parse/sync';
 import { globSync, isDynamicPattern } from 'tinyglobby';
 import { checkText } from '../formats/document.ts';
 import type { SheetSettings } from '../formats/jobspec/compspec-schema.ts';
 import { rowsOf } from '../formats/jobspec/rows.ts';
+import type { Layout } from '../formats/separated.ts';
 import { counted } from '../lib/counted.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Row } from '../model/row.ts';
 import { readText } from './files.ts';
+import { doubtOfRows } from './sheet-doubts.ts';
 import { doubtOfHeader, findHeader, type IsUsed } from './sheet-header.ts';
+import { isFullRow, isQuotedComment, linesOf, withoutComments } from './sheet-lines.ts';
 
-/** What comes along when a table is copied from a page. */
-const FENCE = /^```\w*$/;
-/** A cell in quotes, within which no line is a comment. */
-const QUOTED = String.raw`(?<=(?:^|[,;|\t]) {0,8})"[^"]*(?:""[^"]*)*"`;
 /** A title and a header come on top of the most rows that a jobspec may have. */
 const MOST_LINES = LIMITS.tasks + 100;
-
-interface Line {
-  readonly cells: string[];
-  readonly line: number;
-}
 
 /** What a sheet's reader needs of the jobspec that names it. */
 export interface SheetContext {
@@ -48,108 +41,97 @@ export function findRows(settings: SheetSettings, context: SheetContext): Row[] 
 }
 
 function readSheet(file: string, settings: SheetSettings, { isUsed, warn }: SheetContext): Row[] {
-  const { sheet, columns, comment } = settings;
-  const warnAt = (line: number, message: string): void => warn(`${file}:${line}: ${message}`);
+  const { sheet, columns, header: named, comment, keep } = settings;
   const setting = (text: string): string => `{ sheet: ${sheet}, ${text} }`;
-  const saved = readText(file);
-  checkText(saved, file);
-  const text = withoutComments(saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), settings);
+  const text = textOf(file, settings);
+  const found = findHeader(text, named, isUsed);
+  const separator = columns?.length === 1 ? ',' : found.separator;
+  const hasHeader = !columns || named !== undefined;
+  const isComment = commentTest(text, { ...found, separator }, settings);
+  const lines = linesOf(withoutComments(text, '#', isComment), separator, file).filter(
+    // A spreadsheet may put quotes around a comment.
+    ({ cells, line }) =>
+      (hasHeader && line === found.headerLine) || !isQuotedComment(cells, comment),
+  );
 
-  if (text.length > MOST_LINES && (text.match(/^[ \t,;|]*[^\s,;|]/gm)?.length ?? 0) > MOST_LINES)
-    throw invalid(`this has more rows than the limit of ${LIMITS.tasks} tasks.`, { file });
-
-  const { separator, headerLine, doubt } = findHeader(text, settings.header, isUsed);
-  const lines = linesOf(text, columns?.length === 1 ? ',' : separator, file);
-  const hasHeader = !columns || settings.header !== undefined;
-  const body = hasHeader ? lines.filter(({ line }) => line >= headerLine) : lines;
+  const body = hasHeader ? lines.filter(({ line }) => line >= found.headerLine) : lines;
   const own = hasHeader ? body.shift() : body[0];
-  if (!own)
-    throw invalid(lines.length > 0 ? `it has no line ${headerLine}.` : 'this is empty.', { file });
-  const header = { cells: columns ?? own.cells, line: own.line };
+  if (!own) {
+    const problem = lines.length > 0 ? `it has no line ${found.headerLine}.` : 'this is empty.';
+    throw invalid(problem, { file });
+  }
+  const given = columns ?? own.cells;
+  const names = given.slice(0, given.findLastIndex(Boolean) + 1);
+  const refuse = (problem: string, line = own.line): Error => invalid(problem, { file, line });
 
-  if (!columns && settings.header === undefined) {
-    const fix = `Add a line above it that names the columns, or write ${setting('columns: [a, b]')}. If it is the header, write ${setting(`header: ${header.line}`)}.`;
-    const asRow = header.cells[0] && doubtOfHeader(header.cells, body[0]?.cells ?? [], isUsed);
-    if (asRow === 'likely')
-      throw invalid(`this looks like a row. ${fix}`, { file, line: header.line });
-    if (doubt) warnAt(header.line, doubt);
-    else if (own !== lines[0])
-      warnAt(header.line, 'this is taken as the header, and what is above it as a title.');
-    else if (asRow)
-      warnAt(
-        header.line,
-        `this is taken as the header, but the jobspec uses none of its names. Is it a row? ${fix}`,
-      );
+  if (!columns && named === undefined) {
+    const header = { cells: names, line: own.line };
+    const doubt = found.doubt ?? (names[0] && doubtOfHeader(header, body, isUsed, setting));
+    if (doubt)
+      throw refuse(`${doubt} If this is the header, write ${setting(`header: ${own.line}`)}.`);
+    if (own !== lines[0])
+      warn(`${file}:${own.line}: this is taken as the header, and what is above it as a title.`);
   }
 
-  const skipping = `To skip lines that begin with #, write ${setting("comment: '#'")}`;
-  const width = header.cells.findLastIndex(Boolean) + 1;
-  for (const { cells, line } of body) {
-    if (cells.length >= width && !cells.slice(width).some(Boolean)) continue;
+  const misfit = body.find(
+    ({ cells }) => cells.length < names.length || cells.slice(names.length).some(Boolean),
+  );
+  if (misfit) {
+    const { cells, line } = misfit;
     const fix = cells[0]!.startsWith('#')
-      ? skipping
-      : cells.length < width
+      ? `To skip lines that begin with #, write ${setting("comment: '#'")}`
+      : cells.length < names.length
         ? 'Add empty cells'
         : `Quote a value that holds ${JSON.stringify(separator)}`;
-    throw invalid(
-      `this row has ${counted(cells.length, 'cell')}, and the header ${width}. ${fix}.`,
-      { file, line },
-    );
+    const sizes = `this row has ${counted(cells.length, 'cell')}, and the header ${names.length}`;
+    throw refuse(`${sizes}. ${fix}.`, line);
   }
-  const hashed = body.filter(({ cells }) => comment === undefined && cells[0]!.startsWith('#'));
-  const more = hashed.length > 1 ? `, as are ${hashed.length - 1} more like it` : '';
-  if (hashed[0])
-    warnAt(hashed[0].line, `"${hashed[0].cells[0]}" is read as a row${more}. ${skipping}.`);
-  const repeated = body.find(({ cells }) => own.cells.every((name, at) => name === cells[at]));
-  if (hasHeader && repeated)
-    warnAt(
-      repeated.line,
-      'this repeats the header, and is read as a row. If it is none, remove it.',
+  const ownNames = hasHeader ? names.map((name, at) => own.cells[at] ?? name) : names;
+  const doubt = !keep && doubtOfRows({ names: ownNames, body, separator }, setting);
+  if (doubt)
+    throw refuse(
+      `${doubt.problem} To take every row as data, write ${setting('keep: true')}.`,
+      doubt.line,
     );
-  const holdsRow = (cell: string): boolean =>
-    cell.includes('\n') && cell.split(separator).length >= Math.max(2, width);
-  const merged = body.find(({ cells }) => cells.some(holdsRow));
-  if (merged)
-    warnAt(merged.line, 'a quote on this row joins it to the next. If it is stray, remove it.');
 
   return rowsOf(
-    header.cells.slice(0, width),
+    names,
     body.map(({ cells, line }) => ({ cells, place: `line ${line}` })),
-    (problem, index) => invalid(problem, { file, line: (body[index] ?? header).line }),
+    (problem, index) => refuse(problem, body[index]?.line),
   );
 }
 
-/** Empties the lines that are comments, so that the others keep their numbers. */
-function withoutComments(text: string, { comment = '# ', header }: SheetSettings): string {
-  if (!text.includes('#') && !text.includes(comment)) return text;
-  const prefix = comment.replace(/[^\w ]/g, '\\$&');
-  const headerAt =
-    header && text.split('\n', header - 1).reduce((at, { length }) => at + length + 1, 0);
-  return text.replace(
-    new RegExp(`(${QUOTED})|^(?:(?:${prefix}|# ).*|#$)`, 'gm'),
-    (whole, cell: string | undefined, at: number) => (cell || at === headerAt ? whole : ''),
-  );
+/** The text, less the lines that the setting `comment` skips. */
+function textOf(file: string, { comment, header }: SheetSettings): string {
+  const saved = readText(file);
+  checkText(saved, file);
+  // Each of several files that were joined may have a BOM.
+  const whole = saved.replace(/^\uFEFF/gm, '').replace(/\r\n?/g, '\n');
+  const text = comment ? withoutComments(whole, comment, (_, line) => line !== header) : whole;
+  if (text.length > MOST_LINES && (text.match(/^[ \t,;|]*[^\s,;|]/gm)?.length ?? 0) > MOST_LINES)
+    throw invalid(`this has more rows than the limit of ${LIMITS.tasks} tasks.`, { file });
+  return text;
 }
 
-/** The rows that are not empty. The parser's own count of lines costs as much as its parsing. */
-function linesOf(text: string, delimiter: string, file: string): Line[] {
-  const options = { delimiter, trim: true, relax_column_count: true, relax_quotes: true };
-  const lines: Line[] = [];
-  let line = 1;
-  const add = (cells: string[]): void => {
-    const joined = cells.join();
-    if (cells.some(Boolean) && !FENCE.test(joined)) lines.push({ cells, line });
-    line += joined.includes('\n') ? joined.split('\n').length : 1;
+/** Tells, of a line that begins with #, whether it can only be a comment. */
+function commentTest(
+  sheet: string,
+  { separator, headerLine }: Layout,
+  { columns, header, keep }: SheetSettings,
+): (text: string, line: number) => boolean {
+  const hasHeader = !columns || header !== undefined;
+  const [first = '', second = ''] = sheet.split('\n', headerLine + 1).slice(headerLine - 1);
+  const cells = first.replace(/"[^"]*"/g, 'x').split(separator);
+  const width = columns?.length ?? cells.findLastIndex((cell) => cell.trim()) + 1;
+  const isPadded = (second.startsWith('#') ? [first] : [first, second]).every((line) =>
+    line.includes(`${separator} `),
+  );
+  return (text, line) => {
+    if (hasHeader && line <= headerLine) return line < headerLine;
+    const isSpaced = /^#+(\s|$)/.test(text);
+    if (width === 1) return isSpaced && !(keep && hasHeader);
+    // With no header, a first line with no figure or file in it names the columns.
+    if (line < headerLine && !keep && isSpaced && !/[\d.]/.test(text)) return true;
+    return !isFullRow(text, separator, width, isPadded);
   };
-  try {
-    parse(text, options).forEach(add);
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    if (error.records) parse(text, { ...options, to: Number(error.records) }).forEach(add);
-    throw invalid(
-      'a quote on this row is not closed where its cell ends. Write a quote within quotes as "".',
-      { file, line },
-    );
-  }
-  return lines;
 }

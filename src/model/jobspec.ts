@@ -69,6 +69,8 @@ export interface Jobspec {
   readonly sheets?: readonly { path: string; rows: number; columns: readonly string[] }[];
   /** What the text says that has no effect. */
   readonly warnings: readonly string[];
+  /** Why it must not be run, though it can be matched and previewed. */
+  readonly refusal?: string;
 }
 
 export function tasksOf(stages: readonly Stage[]): Task[] {

@@ -3,12 +3,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withinCell } from '../formats/trace.ts';
-import type { Barrier, Step } from './steps.ts';
+import { perBarrier, type Step } from './steps.ts';
 
 export class DependencyLists {
   readonly #completed: ReadonlyMap<string, unknown>;
-  /** The tasks of a stage that all wait for the same share one pair of files. */
-  readonly #written = new Map<readonly Barrier[], Record<string, string>>();
+  /** The tasks that wait at the same barriers share one pair of files. */
+  readonly #written = new Map<string, Record<string, string>>();
+  #barriers = 0;
+  readonly #numberOf = perBarrier(() => this.#barriers++);
 
   /** `completed` has the id of each task that has completed. */
   constructor(completed: ReadonlyMap<string, unknown>) {
@@ -17,7 +19,8 @@ export class DependencyLists {
 
   /** The variables that name the files. Call it once all that the step needs has ended. */
   write({ needs, stage }: Step, workdir: string): Record<string, string> {
-    const known = needs.length === 0 ? {} : this.#written.get(needs);
+    const key = [Boolean(stage.allowFailed), ...needs.map(this.#numberOf)].join();
+    const known = needs.length === 0 ? {} : this.#written.get(key);
     if (known) return known;
     const lines = { succeeded: '', failed: '' };
     for (const { task, row } of new Set(needs.flat())) {
@@ -31,7 +34,7 @@ export class DependencyLists {
       writeFileSync(file, text);
       variables[`ALLOT_${kind.toUpperCase()}`] = file;
     }
-    this.#written.set(needs, variables);
+    this.#written.set(key, variables);
     return variables;
   }
 }

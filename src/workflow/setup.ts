@@ -83,6 +83,7 @@ export async function setUp(
   past: JournalState,
   options: SetupOptions,
 ): Promise<Setup> {
+  if (jobspec.refusal) throw invalid(jobspec.refusal);
   const backends = await connectExecutors(jobspec, past, options);
   return setUpWith(backends, jobspec, past, options).catch(async (error: unknown) => {
     await backends.main.close();

@@ -285,7 +285,7 @@ describe('away from Slurm', () => {
       executor = 'slurm'
       container = 'ubuntu'
       clusterOptions = { "-A lab -p long --comment 'a b' --signal=B:USR2@\${30 * task.attempt} # why" }
-      withName: b { clusterOptions = { task.workDir } }
+      withName: b { clusterOptions = null }
       withName: c { executor = 'sge' }
     }`;
     const { stdout, stderr } = await project(
@@ -297,10 +297,21 @@ describe('away from Slurm', () => {
       'sbatch --nodes',
       'sbatch --nodes',
     ]);
-    expect(stderr).toMatch(
-      /container at n.config:3 is not applied[^]*n.config:5.*workDir[^]*are for sge/,
-    );
+    expect(stderr).toMatch(/container at n.config:3 is not applied[^]*are for sge/);
   });
+
+  test.each(['clusterOptions', 'beforeScript'])(
+    'no job goes without a %s that cannot be evaluated',
+    async (name) => {
+      const { code, stdout, stderr } = await project(
+        { tasks: [{ name: 'a', command: 'x' }] },
+        { 'n.config': `process.${name} = { task.workDir }` },
+      ).run('--dry-run', '--nextflow-config', 'n.config');
+      expect(code).not.toBe(0);
+      expect(stdout).not.toContain('sbatch');
+      expect(stdout + stderr).toMatch(/n.config:1.*workDir/);
+    },
+  );
 
   test('a job that a sibling cluster has taken ends by its exit file', async () => {
     const bin = folderWith({

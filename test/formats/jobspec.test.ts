@@ -1,5 +1,8 @@
+import { join } from 'node:path';
 import { createCluster, MB, readJobspec } from 'allot';
+import { runWorkflow } from 'allot/node';
 import { describe, expect, test } from 'vitest';
+import { folderWith } from '../support/cli.ts';
 
 const read = (text) => readJobspec(text, { file: 'j.yaml' });
 
@@ -220,6 +223,22 @@ describe("Flux's dialect", () => {
     const { shape } = read(flux([slot('1+', { type: 'core', count: 1 })], { constraints }))
       .tasks[0];
     expect(cluster.allocate(shape)?.nodes).toEqual(names);
+  });
+
+  test('a null variable is unset', () => {
+    const environment = { KEPT: 'a', GONE: null };
+    const [task] = read(flux([slot(1, { type: 'core', count: 1 })], { environment })).tasks;
+    expect([task.command.slice(0, 4), task.env]).toEqual([
+      ['env', '-u', 'GONE', '--'],
+      { KEPT: 'a' },
+    ]);
+  });
+
+  test('one that waits for other jobs is read, but not run', async () => {
+    const dependencies = [{ scheme: 'afterok', value: '7' }];
+    const jobspec = read(flux([slot(1, { type: 'core', count: 1 })], { dependencies }));
+    const dir = join(folderWith({}).dir, 'run');
+    await expect(runWorkflow(jobspec, { dir })).rejects.toThrow(/dependencies: allot cannot wait/);
   });
 
   test('a unit that Fluxion would ignore is warned of', () => {

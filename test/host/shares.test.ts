@@ -147,18 +147,31 @@ describe('devices as people describe them', () => {
     expect(warnings).toEqual([]);
   });
 
-  test('a gpu with a size is accepted, with a warning that says what to write', async () => {
-    const { host, warnings } = await testHost({ cluster: withGpus(2, { size: '80 GB' }) });
-    expect(told(await leaseOf(host, task(1)))).toEqual(['1', '1', '0', undefined]);
-    expect(warnings).toEqual([
-      expect.stringContaining('{ type: gpu, attributes: { memory: 80 GB } }'),
-    ]);
+  test.each([
+    [{ size: '80 GB' }, 'attributes: { memory: 80 GB }'],
+    [{ size: 4 }, 'a gpu cannot have a size'],
+    [{ with: { type: 'memory', size: '80 GB' } }, 'with: { type: vram, size: 80 GB }'],
+  ])('a gpu with %j is refused, with what to write', async (gpu, message) => {
+    await expect(testHost({ cluster: withGpus(2, gpu) })).rejects.toThrow(message);
   });
 
-  test('so is a gpu whose part is called memory, as that of the node is', async () => {
-    const cluster = withGpus(2, { with: { type: 'memory', size: '80 GB' } });
-    const { host, warnings } = await testHost({ cluster });
-    expect((await leaseOf(host, task(1))).env.CUDA_VISIBLE_DEVICES).toBe('0');
-    expect(warnings).toEqual([expect.stringContaining('with: { type: vram, size: 80 GB }')]);
+  test('so is a gpu with a size in JGF, unless that is 1', async () => {
+    const vertex = (type, containment, more) => ({
+      metadata: { type, paths: { containment }, ...more },
+    });
+    const withSize = (size) => ({
+      graph: {
+        nodes: [
+          vertex('node', '/n0'),
+          vertex('core', '/n0/core0'),
+          vertex('gpu', '/n0/gpu0', { size, unit: 'count' }),
+        ],
+      },
+    });
+    await expect(testHost({ cluster: withSize(2) })).rejects.toThrow(
+      /nodes\[2\].*cannot have a size/,
+    );
+    const { host } = await testHost({ cluster: withSize(1) });
+    expect((await leaseOf(host, task(0.5))).env.ALLOT_GPU_SHARE).toBe('0.5');
   });
 });

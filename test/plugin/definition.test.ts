@@ -136,15 +136,16 @@ test('options may be any Standard Schema', async () => {
   expect(() => factory({ step: 0 })).toThrow('plugin "p": options.step: must be positive');
 });
 
-test('a post plugin that overrides limits is named', async () => {
+test('a post plugin that overrides limits is named, and its task refused', async () => {
   const greedy = {
     name: 'greedy',
     enforce: 'post',
     beforeSubmit: () => ({ resources: { memory: 8 * GB } }),
   };
   const caps = limits({ memory: '1 GB' });
-  expect((await run(caps, greedy)).warnings).toEqual([
-    expect.stringContaining('limits: "greedy" raises memory above the cap'),
-  ]);
+  expect((await run(caps, greedy)).record).toMatchObject({
+    status: 'FAILED',
+    message: expect.stringContaining('"greedy" raises memory above the cap'),
+  });
   expect(await run(greedy, caps)).toMatchObject({ warnings: [], record: { memory: GB } });
 });

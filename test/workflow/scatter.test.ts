@@ -31,6 +31,17 @@ test.each([
   [{ ...calls, depends_on: { task: 'sort', by: 'region' } }, /"sort" has no column "region"/],
   [{ depends_on: { task: 'sort', by: 'sample' } }, /has no each/],
   [{ ...calls, depends_on: ['sort', { task: 'sort', by: 'sample' }] }, /listed twice/],
+  [
+    { each: [{ sample: 'A' }, { sample: 'b' }], depends_on: { task: 'sort', by: 'sample' } },
+    /depends_on\[0\]: the row sample=A .* no row of "sort" with the same sample.*optional: true/,
+  ],
+  [{ ...calls, depends_on: { task: 'sort', optional: true } }, /needs the columns in by/],
+  [
+    { ...calls, command: 'x $smaple' },
+    /nothing sets \$smaple. Did you mean \$sample.*\$\{smaple\?\}/,
+  ],
+  [{ ...calls, command: 'x "${REGION}"' }, /\$REGION. Did you mean \$region/],
+  [{ each: [{ Größe: 1 }], command: 'x $Größe' }, /Did you mean \$Grosse/],
 ])('%j is refused', (task, message) => {
   expect(() => read(samples, task)).toThrow(message);
 });
@@ -39,13 +50,15 @@ test.each([
   [{ ...calls, depends_on: 'sort' }, /every row of "call" waits for every row.*by: sample/],
   [{ ...calls, depends_on: { task: 'sort', by: [] } }],
   [{ ...samples, name: 'same', depends_on: 'sort' }],
+  [{ each: [{ sample: 'c' }], depends_on: { task: 'sort', by: 'sample', optional: true } }],
   [
-    { each: [{ sample: 'c' }], depends_on: { task: 'sort', by: 'sample' } },
-    /1 row .* no row of "sort"/,
+    { ...calls, command: 'source site.sh; x $samples' },
+    /nothing sets \$samples. Did you mean \$sample/,
   ],
-  [{ ...calls, command: 'x $smaple' }, /nothing sets \$smaple. Did you mean \$sample/],
-  [{ ...calls, command: 'x "${REGION}"' }, /\$REGION. Did you mean \$region/],
-  [{ each: [{ Größe: 1 }], command: 'x $Größe' }, /Did you mean \$Grosse/],
+  [{ ...calls, command: "Rscript -e 'table$samples'" }, /nothing sets \$samples/],
+  [{ ...calls, command: "perl <<'END'\nprint $regions\nEND" }, /nothing sets \$regions/],
+  [{ ...calls, command: 'x ${samples?} ${REGION:-eu}' }],
+  [{ each: [{ random: 1, group: 2 }], command: 'x $RANDOM $GROUPS' }],
   [{ ...calls, command: 'samples=1; for regions in a; do x $samples $regions $other; done' }],
 ])('%j is warned of as %s', (task, warning?) => {
   expect(read(samples, task).warnings).toEqual(warning ? [expect.stringMatching(warning)] : []);
@@ -65,6 +78,24 @@ test('with by, a task waits only for the rows that agree, and is told of those',
   const project = projectWith({ 'j.yaml': { tasks } });
   expect((await project.resume()).status).toBe('completed');
   expect(project.lines('a.tsv')).toEqual(['call\ta\t1', 'call\ta\t2']);
+});
+
+test('tasks that wait for the same rows share one list, and one with no partner gets an empty one', async () => {
+  const each = ['a', 'b', 'c', 'd'].map((sample, at) => ({ sample, batch: at % 2 }));
+  const tasks = [
+    { name: 'qc', each, command: 'true' },
+    {
+      name: 'norm',
+      each: [...each, { sample: 'e', batch: 7 }],
+      depends_on: { task: 'qc', by: 'batch', optional: true },
+      command: 'echo "$ALLOT_SUCCEEDED" > $sample.path; cut -f2 "$ALLOT_SUCCEEDED" > $sample.list',
+    },
+  ];
+  const project = projectWith({ 'j.yaml': { tasks } });
+  expect((await project.resume()).status).toBe('completed');
+  const filesOf = (ending) => [...'abcde'].map((sample) => project.read(`${sample}.${ending}`));
+  expect(filesOf('list')).toEqual(['a\nc\n', 'b\nd\n', 'a\nc\n', 'b\nd\n', '']);
+  expect(new Set(filesOf('path')).size).toBe(3);
 });
 
 test('before runs first, in the same shell, and limit_threads is no reason to run again', async () => {

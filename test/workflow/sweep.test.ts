@@ -30,7 +30,10 @@ describe('a sheet', () => {
     ["Excel's hint", 'sep=;\nsample;note\na;x, y\n007;\n'],
     ['a header in capitals', 'SAMPLE,Note\na,"x, y"\n007,\n'],
     ['a Markdown fence', '```csv\nsample,note\na,"x, y"\n007,\n```\n'],
-    ['comments', '# from the lab, on "Monday\nsample,note\n#\na,"x, y"\n# b,gone\n007,\n'],
+    [
+      'comments',
+      '# from the lab, on "Monday\nsample,note\n#\na,"x, y"\n# b is gone, sadly\n007,\n',
+    ],
     ['CR alone', 'sample,note\ra,"x, y"\r007,\r'],
   ])('with %s gives the same tasks as a clean one', (_, text) => {
     const clean = sheet('sample,note\na,"x, y"\n007,\n');
@@ -57,7 +60,6 @@ describe('a sheet', () => {
     ['a,b\n1,2\n3,"4\n5,6', /s.csv:3: a quote on this row is not closed/],
     ['liver,500\nlung,60', /s.csv:1: this looks like a row.*columns: .*header: 1/],
     [',sample\n0,a\n1,b', /s.csv:1: column 1 needs a name.*index=False/],
-    ['a,b\n1,2\n#note\n3,4', /s.csv:3: this row has 1 cell.*comment: '#'/],
     ['a,b\n', /there are no rows/],
     ['\n', /this is empty/],
     ['a\0,\0b\0', /not UTF-8 text/],
@@ -65,12 +67,9 @@ describe('a sheet', () => {
     expect(() => sheet(text)).toThrow(message);
   });
 
-  const HEADERLESS = /s.csv:1: .*uses none of its names/;
   test.each([
     ['a valid header like a row', 'lab,group1\na,group2\n', '$lab', {}, ['lab=a, group1=group2']],
     ['an unused header', 'id,group1\na,group2\n', '', {}, ['id=a, group1=group2']],
-    ['no header', 'liver\nlung\n', '$sample', {}, ['liver=lung'], HEADERLESS],
-    ['rows named sample', 'sample_a\nsample_b\n', '', {}, ['sample_a=sample_b'], HEADERLESS],
     [
       'columns named',
       'liver;1\nlung;2',
@@ -80,41 +79,10 @@ describe('a sheet', () => {
     ],
     ['a header named', 'x,y\nS1,1\nS2,2', '', { header: 2 }, ['S1=S2, _1=2']],
     ['one column with ;', 'clade\na;b\nc;d\n', '$clade', {}, ['clade=a;b', 'clade=c;d']],
-    [
-      'one unused column with |',
-      'clade\na|b\nc|d',
-      '',
-      {},
-      ['clade=a|b', 'clade=c|d'],
-      /one column/,
-    ],
     ['one column and empty ones', 'id;\na;\n', '', {}, ['id=a']],
     ['a title of one word', 'Batch\na;b\nc;d\n', '$b', {}, ['a=c, b=d'], /as a title/],
-    [
-      'a colour',
-      'id\n#fff\n',
-      '',
-      {},
-      ['id=#fff'],
-      /s.csv:2: "#fff" is read as a row.*comment: '#'/,
-    ],
+    ['a colour', 'id\n#fff\nred', '', {}, ['id=#fff', 'id=red']],
     ['a row commented out', '#id\n#lung\na', '', { comment: '#', header: 1 }, ['id=a']],
-    [
-      'its header twice',
-      'id\na\nid\nb',
-      '',
-      {},
-      ['id=a', 'id=id', 'id=b'],
-      /s.csv:3: this repeats the header/,
-    ],
-    [
-      'stray quotes',
-      'id\tnote\na\t"x\nb\ty"\nc\tz',
-      '',
-      {},
-      ['id=a, note=x\nb\ty', 'id=c, note=z'],
-      /s.csv:2: a quote on this row joins it to the next/,
-    ],
     ['a # within quotes', 'id\n"a\n# b"\n', '', {}, ['id=a\n# b']],
   ])('with %s is read rightly', (_, text, used, settings, rows, warning?) => {
     const { stages, warnings } = load(
@@ -137,7 +105,8 @@ describe('a sheet', () => {
       command: ['echo', 'a', '2', 'x'],
       env: { nom_echantillon: 'a', Grosse: '2', Nom_chantillon: 'a', Gr_e: '2' },
     });
-    const idWith = (header) => load({}, { 's.csv': `${header}\na\n` }).tasks[0].id;
+    const idWith = (header) =>
+      load({ each: { sheet: 's.csv', header: 1 } }, { 's.csv': `${header}\na\n` }).tasks[0].id;
     expect(idWith('Nom échantillon')).toBe(idWith('Nom_chantillon'));
   });
 

@@ -69,6 +69,7 @@ const sheetSchema = z.strictObject({
   header: z.int().min(1).optional(),
   columns: listOf(name).optional(),
   comment: word.optional(),
+  keep: z.boolean().optional(),
 });
 
 const namedList = z
@@ -95,7 +96,10 @@ const eachMapSchema = sheetSchema
   );
 
 const dependencySchema = z.union(
-  [name, z.strictObject({ task: name, by: listOf(name).optional() })],
+  [
+    name,
+    z.strictObject({ task: name, by: listOf(name).optional(), optional: z.boolean().optional() }),
+  ],
   {
     error: 'must be a name, or a map such as { task: align, by: sample }.',
   },

@@ -12,9 +12,10 @@ import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './co
 import { forRows, preceded, replica } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
 import { type Draft, linkDependencies } from './dependencies.ts';
-import { checkOutputs, checkPlaceholders, slipsIn } from './placeholders.ts';
+import { checkOutputs, checkPlaceholders } from './placeholders.ts';
 import { refuseOversize } from './size.ts';
 import { readSweep, type RowFinder } from './sweeps.ts';
+import { checkVariables } from './variables.ts';
 
 /** The groups that an entry stands in, outermost first. */
 type Scope = readonly Task[];
@@ -119,9 +120,7 @@ class Reader {
 
     if (sweep) {
       checkPlaceholders(written, { inputs, outputs, before }, sweep.rows[0]!, complain);
-      const script = [before, typeof own.command === 'string' ? own.command : ''].join('\n');
-      for (const slip of slipsIn(script, task, sweep.rows[0]!))
-        this.#warnings.push(complain(slip, ['command']).message);
+      this.#warnings.push(...checkVariables(written, { inputs, outputs, before }, sweep, complain));
     }
     checkOutputs(outputs ?? [], sweep?.rows, complain);
 
@@ -257,7 +256,9 @@ function writtenId(task: Task, scope: Scope): string {
 
 function wantsOf({ depends_on: wanted = [] }: Entry | GroupEntry, path: Path): Draft['wants'] {
   return wanted.map((one, index) => ({
-    ...(typeof one === 'string' ? { name: one } : { name: one.task, by: one.by }),
+    ...(typeof one === 'string'
+      ? { name: one }
+      : { name: one.task, by: one.by, optional: one.optional }),
     path: [...path, 'depends_on', index],
   }));
 }

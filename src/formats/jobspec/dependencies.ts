@@ -2,7 +2,7 @@ import { groupBy } from '../../lib/group-by.ts';
 import type { Complain, Path } from '../../model/schema.ts';
 import { suggest } from '../../lib/suggest.ts';
 import type { Row } from '../../model/row.ts';
-import { checkLink } from './links.ts';
+import { checkLink, type Link } from './links.ts';
 
 /** A stage while its dependencies are still names. */
 export interface Draft {
@@ -11,7 +11,7 @@ export interface Draft {
   readonly path: Path;
   readonly local: boolean;
   readonly rows?: readonly Row[];
-  readonly wants: readonly { name: string; by?: readonly string[]; path: Path }[];
+  readonly wants: readonly (Link & { name: string; path: Path })[];
   readonly children: readonly Draft[];
   /** Filled by `linkDependencies`, with indices among its siblings. */
   readonly dependsOn: number[];
@@ -33,7 +33,7 @@ export function linkDependencies(top: readonly Draft[], complain: Complain): str
   const byName = groupBy(lineages, (lineage) => lineage.at(-1)!.draft.name);
 
   for (const lineage of lineages) {
-    for (const { name, by, path } of lineage.at(-1)!.draft.wants) {
+    for (const { name, by, optional, path } of lineage.at(-1)!.draft.wants) {
       const named = byName.get(name);
       if (!named)
         throw complain(
@@ -52,7 +52,7 @@ export function linkDependencies(top: readonly Draft[], complain: Complain): str
           throw refuse(`"${name}" is listed twice. Put all the columns in one by.`);
         if (by?.length && waiter.children.length + awaited.children.length > 0)
           throw refuse('rows cannot be linked across the boundary of a group. Remove by.');
-        const warning = checkLink(waiter, awaited, by, refuse);
+        const warning = checkLink(waiter, awaited, { by, optional }, refuse);
         if (warning) warnings.add(refuse(warning).message);
         waiter.dependsOn.push(index);
         if (by) waiter.by = Object.assign(waiter.by ?? {}, { [index]: by });

@@ -108,14 +108,13 @@ export function readFlux({ value, complain }: Source): Jobspec {
   const system = spec.attributes?.system ?? {};
   const warnings: string[] = [];
   const warn = (warning: Error): void => void warnings.push(warning.message);
-  if (system.dependencies)
-    warn(
-      complain('dependencies on other jobs are not followed.', [
-        'attributes',
-        'system',
-        'dependencies',
-      ]),
-    );
+  const refusal =
+    [system.dependencies ?? []].flat().length > 0
+      ? complain(
+          'allot cannot wait for other jobs. Remove this, and run it once they have ended.',
+          ['attributes', 'system', 'dependencies'],
+        ).message
+      : undefined;
 
   const shape: Shape = {
     with: readVertices(spec.resources, within(complain, 'resources'), warn, 1),
@@ -124,13 +123,11 @@ export function readFlux({ value, complain }: Source): Jobspec {
   const tasks = spec.tasks.map(({ command, attributes }, i): Task => {
     const variables = Object.entries({ ...system.environment, ...attributes?.environment });
     const set = variables.filter((entry): entry is [string, string] => entry[1] !== null);
-    if (set.length < variables.length) {
-      warn(complain('a null variable is left as it is, not unset.', ['tasks', i]));
-    }
+    const unset = variables.flatMap(([name, value]) => (value === null ? ['-u', name] : []));
     const task: { -readonly [Key in keyof Task]: Task[Key] } = {
       name: system.job?.name ?? command[0]!,
       id: `task-${i + 1}`,
-      command,
+      command: unset.length > 0 ? ['env', ...unset, '--', ...command] : command,
       shape,
     };
     if (system.duration !== undefined) task.resources = { time: system.duration };
@@ -145,7 +142,14 @@ export function readFlux({ value, complain }: Source): Jobspec {
     dependsOn: [],
     local: false,
   }));
-  return { name: system.job?.name, tasks, stages, requires: [], warnings };
+  return {
+    name: system.job?.name,
+    tasks,
+    stages,
+    requires: [],
+    warnings,
+    ...(refusal && { refusal }),
+  };
 }
 
 function readVertices(

@@ -8,13 +8,22 @@ interface End {
   readonly rows?: readonly Row[];
 }
 
-/** Throws if `by` names a column that either end lacks. Gives a warning if the link looks unmeant. */
+/** What a dependency says of rows. */
+export interface Link {
+  readonly by?: readonly string[];
+  /** Whether a row may have no partner. */
+  readonly optional?: boolean;
+}
+
+/** Throws if `by` leaves a row with none to wait for. Gives a warning if the link looks unmeant. */
 export function checkLink(
   waiter: End,
   awaited: End,
-  by: readonly string[] | undefined,
+  { by, optional }: Link,
   refuse: (problem: string) => Error,
 ): string | undefined {
+  if (optional && !by?.length)
+    throw refuse('optional lets a row have no partner, so it needs the columns in by.');
   if (!by) return sharedColumnWarning(waiter, awaited);
   if (by.length === 0) return undefined;
   for (const { name, rows } of [waiter, awaited]) {
@@ -25,10 +34,19 @@ export function checkLink(
         `"${name}" has no column "${missing}". ${suggest(missing, Object.keys(rows[0]!))}`,
       );
   }
+  if (optional) return undefined;
   const keys = new Set(awaited.rows!.map((row) => keyIn(row, by)));
   const alone = waiter.rows!.filter((row) => !keys.has(keyIn(row, by)));
   if (alone.length === 0) return undefined;
-  return `${counted(alone.length, 'row')} of "${waiter.name}" will wait for no row of "${awaited.name}", since none has the same ${by.join(' and ')}. The first is ${formatRow(alone[0]!)}.`;
+  const first = alone[0]!;
+  const more =
+    alone.length > 1
+      ? ` Nor ${alone.length > 2 ? 'have' : 'has'} ${counted(alone.length - 1, 'other row')}.`
+      : '';
+  throw refuse(
+    `the row ${formatRow(first)} of "${waiter.name}" has no row of "${awaited.name}" with the same ${by.join(' and ')} to wait for.${more} ` +
+      'Mend the value, or write optional: true beside by to let a row have no partner.',
+  );
 }
 
 function sharedColumnWarning({ name, rows }: End, awaited: End): string | undefined {

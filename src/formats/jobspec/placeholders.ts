@@ -1,5 +1,4 @@
-// Checks how an entry refers to its columns: as `{{column}}`, and as variables in a script.
-import { distance } from 'fastest-levenshtein';
+// Checks how an entry refers to its columns as `{{column}}`.
 import { suggest } from '../../lib/suggest.ts';
 import {
   cellOf,
@@ -8,25 +7,15 @@ import {
   placeholdersIn,
   type Row,
   variableFor,
-  variablesFor,
 } from '../../model/row.ts';
 import type { Complain } from '../../model/schema.ts';
 import type { Task } from '../../model/task.ts';
 
 /** The texts of an entry that are not on its task. */
-interface Texts {
+export interface Texts {
   readonly inputs?: readonly string[];
   readonly outputs?: readonly string[];
   readonly before?: string;
-}
-
-const VARIABLE = /(?<!\\)\$\{?#?([\p{L}_][\p{L}\p{M}\p{N}_]*)/gu;
-/** In a shorter name, one slip gives too many others. */
-const SHORTEST_SLIP = 4;
-
-/** The names that follow a `$` in a text. */
-export function variablesIn(text: string): string[] {
-  return Array.from(text.matchAll(VARIABLE), ([, name]) => name!);
 }
 
 /** Refuses a `{{column}}` that would not be filled in. */
@@ -88,31 +77,4 @@ export function checkOutputs(
         throw refuse(`an output cannot be a glob, as it is for the row ${formatRow(row)}.`);
     }
   });
-}
-
-/** A sentence for each variable that a script reads, that nothing sets, and that is nearly a column's. */
-export function slipsIn(script: string, { env = {} }: Task, row: Row): string[] {
-  const known = Object.keys(row).flatMap(variablesFor);
-  const isSet = (name: string): boolean =>
-    known.includes(name) ||
-    name in env ||
-    name in (globalThis.process?.env ?? {}) ||
-    new RegExp(
-      `(?<![\\w$])${name}(\\+|:)?=|\\b(for|select) +${name}\\b|\\b(read|local|declare|mapfile|readarray|getopts|printf -v)\\b[^\\n;|&]* ${name}\\b`,
-    ).test(script);
-  return [...new Set(variablesIn(script))].flatMap((name) => {
-    const meant = Object.keys(row)
-      .flatMap((column) => variableFor(column) ?? [])
-      .find((variable) => isOneSlip(variableFor(name) ?? name, variable));
-    return meant && !isSet(name) ? `nothing sets $${name}. Did you mean $${meant}?` : [];
-  });
-}
-
-/** The same but for letter case, and for one letter that is wrong, missing, added or out of place. */
-function isOneSlip(typed: string, meant: string): boolean {
-  const [a, b] = [typed.toLowerCase(), meant.toLowerCase()];
-  if (a === b) return true;
-  if (Math.max(a.length, b.length) < SHORTEST_SLIP) return false;
-  const at = a.split('').findIndex((letter, index) => letter !== b[index]);
-  return distance(a, b) === 1 || `${a.slice(0, at)}${a[at + 1]}${a[at]}${a.slice(at + 2)}` === b;
 }

@@ -16,6 +16,9 @@ const RESERVED = [
   /^allot_/i,
 ];
 
+export const isReserved = (variable: string): boolean =>
+  RESERVED.some((rule) => rule.test(variable));
+
 /** `refuse` is given the index of the row at fault, or -1 for the header. */
 export function rowsOf(
   header: readonly string[],
@@ -28,7 +31,7 @@ export function rowsOf(
     const hint = at === 0 ? ' If it is the index that pandas writes, save with index=False.' : '';
     if (name === '')
       throw refuse(`column ${at + 1} needs a name of letters, digits and _.${hint}`, -1);
-    const variable = variablesFor(name).findLast((one) => RESERVED.some((rule) => rule.test(one)));
+    const variable = variablesFor(name).findLast(isReserved);
     if (variable)
       throw refuse(`the column "${name}" would replace the variable ${variable}. Rename it.`, -1);
     if (folded.indexOf(folded[at]!) < at)

@@ -11,6 +11,8 @@ export interface Sweep {
   readonly rows: readonly Row[];
   /** The columns whose values make the tag: the first of each source. */
   readonly tagColumns: readonly string[];
+  /** The sources that are sheets or globs, each with its own rows. */
+  readonly files: readonly { settings: SheetSettings; rows: readonly Row[] }[];
 }
 
 function sourcesOf(each: NonNullable<Entry['each']>): readonly RowSource[] {
@@ -60,6 +62,10 @@ export function readSweep(
   return {
     rows: tables.reduce((rows, more) => rows.flatMap((a) => more.map((b) => ({ ...a, ...b })))),
     tagColumns: tables.map((rows) => Object.keys(rows[0]!)[0]!),
+    files: tables.flatMap((rows, index) => {
+      const settings = sheetOf(sources[index]!);
+      return settings ? [{ settings, rows }] : [];
+    }),
   };
 }
 

@@ -2,7 +2,7 @@
 import { defined, parsedJson } from '../../lib/plain.ts';
 import { isMap } from '../../model/schema.ts';
 import { MB, MINUTE, SECOND } from '../../model/units.ts';
-import { SEPARATORS } from '../../formats/separated.ts';
+import { layoutOf } from '../../formats/separated.ts';
 import { columnsOf, keyOf, type TraceRow } from './columns.ts';
 import { Fault, type Reader } from './reader.ts';
 import { splitter } from './sheet.ts';
@@ -52,7 +52,7 @@ export const benchmark: Reader = {
         return add(new Map(Object.entries(object).map(([k, v]) => [keyOf(k), cellOf(v)])), line);
       }
       if (HEADINGS.test(text)) {
-        const separator = SEPARATORS.find((one) => text.includes(one)) ?? '\t';
+        const { separator } = layoutOf(text);
         const split = splitter(separator, text.includes(`${separator} `));
         header = { keys: split(text.trimEnd()).map(keyOf), split };
         return dropOpen();

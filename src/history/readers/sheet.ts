@@ -1,7 +1,7 @@
 // From the lines of a trace to rows. Nextflow quotes nothing, so a cell may hold the separator.
 import { parsedJson } from '../../lib/plain.ts';
 import { isMap } from '../../model/schema.ts';
-import { SEPARATORS } from '../../formats/separated.ts';
+import { layoutOf } from '../../formats/separated.ts';
 import { columnsOf, keyOf, type TraceRow } from './columns.ts';
 import { UnitDoubts } from './doubts.ts';
 import { Fault } from './reader.ts';
@@ -28,12 +28,11 @@ export function sheetAt(line: string, doubts?: UnitDoubts): Sheet | undefined {
     const first = parsedJson(line);
     return isMap(first) ? jsonLines(unlessKnown(Object.keys(first))) : undefined;
   }
-  for (const separator of SEPARATORS) {
-    const split = splitter(separator, line.includes(`${separator} `));
-    const fields = columnsOf(split(line)).flatMap((column) => column?.field ?? []);
-    if (fields.length > 1 && (fields.includes('name') || fields.includes('process')))
-      return separated(line, separator, split, unlessKnown(split(line)));
-  }
+  const { separator } = layoutOf(line);
+  const split = splitter(separator, line.includes(`${separator} `));
+  const fields = columnsOf(split(line)).flatMap((column) => column?.field ?? []);
+  if (fields.length > 1 && (fields.includes('name') || fields.includes('process')))
+    return separated(line, separator, split, unlessKnown(split(line)));
   return undefined;
 }
 

@@ -1,6 +1,6 @@
 // Reads the output of `sacct -P` or `sacct -p`, with any columns.
 import { invalid } from '../../../model/errors.ts';
-import { SEPARATORS } from '../../../formats/separated.ts';
+import { layoutOf } from '../../../formats/separated.ts';
 import { keyOf } from '../columns.ts';
 import { Fault, type Reader, type Sink } from '../reader.ts';
 import { sheetAt, splitter } from '../sheet.ts';
@@ -66,18 +66,16 @@ interface Layout {
 }
 
 /** The layout that this line sets, if it is a header. A pasted command is none. */
-function layoutAt(line: string, separators: readonly string[] = SEPARATORS): Layout | undefined {
+function layoutAt(line: string, known?: string): Layout | undefined {
   if (!/Job[ _]?(ID|Name)|MaxRSS/i.test(line) || /^\{|\bsacct\b/.test(line)) return undefined;
-  for (const separator of separators) {
-    const split = splitter(separator, line.includes(`${separator} `));
-    const headings = split(line);
-    const header = new Header(headings);
-    const keys = headings.map(keyOf);
-    if (header.fields.size < 2) continue;
-    const free = FREE_TEXT.map((key) => keys.indexOf(key)).filter((index) => index >= 0);
-    return { line, header, headings, free, separator, split };
-  }
-  return undefined;
+  const separator = known ?? layoutOf(line).separator;
+  const split = splitter(separator, line.includes(`${separator} `));
+  const headings = split(line);
+  const header = new Header(headings);
+  const keys = headings.map(keyOf);
+  if (header.fields.size < 2) return undefined;
+  const free = FREE_TEXT.map((key) => keys.indexOf(key)).filter((index) => index >= 0);
+  return { line, header, headings, free, separator, split };
 }
 
 class Rows {
@@ -101,9 +99,7 @@ class Rows {
   take(line: string, number: number): void {
     // Outputs that were joined each have a header, and need not have the same columns.
     const layout =
-      line === this.#layout?.line
-        ? this.#layout
-        : layoutAt(line, this.#layout && [this.#layout.separator]);
+      line === this.#layout?.line ? this.#layout : layoutAt(line, this.#layout?.separator);
     if (layout) {
       if (!layout.header.tellsSteps)
         throw this.#refusal('without JobID, which ties a step to its job');
