@@ -5,20 +5,18 @@ import {
   resourceFields,
   select,
   selectable,
-  size,
 } from 'allot';
 import { z } from 'zod';
 
-const FIELDS = ['cpus', 'memory', 'disk', 'time'] as const;
+const { accelerator: _, ...AMOUNTS } = resourceFields;
+const FIELDS = Object.keys(AMOUNTS) as (keyof typeof AMOUNTS)[];
 
 /** Caps amounts, declared or chosen, after every other plugin. An amount that is unset stays unset. */
 export default definePlugin({
   name: 'limits',
   enforce: 'post',
   options: selectable({
-    cpus: resourceFields.cpus,
-    memory: size,
-    disk: size,
+    ...AMOUNTS,
     time: timeLimit,
     reject: z.boolean(),
   }),

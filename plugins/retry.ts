@@ -10,11 +10,8 @@ import {
 } from 'allot';
 import { z } from 'zod';
 
-const RETRIES: Record<Cause, number> = {
-  'out-of-memory': 3,
-  'out-of-gpu-memory': 3,
-  timeout: 3,
-  'out-of-disk': 3,
+const RETRIES: Partial<Record<Cause, number>> = {
+  ...Object.fromEntries(SHORTAGES.map(({ cause }) => [cause, 3])),
   preempted: 5,
   'node-failure': 5,
   'submit-error': 5,
@@ -74,7 +71,7 @@ export default definePlugin({
       const [used, budget] =
         typeof retries === 'number' && cause !== 'cancelled'
           ? [failures.length, retries]
-          : [earlier, { ...RETRIES, ...(typeof retries === 'object' && retries) }[cause]];
+          : [earlier, { ...RETRIES, ...(typeof retries === 'object' && retries) }[cause] ?? 0];
       if (used >= budget)
         return { action: otherwise, reason: `no retry is left of ${budget} for ${cause}` };
 

@@ -5,6 +5,7 @@ import {
   timeLimit,
   select,
   selectable,
+  type Shortage,
   SHORTAGES,
   size,
 } from 'allot';
@@ -17,7 +18,9 @@ interface Growth<Amount = number> {
   max?: Amount;
 }
 
-function growthOf(amount: typeof size): z.ZodType<Growth | false, Growth<number | string> | false> {
+function growthOf(
+  amount: Shortage['schema'],
+): z.ZodType<Growth | false, Growth<number | string> | false> {
   const growth = z
     .strictObject({
       factor: z.number().gt(1),
@@ -33,14 +36,15 @@ function growthOf(amount: typeof size): z.ZodType<Growth | false, Growth<number 
   return z.union([growth, z.literal(false)]);
 }
 
+const GROWTHS = Object.fromEntries(
+  SHORTAGES.map(({ name, schema }) => [name, growthOf(schema)]),
+) as Record<Shortage['name'], ReturnType<typeof growthOf>>;
+
 /** Grows what ran out, and nothing else but by `atLeast`. What has grown stays grown, whatever fails later. */
 export default definePlugin({
   name: 'scale',
   options: selectable({
-    memory: growthOf(size),
-    acceleratorMemory: growthOf(size),
-    disk: growthOf(size),
-    time: growthOf(timeLimit),
+    ...GROWTHS,
     atLeast: z.array(
       z.strictObject({ cpus: resourceFields.cpus, memory: size, time: timeLimit }).partial(),
     ),

@@ -1,12 +1,20 @@
 // A run's records as a tree of spans: the run, its tasks, and their attempts.
 import type * as OpenTelemetry from '@opentelemetry/api';
 import type { Attributes, Context, Span, Tracer } from '@opentelemetry/api';
-import type { Reason, Run, Summary, TraceRecord } from 'allot';
+import {
+  type Reason,
+  resourceFields,
+  type Resources,
+  type Run,
+  type Summary,
+  type TraceRecord,
+} from 'allot';
 
 export type Api = typeof OpenTelemetry;
 
 /** A retry may go to another host and never be heard of here, so only so many are waited for. */
 const MOST_OPEN_TASKS = 10_000;
+const REQUESTED = Object.keys(resourceFields) as (keyof Resources)[];
 
 export class Spans {
   readonly #api: Api;
@@ -99,11 +107,7 @@ function attemptAttributes(record: TraceRecord): Attributes {
     'allot.message': record.message,
     'allot.error_action': record.errorAction,
     'allot.error_reason': record.errorReason,
-    'allot.request.cpus': record.cpus,
-    'allot.request.memory': record.memory,
-    'allot.request.disk': record.disk,
-    'allot.request.time': record.time,
-    'allot.request.accelerator': record.accelerator,
+    ...Object.fromEntries(REQUESTED.map((field) => [`allot.request.${field}`, record[field]])),
     'allot.request.accelerator_type': record.acceleratorType,
     'allot.request.accelerator_memory': record.acceleratorMemory,
     'allot.usage.peak_rss': record.peakRss,

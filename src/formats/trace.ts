@@ -1,5 +1,7 @@
 // Nextflow's trace file: a header, and a row for each attempt.
 import { z } from 'zod';
+import { keyed } from '../lib/keyed.ts';
+import { DIMENSIONS, FLAT_FIELDS } from '../model/dimensions.ts';
 import { invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { orShort, reading } from '../model/schema.ts';
@@ -28,10 +30,7 @@ const DEFAULT_COLUMNS: Record<string, Column> = {
   attempt: [(record) => record.attempt],
   cause: [(record) => record.cause],
   error_action: [(record) => record.errorAction],
-  cpus: [(record) => record.cpus],
-  memory: [(record) => record.memory, formatSize],
-  disk: [(record) => record.disk, formatSize],
-  time: [(record) => record.time, formatDuration],
+  ...keyed(FLAT_FIELDS, (field): Column => [(record) => record[field], DIMENSIONS[field].format]),
   accelerator: [(record) => record.accelerator],
   accelerator_type: [(record) => record.acceleratorType],
   accelerator_ids: [(record) => list(record.acceleratorIds)],

@@ -1,12 +1,18 @@
 // Fit: lowers what plugins chose until the empty fleet can hold it, but never below what the task declared.
 import type { ClusterState } from '../cluster/cluster.ts';
 import { demanding, resize, SHARED_NODE, totalOf } from '../model/amounts.ts';
-import { ALL_DIMENSIONS, DIMENSIONS, LEAF_FIELDS, type LeafField } from '../model/dimensions.ts';
+import {
+  ALL_DIMENSIONS,
+  DIMENSIONS,
+  LEAF_FIELDS,
+  type LeafField,
+  SIZE_FIELDS,
+} from '../model/dimensions.ts';
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { describeMeter, type Meter } from '../model/meters.ts';
 import { listIn } from '../lib/list-in.ts';
-import { defined, frozen } from '../lib/plain.ts';
+import { frozen } from '../lib/plain.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { formatResources, type Resources } from '../model/resources.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
@@ -136,18 +142,13 @@ class Fitting {
   }
 
   #shapeFor(resources: Resources): Shape {
-    const { memory, disk } = resources;
+    const booked = { ...resources };
     // Sizes are booked in whole MB, and a shape takes a smaller number for a forgotten unit.
-    const sizes = defined({
-      memory: memory && Math.max(memory, MB),
-      disk: disk && Math.max(disk, MB),
-    });
-    const booked = Object.entries({ ...resources, ...sizes }).filter(
-      ([field]) => !this.#unbooked.has(field as LeafField),
-    );
+    for (const field of SIZE_FIELDS) booked[field] &&= Math.max(booked[field], MB);
+    for (const field of this.#unbooked) delete booked[field];
     const { requires: own = [] } = this.#attempt;
     const requires = this.#fleet.isElastic ? own : [...own, ...this.#nodeTerms(resources.time)];
-    return resize(this.#shape, Object.fromEntries(booked), requires);
+    return resize(this.#shape, booked, requires);
   }
 
   #nodeTerms(time: number | undefined): Term[] {

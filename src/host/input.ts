@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Unit } from '../cluster/allocation.ts';
 import { suggest } from '../lib/suggest.ts';
 import type { Attempt } from '../model/attempt.ts';
+import { SIZE_FIELDS } from '../model/dimensions.ts';
 import { invalid } from '../model/errors.ts';
 import { consumptionSchema } from '../model/meters.ts';
 import {
@@ -15,6 +16,7 @@ import {
   usageSchema,
   withFailureStated,
 } from '../model/outcome.ts';
+import { keyed } from '../lib/keyed.ts';
 import { frozen } from '../lib/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
 import { about, apart, compiled, parse, word } from '../model/schema.ts';
@@ -30,7 +32,7 @@ const quickOutcomeSchema = compiled(outcomeSchema);
 
 /** The host wrote these amounts, so a small size is no forgotten unit. */
 const bytes = z.number().positive().optional();
-const settledResources = resourcesSchema.extend({ memory: bytes, disk: bytes });
+const settledResources = resourcesSchema.extend(keyed(SIZE_FIELDS, () => bytes));
 const failuresSchema = z.array(failureSchema.extend({ resources: settledResources }));
 
 export const unitsSchema = z.array(

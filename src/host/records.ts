@@ -1,6 +1,7 @@
-// Records have no undefined fields. Each is stored by name, since V8 turns an object that gains so many
+// Records have no undefined fields. Most are stored by name, since V8 turns an object that gains so many
 // in a loop into a dictionary, which is slow to freeze and for every plugin to read.
 import type { Attempt } from '../model/attempt.ts';
+import { FLAT_FIELDS } from '../model/dimensions.ts';
 import { realtimeOf, type Usage } from '../model/outcome.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
@@ -14,17 +15,15 @@ const NONE: readonly never[] = Object.freeze([]);
 /** Ids are never masked: resume and exporters tell attempts apart by them. */
 export function openRecordOf(attempt: Attempt, secrets: readonly string[]): OpenRecord {
   const { id, taskId, task, resources, queue, priority, account, annotations } = attempt;
-  const { cpus, memory, disk, time, accelerator } = resources;
+  const { accelerator } = resources;
   const record: Draft = { id, taskId, process: masked(task.name, secrets) };
   if (task.tag !== undefined) record.tag = masked(task.tag, secrets);
   record.name = masked(titleOf(task), secrets);
   record.labels = masked(task.labels ?? NONE, secrets);
   record.attempt = attempt.number;
   record.submit = attempt.submit;
-  if (cpus !== undefined) record.cpus = cpus;
-  if (memory !== undefined) record.memory = memory;
-  if (disk !== undefined) record.disk = disk;
-  if (time !== undefined) record.time = time;
+  for (const field of FLAT_FIELDS)
+    if (resources[field] !== undefined) record[field] = resources[field];
   if (accelerator?.count !== undefined) record.accelerator = accelerator.count;
   if (accelerator?.type !== undefined) record.acceleratorType = accelerator.type;
   if (accelerator?.memory !== undefined) record.acceleratorMemory = accelerator.memory;

@@ -1,9 +1,10 @@
 import type { Action, Reason } from './attempt.ts';
 import type { Cause, Usage } from './outcome.ts';
+import type { Resources } from './resources.ts';
 import type { Annotations } from './task.ts';
 
 /** The fields of a {@link TraceRecord} that are known before the attempt ends. */
-export interface OpenRecord {
+export interface OpenRecord extends Omit<Resources, 'accelerator'> {
   /** The attempt's id. */
   readonly id: string;
   readonly taskId: string;
@@ -16,10 +17,6 @@ export interface OpenRecord {
   readonly attempt: number;
   readonly submit: number;
 
-  readonly cpus?: number;
-  readonly memory?: number;
-  readonly disk?: number;
-  readonly time?: number;
   /** The count that was requested. */
   readonly accelerator?: number;
   readonly acceleratorType?: string;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DIMENSIONS, SIZE_FIELDS } from './dimensions.ts';
 import { type Count, countSchema, fractionalCountSchema, isFraction, leastOf } from './count.ts';
 import { counted } from '../lib/counted.ts';
 import { invalid } from './errors.ts';
@@ -24,9 +25,11 @@ export interface Shape {
   with?: Shape | readonly Shape[];
 }
 
+const SIZED_TYPES = SIZE_FIELDS.flatMap((field) => DIMENSIONS[field].leaf ?? []);
+
 /** Types that are measured in bytes whatever a cluster says of them. */
 export function isBytes(type: string | undefined): boolean {
-  return type === 'memory' || type === 'disk';
+  return SIZED_TYPES.includes(type!);
 }
 
 export function childrenOf(shape: Shape): readonly Shape[] {
@@ -60,7 +63,7 @@ export function bytesIn({ type, size, unit }: Shape): number | undefined {
   return isBytes(type) ? readSaneSize(size) : undefined;
 }
 
-/** The least bytes that a memory or disk leaf asks for. */
+/** The least bytes that a leaf such as memory asks for. */
 export function leastBytesOf(leaf: Shape): number {
   return bytesIn(leaf) ?? timesOf(leaf) * (bytesPer(leaf.unit ?? '') ?? GB);
 }

@@ -1,24 +1,15 @@
 // How records are put to a person.
+import { keyed } from '../lib/keyed.ts';
+import { FLAT_FIELDS } from './dimensions.ts';
 import type { Reason } from './attempt.ts';
 import type { TraceRecord } from './record.ts';
 import { formatResources, resourcesSchema } from './resources.ts';
 import { describeTerm, type Term } from './terms.ts';
 
 export function requestOf(record: TraceRecord): string {
-  const {
-    cpus,
-    memory,
-    disk,
-    time,
-    accelerator: count = 0,
-    acceleratorType,
-    acceleratorMemory,
-  } = record;
+  const { accelerator: count = 0, acceleratorType, acceleratorMemory } = record;
   return formatResources({
-    cpus,
-    memory,
-    disk,
-    time,
+    ...keyed(FLAT_FIELDS, (field) => record[field]),
     accelerator: { count, type: acceleratorType, memory: acceleratorMemory },
   });
 }

@@ -7,7 +7,7 @@ import type { Row } from '../model/row.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 import { figure } from '../analysis/replay/words.ts';
 
-const CAUSES: Record<Cause, string> = {
+const CAUSES: Partial<Record<Cause, string>> = {
   'out-of-memory': 'ran out of memory',
   'out-of-gpu-memory': 'ran out of GPU memory',
   timeout: 'ran out of time',
@@ -19,7 +19,7 @@ const CAUSES: Record<Cause, string> = {
   error: 'failed',
 };
 
-/** `ran out of memory (exit 137)`. A later release's cause is given by its name. */
+/** `ran out of memory (exit 137)`. A cause with no words here is given by its name. */
 export function fareOf({ status, cause, exit }: TraceRecord): string {
   if (status === 'COMPLETED') return 'completed';
   const words = cause ? (CAUSES[cause] ?? cause) : 'was aborted';

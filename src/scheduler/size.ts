@@ -2,10 +2,13 @@ import type { ClusterState } from '../cluster/cluster.ts';
 import type { Step } from '../cluster/compile.ts';
 import type { CompiledRequest } from '../cluster/requests.ts';
 import { defined } from '../lib/plain.ts';
+import { ALL_DIMENSIONS } from '../model/dimensions.ts';
 import { bytesIn, childrenOf, type Shape } from '../model/shape.ts';
 
 /** Nearly every task needs some of these. Any other leaf is a device, such as a GPU. */
-const COMMON_LEAVES = new Set(['core', 'memory', 'disk']);
+const COMMON_LEAVES = new Set(
+  ALL_DIMENSIONS.flatMap(({ field, leaf }) => (field !== 'accelerator' && leaf) || []),
+);
 
 /**
  * A shape on one tree, taken apart into its form and its amounts. Of two sizes of one form, the

@@ -1,5 +1,6 @@
 // What happens to each attempt of a simulated task: scripted outcomes, or a true need.
 import { z } from 'zod';
+import { keyed } from '../lib/keyed.ts';
 import type { Lease } from '../host/lease.ts';
 import { SHORTAGES } from '../plugin/shortages.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -38,7 +39,13 @@ export const scriptSchema = z.object({
     .default([]),
   /** What the task really takes. An attempt with less of something fails for lack of it. */
   needs: z
-    .strictObject({ memory: size, acceleratorMemory: size, disk: size, time: duration })
+    .strictObject({
+      ...keyed(
+        SHORTAGES.map(({ name }) => name),
+        () => size,
+      ),
+      time: duration,
+    })
     .partial()
     .default({}),
   /** When it is submitted, after the start. */

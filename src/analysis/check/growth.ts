@@ -1,4 +1,5 @@
 // Finds amounts that a policy's retries drive up with no cap.
+import { DIMENSIONS, FLAT_FIELDS } from '../../model/dimensions.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import type { TraceRecord } from '../../model/record.ts';
@@ -7,15 +8,11 @@ import { abridged, type Finding } from './finding.ts';
 import { withTaps } from '../../plugin/wrap.ts';
 
 /** No machine has this much, so no cap lies beyond. */
-const ABSURD = {
-  cpus: 1e6,
-  memory: 2 ** 56,
-  disk: 2 ** 60,
-  time: 1e13,
-  acceleratorMemory: 2 ** 56,
-};
-type Field = keyof typeof ABSURD;
-const FIELDS = Object.keys(ABSURD) as Field[];
+const absurd = (field: Field): number =>
+  ({ count: 1e6, bytes: 2 ** 56, milliseconds: 1e13 })[DIMENSIONS[field].unit];
+
+const FIELDS = [...FLAT_FIELDS, 'acceleratorMemory' as const];
+type Field = (typeof FIELDS)[number];
 
 export const MOST_ATTEMPTS = 1000;
 /** An amount that has not grown for so many attempts has stopped. */
@@ -74,7 +71,7 @@ function doubles(attempts: readonly TraceRecord[], field: Field): boolean {
 function grows(attempts: readonly TraceRecord[], field: Field): boolean {
   const amounts = amountsOf(attempts, field);
   const last = amounts.at(-1)!;
-  return last > (last >= ABSURD[field] ? amounts[0]! : (amounts.at(-PLATEAU) ?? amounts[0]!));
+  return last > (last >= absurd(field) ? amounts[0]! : (amounts.at(-PLATEAU) ?? amounts[0]!));
 }
 
 /** Retries a task for as long as one of the fields grows. */
@@ -85,7 +82,7 @@ async function insist(
 ): Promise<TraceRecord[]> {
   const records: TraceRecord[] = [];
   const isOpen = (field: Field): boolean =>
-    records.at(-1)![field]! < ABSURD[field] &&
+    records.at(-1)![field]! < absurd(field) &&
     records.at(-1)![field]! > records.at(-PLATEAU)![field]!;
   const retrying: Plugin = {
     name: 'check',
@@ -121,7 +118,7 @@ async function hasCap(
     await insist(task, [field], { ...options, plugins, maxAttempts: STRIDES }),
     field,
   );
-  return amounts.at(-1)! < ABSURD[field] && amounts.at(-1)! <= amounts.at(-2)!;
+  return amounts.at(-1)! < absurd(field) && amounts.at(-1)! <= amounts.at(-2)!;
 }
 
 /** A policy grows an amount by the attempt's number or from the last failure, and both are raised. */

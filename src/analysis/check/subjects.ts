@@ -1,4 +1,6 @@
 // Chooses the tasks with which to probe a policy.
+import { keyed } from '../../lib/keyed.ts';
+import { SIZE_FIELDS } from '../../model/dimensions.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import { type Selector, selects } from '../../plugin/selectors.ts';
 import { defined } from '../../lib/plain.ts';
@@ -20,7 +22,7 @@ export interface Wanted {
 }
 
 /** Growth that starts from a declaration shows only in a task that has one. */
-const DECLARED = { memory: GB, disk: GB, time: 3_600_000 };
+const DECLARED = { ...keyed(SIZE_FIELDS, () => GB), time: 3_600_000 };
 const ANY_NAME = 'task';
 /** Each group of a pattern multiplies its examples. */
 const MOST_SPELT = 100;

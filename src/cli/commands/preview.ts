@@ -1,6 +1,8 @@
+import { keyed } from '../../lib/keyed.ts';
+import { RESOURCE_FIELDS } from '../../model/dimensions.ts';
 import { invalid } from '../../model/errors.ts';
 import { defined } from '../../lib/plain.ts';
-import { resourcesSchema } from '../../model/resources.ts';
+import { type Resources, resourcesSchema } from '../../model/resources.ts';
 import { parse, timeLimit } from '../../model/schema.ts';
 import { taskSchema } from '../../model/task.ts';
 import { scriptedSchema } from '../../simulation/script.ts';
@@ -9,23 +11,17 @@ import { explained } from '../text/attempts.ts';
 import { loadPolicy, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 
-type Amount = 'cpus' | 'memory' | 'disk' | 'time' | 'accelerator' | 'inputSize';
-
-interface PreviewFlags extends PolicyFlags, Partial<Record<Amount, string>> {
+interface PreviewFlags extends PolicyFlags, Partial<Record<keyof Resources | 'inputSize', string>> {
   label?: string[];
   name?: string;
   fail?: string;
 }
 
 export default async function preview(flags: PreviewFlags): Promise<number> {
-  const { label: labels, name = 'task', fail, cpus, memory, disk, time, accelerator } = flags;
-  const amounts = Object.entries({ cpus, memory, disk, time, accelerator }).map(([key, text]) => [
-    key,
-    numeric(text),
-  ]);
+  const { label: labels, name = 'task', fail } = flags;
   const resources = parse(
     resourcesSchema.extend({ time: timeLimit.optional() }),
-    Object.fromEntries(amounts),
+    keyed(RESOURCE_FIELDS, (field) => numeric(flags[field])),
     (problem, [key]) => invalid(`--${String(key)}: ${problem}`),
   );
   const inputSize = parse(taskSchema.shape.inputSize, flags.inputSize, (problem) =>

@@ -1,6 +1,5 @@
 // A shape in Slurm's terms: so many nodes or tasks, all alike.
 import { runsOf } from '../../model/count.ts';
-import { ALL_DIMENSIONS } from '../../model/dimensions.ts';
 import { type AllotError, invalid } from '../../model/errors.ts';
 import { childrenOf, isExclusive, type Shape, timesOf } from '../../model/shape.ts';
 import { asList, describeTerm, type Term } from '../../model/terms.ts';
@@ -16,8 +15,9 @@ export interface JobLayout {
   readonly gpuType?: string;
 }
 
-const isLeaf = ({ type }: Shape): boolean =>
-  ALL_DIMENSIONS.some(({ leaf }) => leaf !== undefined && leaf === type);
+/** The types that `sbatch` has a flag for. */
+const LEAVES = ['core', 'memory', 'disk', 'gpu'];
+const isLeaf = ({ type = '' }: Shape): boolean => LEAVES.includes(type);
 
 export function inexpressible(what: string): AllotError {
   return invalid(`Slurm cannot be asked for ${what}.`);

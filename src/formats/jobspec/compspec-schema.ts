@@ -1,5 +1,7 @@
 // What may be written in the next-generation dialect (compspec/jobspec), with allot's additions.
 import { z } from 'zod';
+import { keyed } from '../../lib/keyed.ts';
+import { RESOURCE_FIELDS } from '../../model/dimensions.ts';
 import { invalid } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { defined } from '../../lib/plain.ts';
@@ -39,20 +41,11 @@ const demandSchema = z
   })
   .transform(
     reading((given): Demand => {
-      const {
-        cpus,
-        memory,
-        disk,
-        time,
-        accelerator,
-        attributes,
-        environment: more,
-        schedule,
-        ...vertex
-      } = given;
+      const { attributes, environment: more, schedule, ...vertex } = given;
+      for (const field of RESOURCE_FIELDS) delete vertex[field];
       return {
         shape: Object.keys(vertex).length > 0 ? checkVertex(vertex) : undefined,
-        resources: defined({ cpus, memory, disk, time, accelerator }),
+        resources: defined(keyed(RESOURCE_FIELDS, (field) => given[field]) as Resources),
         attributes: { ...attributes, environment: { ...more, ...attributes?.environment } },
       };
     }),

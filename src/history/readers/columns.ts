@@ -1,4 +1,6 @@
 // The columns that a trace may have, and how the text of each becomes a field of a record.
+import { keyed } from '../../lib/keyed.ts';
+import { DIMENSIONS, FLAT_FIELDS } from '../../model/dimensions.ts';
 import { ACTIONS, type Reason } from '../../model/attempt.ts';
 import { CAUSES } from '../../model/outcome.ts';
 import { parsedJson } from '../../lib/plain.ts';
@@ -135,6 +137,8 @@ const annotations: Kind<Annotations> = {
   },
 };
 
+const BY_UNIT = { count: amount('a number'), bytes: size, milliseconds: duration };
+
 // prettier-ignore
 const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   id: text, taskId: text, nativeId: text, process: common, tag: common, name: text, labels: list,
@@ -142,7 +146,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   message: text, errorReason: text, errorPlugin: text, reasons,
   errorAction: oneOf(ACTIONS.map((action) => action.toUpperCase() as Uppercase<typeof action>)),
   submit: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
-  cpus: amount('a number'), memory: size, disk: size, time: duration, queue: common, inputSize: size,
+  ...keyed(FLAT_FIELDS, (field) => BY_UNIT[DIMENSIONS[field].unit]), queue: common, inputSize: size,
   accelerator: amount('a number'), acceleratorType: text, acceleratorMemory: size,
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,

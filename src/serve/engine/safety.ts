@@ -2,7 +2,7 @@
 import type { ClusterUsage } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
-import { DIMENSIONS } from '../../model/dimensions.ts';
+import { DIMENSIONS, FLAT_FIELDS, RESOURCE_FIELDS } from '../../model/dimensions.ts';
 import type { Resources } from '../../model/resources.ts';
 import { formatSize } from '../../model/units.ts';
 import type { Patch } from '../../plugin/patch.ts';
@@ -10,20 +10,16 @@ import type { PipelineFailure, PipelineRequest } from './messages.ts';
 
 export const SAFETY = 'safety';
 
-const AMOUNTS = ['cpus', 'memory', 'disk', 'time', 'accelerator'] as const;
-type Amount = (typeof AMOUNTS)[number];
+const UNLIMITED = FLAT_FIELDS.filter((field) => DIMENSIONS[field].isUnlimitedIfUnset);
 
-/** A task that states neither of these has no limit on it, so any amount is less. */
-const UNLIMITED = ['memory', 'time'] as const;
-
-function amountOf(resources: Resources, field: Amount): number {
-  const amount = field === 'accelerator' ? resources.accelerator?.count : resources[field];
-  return amount ?? (UNLIMITED.some((one) => one === field) ? Infinity : 0);
+function amountOf(resources: Resources, field: keyof Resources): number {
+  const { amountIn, isUnlimitedIfUnset } = DIMENSIONS[field];
+  return amountIn(resources) ?? (isUnlimitedIfUnset ? Infinity : 0);
 }
 
 /** The amounts of which `given` has less than `request`. */
-export function shortfalls(given: Resources, request: Resources): Amount[] {
-  return AMOUNTS.filter((field) => amountOf(given, field) < amountOf(request, field));
+export function shortfalls(given: Resources, request: Resources): (keyof Resources)[] {
+  return RESOURCE_FIELDS.filter((field) => amountOf(given, field) < amountOf(request, field));
 }
 
 /** Each amount at the larger of the two. */
@@ -54,7 +50,7 @@ export function whyInFull(task?: {
 /** An engine runs a task on this machine whatever it asks for, so a larger request gets the whole machine. */
 export function withinMachine(request: PipelineRequest, machine: ClusterUsage): PipelineRequest {
   const resources = { ...request.resources };
-  for (const field of ['cpus', 'memory', 'disk'] as const) {
+  for (const field of FLAT_FIELDS) {
     const { leaf, step } = DIMENSIONS[field];
     const { capacity } = machine.resources.find(({ type }) => type === leaf) ?? {};
     const most = capacity && Math.floor(capacity / step) * step;
