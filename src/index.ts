@@ -80,7 +80,14 @@ export type { Action, Attempt, Decision, Reason } from './model/attempt.ts';
 export type { Count, CountRange } from './model/count.ts';
 export { AllotError, type ErrorCode } from './model/errors.ts';
 export type { GroupStage, Jobspec, Stage, TaskStage } from './model/jobspec.ts';
-export { busyCpusOf, peakOf, runtimeOf } from './model/measurements.ts';
+export {
+  busyCpusOf,
+  type Measurement,
+  measurementOf,
+  peakOf,
+  runtimeOf,
+  slowdownOn,
+} from './model/measurements.ts';
 export type { Consumption, Meter } from './model/meters.ts';
 export { type Cause, CAUSES, type Failure, type Outcome, type Usage } from './model/outcome.ts';
 export type { Strategy } from './model/placement.ts';

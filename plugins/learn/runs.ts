@@ -1,5 +1,5 @@
 // How long the recent tasks of one process ran, and how many cpus they kept busy.
-import { busyCpusOf, runtimeOf, type TraceRecord } from 'allot';
+import { type Measurement, measurementOf, slowdownOn, type TraceRecord } from 'allot';
 
 const MOST_RUNS = 64;
 const MINUTE = 60_000;
@@ -11,11 +11,7 @@ const BRIEF = 0.1;
 /** So many of the recent tasks end within the expected time. */
 const EXPECTED_SHARE = 0.9;
 
-interface Run {
-  /** How long it held its resources, which a time limit counts. */
-  readonly held: number;
-  readonly cpus?: number;
-  readonly busy?: number;
+interface Run extends Measurement {
   /** Whether `learn` had cut its cpus. */
   readonly wasCut: boolean;
 }
@@ -33,12 +29,10 @@ export class Runs {
 
   /** Takes a completed attempt, or one that timed out and so needs more than it had. */
   add(record: TraceRecord, wasCut: boolean): void {
-    const { status, start, complete, cpus } = record;
-    const ran = Math.max(runtimeOf(record), start === undefined ? 0 : complete - start);
-    const held = status === 'COMPLETED' ? ran : 2 * ran;
+    const use = measurementOf(record);
+    const held = record.status === 'COMPLETED' ? use.held : 2 * use.held;
     if (held === 0) return;
-    if (this.#runs.push({ held, cpus, busy: busyCpusOf(record), wasCut }) > MOST_RUNS)
-      this.#runs.shift();
+    if (this.#runs.push({ ...use, held, wasCut }) > MOST_RUNS) this.#runs.shift();
     if (++this.#news > this.#runs.length / 2) this.#expected = undefined;
   }
 
@@ -64,7 +58,7 @@ export class Runs {
 
   /** The longest that a recent task would have taken on so many cpus. */
   longestOn(cpus: number): number {
-    return Math.max(...this.#runs.map((run) => run.held * slowdownOf(run, cpus)));
+    return Math.max(...this.#runs.map((run) => run.held * slowdownOn(cpus, run).least));
   }
 
   /** A time limit with room to spare. The first tasks to end are the shortest, so a few leave more. */
@@ -85,8 +79,4 @@ export class Runs {
     const sorted = new Float64Array(this.#runs.map(({ held }) => held)).sort();
     return sorted[Math.ceil(share * sorted.length) - 1]!;
   }
-}
-
-function slowdownOf({ cpus: had = 0, busy = 0 }: Run, cpus: number): number {
-  return Math.max(1, Math.min(had, busy) / cpus);
 }

@@ -8,6 +8,39 @@ const IDLE_SHELL = { leastRuntime: 5 * MINUTE, mostCpus: 0.005, mostMemory: 16 *
 const WORK = { cpuTime: MINUTE, leastMemory: 2 * MB, memoryPerCpu: MB };
 const LARGEST_NODE = { cpus: 4096, memory: 64 * 1024 * GB };
 
+/** What an attempt used, as far as that was measured and can be true. */
+export interface Measurement {
+  /** How long it ran. */
+  readonly runtime: number;
+  /** How long it held its resources, which a time limit counts. Files are staged in that time too. */
+  readonly held: number;
+  readonly peak?: number;
+  /** The cpus that it had, and the mean number that it kept busy. */
+  readonly cpus?: number;
+  readonly busy?: number;
+}
+
+/** The one reading of a record that advice, replay and `learn` share. */
+export function measurementOf(record: TraceRecord): Measurement {
+  const { start, complete, cpus } = record;
+  const runtime = runtimeOf(record);
+  const held = Math.max(runtime, start === undefined ? 0 : complete - start);
+  return { runtime, held, peak: peakOf(record), cpus, busy: busyCpusOf(record) };
+}
+
+/**
+ * How many times as long an attempt would run on so many cpus. A mean load does not tell how the work
+ * was spread over time, so there are two bounds. At `least`, it was even, and is shared among the cpus.
+ * At `most`, it came in bursts, and all of it adds to the runtime.
+ */
+export function slowdownOn(
+  cpus: number,
+  { cpus: had, busy = 0 }: Measurement,
+): { least: number; most: number } {
+  if (had !== undefined && cpus >= had) return { least: 1, most: 1 };
+  return { least: Math.max(1, Math.min(had ?? 0, busy) / cpus), most: 1 + busy / cpus };
+}
+
 /** How long an attempt ran. `duration` includes the wait, so it is the last resort. */
 export function runtimeOf({ realtime, start, complete, duration, status }: TraceRecord): number {
   const waitedToo = status === 'COMPLETED' ? (duration ?? 0) : 0;

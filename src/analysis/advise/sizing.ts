@@ -1,7 +1,13 @@
 // The first request of a process, for each resource. docs/reference/advice.md gives the reasons for each rule.
 import { isFraction } from '../../model/count.ts';
 import { counted } from '../../lib/counted.ts';
-import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
+import {
+  busyCpusOf,
+  measurementOf,
+  peakOf,
+  runtimeOf,
+  slowdownOn,
+} from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { formatDuration, formatSize, GB, MB, MINUTE } from '../../model/units.ts';
 import {
@@ -123,11 +129,11 @@ export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizi
   return { amount: slowed <= NEAR_REQUEST * limit ? Math.min(amount, limit) : amount, why };
 }
 
-/** On fewer cpus, a task takes at most its time now, and its cpu time shared among them. */
+/** The most that any of these attempts could take on so many cpus. */
 export function longestOn(completed: readonly TraceRecord[], cpus?: number): number | undefined {
   return largest(completed, (record) => {
-    const isFewer = cpus !== undefined && cpus < (record.cpus ?? Infinity);
-    return heldFor(record) + (isFewer ? ((busyCpusOf(record) ?? 0) * runtimeOf(record)) / cpus : 0);
+    const use = measurementOf(record);
+    return heldFor(record) + (cpus ? use.runtime * (slowdownOn(cpus, use).most - 1) : 0);
   });
 }
 
@@ -166,10 +172,9 @@ function ofRequest(
   return ` of ${format(had)}${had > (asked ?? had) ? ' on a retry that had more' : ''}`;
 }
 
-/** A scheduler's limit runs while files are staged, too. With no `start`, the wait is in it as well. */
+/** With no `start`, the time of staging cannot be told from the wait, so a limit must allow for both. */
 function heldFor(record: TraceRecord): number {
-  const { start, complete, duration } = record;
-  return Math.max(runtimeOf(record), start === undefined ? duration : complete - start);
+  return Math.max(measurementOf(record).held, record.start === undefined ? record.duration : 0);
 }
 
 export function roundSize(bytes: number): number {

@@ -2,7 +2,7 @@
 import type { RecordedTask } from '../../history/readers/records.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { upToThousandths } from '../../model/count.ts';
-import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
+import { measurementOf, peakOf, runtimeOf, slowdownOn } from '../../model/measurements.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { defined } from '../../lib/plain.ts';
 import type { TraceRecord } from '../../model/record.ts';
@@ -43,10 +43,10 @@ export function declarations(tasks: readonly RecordedTask[]): (task: RecordedTas
  */
 export function replayedOutcome(measured: TraceRecord, resources: Resources): Outcome {
   const { cpus = 1, memory = Infinity, time = Infinity } = resources;
-  const { peakRss = 0, peakVmem, rchar, wchar, readBytes, writeBytes } = measured;
-  const busy = busyCpusOf(measured);
-  const runtime = runtimeOf(measured);
-  const realtime = runtime * Math.max(1, Math.min(measured.cpus ?? 0, busy ?? 0) / cpus);
+  const { peakVmem, rchar, wchar, readBytes, writeBytes } = measured;
+  const use = measurementOf(measured);
+  const { peak: peakRss = 0, busy, runtime } = use;
+  const realtime = runtime * slowdownOn(cpus, use).least;
 
   if (time < realtime) return { cause: 'timeout', exitCode: 140, usage: { realtime: time } };
   if (memory < peakRss)
