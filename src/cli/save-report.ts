@@ -1,25 +1,23 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Replay } from '../analysis/replay/replay.ts';
-import { type LoadedHistory, subjectAt } from '../report/subject.ts';
+import { type LoadedHistory, subjectOf } from '../report/subject.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import { maskSecrets } from '../model/secrets.ts';
 import { printLines } from './print.ts';
 import { pageOf, SIGNATURE } from '../report/page.ts';
 
-interface Source {
-  /** Run folders or histories. */
+interface Contents extends LoadedHistory {
   readonly paths: readonly string[];
-  readonly loadTrace: () => Promise<LoadedHistory>;
   readonly replay?: Replay;
 }
 
 /** With no file, the page goes to stdout; or to `report.html`, if that is a terminal. */
 export async function saveReport(
-  { paths, loadTrace, replay }: Source,
+  { paths, replay, ...loaded }: Contents,
   given?: string,
 ): Promise<void> {
-  const page = await pageOf(await subjectAt(paths, loadTrace), replay && maskSecrets(replay));
+  const page = await pageOf(await subjectOf(loaded, paths), replay && maskSecrets(replay));
   const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
   if (file === undefined) return void process.stdout.write(page);
   try {

@@ -1,33 +1,33 @@
-// The flags that add to a trace what it does not record: labels, and a user's own causes.
+// A command's history, with the flags that add what it does not record: labels, and a user's own causes.
 import { type Labels, labelsFrom } from '../analysis/replay/labels.ts';
 import { readDocument } from '../formats/document.ts';
 import type { Trace } from '../history/readers/read.ts';
-import { loadSettings } from '../load/config.ts';
-import { readText } from '../load/files.ts';
 import { loadTraces } from '../history/traces.ts';
+import { type LoadedConfig, loadSettings } from '../load/config.ts';
+import { readText } from '../load/files.ts';
 import { applyCauses } from '../model/causes.ts';
 import { printWarning } from './print.ts';
 
 /** Prints the warnings of reading, and keeps them for a report, whose reader does not see the terminal. */
-export async function loadWithWarnings(
+export async function loadHistory(
   paths: readonly string[],
-): Promise<{ trace: Trace; warnings: string[] }> {
+  options: Pick<LoadedConfig, 'causes'> & { labels?: string; mayBeEmpty?: boolean },
+): Promise<{ trace: Trace; warnings: string[]; labels?: Labels }> {
   const warnings: string[] = [];
-  const trace = await loadTraces(paths, (message) => {
+  const warn = (message: string): void => {
     warnings.push(message);
     printWarning(message);
-  });
-  return { trace, warnings };
-}
-
-export function loadLabels(file: string | undefined, { records }: Trace): Labels | undefined {
-  if (file === undefined) return undefined;
-  const processes = [...new Set(records.map(({ process }) => process))];
-  return labelsFrom(readDocument(readText(file), { file }), processes, printWarning);
+  };
+  const trace = await loadTraces(paths, warn, options);
+  applyCauses(trace.records, options.causes);
+  const file = options.labels;
+  if (file === undefined) return { trace, warnings };
+  const processes = [...new Set(trace.records.map(({ process }) => process))];
+  const labels = labelsFrom(readDocument(readText(file), { file }), processes, printWarning);
+  return { trace, warnings, labels };
 }
 
 /** For a command that takes no policy, and so reads a config only when one is named. */
-export async function applyConfigCauses(trace: Trace, file?: string): Promise<Trace> {
-  if (file !== undefined) applyCauses(trace.records, (await loadSettings(file)).causes);
-  return trace;
+export async function causesIn(config?: string): Promise<LoadedConfig['causes']> {
+  return config === undefined ? undefined : (await loadSettings(config)).causes;
 }

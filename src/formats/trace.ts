@@ -72,6 +72,7 @@ const COLUMNS = new Map<string, Column>([
     priority: [(record) => record.priority],
     account: [(record) => record.account],
     annotations: [({ annotations }) => annotations && JSON.stringify(annotations)],
+    declared: [({ declared }) => declared && JSON.stringify(declared)],
     reasons: [({ reasons }) => (reasons.length > 0 ? JSON.stringify(reasons) : undefined)],
   }),
   ...UNRECORDED.split(' ').map((field): [string, Column] => [field, [() => undefined]]),

@@ -1,58 +1,16 @@
-// Snakemake writes a benchmark file for each job. This finds them, and makes one history of them.
-import { closeSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
-import { join, resolve, sep } from 'node:path';
+// Snakemake writes a benchmark file for each job. This makes one history of them.
+import { statSync } from 'node:fs';
+import { resolve, sep } from 'node:path';
 import { benchmark, UNNAMED } from './readers/benchmark.ts';
 import type { RecordedAttempt } from './readers/columns.ts';
 import type { Trace } from './readers/read.ts';
 import { counted } from '../lib/counted.ts';
-import { invalid } from '../model/errors.ts';
 import { titleOf } from '../model/task.ts';
 import { type LoggedJob, loggedJobs } from './snakemake-logs.ts';
-
-const MOST_ENTRIES = 200_000;
-const SNIFFED_BYTES = 2048;
-
-/** At any depth, and by their content, since a workflow may give them any name. Hidden folders are left out. */
-export function benchmarksIn(dir: string, warn: (message: string) => void): string[] {
-  const [files, folders]: [string[], string[]] = [[], [dir]];
-  const unlessUnreadable = <Result>(path: string, read: () => Result): Result | undefined => {
-    try {
-      return read();
-    } catch (error) {
-      warn(`passed over ${path}, which cannot be read (${(error as NodeJS.ErrnoException).code}).`);
-      return undefined;
-    }
-  };
-  for (const folder of folders) {
-    const entries = unlessUnreadable(folder, () => readdirSync(folder, { withFileTypes: true }));
-    for (const entry of entries ?? [])
-      if (!entry.name.startsWith('.'))
-        (entry.isDirectory() ? folders : files).push(join(folder, entry.name));
-    if (files.length + folders.length > MOST_ENTRIES)
-      throw invalid(
-        `this has over ${MOST_ENTRIES.toLocaleString('en')} files. Name the folder of the benchmark files.`,
-        { file: dir },
-      );
-  }
-  return files.filter((file) => unlessUnreadable(file, () => isBenchmark(file))).sort();
-}
-
-function isBenchmark(file: string): boolean {
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
-  const descriptor = openSync(file, 'r');
-  try {
-    const start = Buffer.alloc(SNIFFED_BYTES);
-    return benchmark.recognizes(start.toString('utf8', 0, readSync(descriptor, start)));
-  } finally {
-    closeSync(descriptor);
-  }
-}
+import type { Warn } from './source.ts';
 
 /** The files have no dates, so their jobs are laid end to end, in the order in which they were written. */
-export async function joinBenchmarks(
-  traces: readonly Trace[],
-  warn: (message: string) => void,
-): Promise<Trace> {
+export async function joinBenchmarks(traces: readonly Trace[], warn: Warn): Promise<Trace> {
   const files = [...new Map(traces.map((trace) => [resolve(trace.file!), trace]))]
     .map(([path, { records }]) => {
       const written = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -82,7 +40,7 @@ export async function joinBenchmarks(
   ].filter((note) => note !== false);
   const skipped = traces.flatMap((trace) => trace.skipped);
   const tasks = records.map((record) => [record]);
-  return { source: 'snakemake', records, tasks, skipped, notes, timed: false };
+  return { source: benchmark, records, tasks, skipped, notes, timed: false };
 }
 
 /** The rule is what follows a folder named `benchmarks`, or else the file's own folder. */

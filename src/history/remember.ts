@@ -18,7 +18,7 @@ import type { Plugin } from '../plugin/define.ts';
 import { normalize } from '../plugin/install.ts';
 
 const VERSION = 1;
-const FILE = /^v(\d+)-\w+(\.open|\.tmp)?\.jsonl$/;
+export const REMEMBERED_FILE = /^v(\d+)-\w+(\.open|\.tmp)?\.jsonl$/;
 
 export const MOST_OF_A_PROCESS = 500;
 export const MOST_RECORDS = 50_000;
@@ -160,7 +160,9 @@ function recordsIn(text: string, file: string, warn: (message: string) => void):
 
 function filesIn(dir: string): string[] {
   const entries = ifPresent(() => readdirSync(dir, { withFileTypes: true })) ?? [];
-  return entries.filter((entry) => entry.isFile() && FILE.test(entry.name)).map(({ name }) => name);
+  return entries
+    .filter((entry) => entry.isFile() && REMEMBERED_FILE.test(entry.name))
+    .map(({ name }) => name);
 }
 
 function isOurs(name: string): boolean {

@@ -2,7 +2,6 @@
 import { createReadStream, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
-import { setFlagsFromString } from 'node:v8';
 import { createGunzip } from 'node:zlib';
 import { checkLines } from './readers/text.ts';
 import { invalid } from '../model/errors.ts';
@@ -10,10 +9,8 @@ import { LIMITS } from '../model/limits.ts';
 import { formatSize, MB } from '../model/units.ts';
 
 /** The tasks in what `tw runs dump` writes. */
-export const DUMPED_TASKS = 'workflow-tasks.json';
+const DUMPED_TASKS = 'workflow-tasks.json';
 export const STDIN = '-';
-
-const LARGE = 20 * MB;
 
 /** What messages call the file at this path. */
 export function nameOf(path: string): string {
@@ -24,9 +21,6 @@ export async function* textOf(path: string): AsyncIterable<string> {
   const decoder = new TextDecoder();
   let size = 0;
   for await (const chunk of await bytesOf(path)) {
-    // So many records are most of the heap, and V8 would let garbage grow to several times that.
-    if (size <= LARGE && size + chunk.length > LARGE)
-      setFlagsFromString('--heap-growing-percent=60');
     checkSize((size += chunk.length), nameOf(path));
     yield decoder.decode(chunk, { stream: true });
   }

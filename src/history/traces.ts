@@ -1,37 +1,52 @@
 // From the paths that a user gives to one history.
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import type { RecordedAttempt } from './readers/columns.ts';
-import { mergeTraces } from './readers/merge.ts';
-import { describeSkipped, readTrace, type Trace } from './readers/read.ts';
+import { basename, dirname, join, relative } from 'node:path';
 import { AllotError, invalid, messageOf, unreadable } from '../model/errors.ts';
-import { benchmarksIn, joinBenchmarks } from './benchmarks.ts';
-import { DUMPED_TASKS, nameOf, STDIN, textOf } from './trace-files.ts';
+import { joinBenchmarks } from './benchmarks.ts';
+import { recordsBeside } from './engine-runs.ts';
+import { JOURNAL } from './journal/read.ts';
+import { benchmark } from './readers/benchmark.ts';
+import { mergeTraces } from './readers/merge.ts';
+import { nextflowReport } from './readers/nextflow-report.ts';
+import { describeSkipped, readStore, readTrace, type Trace } from './readers/read.ts';
+import { table } from './readers/table.ts';
+import { type Found, search, storeWith } from './search.ts';
+import type { Warn } from './source.ts';
+import { FILE_SOURCES } from './sources.ts';
+import { nameOf, STDIN, textOf } from './trace-files.ts';
 
-type Warn = (message: string) => void;
-
-/** What Nextflow and nf-core call these files, with any date or number that they add. */
-const REPORT = /^(execution_)?report([-_.].*)?\.html(\.\d+)?(\.gz)?$/;
-const TRACE = /^(execution_|pipeline_)?trace([-_.].*)?\.(txt|tsv|csv)(\.\d+)?(\.gz)?$/;
+const MOST_NAMED = 20;
+const NO_HISTORY =
+  "this is a folder with no history in it: no run or records of allot's, no Nextflow report or trace, and no Snakemake benchmark. Name a file.";
 
 /** Reads a history of any kind: a file, a folder, or `-`. It warns of what it could not read. */
 export function loadTrace(path: string, warn: Warn): Promise<Trace> {
   return loadTraces([path], warn);
 }
 
-/** Several histories as one. An attempt that several have is given once. */
-export async function loadTraces(paths: readonly string[], warn: Warn): Promise<Trace> {
+/**
+ * Several histories as one. An attempt that several have is given once. It throws if one has no
+ * record, unless that is a run and `mayBeEmpty` is set.
+ */
+export async function loadTraces(
+  paths: readonly string[],
+  warn: Warn,
+  { mayBeEmpty = false } = {},
+): Promise<Trace> {
   const [traces, benchmarks]: [Trace[], Trace[]] = [[], []];
-  for (const path of new Set(paths)) {
+  for (const given of new Set(paths)) {
+    const path = basename(given) === JOURNAL && existsSync(given) ? dirname(given) : given;
     const isFolder = path !== STDIN && existsSync(path) && statSync(path).isDirectory();
-    const loaded = await (isFolder ? loadFolder(path, warn) : loadFile(path, warn));
-    for (const trace of [loaded].flat())
-      (trace.source === 'snakemake' ? benchmarks : traces).push(trace);
+    const loaded = isFolder ? await loadFolder(path, warn) : [await loadFile(path, warn)];
+    if (!mayBeEmpty && loaded.every(({ records }) => records.length === 0))
+      throw invalid('no attempt has ended here, so there is no history to read.', { file: path });
+    for (const trace of loaded) (trace.source === benchmark ? benchmarks : traces).push(trace);
   }
   if (benchmarks.length > 0) traces.push(await joinBenchmarks(benchmarks, warn));
   const all = mergeTraces(traces);
   if (!all.records.some(({ memory }) => memory))
-    for (const trace of traces) if (paths.includes(trace.file!)) pointToReport(trace, warn);
+    for (const { file, source } of traces)
+      if (source === table && paths.includes(file!)) pointToReport(file!, warn);
   return all;
 }
 
@@ -49,78 +64,70 @@ async function loadFile(path: string, warn: Warn): Promise<Trace> {
   }
 }
 
-/** A run folder, an unpacked dump of Seqera's, a folder of Nextflow's reports and traces, or one of benchmark files. */
-async function loadFolder(dir: string, warn: Warn): Promise<Trace | Trace[]> {
-  const only = ['trace.tsv', DUMPED_TASKS].map((name) => join(dir, name)).find(existsSync);
-  if (only) return loadFile(only, warn);
-  if (existsSync(join(dir, 'pipeline_info'))) return loadFolder(join(dir, 'pipeline_info'), warn);
+/** A folder is one run, or else gives the files whose names a source knows, or else is searched. */
+async function loadFolder(dir: string, warn: Warn): Promise<Trace[]> {
+  const names = namesIn(dir);
+  const store = storeWith(names);
+  if (store?.ownsFolder) return [await readStore(store, dir, warn)];
+  if (names.includes('pipeline_info')) return loadFolder(join(dir, 'pipeline_info'), warn);
+  const beside = recordsBeside(dir);
+  if (beside) return [await loadFile(beside, warn)];
 
-  const [refusals, warnings]: [AllotError[], Map<string, string[]>] = [[], new Map()];
-  const loadAll = async (paths: readonly string[]): Promise<Trace[]> => {
-    const traces: Trace[] = [];
-    for (const path of paths) {
-      warnings.set(path, []);
+  const [used, refusals]: [Trace[], AllotError[]] = [[], []];
+  // A report has the requests, in raw units. A run that was killed, or is very large, has only a trace.
+  const useAll = async (found: readonly Found[]): Promise<void> => {
+    const known = new Set(used.flatMap(({ records }) => records.flatMap((r) => [r.id, r.name])));
+    for (const { path, store: its } of found) {
+      const warnings: string[] = [];
+      const hold: Warn = (message) => warnings.push(message);
       try {
-        traces.push(await loadFile(path, (message) => warnings.get(path)!.push(message)));
+        const trace = await (its ? readStore(its, path, hold) : loadFile(path, hold));
+        const keys = trace.records.map(({ id, name }) => (id.startsWith('line ') ? name : id));
+        if (known.size > 0 && keys.every((key) => known.has(key))) continue;
+        used.push(trace);
       } catch (error) {
         if (!(error instanceof AllotError)) throw error;
         refusals.push(error);
       }
+      warnings.forEach((message) => warn(message));
     }
-    return traces;
   };
-  // A report has the requests, in raw units. A run that was killed, or is very large, has only a trace.
-  const reports = await loadAll(filesIn(dir, REPORT));
-  const reported = new Set(
-    reports.flatMap(({ records }) => records.flatMap(({ id, name }) => [id, name])),
-  );
-  const isReported = ({ id, name }: RecordedAttempt): boolean =>
-    reported.has(id.startsWith('line ') ? name : id);
-  const traces = (await loadAll(filesIn(dir, TRACE))).filter(
-    ({ records }) => !records.every(isReported),
-  );
+  for (const source of FILE_SOURCES) {
+    const own = names.filter((name) => source.names?.test(name));
+    if (own.length > 0) await useAll(own.map((name) => ({ path: join(dir, name) })));
+  }
+  if (used.length === 0) await useAll(search(dir, warn));
 
-  const isNextflows = reports.length + traces.length > 0;
-  const used = isNextflows ? [...reports, ...traces] : await loadAll(benchmarksIn(dir, warn));
-  const problem =
-    'this is a folder with no trace.tsv, and no Nextflow report or trace, or Snakemake benchmark. Name a file.';
-  const last = used.length > 0 ? undefined : (refusals.pop() ?? invalid(problem, { file: dir }));
+  const last = used.length > 0 ? undefined : (refusals.pop() ?? invalid(NO_HISTORY, { file: dir }));
   for (const { message } of refusals) warn(`passed over ${message}`);
   if (last) throw last;
-  for (const { file } of used) warnings.get(file!)!.forEach((message) => warn(message));
-  if (!isNextflows) return used;
-  const all = mergeTraces(used);
-  const names = used.map(({ file }) => basename(file!)).join(', ');
-  return { ...all, notes: [`Read from ${dir}: ${names}.`, ...all.notes] };
+  const read = used.map(({ file }) => relative(dir, file!)).filter(Boolean);
+  const more = read.length > MOST_NAMED ? ` and ${read.length - MOST_NAMED} more` : '';
+  const note = `Read from ${dir}: ${read.slice(0, MOST_NAMED).join(', ')}${more}.`;
+  return read.length > 0 ? used.with(0, { ...used[0]!, notes: [note, ...used[0]!.notes] }) : used;
 }
 
-function filesIn(dir: string, pattern: RegExp): string[] {
+function namesIn(dir: string): string[] {
   try {
-    const names = readdirSync(dir).filter((name) => pattern.test(name));
-    return names.sort().map((name) => join(dir, name));
+    return readdirSync(dir).sort();
   } catch (error) {
     throw unreadable(dir, error);
   }
 }
 
 /** Nextflow's default columns have no requests, though the report of the same run does. */
-function pointToReport({ file, source }: Trace, warn: Warn): void {
-  if (source !== 'trace') return;
-  const dir = dirname(file!);
-  const own = join(
-    dir,
-    basename(file!)
-      .replace('trace', 'report')
-      .replace(/\.(txt|tsv|csv)/, '.html'),
-  );
-  const mayList = (): boolean => {
+function pointToReport(file: string, warn: Warn): void {
+  const [dir, name] = [dirname(file), basename(file)];
+  const own = name.replace('trace', 'report').replace(/\.(txt|tsv|csv)/, '.html');
+  const holdsReports = (): boolean => {
     try {
-      return filesIn(dir, REPORT).length > 0;
+      return namesIn(dir).some((one) => nextflowReport.names!.test(one));
     } catch {
       return false;
     }
   };
-  const better = own !== join(file!) && existsSync(own) ? own : mayList() && dir;
+  const better =
+    own !== name && existsSync(join(dir, own)) ? join(dir, own) : holdsReports() && dir;
   if (better)
     warn(
       `${file}: this has no requests. Nextflow's report beside it has any that were set, so give ${better} instead.`,

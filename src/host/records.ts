@@ -32,6 +32,7 @@ export function openRecordOf(attempt: Attempt, secrets: readonly string[]): Open
   if (priority) record.priority = priority;
   if (account !== undefined) record.account = masked(account, secrets);
   if (annotations) record.annotations = masked(annotations, secrets);
+  record.declared = attempt.declared;
   record.reasons = masked(attempt.reasons, secrets);
   return record as OpenRecord;
 }

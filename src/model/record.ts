@@ -27,6 +27,8 @@ export interface OpenRecord extends Omit<Resources, 'accelerator'> {
   readonly priority?: number;
   readonly account?: string;
   readonly annotations?: Annotations;
+  /** What the task itself asked for, before any policy. Other programs' histories do not have it. */
+  readonly declared?: Resources;
   readonly reasons: readonly Reason[];
 }
 

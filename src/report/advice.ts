@@ -1,9 +1,8 @@
 // What `allot advise` says of the run, in the form that the run's own engine takes.
 import { type Advice, requestsOf } from '../analysis/advise/advise.ts';
 import type { Amounts } from '../analysis/advise/findings.ts';
-import { type Format, formatOf, FORMATS } from '../analysis/advise/formats.ts';
-import { type ReplayedAdvice, replayedAdvice } from '../analysis/advise/replayed.ts';
-import { slurmAdvice } from '../analysis/advise/slurm.ts';
+import { type Format, FORMATS } from '../analysis/advise/formats.ts';
+import type { ReplayedAdvice } from '../analysis/advise/replayed.ts';
 import type { Saving } from '../analysis/replay/replay.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Subject } from './subject.ts';
@@ -27,17 +26,12 @@ export interface NoAdvice {
   readonly refusal: string;
 }
 
-export async function adviceFor({
-  trace,
-  status,
-  adviceOptions,
-}: Subject): Promise<RunAdvice | NoAdvice> {
+export async function adviceFor({ trace, adviceOptions }: Subject): Promise<RunAdvice | NoAdvice> {
   if (trace.tasks.length === 0) return { refusal: 'no task has ended.' };
-  const format = formatOf(trace) ?? (status ? 'allot' : 'nextflow');
-  const advise = format === 'slurm' ? slurmAdvice : replayedAdvice;
+  const format = trace.source.reportFormat ?? trace.source.adviceFormat ?? 'nextflow';
   try {
     // With no file, a refusal names no path.
-    const replayed = await advise({ ...trace, file: undefined }, adviceOptions);
+    const replayed = await FORMATS[format].advise({ ...trace, file: undefined }, adviceOptions);
     const { processes, expected } = replayed;
     const savings = new Map(expected.processes.map(({ process, saving }) => [process, saving]));
     const byProcess = new Map(

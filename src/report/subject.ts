@@ -2,10 +2,9 @@ import { basename, resolve } from 'node:path';
 import type { AdviceOptions } from '../analysis/advise/replayed.ts';
 import { nameOf } from '../history/trace-files.ts';
 import type { Trace } from '../history/readers/read.ts';
-import { tasksOf } from '../history/readers/records.ts';
+import { loadTraces } from '../history/traces.ts';
 import { maskSecrets } from '../model/secrets.ts';
-import { hasJournal } from '../history/journal/read.ts';
-import { readRecordedRun, type RecordedRun } from '../workflow/recorded.ts';
+import type { RecordedRun } from '../history/journal/run.ts';
 import { readOverview, type RunOverview } from '../workflow/status.ts';
 
 /** The run that a report is about. */
@@ -24,40 +23,25 @@ export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
 
 export type LoadedHistory = Pick<Subject, 'trace' | 'warnings' | 'adviceOptions'>;
 
-/** A run folder's journal has more than its trace: messages, reasons, and the tasks that never ran. */
-export async function subjectAt(
-  paths: readonly string[],
-  loadTrace: () => Promise<LoadedHistory>,
-): Promise<Subject> {
-  const path = paths[0]!;
-  const title =
-    basename(resolve(nameOf(path))) + (paths.length > 1 ? ` and ${paths.length - 1} more` : '');
-  if (paths.length > 1 || !hasJournal(path)) {
-    const { trace, warnings, adviceOptions } = await loadTrace();
-    return {
-      ...maskSecrets({ title, warnings }),
-      trace: maskedTrace(trace),
-      adviceOptions,
-      unstarted: [],
-      rows: new Map(),
-    };
-  }
-  const { run, records, rows, unstarted, end } = await readRecordedRun(path);
-  const progress = end ? undefined : await readOverview(path);
+/** `paths` are those that the history was loaded from. */
+export async function subjectOf(loaded: LoadedHistory, paths: readonly string[]): Promise<Subject> {
+  const { source, run, ...trace } = loaded.trace;
+  const progress = run && !run.end ? await readOverview(run.dir) : undefined;
   // The run ended between the two readings, so the first is out of date.
-  if (progress?.complete !== undefined) return subjectAt(paths, loadTrace);
-  const tasks = tasksOf(records);
+  if (progress?.complete !== undefined)
+    return subjectOf(
+      { ...loaded, trace: await loadTraces(paths, () => {}, { mayBeEmpty: true }) },
+      paths,
+    );
+  const more = paths.length > 1 ? ` and ${paths.length - 1} more` : '';
+  const title = run?.run.name ?? basename(resolve(nameOf(paths[0]!))) + more;
+  // `records` and `tasks` hold the same records, which are masked once.
+  const masked = maskSecrets({ ...trace, records: [] });
   return {
-    ...maskSecrets({ title: run.name ?? title, progress, unstarted }),
-    status: end?.status ?? progress?.status,
-    trace: maskedTrace({ source: 'trace', records, tasks, skipped: [], notes: [], timed: true }),
-    warnings: [],
-    rows,
+    ...loaded,
+    ...maskSecrets({ title, warnings: loaded.warnings, progress, unstarted: run?.unstarted ?? [] }),
+    status: run?.end?.status ?? progress?.status,
+    trace: { ...masked, source, records: masked.tasks.flat() },
+    rows: run?.rows ?? new Map(),
   };
-}
-
-/** `records` and `tasks` hold the same records, which are masked once. */
-function maskedTrace(given: Trace): Trace {
-  const trace = maskSecrets({ ...given, records: [] });
-  return { ...trace, records: trace.tasks.flat() };
 }

@@ -6,7 +6,7 @@ import type { Plugin } from '../plugin/define.ts';
 import { install } from '../plugin/install.ts';
 import { contextsFor } from '../host/context.ts';
 import { AllotError } from '../model/errors.ts';
-import type { RecordedRun } from './recorded.ts';
+import type { RecordedRun } from '../history/journal/run.ts';
 
 export interface ExportOptions {
   readonly hookTimeout: number;

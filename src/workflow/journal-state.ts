@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { startTimeIn } from '../executors/job-state.ts';
 import type { Failure } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
-import type { Row } from '../model/row.ts';
 import type { Entry, JournalEntry } from '../history/journal/entries.ts';
 import { readJournal } from '../history/journal/read.ts';
 
@@ -38,7 +37,6 @@ export class JournalState {
   readonly open = new Map<string, OpenAttempt>();
   /** Every path that any attempt had as an output. */
   readonly outputs = new Set<string>();
-  firstRun?: Entry<'run'>;
   /** Of the last driver: its start, the tasks that it ended, and its own end. */
   run?: Entry<'run'>;
   ends: Entry<'task'>[] = [];
@@ -48,14 +46,6 @@ export class JournalState {
   lastWorkdir = 0;
   /** The journal's length without a torn last line. */
   intactBytes = 0;
-
-  /** The row of each task of a sweep, by the task's id. */
-  get rows(): Map<string, Row> {
-    const rows = new Map<string, Row>();
-    for (const { attempt, row } of this.starts) if (row) rows.set(attempt.taskId, row);
-    for (const { taskId, row } of this.ends) if (row) rows.set(taskId, row);
-    return rows;
-  }
 
   static async read(dir: string): Promise<JournalState> {
     const past = new JournalState();
@@ -68,7 +58,6 @@ export class JournalState {
   #add(entry: JournalEntry): void {
     switch (entry.type) {
       case 'run':
-        this.firstRun ??= entry;
         [this.run, this.ends, this.end] = [entry, [], undefined];
         for (const id of entry.replaced ?? []) this.tasks.delete(id);
         return;

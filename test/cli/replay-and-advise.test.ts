@@ -59,7 +59,7 @@ test('advise prints a config that saves what it says', async () => {
   expect((await allot('replay', 't.txt', '--config', 'a.yaml')).stdout).toContain(savings);
 });
 
-test('--history takes traces and run folders', async () => {
+test('--history takes traces and their folders', async () => {
   const { allot } = folderWith({
     't.txt': TRACE,
     'run/trace.tsv': traceText([{ peak_rss: 2 * GB }]),

@@ -1,8 +1,9 @@
 // These folders were written by allot, and are never edited: only its host's name and its own path were replaced.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GB } from 'allot';
 import { expect, test } from 'vitest';
-import { historyFolder } from '../../src/cli/engine-policy.ts';
+import { historyFolder } from '../../src/history/engine-runs.ts';
 import { recall } from '../../src/history/remember.ts';
 import { loadTraces } from '../../src/history/traces.ts';
 
@@ -29,3 +30,24 @@ test('the records and the history that allot nextflow left in .allot open whole'
   const history = historyFolder(join(folder, 'history'), 'example/released', 'test');
   expect(inOrder(recall(history, expect.unreachable))).toMatchObject(attempts);
 });
+
+test.each([
+  ['history-1', 3],
+  ['nextflow-1', 3],
+  ['nextflow-1/runs', 3],
+  ['nextflow-1/history', 3],
+])('the folder %s is a history, with each record once', async (folder, count) => {
+  const { records } = await loadTraces([join(import.meta.dirname, folder)], expect.unreachable);
+  expect(records).toHaveLength(count);
+});
+
+test.each(['0.1', '0.2', '0.2-executor', '0.2-slurm'])(
+  'the run folder of %s is a history, with every record of its journal',
+  async (release) => {
+    const dir = join(import.meta.dirname, release, 'run');
+    const lines = readFileSync(join(dir, 'journal.jsonl'), 'utf8').trim().split('\n');
+    const stored = lines.flatMap((line) => JSON.parse(line).record ?? []);
+    expect(stored).not.toEqual([]);
+    expect((await loadTraces([dir], expect.unreachable)).records).toEqual(stored);
+  },
+);

@@ -5,7 +5,7 @@ import { GB, MB } from 'allot';
 import limits from 'allot/plugins/limits';
 import { expect, test } from 'vitest';
 import { EngineRun } from '../../src/serve/engine/run.ts';
-import { historyFolder } from '../../src/cli/engine-policy.ts';
+import { historyFolder } from '../../src/history/engine-runs.ts';
 import { engineSummary } from '../../src/cli/text/engine-summary.ts';
 import { folderWith } from '../support/cli.ts';
 import { serving } from './client.ts';

@@ -101,7 +101,7 @@ function warningsOn(
   return [
     testRunWarning(tasks),
     blind > 0 &&
-      `The old memory request of ${counted(blind, 'process')} is unknown, so a retry may not get it back. ${source === 'snakemake' ? 'Run Snakemake with --benchmark-extended.' : forNextflow}`,
+      `The old memory request of ${counted(blind, 'process')} is unknown, so a retry may not get it back. ${source.toAdviseFully ?? forNextflow}`,
     unlabelled.length > 0 &&
       `The labels of ${counted(unlabelled.length, 'process')} are unknown, so an errorStrategy that a label sets is replaced. Give them with --labels.`,
   ].filter((warning) => typeof warning === 'string');

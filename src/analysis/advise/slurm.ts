@@ -51,7 +51,7 @@ export async function slurmAdvice(trace: Trace): Promise<ReplayedAdvice> {
   const saved = new Map(expected.processes.map((one) => [one.process, one.saving.memory?.saved]));
   processes.sort((a, b) => (saved.get(b.process) ?? 0) - (saved.get(a.process) ?? 0));
   // A cluster's small jobs are its real ones.
-  const warning = trace.source === 'sacct' ? undefined : testRunWarning(trace.tasks);
+  const warning = trace.source.areJobs ? undefined : testRunWarning(trace.tasks);
   return { processes, expected, warnings: warning ? [warning] : [], notes };
 }
 

@@ -1,7 +1,6 @@
 // What a replay left out or assumed, in words.
 import type { Trace } from '../../history/readers/read.ts';
 import type { RecordedTask } from '../../history/readers/records.ts';
-import { SACCT_COMMAND } from '../../history/readers/sacct/read.ts';
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { isImpossible, runtimeOf } from '../../model/measurements.ts';
@@ -11,24 +10,12 @@ import { type Clues, infers, labelsFile } from './inference.ts';
 import { isMeasured } from './job.ts';
 import type { ReplayOptions } from './replay.ts';
 
-const RECORD_MORE =
-  "trace.fields = 'task_id,hash,process,tag,name,status,exit,attempt,cpus,memory,time,submit,start,complete,duration,realtime,%cpu,peak_rss,rchar,wchar'";
-
 /** The tasks that completed and were measured. It throws, and says why, if none has any measurement. */
-export function measuredTasks(
-  tasks: readonly RecordedTask[],
-  file?: string,
-  source?: Trace['source'],
-): RecordedTask[] {
+export function measuredTasks({ tasks, file, source }: Trace): RecordedTask[] {
   const measured = tasks.filter((task) => isMeasured(task.at(-1)!));
   if (measured.length > 0 || tasks.some((task) => isImpossible(task.at(-1)!))) return measured;
-  const fix = tasks.some((task) => task.at(-1)!.status === 'COMPLETED')
-    ? source === 'sacct'
-      ? ` Only a job's steps have its memory, so do not give sacct -X. Run:\n  ${SACCT_COMMAND}`
-      : source === 'snakemake'
-        ? ' Snakemake measures nothing of a job that ends within a moment.'
-        : ` Nextflow measures them on Linux, given ps and ${RECORD_MORE}.`
-    : '';
+  const hasCompleted = tasks.some((task) => task.at(-1)!.status === 'COMPLETED');
+  const fix = hasCompleted && source.toMeasure ? ` ${source.toMeasure}` : '';
   throw invalid(`no task shows what it needs: ${whyUnmeasured(tasks)}.${fix}`, { file });
 }
 
@@ -73,7 +60,7 @@ export function notesOn(
     (cluster !== undefined || policies.some((policy) => policy.cluster !== undefined)) &&
       'A trace holds no dependencies. The time to finish is for all tasks queued at once, in their recorded order, so a real run takes longer.',
     unknown.length > 0 &&
-      `The trace has no request of ${unknown.join(', nor of ')}. What is unknown stays out of every saving.${trace.source === 'trace' ? ` To record it, set:\n  ${RECORD_MORE}` : ''}`,
+      `The trace has no request of ${unknown.join(', nor of ')}. What is unknown stays out of every saving. ${trace.source.toRecordRequests ?? ''}`.trimEnd(),
   ].filter((note) => note !== false);
 }
 

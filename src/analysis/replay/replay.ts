@@ -73,7 +73,7 @@ export interface Replay {
 export async function replay(trace: Trace, options: ReplayOptions = {}): Promise<Replay> {
   const { policies = [], cluster, prices, by } = options;
   const groupOf = groupsIn(trace, by);
-  const tasks = measuredTasks(trace.tasks, trace.file, trace.source);
+  const tasks = measuredTasks(trace);
   const declaredBy = declarations(trace.tasks);
   const clues = cluesIn(
     tasks,

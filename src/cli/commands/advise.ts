@@ -1,13 +1,10 @@
-import { type Format, formatOf, FORMATS } from '../../analysis/advise/formats.ts';
-import { replayedAdvice } from '../../analysis/advise/replayed.ts';
-import { slurmAdvice } from '../../analysis/advise/slurm.ts';
+import { type Format, FORMATS } from '../../analysis/advise/formats.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { counted } from '../../lib/counted.ts';
-import { loadTraces } from '../../history/traces.ts';
 import { nextflowOf } from '../nextflow-config.ts';
 import type { PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
-import { applyConfigCauses, loadLabels } from '../trace-flags.ts';
+import { causesIn, loadHistory } from '../trace-flags.ts';
 
 interface AdviseFlags extends Pick<PolicyFlags, 'config' | 'nextflowConfig' | 'profile' | 'json'> {
   format?: Format;
@@ -16,12 +13,10 @@ interface AdviseFlags extends Pick<PolicyFlags, 'config' | 'nextflowConfig' | 'p
 
 export default async function advise(paths: string[], flags: AdviseFlags): Promise<number> {
   const [pipeline] = await nextflowOf(flags);
-  const trace = await applyConfigCauses(await loadTraces(paths, printWarning), flags.config);
-  const labels = loadLabels(flags.labels, trace);
-  const { format = formatOf(trace) ?? 'nextflow' } = flags;
-  const advice = await (format === 'slurm'
-    ? slurmAdvice(trace)
-    : replayedAdvice(trace, { pipeline, labels }));
+  const causes = await causesIn(flags.config);
+  const { trace, labels } = await loadHistory(paths, { ...flags, causes });
+  const { format = trace.source.adviceFormat ?? 'nextflow' } = flags;
+  const advice = await FORMATS[format].advise(trace, { pipeline, labels });
   const { processes, expected, warnings } = advice;
   const notes = [...trace.notes, ...advice.notes];
 

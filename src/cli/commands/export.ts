@@ -5,7 +5,7 @@ import { suggest } from '../../lib/suggest.ts';
 import { warnOnce } from '../../lib/warn-once.ts';
 import { parseDuration } from '../../model/units.ts';
 import { exportRun } from '../../workflow/export.ts';
-import { readRecordedRun } from '../../workflow/recorded.ts';
+import { readRecordedRun } from '../../history/journal/run.ts';
 import { loadPolicy, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 

@@ -2,12 +2,11 @@ import type { Prices } from '../../analysis/replay/account.ts';
 import { billedNotes } from '../../analysis/replay/billed.ts';
 import type { Grouping } from '../../analysis/replay/groups.ts';
 import { replay as replayTrace } from '../../analysis/replay/replay.ts';
-import { applyCauses } from '../../model/causes.ts';
 import { invalid } from '../../model/errors.ts';
 import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { replayLines } from '../text/replay.ts';
-import { loadLabels, loadWithWarnings } from '../trace-flags.ts';
+import { loadHistory } from '../trace-flags.ts';
 
 interface ReplayFlags extends PolicyFlags {
   by?: Grouping;
@@ -28,9 +27,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (paths.some((path) => flags.history?.includes(path)))
     printWarning('the trace is also in --history, so the policies know its future.');
 
-  const { trace, warnings } = await loadWithWarnings(paths);
-  applyCauses(trace.records, policy.causes);
-  const labels = loadLabels(flags.labels, trace);
+  const { trace, warnings, labels } = await loadHistory(paths, { ...flags, causes: policy.causes });
   // What is remembered may hold this very run, whose future a policy must not know.
   const own = new Set(trace.records.map(({ id }) => id));
   const result = await replayTrace(trace, {
@@ -51,7 +48,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (flags.html) {
     const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;
-    await saveReport({ paths, loadTrace: async () => ({ trace, warnings }), replay: result }, file);
+    await saveReport({ paths, trace, warnings, replay: result }, file);
   } else if (flags.json) printJson(noted);
   else printLines(replayLines(noted));
   return 0;

@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { serveEngine } from '../../serve/engine/server.ts';
-import { loadPlugins } from '../../load/plugins.ts';
+import { historyFolder, recordRunIn, runPath } from '../../history/engine-runs.ts';
 import { rememberIn } from '../../history/remember.ts';
-import { type EngineFlags, historyFolder, loadEnginePolicy, runPath } from '../engine-policy.ts';
+import { type EngineFlags, loadEnginePolicy } from '../engine-policy.ts';
 import { connectExecution } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { withRemembered } from '../policy.ts';
@@ -27,7 +27,7 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
     const execution = await connectExecution(flags, policy, path);
     const plugins = [
       ...policy.plugins,
-      ...(await loadPlugins('trace-file', { file }, process.cwd())),
+      recordRunIn(file),
       ...(history && !run.stub ? [rememberIn(history)] : []),
       interruption,
     ];

@@ -3,7 +3,7 @@ import { loadCluster } from '../../load/files.ts';
 import { serveHost } from '../../serve/server.ts';
 import { toClusterState } from '../../formats/cluster.ts';
 import { createDriverHost } from '../../host/host.ts';
-import { RECORDS, runPath } from '../engine-policy.ts';
+import { RECORDS, runPath } from '../../history/engine-runs.ts';
 import { connectExecution, type ExecutionFlags } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { loadLivePolicy, type PolicyFlags } from '../policy.ts';

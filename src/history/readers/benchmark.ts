@@ -4,7 +4,7 @@ import { isMap } from '../../model/schema.ts';
 import { MB, MINUTE, SECOND } from '../../model/units.ts';
 import { layoutOf } from '../../formats/separated.ts';
 import { columnsOf, keyOf, type TraceRow } from './columns.ts';
-import { Fault, type Reader } from './reader.ts';
+import { Fault, type FileSource } from '../source.ts';
 import { splitter } from './sheet.ts';
 import { checkRowLength, eachLine } from './text.ts';
 
@@ -29,9 +29,12 @@ const UNKNOWN = /^(-|N\/?A|None|null|)$/i;
 const [NUMBER] = columnsOf(['cpus']);
 
 /** A plain file names no rule, so whoever has its path names its rows. */
-export const benchmark: Reader = {
-  source: 'snakemake',
+export const benchmark: FileSource = {
   unit: 'line',
+  searched: 'other',
+  adviceFormat: 'snakemake',
+  toMeasure: 'Snakemake measures nothing of a job that ends within a moment.',
+  toAdviseFully: 'Run Snakemake with --benchmark-extended.',
   recognizes: (start) => start.split(/[\r\n]/, 100).some((line) => HEADINGS.test(line)),
   async read(chunks, sink) {
     let header: { keys: string[]; split: (text: string) => string[] } | undefined;

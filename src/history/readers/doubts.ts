@@ -3,7 +3,7 @@
 import { invalid } from '../../model/errors.ts';
 import { formatSize, MB } from '../../model/units.ts';
 import { keyOf, type TraceRow } from './columns.ts';
-import type { Sink } from './reader.ts';
+import type { Sink } from '../source.ts';
 
 /** A table with all the headings of one of these groups is Nextflow's or allot's. */
 const SIGNATURES = [

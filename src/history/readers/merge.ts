@@ -1,5 +1,6 @@
 // Several histories as one.
 import { formatSize, SECOND } from '../../model/units.ts';
+import { SOURCES } from '../sources.ts';
 import type { RecordedAttempt } from './columns.ts';
 import type { Trace } from './read.ts';
 import type { RecordedTask } from './records.ts';
@@ -14,9 +15,9 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
 
   const tasks: RecordedAttempt[][] = [];
   const taskByAttempt = new Map<string, RecordedAttempt[]>();
-  // A trace may be in human units and lack the requests, so its rows give way to others.
-  const isTable = ({ source }: Trace): number => Number(source === 'trace');
-  for (const trace of traces.toSorted((a, b) => isTable(a) - isTable(b))) {
+  const rank = ({ source }: Trace): number => SOURCES.findIndex((one) => one === source);
+  const ranked = traces.toSorted((a, b) => rank(a) - rank(b));
+  for (const trace of ranked) {
     // Rows of one file that look alike are different attempts, so its keys are noted afterwards.
     const added: [key: string, task: RecordedAttempt[]][] = [];
     for (const attempts of trace.tasks) {
@@ -35,8 +36,11 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
   }
 
   const kept = new Set(tasks.flat());
+  // What a mixed history lacks is most likely lacking in its poorest source.
+  const { toMeasure, toRecordRequests } = ranked.at(-1)!.source;
+  const isMixed = traces.some(({ source }) => source !== first.source);
   return {
-    source: traces.every(({ source }) => source === first.source) ? first.source : 'trace',
+    source: isMixed ? { toMeasure, toRecordRequests } : first.source,
     records: traces.flatMap(({ records }) => records.filter((record) => kept.has(record))),
     tasks: withRetriesJoined(tasks.sort((a, b) => bySubmit(a[0]!, b[0]!))),
     skipped: traces.flatMap(({ skipped }) => skipped),

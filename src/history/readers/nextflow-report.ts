@@ -3,15 +3,17 @@ import { parsedJson } from '../../lib/plain.ts';
 import { invalid } from '../../model/errors.ts';
 import { isMap } from '../../model/schema.ts';
 import { endOfJson } from './json.ts';
-import { Fault, type Reader } from './reader.ts';
+import { Fault, type FileSource } from '../source.ts';
 import { rowOfObject } from './rows.ts';
+import { table } from './table.ts';
 import { wholeText } from './text.ts';
 
 const DATA = /\bwindow\.data\s*=\s*(?=\{\s*"trace"\s*:)/g;
 
-export const nextflowReport: Reader = {
-  source: 'nextflow-report',
+export const nextflowReport: FileSource = {
   unit: 'task',
+  names: /^(execution_)?report([-_.].*)?\.html(\.\d+)?(\.gz)?$/,
+  toMeasure: table.toMeasure,
   recognizes: (start) => /^\s*<(!doctype html|html|!--)/i.test(start),
 
   async read(chunks, sink) {

@@ -2,17 +2,11 @@
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import type { ReadOptions } from '../../formats/document.ts';
-import { benchmark } from './benchmark.ts';
+import type { RecordedRun } from '../journal/run.ts';
+import { Fault, type FolderSource, type Sink, type Traits, type Warn } from '../source.ts';
+import { FILE_SOURCES } from '../sources.ts';
 import type { RecordedAttempt, TraceRow } from './columns.ts';
-import { nextflowReport } from './nextflow-report.ts';
-import { Fault, type Reader, type Sink } from './reader.ts';
 import { type DraftRecord, type RecordedTask, recordOf, submitOf, tasksOf } from './records.ts';
-import { sacct } from './sacct/read.ts';
-import { seqera } from './seqera.ts';
-import { table } from './table.ts';
-
-/** The first that recognizes a text reads it. */
-const READERS: readonly Reader[] = [nextflowReport, seqera, benchmark, sacct, table];
 
 /** How much of a text the readers judge by. */
 const START_LENGTH = 64 * 1024;
@@ -32,8 +26,9 @@ export interface Skipped {
 export interface Trace {
   /** The name to give in errors. */
   readonly file?: string;
-  /** What kind of history it is. Several of different kinds are a `trace`. */
-  readonly source: Reader['source'];
+  readonly source: Traits;
+  /** What is known of the run as a whole, where the history is one run with a journal. */
+  readonly run?: RecordedRun;
   /** In the order of the file. A cached row is a completed one. */
   readonly records: readonly RecordedAttempt[];
   /** The same records, with retries grouped, in order of submission. */
@@ -48,7 +43,7 @@ export interface Trace {
 /** Reads a history from its text, in chunks of any size. It throws if no row can be read. */
 export async function readTrace(
   chunks: AsyncIterable<string> | Iterable<string>,
-  { file, warn = () => {} }: ReadOptions & { readonly warn?: Sink['warn'] } = {},
+  { file, warn = () => {} }: ReadOptions & { readonly warn?: Warn } = {},
 ): Promise<Trace> {
   const rest = checked(chunks, file);
   try {
@@ -59,13 +54,21 @@ export async function readTrace(
       start += value;
     }
     start = start.replace(/^\uFEFF/, '');
-    const reader = READERS.find((one) => one.recognizes(start.slice(0, START_LENGTH)))!;
-    const collector = new Collector(reader, warn, file);
-    await reader.read(joined(start, rest), collector);
+    const source = FILE_SOURCES.find((one) => one.recognizes(start.slice(0, START_LENGTH)))!;
+    const collector = new Collector(source, warn, file);
+    await source.read(joined(start, rest), collector);
     return collector.finish();
   } finally {
     await rest.return();
   }
+}
+
+/** Reads a folder of allot's own. Only a run may have no records. */
+export async function readStore(source: FolderSource, dir: string, warn: Warn): Promise<Trace> {
+  const { records, run } = await source.read(dir, warn);
+  const collector = new Collector(source, warn, dir);
+  records.forEach((record, i) => collector.add(record, i + 1));
+  return collector.finish(run);
 }
 
 async function* checked(
@@ -93,16 +96,16 @@ export function describeSkipped({ reason, rows, line, example, unit }: Skipped):
 
 class Collector implements Sink {
   readonly file?: string;
-  readonly warn: Sink['warn'];
-  readonly #reader: Reader;
+  readonly warn: Warn;
+  readonly #source: Traits & { unit?: 'line' | 'task' };
   readonly #records: DraftRecord[] = [];
   readonly #skipped = new Map<string, Skipped>();
   readonly #notes: string[] = [];
   #timed = false;
 
-  constructor(reader: Reader, warn: Sink['warn'], file?: string) {
+  constructor(source: Traits, warn: Warn, file?: string) {
     this.warn = warn;
-    this.#reader = reader;
+    this.#source = source;
     this.file = file;
   }
 
@@ -119,22 +122,21 @@ class Collector implements Sink {
     this.#notes.push(text);
   }
 
-  finish(): Trace {
-    const { file } = this;
-    const { source, unit } = this.#reader;
+  finish(run?: RecordedRun): Trace {
+    const [file, source, timed] = [this.file, this.#source, this.#timed || !!run];
     const [records, notes, skipped] = [this.#records, this.#notes, [...this.#skipped.values()]];
-    if (records.length > 0)
-      return { file, source, records, tasks: tasksOf(records), skipped, notes, timed: this.#timed };
+    if (records.length > 0 || run)
+      return { file, source, run, records, tasks: tasksOf(records), skipped, notes, timed };
 
     const why = skipped.slice(0, 3).map(describeSkipped).join('; ');
     if (why) throw invalid(`no row can be read. ${why}.`, { file });
-    const hasHeader = unit === 'line' && notes.length === 0;
+    const hasHeader = source.unit === 'line' && notes.length === 0;
     const problem = hasHeader ? 'this trace has a header but no rows.' : 'this has no tasks.';
     throw invalid([problem, ...notes].join(' '), { file });
   }
 
   #skip({ reason, example }: Fault, line: number): void {
-    const unit = this.#reader.unit === 'task' ? 'task' : undefined;
+    const unit = this.#source.unit === 'task' ? 'task' : undefined;
     const first = this.#skipped.get(reason) ?? { reason, rows: 0, line, example, unit };
     this.#skipped.set(reason, { ...first, rows: first.rows + 1 });
   }

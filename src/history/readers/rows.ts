@@ -1,6 +1,6 @@
 // From the cells under Nextflow's headings, or the values of a JSON object, to a row.
 import { blankRow, type Column, columnsOf, NO_EXIT, type TraceRow } from './columns.ts';
-import { Fault } from './reader.ts';
+import { Fault } from '../source.ts';
 
 const NO_VALUE = /^(N\/?A|NaN%?|null)$/i;
 

@@ -6,8 +6,9 @@ import type { Cause } from '../../model/outcome.ts';
 import { isMap } from '../../model/schema.ts';
 import type { TraceRow } from './columns.ts';
 import { endOfJson } from './json.ts';
-import { Fault, type Reader } from './reader.ts';
+import { Fault, type FileSource } from '../source.ts';
 import { rowOfObject } from './rows.ts';
+import { table } from './table.ts';
 import { wholeText } from './text.ts';
 
 /** How AWS, Google and Azure word the loss of a machine. */
@@ -16,9 +17,10 @@ const OUT_OF_MEMORY = /OutOfMemory|OOMKilled/;
 const EXIT_TERMINATED = 143;
 const EXIT_GOOGLE_PREEMPTED = 50_001;
 
-export const seqera: Reader = {
-  source: 'seqera',
+export const seqera: FileSource = {
   unit: 'task',
+  names: /^workflow-tasks\.json$/,
+  toMeasure: table.toMeasure,
 
   recognizes(start) {
     if (!/^\s*[[{][\s[{]*"/.test(start)) return false;

@@ -4,7 +4,7 @@ import { isMap } from '../../model/schema.ts';
 import { layoutOf } from '../../formats/separated.ts';
 import { columnsOf, keyOf, type TraceRow } from './columns.ts';
 import { UnitDoubts } from './doubts.ts';
-import { Fault } from './reader.ts';
+import { Fault } from '../source.ts';
 import { rowOf, rowOfObject } from './rows.ts';
 
 /** How the lines of one trace are laid out. */

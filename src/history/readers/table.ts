@@ -1,19 +1,34 @@
 // Reads a Nextflow trace, or one of allot's, as people really have them.
 import { invalid } from '../../model/errors.ts';
 import { UnitDoubts } from './doubts.ts';
-import { Fault, type Reader, type Sink } from './reader.ts';
+import { Fault, type FileSource, type Sink } from '../source.ts';
 import { type Sheet, sheetAt } from './sheet.ts';
 import { checkRowLength, eachLine, MOST_LINES_ABOVE_HEADER } from './text.ts';
 
-export const table: Reader = {
-  source: 'trace',
+const ALL_FIELDS =
+  "trace.fields = 'task_id,hash,process,tag,name,status,exit,attempt,cpus,memory,time,submit,start,complete,duration,realtime,%cpu,peak_rss,rchar,wchar'";
+
+export const table: FileSource = {
   unit: 'line',
+  names: /^(execution_|pipeline_)?trace([-_.].*)?\.(txt|tsv|csv)(\.\d+)?(\.gz)?$/,
+  toMeasure: `Nextflow measures them on Linux, given ps and ${ALL_FIELDS}.`,
+  toRecordRequests: `To record requests, set:\n  ${ALL_FIELDS}`,
   recognizes: () => true,
-  async read(chunks, sink) {
-    const rows = new Rows(sink);
-    rows.finish(await eachLine(chunks, sink.file, (line, number) => rows.take(line, number)));
-  },
+  read,
 };
+
+/** Whole records in JSON Lines, as allot writes them for the run of an engine. */
+export const ownRecords: FileSource = {
+  unit: 'line',
+  searched: 'own',
+  recognizes: (start) => /^\{(?=.*"id": ?")(?=.*"taskId": ?")(?=.*"process": ?")/.test(start),
+  read,
+};
+
+async function read(chunks: AsyncIterable<string>, sink: Sink): Promise<void> {
+  const rows = new Rows(sink);
+  rows.finish(await eachLine(chunks, sink.file, (line, number) => rows.take(line, number)));
+}
 
 function digitsAtEnd(row: string): number | undefined {
   return /[\t,;|]([1-9]\d*)$/.exec(row.slice(-20))?.[1]!.length;

@@ -54,7 +54,7 @@ function failureCard({ example, task, attempts, lost, cures }: FailureGroup, fac
   ];
   const stderr = stderrOf(example);
   const fare = fareOf(example);
-  const lostMachine = example.cause === 'preempted' && facts.subject.trace.source !== 'sacct';
+  const lostMachine = example.cause === 'preempted' && !facts.subject.trace.source.areJobs;
   return markup`<article class="failure ${lost > 0 ? 'lost' : cures.length > 0 && 'mended'}">
     <h3><span>${facts.link(process, { fare })} ${fare}</span><span class="badges">
       ${lost > 0 && markup`<span class="badge failed">${counted(lost, 'task')} lost</span>`}

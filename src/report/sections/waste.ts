@@ -23,10 +23,7 @@ export function waste(facts: Facts): Section | undefined {
   if (tasks === 0) return undefined;
   const isKnown = memory.reserved !== undefined || cpu.reserved !== undefined;
   const unknown = Math.max(memory.unknown, cpu.unknown);
-  const fix =
-    !facts.subject.status &&
-    facts.subject.trace.source === 'trace' &&
-    markup` To record them, add <code>cpus,memory,time</code> to Nextflow's <code>trace.fields</code>.`;
+  const fix = facts.subject.trace.source.toRecordRequests;
   return section(
     'waste',
     isKnown ? 'What was wasted' : 'What was used',
@@ -35,7 +32,7 @@ export function waste(facts: Facts): Section | undefined {
     bills(facts),
     OWNERS.map((owner) => byOwner(facts, owner)),
     unknown > 0 &&
-      markup`<p class="note">Requests are missing for ${counted(unknown, 'task')}, whose waste is unknown.${fix}</p>`,
+      markup`<p class="note">Requests are missing for ${counted(unknown, 'task')}, whose waste is unknown. ${fix}</p>`,
   );
 }
 

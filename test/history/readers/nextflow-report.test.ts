@@ -1,12 +1,13 @@
 import { GB } from 'allot';
 import { expect, test } from 'vitest';
+import { nextflowReport } from '../../../src/history/readers/nextflow-report.ts';
 import { historyOf, reportPage, reportTask } from '../../support/histories.ts';
 
 const PAGE = reportPage([reportTask(1), reportTask(2, { name: String.raw`SORT (it's a\b)` })]);
 
 test("a report's tasks become records, whatever their scripts and names hold", async () => {
   const { source, records, skipped } = await historyOf(PAGE);
-  expect([source, skipped]).toEqual(['nextflow-report', []]);
+  expect([source, skipped]).toEqual([nextflowReport, []]);
   expect(records).toMatchObject([
     { id: 'cd000001', tag: undefined, cpus: 2, memory: 6 * GB, time: undefined, peakRss: 1.5 * GB },
     { name: String.raw`SORT (it's a\b)`, submit: 1_700_000_000_250, pcpu: 99.5 },

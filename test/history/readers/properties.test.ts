@@ -1,6 +1,7 @@
 import { AllotError, GB } from 'allot';
 import { describe, expect, test } from 'vitest';
 import { accountsOf } from '../../../src/analysis/replay/account.ts';
+import { table } from '../../../src/history/readers/table.ts';
 import { readTrace } from '../../../src/history/readers/read.ts';
 import {
   historyOf,
@@ -61,7 +62,7 @@ describe.each(SAMPLES)('%s', (_, sample) => {
 
 test('a trace is still a trace if one of its scripts prints what sacct would', async () => {
   const text = 'name\tstatus\tscript\na\tCOMPLETED\t\n  cat <<END\n  JobID|State|MaxRSS\n  END\n';
-  expect(await historyOf(text)).toMatchObject({ source: 'trace', records: [{ name: 'a' }] });
+  expect(await historyOf(text)).toMatchObject({ source: table, records: [{ name: 'a' }] });
 });
 
 describe('a table of another kind', () => {

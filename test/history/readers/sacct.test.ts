@@ -1,6 +1,6 @@
 import { GB, MB } from 'allot';
 import { describe, expect, test } from 'vitest';
-import { SACCT_COMMAND } from '../../../src/history/readers/sacct/read.ts';
+import { sacct, SACCT_COMMAND } from '../../../src/history/readers/sacct/read.ts';
 import { HOUR } from '../../../src/model/units.ts';
 import { historyOf, SACCT } from '../../support/histories.ts';
 
@@ -12,7 +12,7 @@ const [HEADER, ...ROWS] = SACCT.trim().split('\n');
 
 test('steps are folded into their job, whose amounts are those of one node', async () => {
   const { source, records, notes, warnings } = await historyOf(SACCT);
-  expect([source, warnings]).toEqual(['sacct', []]);
+  expect([source, warnings]).toEqual([sacct, []]);
   expect(notes).toEqual(['Read 8 rows of sacct: 3 jobs that ended, with 5 steps.']);
   expect(records).toMatchObject([
     {

@@ -1,6 +1,7 @@
 import { GB } from 'allot';
 import { expect, test } from 'vitest';
 import { mergeTraces } from '../../../src/history/readers/merge.ts';
+import { seqera } from '../../../src/history/readers/seqera.ts';
 import { historyOf, seqeraPage, seqeraTask } from '../../support/histories.ts';
 
 const TASKS = [seqeraTask(1), seqeraTask(2)];
@@ -8,7 +9,7 @@ const failed = (fields) => seqeraTask(1, { status: 'FAILED', errorAction: 'RETRY
 
 test('a task becomes a record with its request, its use and its billed cost', async () => {
   const { source, records, warnings } = await historyOf(seqeraPage(TASKS, { total: 2 }));
-  expect([source, warnings]).toEqual(['seqera', []]);
+  expect([source, warnings]).toEqual([seqera, []]);
   expect(records[0]).toMatchObject({
     id: 'ab000001',
     process: 'WF:ALIGN',

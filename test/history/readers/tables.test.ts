@@ -204,7 +204,7 @@ describe('files', () => {
     await expect(loadTrace(dir, () => {})).rejects.toThrow('this is a folder');
   });
 
-  test("a run folder gives its trace, and a resumed run's cached tasks count once", async () => {
+  test("a folder gives its trace, and a resumed run's cached tasks count once", async () => {
     const { dir } = folderWith({
       'run/trace.tsv': CLEAN,
       'b.txt': CLEAN.replace('ab/12', 'ab/99'),

@@ -2,7 +2,7 @@
 import { BoundedCache } from '../../../lib/cache.ts';
 import { DAY, HOUR, MB, MINUTE, readSize, SECOND } from '../../../model/units.ts';
 import { keyOf, type Kind } from '../columns.ts';
-import { Fault } from '../reader.ts';
+import { Fault } from '../../source.ts';
 
 /** A list of trackable resources, such as `cpu=4,mem=8G,node=2`. Each is a sum over all nodes. */
 export interface Tres {

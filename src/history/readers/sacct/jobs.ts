@@ -1,6 +1,6 @@
 // Gathers the rows of `sacct` into jobs, and accounts for every row.
 import { counted } from '../../../lib/counted.ts';
-import { Fault, type Sink } from '../reader.ts';
+import { Fault, type Sink } from '../../source.ts';
 import type { SacctRow, State } from './columns.ts';
 import { elapsedOf, rowOfJob } from './job.ts';
 import { Steps } from './steps.ts';

@@ -2,7 +2,7 @@
 import { invalid } from '../../../model/errors.ts';
 import { layoutOf } from '../../../formats/separated.ts';
 import { keyOf } from '../columns.ts';
-import { Fault, type Reader, type Sink } from '../reader.ts';
+import { Fault, type FileSource, type Sink } from '../../source.ts';
 import { sheetAt, splitter } from '../sheet.ts';
 import { checkRowLength, eachLine, MOST_LINES_ABOVE_HEADER } from '../text.ts';
 import { Header, type SacctRow } from './columns.ts';
@@ -36,9 +36,11 @@ const UNUSABLE: readonly (readonly [RegExp, string])[] = [
   [/^\d[\d_+]*\|.*[\r\n]+\d[\d_+]*\.(batch|extern|\d+)\|/, 'without its header'],
 ];
 
-export const sacct: Reader = {
-  source: 'sacct',
+export const sacct: FileSource = {
   unit: 'line',
+  adviceFormat: 'slurm',
+  areJobs: true,
+  toMeasure: `Only a job's steps have its memory, so do not give sacct -X. Run:\n  ${SACCT_COMMAND}`,
 
   recognizes(start) {
     // The first header decides, since a script in a trace may speak of `sacct` too.

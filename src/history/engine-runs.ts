@@ -1,0 +1,44 @@
+// What allot keeps of a run inside a workflow engine, and where.
+import { appendFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { digest } from '../lib/digest.ts';
+import type { Plugin } from '../plugin/define.ts';
+
+export const RECORDS = '.allot/runs';
+
+/** Writes each record whole, as a line of JSON, to a file that must not exist yet. */
+export function recordRunIn(file: string): Plugin {
+  return {
+    name: 'allot:records',
+    setup({ simulated }) {
+      if (simulated) return {};
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, '', { flag: 'wx' });
+      return { onTrace: (record) => appendFileSync(file, `${JSON.stringify(record)}\n`) };
+    },
+  };
+}
+
+/** The file of a run's records, if `dir` is the folder of that run's attempts. */
+export function recordsBeside(dir: string): string | undefined {
+  const file = `${resolve(dir)}.jsonl`;
+  return /\d{8}T\d{6}-[\w-]+\.jsonl$/.test(file) && existsSync(file) ? file : undefined;
+}
+
+/** A test profile's tiny peaks would mislead a real run, so each set of profiles has its own history. */
+export function historyFolder(root: string, pipeline: string, profile = ''): string {
+  const profiles = [...new Set(profile.match(/[^\s,]+/g))].sort();
+  const words = [pipeline.slice(-40), profiles.join('-').slice(0, 40)];
+  return join(root, fileNameOf([...words, digest([pipeline, profiles]).slice(0, 8)]));
+}
+
+/** A new run's path. Its records add `.jsonl` to it, and it is the folder of any attempts that allot runs. */
+export function runPath(folder: string, name = ''): string {
+  const time = new Date().toISOString().replace(/[-:]|\..*/g, '');
+  const unique = crypto.randomUUID().slice(0, 4);
+  return join(folder, fileNameOf([time, name.slice(0, 40), unique]));
+}
+
+function fileNameOf(words: readonly string[]): string {
+  return words.flatMap((word) => word.match(/\w+/g) ?? []).join('-');
+}

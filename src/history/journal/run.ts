@@ -1,0 +1,53 @@
+// A run as its journal tells it. One that was resumed is one run, from its first start.
+import type { Run } from '../../plugin/events.ts';
+import { invalid } from '../../model/errors.ts';
+import { defined } from '../../lib/plain.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import type { Row } from '../../model/row.ts';
+import type { Entry } from './entries.ts';
+import { readJournal } from './read.ts';
+
+export interface RecordedRun {
+  readonly dir: string;
+  readonly run: Run;
+  readonly records: readonly TraceRecord[];
+  /** The row of each task of a sweep, by the task's id, with secrets masked. */
+  readonly rows: ReadonlyMap<string, Row>;
+  /** The tasks that were skipped or refused since the run was last resumed, and have no record. */
+  readonly unstarted: readonly Entry<'task'>[];
+  /** Undefined if it still runs, or its driver was killed. */
+  readonly end?: Entry<'end'>;
+}
+
+export async function readRecordedRun(dir: string): Promise<RecordedRun> {
+  const [records, ends]: [TraceRecord[], Entry<'task'>[]] = [[], []];
+  const rows = new Map<string, Row>();
+  let first: Entry<'run'> | undefined;
+  let end: Entry<'end'> | undefined;
+  await readJournal(dir, (entry) => {
+    switch (entry.type) {
+      case 'run':
+        first ??= entry;
+        [end, ends.length] = [undefined, 0];
+        return;
+      case 'start':
+        return void (entry.row && rows.set(entry.attempt.taskId, entry.row));
+      case 'record':
+        // `allot cancel` may add to a run that has ended.
+        end = undefined;
+        return void records.push(entry.record);
+      case 'task':
+        return void ends.push(entry);
+      case 'end':
+        end = entry;
+    }
+  });
+  if (!first) throw invalid('its journal is empty: the run never started.', { file: dir });
+  for (const { taskId, row } of ends) if (row) rows.set(taskId, row);
+  const names = [...first.tasks.map(({ name }) => name), ...records.map(({ process }) => process)];
+  const { id, name, start } = first;
+  const run = defined({ id, name, processes: [...new Set(names)], start });
+  const recorded = new Set(records.map(({ taskId }) => taskId));
+  const unstarted = ends.filter(({ taskId }) => !recorded.has(taskId));
+  return { dir, run, records, rows, unstarted, end };
+}
