@@ -38,7 +38,7 @@ export interface Traits {
   readonly areJobs?: boolean;
   /** What to tell a user whose history has no measurements. */
   readonly toMeasure?: string;
-  /** What to tell one whose history lacks requests. */
+  /** What to tell one whose history lacks requests: a sentence, and on further lines what to paste. */
   readonly toRecordRequests?: string;
   /** What to tell one whose advice lacks them, where a Nextflow config would not supply them. */
   readonly toAdviseFully?: string;

@@ -73,13 +73,13 @@ async function loadFolder(dir: string, warn: Warn): Promise<Trace[]> {
   const beside = recordsBeside(dir);
   if (beside) return [await loadFile(beside, warn)];
 
-  const [used, refusals]: [Trace[], AllotError[]] = [[], []];
+  const [used, refusals, warnings]: [Trace[], AllotError[], string[]] = [[], [], []];
   // A report has the requests, in raw units. A run that was killed, or is very large, has only a trace.
   const useAll = async (found: readonly Found[]): Promise<void> => {
     const known = new Set(used.flatMap(({ records }) => records.flatMap((r) => [r.id, r.name])));
     for (const { path, store: its } of found) {
-      const warnings: string[] = [];
-      const hold: Warn = (message) => warnings.push(message);
+      const held: string[] = [];
+      const hold: Warn = (message) => held.push(message);
       try {
         const trace = await (its ? readStore(its, path, hold) : loadFile(path, hold));
         const keys = trace.records.map(({ id, name }) => (id.startsWith('line ') ? name : id));
@@ -89,7 +89,7 @@ async function loadFolder(dir: string, warn: Warn): Promise<Trace[]> {
         if (!(error instanceof AllotError)) throw error;
         refusals.push(error);
       }
-      warnings.forEach((message) => warn(message));
+      warnings.push(...held);
     }
   };
   for (const source of FILE_SOURCES) {
@@ -100,6 +100,7 @@ async function loadFolder(dir: string, warn: Warn): Promise<Trace[]> {
 
   const last = used.length > 0 ? undefined : (refusals.pop() ?? invalid(NO_HISTORY, { file: dir }));
   for (const { message } of refusals) warn(`passed over ${message}`);
+  for (const message of warnings) warn(message);
   if (last) throw last;
   const read = used.map(({ file }) => relative(dir, file!)).filter(Boolean);
   const more = read.length > MOST_NAMED ? ` and ${read.length - MOST_NAMED} more` : '';

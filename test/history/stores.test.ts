@@ -84,7 +84,7 @@ describe.each(['runs/first', '.allot/runs', '.allot/history/pipeline'])('%s', (s
       export default { name: 'seen', setup: ({ history }) => (writeFileSync('seen.json', JSON.stringify(history)), {}) };`,
     'job.yaml': 'tasks: [{ name: a, command: "true" }]',
     'other.txt': 'name\trealtime\tpeak_rss\nb\t1h\t1 GB\n',
-    'cluster.yaml': 'nodes: [{ name: n, cpus: 4, memory: 8 GB }]',
+    'cluster.yaml': 'nodes: [{ cpus: 4, memory: 8 GB }]',
   };
 
   test.each([
@@ -98,7 +98,8 @@ describe.each(['runs/first', '.allot/runs', '.allot/history/pipeline'])('%s', (s
     const { start, read } = await project(FILES);
     const { child, ended } = start([...args, '--plugin', './seen.mjs', '--history', store]);
     child.stdin.end();
-    expect(await ended).toMatchObject({ code: 0 });
+    const { code, stderr } = await ended;
+    expect(code, stderr).toBe(0);
     expect(JSON.parse(read('seen.json'))).toEqual(RECORDS);
   });
 

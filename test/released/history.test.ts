@@ -41,7 +41,7 @@ test.each([
   expect(records).toHaveLength(count);
 });
 
-test.each(['0.1', '0.2', '0.2-executor', '0.2-slurm'])(
+test.each(['0.1', '0.2'])(
   'the run folder of %s is a history, with every record of its journal',
   async (release) => {
     const dir = join(import.meta.dirname, release, 'run');

@@ -6,7 +6,6 @@ import { CAUSES } from '../../model/outcome.ts';
 import { parsedJson } from '../../lib/plain.ts';
 import { BoundedCache } from '../../lib/cache.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { type Resources, resourcesSchema } from '../../model/resources.ts';
 import { isMap } from '../../model/schema.ts';
 import type { Annotations } from '../../model/task.ts';
 import { readDuration, readSize } from '../../model/units.ts';
@@ -130,18 +129,12 @@ const signed: Kind<number> = {
   wanted: 'a number',
   read: (given) => (NUMBER.test(given.replace(/^-/, '')) ? Number(given) : undefined),
 };
-const annotations: Kind<Annotations> = {
+const map: Kind<Annotations> = {
   wanted: 'a JSON map',
   read(given) {
     const value = parsedJson(unescaped(given));
     return isMap(value) ? value : undefined;
   },
-};
-const declarations = new BoundedCache<Resources | undefined>(10_000);
-const declared: Kind<Resources> = {
-  wanted: 'a JSON map of resources',
-  read: (given) =>
-    declarations.get(given, () => resourcesSchema.safeParse(parsedJson(unescaped(given))).data),
 };
 
 const BY_UNIT = { count: amount('a number'), bytes: size, milliseconds: duration };
@@ -158,7 +151,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
   nodes: list, acceleratorIds: list, hostname: common, workdir: text,
-  priority: signed, annotations, declared,
+  priority: signed, annotations: map, declared: map,
   user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
 };
 

@@ -12,7 +12,7 @@ export const table: FileSource = {
   unit: 'line',
   names: /^(execution_|pipeline_)?trace([-_.].*)?\.(txt|tsv|csv)(\.\d+)?(\.gz)?$/,
   toMeasure: `Nextflow measures them on Linux, given ps and ${ALL_FIELDS}.`,
-  toRecordRequests: `To record requests, set:\n  ${ALL_FIELDS}`,
+  toRecordRequests: `To record requests, add cpus,memory,time to Nextflow's trace.fields.\n  ${ALL_FIELDS}`,
   recognizes: () => true,
   read,
 };

@@ -23,7 +23,7 @@ export function waste(facts: Facts): Section | undefined {
   if (tasks === 0) return undefined;
   const isKnown = memory.reserved !== undefined || cpu.reserved !== undefined;
   const unknown = Math.max(memory.unknown, cpu.unknown);
-  const fix = facts.subject.trace.source.toRecordRequests;
+  const fix = facts.subject.trace.source.toRecordRequests?.split('\n')[0];
   return section(
     'waste',
     isKnown ? 'What was wasted' : 'What was used',

@@ -171,6 +171,7 @@ const openRecord: Record<keyof OpenRecord, z.ZodType> = {
   priority: maybeNumber,
   account: maybeText,
   annotations: patchableFields.annotations,
+  declared: resources.optional(),
   reasons,
 };
 

@@ -172,7 +172,15 @@ test.each([
   );
   const records = results.flatMap(({ attempts }) => attempts);
   const usual = createTraceFormatter().header.trim().split('\t');
-  const fields = [...usual, 'message', 'error_reason', 'error_plugin', 'reasons', 'cpu_time'];
+  const fields = [
+    ...usual,
+    'message',
+    'error_reason',
+    'error_plugin',
+    'reasons',
+    'cpu_time',
+    'declared',
+  ];
   const formatter = createTraceFormatter({ raw: true, fields, ...format });
   const trace = await read(formatter.header + records.map((one) => formatter.row(one)).join(''));
   expect(trace.records).toEqual(records);
