@@ -28,8 +28,14 @@ const WHOLE: Required<TraceRecord> = {
 const { cause, signal, message, errorAction, errorReason, errorPlugin, ...ended } = WHOLE;
 const RETRY = {
   ...ended,
-  ...{ id: '0a224d97144a1', attempt: 2, status: 'COMPLETED', exit: 0, memory: 16 * GB },
-  ...{ submit: 1_700_003_602_000, start: 1_700_003_602_750, complete: 1_700_007_202_750 },
+  id: '0a224d97144a1',
+  attempt: 2,
+  status: 'COMPLETED',
+  exit: 0,
+  memory: 16 * GB,
+  submit: 1_700_003_602_000,
+  start: 1_700_003_602_750,
+  complete: 1_700_007_202_750,
 };
 const RECORDS = [WHOLE, RETRY];
 
@@ -71,8 +77,16 @@ async function project(files = {}) {
 test('every path that leads to a store gives its records whole, and once', async () => {
   const { engine, load } = await project();
   const paths = [
-    ...['runs/first', 'runs/first/journal.jsonl', 'runs', '.', '.allot', '.allot/runs'],
-    ...[engine, `${engine}.jsonl`, '.allot/history', '.allot/history/pipeline'],
+    'runs/first',
+    'runs/first/journal.jsonl',
+    'runs',
+    '.',
+    '.allot',
+    '.allot/runs',
+    engine,
+    `${engine}.jsonl`,
+    '.allot/history',
+    '.allot/history/pipeline',
   ];
   for (const path of paths) expect((await load(path)).tasks, path).toEqual([RECORDS]);
   expect((await load('runs/first/trace.tsv', ...paths)).records).toEqual(RECORDS);
@@ -84,13 +98,12 @@ describe.each(['runs/first', '.allot/runs', '.allot/history/pipeline'])('%s', (s
       export default { name: 'seen', setup: ({ history }) => (writeFileSync('seen.json', JSON.stringify(history)), {}) };`,
     'job.yaml': 'tasks: [{ name: a, command: "true" }]',
     'other.txt': 'name\trealtime\tpeak_rss\nb\t1h\t1 GB\n',
-    'cluster.yaml': 'nodes: [{ cpus: 4, memory: 8 GB }]',
   };
 
   test.each([
     ['preview'],
     ['check'],
-    ['match', 'job.yaml', '--cluster', 'cluster.yaml'],
+    ['match', 'job.yaml'],
     ['run', 'job.yaml', '--dir', 'new'],
     ['replay', 'other.txt'],
     ['serve'],

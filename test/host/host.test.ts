@@ -47,6 +47,7 @@ describe('run', () => {
           accelerator: 1,
           acceleratorType: 'a100',
           inputSize: GB,
+          declared: { cpus: 2, memory: 4 * GB, accelerator: { count: 1, type: 'a100' } },
           reasons: [],
           nodes: ['node0'],
           acceleratorIds: ['0'],
