@@ -30,7 +30,7 @@ const UNSIZED_CPU_PRICE = PRICES.cpu / 20;
 /** What a failure costs at a `caution` of 1, in average tasks. */
 const PENALTY = 1.5;
 const MOST_PROCESSES = 10_000;
-const MOST_UNFINISHED = 256;
+const MOST_UNFINISHED = 255;
 
 const optionsSchema = selectable({
   caution: z.number().min(0),
@@ -49,17 +49,16 @@ type Settings = typeof DEFAULTS & Pick<z.output<typeof optionsSchema>, 'prices'>
 interface Process {
   readonly peaks: Peaks;
   readonly runs: Runs;
-  /** The ids of the latest tasks that have been sized and have not ended. */
-  readonly unfinished: Set<string>;
 }
 
 /** Sizes tasks from what earlier ones of the same name used, and retries what runs out. */
 export default definePlugin({
   name: 'learn',
   options: optionsSchema,
-  setup(options, { history }) {
+  setup(options, { history, unfinished }) {
     const processes = new Map<string, Process>();
     const completed = { tasks: 0, memoryTime: 0 };
+    const unseen: Process = { peaks: new Peaks(false), runs: new Runs() };
     let isPast = true;
     const shared = options.withName || options.withLabel ? undefined : settingsOf('');
 
@@ -73,7 +72,7 @@ export default definePlugin({
      */
     const stakesOf = (
       settings: Settings,
-      unfinished: number,
+      peers: number,
       declared?: number,
       cpus = 1,
       gpus = 0,
@@ -82,7 +81,7 @@ export default definePlugin({
       const cpu = settings.prices?.cpu ?? (settings.cpus ? PRICES.cpu : UNSIZED_CPU_PRICE);
       return {
         declared,
-        unfinished,
+        unfinished: Math.min(peers, MOST_UNFINISHED),
         others: (GB * (cpu * cpus + gpu * gpus)) / gb,
         penalty: (PENALTY * settings.caution * completed.memoryTime) / (completed.tasks || 1),
       };
@@ -91,11 +90,7 @@ export default definePlugin({
     const processOf = (name: string): Process => {
       const known = processes.get(name);
       if (known && processes.size <= MOST_PROCESSES / 2) return known;
-      const process = known ?? {
-        peaks: new Peaks(isPast),
-        runs: new Runs(),
-        unfinished: new Set(),
-      };
+      const process = known ?? { peaks: new Peaks(isPast), runs: new Runs() };
       // Near the limit, the first key is the process that has been idle longest.
       processes.delete(name);
       processes.set(name, process);
@@ -105,8 +100,7 @@ export default definePlugin({
 
     const onTrace = (record: TraceRecord): void => {
       const { process: name, labels, status, cause, cpus, accelerator, peakRss } = record;
-      const { peaks, runs, unfinished } = processOf(name);
-      if (record.errorAction !== 'RETRY') unfinished.delete(record.taskId);
+      const { peaks, runs } = processOf(name);
       const runtime = Math.max(1, runtimeOf(record));
       const tooLittle = cause === 'out-of-memory' && (record.memory ?? peakRss);
       if (tooLittle) return peaks.addFailure(record, tooLittle, runtime);
@@ -119,7 +113,7 @@ export default definePlugin({
       const declared = typeof change?.from === 'number' ? change.from : record.memory;
       const stakes = stakesOf(
         shared ?? settingsOf(name, labels),
-        unfinished.size,
+        unfinished(name),
         declared,
         cpus,
         accelerator,
@@ -139,16 +133,14 @@ export default definePlugin({
         const { task, taskId, env, resources: declared } = attempt;
         const settings = shared ?? settingsOf(task.name, task.labels);
         // Records have names with their secrets masked.
-        const name = processes.has(task.name) ? task.name : maskSecrets(task.name, env);
-        const { peaks, runs, unfinished } = processOf(name);
-        if (unfinished.add(taskId).size > MOST_UNFINISHED)
-          unfinished.delete(unfinished.keys().next().value!);
+        const { peaks, runs } =
+          processes.get(task.name) ?? processes.get(maskSecrets(task.name, env)) ?? unseen;
         const cpus = settings.cpus ? cpusFor(attempt, runs) : undefined;
         const cpuCount = cpus?.amount ?? declared.cpus ?? 1;
         const time = settings.time ? timeFor(attempt, cpuCount, runs) : undefined;
         const stakes = stakesOf(
           settings,
-          unfinished.size - 1,
+          unfinished(task.name, taskId),
           declared.memory,
           cpuCount,
           declared.accelerator?.count,

@@ -40,13 +40,15 @@ export type {
   Group,
   GroupOptions,
   Host,
+  RunningAttempt,
   RunOptions,
+  Snapshot,
   TaskResult,
   Verdict,
+  WaitingAttempt,
 } from './host/api.ts';
 export type { Lease } from './host/lease.ts';
 export type { HostOptions } from './host/options.ts';
-export type { RunningAttempt, Snapshot, WaitingAttempt } from './host/snapshot.ts';
 export type { StandardSchema } from './plugin/options.ts';
 export type { Patch } from './plugin/patch.ts';
 export {

@@ -8,7 +8,7 @@ export interface Stakes {
   readonly others: number;
   /** What a failure costs beyond all that it wastes, in bytes times milliseconds. */
   readonly penalty: number;
-  /** How many other tasks of the process have been sized and have not ended. */
+  /** How many other tasks of the process wait or run. */
   readonly unfinished: number;
 }
 

@@ -15,6 +15,7 @@ import type { Task } from '../model/task.ts';
 import type { Plugin } from '../plugin/define.ts';
 import type { Patch } from '../plugin/patch.ts';
 import type { AttemptContext, Backend, ExecutorContext, NamedExecutor } from './define.ts';
+import { watchJob } from './job-state.ts';
 
 /** What a driver says of an attempt. Its `env` goes under the attempt's and the lease's. */
 export type DriverContext = Pick<AttemptContext, 'workdir'> &
@@ -84,13 +85,40 @@ export class Connection {
       this.plugins.push({ name: this.name, enforce: 'post', setup: () => ({ beforeSubmit }) });
   }
 
+  /** Whether attempts go to another system's queue. */
+  get isRemote(): boolean {
+    return this.files !== 'local';
+  }
+
   validate(task: Task): void {
     this.#optionsOf(task);
     this.#backend.validate?.(task);
   }
 
+  start(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome> {
+    return this.#watching(lease, given, (context) => this.#start(attempt, lease, context));
+  }
+
+  /** Rejects with `outcome-unknown` if the executor cannot tell what became of the attempt. */
+  adopt(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome | undefined> {
+    return this.#watching(lease, given, (context) => this.#adopt(attempt, lease, context));
+  }
+
+  /** Keeps the lease told of where a remote job stands. */
+  async #watching<Result extends Outcome | undefined>(
+    lease: Lease,
+    given: DriverContext,
+    work: (context: DriverContext) => Promise<Result>,
+  ): Promise<Result> {
+    const watch = this.isRemote ? watchJob(this.name, lease, given.workdir) : undefined;
+    const outcome = await work({ ...given, ...watch });
+    // A short job may have ended between two of its executor's looks.
+    if (outcome && !['cancelled', 'submit-error'].includes(outcome.cause!)) watch?.onStarted();
+    return outcome;
+  }
+
   /** If the executor throws once it has a job, that may still run, so it is asked to adopt it. */
-  async start(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome> {
+  async #start(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome> {
     if (attempt.task.command === undefined)
       throw invalid(`task "${attempt.task.name}" has no command to run.`);
     let nativeId: string | undefined;
@@ -104,7 +132,7 @@ export class Connection {
       outcome = await this.#backend.start(attempt, lease, context);
     } catch (error) {
       if (nativeId === undefined) throw error;
-      outcome = await this.adopt(attempt, lease, { ...given, nativeId });
+      outcome = await this.#adopt(attempt, lease, { ...given, nativeId });
       if (!outcome) throw error;
     }
     if (!outcome)
@@ -114,8 +142,7 @@ export class Connection {
     return withFailureStated(outcome);
   }
 
-  /** Rejects with `outcome-unknown` if the executor cannot tell what became of the attempt. */
-  async adopt(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome | undefined> {
+  async #adopt(attempt: Attempt, lease: Lease, given: DriverContext): Promise<Outcome | undefined> {
     const context = this.#contextOf(attempt, lease, given);
     try {
       const outcome = await this.#backend.adopt(attempt, lease, context);

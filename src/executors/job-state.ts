@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AttemptContext } from './define.ts';
 import { exitIn, readIn } from './workdir.ts';
-import type { HostLease } from '../host/lease.ts';
+import type { Lease } from '../host/lease.ts';
 import { maskSecrets } from '../model/secrets.ts';
 
 export interface JobState {
@@ -18,7 +18,7 @@ const FILE = 'state';
 /** Passes each change of a job's state on to the host and to the attempt's folder. */
 export function watchJob(
   executor: string,
-  lease: HostLease,
+  lease: Lease,
   workdir: string,
 ): Pick<AttemptContext, 'onQueued' | 'onStarted'> {
   const hadStarted = readIn(workdir, FILE)?.text === 'started';
@@ -34,14 +34,14 @@ export function watchJob(
     }
     return true;
   };
-  lease.onQueued?.({ executor });
+  lease.queued(executor);
   return {
     onQueued(said) {
       const reason = maskSecrets(said, lease.attempt.env);
-      if (isNews(`queued ${reason}`)) lease.onQueued?.({ executor, reason });
+      if (isNews(`queued ${reason}`)) lease.queued(executor, reason);
     },
     onStarted(nodes) {
-      if (isNews('started')) lease.onStarted?.(nodes);
+      if (isNews('started')) lease.started(nodes);
     },
   };
 }

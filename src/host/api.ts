@@ -4,15 +4,14 @@ import type { Allocation, Unit } from '../cluster/allocation.ts';
 import type { Explanation } from '../cluster/api.ts';
 import type { Action, Attempt } from '../model/attempt.ts';
 import type { AllotError } from '../model/errors.ts';
-import type { Failure, Outcome } from '../model/outcome.ts';
-import type { TraceRecord } from '../model/record.ts';
+import type { Failure, Outcome, Usage } from '../model/outcome.ts';
+import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
 import type { TaskInput } from '../model/task.ts';
 import type { Awaitable, RunStatus } from '../plugin/events.ts';
 import type { PublicHooks } from '../plugin/hooks.ts';
 import type { Lease } from './lease.ts';
-import type { Snapshot } from './snapshot.ts';
 
 /** Runs one attempt. Returning nothing is a success, and throwing is a failure. */
 export type Executor<Result = unknown> = (
@@ -55,6 +54,30 @@ export interface Group extends Disposable {
   readonly release: () => void;
 }
 
+/** An attempt that has not started. For a task that waits out a retry's delay, it is the one that failed. */
+export interface WaitingAttempt extends OpenRecord {
+  readonly waitingFor: string;
+  /** When it is promised to start, or its deferral or delay ends. */
+  readonly expectedStart?: number;
+}
+
+/** An attempt, or a group, that holds capacity. */
+export interface RunningAttempt extends OpenRecord {
+  readonly start: number;
+  readonly nodes: readonly string[];
+  readonly units: readonly Unit[];
+  /** The last that its executor observed. */
+  readonly usage?: Usage;
+}
+
+/** A host at one moment, as plain JSON and with secrets masked. */
+export interface Snapshot {
+  readonly time: number;
+  /** In the order of the queue, and then those that wait for a time. */
+  readonly waiting: readonly WaitingAttempt[];
+  readonly running: readonly RunningAttempt[];
+}
+
 /** The options of `host.acquire`. */
 export interface AcquireOptions {
   /** Cancels the wait. */
@@ -69,16 +92,23 @@ export interface AcquireOptions {
    * booked at once, whether or not they are free.
    */
   held?: readonly Unit[];
+  /** The attempt goes to another system's queue, so it does not count as running until `lease.started()`. */
+  remote?: boolean;
 }
 
 /** The options of `host.acquireGroup`. */
 export interface GroupOptions extends Pick<AcquireOptions, 'signal' | 'held'> {
   /** Fit and book inside this group's allocation, not the host's cluster. */
   group?: Group;
+  /**
+   * Calls that are given the same promise join the queue together when it settles. They then start in
+   * the queue's order, where otherwise the first would start before the others were known.
+   */
+  batch?: Promise<unknown>;
 }
 
 /** The options of `host.run`. */
-export interface RunOptions extends GroupOptions {
+export interface RunOptions extends GroupOptions, Pick<AcquireOptions, 'remote'> {
   /** With `false`, the task books nothing and never waits. */
   book?: boolean;
   /** The task's earlier failures, to go on from. */
@@ -106,12 +136,17 @@ export interface Host extends AsyncDisposable {
     options?: RunOptions,
   ): Promise<TaskResult<Result>>;
 
+  /**
+   * The attempt that the policy would make, or the error that `prepare` would throw. It writes no
+   * record and changes nothing. The attempt has no id of its own, so it cannot be acquired or reported.
+   */
+  size(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
   /** Sizes the next attempt. If it is rejected, cannot fit or a plugin fails, records that and throws. */
   prepare(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
   /** Waits for capacity. Throws a `misfit` if this host's cluster could never hold the attempt. */
   acquire(attempt: Attempt, options?: AcquireOptions): Promise<Lease>;
   /** Takes capacity if the attempt can start now. It never waits and never preempts. */
-  tryAcquire(attempt: Attempt): Lease | undefined;
+  tryAcquire(attempt: Attempt, options?: Pick<AcquireOptions, 'remote'>): Lease | undefined;
   /** Says whether this host's cluster has room for the attempt now, and if not, why. Takes nothing. */
   explain(attempt: Attempt): Explanation;
   /** Ends an attempt: asks `onFailure`, calls `onTrace` and releases its lease, if any. Throws after `close`. */

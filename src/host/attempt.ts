@@ -1,26 +1,28 @@
 // The life of one attempt. `run` loops over the transitions that `prepare`, `acquire` and `report` make.
 import type { Unit } from '../cluster/allocation.ts';
-import { onAbort } from '../lib/abort.ts';
+import { onAbort, sleep } from '../lib/abort.ts';
 import { AsyncContext } from '../lib/async-context.ts';
 import type { Clock } from '../lib/clock.ts';
 import { andThen, type MaybePromise, toCallback } from '../lib/maybe-promise.ts';
 import type { Roster } from '../lib/roster.ts';
-import type { Attempt } from '../model/attempt.ts';
+import type { Attempt, Decision } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { masked } from '../model/secrets.ts';
-import type { Deferred, Hooks } from '../plugin/hooks.ts';
+import type { Queued } from '../plugin/events.ts';
+import type { DecidedEvent, Deferred, Hooks } from '../plugin/hooks.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { type Arrival, type Client, Ticket } from '../scheduler/ticket.ts';
 import type { Verdict } from './api.ts';
+import type { Batches } from './batch.ts';
 import { abandoned, type Ending, type Judge, judge, refused } from './ending.ts';
 import { asSentence } from './fit.ts';
-import { HostLease } from './lease.ts';
+import { type Holder, HostLease } from './lease.ts';
 import type { Observers } from './observers.ts';
 import { type Prepared, prepare } from './prepare.ts';
-import { type Choices, type Site, whyNot } from './site.ts';
-import { waitingFor } from './snapshot.ts';
+import { type Choices, type Site, waitingFor, whyNot } from './site.ts';
+import type { Unfinished } from './unfinished.ts';
 
 /**
  * `starting` has its capacity, and is sized again or asks `beforeAcquire`. `deferred` is out of the
@@ -48,6 +50,8 @@ export interface HostContext extends Judge {
   readonly closing: AbortSignal;
   /** The attempts that wait, run or are being decided on, and those whose retry waits out a delay. */
   readonly open: Roster<AttemptMachine>;
+  readonly unfinished: Unfinished;
+  readonly batches: Batches;
   /** Is told as an attempt begins to wait, and as it stops. */
   countWaiting(change: 1 | -1): void;
 }
@@ -65,10 +69,30 @@ export interface WaitOptions {
   readonly arrival?: Arrival;
   /** With `false` it takes no capacity. */
   readonly book?: boolean;
-  /** Whether it is sized again at its turn: if it has had to wait, or in any case. */
-  readonly resize?: 'after a wait' | 'always';
+  /** Whether it is sized again at its turn, if it has had to wait. */
+  readonly resize?: boolean;
   /** The attempt whose `onFailure` submitted this one. */
   readonly submitter?: AttemptMachine;
+}
+
+interface MachineOptions {
+  /** A plain one, such as a group, has no hooks and no record. */
+  readonly isPlain?: boolean;
+  /** If so, plugins hear that it runs only when its lease is told that it has started. */
+  readonly remote?: boolean;
+  /** Called when its holder releases it while it runs. */
+  readonly onRelease?: () => void;
+}
+
+/** A driver's last word on a failure, after every plugin's. `name` stands in the record where it differs. */
+export interface Overruler {
+  readonly name: string;
+  readonly decide: (policy: Decision) => Decision;
+}
+
+interface Delay {
+  readonly waitingFor: string;
+  readonly expectedStart: number;
 }
 
 /** A simulation has nobody to cancel an attempt that is deferred for ever. */
@@ -77,30 +101,25 @@ const MOST_SIMULATED_DEFERRALS = 100_000;
 /** The attempt whose `onFailure` is running the present code. */
 export const deciding = new AsyncContext<AttemptMachine>();
 
-export class AttemptMachine implements Client {
+export class AttemptMachine implements Client, Holder {
   readonly host: HostContext;
-  /** As last sized, with all its alternatives. Its lease has the one that fitted. */
-  attempt: Attempt;
-  /** Set from `running` on. */
-  lease?: HostLease;
-  /** Why it was refused or withdrawn before it ran. */
-  error?: AllotError;
-  /** Set once it is `recorded`. It settles when `onTrace` has. */
-  ended?: MaybePromise<Ended>;
-  resizes = false;
   /** Its place in `host.open`. */
   index = 0;
-  /** If so, plugins hear that it runs only when its lease is told that it has started. */
-  isRemote?: boolean;
-  /** Called when its holder releases it while it runs. */
-  onRelease?: () => void;
-  /** Called with the path of a node, or other vertex, that leaves while it runs there. */
-  onLost?: (path: string) => void;
-  /** Set while it is `deferred`, or its retry waits out a delay. */
-  deferral?: { readonly waitingFor: string; readonly expectedStart: number };
   readonly #site: Site;
-  /** A plain one, such as a group, has no hooks and no record. */
   readonly #isPlain: boolean;
+  readonly #isRemote?: boolean;
+  readonly #onRelease?: () => void;
+  #attempt: Attempt;
+  #lease?: HostLease;
+  #error?: AllotError;
+  #ended?: MaybePromise<Ended>;
+  #resizes = false;
+  #deferral?: Delay;
+  #onLost?: (path: string) => void;
+  /** What plugins last heard of it since it got its lease: that it runs, or what it is queued for. */
+  #whereabouts?: string;
+  #hasRun = false;
+  #hasWaited = false;
   #state: AttemptState = 'sizing';
   #prepared?: Prepared;
   #choices?: Choices;
@@ -117,11 +136,47 @@ export class AttemptMachine implements Client {
   #stopListening?: () => void;
   #onSettled?: () => void;
 
-  constructor(host: HostContext, site: Site, attempt: Attempt, isPlain = false) {
+  constructor(host: HostContext, site: Site, attempt: Attempt, options: MachineOptions = {}) {
     this.host = host;
     this.#site = site;
-    this.attempt = attempt;
-    this.#isPlain = isPlain;
+    this.#attempt = attempt;
+    this.#isPlain = options.isPlain ?? false;
+    this.#isRemote = options.remote;
+    this.#onRelease = options.onRelease;
+  }
+
+  /** As last sized, with all its alternatives. Its lease has the one that fitted. */
+  get attempt(): Attempt {
+    return this.#attempt;
+  }
+
+  /** Set from `running` on. */
+  get lease(): HostLease | undefined {
+    return this.#lease;
+  }
+
+  /** Why it was refused or withdrawn before it ran. */
+  get error(): AllotError | undefined {
+    return this.#error;
+  }
+
+  /** Set once it is `recorded`. It settles when `onTrace` has. */
+  get ended(): MaybePromise<Ended> | undefined {
+    return this.#ended;
+  }
+
+  /** Set while it is `deferred`, or its retry waits out a delay. */
+  get deferral(): Delay | undefined {
+    return this.#deferral;
+  }
+
+  get resizes(): boolean {
+    return this.#resizes;
+  }
+
+  /** Whether the scheduler has ever left it waiting, or a plugin has deferred it. */
+  get hasWaited(): boolean {
+    return this.#hasWaited || this.wasAnnounced;
   }
 
   get state(): AttemptState {
@@ -135,33 +190,60 @@ export class AttemptMachine implements Client {
   /** Sizes it, and writes no record. If it cannot run, `error` says why. */
   size(): MaybePromise<void> {
     const hooks = this.#isPlain ? undefined : this.host.hooks;
-    return andThen(prepare(this.attempt, this.#site, hooks, this.#prepared), (prepared) => {
+    return andThen(prepare(this.#attempt, this.#site, hooks, this.#prepared), (prepared) => {
       // It may have been cancelled or reported meanwhile.
       if (this.#state !== 'sizing' && !this.#isUndecided) return;
       this.#prepared = prepared;
-      this.attempt = prepared.attempt;
-      this.error = prepared.error;
+      this.#attempt = prepared.attempt;
+      this.#error = prepared.error;
     });
   }
 
   /** Settles once it is `running`, `recorded` or `withdrawn`. Throws a `misfit` if it could never start here. */
-  wait({ signal, arrival, book = true, resize, submitter }: WaitOptions): MaybePromise<void> {
-    const { scheduler, closing } = this.host;
-    if (closing.aborted || signal?.aborted) return this.cancel(signal);
-    const site = this.#site;
-    const choices = book ? site.choicesFor(this.attempt) : site.nothingFor(this.attempt);
-    const ticket = this.#issueTicket(choices, arrival);
-    this.resizes = book && resize !== undefined;
-    this.#enter('waiting');
-    if (signal) this.#stopListening = onAbort(signal, () => this.cancel(signal));
+  wait(options: WaitOptions): MaybePromise<void> {
+    const { scheduler } = this.host;
+    const ticket = this.#beginWait(options);
+    if (!ticket) return;
+    const { submitter } = options;
     const isLocal = submitter?.host.scheduler === scheduler;
-    scheduler.submit(ticket, resize === 'always', isLocal ? submitter.#ticket : undefined);
+    scheduler.submit(ticket, false, isLocal ? submitter.#ticket : undefined);
     if (this.#isUndecided) return new Promise((resolve) => (this.#onSettled = resolve));
+  }
+
+  /** Sizes it, and waits as one of a batch. If it cannot run, it is refused at its turn. */
+  waitIn(batch: Promise<unknown>, options: WaitOptions): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onSettled = resolve;
+      const ticket = andThen(this.size(), () => {
+        try {
+          if (!this.#error) return this.#beginWait(options);
+        } catch (error) {
+          this.#error = error as AllotError;
+        }
+        return this.#beginWait({ ...options, book: false });
+      });
+      this.host.batches.add(batch, ticket);
+    });
+  }
+
+  /** Waits out the delay before its retry, unless that is cancelled. */
+  async pause(delay: number, signal?: AbortSignal): Promise<void> {
+    const { clock, closing, open } = this.host;
+    const waitingFor = 'the delay before its retry';
+    this.#deferral = { waitingFor, expectedStart: clock.now() + delay };
+    open.add(this);
+    await sleep(delay, clock, signal, closing);
+    open.delete(this);
+  }
+
+  /** Calls back with the path of a node, or other vertex, that leaves while it runs there. */
+  whenLost(callback: (path: string) => void): void {
+    this.#onLost = callback;
   }
 
   /** Starts it if it need not wait. */
   tryStart(): void {
-    const ticket = this.#issueTicket(this.#site.choicesFor(this.attempt));
+    const ticket = this.#issueTicket(this.#site.choicesFor(this.#attempt));
     const { scheduler, hooks } = this.host;
     if (!scheduler.tryStart(ticket)) return;
     try {
@@ -182,7 +264,7 @@ export class AttemptMachine implements Client {
   /** Takes up an attempt that runs already, on these units. It is too late for a plugin to refuse it. */
   adopt(units: readonly Unit[], book = true, started?: number): void {
     const site = this.#site;
-    const choices = book ? site.metersFor(this.attempt) : site.nothingFor(this.attempt);
+    const choices = book ? site.metersFor(this.#attempt) : site.nothingFor(this.#attempt);
     this.#started = started && Math.min(started, this.host.clock.now());
     site.adopt(this.#issueTicket(choices), book ? units : [], this.host.scheduler, this.#started);
     this.#start(true);
@@ -198,45 +280,47 @@ export class AttemptMachine implements Client {
   }
 
   withdraw(error: AllotError): void {
-    this.error = error;
+    this.#error = error;
     if (this.#ticket) this.host.scheduler.release(this.#ticket);
     this.#enter('withdrawn');
   }
 
   /** Fails a waiting attempt that nothing is left to make room for. */
   giveUp(): void {
-    if (this.attempt.avoids) {
+    if (this.#attempt.avoids) {
       // What it waits for is held for good, so the nodes that it avoids are all that there is.
-      this.attempt = Object.freeze({ ...this.attempt, avoids: undefined });
-      this.resizes = false;
+      this.#attempt = Object.freeze({ ...this.#attempt, avoids: undefined });
+      this.#resizes = false;
       this.#resized();
       if (this.#state !== 'waiting') return;
     }
     const reasons = [...new Set(this.#ticket!.demands.flatMap(whyNot))];
-    const problem = `"${this.attempt.task.name}" cannot start, and nothing is running that could make room for it.`;
+    const problem = `"${this.#attempt.task.name}" cannot start, and nothing is running that could make room for it.`;
     const error = new AllotError('misfit', [problem, ...reasons.map(asSentence)].join(' '));
     this.#refuseFor(error);
   }
 
   /** Records that it never ran, or that its outcome was not valid. */
   refuse(error: AllotError): MaybePromise<Ended> {
-    this.error = error;
-    return this.#record(refused(this.lease?.attempt ?? this.attempt, error, this.host.clock.now()));
+    this.#error = error;
+    return this.#record(
+      refused(this.#lease?.attempt ?? this.#attempt, error, this.host.clock.now()),
+    );
   }
 
   /** Records that it was cancelled before it ran. */
   abandon(): MaybePromise<Ended> {
-    return this.#record(abandoned(this.attempt, this.host.clock.now()));
+    return this.#record(abandoned(this.#attempt, this.host.clock.now()));
   }
 
   /** Settles the cause, asks the policy and writes the record. Its capacity stays booked until then. */
-  end(outcome: ParsedOutcome): MaybePromise<Ended> {
+  end(outcome: ParsedOutcome, overruler?: Overruler): MaybePromise<Ended> {
     const { host, lease } = this;
     const { attempt } = lease ?? this;
     this.#enter('deciding');
     if (this.#ticket) host.scheduler.expectEnd(this.#ticket);
     const ending = judge(attempt, outcome, lease, this.#site, host, (ask) =>
-      deciding.run(this, ask),
+      andThen(deciding.run(this, ask), (event) => overruled(event, overruler)),
     );
     return andThen(ending, (decided) => this.#record(decided));
   }
@@ -245,55 +329,58 @@ export class AttemptMachine implements Client {
   release(): void {
     if (this.#state === 'running') {
       this.#enter('withdrawn');
-      this.onRelease?.();
+      this.#onRelease?.();
     }
     this.host.scheduler.release(this.#ticket!);
   }
 
   /** One that waited long is in the collector's old generation, where it would keep all this alive. */
   forget(): void {
-    this.lease = this.ended = this.onLost = this.#prepared = this.#choices = undefined;
+    this.#lease = this.#ended = this.#onLost = this.#prepared = this.#choices = undefined;
     if (this.#ticket) this.#ticket.placement = undefined;
   }
 
   onTurn(isStale: boolean): void {
     if (this.#ticket!.state === 'holding') this.#enter('starting');
     if (this.#isResizing) return;
-    if (isStale && this.resizes) this.#resize();
+    if (this.#error) this.#refuseFor(this.#error);
+    else if (isStale && this.#resizes) this.#resize();
     else this.#acquire();
   }
 
   onLayout(): void {
     if (this.#isResizing) return;
-    if (this.resizes) this.#resize();
+    if (this.#resizes) this.#resize();
     else if (this.#ticket!.demands[0]!.size) this.#resized();
   }
 
   onShrink(): void {
-    if (this.attempt.avoids && !this.#isResizing && this.#ticket!.demands[0]!.size) this.#resized();
+    if (this.#attempt.avoids && !this.#isResizing && this.#ticket!.demands[0]!.size)
+      this.#resized();
   }
 
   beforePreempting(proceed: () => void): void {
-    this.#askToAcquire(this.attempt, proceed);
+    this.#askToAcquire(this.#attempt, proceed);
   }
 
   /** As after preemption, one that is still `starting` goes back to the queue. */
   onNodeLeft(path: string): void {
     if (this.#state !== 'running') return;
     const message = `${path.slice(path.lastIndexOf('/') + 1)} left the cluster.`;
-    this.lease!.stop({ cause: 'node-failure', message });
-    this.onLost?.(path);
+    this.#lease!.stop({ cause: 'node-failure', message });
+    this.#onLost?.(path);
   }
 
   onWait(isNew: boolean): void {
     const { observers, scheduler } = this.host;
+    this.#hasWaited = true;
     if (!observers.hearsProgress) return;
     const expectedStart = scheduler.promiseTo(this.#ticket!);
     if (!isNew && (expectedStart === undefined || expectedStart === this.#announced)) return;
     this.#announced = expectedStart;
     observers.progress({
       state: 'waiting',
-      attempt: this.attempt,
+      attempt: this.#attempt,
       waitingFor: waitingFor(this.#ticket!),
       ...(expectedStart !== undefined && { expectedStart }),
     });
@@ -301,7 +388,23 @@ export class AttemptMachine implements Client {
 
   /** One that is still `starting` has no lease. It goes back to the queue when it has been sized. */
   onPreempt(): void {
-    if (this.#state === 'running') this.lease!.stop('preempted');
+    if (this.#state === 'running') this.#lease!.stop('preempted');
+  }
+
+  onQueued(queued: Queued): void {
+    const waitingFor = queued.reason ? `${queued.executor} (${queued.reason})` : queued.executor;
+    if (!this.#movesTo(`queued for ${waitingFor}`)) return;
+    const { attempt } = this.#lease!;
+    this.host.observers.progress({ state: 'waiting', attempt, waitingFor, queued });
+  }
+
+  onStarted(nodes?: readonly string[]): void {
+    if (!this.#movesTo('running')) return;
+    const isFirst = !this.#hasRun;
+    this.#hasRun = true;
+    const { observers, clock } = this.host;
+    const start = this.#isRemote ? (this.#started ?? clock.now()) : this.#lease!.start;
+    observers.running(this.#lease!, start, isFirst, nodes);
   }
 
   get wasAnnounced(): boolean {
@@ -316,6 +419,25 @@ export class AttemptMachine implements Client {
   get #chosen(): Attempt {
     const { demands, placement } = this.#ticket!;
     return this.#choices!.attempts[Math.max(0, demands.indexOf(placement!.demand))]!;
+  }
+
+  /** Returns whether that is news. */
+  #movesTo(whereabouts: string): boolean {
+    if (this.#state !== 'running' || whereabouts === this.#whereabouts) return false;
+    this.#whereabouts = whereabouts;
+    return true;
+  }
+
+  /** Gives the ticket to submit, unless it is cancelled already. */
+  #beginWait({ signal, arrival, book = true, resize = false }: WaitOptions): Ticket | undefined {
+    if (this.host.closing.aborted || signal?.aborted) return void this.cancel(signal);
+    const site = this.#site;
+    const choices = book ? site.choicesFor(this.#attempt) : site.nothingFor(this.#attempt);
+    const ticket = this.#issueTicket(choices, arrival);
+    this.#resizes = book && resize;
+    this.#enter('waiting');
+    if (signal) this.#stopListening = onAbort(signal, () => this.cancel(signal));
+    return ticket;
   }
 
   #issueTicket(choices: Choices, arrival = this.host.scheduler.arrive()): Ticket {
@@ -344,8 +466,8 @@ export class AttemptMachine implements Client {
     if (this.#isUndecided && this.host.closing.aborted) this.cancel();
     if (!this.#isUndecided) return false;
     try {
-      if (this.error) throw this.error;
-      this.#choices = this.#site.choicesFor(this.attempt);
+      if (this.#error) throw this.#error;
+      this.#choices = this.#site.choicesFor(this.#attempt);
     } catch (error) {
       this.#refuseFor(error);
     }
@@ -385,29 +507,29 @@ export class AttemptMachine implements Client {
     const { clock, scheduler, observers, secretsOf } = this.host;
     const ticket = this.#ticket!;
     const books = ticket.demands.some(({ size, charges }) => size ?? charges.length > 0);
-    const waitingFor = masked(reason, secretsOf(this.attempt));
+    const waitingFor = masked(reason, secretsOf(this.#attempt));
     if (this.host.simulated && ++this.#deferrals > MOST_SIMULATED_DEFERRALS) {
-      const problem = `"${this.attempt.task.name}" is deferred without end (${waitingFor}). In a simulation, only the context's clock moves on.`;
+      const problem = `"${this.#attempt.task.name}" is deferred without end (${waitingFor}). In a simulation, only the context's clock moves on.`;
       return this.#refuseFor(new AllotError('plugin-failed', problem));
     }
     this.#enter('deferred');
-    this.deferral = { waitingFor, expectedStart: clock.now() + delay };
+    this.#deferral = { waitingFor, expectedStart: clock.now() + delay };
     this.#stopTimer = scheduler.deferrals.add(delay, clock, () => {
       if (books && !this.#chooseAgain()) return undefined;
       this.#enter('waiting');
       return this.#issueTicket(this.#choices!, ticket.arrival);
     });
-    this.#announced = this.deferral.expectedStart;
-    observers.progress({ state: 'waiting', attempt: this.attempt, ...this.deferral });
+    this.#announced = this.#deferral.expectedStart;
+    observers.progress({ state: 'waiting', attempt: this.#attempt, ...this.#deferral });
     scheduler.release(ticket);
   }
 
   #start(isAdopted = false): void {
     const { placement, start } = this.#ticket!;
     const { hooks, warn } = this.host;
-    this.lease = new HostLease(this.#chosen, placement!, start, () => this.release());
-    this.lease.disownOverridden(warn);
-    const { attempt } = this.lease;
+    this.#lease = new HostLease(this.#chosen, placement!, start, this);
+    this.#lease.disownOverridden(warn);
+    const { attempt } = this.#lease;
     this.#enter('running');
     if (this.#isPlain) return;
     try {
@@ -416,20 +538,7 @@ export class AttemptMachine implements Client {
       if (!(error instanceof AllotError)) throw error;
       if (!isAdopted) return void this.refuse(error);
     }
-    if (!this.isRemote) return this.#announceRunning();
-    this.lease.onStarted = (nodes) => this.#announceRunning(nodes);
-    this.lease.onQueued = (queued) => {
-      const waitingFor = queued.reason ? `${queued.executor} (${queued.reason})` : queued.executor;
-      if (this.#state === 'running')
-        this.host.observers.progress({ state: 'waiting', attempt, waitingFor, queued });
-    };
-  }
-
-  #announceRunning(nodes?: readonly string[]): void {
-    const { observers, clock } = this.host;
-    if (this.#state !== 'running') return;
-    const start = this.isRemote ? (this.#started ?? clock.now()) : this.lease!.start;
-    observers.running(this.lease!, start, nodes);
+    if (!this.#isRemote) this.onStarted();
   }
 
   /** The capacity is offered again only now, so that the next task is sized knowing of this one. */
@@ -441,9 +550,9 @@ export class AttemptMachine implements Client {
     this.#enter('recorded');
     const { record, error } = observers.trace(ending);
     const { verdict } = ending;
-    this.ended = andThen(error, (exportError) => ({ verdict, record, exportError }));
+    this.#ended = andThen(error, (exportError) => ({ verdict, record, exportError }));
     if (ticket) scheduler.release(ticket, true);
-    return this.ended;
+    return this.#ended;
   }
 
   #enter(state: AttemptState): void {
@@ -453,14 +562,24 @@ export class AttemptMachine implements Client {
       this.host.countWaiting(state === 'waiting' ? 1 : -1);
     if (before === 'deferred') {
       this.#stopTimer!();
-      this.deferral = undefined;
+      this.#deferral = undefined;
     }
-    if (state === 'recorded' || state === 'withdrawn') this.host.open.delete(this);
-    else if (before === 'sizing' && state !== 'deciding') this.host.open.add(this);
-    if (before === 'running') this.lease!.end();
+    if (state === 'recorded' || state === 'withdrawn') {
+      this.host.open.delete(this);
+      if (before !== 'sizing') this.host.unfinished.delete(this.#attempt);
+    } else if (before === 'sizing' && state !== 'deciding') {
+      this.host.open.add(this);
+      this.host.unfinished.add(this.#attempt);
+    }
+    if (before === 'running') this.#lease!.end();
     if (this.#isUndecided) return;
     this.#stopListening?.();
     this.#onSettled?.();
     this.#stopListening = this.#onSettled = undefined;
   }
+}
+
+function overruled(event: DecidedEvent, overruler?: Overruler): DecidedEvent {
+  const decision = overruler?.decide(event.decision) ?? event.decision;
+  return decision === event.decision ? event : { ...event, decision, decidedBy: overruler!.name };
 }

@@ -13,6 +13,7 @@ interface Setting extends Pick<PluginContext, 'simulated' | 'resumed' | 'backfil
   readonly history: readonly TraceRecord[];
   /** The default has no nodes and no meters. */
   readonly cluster?: ClusterState;
+  readonly unfinished?: PluginContext['unfinished'];
 }
 
 /** Gives the function that makes each plugin's context. */
@@ -32,6 +33,7 @@ export function contextsFor(setting: Setting): (warn: PluginContext['warn']) => 
   let history: readonly TraceRecord[] | undefined;
   return (warn) =>
     Object.freeze({
+      unfinished: () => 0,
       ...plain,
       warn,
       cluster,

@@ -5,18 +5,34 @@ import { warnOnce } from '../lib/warn-once.ts';
 import { frozen } from '../lib/plain.ts';
 import { Roster } from '../lib/roster.ts';
 import type { Attempt } from '../model/attempt.ts';
-import type { Failure } from '../model/outcome.ts';
+import type { Failure, Outcome } from '../model/outcome.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { about, parse } from '../model/schema.ts';
 import { createSecretFinder, maskSecrets } from '../model/secrets.ts';
 import type { Task, TaskInput } from '../model/task.ts';
-import type { WithPluginList } from '../plugin/define.ts';
+import type { Plugin, WithPluginList } from '../plugin/define.ts';
 import type { Run } from '../plugin/events.ts';
 import { Hooks } from '../plugin/hooks.ts';
 import { install } from '../plugin/install.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
-import type { AcquireOptions, Executor, Group, GroupOptions, Host, TaskResult } from './api.ts';
-import { AttemptMachine, deciding, type Ended, type HostContext } from './attempt.ts';
+import type {
+  AcquireOptions,
+  Executor,
+  Group,
+  GroupOptions,
+  Host,
+  RunOptions,
+  TaskResult,
+  Verdict,
+} from './api.ts';
+import {
+  AttemptMachine,
+  deciding,
+  type Ended,
+  type HostContext,
+  type Overruler,
+} from './attempt.ts';
+import { Batches } from './batch.ts';
 import { OpenCalls } from './calls.ts';
 import { contextsFor } from './context.ts';
 import {
@@ -30,25 +46,24 @@ import {
 import type { HostLease } from './lease.ts';
 import { Observers, type RecordListener } from './observers.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
-import { declaredAttempt } from './prepare.ts';
-import { type DriverRunOptions, NO_FAILURES, runTask } from './run.ts';
+import { declaredAttempt, prepare, type Prepared } from './prepare.ts';
+import { NO_FAILURES, renewed, runTask } from './run.ts';
 import { Site } from './site.ts';
 import { snapshotOf } from './snapshot.ts';
-
-type Remoteness = Pick<DriverRunOptions, 'isRemote'>;
+import { Unfinished } from './unfinished.ts';
 
 /** A host, with what only allot's own drivers use. */
 export interface DriverHost extends Host {
-  run<Result = unknown>(
-    task: TaskInput,
-    execute: Executor<Result>,
-    options?: DriverRunOptions,
-  ): Promise<TaskResult<Result>>;
-  acquire(attempt: Attempt, options?: AcquireOptions & Remoteness): Promise<HostLease>;
-  tryAcquire(attempt: Attempt, options?: Remoteness): HostLease | undefined;
+  acquire(attempt: Attempt, options?: AcquireOptions): Promise<HostLease>;
+  tryAcquire(attempt: Attempt, options?: Pick<AcquireOptions, 'remote'>): HostLease | undefined;
+  report(attempt: Attempt, outcome: Outcome, overruler?: Overruler): Promise<Verdict>;
   readonly isTapped: Hooks['isTapped'];
-  /** Why a task could never fit as it is declared. It asks no plugin, and records nothing. */
-  readonly misfitOf: (task: Task) => AllotError | undefined;
+  /** Gives an attempt from `size` an id, so that it can be acquired and reported. */
+  readonly issue: (attempt: Attempt) => Attempt;
+  /** Gives what `size` would be with only these of the host's plugins, and no cluster to fit. */
+  readonly sizerOf: (plugins: readonly Plugin[]) => Host['size'];
+  /** A task fitted as it is declared, or why it could never fit. It asks no plugin, and records nothing. */
+  readonly asDeclared: (task: Task) => Prepared;
   /** Sizes a task ahead of its time. If it is refused, that is its one attempt, and is recorded. */
   readonly refuseEarly: (task: Task) => Promise<Ended | undefined>;
   /** Adds a listener for each record. It is called before the record's capacity is offered again. */
@@ -60,9 +75,12 @@ export interface DriverHost extends Host {
   readonly failWhenStuck: (whenIdle: (callback: () => void) => () => void) => void;
 }
 
-const ACQUIRE_OPTIONS = ['signal', 'resize', 'held'];
-const GROUP_OPTIONS = ['signal', 'group', 'held'];
-const RUN_OPTIONS = [...GROUP_OPTIONS, 'book', 'failures', 'adopt', 'started'];
+const ACQUIRE_OPTIONS = ['signal', 'resize', 'held', 'remote'];
+const GROUP_OPTIONS = ['signal', 'group', 'held', 'batch'];
+const RUN_OPTIONS = [...GROUP_OPTIONS, 'book', 'failures', 'adopt', 'started', 'remote'];
+
+/** The id of an attempt that `size` made. */
+const UNISSUED = 'unissued';
 
 /** A lease that was released by hand still tells its record where it ran, but may never be reported. */
 const MOST_RELEASED = 10_000;
@@ -72,9 +90,9 @@ const groups = new WeakMap<Group, { site: Site; machine: AttemptMachine }>();
 
 /** Sets the plugins up, in order, and tells them of the start. */
 export async function createHost(options: WithPluginList<HostOptions> = {}): Promise<Host> {
-  const { isTapped, misfitOf, refuseEarly, onRecord, failWhenStuck, ...host } =
+  const { isTapped, issue, sizerOf, asDeclared, refuseEarly, onRecord, failWhenStuck, ...host } =
     await createDriverHost(options);
-  return host;
+  return { ...host, report: (attempt, outcome) => host.report(attempt, outcome) };
 }
 
 /** `executor` is the name that plugins are told. */
@@ -95,6 +113,8 @@ export async function createDriverHost(
   const hooks = new Hooks(deadline);
   const secretsOf = createSecretFinder();
   const observers = new Observers(hooks, secretsOf, options.strict, warn);
+  const open = new Roster<AttemptMachine>();
+  const unfinished = new Unfinished(open);
   const contextFor = contextsFor({
     clock,
     simulated,
@@ -102,6 +122,7 @@ export async function createDriverHost(
     executor,
     cluster,
     history: options.history,
+    unfinished: unfinished.count,
   });
   const newRun = (): Run => ({
     id: randomId(),
@@ -123,10 +144,10 @@ export async function createDriverHost(
   }
   const scheduler = Scheduler.of(cluster, clock);
   const parts = { hooks, observers, scheduler, clock, simulated, causes, secretsOf, warn };
-  return openHost(parts, site, run);
+  return openHost({ ...parts, open, unfinished }, site, run);
 }
 
-type Parts = Omit<HostContext, 'closing' | 'open' | 'countWaiting' | 'declare'>;
+type Parts = Omit<HostContext, 'closing' | 'batches' | 'countWaiting' | 'declare'>;
 
 function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   const { hooks, observers, scheduler, clock, warn } = parts;
@@ -135,16 +156,17 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   /** Makes ids unique across processes. */
   const prefix = randomId();
   let ids = 0;
+  const nextId = (): string => prefix + (ids++).toString(36);
+  const declare = (task: Task, failures: readonly Failure[], id = nextId()): Attempt => {
+    const taskId = task.id ?? failures[0]?.taskId ?? id;
+    return declaredAttempt({ id, taskId, task, failures, submit: clock.now() });
+  };
   const context: HostContext = {
     ...parts,
     closing: closing.signal,
-    open: new Roster(),
+    batches: new Batches(scheduler),
     countWaiting: (change) => calls.countWaiting(change),
-    declare(task, failures) {
-      const id = prefix + (ids++).toString(36);
-      const taskId = task.id ?? failures[0]?.taskId ?? id;
-      return declaredAttempt({ id, taskId, task, failures, submit: clock.now() });
-    },
+    declare,
   };
   /** The attempts that callers drive, by id, so that `report` finds one even from a copy. */
   const driven = new Map<string, AttemptMachine>();
@@ -154,7 +176,8 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   const checkOpen = (): void => {
     if (closing.signal.aborted) throw new AllotError('closed', 'the host is closed.');
   };
-  const siteOf = ({ group, signal }: GroupOptions): Site => {
+  const siteOf = ({ group, signal, batch }: GroupOptions): Site => {
+    if (batch && !(batch instanceof Promise)) throw invalid('batch must be a promise.');
     if (signal && typeof signal.addEventListener !== 'function')
       throw invalid('signal must be an AbortSignal.');
     if (!group) return site;
@@ -179,26 +202,33 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     if (machine.error) await machine.refuse(machine.error);
     return machine;
   };
-  const asDeclared = (task: Task, at: Site): AttemptMachine => {
-    const machine = new AttemptMachine(context, at, context.declare(task, NO_FAILURES), true);
-    void machine.size();
-    return machine;
-  };
-  const drive = (attempt: Attempt, { isRemote }: Remoteness = {}): AttemptMachine => {
-    checkOpen();
+  const sizer =
+    (at: Site, by: Hooks): Host['size'] =>
+    async (task, failures = []) => {
+      const declared = declare(parseTask(task), parseFailures(failures), UNISSUED);
+      const { attempt, error } = await prepare(declared, at, by);
+      if (error) throw error;
+      return attempt;
+    };
+  const idOf = (attempt: Attempt): string => {
     const { id } = checkAttempt(attempt);
+    if (id !== UNISSUED) return id;
+    throw invalid('this attempt comes from size, which only asks. Use prepare for one that runs.');
+  };
+  const drive = (attempt: Attempt, { remote }: AcquireOptions = {}): AttemptMachine => {
+    checkOpen();
+    const id = idOf(attempt);
     if (driven.has(id))
       throw invalid(
         'this attempt already has a lease, or waits for one. Release or report it first.',
       );
-    const machine = new AttemptMachine(context, site, attempt);
-    machine.isRemote = isRemote;
-    machine.onRelease = () => {
+    const onRelease = (): void => {
       driven.delete(id);
       released.set(id, machine);
       if (released.size > MOST_RELEASED) released.delete(released.keys().next().value!);
       tellWithdrawn(machine);
     };
+    const machine = new AttemptMachine(context, site, attempt, { remote, onRelease });
     return machine;
   };
   const leaseOf = ({ lease, error }: AttemptMachine): HostLease => {
@@ -235,7 +265,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   return {
     hooks: Object.freeze({ ...hooks.public, onStart: Object.freeze({ tap: tapStart }) }),
 
-    run<Result>(task: TaskInput, execute: Executor<Result>, options: DriverRunOptions = {}) {
+    run<Result>(task: TaskInput, execute: Executor<Result>, options: RunOptions = {}) {
       return calls.track(() => {
         checkOpen();
         checkOptions('run', options, RUN_OPTIONS);
@@ -253,6 +283,8 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         return runTask(parseTask(task), execute, siteOf(options), context, checked);
       }) as Promise<TaskResult<Result>>;
     },
+
+    size: sizer(site, hooks),
 
     prepare: (task, failures = []) =>
       calls.track(async () => {
@@ -275,8 +307,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         try {
           const submitter = deciding.current;
           if (held) machine.adopt(held);
-          else
-            await machine.wait({ signal, resize: resize ? 'after a wait' : undefined, submitter });
+          else await machine.wait({ signal, resize, submitter });
           if (!machine.lease && machine.state === 'withdrawn' && machine.wasAnnounced)
             tellWithdrawn(machine);
           return leaseOf(machine);
@@ -307,10 +338,10 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
 
     snapshot: () => snapshotOf(context),
 
-    report: (attempt, outcome) =>
+    report: (attempt, outcome, overruler) =>
       calls.track(async () => {
         const parsed = parseOutcome(outcome);
-        const { id } = checkAttempt(attempt);
+        const id = idOf(attempt);
         const known = driven.get(id) ?? released.get(id);
         if (observers.isClosed) {
           known?.lease?.release();
@@ -318,7 +349,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         }
         const machine = known?.lease ? known : new AttemptMachine(context, site, attempt);
         if (machine === known) [driven, released].forEach((attempts) => attempts.delete(id));
-        const { verdict, exportError } = await machine.end(parsed);
+        const { verdict, exportError } = await machine.end(parsed, overruler);
         if (exportError) throw exportError;
         return verdict;
       }),
@@ -329,17 +360,23 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         checkOptions('acquireGroup', options, GROUP_OPTIONS);
         const outer = siteOf(options);
         warnOfHeld(options, outer);
-        const machine = asDeclared(frozen({ ...parseTask(task), preemptible: false }), outer);
-        if (machine.error) throw machine.error;
-        if (options.held) machine.adopt(options.held);
-        else await machine.wait({ signal: options.signal, submitter: deciding.current });
+        const { signal, held, batch } = options;
+        const declared = declare(frozen({ ...parseTask(task), preemptible: false }), NO_FAILURES);
+        const machine = new AttemptMachine(context, outer, declared, { isPlain: true });
+        if (batch && !held) await machine.waitIn(batch, { signal });
+        else {
+          void machine.size();
+          if (machine.error) throw machine.error;
+          if (held) machine.adopt(held);
+          else await machine.wait({ signal, submitter: deciding.current });
+        }
         if (machine.wasAnnounced) tellWithdrawn(machine);
 
         const { allocation, attempt, release } = leaseOf(machine);
         const { shape, resources } = attempt;
         const group = { allocation, shape, resources, release, [Symbol.dispose]: release };
         const inner = outer.within(machine.lease!.placement);
-        machine.onLost = (path) => inner.lose(path);
+        machine.whenLost((path) => inner.lose(path));
         groups.set(group, { site: inner, machine });
         return group;
       }),
@@ -349,7 +386,16 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
 
     isTapped: (hook) => hooks.isTapped(hook),
 
-    misfitOf: (task) => asDeclared(parseTask(task), site).error,
+    issue: (attempt) => renewed(attempt, { id: nextId(), submit: attempt.submit }),
+
+    sizerOf(plugins) {
+      const nowhere = toClusterState({});
+      const unbounded = new Site(nowhere, nowhere, { strategy: 'first', order: 'arrival' });
+      return sizer(unbounded, hooks.sizingBy(plugins));
+    },
+
+    asDeclared: (task) =>
+      prepare(declare(parseTask(task), NO_FAILURES, UNISSUED), site) as Prepared,
 
     refuseEarly: async (task) => (await sizeOrRefuse(task, NO_FAILURES)).ended,
 

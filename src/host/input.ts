@@ -39,8 +39,6 @@ export const unitsSchema = z.array(
   z.object({ path: word, type: z.string(), amount: z.number().min(0) }),
 );
 
-const DRIVER_OPTIONS = ['ready', 'isRemote'];
-
 const stopSchema = z.strictObject({
   cause: z.enum(CAUSES).default('error'),
   message: z.string().optional(),
@@ -88,7 +86,7 @@ export function parseUnits(units: unknown): readonly Unit[] {
 
 export function checkOptions(method: string, options: object, known: readonly string[]): void {
   for (const key in options)
-    if (!known.includes(key) && !DRIVER_OPTIONS.includes(key))
+    if (!known.includes(key))
       throw invalid(`${method} has no option "${key}". ${suggest(key, known)}`);
 }
 

@@ -7,6 +7,7 @@ import type { Attempt, Reason } from '../model/attempt.ts';
 import { shareIn, upToThousandths } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Usage } from '../model/outcome.ts';
+import { maskSecrets } from '../model/secrets.ts';
 import { asList, magnitude } from '../model/terms.ts';
 import { MB } from '../model/units.ts';
 import type { Queued, RunningEvent } from '../plugin/events.ts';
@@ -30,6 +31,17 @@ export interface Lease extends Disposable {
   cancel(): void;
   /** Tells plugins what the attempt has used so far. */
   observe(usage: Usage): void;
+  /** Tells plugins that the attempt waits in another system's queue, and why. Call it as often as you like. */
+  queued(executor: string, reason?: string): void;
+  /** Tells plugins that a `remote` or queued attempt now runs, and on which nodes. */
+  started(nodes?: readonly string[]): void;
+}
+
+/** The attempt that a lease belongs to. */
+export interface Holder {
+  release(): void;
+  onQueued(queued: Queued): void;
+  onStarted(nodes?: readonly string[]): void;
 }
 
 const ENDED = new AllotError('cancelled', 'the attempt has ended.');
@@ -38,23 +50,22 @@ export class HostLease implements Lease {
   attempt: Attempt;
   readonly start: number;
   readonly release: () => void;
-  /** For an attempt that goes to another system's queue: its driver calls these. */
-  onQueued?: (queued: Queued) => void;
-  onStarted?: (nodes?: readonly string[]) => void;
   stopped?: Lease['stopped'];
   /** Set while `stopped` is `failed`. */
   failure?: Stop;
   usage?: Usage;
   readonly #placement: Placement;
+  readonly #holder: Holder;
   #controller?: AbortController;
   #ending?: AbortController;
   #hasEnded = false;
 
-  constructor(attempt: Attempt, placement: Placement, start: number, release: () => void) {
+  constructor(attempt: Attempt, placement: Placement, start: number, holder: Holder) {
     this.attempt = attempt;
     this.#placement = placement;
     this.start = start;
-    this.release = release;
+    this.#holder = holder;
+    this.release = () => holder.release();
   }
 
   get placement(): Placement {
@@ -76,6 +87,15 @@ export class HostLease implements Lease {
 
   observe(usage: Usage): void {
     this.usage = parseUsage(usage);
+  }
+
+  queued(executor: string, reason?: string): void {
+    const why = reason && { reason: maskSecrets(reason, this.attempt.env) };
+    this.#holder.onQueued({ executor, ...why });
+  }
+
+  started(nodes?: readonly string[]): void {
+    this.#holder.onStarted(nodes);
   }
 
   runningEvent(start: number, nodes: readonly string[] = this.allocation.nodes): RunningEvent {

@@ -59,12 +59,12 @@ export class Observers {
     this.#tell({ ...transition, record: openRecordOf(attempt, this.#secretsOf(attempt)) });
   }
 
-  /** `nodes` are those that a remote executor reports. */
-  running(lease: HostLease, start: number, nodes?: readonly string[]): void {
+  /** `nodes` are those that a remote executor reports. `onRunning` hears only of the first start. */
+  running(lease: HostLease, start: number, isFirst: boolean, nodes?: readonly string[]): void {
     const { attempt } = lease;
     if (this.hearsProgress)
       this.progress({ state: 'running', attempt, nodes: nodes ?? lease.allocation.nodes });
-    if (this.isClosed || !this.#hooks.isTapped('onRunning')) return;
+    if (!isFirst || this.isClosed || !this.#hooks.isTapped('onRunning')) return;
     // A tap may go on for ever, so `close` does not wait for it.
     void this.#judge(this.#hooks.notify('onRunning', lease.runningEvent(start, nodes)));
   }

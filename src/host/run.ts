@@ -9,18 +9,16 @@ import type { TraceRecord } from '../model/record.ts';
 import type { Task } from '../model/task.ts';
 import type { Arrival } from '../scheduler/ticket.ts';
 import type { Executor, RunOptions, TaskResult } from './api.ts';
-import { AttemptMachine, deciding, type Ended, type HostContext } from './attempt.ts';
+import {
+  AttemptMachine,
+  deciding,
+  type Ended,
+  type HostContext,
+  type WaitOptions,
+} from './attempt.ts';
 import { parseOutcome } from './input.ts';
 import type { Lease } from './lease.ts';
 import type { Site } from './site.ts';
-
-/** The options of `run`, and those that only allot's own drivers have. */
-export interface DriverRunOptions extends RunOptions {
-  /** Gets the first attempt as it is sized. The task joins the queue when this resolves. */
-  readonly ready?: (sized: Promise<Attempt>) => Promise<void>;
-  /** Whether each attempt goes to another system's queue, and so is not running until its lease is told so. */
-  readonly isRemote?: boolean;
-}
 
 const STATUSES = {
   done: 'completed',
@@ -40,10 +38,10 @@ export async function runTask(
   execute: Executor,
   site: Site,
   host: HostContext,
-  options: DriverRunOptions,
+  options: RunOptions,
 ): Promise<TaskResult> {
-  const { signal, book, held = [] } = options;
-  let { adopt, ready, failures = NO_FAILURES } = options;
+  const { signal, book, remote, held = [] } = options;
+  let { adopt, batch, failures = NO_FAILURES } = options;
   const submitter = deciding.current;
   let attempts: TraceRecord[] = [];
   /** What this host preempted comes back at the same size, and keeps its place in the queue. */
@@ -53,18 +51,18 @@ export async function runTask(
   while (adopt || !isCancelled(host, signal)) {
     const declared = host.declare(task, failures);
     const attempt = adopt ?? (preempted ? renewed(preempted, declared) : declared);
-    const machine = new AttemptMachine(host, site, attempt);
-    machine.isRemote = options.isRemote;
+    const machine = new AttemptMachine(host, site, attempt, { remote });
     if (adopt) machine.adopt(held, book, options.started);
-    else {
-      if (ready) {
-        await ready(sized(machine));
-        if (isCancelled(host, signal)) break;
-      }
-      arrival ??= host.scheduler.arrive(ready ? undefined : declared.submit);
-      const sizing = ready || preempted ? undefined : machine.size();
+    else if (batch) {
+      arrival = host.scheduler.arrive();
+      await machine.waitIn(batch, { signal, arrival, book, resize: true });
+      // Like a task that is cancelled before it is submitted, it leaves no record.
+      if (machine.state === 'withdrawn' && !machine.lease && !machine.hasWaited) break;
+    } else {
+      arrival ??= host.scheduler.arrive(declared.submit);
+      const sizing = preempted ? undefined : machine.size();
       if (sizing) await sizing;
-      const resize = preempted ? undefined : ready ? 'always' : 'after a wait';
+      const resize = !preempted;
       const waiting = waitOrRefuse(machine, { signal, arrival, book, resize, submitter });
       if (waiting) await waiting;
     }
@@ -107,11 +105,11 @@ export async function runTask(
         result: (given as Outcome | undefined)?.result,
       });
 
-    if (delay && !isCancelled(host, signal)) await pause(delay, machine, signal);
+    if (delay && !isCancelled(host, signal)) await machine.pause(delay, signal);
     failures = verdict.failures;
     preempted = record.status === 'ABORTED' ? machine.attempt : undefined;
     if (!preempted) arrival = undefined;
-    adopt = ready = undefined;
+    adopt = batch = undefined;
   }
   return { status: 'cancelled', action: 'terminate', attempts };
 }
@@ -120,19 +118,12 @@ function isCancelled({ closing }: HostContext, signal?: AbortSignal): boolean {
   return closing.aborted || signal?.aborted === true;
 }
 
-function sized(machine: AttemptMachine): Promise<Attempt> {
-  return Promise.resolve(machine.size()).then(() => machine.attempt);
-}
-
 function cancelOn(signal: AbortSignal, lease: Lease): () => void {
   if (signal.aborted) lease.cancel();
   return onAbort(signal, () => lease.cancel());
 }
 
-function waitOrRefuse(
-  machine: AttemptMachine,
-  options: Parameters<AttemptMachine['wait']>[0],
-): MaybePromise<void> {
+function waitOrRefuse(machine: AttemptMachine, options: WaitOptions): MaybePromise<void> {
   try {
     if (machine.error) throw machine.error;
     return machine.wait(options);
@@ -146,7 +137,7 @@ function waitOrRefuse(
 function unlessLost(execute: Executor, machine: AttemptMachine): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const { lease } = machine;
-    machine.onLost = () => resolve({ cause: 'node-failure' });
+    machine.whenLost(() => resolve({ cause: 'node-failure' }));
     Promise.resolve(execute(lease!.attempt, lease!)).then(resolve, reject);
   });
 }
@@ -173,23 +164,8 @@ function endWith(given: unknown, machine: AttemptMachine): MaybePromise<Ended> {
   return machine.end(outcome);
 }
 
-function pause(delay: number, failed: AttemptMachine, signal?: AbortSignal): Promise<void> {
-  const { clock, closing, open } = failed.host;
-  failed.deferral = {
-    waitingFor: 'the delay before its retry',
-    expectedStart: clock.now() + delay,
-  };
-  open.add(failed);
-  return new Promise((resolve) => {
-    const end = (): void => {
-      open.delete(failed);
-      resolve(stops.forEach((stop) => stop()));
-    };
-    const stops = [onAbort(signal, end), onAbort(closing, end), clock.after(delay, end)];
-  });
-}
-
-function renewed(attempt: Attempt, declared: Attempt): Attempt {
+/** The same size, as another attempt. */
+export function renewed(attempt: Attempt, declared: Pick<Attempt, 'id' | 'submit'>): Attempt {
   const alternatives = attempt.alternatives?.map((other) => renewed(other, declared));
   const { id, submit } = declared;
   return frozen({ ...attempt, id, submit, ...(alternatives && { alternatives }) });

@@ -9,7 +9,7 @@ import type { CompiledRequest } from '../cluster/requests.ts';
 import { demanding, narrowed, totalOf } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import type { Meter } from '../model/meters.ts';
+import { describeMeter, type Meter } from '../model/meters.ts';
 import { describeShape, type Shape } from '../model/shape.ts';
 import { type Demand, fits, fullMeterOf, type Placement } from '../scheduler/demand.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
@@ -236,4 +236,12 @@ export function whyNot(demand: Demand): string[] {
   const { tree, size, charges } = demand;
   const inTree = size && !tree.fits(size.request) ? tree.whyNot(size.request) : [];
   return [...(fullMeterOf(demand) ? tree.root.whyNot(undefined, charges) : []), ...inTree];
+}
+
+/** The meter that holds up all of a ticket's alternatives, or else their shapes. */
+export function waitingFor({ demands }: Ticket): string {
+  const meters = demands.map(fullMeterOf);
+  if (meters.every(Boolean)) return describeMeter(meters[0]!);
+  const shapes = demands.flatMap(({ size }) => size?.request.shape ?? []);
+  return shapes.map(describeShape).join(', or ') || 'earlier tasks';
 }

@@ -1,3 +1,5 @@
+import type { Clock } from './clock.ts';
+
 const callbacks = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
@@ -13,4 +15,16 @@ export function onAbort(signal: AbortSignal | undefined, callback: () => void): 
   }
   waiting.add(callback);
   return () => waiting.delete(callback);
+}
+
+/** Resolves after a delay, or as soon as one of the signals fires. */
+export function sleep(
+  delay: number,
+  clock: Clock,
+  ...signals: (AbortSignal | undefined)[]
+): Promise<void> {
+  return new Promise((resolve) => {
+    const end = (): void => resolve(stops.forEach((stop) => stop()));
+    const stops = [...signals.map((signal) => onAbort(signal, end)), clock.after(delay, end)];
+  });
 }

@@ -22,6 +22,8 @@ export interface PluginContext {
    * 0, and `undefined` stands for the tasks that have none. It holds for all hosts on the cluster.
    */
   readonly rankAccount: (account: string | undefined, rank: number) => void;
+  /** How many tasks of this name wait or run in the host, apart from the one whose `taskId` is `except`. */
+  readonly unfinished: (name: string, except?: string) => number;
   /** Records of earlier attempts. */
   readonly history: readonly TraceRecord[];
   /** True when nothing really runs. An exporter must then send and write nothing. */

@@ -92,6 +92,7 @@ export class Hooks {
   readonly #deadline: Deadline;
   readonly #series = new Map<HookName, AsyncSeriesBailHook<[unknown], unknown>>();
   readonly #observers = new Map<HookName, AsyncParallelHook<[unknown, AllotError[]]>>();
+  readonly #sizers: { plugin: string; fn: Taps[HookName]; enforce?: keyof typeof STAGES }[] = [];
 
   constructor(deadline: Deadline) {
     this.#deadline = deadline;
@@ -103,6 +104,7 @@ export class Hooks {
   }
 
   tap(hook: HookName, plugin: string, fn: Taps[HookName], enforce?: keyof typeof STAGES): void {
+    if (hook === 'beforeSubmit') this.#sizers.push({ plugin, fn, enforce });
     const place = { plugin, hook };
     const options = { name: plugin, stage: (enforce && STAGES[enforce]) ?? 0 };
     const row = HOOKS[hook] as Series<unknown, unknown> | typeof OBSERVER | typeof WATCHER;
@@ -134,6 +136,15 @@ export class Hooks {
     this.#series
       .get(hook)!
       .tapAsync(options, (value, done) => toCallback(() => answer(value), done));
+  }
+
+  /** Hooks that have only the `beforeSubmit` of some plugins. They share its state. */
+  sizingBy(plugins: readonly { name: string; enforce?: keyof typeof STAGES }[]): Hooks {
+    const hooks = new Hooks(this.#deadline);
+    for (const { plugin, fn, enforce } of this.#sizers)
+      if (plugins.some((one) => one.name === plugin && one.enforce === enforce))
+        hooks.tap('beforeSubmit', plugin, fn, enforce);
+    return hooks;
   }
 
   isTapped(hook: HookName): boolean {

@@ -21,13 +21,7 @@ export class Scheduler implements Situation {
   readonly timeline = new Timeline();
   readonly preemption = new Preemption();
   readonly claims = new Map<Ticket, Claim>();
-  readonly deferrals = new Deferrals((tickets) => {
-    for (const ticket of tickets) {
-      ticket.demands[0]!.tree.settle();
-      this.#enqueue(ticket, true);
-    }
-    this.#pass();
-  });
+  readonly deferrals = new Deferrals((tickets) => this.submitAll(tickets));
   readonly #unschedulable = new Unschedulable();
   /** Waiting tickets, each with the ended attempt whose capacity it may use. */
   readonly #loans = new Map<Ticket, Ticket>();
@@ -98,6 +92,15 @@ export class Scheduler implements Situation {
       lender ?? (this.preemption.isPossible || demands.some((one) => this.hasRoomFor(one)));
     if (mayGo || this.#state !== 'settled') this.#pass();
     else this.#endPass();
+  }
+
+  /** Puts tickets in the queue before any of them gets a turn. Each is sized again at its turn. */
+  submitAll(tickets: Iterable<Ticket>): void {
+    for (const ticket of tickets) {
+      ticket.demands[0]!.tree.settle();
+      this.#enqueue(ticket, true);
+    }
+    this.#pass();
   }
 
   /** Gives a ticket its capacity if it may start now. It never waits, never preempts, and tells no client. */

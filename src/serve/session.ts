@@ -1,4 +1,4 @@
-// One client's use of a host. Attempts travel whole, so all that is kept is who waits and who holds.
+// One client's use of a host. Attempts travel whole, so nothing is kept but their leases.
 import {
   type AcquireOptions,
   type Allocation,
@@ -20,6 +20,7 @@ import { parseTask } from '../host/input.ts';
 import type { HostLease } from '../host/lease.ts';
 import { invalid } from '../model/errors.ts';
 import { type Execution, noExecutor } from './execution.ts';
+import { Leases } from './leases.ts';
 import { TaskCalls } from './task-calls.ts';
 
 export interface LeaseJson extends Pick<Lease, 'attempt' | 'env'> {
@@ -37,45 +38,30 @@ export class Session {
   readonly #notify: Notify;
   readonly #execution?: Execution;
   readonly #taskCalls = new TaskCalls();
-  /** How to end each wait. Its turn may have just come, and it then has a lease afterwards. */
-  readonly #waits = new Map<string, () => Promise<unknown>>();
-  readonly #leases = new Map<string, Lease>();
+  readonly #leases: Leases;
   #closing?: Promise<void>;
 
   constructor(host: DriverHost, notify: Notify, execution?: Execution) {
     this.#host = host;
     this.#execution = execution;
     this.#notify = notify;
+    this.#leases = new Leases(host, execution);
   }
 
   async acquire(attempt: Attempt, options: AcquireOptions): Promise<LeaseJson> {
     // A lease that needs no wait is then known to the very next line.
     const now = !options.held && !this.#host.isTapped('beforeAcquire') && this.tryAcquire(attempt);
     if (now) return now;
-    // The host refuses a second wait, which must leave the first as it is.
-    if (this.#waits.has(attempt.id)) await this.#host.acquire(attempt);
-    const controller = new AbortController();
-    const turn = this.#host
-      .acquire(attempt, {
-        ...options,
-        signal: controller.signal,
-        isRemote: this.#execution?.isRemote,
-      })
-      .then(
-        (lease) => this.#keep(lease),
-        (error: unknown) => Promise.reject(this.closed ? hostClosed() : error),
-      )
-      .finally(() => this.#waits.delete(attempt.id));
-    this.#waits.set(attempt.id, () => {
-      controller.abort();
-      return turn.catch(() => {});
-    });
-    return turn;
+    try {
+      return this.#handOut(await this.#leases.acquire(attempt, options));
+    } catch (error) {
+      throw this.closed ? hostClosed() : error;
+    }
   }
 
   tryAcquire(attempt: Attempt): LeaseJson | undefined {
-    const lease = this.#host.tryAcquire(attempt, { isRemote: this.#execution?.isRemote });
-    return lease && this.#keep(lease);
+    const lease = this.#leases.tryAcquire(attempt);
+    return lease && this.#handOut(lease);
   }
 
   execute({ id }: Attempt): Promise<Outcome> {
@@ -83,7 +69,7 @@ export class Session {
     const lease = this.#leases.get(id);
     if (!lease) throw invalid('this attempt has no lease. Call acquire first.');
     this.#execution.executor.validate(lease.attempt.task);
-    return this.#execution.run(lease);
+    return this.#leases.execute(lease.attempt);
   }
 
   run(task: TaskInput, options: RunOptions): Promise<TaskResult> {
@@ -91,9 +77,13 @@ export class Session {
     if (!execution) throw noExecutor();
     if (task.command === undefined) throw invalid('is missing.', { path: ['task', 'command'] });
     execution.executor.validate(parseTask(task));
-    const { isRemote } = execution;
+    const remote = execution.executor.isRemote;
     return this.#taskCalls.track(task, (signal) =>
-      this.#host.run(task, (_, lease) => execution.run(lease), { ...options, signal, isRemote }),
+      this.#host.run(task, (attempt, lease) => execution.run(attempt, lease), {
+        ...options,
+        signal,
+        remote,
+      }),
     );
   }
 
@@ -116,58 +106,35 @@ export class Session {
     this.#leases.get(id)?.observe(usage);
   }
 
-  async cancel({ id }: Attempt): Promise<void> {
-    if (this.#waits.has(id)) await this.#waits.get(id)!();
-    this.#leases.get(id)?.cancel();
+  cancel({ id }: Attempt): Promise<void> {
+    return this.#leases.cancel(id);
   }
 
-  async release({ id }: Attempt): Promise<void> {
-    if (this.#waits.has(id)) await this.#waits.get(id)!();
-    this.#execution?.checkEnded(this.#leases.get(id));
-    this.#leases.get(id)?.release();
-    this.#leases.delete(id);
+  release({ id }: Attempt): Promise<void> {
+    return this.#leases.release(id);
   }
 
-  async report(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
-    if (this.#waits.has(attempt.id)) await this.#waits.get(attempt.id)!();
-    const lease = this.#leases.get(attempt.id);
-    this.#execution?.checkEnded(lease);
-    this.#leases.delete(attempt.id);
-    try {
-      return await this.#host.report(attempt, outcome);
-    } catch (error) {
-      // A report that is not valid ends nothing, and can be made again.
-      if (lease && error instanceof AllotError && error.code === 'invalid-input')
-        this.#leases.set(attempt.id, lease);
-      throw error;
-    }
+  report(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
+    return this.#leases.report(attempt, outcome);
   }
 
   get closed(): boolean {
     return this.#closing !== undefined;
   }
 
-  /** Attempts that still hold a lease will never be reported, so they are stopped and recorded. */
   close(status?: RunStatus): Promise<void> {
     return (this.#closing ??= this.#close(status));
   }
 
   async #close(status?: RunStatus): Promise<void> {
-    await Promise.all([...this.#waits.values()].map((end) => end()));
+    await this.#leases.endWaits();
     this.#taskCalls.cancelAll();
-    const leases = [...this.#leases.values()];
-    for (const lease of leases) lease.cancel();
-    const outcomes = await Promise.all(leases.map(async (one) => this.#execution?.outcomeOf(one)));
-    const reports = leases.map(({ attempt }, at) =>
-      this.report(attempt, outcomes[at] ?? { cause: 'cancelled' }),
-    );
-    await Promise.all([this.#host.close({ status }), ...reports]);
+    await this.#leases.close(status, (_, outcome) => outcome ?? { cause: 'cancelled' });
   }
 
-  #keep(lease: Lease): LeaseJson {
+  #handOut(lease: HostLease): LeaseJson {
     const { attempt, allocation, env } = lease;
-    this.#leases.set(attempt.id, lease);
-    this.#watch(lease as HostLease);
+    this.#watch(lease);
     return { attempt, allocation: { nodes: allocation.nodes, units: allocation.units }, env };
   }
 
@@ -178,7 +145,7 @@ export class Session {
         const { attempt, stopped, failure } = lease;
         if (this.#leases.get(attempt.id) !== lease) return;
         // The executor stops what it runs, and the client hears of that in the answer to `execute`.
-        if (this.#execution?.outcomeOf(lease)) return;
+        if (this.#leases.isExecuted(attempt.id)) return;
         if (stopped === 'preempted') this.#notify('preempt', { attempt });
         else if (failure) this.#notify('stop', { attempt, ...failure });
       });

@@ -1,4 +1,5 @@
 // Hands each task of a workflow to the host once what it needs has ended, and holds its groups.
+import { setImmediate } from 'node:timers/promises';
 import type { Lease } from '../host/lease.ts';
 import type { Executor, TaskResult } from '../host/api.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -12,7 +13,6 @@ import { holdGroup } from './groups.ts';
 import { inheriting } from './inherit.ts';
 import { findMisfits } from './misfits.ts';
 import type { OpenAttempt } from './journal-state.ts';
-import { ReadyTasks } from './ready.ts';
 import type { WorkflowTask } from './result.ts';
 import { Activity, Scope } from './scope.ts';
 import type { Setup } from './setup.ts';
@@ -35,11 +35,10 @@ export class Driver {
   readonly root = new Scope();
   readonly ends: TaskResults;
   readonly #parts: DriverParts;
-  readonly #ready: ReadyTasks;
+  #batch?: Promise<void>;
 
   constructor(parts: DriverParts) {
     this.#parts = parts;
-    this.#ready = new ReadyTasks(parts.hostOptions);
     this.ends = new TaskResults((task) => {
       if (task.status === 'completed')
         parts.fingerprints.completedBy.set(task.id, task.attempts.at(-1)!.id);
@@ -69,6 +68,11 @@ export class Driver {
         this.ends.set(step, 'group' in stage ? ending : skipped(reason));
     }
     await this.#runStages(stages, this.root);
+  }
+
+  /** What becomes ready in one turn of the event loop joins the queue together. */
+  #joinBatch(): Promise<void> {
+    return (this.#batch ??= setImmediate().then(() => (this.#batch = undefined)));
   }
 
   #fail(reason: string, how: 'finish' | 'terminate' = 'finish'): void {
@@ -140,10 +144,10 @@ export class Driver {
       signal: activity.controller.signal,
       group: scope.group,
       book: !step.stage.local,
-      isRemote: !step.stage.local && backends.main.files !== 'local',
+      remote: !step.stage.local && backends.main.files !== 'local',
       failures,
     };
-    if (!open) return host.run(task, execute, { ...options, ready: this.#ready.turnOf });
+    if (!open) return host.run(task, execute, { ...options, batch: this.#joinBatch() });
 
     const adopted = await host.run(task, execute, {
       ...options,
@@ -161,17 +165,17 @@ export class Driver {
     const declared = inheriting(group, outer.inheritance);
     const isAdopted = linked.steps.some((step) => plan.kept.get(step)?.open);
     const held = isAdopted ? past.groups.get(group.id!) : undefined;
-    const parts = { ...this.#parts, fail: (reason: string) => this.#fail(reason) };
-    const isWanted = held ?? (await this.#isWanted(linked, declared, scope));
+    const isWanted = held ?? (await this.#isWanted(linked, scope));
+    const fail = (reason: string): void => this.#fail(reason);
+    const parts = { ...this.#parts, fail, batch: this.#joinBatch() };
     const release = isWanted ? await holdGroup(declared, scope, held, parts) : undefined;
     await this.#runStages(linked.inner, scope);
     release?.();
   }
 
   /** Waits for what a group needs, and says whether any of its tasks may then run. */
-  async #isWanted({ needs, steps }: LinkedStage, declared: Task, scope: Scope): Promise<boolean> {
+  async #isWanted({ needs, steps }: LinkedStage, scope: Scope): Promise<boolean> {
     const obstacle = await this.ends.after(needs);
-    await this.#ready.turnOf(Promise.resolve(declared));
     if (scope.stopped ?? scope.refusal) return false;
     return !obstacle || steps.some(({ stage }) => stage.allowFailed);
   }

@@ -10,6 +10,7 @@ import type { Setup } from './setup.ts';
 
 export interface GroupParts extends Pick<Setup, 'host' | 'hostOptions'> {
   readonly onGroup?: (entry: Entry<'group'>) => void;
+  readonly batch: Promise<void>;
   readonly fail: (reason: string) => void;
 }
 
@@ -21,11 +22,16 @@ export async function holdGroup(
   declared: Task,
   scope: Scope,
   held: Entry<'group'> | undefined,
-  { host, hostOptions: { clock = systemClock }, onGroup, fail }: GroupParts,
+  { host, hostOptions: { clock = systemClock }, onGroup, fail, batch }: GroupParts,
 ): Promise<(() => void) | undefined> {
   const { id, name, resources: { time } = {} } = declared;
   const wait = new Activity(held !== undefined);
-  const options = { signal: wait.controller.signal, group: scope.outer!.group, held: held?.units };
+  const options = {
+    signal: wait.controller.signal,
+    group: scope.outer!.group,
+    held: held?.units,
+    batch,
+  };
   try {
     scope.group = await scope.during(wait, () => host.acquireGroup(declared, options));
   } catch (error) {

@@ -11,7 +11,7 @@ export async function findMisfits(
   const misfits = new Map<LinkedStage, TaskEnding>();
   for (const linked of stages) {
     const { stage } = linked;
-    const error = host.misfitOf('group' in stage ? stage.group : stage.tasks[0]!);
+    const { error } = host.asDeclared('group' in stage ? stage.group : stage.tasks[0]!);
     if (!error) continue;
     if ('group' in stage) {
       misfits.set(linked, { status: 'failed', error, attempts: [] });

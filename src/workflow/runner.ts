@@ -6,7 +6,7 @@ import type { Connection, DriverContext } from '../executors/connect.ts';
 import { threadVariables } from '../executors/threads.ts';
 import { lastWordsIn } from '../executors/workdir.ts';
 import { onAbort } from '../lib/abort.ts';
-import type { HostLease, Lease } from '../host/lease.ts';
+import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
@@ -18,7 +18,6 @@ import { DependencyLists } from './dependency-lists.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import type { Inputs } from './inputs.ts';
-import { watchJob } from '../executors/job-state.ts';
 import type { OpenAttempt } from './journal-state.ts';
 import { KeptFolders } from './kept.ts';
 import { awaitOutputs } from './output-files.ts';
@@ -190,23 +189,15 @@ export class Runner {
   ): Promise<Result> {
     const { id } = start.attempt;
     const folder = this.#folder;
-    const backend = this.#backendOf(start);
-    const workdir = join(folder.dir, start.workdir);
-    const watch =
-      backend.files === 'local' ? undefined : watchJob(backend.name, lease as HostLease, workdir);
     const stop = (): void => void folder.append({ type: 'stop', id });
     if (lease.signal.aborted) stop();
     const stopListening = onAbort(lease.signal, stop);
     try {
-      const outcome = await work(backend, {
-        workdir,
+      return await work(this.#backendOf(start), {
+        workdir: join(folder.dir, start.workdir),
         onSubmitted: (nativeId) =>
           folder.append({ type: 'submitted', id, nativeId: String(nativeId) }),
-        ...watch,
       });
-      // A short job may have ended between two of its executor's looks.
-      if (outcome && !['cancelled', 'submit-error'].includes(outcome.cause!)) watch?.onStarted();
-      return outcome;
     } catch (error) {
       throw withWaysOut(error, start);
     } finally {

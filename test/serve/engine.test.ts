@@ -42,7 +42,7 @@ async function engineWith(plugins, options = {}) {
     failAlways,
     records,
     warnings,
-    summary: () => engineSummary(run.tally, 'f', true),
+    summary: () => engineSummary(run.totals, 'f', true),
   };
 }
 

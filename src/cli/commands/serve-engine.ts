@@ -41,7 +41,7 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
         warn,
       },
       policy: policy.plugins.map(({ name }) => name),
-      summarize: (tally) => engineSummary(tally, file, policy.plugins.length > 0),
+      summarize: (totals) => engineSummary(totals, file, policy.plugins.length > 0),
     };
   });
   return signal.aborted ? 1 : 0;

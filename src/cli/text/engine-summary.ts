@@ -1,4 +1,4 @@
-import type { Reserved, Tally } from '../../serve/engine/tally.ts';
+import type { Reserved, Totals } from '../../serve/engine/totals.ts';
 import { counted } from '../../lib/counted.ts';
 import { GB } from '../../model/units.ts';
 import { printable } from '../print.ts';
@@ -6,27 +6,27 @@ import { printable } from '../print.ts';
 const HOUR = 3_600_000;
 
 /** How a run inside a workflow engine ends. `file` has its records. */
-export function engineSummary(tally: Tally, file: string, hasPolicy: boolean): string[] {
-  const { attempts, failures, reducedFailures, fallbacks, withoutMemory, refusals } = tally;
+export function engineSummary(totals: Totals, file: string, hasPolicy: boolean): string[] {
+  const { attempts, failures, reducedFailures, fallbacks, withoutMemory, refusals } = totals;
   if (attempts + refusals === 0) return ['allot: no task ran.'];
   const lines = [
-    reservedLine('Memory', tally.memory, GB * HOUR, 'GB-hours'),
+    reservedLine('Memory', totals.memory, GB * HOUR, 'GB-hours'),
     withoutMemory > 0 && `Memory leaves out ${counted(withoutMemory, 'attempt')} with no request.`,
-    reservedLine('Cpus', tally.cpus, HOUR, 'cpu-hours'),
+    reservedLine('Cpus', totals.cpus, HOUR, 'cpu-hours'),
     reducedFailures > 0 &&
       `${counted(reducedFailures, 'attempt')} failed with less than the pipeline's request.`,
-    tally.stops > 0 && `Plugins stopped ${counted(tally.stops, 'attempt')}.`,
+    totals.stops > 0 && `Plugins stopped ${counted(totals.stops, 'attempt')}.`,
     fallbacks > 0 &&
       `The policy gave up on ${counted(fallbacks, 'task')}, which then got the pipeline's request.`,
-    ...[...tally.capped].map(
+    ...[...totals.capped].map(
       ([plugin, held]) =>
         `A cap beat the safety rules: ${plugin} held ${counted(held.attempts, 'attempt')} ` +
         `under the pipeline's request, and ${held.failures} failed.`,
     ),
-    tally.lastStops > 0 &&
-      `A stop beat the safety rules for ${counted(tally.lastStops, 'attempt')}.`,
+    totals.lastStops > 0 &&
+      `A stop beat the safety rules for ${counted(totals.lastStops, 'attempt')}.`,
     refusals > 0 &&
-      `A refusal beat the safety rules for ${counted(refusals, 'task')}. The first: ${tally.firstRefusal}`,
+      `A refusal beat the safety rules for ${counted(refusals, 'task')}. The first: ${totals.firstRefusal}`,
     `Every attempt, with its reasons: allot report ${file}`,
     !hasPolicy && `What a policy would have done: allot replay ${file} --plugin learn`,
   ];

@@ -1,7 +1,9 @@
 // One run of a workflow engine under a policy. The engine runs the tasks, and asks at each step.
+import { toClusterState } from '../../formats/cluster.ts';
+import { createDriverHost, type DriverHost } from '../../host/host.ts';
 import { parseOutcome } from '../../host/input.ts';
-import type { HostLease } from '../../host/lease.ts';
-import { onAbort } from '../../lib/abort.ts';
+import type { HostOptions } from '../../host/options.ts';
+import { onAbort, sleep } from '../../lib/abort.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { defined } from '../../lib/plain.ts';
 import { type WarnOnce, warnOnce } from '../../lib/warn-once.ts';
@@ -14,103 +16,91 @@ import type { Plugin } from '../../plugin/define.ts';
 import type { RunStatus } from '../../plugin/events.ts';
 import { RejectedError } from '../../plugin/rejection.ts';
 import { type Execution, noExecutor } from '../execution.ts';
-import { createHosts, type EngineHostOptions, type Hosts } from './hosts.ts';
-import type { Answer, Order, Params, PipelineFailure, PipelineRequest, Size } from './messages.ts';
-import {
-  atLeast,
-  floorFor,
-  overrule,
-  SAFETY,
-  shortfalls,
-  whyInFull,
-  withinMachine,
-} from './safety.ts';
-import { declarationOf, type EngineTask, isRefusal, type Sized, sizeNext } from './sizing.ts';
-import { Tally } from './tally.ts';
+import { Leases } from '../leases.ts';
+import type { Answer, Order, Params, PipelineRequest, Size } from './messages.ts';
+import { atLeast, floorFor, SAFETY, shortfalls, withinMachine } from './safety.ts';
+import { isRefusal, Sizer } from './sizing.ts';
+import { EngineTask, type Sized } from './task.ts';
+import { Totals } from './totals.ts';
 
-export interface EngineOptions extends EngineHostOptions {
+export interface EngineOptions extends HostOptions {
+  readonly plugins: readonly Plugin[];
+  /** Present if allot runs the attempts, and not the engine. */
+  readonly execution?: Execution;
   /** A policy may not lower memory under this, in bytes. */
   readonly minMemory: number;
   readonly warn: (message: string) => void;
-}
-
-interface LiveTask extends EngineTask {
-  sized?: Sized;
-  lease?: HostLease;
-  /** Some clouds can kill only the whole of a job array. */
-  isInArray?: boolean;
-  /** Answers the `watch` of the attempt that runs. */
-  order?: (order: Order) => void;
-  /** When the delay before its retry is over. */
-  notBefore: number;
-  /** What the pipeline would do about the failure that is being reported. */
-  failure?: PipelineFailure;
 }
 
 export function runClosed(): AllotError {
   return new AllotError('closed', 'the run is closed.');
 }
 
+const UNSUBMITTED = { lease: undefined, isInArray: false };
 const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|avoids|strategy)/;
 
 export class EngineRun {
-  readonly tally: Tally;
-  readonly #hosts: Hosts;
-  readonly #tasks: Map<string, LiveTask>;
+  readonly totals: Totals;
+  readonly #host: DriverHost;
+  readonly #sizer: Sizer;
+  readonly #leases: Leases;
+  readonly #tasks: Map<string, EngineTask>;
+  readonly #hasMeters: boolean;
   /** The failures of each lost task, in case the engine tries it again. */
   readonly #lost = new Map<string, readonly Failure[]>();
   readonly #execution?: Execution;
   readonly #causes: CausePatterns;
   readonly #warnOnce: WarnOnce;
-  /** Ends every delay and wait. */
+  /** Ends every delay. */
   readonly #closing = new AbortController();
 
-  static async start({ minMemory, ...options }: EngineOptions): Promise<EngineRun> {
-    const tasks = new Map<string, LiveTask>();
+  /** Without an executor, the engine does the placing. So a cluster's nodes only bound a size, and its meters are booked. */
+  static async start(given: EngineOptions): Promise<EngineRun> {
+    const { minMemory, execution, ...options } = given;
+    const { executor } = execution ?? {};
+    const fleet = toClusterState(options.cluster ?? {});
+    const meters = [...fleet.meters.declared.values()];
+    const place = executor
+      ? { fleet: executor.fleet, cluster: executor.cluster }
+      : { fleet, cluster: toClusterState({ meters }) };
+    const tasks = new Map<string, EngineTask>();
     const floor: Plugin = {
       name: SAFETY,
       setup: () => ({
         beforeSubmit: (attempt) =>
-          floorFor(attempt, minMemory, whyInFull(tasks.get(attempt.taskId))),
+          floorFor(attempt, minMemory, tasks.get(attempt.taskId)?.whyInFull),
       }),
     };
-    // As a hook, it puts the decision that stands into the record.
-    const lastWord: Plugin = {
-      name: SAFETY,
-      enforce: 'post',
-      setup: () => ({
-        onFailure({ attempt, decision }) {
-          const decided = decide(tasks.get(attempt.taskId)!, decision);
-          return decided === decision ? undefined : decided;
-        },
-      }),
-    };
-    const hosts = await createHosts({ ...options, plugins: [...options.plugins, floor, lastWord] });
-    return new EngineRun(hosts, tasks, options);
+    const plugins = [...options.plugins, floor, ...(executor?.plugins ?? [])];
+    const host = await createDriverHost({ ...options, ...place, plugins }, executor?.name);
+    return new EngineRun(host, tasks, meters.length > 0, given);
   }
 
   private constructor(
-    hosts: Hosts,
-    tasks: Map<string, LiveTask>,
-    { causes = {}, plugins, execution, warn }: Omit<EngineOptions, 'minMemory'>,
+    host: DriverHost,
+    tasks: Map<string, EngineTask>,
+    hasMeters: boolean,
+    { causes = {}, plugins, execution, warn }: EngineOptions,
   ) {
-    this.#hosts = hosts;
+    this.#warnOnce = warnOnce(warn);
+    const caps = plugins.filter(({ enforce }) => enforce === 'post');
+    this.totals = new Totals(caps.map(({ name }) => name));
+    this.#host = host;
+    this.#sizer = new Sizer(host, caps, this.#warnOnce);
+    this.#leases = new Leases(host, execution);
+    this.#hasMeters = hasMeters;
     this.#tasks = tasks;
     this.#execution = execution;
     this.#causes = causesSchema.parse(causes);
-    this.#warnOnce = warnOnce(warn);
     // The engine shows nothing of a task until it is let through.
-    if (hosts.live.isTapped('beforeAcquire')) {
-      hosts.live.hooks.onProgress.tap(SAFETY, (progress) => {
+    if (host.isTapped('beforeAcquire')) {
+      host.hooks.onProgress.tap(SAFETY, (progress) => {
         if (progress.state === 'waiting' && !progress.queued)
           this.#warnOnce(`"${progress.attempt.task.name}" waits for ${progress.waitingFor}`, {
             topic: 'waits',
           });
       });
     }
-    this.tally = new Tally(
-      plugins.flatMap(({ name, enforce }) => (enforce === 'post' ? name : [])),
-    );
   }
 
   /** Sizes a task's first attempt, or the next of one that was lost. Nothing is recorded until `submit`. */
@@ -118,18 +108,13 @@ export class EngineRun {
     if (this.#tasks.has(id)) throw invalid(`task "${id}" is sized already. Give each its own id.`);
     const identity = { ...task, id };
     this.#execution?.executor.validate(identity);
-    const failures = this.#lost.get(id);
+    const added = new EngineTask(identity, this.#runnable(request), this.#lost.get(id));
     this.#lost.delete(id);
-    const live: LiveTask = {
-      identity,
-      request: this.#runnable(request),
-      failures: failures ?? [],
-      hasGivenUp: failures !== undefined,
-      notBefore: 0,
-    };
-    this.#tasks.set(id, live);
+    this.#tasks.set(id, added);
     try {
-      return (live.sized = await sizeNext(live, this.#hosts)).size;
+      const sized = await this.#sizer.sizeNext(added);
+      added.setSize(sized);
+      return sized.size;
     } catch (error) {
       this.#tasks.delete(id);
       throw error;
@@ -138,41 +123,41 @@ export class EngineRun {
 
   /** Forgets a task that turned out to be cached. */
   discard({ id }: Params<'discard'>): void {
-    if (!this.#tasks.get(id)?.lease) this.#tasks.delete(id);
+    const state = this.#tasks.get(id)?.state;
+    if (state === 'sizing' || state === 'sized') this.#tasks.delete(id);
   }
 
   /** Answers when the attempt may start, or with the action of its refusal. */
   async submit({ id, queue, array }: Params<'submit'>): Promise<Answer> {
     const task = this.#taskOf(id);
-    if (task.lease) throw invalid(`task "${id}" is submitted already. Call end first.`);
-    const { live, hasMeters } = this.#hosts;
-    const { attempt: sized, size } = task.sized!;
-    const delay = task.notBefore - Date.now();
-    if (delay > 0) await this.#pause(delay);
+    const { sized, notBefore } = task.wait();
+    const delay = notBefore - Date.now();
+    if (delay > 0) await sleep(delay, systemClock, this.#closing.signal);
     try {
-      // The live host records a refusal. Should it allow the attempt after all, the script has its size.
-      const attempt = sized ?? {
-        ...(await live.prepare(declarationOf(task), task.failures)),
-        resources: size.resources,
+      // This records a refusal. Should the host allow the attempt after all, the script has its size.
+      const attempt = sized.attempt ?? {
+        ...(await this.#host.prepare(task.declaration, task.failures)),
+        resources: sized.size.resources,
         reasons: [],
       };
-      if (array && (hasMeters || attempt.consumes.length > 0))
+      this.#closing.signal.throwIfAborted();
+      if (array && (this.#hasMeters || attempt.consumes.length > 0))
         throw invalid(`"${attempt.task.name}" is a job array, which cannot wait for a meter.`);
       if (!this.#execution) this.#warnOfUnapplied(attempt);
-      task.isInArray = array !== undefined;
       // The engine would count a preemption among the task's own failures.
       const submitted = { ...asSubmitted(attempt, queue, array), preemptible: false };
-      task.lease = await live.acquire(submitted, {
-        isRemote: this.#execution?.isRemote ?? true,
-        signal: this.#closing.signal,
-      });
-      if (!this.#execution) task.lease.onQueued!({ executor: 'the engine' });
+      const lease = await this.#leases.acquire(submitted, this.#execution ? {} : { remote: true });
+      task.submit(lease, array !== undefined);
+      if (!this.#execution) lease.queued('the engine');
       return { action: 'run' };
     } catch (error) {
       if (this.#closing.signal.aborted) throw runClosed();
-      if (!isRefusal(error)) throw error;
+      if (!isRefusal(error)) {
+        task.setSize(sized);
+        throw error;
+      }
       this.#tasks.delete(id);
-      this.tally.addRefusal(error.message);
+      this.totals.addRefusal(error.message);
       const action = error instanceof RejectedError ? error.action : 'finish';
       return { action, reason: error.message };
     }
@@ -181,55 +166,47 @@ export class EngineRun {
   /** Tells plugins that the attempt runs. Answers when one of them stops it, or else when it ends. */
   watch({ id }: Params<'watch'>): Promise<Order> {
     const task = this.#taskOf(id);
-    const { lease } = task;
-    if (!lease || task.order) throw invalid(`call watch once for task "${id}", after submit.`);
-    return new Promise((resolve) => {
-      task.order = resolve;
-      onAbort(lease.signal, () => {
-        if (lease.stopped === 'failed') this.#stop(task);
-      });
-      lease.onStarted!();
-    });
+    const { lease } = task.in('submitted');
+    const order = task.watch();
+    onAbort(lease.signal, () => this.#obeyStop(task));
+    lease.started();
+    return order;
   }
 
   /** Runs the submitted attempt on allot's executor, which takes the place of `watch`. */
   async execute({ id, env, ...how }: Params<'execute'>): Promise<Outcome> {
     if (!this.#execution) throw noExecutor();
     const task = this.#taskOf(id);
-    const { lease } = task;
-    if (!lease) throw invalid(`task "${id}" has not been submitted.`);
+    const { lease } = task.in('submitted', 'watched');
     const { task: declared, env: own } = lease.attempt;
     const attempt = { ...lease.attempt, task: { ...declared, ...how }, env: { ...env, ...own } };
-    const outcome = await this.#execution.run(lease, attempt);
-    if (lease.stopped === 'failed') this.#stop(task);
+    const outcome = await this.#leases.execute(attempt);
+    this.#obeyStop(task);
     return outcome;
   }
 
   /** Records the attempt, and says what follows. One that failed before `submit` may end too. */
-  async end({ id, outcome, failure }: Params<'end'>): Promise<Answer> {
+  async end({ id, outcome, failure: given }: Params<'end'>): Promise<Answer> {
     const task = this.#taskOf(id);
-    const { sized, lease, request } = task;
-    const attempt = lease?.attempt ?? sized!.attempt;
+    const state = task.in('sized', 'submitted', 'watched');
+    const { sized } = state;
+    const { lease, isInArray } = state.name === 'sized' ? UNSUBMITTED : state;
+    const attempt = lease?.attempt ?? sized.attempt;
     if (!attempt) throw invalid(`task "${id}" has not been submitted.`);
-    this.#execution?.checkEnded(lease);
-    if (outcome.cause === 'cancelled' && !failure) lease?.cancel();
-    task.failure = failure?.request
-      ? { ...failure, request: this.#runnable(failure.request) }
-      : failure;
-    task.order?.({ action: 'done' });
-    task.lease = task.order = undefined;
-    const stopped = lease?.stopped === 'failed' && !task.isInArray;
-    this.tally.add({ attempt, outcome, sized: sized!, request, failed: !!failure, stopped });
+    this.#leases.checkEnded(attempt.id);
+    task.end();
+    if (outcome.cause === 'cancelled' && !given) lease?.cancel();
+    const stopped = lease?.stopped === 'failed' && !isInArray;
+    this.totals.add({ attempt, outcome, sized, request: task.request, failed: !!given, stopped });
 
-    const verdict = await this.#hosts.live.report(
-      attempt,
-      failure ? this.#withCause(outcome, attempt) : outcome,
-    );
+    const failure = given?.request ? { ...given, request: this.#runnable(given.request) } : given;
+    const decide = (policy: Decision): Decision =>
+      failure ? task.decide(policy, failure, sized.size) : { action: 'finish' };
+    const told = failure ? this.#withCause(outcome, attempt) : outcome;
+    const verdict = await this.#leases.report(attempt, told, { name: SAFETY, decide });
     // A plugin's `onFailure` that throws ends the chain before the rules have had their say.
     const { action, reason, delay } =
-      failure && verdict.error
-        ? decide(task, { action: 'finish', reason: verdict.reason })
-        : verdict;
+      failure && verdict.error ? decide({ action: 'finish', reason: verdict.reason }) : verdict;
     const cause = failure && verdict.failures.at(-1)?.cause;
     if (action !== 'retry' || !failure) {
       this.#tasks.delete(id);
@@ -237,41 +214,33 @@ export class EngineRun {
       return defined({ action, reason, cause });
     }
 
-    task.failures = verdict.failures;
-    task.notBefore = Date.now() + (delay ?? 0);
-    if (task.hasGivenUp && sized!.size.reduced && !failure.forced) this.tally.fallbacks++;
-    const next = await sizeNext(task, this.#hosts);
-    task.sized = failure.forced ? repeated(sized!, next) : next;
-    return defined({ action, reason, cause, size: task.sized.size });
+    const notBefore = Date.now() + (delay ?? 0);
+    if (task.hasGivenUp && sized.size.reduced && !failure.forced) this.totals.fallbacks++;
+    task.retry(verdict.failures);
+    const chosen = await this.#sizer.sizeNext(task);
+    const next = failure.forced ? repeated(sized, chosen) : chosen;
+    task.setSize(next, notBefore);
+    return defined({ action, reason, cause, size: next.size });
   }
 
   /** Attempts that were submitted and never ended are recorded as aborted. */
   async close(status?: RunStatus): Promise<void> {
-    const { live } = this.#hosts;
     this.#closing.abort();
-    const open = [...this.#tasks.values()].flatMap(({ lease, order, sized, request }) => {
-      order?.({ action: 'done' });
-      lease?.cancel();
-      return lease ? { lease, sized: sized!, request } : [];
+    await this.#leases.endWaits();
+    const open = new Map<string, { sized: Sized; request: PipelineRequest }>();
+    for (const [id, task] of this.#tasks) {
+      task.endWatch();
+      if (task.state === 'submitted' || task.state === 'watched')
+        open.set(id, { sized: task.in(task.state).sized, request: task.request });
+    }
+    await this.#leases.close(status, (attempt, executed) => {
+      const outcome = parseOutcome({ ...executed, cause: 'cancelled' });
+      const task = open.get(attempt.taskId);
+      if (executed && task)
+        this.totals.add({ ...task, attempt, outcome, failed: false, stopped: false });
+      return outcome;
     });
-    const outcomes = await Promise.all(
-      open.map(async ({ lease }) => this.#execution?.outcomeOf(lease)),
-    );
-    const reports = open.map(({ lease: { attempt }, ...task }, at) => {
-      const outcome = parseOutcome({ ...outcomes[at], cause: 'cancelled' });
-      if (outcomes[at])
-        this.tally.add({ ...task, attempt, outcome, failed: false, stopped: false });
-      return live.report(attempt, outcome);
-    });
-    await Promise.all([live.close({ status }), ...reports]);
     await this.#execution?.executor.close();
-  }
-
-  #pause(delay: number): Promise<void> {
-    return new Promise((resolve) => {
-      const end = (): void => resolve(stops.forEach((stop) => stop()));
-      const stops = [onAbort(this.#closing.signal, end), systemClock.after(delay, end)];
-    });
   }
 
   #runnable(request: PipelineRequest): PipelineRequest {
@@ -285,21 +254,20 @@ export class EngineRun {
     return runnable;
   }
 
-  #taskOf(id: string): LiveTask {
+  #taskOf(id: string): EngineTask {
     const task = this.#tasks.get(id);
-    if (!task?.sized) throw invalid(`there is no task "${id}". Call size first.`);
+    if (!task) throw invalid(`there is no task "${id}". Call size first.`);
     return task;
   }
 
-  /** An attempt that is cut short has had less than the pipeline would give it, so the rules treat it as reduced. */
-  #stop(task: LiveTask): void {
-    if (task.isInArray) {
-      const problem = `"${task.identity.name}" is a job array, so a plugin cannot stop its tasks.`;
-      return this.#warnOnce(problem);
-    }
-    const reduced = !task.hasGivenUp;
-    task.sized = { ...task.sized!, size: { ...task.sized!.size, reduced } };
-    task.order?.({ action: 'stop', reduced });
+  /** Passes it on if a plugin has stopped the task's attempt. */
+  #obeyStop(task: EngineTask): void {
+    if (task.state !== 'submitted' && task.state !== 'watched') return;
+    const { lease, isInArray } = task.in(task.state);
+    if (lease.stopped !== 'failed') return;
+    if (!isInArray) return task.stop();
+    const problem = `"${task.identity.name}" is a job array, so a plugin cannot stop its tasks.`;
+    this.#warnOnce(problem);
   }
 
   /** A task may fail with no exit code, or with 0 and an output missing. The host needs a cause then. */
@@ -317,18 +285,6 @@ export class EngineRun {
       this.#warnOnce(problem, { topic: `plugin ${plugin}` });
     }
   }
-}
-
-/** Applies the rules to the policy's decision, and notes what they mean for the next attempt. */
-function decide(task: LiveTask, policy: Decision): Decision {
-  const failure = task.failure!;
-  const { reduced } = task.sized!.size;
-  if (!failure.forced) {
-    task.hasGivenUp = policy.action !== 'retry';
-    // The request grows only as it would have without allot.
-    if (!reduced && failure.request) task.request = failure.request;
-  }
-  return overrule(policy, failure, reduced);
 }
 
 /** The engine runs the same script again, so the new attempt has the old one's size. */

@@ -38,15 +38,6 @@ export function maxResourcesOf({ resources, limits, capacity = {} }: PipelineReq
   return max;
 }
 
-/** Why a task's next attempt gets at least the pipeline's request, if it does. */
-export function whyInFull(task?: {
-  hasGivenUp: boolean;
-  request: PipelineRequest;
-}): string | undefined {
-  if (task?.hasGivenUp) return "the policy gave up, so this is the pipeline's request";
-  return task?.request.reducible === false ? 'the engine cannot run it with less' : undefined;
-}
-
 /** An engine runs a task on this machine whatever it asks for, so a larger request gets the whole machine. */
 export function withinMachine(request: PipelineRequest, machine: ClusterUsage): PipelineRequest {
   const resources = { ...request.resources };

@@ -5,7 +5,7 @@ import { ENGINE_METHODS } from '../protocol/table.ts';
 import { type Connection, serveLines } from '../server.ts';
 import type { Params } from './messages.ts';
 import { type EngineOptions, EngineRun, runClosed } from './run.ts';
-import type { Tally } from './tally.ts';
+import type { Totals } from './totals.ts';
 
 /** What differs from one pipeline to the next, and so is known only at `start`. */
 export interface EngineSetup {
@@ -13,7 +13,7 @@ export interface EngineSetup {
   /** The names of the user's plugins. */
   readonly policy: readonly string[];
   /** The lines that the engine shows at its end. */
-  readonly summarize: (tally: Tally) => string[];
+  readonly summarize: (totals: Totals) => string[];
 }
 
 export async function serveEngine(
@@ -31,7 +31,7 @@ export async function serveEngine(
   const close = async ({ status }: Params<'close'>): Promise<{ summary: string[] }> => {
     const setup = await started?.catch(() => undefined);
     await setup?.run.close(status);
-    return { summary: setup?.summarize(setup.run.tally) ?? [] };
+    return { summary: setup?.summarize(setup.run.totals) ?? [] };
   };
 
   const methods = bindMethods(ENGINE_METHODS, {

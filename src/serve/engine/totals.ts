@@ -3,7 +3,7 @@ import type { Attempt } from '../../model/attempt.ts';
 import { type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
 import type { PipelineRequest } from './messages.ts';
 import { shortfalls } from './safety.ts';
-import type { Sized } from './sizing.ts';
+import type { Sized } from './task.ts';
 
 /** An amount times the milliseconds for which it was held. */
 export interface Reserved {
@@ -21,7 +21,7 @@ interface Ended {
   readonly stopped: boolean;
 }
 
-export class Tally {
+export class Totals {
   attempts = 0;
   failures = 0;
   /** Failures with less than the pipeline's request. */
