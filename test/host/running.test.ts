@@ -245,7 +245,7 @@ test('an unknown option of run or acquire is refused, and so is held without ado
     'held goes with adopt.',
   );
   await expect(host.acquire(await host.prepare({ name: 'a' }), { timeout: 5 })).rejects.toThrow(
-    'acquire has no option "timeout". Known: signal, resize, held.',
+    'acquire has no option "timeout". Known: signal, resize, held, remote.',
   );
   expect(records).toEqual([]);
 });

@@ -2,6 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { GB, MB } from 'allot';
+import learn from 'allot/plugins/learn';
 import limits from 'allot/plugins/limits';
 import { expect, test } from 'vitest';
 import { EngineRun } from '../../src/serve/engine/run.ts';
@@ -268,4 +269,43 @@ test('a nextflow that passes over the plugin is an error, and any other exit sta
   });
   expect(await exiting('42')).toMatchObject({ code: 42, stderr: '' });
   expect(readdirSync(join(dir, 'plugins'))).toHaveLength(1);
+});
+
+test('tasks that turn out to be cached do not raise what learn gives', async () => {
+  const past = await engineWith([learn()]);
+  for (const [at, peak] of [3, 4.2, 3.5, 5, 4].entries()) {
+    await past.size(`${at}`, requestOf(64));
+    await past.run.submit({ id: `${at}` });
+    const usage = { peakRss: peak * GB, realtime: HOUR };
+    await past.run.end({ id: `${at}`, outcome: { exitCode: 0, usage } });
+  }
+  const sizes = new Set();
+  for (const cached of [0, 20, 200]) {
+    const { run, size } = await engineWith([learn()], { history: past.records });
+    for (let at = 0; at < cached; at++) {
+      await size(`c${at}`, requestOf(64));
+      run.discard({ id: `c${at}` });
+    }
+    sizes.add((await size('new', requestOf(64))).resources.memory);
+  }
+  expect([...sizes].map((memory) => memory < 16 * GB)).toEqual([true]);
+});
+
+test("a call that the task's state does not allow is refused, and changes nothing", async () => {
+  const { run, size, records } = await engineWith([]);
+  const id = '1';
+  await size(id, requestOf(1));
+  expect(() => run.watch({ id })).toThrow('has not been submitted');
+  const submitted = run.submit({ id });
+  await expect(run.submit({ id })).rejects.toThrow('Wait for the answer to submit');
+  await submitted;
+  const order = run.watch({ id });
+  expect(() => run.watch({ id })).toThrow('watched already');
+  const ended = run.end({ id, outcome: {} });
+  await expect(run.end({ id, outcome: {} })).rejects.toThrow('has ended');
+  expect([await order, await ended, records.length]).toEqual([
+    { action: 'done' },
+    { action: 'done' },
+    1,
+  ]);
 });

@@ -4,7 +4,7 @@ import type { Unit } from '../../cluster/allocation.ts';
 import type { Explanation, NodesDescription, NodeState } from '../../cluster/api.ts';
 import { vertexSchema } from '../../formats/description.ts';
 import type { TaskResult, Verdict } from '../../host/api.ts';
-import type { RunningAttempt, Snapshot, WaitingAttempt } from '../../host/snapshot.ts';
+import type { RunningAttempt, Snapshot, WaitingAttempt } from '../../host/api.ts';
 import { ACTIONS, type Attempt, type Reason } from '../../model/attempt.ts';
 import { ERROR_CODES } from '../../model/errors.ts';
 import { consumptionSchema } from '../../model/meters.ts';
