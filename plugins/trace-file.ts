@@ -1,6 +1,7 @@
 import { closeSync, mkdirSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createTraceFormatter, definePlugin, traceFields } from 'allot';
+import { privateMode } from 'allot/node';
 import { z } from 'zod';
 
 /** Writes Nextflow's trace file, with a row as each attempt ends. */
@@ -42,7 +43,7 @@ export default definePlugin({
 function create(file: string, overwrite: boolean): number {
   mkdirSync(dirname(file), { recursive: true });
   try {
-    return openSync(file, overwrite ? 'w' : 'wx');
+    return openSync(file, overwrite ? 'w' : 'wx', privateMode(dirname(file)));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
     throw new Error(`${file} already exists. Name another file, or set overwrite.`, {

@@ -14,6 +14,7 @@ export {
 } from './executors/define.ts';
 export { discoverMachine } from './executors/local/discover.ts';
 export { type CommandOptions, runCommand } from './executors/local/run-command.ts';
+export { privateMode } from './executors/private-files.ts';
 export type { TaskStatus } from './history/journal/entries.ts';
 export type { WorkflowResult, WorkflowTask } from './workflow/result.ts';
 export { runWorkflow } from './workflow/run.ts';

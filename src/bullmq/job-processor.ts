@@ -6,6 +6,7 @@ import {
   type Attempt,
   type Host,
   type Lease,
+  maskSecrets,
   type TaskInput,
   type Verdict,
 } from '../index.ts';
@@ -124,12 +125,21 @@ export class JobProcessor {
     return this.#lease;
   }
 
-  /** Enough for another worker to report the attempt. Variables may hold secrets, and stay out. */
+  /** Enough for another worker to report the attempt. What may hold secrets stays out, or is masked. */
   #noteStart(attempt: Attempt): Promise<void> {
-    const task = { ...attempt.task, env: undefined };
+    const { task, env, annotations, executorOptions, reasons } = attempt;
+    const [words] = maskSecrets([{ task, annotations, reasons }, executorOptions] as const, env);
     return this.#held.save({
       started: {
-        attempt: { ...attempt, task, env: {}, failures: [], alternatives: undefined },
+        attempt: {
+          ...attempt,
+          ...words,
+          task: { ...words.task, env: undefined },
+          env: {},
+          executorOptions: undefined,
+          failures: [],
+          alternatives: undefined,
+        },
         hostname: hostname(),
         start: Date.now(),
         stalls: this.#held.job.stalledCounter,

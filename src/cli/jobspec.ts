@@ -2,6 +2,7 @@ import { counted } from '../lib/counted.ts';
 import { loadJobspec } from '../load/jobspec.ts';
 import { checkSubsystems } from '../load/subsystems.ts';
 import type { Jobspec } from '../model/jobspec.ts';
+import { hideSecrets, secretsOf } from '../model/secrets.ts';
 import type { PolicyFlags } from './policy.ts';
 import { printLines, printWarning } from './print.ts';
 
@@ -15,6 +16,7 @@ export function openJobspec(
   { subsystems }: JobspecFlags,
 ): { jobspec: Jobspec; missing: readonly string[] } {
   const jobspec = loadJobspec(file);
+  for (const task of jobspec.tasks) hideSecrets(secretsOf(task));
   const { missing, warnings } = checkSubsystems(jobspec, subsystems);
   const sheetLines = (jobspec.sheets ?? []).map(
     ({ path, rows, columns }) => `${path}: ${counted(rows, 'row')} of ${columns.join(', ')}`,

@@ -1,6 +1,9 @@
+// All that a command prints goes through here, and has its secrets masked.
+import { masked, maskedFields } from '../model/secrets.ts';
+
 /** Names and stderr are users' text, which must not drive the terminal. Lines are kept. */
 export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n]/gu, (char) =>
+  return masked(text).replace(/[^\P{Cc}\n]/gu, (char) =>
     JSON.stringify(char).slice(1, -1).replace(char, '?'),
   );
 }
@@ -12,8 +15,8 @@ export function printLines(
   stream.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
-export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+export function printJson(value: object): void {
+  process.stdout.write(`${JSON.stringify(maskedFields(value), undefined, 2)}\n`);
 }
 
 export function printWarning(message: string): void {

@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Replay } from '../analysis/replay/replay.ts';
+import { privateMode } from '../executors/private-files.ts';
 import { type LoadedHistory, subjectOf } from '../report/subject.ts';
 import { invalid, messageOf } from '../model/errors.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { masked } from '../model/secrets.ts';
 import { printLines } from './print.ts';
 import { pageOf, SIGNATURE } from '../report/page.ts';
 
@@ -17,7 +18,7 @@ export async function saveReport(
   { paths, replay, ...loaded }: Contents,
   given?: string,
 ): Promise<void> {
-  const page = await pageOf(await subjectOf(loaded, paths), replay && maskSecrets(replay));
+  const page = await pageOf(await subjectOf(loaded, paths), replay && masked(replay));
   const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
   if (file === undefined) return void process.stdout.write(page);
   try {
@@ -25,7 +26,7 @@ export async function saveReport(
     if (holdsData && !readFileSync(file, 'latin1').startsWith(SIGNATURE))
       throw new Error('it exists, and is not a report');
     mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, page);
+    writeFileSync(file, page, { mode: privateMode(dirname(file)) });
   } catch (error) {
     throw invalid(`cannot be written: ${messageOf(error)}. Name another file.`, { file });
   }

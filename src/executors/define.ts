@@ -10,6 +10,8 @@ import { about, isMap, parse } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 import type { Plugin } from '../plugin/define.ts';
 import type { Awaitable } from '../plugin/events.ts';
+import { secretsInJson } from '../model/secret-rules.ts';
+import { hideSecrets } from '../model/secrets.ts';
 
 /** What an executor's `setup` is told. */
 export interface ExecutorContext {
@@ -126,6 +128,7 @@ export function defineExecutor<
   };
   const [schema, taskOptions] = [schemaOf('options'), schemaOf('taskOptions')];
   return (input?: unknown): NamedExecutor => {
+    hideSecrets(secretsInJson(input));
     const options = parse(schema, input ?? {}, about(name)) as z.output<Schema>;
     return { name, taskOptions, setup: (context) => setup(options, context) };
   };

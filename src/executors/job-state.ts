@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { AttemptContext } from './define.ts';
 import { exitIn, readIn } from './workdir.ts';
 import type { Lease } from '../host/lease.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { masked, secretsOf } from '../model/secrets.ts';
 
 export interface JobState {
   /** `ended` means that its driver has not collected it yet. */
@@ -37,7 +37,7 @@ export function watchJob(
   lease.queued(executor);
   return {
     onQueued(said) {
-      const reason = maskSecrets(said, lease.attempt.env);
+      const reason = masked(said, secretsOf(lease.attempt));
       if (isNews(`queued ${reason}`)) lease.queued(executor, reason);
     },
     onStarted(nodes) {

@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { privateMode } from '../executors/private-files.ts';
 import { parsedJson } from '../lib/plain.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
@@ -71,6 +72,7 @@ export function rememberIn(dir: string): Plugin {
       if (simulated || backfill) return {};
       mkdirSync(dir, { recursive: true });
       const file = join(dir, newName('.open'));
+      const mode = privateMode(dir);
       let unmerged = 0;
       // A write that fails may leave half a line, which the next record must not continue.
       let isTorn = false;
@@ -84,7 +86,7 @@ export function rememberIn(dir: string): Plugin {
           const message = record.message?.slice(-LONGEST_MESSAGE);
           const line = `${isTorn ? '\n' : ''}${JSON.stringify({ ...record, message })}\n`;
           isTorn = true;
-          appendFileSync(file, line);
+          appendFileSync(file, line, { mode });
           isTorn = false;
           if (++unmerged >= RECORDS_BETWEEN_MERGES) close();
         },
@@ -124,7 +126,7 @@ function merge(dir: string, warn: (message: string) => void): void {
   try {
     if (records.length > 0) {
       const text = records.map((record) => `${JSON.stringify(record)}\n`).join('');
-      writeFileSync(draft, text, { flush: true });
+      writeFileSync(draft, text, { flush: true, mode: privateMode(dir) });
       renameSync(draft, join(dir, newName()));
     }
     for (const file of files) rmSync(file, { force: true });

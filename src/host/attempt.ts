@@ -9,7 +9,7 @@ import type { Attempt, Decision } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { masked } from '../model/secrets.ts';
+import { masked, secretsOf } from '../model/secrets.ts';
 import type { Queued } from '../plugin/events.ts';
 import type { DecidedEvent, Deferred, Hooks } from '../plugin/hooks.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
@@ -504,7 +504,7 @@ export class AttemptMachine implements Client, Holder {
 
   /** It keeps its arrival, and so comes back to its place in the queue. */
   #defer({ delay, reason }: Deferred): void {
-    const { clock, scheduler, observers, secretsOf } = this.host;
+    const { clock, scheduler, observers } = this.host;
     const ticket = this.#ticket!;
     const books = ticket.demands.some(({ size, charges }) => size ?? charges.length > 0);
     const waitingFor = masked(reason, secretsOf(this.#attempt));

@@ -7,7 +7,7 @@ import { causeOf, type CausePatterns, withEvidence } from '../model/causes.ts';
 import { AllotError } from '../model/errors.ts';
 import { type Failure, type ParsedOutcome, realtimeOf } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { masked, type SecretFinder } from '../model/secrets.ts';
+import { masked, secretsOf } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { DecidedEvent, Hooks } from '../plugin/hooks.ts';
 import { RejectedError } from '../plugin/rejection.ts';
@@ -33,7 +33,6 @@ export interface Judge {
   readonly hooks: Hooks;
   readonly clock: Clock;
   readonly causes: CausePatterns;
-  readonly secretsOf: SecretFinder;
   readonly warn: (message: string) => void;
   /** A task's next attempt, as declared and with a new id. */
   declare(task: Task, failures: readonly Failure[]): Attempt;
@@ -93,10 +92,10 @@ export function judge(
     defined({
       ...outcome,
       cause: stop?.cause ?? cause,
-      message: masked(stop?.message ?? outcome.message, host.secretsOf(attempt)),
+      message: masked(stop?.message ?? outcome.message, secretsOf(attempt)),
       nodes: nodes?.length ? nodes : undefined,
       usage: outcome.usage ?? lease?.usage,
-      annotations: masked(attempt.annotations, host.secretsOf(attempt)),
+      annotations: masked(attempt.annotations, secretsOf(attempt)),
       deviceMemory: outcome.deviceMemory ?? lease?.deviceMemory,
       taskId: attempt.taskId,
       resources,
@@ -127,7 +126,7 @@ function decide(
     return retry.error ? undefined : retry.attempt;
   };
   const answered = ({ decision: given, decidedBy }: DecidedEvent): Decided => {
-    const decision = { ...masked(given, host.secretsOf(attempt)), action: given.action };
+    const decision = { ...masked(given, secretsOf(attempt)), action: given.action };
     return { verdict: { ...decision, failures }, decision, decidedBy };
   };
   const broken = (error: unknown): Decided => {

@@ -8,7 +8,7 @@ import type { Attempt } from '../model/attempt.ts';
 import type { Failure, Outcome } from '../model/outcome.ts';
 import { AllotError, invalid } from '../model/errors.ts';
 import { about, parse } from '../model/schema.ts';
-import { createSecretFinder, maskSecrets } from '../model/secrets.ts';
+import { hideInheritedSecrets, masked } from '../model/secrets.ts';
 import type { Task, TaskInput } from '../model/task.ts';
 import type { Plugin, WithPluginList } from '../plugin/define.ts';
 import type { Run } from '../plugin/events.ts';
@@ -100,6 +100,7 @@ export async function createDriverHost(
   given: WithPluginList<HostOptions>,
   executor?: string,
 ): Promise<DriverHost> {
+  hideInheritedSecrets();
   const options = parse(optionsSchema, given, about('options'));
   const { clock, causes, simulated, resumed, name, processes } = options;
   const cluster = toClusterState(options.cluster);
@@ -107,12 +108,11 @@ export async function createDriverHost(
   const site = new Site(cluster, fleet, options);
 
   const tell = options.warn ?? consoleWarn;
-  const warn = warnOnce((message) => tell(maskSecrets(message)));
+  const warn = warnOnce((message) => tell(masked(message)));
 
   const deadline = { timeout: options.hookTimeout, clock };
   const hooks = new Hooks(deadline);
-  const secretsOf = createSecretFinder();
-  const observers = new Observers(hooks, secretsOf, options.strict, warn);
+  const observers = new Observers(hooks, options.strict, warn);
   const open = new Roster<AttemptMachine>();
   const unfinished = new Unfinished(open);
   const contextFor = contextsFor({
@@ -127,7 +127,7 @@ export async function createDriverHost(
   const newRun = (): Run => ({
     id: randomId(),
     ...(name && { name }),
-    ...(processes && { processes: maskSecrets(processes) }),
+    ...(processes && { processes: masked(processes) }),
     start: clock.now(),
   });
   let run: Run | undefined;
@@ -143,7 +143,7 @@ export async function createDriverHost(
     throw error;
   }
   const scheduler = Scheduler.of(cluster, clock);
-  const parts = { hooks, observers, scheduler, clock, simulated, causes, secretsOf, warn };
+  const parts = { hooks, observers, scheduler, clock, simulated, causes, warn };
   return openHost({ ...parts, open, unfinished }, site, run);
 }
 

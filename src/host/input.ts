@@ -84,8 +84,9 @@ export function parseUnits(units: unknown): readonly Unit[] {
   return parse(unitsSchema, units, about('held'));
 }
 
+/** Only own keys count, so that an `AbortController` serves as options. */
 export function checkOptions(method: string, options: object, known: readonly string[]): void {
-  for (const key in options)
+  for (const key of Object.keys(options))
     if (!known.includes(key))
       throw invalid(`${method} has no option "${key}". ${suggest(key, known)}`);
 }

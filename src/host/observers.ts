@@ -1,7 +1,6 @@
 import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-import type { SecretFinder } from '../model/secrets.ts';
 import type { Progress, Run, RunStatus, Transition } from '../plugin/events.ts';
 import type { Hooks } from '../plugin/hooks.ts';
 import type { Verdict } from './api.ts';
@@ -18,7 +17,6 @@ export class Observers {
   /** Once this is set, no hook but `onClose` is called. */
   isClosed = false;
   readonly #hooks: Hooks;
-  readonly #secretsOf: SecretFinder;
   readonly #strict: boolean;
   readonly #warn: (message: string) => void;
   readonly #counts = { COMPLETED: 0, FAILED: 0, ABORTED: 0 };
@@ -26,14 +24,8 @@ export class Observers {
   /** Under `strict`, the first failure that had no caller to go to. `close` throws it. */
   #unheard?: AllotError;
 
-  constructor(
-    hooks: Hooks,
-    secretsOf: SecretFinder,
-    strict: boolean,
-    warn: (message: string) => void,
-  ) {
+  constructor(hooks: Hooks, strict: boolean, warn: (message: string) => void) {
     this.#hooks = hooks;
-    this.#secretsOf = secretsOf;
     this.#strict = strict;
     this.#warn = warn;
   }
@@ -56,7 +48,7 @@ export class Observers {
   progress(transition: Transition): void {
     if (!this.hearsProgress) return;
     const { attempt } = transition;
-    this.#tell({ ...transition, record: openRecordOf(attempt, this.#secretsOf(attempt)) });
+    this.#tell({ ...transition, record: openRecordOf(attempt) });
   }
 
   /** `nodes` are those that a remote executor reports. `onRunning` hears only of the first start. */
@@ -72,7 +64,7 @@ export class Observers {
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
   trace(ending: Ending): { record: TraceRecord; error: MaybePromise<AllotError | undefined> } {
     const { attempt } = ending;
-    const record = recordOf(ending, this.#secretsOf(attempt));
+    const record = recordOf(ending);
     this.#counts[record.status]++;
     for (const listener of this.recordListeners) listener(record, ending.verdict);
     const error = andThen(this.#hooks.notify('onTrace', record), (errors) =>

@@ -4,7 +4,7 @@ import type { Attempt } from '../model/attempt.ts';
 import { FLAT_FIELDS } from '../model/dimensions.ts';
 import { realtimeOf, type Usage } from '../model/outcome.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
-import { masked } from '../model/secrets.ts';
+import { masked, maskedFields, secretsOf } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { Ending } from './ending.ts';
 
@@ -12,14 +12,17 @@ type Draft = { -readonly [Field in keyof TraceRecord]?: TraceRecord[Field] };
 
 const NONE: readonly never[] = Object.freeze([]);
 
-/** Ids are never masked: resume and exporters tell attempts apart by them. */
-export function openRecordOf(attempt: Attempt, secrets: readonly string[]): OpenRecord {
+export function openRecordOf(attempt: Attempt): OpenRecord {
+  return maskedFields(openFieldsOf(attempt) as OpenRecord, secretsOf(attempt));
+}
+
+function openFieldsOf(attempt: Attempt): Draft {
   const { id, taskId, task, resources, queue, priority, account, annotations } = attempt;
   const { accelerator } = resources;
-  const record: Draft = { id, taskId, process: masked(task.name, secrets) };
-  if (task.tag !== undefined) record.tag = masked(task.tag, secrets);
-  record.name = masked(titleOf(task), secrets);
-  record.labels = masked(task.labels ?? NONE, secrets);
+  const record: Draft = { id, taskId, process: task.name };
+  if (task.tag !== undefined) record.tag = task.tag;
+  record.name = titleOf(task);
+  record.labels = task.labels ?? NONE;
   record.attempt = attempt.number;
   record.submit = attempt.submit;
   for (const field of FLAT_FIELDS)
@@ -30,27 +33,28 @@ export function openRecordOf(attempt: Attempt, secrets: readonly string[]): Open
   if (queue !== undefined) record.queue = queue;
   if (task.inputSize !== undefined) record.inputSize = task.inputSize;
   if (priority) record.priority = priority;
-  if (account !== undefined) record.account = masked(account, secrets);
-  if (annotations) record.annotations = masked(annotations, secrets);
+  if (account !== undefined) record.account = account;
+  if (annotations) record.annotations = annotations;
   record.declared = attempt.declared;
-  record.reasons = masked(attempt.reasons, secrets);
+  record.reasons = attempt.reasons;
   return record as OpenRecord;
 }
 
-export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecord {
+export function recordOf(ending: Ending): TraceRecord {
   const { attempt, status, outcome, lease, decision, decidedBy } = ending;
   const { usage, start, complete, signal, cause, message, nativeId, hostname, workdir } = outcome;
   const exit = outcome.exitCode ?? (status === 'COMPLETED' ? 0 : undefined);
   const realtime = realtimeOf(outcome);
 
-  const record: Draft = openRecordOf(attempt, secrets);
+  const secrets = secretsOf(attempt);
+  const record = openFieldsOf(attempt);
   record.status = status;
   if (exit !== undefined) record.exit = exit;
   if (signal !== undefined) record.signal = signal;
   if (cause) record.cause = cause;
-  if (message !== undefined) record.message = masked(message, secrets);
+  if (message !== undefined) record.message = message;
   if (decision) record.errorAction = decision.action.toUpperCase() as TraceRecord['errorAction'];
-  if (decision?.reason !== undefined) record.errorReason = masked(decision.reason, secrets);
+  if (decision?.reason !== undefined) record.errorReason = decision.reason;
   if (decidedBy !== undefined) record.errorPlugin = decidedBy;
   if (start !== undefined) record.start = start;
   record.complete = complete;
@@ -65,7 +69,7 @@ export function recordOf(ending: Ending, secrets: readonly string[]): TraceRecor
   if (hostname !== undefined) record.hostname = hostname;
   if (workdir !== undefined) record.workdir = masked(workdir, secrets);
   if (usage) addUsage(record, usage);
-  return record as TraceRecord;
+  return maskedFields(record as TraceRecord, secrets);
 }
 
 function addUsage(record: Draft, usage: Usage): void {

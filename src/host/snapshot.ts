@@ -6,7 +6,7 @@ import type { AttemptMachine, HostContext } from './attempt.ts';
 import { openRecordOf } from './records.ts';
 import { waitingFor } from './site.ts';
 
-export function snapshotOf({ open, clock, scheduler, secretsOf }: HostContext): Snapshot {
+export function snapshotOf({ open, clock, scheduler }: HostContext): Snapshot {
   const [queued, later, running]: [AttemptMachine[], WaitingAttempt[], RunningAttempt[]] = [
     [],
     [],
@@ -15,18 +15,18 @@ export function snapshotOf({ open, clock, scheduler, secretsOf }: HostContext): 
   for (const machine of open) {
     const { lease, deferral } = machine;
     const { attempt } = lease ?? machine;
-    if (deferral) later.push({ ...openRecordOf(attempt, secretsOf(attempt)), ...deferral });
+    if (deferral) later.push({ ...openRecordOf(attempt), ...deferral });
     else if (!lease) queued.push(machine);
     else {
       const { nodes, units } = lease.allocation;
-      const record = openRecordOf(attempt, secretsOf(attempt));
+      const record = openRecordOf(attempt);
       running.push(defined({ ...record, start: lease.start, nodes, units, usage: lease.usage }));
     }
   }
   queued.sort((a, b) => compareTickets(a.ticket!, b.ticket!));
   const waiting = queued.map(({ attempt, ticket, state }) =>
     defined({
-      ...openRecordOf(attempt, secretsOf(attempt)),
+      ...openRecordOf(attempt),
       waitingFor: state === 'starting' ? 'a plugin' : waitingFor(ticket!),
       expectedStart: scheduler.promiseTo(ticket!),
     }),

@@ -2,6 +2,8 @@
 import { resolve } from 'node:path';
 import { isExecutor, type NamedExecutor } from '../executors/define.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { secretsInJson } from '../model/secret-rules.ts';
+import { hideSecrets } from '../model/secrets.ts';
 import { BUNDLED_EXECUTORS, EXECUTORS } from './bundled.ts';
 import type { Config } from './define-config.ts';
 import { importModule, isPath } from './modules.ts';
@@ -39,6 +41,7 @@ export async function loadExecutor({
   if (isExecutor(executor)) return executor;
   const { name, options: given } = sourceOf(executor);
   const options = name === 'slurm' ? { ...slurm, ...(given as object) } : given;
+  hideSecrets(secretsInJson(options));
   const exported = isBundled(name)
     ? await EXECUTORS[name]!()
     : await importModule(name, process.cwd(), 'executor', BUNDLED_EXECUTORS);

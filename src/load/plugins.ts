@@ -1,6 +1,8 @@
 import type { Plugin } from '../plugin/define.ts';
 import { entriesIn, isPlugin, toPlugins } from '../plugin/install.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { secretsInJson } from '../model/secret-rules.ts';
+import { hideSecrets } from '../model/secrets.ts';
 import { BUNDLED_PLUGINS, PLUGINS } from './bundled.ts';
 import { importModule } from './modules.ts';
 
@@ -10,6 +12,8 @@ export async function loadPlugins(
   options: unknown,
   folder: string,
 ): Promise<Plugin[]> {
+  // `definePlugin` does this too, but the module may be a plain function, or use another copy of allot.
+  hideSecrets(secretsInJson(options));
   const exported = BUNDLED_PLUGINS.includes(name)
     ? (await PLUGINS[name]!()).default
     : await importModule(name, folder, 'plugin', BUNDLED_PLUGINS);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { masked } from './secrets.ts';
 
 /** Every code that an {@link AllotError} can have. Later releases may add more. */
 export const ERROR_CODES = [
@@ -40,9 +41,9 @@ export class AllotError extends Error implements Place {
   declare readonly hook?: string;
 
   constructor(code: ErrorCode, problem: string, place: Place = {}, options?: ErrorOptions) {
-    super([...describePlace(place), problem].join(': '), options);
+    super(masked([...describePlace(place), problem].join(': ')), options);
     this.code = code;
-    this.problem = problem;
+    this.problem = masked(problem);
     Object.assign(this, place);
   }
 

@@ -1,134 +1,117 @@
-// Keeps secrets out of all that allot says, writes or sends.
-import { BoundedCache } from '../lib/cache.ts';
-import { isMap } from './schema.ts';
+// Keeps secrets out of all that allot says, writes or sends. Whatever takes one in calls `hideSecrets`,
+// and each way out masks all that passes: a record, an error, the journal, and the command's printing.
+import {
+  type Environment,
+  isJsonContainer,
+  secretsIn,
+  secretsInJson,
+  SHORTEST,
+  withoutInline,
+} from './secret-rules.ts';
+import { SecretSet } from './secret-set.ts';
 
-type Environment = Readonly<Record<string, string | undefined>>;
+export const MASK = '[secure]';
 
-const MASK = '[secure]';
-/** A shorter value, such as `true` or `4096`, would be found in text that has nothing to do with it. */
-const SHORTEST = 6;
+/** allot and other programs act on these fields, so a mask there would change what happens. */
+const VERBATIM = new Set([
+  ...'id taskId nativeId replaced fingerprint executor executorSource plugins version'.split(' '),
+  ...'type status state cause action errorAction signal verdict'.split(' '),
+  ...'hostname nodes units shape consumes'.split(' '),
+  ...'dir workdir project remember inputs outputs keptIn'.split(' '),
+]);
+/** Beneath these, users choose the keys. */
+const USERS_JSON = new Set(['row', 'annotations', 'executorOptions', 'from', 'to']);
 
-/** `TOKENIZERS_PARALLELISM`, `KEYBOARD` and `PWD` are not secret; `PGPASSWORD` and `MYSQL_PWD` are. */
-const SECRET_NAME =
-  /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|(^|_|API|ACCESS|PRIVATE|SECRET)KEY)S?(?![A-Z])|_(PASS|PWD)(?![A-Z])|_(PAT|AUTH)$/;
-const LOCATION_NAME = /_(FILE|PATH|DIR)$/;
+const NONE: readonly string[] = [];
 
 /**
- * Secrets that are known by the text before them, which is the first group: a URL's password, and the
- * credentials of an HTTP header. With no `Authorization` before it, a token must have a digit, so
- * that "Bearer authentication failed" stays as it is.
+ * The secrets that are masked everywhere in this process: those of its environment, of options, and
+ * of the workflows that it runs. A host may serve tasks without end, so theirs are not added.
  */
-const INLINE =
-  /(:\/\/[^\s:/]{0,256}:)([^\s/]{1,1024})(?=@)|(authorization["']?[:=] ?["']?(?:bearer|basic|token)(?: |%20)|bearer (?=[\w.~+/-]{0,64}\d))([\w.~+/-]{6,}=*)/gi;
-const MAY_HAVE_INLINE = /:\/\/|bearer |authorization/i;
+export const hidden: SecretSet = new SecretSet();
 
-const secretNames = new BoundedCache<boolean>(10_000);
-
-export function isSecretName(name: string): boolean {
-  return secretNames.get(name, () => {
-    const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').toUpperCase();
-    return SECRET_NAME.test(words) && !LOCATION_NAME.test(words);
-  });
+export function hideSecrets(secrets: readonly string[]): void {
+  for (const secret of secrets) hidden.add(secret);
 }
 
-/** The secrets that these variables hold, in each spelling that output may have them in. */
-export function secretsIn(env: Environment = {}): string[] {
-  const secrets: string[] = [];
-  for (const name in env) {
-    const value = env[name] ?? '';
-    // Output may hold only some lines of a key.
-    if (isSecretName(name)) secrets.push(...value.split('\n').map((line) => line.trim()));
-    if (MAY_HAVE_INLINE.test(value))
-      for (const [, , password, , token] of value.matchAll(INLINE))
-        secrets.push(password ?? token!);
-  }
-  return secrets.length === 0 ? secrets : secrets.flatMap(spellingsOf);
+/** Commands inherit this process's environment. Reading it costs more than an attempt. A browser has none. */
+export function hideInheritedSecrets(): void {
+  hideSecrets(secretsIn(globalThis.process?.env));
 }
 
-/** A secret as it is, and as `set -x`, `printf %q`, JSON and a URL write it. */
-function spellingsOf(secret: string): string[] {
-  if (secret.length < SHORTEST) return [];
-  if (/^[\w.-]+$/.test(secret)) return [secret];
-  const escaped = (pattern: RegExp, escape: (byte: number) => string): string =>
-    secret.replace(pattern, (text) => Array.from(new TextEncoder().encode(text), escape).join(''));
-  const spellings = [
-    secret,
-    secret.replaceAll("'", `'\\''`),
-    secret.replace(/[^\w@%+=:./~#-]/g, '\\$&'),
-    escaped(/[^ -~]+|['\\]/gu, (byte) =>
-      byte > 127 ? `\\${byte.toString(8)}` : `\\${String.fromCharCode(byte)}`,
-    ),
-    JSON.stringify(secret).slice(1, -1),
-    escaped(/[^\w.~-]+/gu, (byte) => `%${byte.toString(16).toUpperCase().padStart(2, '0')}`),
-  ];
-  return [...new Set(spellings)];
-}
-
-/** The secrets of this process, which its commands inherit. A browser has none. */
-export function inheritedSecrets(): string[] {
-  return secretsIn(globalThis.process?.env);
-}
-
-/** Gives all that must be masked in what is said of a task, or of an attempt and its task. */
-export type SecretFinder = (subject: {
+/** A task, or an attempt. */
+interface Holder {
   readonly env?: Environment;
-  readonly task?: { readonly env?: Environment };
-}) => readonly string[];
-
-/** Make one for a whole run: it reads this process's environment once, which costs more than an attempt. */
-export function createSecretFinder(): SecretFinder {
-  const inherited = inheritedSecrets();
-  return ({ env, task }) => {
-    const own = secretsIn(env);
-    if (task?.env && task.env !== env) own.push(...secretsIn(task.env));
-    return own.length === 0 ? inherited : [...inherited, ...own];
-  };
+  readonly annotations?: unknown;
+  readonly executorOptions?: unknown;
+  readonly data?: unknown;
+  readonly task?: Holder;
 }
 
-/** Plain JSON with the secrets masked in all its text. What holds none is returned as it is. */
-export function masked<T>(value: T, secrets: readonly string[]): T {
-  if (typeof value === 'string') return maskedText(value, secrets) as T;
+/** A task's `data` may be large, and its attempts are asked of many times. */
+const inJsonOf = new WeakMap<object, readonly string[]>();
+
+/** The secrets of a task, or of an attempt and its task. */
+export function secretsOf({ env, annotations, executorOptions, data, task }: Holder): string[] {
+  const secrets = secretsIn(env);
+  for (const json of [annotations, executorOptions, data]) {
+    if (!isJsonContainer(json)) continue;
+    if (!inJsonOf.has(json)) inJsonOf.set(json, secretsInJson(json));
+    secrets.push(...inJsonOf.get(json)!);
+  }
+  if (task) secrets.push(...secretsOf(task.env === env ? { ...task, env: undefined } : task));
+  return secrets;
+}
+
+/** Text or plain JSON, with the hidden secrets and `own` masked. What holds none is returned as it is. */
+export function masked<T>(value: T, own: readonly string[] = NONE): T {
+  return maskedParts(value, own, false);
+}
+
+/** The same for a record, an entry or a result of allot's own. Its ids, states and paths stay as they are. */
+export function maskedFields<T extends object>(value: T, own: readonly string[] = NONE): T {
+  return maskedParts(value, own, true);
+}
+
+function maskedParts<T>(value: T, own: readonly string[], isAllots: boolean): T {
+  if (typeof value === 'string') return maskedText(value, own) as T;
   if (Array.isArray(value)) {
     let items: unknown[] | undefined;
     for (let i = 0; i < value.length; i++) {
-      const item: unknown = masked(value[i], secrets);
+      const item: unknown = maskedParts(value[i], own, isAllots);
       if (item !== value[i]) (items ??= [...(value as unknown[])])[i] = item;
     }
     return (items ?? value) as T;
   }
-  if (!isMap(value)) return value;
-  const parts = value as Record<string, unknown>;
+  if (!isJsonContainer(value)) return value;
   let copy: Record<string, unknown> | undefined;
-  for (const key in parts) {
-    const part = masked(parts[key], secrets);
-    if (part === parts[key]) continue;
-    copy ??= { ...parts };
-    copy[key] = part;
+  for (const key in value) {
+    const given = value[key];
+    if (typeof given === 'number' || (isAllots && VERBATIM.has(key))) continue;
+    const part = maskedParts(given, own, isAllots && !USERS_JSON.has(key));
+    if (part !== given) (copy ??= { ...value })[key] = part;
   }
   return (copy ?? value) as T;
 }
 
-function maskedText(given: string, secrets: readonly string[]): string {
+function maskedText(given: string, own: readonly string[]): string {
   if (given.length < SHORTEST) return given;
+  let found = hidden.foundIn(given);
+  for (const secret of own) if (given.includes(secret)) (found ??= new Set()).add(secret);
   let text = given;
-  if (holdsAny(given, secrets)) {
-    // One secret may hold another.
-    for (const secret of secrets.toSorted((a, b) => b.length - a.length))
+  // One secret may hold another.
+  if (found)
+    for (const secret of [...found].sort((a, b) => b.length - a.length))
       text = text.replaceAll(secret, MASK);
-  }
-  return MAY_HAVE_INLINE.test(text) ? text.replace(INLINE, `$1$3${MASK}`) : text;
-}
-
-function holdsAny(text: string, secrets: readonly string[]): boolean {
-  for (const secret of secrets) if (text.includes(secret)) return true;
-  return false;
+  return withoutInline(text, MASK);
 }
 
 /**
  * Replaces with `[secure]` the value of each variable, of `env` or of this process, whose name suggests
- * a token, key, secret or password; and any password in a URL, or token in an `Authorization` header.
- * It takes text or any plain JSON. Records are masked already.
+ * a token, key, secret or password; the text under such a key of `value`; and any password or signature
+ * in a URL, or token in an `Authorization` header. It takes text or any plain JSON. Records are masked already.
  */
 export function maskSecrets<T>(value: T, env?: Environment): T {
-  return masked(value, createSecretFinder()({ env }));
+  hideInheritedSecrets();
+  return masked(value, [...secretsIn(env), ...secretsInJson(value)]);
 }

@@ -3,6 +3,8 @@ import { type Selector, selectorsIn } from './selectors.ts';
 import type { Cluster } from '../cluster/api.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { word } from '../model/schema.ts';
+import { secretsInJson } from '../model/secret-rules.ts';
+import { hideSecrets } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { Clock } from '../lib/clock.ts';
 import type { Awaitable, Taps } from './events.ts';
@@ -130,6 +132,7 @@ export function definePlugin(
   const { name, labels, selectors = selectorsIn, check, inferLabels, setup } = definition;
   const schema = checkedSchema(definition.options ?? noOptions, name);
   const factory = (input?: unknown): Plugin => {
+    hideSecrets(secretsInJson(input));
     const { options, warnings } = readOptions(schema, input ?? {}, name);
     const own: Omit<PluginInput, 'name'> = {
       labels: labels?.(options),

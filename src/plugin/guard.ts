@@ -1,6 +1,6 @@
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, messageOf, type Place } from '../model/errors.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { masked, secretsOf } from '../model/secrets.ts';
 import { formatDuration } from '../model/units.ts';
 import { type Clock, systemClock } from '../lib/clock.ts';
 import type { MaybePromise } from '../lib/maybe-promise.ts';
@@ -48,7 +48,7 @@ export function guard<In>(
 
 function stamped(thrown: unknown, input: unknown, place: Place): AllotError {
   const given = input as Partial<Attempt> & { attempt?: Attempt };
-  const message = maskSecrets(messageOf(thrown), (given.attempt ?? given).env);
+  const message = masked(messageOf(thrown), secretsOf(given.attempt ?? given));
   const mutated =
     thrown instanceof TypeError && /read.?only|not extensible|Cannot delete/.test(message);
   const fix = mutated ? ". A hook's input is read-only: return what should change." : '';

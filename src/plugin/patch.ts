@@ -6,6 +6,8 @@ import { joinAvoided, joinPreferences, joinRequirements, queueSchema } from '../
 import { defined, frozen } from '../lib/plain.ts';
 import { type Resources, resourcesSchema } from '../model/resources.ts';
 import { duration, environment } from '../model/schema.ts';
+import { secretsInJson } from '../model/secret-rules.ts';
+import { masked } from '../model/secrets.ts';
 import { patchableFields } from '../model/task.ts';
 import { throwIfRejected, rejectionSchema } from './rejection.ts';
 
@@ -43,8 +45,8 @@ export function applyPatch(
   const note = (field: string, from: unknown, to: unknown): void => {
     const reason = typeof patch.reason === 'object' ? patch.reason[field] : patch.reason;
     const noted: { -readonly [Field in keyof Reason]: Reason[Field] } = { plugin, field };
-    if (from !== undefined) noted.from = frozen(from);
-    if (to !== undefined) noted.to = frozen(to);
+    if (from !== undefined) noted.from = frozen(shown(field, from));
+    if (to !== undefined) noted.to = frozen(shown(field, to));
     if (reason !== undefined) noted.reason = reason;
     reasons.push(Object.freeze(noted));
   };
@@ -115,4 +117,10 @@ export function applyPatch(
     attempt.reasons.length > 0 ? [...attempt.reasons, ...reasons] : reasons,
   );
   return Object.freeze(next);
+}
+
+/** An option is masked at once: if a later plugin replaces it, nothing would know it for a secret. */
+function shown(field: string, value: unknown): unknown {
+  if (!field.startsWith('executorOptions.')) return value;
+  return masked(value, secretsInJson({ [field.slice(field.lastIndexOf('.') + 1)]: value }));
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
 import { word } from '../model/schema.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { masked, secretsOf } from '../model/secrets.ts';
 
 export const rejectionSchema = z.strictObject({
   /** Refuses the task, for this reason. No later plugin can undo it. */
@@ -17,8 +17,12 @@ export type Rejection = z.input<typeof rejectionSchema>;
 export class RejectedError extends AllotError {
   readonly action: NonNullable<Rejection['action']>;
 
-  constructor({ task, env }: Attempt, { reject, action = 'finish' }: Rejection, place: Place) {
-    super('rejected', maskSecrets(`rejected "${task.name}": ${reject}`, env), place);
+  constructor(attempt: Attempt, { reject, action = 'finish' }: Rejection, place: Place) {
+    super(
+      'rejected',
+      masked(`rejected "${attempt.task.name}": ${reject}`, secretsOf(attempt)),
+      place,
+    );
     this.action = action;
   }
 

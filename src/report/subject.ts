@@ -3,7 +3,7 @@ import type { AdviceOptions } from '../analysis/advise/replayed.ts';
 import { nameOf } from '../history/trace-files.ts';
 import type { Trace } from '../history/readers/read.ts';
 import { loadTraces } from '../history/traces.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { maskedFields } from '../model/secrets.ts';
 import type { RecordedRun } from '../history/journal/run.ts';
 import { readOverview, type RunOverview } from '../workflow/status.ts';
 
@@ -36,10 +36,15 @@ export async function subjectOf(loaded: LoadedHistory, paths: readonly string[])
   const more = paths.length > 1 ? ` and ${paths.length - 1} more` : '';
   const title = run?.run.name ?? basename(resolve(nameOf(paths[0]!))) + more;
   // `records` and `tasks` hold the same records, which are masked once.
-  const masked = maskSecrets({ ...trace, records: [] });
+  const masked = maskedFields({ ...trace, records: [] });
   return {
     ...loaded,
-    ...maskSecrets({ title, warnings: loaded.warnings, progress, unstarted: run?.unstarted ?? [] }),
+    ...maskedFields({
+      title,
+      warnings: loaded.warnings,
+      progress,
+      unstarted: run?.unstarted ?? [],
+    }),
     status: run?.end?.status ?? progress?.status,
     trace: { ...masked, source, records: masked.tasks.flat() },
     rows: run?.rows ?? new Map(),

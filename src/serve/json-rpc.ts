@@ -1,6 +1,7 @@
 // JSON-RPC 2.0: from a line of text to its answer.
 import { AllotError, messageOf } from '../model/errors.ts';
 import { isMap } from '../model/schema.ts';
+import { masked } from '../model/secrets.ts';
 import { suggest } from '../lib/suggest.ts';
 import { LONGEST_LINE } from './lines.ts';
 
@@ -40,7 +41,7 @@ export function answering(
     try {
       return { result: (await methods[method]!(params)) ?? null };
     } catch (error) {
-      if (!(error instanceof AllotError)) return refusal(INTERNAL_ERROR, messageOf(error));
+      if (!(error instanceof AllotError)) return refusal(INTERNAL_ERROR, masked(messageOf(error)));
       const code = error.code === 'invalid-input' ? INVALID_PARAMS : SERVER_ERROR;
       return refusal(code, error.message, error.toJSON());
     }

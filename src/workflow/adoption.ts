@@ -6,6 +6,7 @@ import type { Executor, Host, RunOptions, TaskResult } from '../host/api.ts';
 import { quoted } from '../lib/shell.ts';
 import { AllotError } from '../model/errors.ts';
 import { type Failure, isOutcomeUnknown } from '../model/outcome.ts';
+import { MASK } from '../model/secrets.ts';
 import { type Task, titleOf } from '../model/task.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import type { OpenAttempt } from './journal-state.ts';
@@ -16,8 +17,24 @@ export function adoptionOf(
   task: Task,
   failures: readonly Failure[] = [],
 ): Pick<RunOptions, 'adopt' | 'held' | 'started'> {
-  const adopt = { ...start.attempt, task, failures, env: task.env ?? {} };
+  const stored = start.attempt.executorOptions;
+  const options = stored && { executorOptions: withoutMasks(stored, task.executorOptions) };
+  const adopt = { ...start.attempt, ...options, task, failures, env: task.env ?? {} };
   return { adopt, held: start.units, started };
+}
+
+/** The journal holds no secret. So an option that was masked is the task's own again, or is left out. */
+function withoutMasks(
+  stored: NonNullable<Task['executorOptions']>,
+  own: Task['executorOptions'],
+): Task['executorOptions'] {
+  const restored = Object.entries(stored).map(([executor, options]) => {
+    const whole = Object.entries(options).filter(
+      ([, value]) => !JSON.stringify(value).includes(MASK),
+    );
+    return [executor, { ...own?.[executor], ...Object.fromEntries(whole) }] as const;
+  });
+  return Object.fromEntries(restored);
 }
 
 /**

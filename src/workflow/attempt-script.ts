@@ -2,7 +2,8 @@
 import { resolve } from 'node:path';
 import { envPrefixFor, isShellName, quoted } from '../lib/shell.ts';
 import type { Attempt } from '../model/attempt.ts';
-import { isSecretName, masked } from '../model/secrets.ts';
+import { isSecretName } from '../model/secret-rules.ts';
+import { masked } from '../model/secrets.ts';
 
 export const SCRIPT = 'run.sh';
 
@@ -12,14 +13,10 @@ const BEFORE_COMMAND = '\nset -e -o pipefail # The command follows.\n';
  * `env` is all that allot set for the attempt. A variable that holds a secret is asked of whoever runs
  * the script. So that nothing runs with the mask for a value, a secret elsewhere stops the script.
  */
-export function scriptOf(
-  { task }: Attempt,
-  env: Readonly<Record<string, string>>,
-  secrets: readonly string[],
-): string {
+export function scriptOf({ task }: Attempt, env: Readonly<Record<string, string>>): string {
   const { command = '', cwd = '' } = task;
   const isSecret = ([name, value]: [string, string]): boolean =>
-    isSecretName(name) || masked(value, secrets) !== value;
+    isSecretName(name) || masked(value) !== value;
   const variables = Object.entries(env);
   const prefix = envPrefixFor(Object.fromEntries(variables.filter((one) => !isSecret(one))));
   // The script starts itself again, with the variables that a shell cannot set.
@@ -29,7 +26,7 @@ export function scriptOf(
       ? `: "\${${name}?is secret, so it is not in this script. Export it first.}"`
       : `export ${name}=${quoted(value)}`;
   const given = { folder: resolve(cwd), command };
-  const safe = masked(given, secrets);
+  const safe = masked(given);
   const guard = `echo 'Put the secret in the place of [secure] below, and remove this line.' >&2; exit 1`;
   const head = [
     '#!/usr/bin/env bash',

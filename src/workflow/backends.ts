@@ -13,7 +13,8 @@ import {
 } from '../load/executors.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { Jobspec, Stage } from '../model/jobspec.ts';
-import { isSecretName, maskSecrets } from '../model/secrets.ts';
+import { isSecretName } from '../model/secret-rules.ts';
+import { maskSecrets } from '../model/secrets.ts';
 import type { JournalState } from './journal-state.ts';
 
 /** The executor of a run, and this machine, where `local` tasks run under any executor. */
@@ -72,7 +73,7 @@ function executorOf({ run }: JournalState): string | ExecutorSource {
 function holdsNoSecret(source: ExecutorSource): boolean {
   const text = JSON.stringify(source);
   const hasSecretKey = [...text.matchAll(/"([^"]+)":/g)].some(([, key]) => isSecretName(key!));
-  return !hasSecretKey && maskSecrets(text) === text;
+  return !hasSecretKey && maskSecrets(source) === source;
 }
 
 function checkStage(stage: Stage, main: Connection): void {

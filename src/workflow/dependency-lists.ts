@@ -2,6 +2,7 @@
 // in a variable.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { privateMode } from '../executors/private-files.ts';
 import { withinCell } from '../formats/trace.ts';
 import { perBarrier, type Step } from './steps.ts';
 
@@ -31,7 +32,7 @@ export class DependencyLists {
     const variables: Record<string, string> = {};
     for (const [kind, text] of Object.entries(lines).slice(0, stage.allowFailed ? 2 : 1)) {
       const file = join(workdir, `${kind}.tsv`);
-      writeFileSync(file, text);
+      writeFileSync(file, text, { mode: privateMode(workdir) });
       variables[`ALLOT_${kind.toUpperCase()}`] = file;
     }
     this.#written.set(key, variables);

@@ -5,7 +5,7 @@ import type { Jobspec } from '../model/jobspec.ts';
 import { defined } from '../lib/plain.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Row } from '../model/row.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { hideSecrets, masked, secretsOf } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import { neverDeferring } from '../plugin/wrap.ts';
 import { type Attempts, Driver } from './driver.ts';
@@ -46,14 +46,11 @@ export async function dryRun(jobspec: Jobspec, options: WorkflowOptions): Promis
   const attempts: Attempts = {
     adopt: async () => ({}),
     async start(step, attempt) {
-      const { task, env, number, resources, queue } = attempt;
-      const { title, reasons } = maskSecrets(
-        { title: titleOf(task), reasons: attempt.reasons },
-        env,
-      );
+      const { task, number, resources, queue, reasons } = attempt;
+      hideSecrets(secretsOf(attempt));
+      const title = masked(titleOf(task));
       const workdir = resolve(dir, workdirFor(past.lastWorkdir + intents.size + 1, title));
-      const described = step.stage.local ? undefined : backends.main.describe(attempt, workdir);
-      const submission = maskSecrets(described, env);
+      const submission = step.stage.local ? undefined : backends.main.describe(attempt, workdir);
       const why =
         plan.reasons.get(step) ??
         (number > 1 ? `it goes on after attempt ${number - 1}` : 'it was interrupted');

@@ -15,35 +15,42 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
+import { privateMode, withExecute } from '../executors/private-files.ts';
 import { isFull } from '../executors/workdir.ts';
 import { createTraceFormatter } from '../formats/trace.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
+import { maskedFields } from '../model/secrets.ts';
 import type { RunStatus } from '../plugin/events.ts';
 import type { JournalEntry } from '../history/journal/entries.ts';
 import { hasJournal, JOURNAL } from '../history/journal/read.ts';
 import { liveDriverOf, Lock } from './lock.ts';
+import { MaskFile } from './mask-file.ts';
 import { JournalState } from './journal-state.ts';
 
 const RUNS = 'allot-runs';
 const TRACE = 'trace.tsv';
-const OWNER_ONLY = 0o600;
 const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 const ROWS_PER_WRITE = 1000;
 
 export class RunFolder {
   readonly dir: string;
   readonly past: JournalState;
+  /** Of its files, which hold rows and the output of commands. */
+  readonly mode: number;
   /** Once a write has failed nothing more is written, so that at most the last line is torn. */
   error?: AllotError;
   onError?: (error: AllotError) => void;
   readonly #lock: Lock;
+  readonly #masks: MaskFile;
   readonly #formatter = createTraceFormatter({ raw: true });
   #files?: { journal: number; trace: number };
 
   private constructor(dir: string, lock: Lock, past: JournalState) {
     this.dir = resolve(dir);
     this.past = past;
+    this.mode = privateMode(dir);
     this.#lock = lock;
+    this.#masks = new MaskFile(dir);
   }
 
   /** Refuses a folder that holds a run, unless that is to be resumed. */
@@ -92,7 +99,7 @@ export class RunFolder {
   }
 
   /** False if it was not written. With `durably`, the entry outlasts a crash of this machine. */
-  append(entry: JournalEntry, durably = false): boolean {
+  append(given: JournalEntry, durably = false): boolean {
     if (this.error) return false;
     try {
       if (!this.isHeld)
@@ -100,6 +107,8 @@ export class RunFolder {
           file: this.dir,
         });
       const { journal, trace } = (this.#files ??= this.#openFiles());
+      this.#masks.update();
+      const entry = maskedFields(given);
       writeFileSync(journal, `${JSON.stringify(entry)}\n`);
       if (durably) fdatasyncSync(journal);
       if (entry.type === 'record') writeFileSync(trace, this.#formatter.row(entry.record));
@@ -115,7 +124,7 @@ export class RunFolder {
     const path = join(this.dir, workdir);
     // After a power cut, the journal may have lost an attempt of the same number.
     if (existsSync(path)) rmSync(path, { recursive: true });
-    mkdirSync(path);
+    mkdirSync(path, withExecute(this.mode));
     return path;
   }
 
@@ -145,8 +154,8 @@ export class RunFolder {
   }
 
   #openFiles(): { journal: number; trace: number } {
-    mkdirSync(join(this.dir, 'attempts'), { recursive: true });
-    const journal = openSync(join(this.dir, JOURNAL), 'a', OWNER_ONLY);
+    mkdirSync(join(this.dir, 'attempts'), { recursive: true, mode: withExecute(this.mode) });
+    const journal = openSync(join(this.dir, JOURNAL), 'a', this.mode);
     ftruncateSync(journal, this.past.intactBytes);
     return {
       journal,
@@ -169,7 +178,7 @@ export class RunFolder {
 
   #remakeTrace(): number {
     const draft = join(this.dir, `.${TRACE}`);
-    const trace = openSync(draft, 'w');
+    const trace = openSync(draft, 'w', this.mode);
     writeFileSync(trace, this.#formatter.header);
     const { records } = this.past;
     for (let at = 0; at < records.length; at += ROWS_PER_WRITE) {

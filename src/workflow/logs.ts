@@ -4,6 +4,7 @@ import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Row } from '../model/row.ts';
 import { JournalState } from './journal-state.ts';
+import { hideSecretsOfRun } from './mask-file.ts';
 import { matching } from './patterns.ts';
 
 export interface TaskLog {
@@ -16,9 +17,10 @@ export interface TaskLog {
   readonly attempts: readonly { number: number; workdir: string; record?: TraceRecord }[];
 }
 
-/** Of every task, or of those that a pattern names. */
+/** Of every task, or of those that a pattern names. From then on, this process masks the run's secrets. */
 export async function readLogs(dir: string, pattern?: string): Promise<TaskLog[]> {
   const { starts, records, ends } = await JournalState.read(dir);
+  hideSecretsOfRun(dir);
   const recordOf = new Map(records.map((record) => [record.id, record]));
   const started = groupBy(starts, ({ attempt }) => attempt.taskId);
   const logs: TaskLog[] = [

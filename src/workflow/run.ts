@@ -10,7 +10,6 @@ import type { AllotError } from '../model/errors.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { defined } from '../lib/plain.ts';
-import { maskSecrets } from '../model/secrets.ts';
 import { Driver } from './driver.ts';
 import { JOURNAL_VERSION } from '../history/journal/entries.ts';
 import { RunFolder } from './folder.ts';
@@ -123,7 +122,7 @@ function journalFrom(
       hostname: hostname(),
       dir: folder.dir,
       remember: remembered && relative(folder.dir, remembered),
-      tasks: maskSecrets(tasks),
+      tasks,
       plugins: policy,
       replaced: [...plan.replaced],
       project: relative(realPathOf(folder.dir), realPathOf(fingerprints.dir)),

@@ -3,6 +3,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Connection, DriverContext } from '../executors/connect.ts';
+import { withExecute } from '../executors/private-files.ts';
 import { threadVariables } from '../executors/threads.ts';
 import { lastWordsIn } from '../executors/workdir.ts';
 import { onAbort } from '../lib/abort.ts';
@@ -10,7 +11,7 @@ import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
-import { createSecretFinder, masked } from '../model/secrets.ts';
+import { hideSecrets, masked, secretsOf } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import { checkIsLost, withWaysOut } from './adoption.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
@@ -35,7 +36,6 @@ export class Runner {
   readonly #folder: RunFolder;
   readonly #setup: Setup;
   readonly #warn: (message: string) => void;
-  readonly #secretsOf = createSecretFinder();
   readonly #lists: DependencyLists;
   readonly #kept: KeptFolders;
   /** For each step, where what stood at its outputs is kept. */
@@ -52,6 +52,7 @@ export class Runner {
   }
 
   async start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome> {
+    hideSecrets(secretsOf(attempt));
     const inputs = this.#setup.fingerprints.inputs.take(step);
     const start = this.#entryFor(step, attempt, lease, inputs);
     // A remote job survives a power cut here, so its entry must too.
@@ -62,7 +63,7 @@ export class Runner {
 
     try {
       const env = this.#prepareWorkdir(step, attempt, lease, start.workdir);
-      this.#setAside(step, attempt, start, paths);
+      this.#setAside(step, start, paths);
       const outcome = await this.#following(start, lease, (backend, context) =>
         backend.start(attempt, lease, { ...context, env }),
       );
@@ -104,27 +105,20 @@ export class Runner {
     const { task, failures, env, alternatives, ...sizing } = attempt;
     const outputs = step.stage.outputs && outputsOf(step);
     const paths = outputs?.map((output) => pathFrom(this.#setup.fingerprints.dir, output));
-    const { reasons, ...words } = masked(
-      {
-        name: task.name,
-        tag: task.tag,
-        row: step.row,
-        outputs,
-        labels: task.labels,
-        reasons: sizing.reasons,
-      },
-      this.#secretsOf(attempt),
-    );
     return {
       type: 'start',
-      ...words,
+      name: task.name,
+      tag: task.tag,
+      row: step.row,
+      outputs,
+      labels: task.labels,
       keptIn: paths && this.#kept.nextFor(step, paths),
       inputSize: task.inputSize,
-      attempt: { ...sizing, reasons },
+      attempt: sizing,
       units: lease.allocation.units,
       fingerprint: this.#setup.fingerprints.of(step, inputs),
       executor: this.#backendFor(step).name,
-      workdir: workdirFor(++this.#starts, titleOf(words)),
+      workdir: workdirFor(++this.#starts, masked(titleOf(task))),
       time: Date.now(),
     };
   }
@@ -145,13 +139,13 @@ export class Runner {
       }),
       ...(step.stage.limitThreads && threadVariables(own.ALLOT_CPUS!)),
     };
-    const script = scriptOf(attempt, { ...env, ...attempt.env, ...own }, this.#secretsOf(attempt));
+    const script = scriptOf(attempt, { ...env, ...attempt.env, ...own });
     const file = join(workdir, SCRIPT);
-    writeFileSync(file, script, { mode: 0o700 });
+    writeFileSync(file, script, { mode: withExecute(this.#folder.mode) });
     return env;
   }
 
-  #setAside(step: Step, attempt: Attempt, start: Entry<'start'>, paths: readonly string[]): void {
+  #setAside(step: Step, start: Entry<'start'>, paths: readonly string[]): void {
     if (!start.keptIn) return;
     this.displacing.push(start);
     // A folder goes before an output within it, which then moves with it.
@@ -159,7 +153,7 @@ export class Runner {
       const kept = this.#kept.setAside(path, start.keptIn);
       if (!kept) continue;
       const [from, to] = [path, kept].map(shortestPath);
-      const note = masked(`the earlier ${from} is kept as ${to}`, this.#secretsOf(attempt));
+      const note = masked(`the earlier ${from} is kept as ${to}`);
       this.#keptAside.set(step, [...(this.#keptAside.get(step) ?? []), `allot: ${note}`]);
       this.#warn(note);
     }

@@ -19,6 +19,7 @@ import { OutputPaths, type Source } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';
 import type { WorkflowTask } from './result.ts';
 import { link, type LinkedStage, type Step } from './steps.ts';
+import { hideSecrets, secretsOf } from '../model/secrets.ts';
 
 /** The options of `runWorkflow`: the host's, and these. */
 export interface WorkflowOptions extends Omit<HostOptions, keyof ExecutorChoice>, ExecutorChoice {
@@ -84,6 +85,8 @@ export async function setUp(
   options: SetupOptions,
 ): Promise<Setup> {
   if (jobspec.refusal) throw invalid(jobspec.refusal);
+  // One task may print another's secret, as a gather that reads `succeeded.tsv` does.
+  for (const task of jobspec.tasks) hideSecrets(secretsOf(task));
   const backends = await connectExecutors(jobspec, past, options);
   return setUpWith(backends, jobspec, past, options).catch(async (error: unknown) => {
     await backends.main.close();

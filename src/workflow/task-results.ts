@@ -1,5 +1,5 @@
 import { defined } from '../lib/plain.ts';
-import { createSecretFinder, masked } from '../model/secrets.ts';
+import { maskedFields } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
 import type { WorkflowTask } from './result.ts';
 import { type Barrier, perBarrier, type Step } from './steps.ts';
@@ -13,7 +13,6 @@ export type Obstacle = string | undefined;
 export class TaskResults {
   readonly #ended = new Map<Step, WorkflowTask>();
   readonly #listeners = new Map<Step, (() => void)[]>();
-  readonly #secretsOf = createSecretFinder();
   readonly #onEnd: (task: WorkflowTask) => void;
   readonly #passing = perBarrier(async (barrier): Promise<Obstacle> => {
     for (const step of barrier) if (!this.#ended.has(step)) await this.#endOf(step);
@@ -31,19 +30,10 @@ export class TaskResults {
 
   set(step: Step, ending: TaskEnding): WorkflowTask {
     const { id, name, tag } = step.task;
-    const { status, cached, error, attempts } = ending;
-    const secrets = this.#secretsOf(step.task);
-    const task = defined({
-      id: id!,
-      name: masked(name, secrets),
-      tag: masked(tag, secrets),
-      row: masked(step.row, secrets),
-      reason: masked(ending.reason, secrets),
-      status,
-      cached,
-      error,
-      attempts,
-    });
+    const { status, reason, cached, error, attempts } = ending;
+    const task = maskedFields(
+      defined({ id: id!, name, tag, row: step.row, reason, status, cached, error, attempts }),
+    );
     this.#ended.set(step, task);
     this.#onEnd(task);
     for (const listener of this.#listeners.get(step) ?? []) listener();

@@ -1,6 +1,7 @@
 import { type Format, FORMATS } from '../../analysis/advise/formats.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { counted } from '../../lib/counted.ts';
+import { masked } from '../../model/secrets.ts';
 import { nextflowOf } from '../nextflow-config.ts';
 import type { PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
@@ -21,7 +22,7 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
   const notes = [...trace.notes, ...advice.notes];
 
   if (flags.json) printJson({ processes, saving: expected.saving, warnings, notes });
-  else process.stdout.write(FORMATS[format].write(processes));
+  else process.stdout.write(FORMATS[format].write(masked(processes)));
   warnings.forEach((warning) => printWarning(warning));
   const savings = savingsOf(expected);
   const { failedAttempts } = expected.total;

@@ -1,6 +1,5 @@
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
-import { maskSecrets } from '../../model/secrets.ts';
 import { suggest } from '../../lib/suggest.ts';
 import { warnOnce } from '../../lib/warn-once.ts';
 import { parseDuration } from '../../model/units.ts';
@@ -25,7 +24,7 @@ export default async function exportFolder(dir: string, flags: ExportFlags): Pro
 
   const exporters: { plugin: string; errors: string[] }[] = [];
   for (const plugin of plugins.filter(({ name }) => only.includes(name))) {
-    const warn = warnOnce((message) => printWarning(`${plugin.name}: ${maskSecrets(message)}`));
+    const warn = warnOnce((message) => printWarning(`${plugin.name}: ${message}`));
     const options = { hookTimeout: parseDuration(hookTimeout), evenPolicies: !!flags.only, warn };
     const errors = await exportRun(recorded, plugin, options);
     if (errors) exporters.push({ plugin: plugin.name, errors });

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { endOf, readIn } from '../../executors/workdir.ts';
 import { fullTitleOf } from '../../model/row.ts';
-import { maskSecrets } from '../../model/secrets.ts';
+import { masked } from '../../model/secrets.ts';
 import { endingOf, requestOf } from '../../model/words.ts';
 import { commandIn, SCRIPT } from '../../workflow/attempt-script.ts';
 import { readLogs, type TaskLog } from '../../workflow/logs.ts';
@@ -33,7 +33,7 @@ export default async function logs(
     const title = fullTitleOf(task);
     if (task.attempts.length === 0) printLines([`${title} did not start: ${task.reason}`, '']);
     for (const attempt of shown(task))
-      printLines(maskSecrets([`${title}, ${headOf(attempt)}`, ...detailsOf(attempt), '']));
+      printLines([`${title}, ${headOf(attempt)}`, ...detailsOf(attempt), '']);
   }
   return 0;
 }
@@ -45,7 +45,11 @@ function headOf({ number, record }: AttemptLog): string {
 
 function detailsOf({ workdir, record }: AttemptLog): string[] {
   const linesOf = (text = ''): string[] =>
-    text ? text.replaceAll('\t', '    ').split(/\r*\n|\r/) : [];
+    text
+      ? masked(text)
+          .replaceAll('\t', '    ')
+          .split(/\r*\n|\r/)
+      : [];
   const script = readIn(workdir, SCRIPT)?.text;
   const streams = (['stdout', 'stderr'] as const).flatMap((name) => {
     const { text, isCut } = endOf(workdir, name, SHOWN_BYTES);

@@ -9,6 +9,8 @@ export interface Launch {
   readonly cwd: string;
   readonly env: NodeJS.ProcessEnv;
   readonly outputs: readonly [stdout: string, stderr: string];
+  /** Of the outputs. */
+  readonly mode: number;
 }
 
 export interface ProcessEnd {
@@ -33,12 +35,12 @@ const PROGRAM = `
 const { spawn } = require('node:child_process');
 const { closeSync, openSync } = require('node:fs');
 process.on('disconnect', () => process.exit());
-process.on('message', ({ id, program, cwd, env, outputs }) => {
+process.on('message', ({ id, program, cwd, env, outputs, mode }) => {
   const reply = (what) => process.send({ id, ...what }, undefined, {}, () => {});
   const fail = ({ message, code }) => reply({ error: message, code });
   const files = [];
   try {
-    for (const path of outputs) files.push(openSync(path, 'a'));
+    for (const path of outputs) files.push(openSync(path, 'a', mode));
     const time = Date.now();
     const stdio = ['ignore', ...files];
     const child = spawn(program[0], program.slice(1), { cwd, env, detached: true, stdio });

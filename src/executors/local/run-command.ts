@@ -12,6 +12,7 @@ import { localOutcome } from './outcome.ts';
 import { Supervisor } from './supervisor.ts';
 import { MARK } from './tree.ts';
 import { followWrapper, wrapped } from './wrapper.ts';
+import { privateMode } from '../private-files.ts';
 
 /** How often a command is sent to a new launcher, if each is killed before it has started it. */
 const MOST_LAUNCHES = 10;
@@ -59,6 +60,7 @@ export async function runCommandIn(
     cwd: resolve(cwd ?? ''),
     env,
     outputs: [join(workdir, 'stdout'), join(workdir, 'stderr')],
+    mode: privateMode(workdir),
   };
   const supervisor = new Supervisor(attempt, lease, workdir);
   const onStart = (pid: number, time: number): void => {

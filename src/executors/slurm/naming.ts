@@ -1,6 +1,7 @@
 // How a job is known again, by this driver or a later one, and where its output goes.
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
+import { privateMode } from '../private-files.ts';
 import { readIn } from '../workdir.ts';
 import { written } from './flags.ts';
 
@@ -32,6 +33,10 @@ export function namingFlags(member: Member): string[] {
  */
 export function nameJob(members: readonly Member[], serial: number): string[] {
   const leader = members[0]!;
+  // Slurm would make them by the umask alone. It keeps the mode of a file that exists.
+  for (const { workdir } of members)
+    for (const stream of STREAMS)
+      writeFileSync(join(workdir, stream), '', { flag: 'a', mode: privateMode(workdir) });
   if (members.length === 1) {
     rmSync(join(leader.workdir, ELEMENT), { force: true });
     return namingFlags(leader);

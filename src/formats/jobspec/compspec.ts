@@ -3,7 +3,7 @@ import { digest } from '../../lib/digest.ts';
 import { type Jobspec, type SoftwareChoice, type Stage, tasksOf } from '../../model/jobspec.ts';
 import { defined } from '../../lib/plain.ts';
 import { type Complain, parse, type Path, within } from '../../model/schema.ts';
-import { secretsIn } from '../../model/secrets.ts';
+import { secretsInIds } from '../../model/secret-rules.ts';
 import { suggest } from '../../lib/suggest.ts';
 import { type Task, titleOf } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
@@ -238,7 +238,7 @@ class Reader {
 
   #identified(task: Task, scope: Scope): Task {
     // An id is never masked, since it must tell tasks apart.
-    const base = secretsIn(task.env).reduce(
+    const base = secretsInIds(task.env).reduce(
       (text, secret) => text.replaceAll(secret, digest(secret)),
       writtenId(task, scope),
     );

@@ -1,6 +1,6 @@
 import type { PluginContext } from '../define.ts';
 import { counted } from '../../lib/counted.ts';
-import { inheritedSecrets, masked } from '../../model/secrets.ts';
+import { masked } from '../../model/secrets.ts';
 import { Backlog } from './backlog.ts';
 import { after, type Call, type SendFailure, tryCall } from './call.ts';
 
@@ -188,8 +188,7 @@ class BatchSender<Item> implements Delivery<Item> {
   }
 
   #described({ problem }: SendFailure): string {
-    const secrets = [...(this.#options.secrets ?? []), ...inheritedSecrets()];
-    return masked(problem, secrets).replace(/\s+/g, ' ').slice(0, LONGEST_PROBLEM);
+    return masked(problem, this.#options.secrets).replace(/\s+/g, ' ').slice(0, LONGEST_PROBLEM);
   }
 
   /** Waits out the delay, if there is one, or until the condition holds or all is given up. */
