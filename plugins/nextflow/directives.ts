@@ -1,29 +1,15 @@
-import type { Accelerator, Action, Attempt, Failure, Resources } from 'allot';
+import type { Accelerator, Action, Resources } from 'allot';
 import * as amounts from './amounts.ts';
 import type { Config } from './config.ts';
 import { deeper } from './groovy/limits.ts';
 import { ConfigError, Problem, within } from './groovy/problems.ts';
+import { type Kind, Quantity } from './groovy/quantity.ts';
 import { lineOf, type Node } from './groovy/syntax.ts';
-import { Closure, entryOf, hasEntries, isTrue, type Value } from './groovy/values.ts';
+import { Closure, entryOf, hasEntries, isTrue, type Value, View } from './groovy/values.ts';
 import type { Setting } from './setting.ts';
 import { inputOf } from './supplied.ts';
-import { taskView } from './task.ts';
+import { type Situation, taskView } from './task.ts';
 import type { Running } from './timeline.ts';
-
-/** A task at one point of its life. */
-export interface Situation extends Pick<
-  Attempt,
-  'task' | 'number' | 'declared' | 'resources' | 'queue'
-> {
-  /** The latest failure. */
-  readonly failure?: Failure;
-  /** The failures of the whole process. Given once this attempt has failed, and its request is settled. */
-  readonly errors?: number;
-  /** The failures of the whole process when this task last failed. */
-  readonly errorCount?: number;
-  /** Its place among the tasks of its process, from 1. */
-  readonly index?: number;
-}
 
 /** A directive's value. `reason` and `node` say where the config sets it, if it does. */
 export interface Chosen<Meaning> {
@@ -35,6 +21,20 @@ export interface Chosen<Meaning> {
 
 /** Nextflow takes these values in a selector for unset, so the plain setting beats them. */
 const DEFAULTS: Partial<Record<string, Value>> = { maxRetries: 1, maxErrors: -1 };
+
+/** The directives that a closure sees in another form than the config wrote them in. */
+const IN_TASK: Readonly<Record<string, (directives: Directives) => Value | undefined>> = {
+  cpus: (directives) => directives.amount('cpus').value ?? 1,
+  memory: (directives) => quantityOf('memory', directives.amount('memory').value),
+  disk: (directives) => quantityOf('memory', directives.amount('disk').value),
+  time: (directives) => quantityOf('duration', directives.amount('time').value),
+  accelerator: (directives) => acceleratorView(directives.accelerator().value),
+  queue: (directives) => directives.queue().value,
+  executor: (directives) => directives.executor(),
+  maxRetries: (directives) => directives.maxRetries().value,
+  maxErrors: (directives) => directives.maxErrors().value,
+  ext: (directives) => new View('task.ext', (key) => directives.ext(key)),
+};
 
 /** A value that was evaluated, and that its directive cannot take. */
 export class InvalidValue extends ConfigError {}
@@ -57,7 +57,9 @@ export class Directives {
     this.situation = situation;
     this.#selected = config.selections.settingsFor(situation.task);
     this.#running = {
-      task: taskView(this),
+      task: taskView(situation, (name) =>
+        Object.hasOwn(IN_TASK, name) ? IN_TASK[name]!(this) : this.raw(name)?.value,
+      ),
       sleep: (time) => (this.slept += time),
       input: (name) => inputOf(name, situation.task, config.options.inputs),
       lacks: (name, remedy) => this.lacking.set(name, remedy),
@@ -182,4 +184,14 @@ export class Directives {
       throw error instanceof Problem ? new InvalidValue(chosen.node!, error) : error;
     }
   }
+}
+
+function quantityOf(kind: Kind, amount?: number): Value {
+  return amount ? new Quantity(kind, amount) : null;
+}
+
+function acceleratorView(accelerator?: Accelerator): Value {
+  if (!accelerator) return null;
+  const { count: request, limit = null, type = null } = accelerator;
+  return View.of('task.accelerator', { request, limit, type });
 }

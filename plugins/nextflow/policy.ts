@@ -2,7 +2,8 @@
 import { AllotError, type Decision, MB, type Patch, type Resources } from 'allot';
 import { type Amount, AMOUNTS } from './amounts.ts';
 import type { Config } from './config.ts';
-import { Directives, InvalidValue, type Situation } from './directives.ts';
+import { Directives, InvalidValue } from './directives.ts';
+import type { Situation } from './task.ts';
 import { metered } from './groovy/limits.ts';
 import { ConfigError } from './groovy/problems.ts';
 

@@ -1,11 +1,24 @@
 // `task`, as a directive's closure sees it.
 import { constants } from 'node:os';
-import type { Accelerator, Cause, Failure } from 'allot';
-import type { Directives, Situation } from './directives.ts';
+import type { Attempt, Cause, Failure } from 'allot';
 import { exceptionView } from './groovy/classes.ts';
 import { unsupported } from './groovy/problems.ts';
-import { type Kind, Quantity } from './groovy/quantity.ts';
 import { type Value, View } from './groovy/values.ts';
+
+/** A task at one point of its life. */
+export interface Situation extends Pick<
+  Attempt,
+  'task' | 'number' | 'declared' | 'resources' | 'queue'
+> {
+  /** The latest failure. */
+  readonly failure?: Failure;
+  /** The failures of the whole process. Given once this attempt has failed, and its request is settled. */
+  readonly errors?: number;
+  /** The failures of the whole process when this task last failed. */
+  readonly errorCount?: number;
+  /** Its place among the tasks of its process, from 1. */
+  readonly index?: number;
+}
 
 /** Nextflow's exit status for a task that left none. */
 export const NO_EXIT: number = 2 ** 31 - 1;
@@ -23,54 +36,36 @@ function exitOf({ exitCode, signal, cause }: Failure): number {
 /** Only a run of Nextflow itself has these. */
 const UNKNOWABLE = new Set(['hash', 'workDir']);
 
-const MEMBERS: Readonly<
-  Record<string, (directives: Directives, situation: Situation) => Value | undefined>
-> = {
-  attempt: (_, { number }) => number,
+const MEMBERS: Readonly<Record<string, (situation: Situation) => Value | undefined>> = {
+  attempt: ({ number }) => number,
   submitAttempt: () => 1,
-  index: (_, { index = 1 }) => index,
-  errorCount: (_, { errors, errorCount, number }) => errors ?? errorCount ?? number - 1,
-  retryCount: (_, situation) => failuresIn(situation),
-  exitStatus: (_, { failure }) => failure && exitOf(failure),
-  previousTrace: (_, situation) => situation.failure && traceView(situation, situation.failure),
-  previousException: (_, { task, failure }) => failure && exceptionView(messageOf(task, failure)),
-  process: (_, { task }) => task.name,
-  name: (_, { task }) => titleOf(task),
-  tag: (_, { task }) => task.tag,
-  label: (_, { task }) => task.labels && [...task.labels],
-  cpus: (directives) => directives.amount('cpus').value ?? 1,
-  memory: (directives) => quantityOf('memory', directives.amount('memory').value),
-  disk: (directives) => quantityOf('memory', directives.amount('disk').value),
-  time: (directives) => quantityOf('duration', directives.amount('time').value),
-  accelerator: (directives) => acceleratorView(directives.accelerator().value),
-  queue: (directives) => directives.queue().value,
-  executor: (directives) => directives.executor(),
-  maxRetries: (directives) => directives.maxRetries().value,
-  maxErrors: (directives) => directives.maxErrors().value,
-  ext: (directives) => new View('task.ext', (key) => directives.ext(key)),
+  index: ({ index = 1 }) => index,
+  errorCount: ({ errors, errorCount, number }) => errors ?? errorCount ?? number - 1,
+  retryCount: (situation) => failuresIn(situation),
+  exitStatus: ({ failure }) => failure && exitOf(failure),
+  previousTrace: (situation) => situation.failure && traceView(situation, situation.failure),
+  previousException: ({ task, failure }) => failure && exceptionView(messageOf(task, failure)),
+  process: ({ task }) => task.name,
+  name: ({ task }) => titleOf(task),
+  tag: ({ task }) => task.tag,
+  label: ({ task }) => task.labels && [...task.labels],
 };
 
-export function taskView(directives: Directives): View {
+/** `directive` gives the members that the config decides, and undefined for one that it does not set. */
+export function taskView(
+  situation: Situation,
+  directive: (name: string) => Value | undefined,
+): View {
   return new View('task', (name) => {
-    if (Object.hasOwn(MEMBERS, name)) return MEMBERS[name]!(directives, directives.situation);
-    const chosen = directives.raw(name);
-    if (!chosen && UNKNOWABLE.has(name)) throw unsupported(`task.${name}`);
-    return chosen?.value;
+    if (Object.hasOwn(MEMBERS, name)) return MEMBERS[name]!(situation);
+    const value = directive(name);
+    if (value === undefined && UNKNOWABLE.has(name)) throw unsupported(`task.${name}`);
+    return value;
   });
 }
 
 function failuresIn({ number, errors }: Situation): number {
   return errors === undefined ? number - 1 : number;
-}
-
-function quantityOf(kind: Kind, amount?: number): Value {
-  return amount ? new Quantity(kind, amount) : null;
-}
-
-function acceleratorView(accelerator?: Accelerator): Value {
-  if (!accelerator) return null;
-  const { count: request, limit = null, type = null } = accelerator;
-  return View.of('task.accelerator', { request, limit, type });
 }
 
 function titleOf({ name, tag }: Situation['task']): string {

@@ -5,11 +5,23 @@ import { describeShape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
 import { describeTerm, type Term } from '../model/terms.ts';
 import { formatSize } from '../model/units.ts';
-import type { ClusterState } from './cluster.ts';
 import { leastOfStep, type Step } from './compile.ts';
-import type { CompiledRequest } from './requests.ts';
+import type { Core } from './core.ts';
+import type { CompiledRequest, Requests } from './requests.ts';
 import { testOf } from './requires.ts';
-import { toUnits } from './topology.ts';
+import { type Topology, toUnits } from './topology.ts';
+
+/** What an explanation reads of a cluster. */
+interface Explained {
+  readonly topology: Topology;
+  readonly hasTree: boolean;
+  readonly core: Core;
+  readonly requests: Requests;
+  locate(vertex: number): [table: number, row: number];
+  isDrained(vertex: number): boolean;
+  isTaken(vertex: number): boolean;
+  givesUpOn(request: CompiledRequest): boolean;
+}
 
 /** Why one vertex was turned down, and how near it came. */
 interface Miss {
@@ -23,7 +35,7 @@ const ROOT = 0;
 const GAVE_UP =
   'The search stopped before it had tried every arrangement of the parts, so one may fit. Give each part a requires that keeps it off the nodes of the others';
 
-export function whyNoMatch(request: CompiledRequest, cluster: ClusterState): string[] {
+export function whyNoMatch(request: CompiledRequest, cluster: Explained): string[] {
   if (cluster.topology.tables.length === 1 && cluster.hasTree) return ['The cluster has no nodes'];
   if (!request.root) return [request.problem!];
   const bound = cluster.givesUpOn(request) ? [GAVE_UP] : [];
@@ -31,12 +43,12 @@ export function whyNoMatch(request: CompiledRequest, cluster: ClusterState): str
 }
 
 class Explainer {
-  readonly #cluster: ClusterState;
+  readonly #cluster: Explained;
   readonly #root: Step;
   readonly #handles = new Map<Step, number>();
   readonly #tests = new Map<Term, (vertex: number) => boolean>();
 
-  constructor(cluster: ClusterState, root: Step) {
+  constructor(cluster: Explained, root: Step) {
     this.#cluster = cluster;
     this.#root = root;
     cluster.requests.load(root, this.#handles);

@@ -15,8 +15,7 @@ import { privateMode } from '../executors/private-files.ts';
 import { parsedJson } from '../lib/plain.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-import type { Plugin } from '../plugin/define.ts';
-import { normalize } from '../plugin/install.ts';
+import { normalize, type Plugin } from '../plugin/define.ts';
 
 const VERSION = 1;
 export const REMEMBERED_FILE = /^v(\d+)-\w+(\.open|\.tmp)?\.jsonl$/;

@@ -2,13 +2,17 @@ import { z } from 'zod';
 import { type Selector, selectorsIn } from './selectors.ts';
 import type { Cluster } from '../cluster/api.ts';
 import type { TraceRecord } from '../model/record.ts';
-import { word } from '../model/schema.ts';
 import { secretsInJson } from '../model/secret-rules.ts';
 import { hideSecrets } from '../model/secrets.ts';
+import { invalid } from '../model/errors.ts';
+import { isMap, word } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
 import type { Clock } from '../lib/clock.ts';
-import type { Awaitable, Taps } from './events.ts';
-import { normalize } from './install.ts';
+import { andThen } from '../lib/maybe-promise.ts';
+import { defined } from '../lib/plain.ts';
+import { meantBy, suggest } from '../lib/suggest.ts';
+import type { Awaitable, HookName, Taps } from './events.ts';
+import { HOOK_NAMES } from './hooks.ts';
 import { checkedSchema, readOptions, type StandardSchema } from './options.ts';
 import type { WellSpelt } from './spelling.ts';
 
@@ -144,4 +148,63 @@ export function definePlugin(
     return normalize({ ...(definition as Pick<Plugin, 'name'>), ...own }, warnings);
   };
   return Object.assign(factory, { options: schema });
+}
+
+/** What is named like this and is no hook is most likely a misspelt one. */
+const LIKE_A_HOOK = /^(on|before|after)[A-Z]/;
+
+const normalized = new WeakSet<object>();
+
+/**
+ * The same plugin as a plain object, whose `setup` gives all its hooks as a plain object: those that
+ * it returns itself, and for the rest, those that stand beside it. `warnings` are said then.
+ */
+export function normalize(given: PluginInput, warnings: readonly string[] = []): Plugin {
+  if (normalized.has(given)) return given as Plugin;
+  const { name, enforce, labels, selectors } = given;
+  const plugin: Plugin = defined({
+    name,
+    enforce,
+    labels,
+    selectors,
+    check: given.check?.bind(given),
+    inferLabels: given.inferLabels?.bind(given),
+    setup(context: PluginContext): Awaitable<Partial<Taps>> {
+      if (![undefined, 'pre', 'post'].includes(enforce))
+        throw invalid(`enforce must be "pre" or "post", not "${enforce}".`);
+      for (const warning of warnings) context.warn(warning);
+      checkStrayHooks(given, context);
+      const beside = hooksOf(given);
+      const result = given.setup ? given.setup(context) : {};
+      const isLater = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
+      return andThen(isLater ? Promise.resolve(result) : (result as Partial<Taps>), (taps) => {
+        if (!isMap(taps))
+          return taps === undefined && Object.keys(beside).length > 0 ? beside : taps!;
+        if (Object.getPrototypeOf(taps) === Object.prototype)
+          return { ...beside, ...taps, ...hooksOf(taps) };
+        checkStrayHooks(taps, context);
+        return { ...beside, ...hooksOf(taps) };
+      });
+    },
+  });
+  normalized.add(plugin);
+  return plugin;
+}
+
+function hooksOf(holder: Partial<Taps>): Partial<Taps> {
+  const found = HOOK_NAMES.filter((hook) => typeof holder[hook] === 'function');
+  return Object.fromEntries(found.map((hook) => [hook, holder[hook]!.bind(holder)]));
+}
+
+/** Refuses a misspelt hook. A name that is like none of them may be a method of the plugin's own. */
+function checkStrayHooks(holder: object, context: PluginContext): void {
+  const keys = new Set<string>();
+  for (let at = holder; at && at !== Object.prototype; at = Object.getPrototypeOf(at))
+    for (const key of Object.getOwnPropertyNames(at)) keys.add(key);
+  for (const key of keys) {
+    if (!LIKE_A_HOOK.test(key) || HOOK_NAMES.includes(key as HookName)) continue;
+    const problem = `${key} is no hook, so allot never calls it. ${suggest(key, HOOK_NAMES)}`;
+    if (meantBy(key, HOOK_NAMES)) throw invalid(problem);
+    context.warn(problem);
+  }
 }

@@ -1,12 +1,12 @@
 // Finds what Nextflow will refuse a task: an amount that is invalid, or a retry that is promised.
 import type { Action, PluginFinding, Task } from 'allot';
 import type { Config } from '../config.ts';
-import { Directives, InvalidValue, type Situation } from '../directives.ts';
+import { Directives, InvalidValue } from '../directives.ts';
 import { metered } from '../groovy/limits.ts';
 import { ConfigError } from '../groovy/problems.ts';
 import { lineOf, textOf } from '../groovy/syntax.ts';
 import { resourcesOf } from '../policy.ts';
-import { NO_EXIT } from '../task.ts';
+import { NO_EXIT, type Situation } from '../task.ts';
 
 const EXITS = [...Array.from({ length: 255 }, (_, i) => i + 1), NO_EXIT];
 /** A strategy that still retries this late leaves the count to `maxRetries`, which is usual. */

@@ -1,7 +1,12 @@
 // Traces a null that stops an evaluation to the param, input or variable that the user left out.
 // Evaluation is synchronous, and a null is used soon after it is read, so the latest one is to blame.
-import type { Scope } from './scope.ts';
 import type { Node } from './syntax.ts';
+
+/** What is asked of the scope in which a null was read. */
+interface Supplier {
+  get(name: string): unknown;
+  remedy(keys: readonly string[]): string | undefined;
+}
 
 let remedy: string | undefined;
 
@@ -15,7 +20,7 @@ export function forgetNull(): void {
 }
 
 /** Notes that a node gave null. A variable or a function only passes on a null from elsewhere. */
-export function noteNull(node: Node, scope: Scope): void {
+export function noteNull(node: Node, scope: Supplier): void {
   const keys = keysOf(node);
   if (keys && (keys.length > 1 || scope.get(keys[0]!) === undefined)) remedy = scope.remedy(keys);
 }

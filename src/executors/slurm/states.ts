@@ -1,6 +1,12 @@
 // What the state and the reason of a job mean.
 import type { Cause } from '../../model/outcome.ts';
-import type { Job } from './jobs.ts';
+
+/** What these functions read of a job. */
+interface Standing {
+  readonly state: string;
+  readonly reason?: string;
+  readonly partition?: string;
+}
 
 /** Every state in which a job has ended, with the cause if the state tells it. */
 export const ENDS: Readonly<Record<string, Cause | undefined>> = {
@@ -21,13 +27,13 @@ const HOPELESS =
 
 const SCHEDULER_PASSES = 5 * 60_000;
 
-export function hasEnded(job?: Job): boolean {
+export function hasEnded(job?: Standing): boolean {
   return job !== undefined && job.state in ENDS;
 }
 
 /** `age` is how long the job has been watched. */
 export function isHopeless(
-  { state, reason = '', partition = '' }: Job,
+  { state, reason = '', partition = '' }: Standing,
   age: number,
   hasTooManyNodes: boolean,
 ): boolean {
