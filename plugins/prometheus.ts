@@ -3,7 +3,7 @@ import type { Registry } from 'prom-client';
 import { z } from 'zod';
 import { metricsIn } from './prometheus/metrics.ts';
 import { keepFile, serve } from './prometheus/outlets.ts';
-import { Tally } from './prometheus/tally.ts';
+import { HostMetrics } from './prometheus/host-metrics.ts';
 
 const DEFAULT_PORT = 9464;
 
@@ -26,15 +26,15 @@ export default definePlugin({
     if (simulated) return {};
     const client = await importPeers(() => import('prom-client'), 'prom-client');
     const registry = given ?? new client.Registry();
-    const tally = new Tally(metricsIn(registry, client), maxProcesses);
+    const hostMetrics = new HostMetrics(metricsIn(registry, client), maxProcesses);
     if (!given && !file) port ??= DEFAULT_PORT;
     const stopWriting = file && (await keepFile(registry, file, warn));
     const stopServing = port && (await serve(registry, host, port));
     return {
-      onProgress: (progress) => tally.move(progress),
-      onTrace: (record) => tally.end(record),
+      onProgress: (progress) => hostMetrics.move(progress),
+      onTrace: (record) => hostMetrics.end(record),
       async onClose() {
-        tally.clear();
+        hostMetrics.clear();
         if (stopServing) await stopServing();
         if (stopWriting) await stopWriting();
       },

@@ -23,7 +23,7 @@ export const connectionOptions = {
   workspaceId: workspaceId.optional(),
 };
 
-type Connection = z.output<z.ZodObject<typeof connectionOptions>>;
+type ClientOptions = z.output<z.ZodObject<typeof connectionOptions>>;
 
 function variable<T>(name: string, schema: z.ZodType<T>): T | undefined {
   const { data, error } = schema.optional().safeParse(process.env[name]?.trim() || undefined);
@@ -56,7 +56,7 @@ export class Client {
   #refreshToken?: string;
   #workflowId?: string;
 
-  constructor(options: Connection, warn: (message: string) => void) {
+  constructor(options: ClientOptions, warn: (message: string) => void) {
     const token = options.accessToken ?? variable('TOWER_ACCESS_TOKEN', accessToken);
     if (!token)
       throw new Error('needs a token. Set TOWER_ACCESS_TOKEN, or the option accessToken.');

@@ -3,7 +3,7 @@ import { type Job, WaitingError, type Worker } from 'bullmq';
 import type { Attempt, Failure } from '../index.ts';
 
 /** What travels from worker to worker, under the key `allot` of a job's data. */
-export interface JobState {
+export interface CarriedState {
   readonly failures?: readonly Failure[];
   /** The last attempt to start, unless it has failed. `stalls` is how often the job had stalled by then. */
   readonly started?: {
@@ -33,11 +33,11 @@ export class HeldJob {
     this.#worker = worker;
   }
 
-  get state(): JobState {
+  get state(): CarriedState {
     const data: unknown = this.job.data;
     if (typeof data !== 'object' || data === null || Array.isArray(data))
       throw new Error("a job's data must be an object, for its failures to travel in.");
-    return (data as { allot?: JobState }).allot ?? {};
+    return (data as { allot?: CarriedState }).allot ?? {};
   }
 
   /** A lock runs out when Redis is away for long, and another worker may have the job by then. */
@@ -46,7 +46,7 @@ export class HeldJob {
   }
 
   /** BullMQ lets anyone write a job's data, so the lock is checked first. */
-  async save(change: JobState): Promise<void> {
+  async save(change: CarriedState): Promise<void> {
     if (!(await this.orLeave(this.isLocked()))) throw new WaitingError();
     await this.orLeave(
       this.job.updateData({ ...this.job.data, allot: { ...this.state, ...change } }),

@@ -1,6 +1,6 @@
 import type { Worker } from 'bullmq';
 
-export type Script = (
+export type RedisScript = (
   keys: readonly string[],
   args: readonly (string | number)[],
 ) => Promise<unknown>;
@@ -11,7 +11,7 @@ export function defineScript(
   name: string,
   numberOfKeys: number,
   lua: string,
-): Script {
+): RedisScript {
   let isDefined = false;
   return async (keys, args) => {
     const client = await worker.getBackend().client;

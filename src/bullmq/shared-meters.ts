@@ -10,7 +10,7 @@ import {
   createHost,
   type Host,
 } from '../index.ts';
-import { defineScript, type Script } from './scripts.ts';
+import { defineScript, type RedisScript } from './scripts.ts';
 
 /** For each meter's key in Redis, a part of the meter from 0 to 1. */
 type Shares = Record<string, number>;
@@ -63,7 +63,7 @@ return 1`;
 export class SharedMeters {
   readonly #worker: Worker;
   readonly #meters: Cluster;
-  readonly #script: Script;
+  readonly #script: RedisScript;
   /** A host that is always empty, and so works out an attempt's shares as the worker's own does. */
   #measurer?: Promise<Host>;
 

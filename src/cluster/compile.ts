@@ -1,5 +1,5 @@
 // Turns a shape into steps for one cluster: resolves types and units, and settles slots and order.
-import { type Count, isFraction, type Run, runsOf } from '../model/count.ts';
+import { type Count, isFraction, type CountRun, runsOf } from '../model/count.ts';
 import { AllotError } from '../model/errors.ts';
 import { bytesIn, childrenOf, isExclusive, type Shape } from '../model/shape.ts';
 import { suggest } from '../lib/suggest.ts';
@@ -12,7 +12,7 @@ export interface Step {
   readonly shape: Shape;
   readonly kind: 'amount' | 'distinct' | 'replicas' | 'copies';
   readonly type: VertexType;
-  readonly runs: readonly Run[];
+  readonly runs: readonly CountRun[];
   readonly unit: number;
   readonly exclusive: boolean;
   readonly ranked: boolean;
@@ -21,7 +21,7 @@ export interface Step {
 }
 
 /** What a vertex's ancestors in the shape mean for it. */
-interface Context {
+interface Ancestry {
   readonly topology: Topology;
   readonly inNode: boolean;
   readonly inSlot: boolean;
@@ -37,7 +37,7 @@ export function compileShape(shape: Shape, topology: Topology): Step {
   return copiesStep(root, { topology, inNode: false, inSlot: false, carried: [] });
 }
 
-function stepOf(shape: Shape, context: Context): Step {
+function stepOf(shape: Shape, context: Ancestry): Step {
   if (shape.type === 'slot') return slotStep(shape, context);
   const type = typeNamed(shape.type!, context.topology);
   const onNode = type.name === 'node' || type.underNode;
@@ -83,7 +83,7 @@ function roundedUp(count: Count | undefined): Count | undefined {
 }
 
 /** A copy never straddles nodes, so contents that lie in nodes are put into one. */
-function slotStep(slot: Shape, outer: Context): Step {
+function slotStep(slot: Shape, outer: Ancestry): Step {
   const context = { ...outer, inSlot: isExclusive(slot, outer.inSlot) };
   const liesInNode = (shape: Shape): boolean =>
     shape.type === 'slot'
@@ -99,7 +99,7 @@ function slotStep(slot: Shape, outer: Context): Step {
   return stepOf({ ...node, replicas, requires: slot.requires }, context);
 }
 
-function copiesStep(shape: Shape, context: Context): Step {
+function copiesStep(shape: Shape, context: Ancestry): Step {
   const carried = [...context.carried, ...(shape.requires ?? [])];
   return {
     shape,
@@ -134,7 +134,7 @@ function wantedOfLeaf(shape: Shape, type: VertexType): Pick<Step, 'runs' | 'unit
 }
 
 /** Deepest first, then largest first, and of equals those with requirements. */
-function stepsOf(shapes: readonly Shape[], context: Context): Step[] {
+function stepsOf(shapes: readonly Shape[], context: Ancestry): Step[] {
   return shapes
     .map((shape) => stepOf(shape, context))
     .sort(

@@ -13,7 +13,7 @@ export class Lessons {
   #core: Core;
   /** By the key of a request, which is its shape in JSON. */
   #counts = new Map<string, number>();
-  #taught: readonly Count[] = [];
+  #taught: readonly ShapeCount[] = [];
   #untilTeaching = 1;
 
   constructor(requests: Requests, core: Core) {
@@ -44,7 +44,7 @@ export class Lessons {
     this.#teach(sample([...this.#counts], MOST_KINDS));
   }
 
-  #teach(lessons: readonly Count[]): void {
+  #teach(lessons: readonly ShapeCount[]): void {
     this.#taught = lessons;
     this.#core.forgetLessons();
     for (const [key, count] of lessons) {
@@ -54,9 +54,9 @@ export class Lessons {
   }
 }
 
-type Count = readonly [key: string, count: number];
+type ShapeCount = readonly [key: string, count: number];
 
-function totalOf(counts: readonly Count[]): number {
+function totalOf(counts: readonly ShapeCount[]): number {
   return counts.reduce((sum, [, count]) => sum + count, 0);
 }
 
@@ -64,7 +64,7 @@ function totalOf(counts: readonly Count[]): number {
  * At most so many counts, with the same total. The common keep their own. The rare are sorted, which
  * puts like shapes together, and one stands for each stretch of them.
  */
-function sample(counts: Count[], most: number): Count[] {
+function sample(counts: ShapeCount[], most: number): ShapeCount[] {
   if (counts.length <= most) return counts;
   counts.sort((a, b) => b[1] - a[1]);
   let [kept, rest] = [0, totalOf(counts)];

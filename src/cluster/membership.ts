@@ -106,19 +106,19 @@ export function nodeNamesIn({ labels }: Tree): string[] {
 }
 
 /** One of the trees that are merged, with where its vertices and labels have gone. */
-interface Source extends Tree {
+interface MergedTree extends Tree {
   readonly moved: Int32Array;
   readonly movedLabels: Int32Array;
 }
 
-type Vertex = readonly [source: Source, at: number];
+type Vertex = readonly [source: MergedTree, at: number];
 
 const [KEPT, LEFT, EMPTIED] = [0, 1, 2];
 
 /** Racks and the like that have the same path become one. One whose contents have all left goes too. */
 class Merger {
   readonly #rows: Int32Array;
-  readonly #sources: Source[];
+  readonly #sources: MergedTree[];
   /** Of each vertex of the first source, which is the old tree. */
   readonly #fates: Uint8Array;
   readonly #labels: Label[] = [ROOT_LABEL];
@@ -168,14 +168,14 @@ class Merger {
     }
   }
 
-  #copySubtree(source: Source, top: number, parent: number): void {
+  #copySubtree(source: MergedTree, top: number, parent: number): void {
     const { parents, moved } = source;
     this.#copy(source, top, parent);
     for (let at = top + 1; at < parents.length && parents[at]! >= top; at++)
       if (this.#fateOf(source, at) === KEPT) this.#copy(source, at, moved[parents[at]!]!);
   }
 
-  #copy({ labels, labelIds, moved, movedLabels }: Source, at: number, parent: number): number {
+  #copy({ labels, labelIds, moved, movedLabels }: MergedTree, at: number, parent: number): number {
     const id = labelIds[at]!;
     const label = labels[id]!;
     // A node that has no rank goes by its row, which is about to change.
@@ -187,7 +187,7 @@ class Merger {
     return (moved[at] = this.#length++);
   }
 
-  #fateOf(source: Source, at: number): number {
+  #fateOf(source: MergedTree, at: number): number {
     return source === this.#sources[0] ? this.#fates[at]! : KEPT;
   }
 }

@@ -23,7 +23,7 @@ import { bytesIn, isBytes, sizeSchema, typeSchema } from '../model/shape.ts';
 import { attributesSchema } from '../model/terms.ts';
 import { bytesPer } from '../model/units.ts';
 import type { Source } from './document.ts';
-import { type Entry, expand } from './expand.ts';
+import { type AlikeVertices, expand } from './expand.ts';
 import { gpuProblem } from './gpus.ts';
 
 /** One level only. Reading level by level lets zod compile the schema, which is far faster. */
@@ -72,9 +72,9 @@ function readEntries(
   values: readonly unknown[],
   outer: Complain,
   depth: number,
-  kinds: Map<string, Entry[]>,
+  kinds: Map<string, AlikeVertices[]>,
   isInGpu = false,
-): Entry[] {
+): AlikeVertices[] {
   return values.map((value, index) => {
     const complain = within(outer, index);
     if (depth > LIMITS.depth) throw complain(`is nested more than ${LIMITS.depth} deep.`, []);
@@ -96,7 +96,7 @@ function readEntries(
   });
 }
 
-function entryOf(given: z.output<typeof vertexSchema>, children: Entry[]): Entry {
+function entryOf(given: z.output<typeof vertexSchema>, children: AlikeVertices[]): AlikeVertices {
   const { type, names, count = names?.count ?? 1, attributes } = given;
   if (names && names.count !== count) {
     throw invalid(`names has ${names.count} names, but count is ${count}. Leave count out.`);
@@ -107,7 +107,7 @@ function entryOf(given: z.output<typeof vertexSchema>, children: Entry[]): Entry
   if (given.size === undefined && !isBytes(type))
     return { type, count, names, attributes, with: children };
 
-  const leaf = (times: number, size: number, unit?: string): Entry => ({
+  const leaf = (times: number, size: number, unit?: string): AlikeVertices => ({
     type,
     count: times,
     names,

@@ -6,14 +6,14 @@ import type { Hostlist } from '../model/hostlist.ts';
 import { LIMITS } from '../model/limits.ts';
 
 /** So many vertices that are alike. */
-export interface Entry extends Pick<Label, 'type' | 'size' | 'unit' | 'attributes'> {
+export interface AlikeVertices extends Pick<Label, 'type' | 'size' | 'unit' | 'attributes'> {
   count: number;
   names?: Hostlist;
-  with: Entry[];
+  with: AlikeVertices[];
 }
 
 /** `numbers` goes on from where an earlier description left off. */
-export function expand(entries: Entry[], numbers: Numbers = new Map()): Tree {
+export function expand(entries: AlikeVertices[], numbers: Numbers = new Map()): Tree {
   const isRooted = entries.every(({ type }) => type === 'cluster');
   const top = isRooted ? entries : [{ type: 'cluster', count: 1, with: entries }];
   const total = 1 + countVertices(top);
@@ -29,11 +29,11 @@ export function expand(entries: Entry[], numbers: Numbers = new Map()): Tree {
   return tree;
 }
 
-function countVertices(entries: readonly Entry[]): number {
+function countVertices(entries: readonly AlikeVertices[]): number {
   return entries.reduce((sum, entry) => sum + entry.count * (1 + countVertices(entry.with)), 0);
 }
 
-function hasNames(entries: readonly Entry[]): boolean {
+function hasNames(entries: readonly AlikeVertices[]): boolean {
   return entries.some((entry) => entry.names !== undefined || hasNames(entry.with));
 }
 
@@ -56,14 +56,14 @@ class Expansion implements Tree {
   readonly parents: Int32Array;
   #length = 1;
   /** By their contents, the first node to have them and the end of its subtree. */
-  readonly #models = new Map<readonly Entry[], { node: number; end: number }>();
+  readonly #models = new Map<readonly AlikeVertices[], { node: number; end: number }>();
 
   constructor(total: number) {
     this.labelIds = new Int32Array(total);
     this.parents = new Int32Array(total);
   }
 
-  add(entries: readonly Entry[], parent: number, numbers: Map<string, number>): void {
+  add(entries: readonly AlikeVertices[], parent: number, numbers: Map<string, number>): void {
     for (const entry of entries) {
       const { type, size, unit, attributes, count } = entry;
       const names = entry.names?.names();
@@ -82,7 +82,7 @@ class Expansion implements Tree {
     }
   }
 
-  #fillNode(node: number, entries: readonly Entry[]): void {
+  #fillNode(node: number, entries: readonly AlikeVertices[]): void {
     const model = this.#models.get(entries);
     if (!model) {
       this.add(entries, node, new Map());

@@ -15,7 +15,7 @@ export interface CountRange {
 export type Count = number | CountRange | string;
 
 /** The counts `first`, `first + stride`, … up to `last`. */
-export type Run = readonly [first: number, last: number, stride: number];
+export type CountRun = readonly [first: number, last: number, stride: number];
 
 /** A counted leaf, such as a core or a GPU, can be shared in so many parts. */
 export const WHOLE = 1000;
@@ -38,7 +38,7 @@ export function isFraction(count: Count | undefined): count is number {
 const RANGE = /^\[?(\d+)(?:-(\d+)|\+)(?::(\d+)(?::([+*^]))?)?\]?$/;
 
 /** The counts that will do, in ascending order. */
-export function runsOf(count: Count = 1): Run[] {
+export function runsOf(count: Count = 1): CountRun[] {
   if (typeof count === 'number') return [[count, count, 1]];
   if (typeof count !== 'string') return rangeRuns(count);
 
@@ -58,7 +58,7 @@ export function runsOf(count: Count = 1): Run[] {
   throw invalid(`"${count}" is not a count. Write 4, "2-16", "4+" or an ascending set "4,9,16".`);
 }
 
-function rangeRuns({ min, max = Infinity, operator = '+', operand = 1 }: CountRange): Run[] {
+function rangeRuns({ min, max = Infinity, operator = '+', operand = 1 }: CountRange): CountRun[] {
   if (min < 1) throw invalid('min must be at least 1.');
   if (max < min) throw invalid(`max (${max}) must be at least min (${min}).`);
   const next = (count: number): number =>
@@ -69,7 +69,7 @@ function rangeRuns({ min, max = Infinity, operator = '+', operand = 1 }: CountRa
   if (operator === '+')
     return [[min, max - (max === Infinity ? 0 : (max - min) % operand), operand]];
 
-  const runs: Run[] = [];
+  const runs: CountRun[] = [];
   for (let count = min; count <= max && Number.isSafeInteger(count); count = next(count)) {
     runs.push([count, count, 1]);
   }

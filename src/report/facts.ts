@@ -8,7 +8,7 @@ import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { NoAdvice, RunAdvice } from './advice.ts';
 import { type Markup, markup, type Part, processLink, type TaskFilter } from './markup.ts';
-import { outcomesOf, type Tally, tallyOf, type TaskOutcome } from './outcomes.ts';
+import { outcomesOf, type FateCounts, tallyOf, type TaskOutcome } from './outcomes.ts';
 import { type Scale, scaleOf } from './words.ts';
 
 /** What more than one section of the report draws on. */
@@ -19,7 +19,7 @@ export class Facts {
   readonly records: readonly TraceRecord[];
   readonly byProcess: ReadonlyMap<string, readonly TraceRecord[]>;
   readonly outcomes: readonly TaskOutcome[];
-  readonly tally: Tally;
+  readonly tally: FateCounts;
   /** That of this machine, in which a trace's dates that name no zone were also read. */
   readonly timeZone: string = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
   /** What was left out of every figure, or assumed for it. */

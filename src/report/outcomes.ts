@@ -79,11 +79,11 @@ export function unrecordedFailures(attempts: RecordedTask): number {
   return Math.max(0, (attempts.at(-1)?.attempt ?? 0) - attempts.length);
 }
 
-export interface Tally extends Record<Fate, number> {
+export interface FateCounts extends Record<Fate, number> {
   all: number;
 }
 
-export function tallyOf(outcomes: readonly TaskOutcome[], { progress }: Subject): Tally {
+export function tallyOf(outcomes: readonly TaskOutcome[], { progress }: Subject): FateCounts {
   const tally = { failed: 0, retried: 0, aborted: 0, unstarted: 0, unfinished: 0, completed: 0 };
   for (const { fate } of outcomes) tally[fate]++;
   if (progress) {

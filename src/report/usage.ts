@@ -20,7 +20,7 @@ export interface Spread {
 }
 
 /** Each part is left out if no attempt gives it. */
-export interface Usage {
+export interface ProcessUsage {
   readonly used?: Spread;
   readonly requested?: Spread;
   /** Of each attempt's own request. */
@@ -29,7 +29,7 @@ export interface Usage {
   readonly requestOfLargest?: number;
 }
 
-export function usageOf(records: readonly TraceRecord[], gauge: Gauge): Usage {
+export function usageOf(records: readonly TraceRecord[], gauge: Gauge): ProcessUsage {
   const { used, requested } = GAUGES[gauge];
   const completed = records.filter(({ status }) => status === 'COMPLETED');
   const measured = completed.filter((record) => used(record) !== undefined);

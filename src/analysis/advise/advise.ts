@@ -44,7 +44,7 @@ export interface Advice {
 }
 
 /** What the advice on one process needs to know of the whole run. */
-interface Run {
+interface RunFacts {
   /** The most memory that some machine evidently has. */
   readonly mostMemory: number;
   readonly lastSubmit: number;
@@ -58,7 +58,7 @@ export function advise(
   { areJobs = false } = {},
 ): Advice[] {
   const declaredBy = declarations(tasks);
-  const run: Run = {
+  const run: RunFacts = {
     mostMemory: largest(tasks, (task) => largest(task, (one) => one.memory ?? peakOf(one))) ?? 0,
     lastSubmit: largest(tasks, ([first]) => first!.submit) ?? 0,
     areJobs,
@@ -102,7 +102,12 @@ export function requestsOf({ cpus, cpusOnRetry = [], memory = [], time = [] }: A
   });
 }
 
-function adviceOn(process: string, findings: Findings, run: Run, configured?: Configured): Advice {
+function adviceOn(
+  process: string,
+  findings: Findings,
+  run: RunFacts,
+  configured?: Configured,
+): Advice {
   const { tasks, completed, declared, short, held } = findings;
   const kept = held.length < AMOUNTS.length ? `${held.join(' or ')} is not` : 'nothing is';
   const [oldCpus, oldMemory, oldTime] = AMOUNTS.map((field) =>
@@ -199,7 +204,7 @@ function guessedMemory(
   first: number,
   stated: readonly number[],
   { declared }: Findings,
-  { mostMemory }: Run,
+  { mostMemory }: RunFacts,
 ): number[] {
   if (declared.memory) return [];
   if (stated.length > 0 && stated[0]! >= first) return [];
@@ -229,7 +234,7 @@ function endingOf(
  * Advice has to replace the error strategy, and a trace with no `error_action` does not tell it. It is
  * given even so to a process whose tasks need more than they ask for.
  */
-function mayIgnoreUnseen({ tasks, requests, short }: Findings, { lastSubmit }: Run): boolean {
+function mayIgnoreUnseen({ tasks, requests, short }: Findings, { lastSubmit }: RunFacts): boolean {
   const lasts = tasks.map((task) => task.at(-1)!);
   const outgrew = lasts.some((last, i) => (peakOf(last) ?? 0) > (requests[i]!.memory ?? Infinity));
   if (outgrew || short.size > 0 || lasts.some(({ errorAction }) => errorAction)) return false;

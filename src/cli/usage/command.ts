@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 /** A command's module. It resolves to the exit status. */
 type Module = { default: (...args: never[]) => Promise<number> };
 
-interface Usage {
+interface Subcommand {
   /** The name and arguments, such as `run <jobspec>`. */
   readonly usage: string;
   readonly description: string;
@@ -12,7 +12,10 @@ interface Usage {
   readonly load: () => Promise<Module>;
 }
 
-export function command(program: Command, { usage, description, example, load }: Usage): Command {
+export function command(
+  program: Command,
+  { usage, description, example, load }: Subcommand,
+): Command {
   return program
     .command(usage)
     .description(description)
@@ -24,7 +27,7 @@ export function command(program: Command, { usage, description, example, load }:
 }
 
 /** A command that takes plugins. */
-export function pluginCommand(program: Command, usage: Usage): Command {
+export function pluginCommand(program: Command, usage: Subcommand): Command {
   return command(program, usage)
     .option(
       '--plugin <name[=json]>',
@@ -35,7 +38,7 @@ export function pluginCommand(program: Command, usage: Usage): Command {
 }
 
 /** A command that takes a whole policy, by the flags that `loadPolicy` reads. */
-export function policyCommand(program: Command, usage: Usage): Command {
+export function policyCommand(program: Command, usage: Subcommand): Command {
   return withNextflowFlags(pluginCommand(program, usage))
     .option(
       '--history <trace>',

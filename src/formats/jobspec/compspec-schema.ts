@@ -24,7 +24,7 @@ const attributesSchema = z.strictObject({
 export type JobAttributes = z.output<typeof attributesSchema>;
 
 /** A shape, flat amounts, or both, with the attributes that go with them. */
-export interface Demand {
+export interface Requested {
   shape?: Shape;
   resources: Resources;
   attributes: JobAttributes;
@@ -40,7 +40,7 @@ const demandSchema = z
     schedule: z.boolean().optional(),
   })
   .transform(
-    reading((given): Demand => {
+    reading((given): Requested => {
       const { attributes, environment: more, schedule, ...vertex } = given;
       for (const field of RESOURCE_FIELDS) delete vertex[field];
       return {

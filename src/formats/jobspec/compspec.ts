@@ -11,7 +11,7 @@ import type { Source } from '../document.ts';
 import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './compspec-schema.ts';
 import { forRows, preceded, replica } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
-import { type Draft, linkDependencies } from './dependencies.ts';
+import { type UnlinkedStage, linkDependencies } from './dependencies.ts';
 import { checkOutputs, checkPlaceholders } from './placeholders.ts';
 import { refuseOversize } from './size.ts';
 import { readSweep, type RowFinder } from './sweeps.ts';
@@ -21,7 +21,7 @@ import { checkVariables } from './variables.ts';
 type Scope = readonly Task[];
 
 interface Read {
-  readonly draft: Draft;
+  readonly draft: UnlinkedStage;
   readonly stage: Stage;
 }
 
@@ -254,7 +254,10 @@ function writtenId(task: Task, scope: Scope): string {
   return task.id ?? [...scope.map((group) => group.name), titleOf(task)].join('/');
 }
 
-function wantsOf({ depends_on: wanted = [] }: Entry | GroupEntry, path: Path): Draft['wants'] {
+function wantsOf(
+  { depends_on: wanted = [] }: Entry | GroupEntry,
+  path: Path,
+): UnlinkedStage['wants'] {
   return wanted.map((one, index) => ({
     ...(typeof one === 'string'
       ? { name: one }

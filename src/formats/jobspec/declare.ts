@@ -5,7 +5,7 @@ import { defined } from '../../lib/plain.ts';
 import { suggest } from '../../lib/suggest.ts';
 import type { Task } from '../../model/task.ts';
 import { asList } from '../../model/terms.ts';
-import type { Demand, Entry } from './compspec-schema.ts';
+import type { Requested, Entry } from './compspec-schema.ts';
 
 export type Declaration = Pick<Task, 'resources' | 'shape' | 'env' | 'cwd'>;
 
@@ -27,7 +27,7 @@ export function lookUp<Value>(
 /** A task's own attributes beat those of its resources, which beat those of its group. */
 export function declare(
   entry: Pick<Entry, 'resources' | 'shape' | 'attributes' | 'env' | 'cwd'>,
-  named: Readonly<Record<string, Demand>>,
+  named: Readonly<Record<string, Requested>>,
   group: Declaration | undefined,
   complain: (problem: string, key: string) => Error,
 ): Declaration {
@@ -65,9 +65,9 @@ export function declare(
 
 /** Alternatives differ in shape only, so flat amounts become shapes and the rest must agree. */
 function merged(
-  demands: readonly Demand[],
+  demands: readonly Requested[],
   refuse: (problem: string) => Error,
-): Omit<Demand, 'shape'> & Pick<Task, 'shape'> {
+): Omit<Requested, 'shape'> & Pick<Task, 'shape'> {
   const rest = demands.map(({ resources, attributes }) => ({
     resources: { time: resources.time },
     attributes,

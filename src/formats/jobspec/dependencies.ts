@@ -5,14 +5,14 @@ import type { Row } from '../../model/row.ts';
 import { checkLink, type Link } from './links.ts';
 
 /** A stage while its dependencies are still names. */
-export interface Draft {
+export interface UnlinkedStage {
   readonly name: string;
   /** Where its entry is in the jobspec. */
   readonly path: Path;
   readonly local: boolean;
   readonly rows?: readonly Row[];
   readonly wants: readonly (Link & { name: string; path: Path })[];
-  readonly children: readonly Draft[];
+  readonly children: readonly UnlinkedStage[];
   /** Filled by `linkDependencies`, with indices among its siblings. */
   readonly dependsOn: number[];
   /** Filled likewise, for those of them that are linked by columns. */
@@ -20,14 +20,14 @@ export interface Draft {
 }
 
 /** The stages from the top level down to one, each as its index among its siblings. */
-type Lineage = readonly { draft: Draft; index: number }[];
+type Lineage = readonly { draft: UnlinkedStage; index: number }[];
 
 /**
  * Resolves `depends_on` to the stages of that name that are nearest. A dependency across groups
  * becomes one between the groups, so that no group holds capacity while it waits for the outside.
  * It returns warnings.
  */
-export function linkDependencies(top: readonly Draft[], complain: Complain): string[] {
+export function linkDependencies(top: readonly UnlinkedStage[], complain: Complain): string[] {
   const warnings = new Set<string>();
   const lineages = lineagesOf(top, []);
   const byName = groupBy(lineages, (lineage) => lineage.at(-1)!.draft.name);
@@ -67,7 +67,7 @@ export function linkDependencies(top: readonly Draft[], complain: Complain): str
   return [...warnings];
 }
 
-function lineagesOf(drafts: readonly Draft[], above: Lineage): Lineage[] {
+function lineagesOf(drafts: readonly UnlinkedStage[], above: Lineage): Lineage[] {
   return drafts.flatMap((draft, index) => {
     const lineage = [...above, { draft, index }];
     return [lineage, ...lineagesOf(draft.children, lineage)];
@@ -80,7 +80,7 @@ function forkOf(a: Lineage, b: Lineage): number {
 }
 
 /** A local task runs after all that is written before it, and before all that is written after. */
-function orderLocals(siblings: readonly Draft[]): void {
+function orderLocals(siblings: readonly UnlinkedStage[]): void {
   let last = -1;
   siblings.forEach(({ local, dependsOn }, index) => {
     if (last >= 0) dependsOn.push(last);
@@ -90,7 +90,7 @@ function orderLocals(siblings: readonly Draft[]): void {
   });
 }
 
-function refuseCycles(siblings: readonly Draft[], complain: Complain): void {
+function refuseCycles(siblings: readonly UnlinkedStage[], complain: Complain): void {
   const cleared = new Set<number>();
   for (let first = 0; first < siblings.length; first++) {
     const trail = [{ index: first, next: 0 }];

@@ -1,5 +1,5 @@
 // Requested against used for each process, and the accelerators that were held.
-import { deviceTimes, type Gauge, type Usage, usageOf } from '../usage.ts';
+import { deviceTimes, type Gauge, type ProcessUsage, usageOf } from '../usage.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
 import { GAUGE_TITLES, legend, type Markup, markup, segment, useBar } from '../markup.ts';
 import { ranking } from './waste.ts';
@@ -43,7 +43,7 @@ export function processes(facts: Facts): Section | undefined {
 
 function gaugeOf(
   gauge: Gauge,
-  { used, requested, share, requestOfLargest }: Usage,
+  { used, requested, share, requestOfLargest }: ProcessUsage,
   largest: number,
 ): Markup {
   const show = FORMATS[gauge];

@@ -7,7 +7,7 @@ type Unended = Extract<Progress, { state: 'waiting' | 'running' }>;
 const MOST_TYPES = 50;
 const LONGEST_LABEL = 200;
 
-export class Tally {
+export class HostMetrics {
   readonly #metrics: Metrics;
   readonly #most: Record<keyof Metrics['seen'], number>;
   readonly #unended = new Map<string, Unended>();
