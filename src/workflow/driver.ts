@@ -42,6 +42,7 @@ export class Driver {
     this.ends = new TaskResults((task) => {
       if (task.status === 'completed')
         parts.fingerprints.completedBy.set(task.id, task.attempts.at(-1)!.id);
+      parts.fingerprints.inputs.globs.noteChange();
       parts.onEnd?.(task);
     });
     // A record comes before its capacity is offered again, so no waiting task slips in after a stop.
@@ -105,6 +106,9 @@ export class Driver {
     const { open, attempts: earlier = [] } = plan.kept.get(step) ?? {};
     if (!open) {
       const obstacle = await this.ends.after(step.needs);
+      // A group that paused would seem to hold its capacity for ever.
+      const pause = fingerprints.inputs.refresh(step, !scope.group);
+      if (pause) await pause;
       if (scope.refusal) return { status: 'failed', error: scope.refusal, attempts: [] };
       if (obstacle && !step.stage.allowFailed) return skipped(obstacle);
       if (scope.stopped) return { ...skipped(scope.stopped), attempts: earlier };

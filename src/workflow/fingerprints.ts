@@ -2,15 +2,14 @@ import { relative, resolve } from 'node:path';
 import { digest, digestOfSet } from '../lib/digest.ts';
 import { respelledIn } from '../model/row.ts';
 import type { Fingerprint } from '../history/journal/entries.ts';
-import { InputMeasures, type Inputs } from './inputs.ts';
+import { digestOfFiles, InputMeasures, type Inputs } from './inputs.ts';
 import { perBarrier, type Step } from './steps.ts';
 
-const CHANGES: Readonly<Record<keyof Fingerprint, string>> = {
+const CHANGES: Readonly<Record<Exclude<keyof Fingerprint, 'inputs'>, string>> = {
   command: 'its command changed',
   environment: 'its environment changed',
   dependencies: 'its dependencies changed',
   results: 'what it depends on has run again',
-  inputs: 'its inputs changed',
 };
 
 /** Takes the fingerprints of one run's steps. */
@@ -25,9 +24,9 @@ export class Fingerprints {
     digestOfSet(steps.map(({ task }) => this.completedBy.get(task.id!) ?? '')),
   );
 
-  constructor(dir = '') {
+  constructor(runFolder: string, dir = '') {
     this.dir = resolve(dir);
-    this.inputs = new InputMeasures(this.dir);
+    this.inputs = new InputMeasures(this.dir, runFolder);
   }
 
   /** Call it only when all that the step needs has ended. */
@@ -40,14 +39,14 @@ export class Fingerprints {
       environment: digestOfSet(variables.map((name) => `${name}=${env[name]}`)),
       dependencies: digestOfSet(needs.map(this.#members)),
       results: digestOfSet(needs.map(this.#results)),
-      inputs: digestOfSet(inputs?.files.map((file) => file.join()) ?? []),
+      inputs: digestOfFiles(inputs?.files ?? []),
     };
   }
 }
 
-/** The first difference in words; undefined if there is none. */
+/** The first difference in words, other than in the inputs; undefined if there is none. */
 export function changeBetween(before: Fingerprint, now: Fingerprint): string | undefined {
-  const parts = Object.keys(CHANGES) as (keyof Fingerprint)[];
+  const parts = Object.keys(CHANGES) as (keyof typeof CHANGES)[];
   const changed = parts.find((part) => before[part] !== now[part]);
   return changed && CHANGES[changed];
 }

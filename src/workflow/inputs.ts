@@ -1,36 +1,59 @@
 // Measures the files that a task lists under `inputs`.
 import { statSync } from 'node:fs';
-import { isAbsolute, join, resolve } from 'node:path';
-import { escapePath, globSync } from 'tinyglobby';
+import { join, resolve } from 'node:path';
+import { digestOfSet } from '../lib/digest.ts';
 import { messageOf } from '../model/errors.ts';
 import { filledIn } from '../model/row.ts';
-import { KEPT } from './paths.ts';
+import { filesUnder, FRESH, Globs, splitGlob } from './globs.ts';
+import { holds } from './paths.ts';
 import type { Step } from './steps.ts';
 
-export interface Inputs {
-  readonly files: readonly (readonly [path: string, size: number, modified: number])[];
-  readonly size: number;
-  /** Why the task cannot start, if an input cannot be read. */
+export type InputFile = readonly [path: string, size: number, modified: number];
+
+/** One entry under `inputs`: a file, a folder or a glob. */
+export interface Input {
+  readonly written: string;
+  /** With the row filled in. */
+  readonly path: string;
+  readonly files: readonly InputFile[];
+  /** Why the task cannot start, if this cannot be read. */
   readonly problem?: string;
 }
 
-/** A measure is used again for so long. A task that has waited longer for its turn is measured anew. */
-const FRESH = 1000;
+export interface Inputs {
+  readonly each: readonly Input[];
+  readonly files: readonly InputFile[];
+  readonly size: number;
+  /** The first problem of any. */
+  readonly problem?: string;
+}
+
+export function isGlob(written: string): boolean {
+  return written.includes('*');
+}
+
+export function digestOfFiles(files: readonly InputFile[]): string {
+  return digestOfSet(files.map((file) => file.join()));
+}
 
 /** Lets the plan, the sizing and the start of a task share one walk of its inputs. */
 export class InputMeasures {
+  readonly globs: Globs = new Globs();
   readonly #dir: string;
+  readonly #runFolder: string;
   readonly #recent = new Map<Step, Inputs>();
   #oldest = 0;
 
-  constructor(dir: string) {
+  constructor(dir: string, runFolder: string) {
     this.#dir = dir;
+    this.#runFolder = resolve(runFolder);
   }
 
+  /** A task that has waited long for its turn is measured anew. */
   of(step: Step): Inputs | undefined {
     if (!step.stage.inputs) return undefined;
     if (performance.now() - this.#oldest > FRESH) this.#recent.clear();
-    const inputs = this.#recent.get(step) ?? measureInputs(step, this.#dir);
+    const inputs = this.#recent.get(step) ?? this.#measure(step);
     if (this.#recent.size === 0) this.#oldest = performance.now();
     this.#recent.set(step, inputs);
     return inputs;
@@ -42,43 +65,51 @@ export class InputMeasures {
     this.#recent.delete(step);
     return inputs;
   }
-}
 
-/** An input with `*` is a glob, which may match nothing. A folder stands for all that it holds. */
-function measureInputs({ stage, row = {} }: Step, dir: string): Inputs {
-  const files: [string, number, number][] = [];
-  const add = (path: string): void => {
-    const stats = statSync(resolve(dir, path));
-    if (!stats.isDirectory()) files.push([path, stats.size, Math.round(stats.mtimeMs)]);
-    else
-      for (const inner of globSync('**', {
-        cwd: resolve(dir, path),
-        dot: true,
-        ignore: [`**/${KEPT}/**`],
-      }).sort())
-        add(join(path, inner));
-  };
-
-  let problem: string | undefined;
-  for (const input of stage.inputs!) {
-    const path = filledIn(input, row);
-    // A row with nothing in that column, such as a sample with no second read.
-    if (path === '') continue;
-    try {
-      if (!input.includes('*')) {
-        add(path);
-        continue;
-      }
-      const glob = filledIn(input, row, escapePath);
-      // An output may be deleted only if every input is intact, those in matched folders included.
-      const globs = stage.outputs ? [glob, join(glob, '**')] : [glob];
-      globSync(globs, { cwd: dir, absolute: isAbsolute(path) })
-        .sort()
-        .forEach(add);
-    } catch (error) {
-      const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-      problem ??= `its input ${resolve(dir, path)} ${isMissing ? 'does not exist' : `cannot be read: ${messageOf(error)}`}.`;
-    }
+  /** Call it once what a step needs has ended, and wait for any promise before measuring it. */
+  refresh({ stage, needs }: Step, mayWait: boolean): Promise<void> | undefined {
+    return needs.length > 0 && stage.inputs?.some(isGlob) ? this.globs.refresh(mayWait) : undefined;
   }
-  return { files, size: files.reduce((sum, [, size]) => sum + size, 0), problem };
+
+  #measure(step: Step): Inputs {
+    const each = step.stage.inputs!.flatMap((written): Input | [] => {
+      const path = filledIn(written, step.row ?? {});
+      // A row with nothing in that column, such as a sample with no second read.
+      if (path === '') return [];
+      try {
+        return { written, path, files: this.#filesOf(written, path, step) };
+      } catch (error) {
+        const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+        const why = isMissing ? 'does not exist' : `cannot be read: ${messageOf(error)}`;
+        return {
+          written,
+          path,
+          files: [],
+          problem: `its input ${resolve(this.#dir, path)} ${why}.`,
+        };
+      }
+    });
+    const files = each.flatMap((input) => input.files);
+    const size = files.reduce((sum, [, bytes]) => sum + bytes, 0);
+    return { each, files, size, problem: each.find(({ problem }) => problem)?.problem };
+  }
+
+  /** A glob may match nothing. A folder stands for all that it holds. */
+  #filesOf(written: string, given: string, { row = {}, stage }: Step): InputFile[] {
+    const files = new Map<string, InputFile>();
+    const add = (path: string, mustExist = false): void => {
+      const whole = resolve(this.#dir, path);
+      // The run's own files change with every resume, so they count only where they are named.
+      if (files.has(path) || (!mustExist && holds(this.#runFolder, whole))) return;
+      const stats = statSync(whole, { throwIfNoEntry: mustExist });
+      if (stats?.isDirectory()) for (const inner of filesUnder(whole)) add(join(path, inner));
+      else if (stats) files.set(path, [path, stats.size, Math.round(stats.mtimeMs)]);
+    };
+    if (isGlob(written)) {
+      const { base, rest } = splitGlob(written, row);
+      for (const match of this.globs.match(rest, resolve(this.#dir, base), row, stage.rows ?? []))
+        add(join(base, match));
+    } else add(given, true);
+    return [...files.values()];
+  }
 }

@@ -37,6 +37,8 @@ export class JournalState {
   readonly open = new Map<string, OpenAttempt>();
   /** Every path that any attempt had as an output. */
   readonly outputs = new Set<string>();
+  /** The names under which its drivers claimed their outputs. */
+  readonly claims = new Set<string>();
   /** Of the last driver: its start, the tasks that it ended, and its own end. */
   run?: Entry<'run'>;
   ends: Entry<'task'>[] = [];
@@ -58,6 +60,7 @@ export class JournalState {
   #add(entry: JournalEntry): void {
     switch (entry.type) {
       case 'run':
+        if (entry.claims) this.claims.add(entry.claims);
         [this.run, this.ends, this.end] = [entry, [], undefined];
         for (const id of entry.replaced ?? []) this.tasks.delete(id);
         return;

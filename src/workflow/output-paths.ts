@@ -1,13 +1,14 @@
 // Where each task's outputs really are, and which paths may not be outputs. Whatever is at an output is
 // moved before each attempt, so these rules are what protects everything else.
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { type AllotError, invalid } from '../model/errors.ts';
 import { filledIn } from '../model/row.ts';
 import { titleOf } from '../model/task.ts';
-import type { Inputs } from './inputs.ts';
+import { type Inputs, isGlob } from './inputs.ts';
 import {
   CLAIMS,
   createLocator,
+  foldersAbove,
   holds,
   KEPT,
   kindOf,
@@ -77,6 +78,11 @@ export class OutputPaths {
     });
   }
 
+  /** The step whose output is, or holds, a path with no links in its folders. */
+  ownerOf(path: string): Step | undefined {
+    return [path, ...foldersAbove(path)].map((one) => this.#owners.get(one)).find(Boolean);
+  }
+
   #check(step: Step, output: string, path: string, inputFiles: readonly string[]): void {
     const kind = kindOf(path);
     if (kind === 'special') throw refusal(step, output, 'is no file or folder');
@@ -103,7 +109,7 @@ export class OutputPaths {
     place: string,
     files: readonly string[],
   ): string | undefined {
-    const literals = inputs.filter((input) => !input.includes('*'));
+    const literals = inputs.filter((input) => !isGlob(input));
     for (const input of [...literals.map((one) => filledIn(one, row)), ...files]) {
       if (input === '') continue;
       const path = pathFrom(this.#project, input);
@@ -111,7 +117,7 @@ export class OutputPaths {
       const relation = forms.map((form) => relationOf(place, form)).find(Boolean);
       if (relation) return `${relation} its input ${input}`;
     }
-    for (const glob of inputs.filter((input) => input.includes('*'))) {
+    for (const glob of inputs.filter(isGlob)) {
       const input = filledIn(glob, row);
       const [, base = '', rest = ''] = /^([^*]*\/)?(.*)$/s.exec(input)!;
       const folder = realPathOf(pathFrom(this.#project, base));
@@ -134,7 +140,7 @@ export class OutputPaths {
     refuseOther('is', this.#owners.get(place));
     refuseOther('contains', this.#within.get(place));
     this.#owners.set(place, step);
-    for (let folder = dirname(place); folder !== '/'; folder = dirname(folder)) {
+    for (const folder of foldersAbove(place)) {
       refuseOther('lies in', this.#owners.get(folder));
       if (!this.#within.has(folder)) this.#within.set(folder, step);
     }

@@ -1,7 +1,11 @@
 // Decides, for each task of a run that is resumed, whether it is done, goes on or starts afresh.
 import { dirname, resolve } from 'node:path';
+import { invalid } from '../model/errors.ts';
 import { titleOf } from '../model/task.ts';
+import type { Claims } from './claims.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
+import { inputChangesSince } from './input-changes.ts';
+import type { Input } from './inputs.ts';
 import type { JournalState, OpenAttempt, TaskHistory } from './journal-state.ts';
 import { missingOf } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
@@ -24,11 +28,15 @@ export interface Plan {
   readonly warning?: string;
 }
 
-/** `steps` must each come after those that they need. `rerun` has patterns of tasks to run again. */
+/**
+ * `steps` must each come after those that they need. `rerun` has patterns of tasks to run again.
+ * Throws if a result is out of date and cannot be made again.
+ */
 export function planResume(
   steps: readonly Step[],
   past: JournalState,
   fingerprints: Fingerprints,
+  claims: Claims,
   rerun: readonly string[],
 ): Plan {
   const kept = new Map<Step, TaskHistory>();
@@ -50,15 +58,25 @@ export function planResume(
     if (unfinished) return `it depends on ${titleOf(unfinished.task)}, which will run`;
     const [missing] = before.ended ? missingOf(outputsOf(step), fingerprints.dir) : [];
     if (missing) return `its output ${missing} is missing`;
+    const { start, ended, open } = before;
+    const overwrite = (ended ?? open) && claims.overwriteOf(step, start.time);
+    if (overwrite) return overwrite;
+
     const inputs = fingerprints.inputs.of(step);
-    const { fingerprint } = before.start;
-    const now = fingerprints.of(step, inputs);
-    if (!inputs?.problem) return changeBetween(fingerprint, now);
+    const { gone, changed, differs } = inputChangesSince(start, step, fingerprints.dir, inputs);
+    const edited = changed.filter(({ problem }) => !problem);
+    if (gone.length > 0 && edited.length > 0 && (ended ?? open))
+      throw invalid(
+        `${titleOf(start)} must run again, since its input ${pathsOf(edited)} has changed, but its input ${pathsOf(gone)} has gone. Nothing was run or moved. Put that back, or take it out of inputs.`,
+      );
+    const change = changeBetween(start.fingerprint, fingerprints.of(step));
+    if (change ?? differs) return change ?? 'its inputs changed';
     // With an input gone, as after a clean-up, to run it again could only fail.
-    const change = changeBetween(fingerprint, { ...now, inputs: fingerprint.inputs });
-    if (!change && before.ended)
-      unchecked.push(`${titleOf(before.start)} stays completed, though ${inputs.problem}`);
-    return change;
+    if (gone[0] && ended)
+      unchecked.push(
+        `${titleOf(start)} stays completed, though ${gone[0].problem ?? `its input ${gone[0].path} no longer has any files.`}`,
+      );
+    return undefined;
   };
 
   let known = 0;
@@ -93,6 +111,10 @@ export function planResume(
     ],
     stale: [...past.open.values()].filter((open) => !adopted.has(open)),
   };
+}
+
+function pathsOf(inputs: readonly Input[]): string {
+  return inputs.map(({ path }) => path).join(' and ');
 }
 
 function goneFrom(steps: readonly Step[], past: JournalState): TaskHistory[] {

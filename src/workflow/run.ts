@@ -83,6 +83,7 @@ export async function drive(
   const stopListening = onAbort(signal, cancel);
   await driver.run(stages);
   stopListening();
+  setup.claims.release();
 
   const tasks = steps.map((step) => driver.ends.get(step)!);
   let exportError: AllotError | undefined;
@@ -103,7 +104,16 @@ export async function drive(
 
 /** Journals the host's start and its records. */
 function journalFrom(
-  { host, backends: { main, source }, steps, plan, policy, fingerprints, hostOptions }: Setup,
+  {
+    host,
+    backends: { main, source },
+    steps,
+    plan,
+    policy,
+    fingerprints,
+    claims,
+    hostOptions,
+  }: Setup,
   folder: RunFolder,
 ): void {
   const tasks = [...groupBy(steps, ({ task }) => task.name)].map(([name, same]) => ({
@@ -125,6 +135,7 @@ function journalFrom(
       tasks,
       plugins: policy,
       replaced: [...plan.replaced],
+      claims: claims.id,
       project: relative(realPathOf(folder.dir), realPathOf(fingerprints.dir)),
     });
   });

@@ -16,6 +16,7 @@ import { titleOf } from '../model/task.ts';
 import { checkIsLost, withWaysOut } from './adoption.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
+import { EmptyInputs } from './empty-inputs.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import type { Inputs } from './inputs.ts';
@@ -37,6 +38,7 @@ export class Runner {
   readonly #setup: Setup;
   readonly #warn: (message: string) => void;
   readonly #lists: DependencyLists;
+  readonly #emptyInputs: EmptyInputs;
   readonly #kept: KeptFolders;
   /** For each step, where what stood at its outputs is kept. */
   readonly #keptAside = new Map<Step, string[]>();
@@ -47,6 +49,7 @@ export class Runner {
     this.#setup = setup;
     this.#warn = warn;
     this.#lists = new DependencyLists(setup.fingerprints.completedBy);
+    this.#emptyInputs = new EmptyInputs(setup);
     this.#kept = new KeptFolders(setup.fingerprints.dir);
     this.#starts = folder.past.lastWorkdir;
   }
@@ -58,11 +61,13 @@ export class Runner {
     // A remote job survives a power cut here, so its entry must too.
     if (!this.#folder.append(start, this.#backendOf(start).files !== 'local'))
       return givenUp(lease, 'it could not be journalled.');
-    if (inputs?.problem) throw invalid(inputs.problem);
+    const problem = this.#emptyInputs.check(step, start, inputs);
+    if (problem) throw invalid(problem);
     const paths = this.#setup.outputs.claim(step, inputs);
 
     try {
       const env = this.#prepareWorkdir(step, attempt, lease, start.workdir);
+      this.#setup.claims.note(step, attempt.id, paths);
       this.#setAside(step, start, paths);
       const outcome = await this.#following(start, lease, (backend, context) =>
         backend.start(attempt, lease, { ...context, env }),
@@ -104,6 +109,7 @@ export class Runner {
   #entryFor(step: Step, attempt: Attempt, lease: Lease, inputs?: Inputs): Entry<'start'> {
     const { task, failures, env, alternatives, ...sizing } = attempt;
     const outputs = step.stage.outputs && outputsOf(step);
+    const fingerprint = this.#setup.fingerprints.of(step, inputs);
     const paths = outputs?.map((output) => pathFrom(this.#setup.fingerprints.dir, output));
     return {
       type: 'start',
@@ -116,7 +122,8 @@ export class Runner {
       inputSize: task.inputSize,
       attempt: sizing,
       units: lease.allocation.units,
-      fingerprint: this.#setup.fingerprints.of(step, inputs),
+      fingerprint,
+      inputs: this.#emptyInputs.digestsFor(step, fingerprint, inputs),
       executor: this.#backendFor(step).name,
       workdir: workdirFor(++this.#starts, masked(titleOf(task))),
       time: Date.now(),

@@ -11,6 +11,7 @@ import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { type Backends, connectExecutors } from './backends.ts';
+import { Claims } from './claims.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { hasJournal } from '../history/journal/read.ts';
@@ -58,6 +59,7 @@ export interface Setup {
   readonly plan: Plan;
   readonly fingerprints: Fingerprints;
   readonly outputs: OutputPaths;
+  readonly claims: Claims;
 }
 
 /** The run folder that the options name, if it may be used. */
@@ -118,8 +120,9 @@ async function setUpWith(
   };
 
   const { stages, steps } = link(jobspec.stages);
-  const fingerprints = new Fingerprints(jobspec.dir);
-  const plan = planResume(steps, past, fingerprints, rerun);
+  const fingerprints = new Fingerprints(dir, jobspec.dir);
+  const claims = new Claims(fingerprints.dir, dir, steps, past);
+  const plan = planResume(steps, past, fingerprints, claims, rerun);
   const outputs = new OutputPaths(
     fingerprints.dir,
     dir,
@@ -127,6 +130,8 @@ async function setUpWith(
     past.outputs,
   );
   outputs.checkAll(steps, (step) => !plan.kept.get(step)?.ended);
+  const willWrite = steps.some((step) => step.stage.outputs && !plan.kept.get(step)?.ended);
+  if (willWrite && !options.simulated) await claims.take(warn);
   if (plan.warning) warn(plan.warning);
   const policy = plugins.map(({ name }) => name);
   const dropped = past.run?.plugins?.filter((name) => !policy.includes(name)) ?? [];
@@ -149,6 +154,7 @@ async function setUpWith(
     plan,
     fingerprints,
     outputs,
+    claims,
   };
 }
 

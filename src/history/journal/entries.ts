@@ -51,6 +51,7 @@ const run = z.object({
   plugins: z.array(z.string()).optional(),
   replaced: z.array(id).optional(),
   project: z.string().optional(),
+  claims: id.optional(),
 });
 
 const group = z.object({ type: z.literal('group'), id, units, time });
@@ -76,6 +77,7 @@ const start = z.object({
   }),
   units,
   fingerprint,
+  inputs: z.record(z.string(), z.string()).optional(),
   executor,
   workdir: z.string().regex(/^attempts\/\d[\w-]*$/),
   time,

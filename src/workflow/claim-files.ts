@@ -1,0 +1,96 @@
+// The files by which runs tell each other of their outputs. docs/reference/outputs.md describes them.
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { z } from 'zod';
+import { parsedJson } from '../lib/plain.ts';
+import { CLAIMS, holds, makeSharedFolder } from './paths.ts';
+
+const claimSchema = z.object({
+  /** The run folder. */
+  run: z.string(),
+  outputs: z.array(z.string()),
+  time: z.number(),
+  attempt: z.string().optional(),
+});
+
+/** Its paths are absolute. */
+export type Claim = z.output<typeof claimSchema>;
+
+/** `planned` has all of a driver's outputs, until it ends in order. `started` has those of each attempt. */
+export type ClaimKind = 'planned' | 'started';
+
+/** One folder of claims, with a file of each kind for each driver. */
+export class ClaimFolder {
+  readonly #path: string;
+  /** Paths within this are stored as seen from it, so that they move with it. */
+  readonly #root?: string;
+
+  private constructor(path: string) {
+    this.#path = path;
+    this.#root = basename(path) === CLAIMS ? dirname(path) : undefined;
+  }
+
+  static in(project: string): ClaimFolder {
+    return new ClaimFolder(join(project, CLAIMS));
+  }
+
+  /** For outputs outside a project, where another project's runs would not look. */
+  static ofUser(): ClaimFolder {
+    const state = process.env.XDG_STATE_HOME || join(homedir(), '.local/state');
+    return new ClaimFolder(join(state, 'allot/outputs'));
+  }
+
+  get exists(): boolean {
+    return existsSync(this.#path);
+  }
+
+  add(driver: string, kind: ClaimKind, claim: Claim): void {
+    const root = this.#root;
+    const stored = (path: string): string =>
+      root && holds(root, path) ? relative(root, path) : path;
+    const line = { ...claim, run: stored(claim.run), outputs: claim.outputs.map(stored) };
+    if (!this.exists) makeSharedFolder(this.#path);
+    appendFileSync(this.#fileOf(driver, kind), `${JSON.stringify(line)}\n`);
+  }
+
+  /** The drivers that have written a file of this kind since some time. */
+  drivers(kind: ClaimKind, since = 0): string[] {
+    const isRecent = (name: string): boolean =>
+      (statSync(join(this.#path, name), { throwIfNoEntry: false })?.mtimeMs ?? -1) >= since;
+    return unlessUnreadable(() =>
+      readdirSync(this.#path)
+        .filter((name) => name.endsWith(`.${kind}`) && isRecent(name))
+        .map((name) => basename(name, `.${kind}`)),
+    );
+  }
+
+  /** A line that is torn, or still being written, is passed over. */
+  read(driver: string, kind: ClaimKind): Claim[] {
+    const whole = (path: string): string => resolve(this.#root ?? '/', path);
+    return unlessUnreadable(() => readFileSync(this.#fileOf(driver, kind), 'utf8').split('\n'))
+      .flatMap((line) => claimSchema.safeParse(parsedJson(line)).data ?? [])
+      .map((claim) => ({ ...claim, run: whole(claim.run), outputs: claim.outputs.map(whole) }));
+  }
+
+  removePlanned(driver: string): void {
+    try {
+      rmSync(this.#fileOf(driver, 'planned'));
+    } catch {
+      // One that is left binds nobody, since its driver has ended.
+    }
+  }
+
+  #fileOf(driver: string, kind: ClaimKind): string {
+    return join(this.#path, `${driver}.${kind}`);
+  }
+}
+
+/** A file may go at any moment, or be another user's. */
+function unlessUnreadable(read: () => string[]): string[] {
+  try {
+    return read();
+  } catch {
+    return [];
+  }
+}
