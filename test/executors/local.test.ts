@@ -68,7 +68,6 @@ test.each([
   [undefined, 2, '0,1'],
   ['5,GPU-abc,7', 2, '5,GPU-abc'],
   ['5,7', 0, ''],
-  ['5', 2, '5'],
 ])(
   'with %j inherited, a task that asks for %d GPUs sees %j',
   async (inherited, accelerator, seen) => {
@@ -80,6 +79,15 @@ test.each([
     expect([read('stdout'), acceleratorIds.join()]).toEqual([`${seen}\n`, seen]);
   },
 );
+
+test('a task that is placed on a GPU which was not inherited fails, and does not run without it', async () => {
+  vi.stubEnv('CUDA_VISIBLE_DEVICES', '5');
+  const { status, message } = await run({ resources: { accelerator: 2 }, command: 'true' });
+  expect([status, message]).toEqual([
+    'FAILED',
+    expect.stringContaining('CUDA_VISIBLE_DEVICES does not have'),
+  ]);
+});
 
 describe('memory', () => {
   test('the peak and the cpu time are measured', async () => {

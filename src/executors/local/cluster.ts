@@ -20,7 +20,7 @@ export function localLimits({ topology, isElastic }: ClusterState): string[] {
   if (topology.types.get('gpu')?.vertices.some((gpu) => topology.labelOf(gpu).id >= devices)) {
     limits.push(
       `the cluster has more GPUs on a node than the ${devices} in CUDA_VISIBLE_DEVICES. ` +
-        'A task that is placed on one of the others will see none.',
+        'A task that is placed on one of the others fails.',
     );
   }
   return limits;

@@ -54,6 +54,12 @@ export async function runCommandIn(
   if (command === undefined) throw invalid(`task "${name}" has no command to run.`);
   if (cwd !== undefined && !existsSync(cwd)) throw invalid(`its cwd, ${cwd}, does not exist.`);
 
+  const booked = lease.env.CUDA_VISIBLE_DEVICES ? lease.env.CUDA_VISIBLE_DEVICES.split(',') : [];
+  if (visibleDevices(booked).length < booked.length)
+    throw invalid(
+      'it was placed on a GPU that CUDA_VISIBLE_DEVICES does not have. Describe only those that it has, or unset it.',
+    );
+
   const env = environmentOf(options.env ?? process.env, attempt, lease);
   const order: Launch = {
     program: wrapped(prepareProgram(command, workdir), attempt, workdir, env),

@@ -4,13 +4,16 @@ import type { Lease } from '../../host/lease.ts';
 import { quoted } from '../../lib/shell.ts';
 import { resize, SHARED_NODE } from '../../model/amounts.ts';
 import type { Attempt } from '../../model/attempt.ts';
+import { invalid } from '../../model/errors.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { Task } from '../../model/task.ts';
 import { asList } from '../../model/terms.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import type { AttemptContext, Backend } from '../define.ts';
+import type { AttemptContext, Backend, ExecutorContext } from '../define.ts';
 import { markedWith } from '../local/processes.ts';
 import { preventStart } from '../workdir.ts';
+import { Avoidance } from './avoidance.ts';
+import { constraintsOf } from './constraints.ts';
 import { unstarted } from './ending.ts';
 import { flagsFor } from './flags.ts';
 import { collect, follow, type Followed } from './follow.ts';
@@ -19,6 +22,7 @@ import { layoutOf } from './layout.ts';
 import { jobOf, namingFlags } from './naming.ts';
 import { type JobOptions, mergeOptions, type SlurmSettings } from './options.ts';
 import { sizingPlugin } from './plugin.ts';
+import { refuseSbatchLines } from './sbatch-lines.ts';
 import { partFor } from './script.ts';
 import type { SlurmSite } from './site.ts';
 import { hasEnded } from './states.ts';
@@ -36,18 +40,20 @@ export class SlurmBackend implements Backend<JobOptions> {
   readonly plugins: readonly Plugin[];
   readonly #settings: SlurmSettings;
   readonly #site?: SlurmSite;
-  readonly #warn: (message: string) => void;
+  /** Is told of a requirement that Slurm cannot be asked for. */
+  readonly #onUnmet: (problem: string) => void;
   readonly #jobs: Jobs;
   readonly #submitter: Submitter;
 
   constructor(
     settings: SlurmSettings,
     site: SlurmSite | undefined,
-    warn: (message: string) => void,
+    { warn, simulated }: Pick<ExecutorContext, 'warn' | 'simulated'>,
   ) {
     this.#settings = settings;
     this.#site = site;
-    this.#warn = warn;
+    // A dry run may be made where the site cannot be read, though the real run will read it.
+    this.#onUnmet = simulated && settings.fit ? warn : refuse;
     this.#jobs = new Jobs(settings.pollInterval, warn);
     this.#submitter = new Submitter(settings, this.#jobs, warn);
     this.maxJobs = settings.maxJobs ?? Math.max(MOST.jobs, MOST.arrays * settings.arraySize);
@@ -55,19 +61,28 @@ export class SlurmBackend implements Backend<JobOptions> {
     this.plugins = [sizingPlugin(settings, site)];
   }
 
-  validate({ shape = SHARED_NODE, resources = {} }: Task): void {
-    for (const one of asList(shape)) layoutOf(resize(one, resources));
+  validate(task: Task): void {
+    const { shape = SHARED_NODE, resources = {}, requires, executorOptions } = task;
+    for (const one of asList(shape))
+      constraintsOf({ shape: resize(one, resources, requires) }, [], this.#site, this.#onUnmet);
+    if (!(executorOptions?.slurm?.ignoreSbatchLines ?? this.#settings.ignoreSbatchLines))
+      refuseSbatchLines(task);
   }
 
   describe(attempt: Attempt, { options, workdir }: Pick<Context, 'options' | 'workdir'>): string {
-    const flags = flagsFor(attempt, mergeOptions(this.#settings, options), this.#site, this.#warn);
+    const flags = this.#flagsFor(attempt, options);
     return ['sbatch', ...flags, ...namingFlags({ id: attempt.id, workdir })].map(quoted).join(' ');
   }
 
   async start(attempt: Attempt, lease: Lease, context: Context): Promise<Outcome> {
     const { workdir, onQueued } = context;
     const options = mergeOptions(this.#settings, context.options);
-    const flags = flagsFor(attempt, options, this.#site, this.#warn);
+    // The script may differ from row to row, or have been made by an earlier task.
+    if (!options.ignoreSbatchLines) refuseSbatchLines(attempt.task);
+    const avoidance = this.#avoidanceOf(attempt, context);
+    const flags = avoidance
+      ? await avoidance.flagsToSubmit()
+      : this.#flagsFor(attempt, context.options);
     const id = await this.#submitter.submit({
       ...partFor(attempt, context, options.before),
       id: attempt.id,
@@ -79,7 +94,8 @@ export class SlurmBackend implements Backend<JobOptions> {
     if (typeof id === 'object') return unstarted(id);
 
     if (id !== undefined) context.onSubmitted(id);
-    const outcome = await follow(this.#jobs, this.#followed(attempt, context, id), lease);
+    const followed = { ...this.#followed(attempt, context, id), avoidance };
+    const outcome = await follow(this.#jobs, followed, lease);
     if (outcome && outcome.cause !== 'node-failure') context.onAllEnded();
     const message = 'the job left no exit status, and Slurm has forgotten it.';
     return outcome ?? { cause: 'node-failure', message, nativeId: id, workdir };
@@ -98,12 +114,21 @@ export class SlurmBackend implements Backend<JobOptions> {
     const wasRefused = nativeId === undefined && hasEnded(job);
     if ((!job || wasRefused) && preventStart(workdir)) return undefined;
     const wasLive = job !== undefined && !hasEnded(job);
+    const avoidance = this.#avoidanceOf(attempt, context);
     const outcome =
       (wasLive ? undefined : await collect(this.#jobs, followed, job)) ??
-      (await follow(this.#jobs, { ...followed, id: job?.id }, lease));
+      (await follow(this.#jobs, { ...followed, id: job?.id, avoidance }, lease));
     // Whoever cancels the jobs of a dead run means to have them run again on resuming.
     if (!outcome || (!wasLive && outcome.cause === 'cancelled')) return undefined;
     return { ...outcome, nativeId: nativeId ?? outcome.nativeId };
+  }
+
+  #flagsFor(attempt: Attempt, options: JobOptions): string[] {
+    return flagsFor(attempt, mergeOptions(this.#settings, options), this.#site, this.#onUnmet);
+  }
+
+  #avoidanceOf(attempt: Attempt, { options }: Context): Avoidance | undefined {
+    return attempt.avoids && new Avoidance(attempt.avoids, this.#flagsFor(attempt, options));
   }
 
   #followed(attempt: Attempt, { workdir, onQueued, onStarted }: Context, id?: string): Followed {
@@ -113,4 +138,8 @@ export class SlurmBackend implements Backend<JobOptions> {
     const named = jobOf({ id: attempt.id, workdir });
     return { ...named, id, workdir, onQueued, onStarted, hasTooManyNodes };
   }
+}
+
+function refuse(problem: string): never {
+  throw invalid(`${problem} Give it as a feature, or let allot read the site, with slurm.fit.`);
 }

@@ -13,10 +13,10 @@ export type Constraints = Partial<Record<'constraint' | 'exclude' | 'nodelist', 
  * sent: under `--prefer`, Slurm 22.05 holds up the job and its partition until the next backfill.
  */
 export function constraintsOf(
-  attempt: Attempt,
+  attempt: Pick<Attempt, 'shape'>,
   partitions: readonly string[],
   site: SlurmSite | undefined,
-  warn: (message: string) => void,
+  onUnmet: (problem: string) => void,
 ): Constraints {
   const { terms, nodes } = layoutOf(attempt.shape);
   const isFeature = (term: Term): boolean => featuresIn(term, site).length > 0;
@@ -26,7 +26,7 @@ export function constraintsOf(
   // The partitions have been chosen already, by their names and their time limits.
   const others = terms.filter((term) => !isFeature(term) && !isOfPartition(term));
   if (others.length === 0) return { constraint };
-  if (!site) return { constraint, ...byName(others, nodes?.[0], warn) };
+  if (!site) return { constraint, ...byName(others, nodes?.[0], onUnmet) };
   const namesOf = (vertices: number[]): Set<string> =>
     new Set(vertices.map((at) => String(site.fleet.topology.attribute(at, 'hostname'))));
   const fit = namesOf(nodesMeeting([...inPartitions, ...others], site));
@@ -55,7 +55,7 @@ function isOfPartition(term: Term): boolean {
 function byName(
   terms: readonly Term[],
   nodes: number | undefined,
-  warn: (message: string) => void,
+  onUnmet: (problem: string) => void,
 ): Constraints {
   const [wanted, unwanted]: [string[], string[]] = [[], []];
   for (const term of terms) {
@@ -63,7 +63,10 @@ function byName(
     const match = isName ? asList(term.match ?? term.value).map(String) : [];
     if (isName && match.length === 0) unwanted.push(...asList(term.not).map(String));
     else if (isName && match.length === nodes) wanted.push(...match);
-    else warn(`the site's nodes are not known, so Slurm is not asked for ${describeTerm(term)}.`);
+    else
+      onUnmet(
+        `the site's nodes are not known, so Slurm cannot be asked for ${describeTerm(term)}.`,
+      );
   }
   return { nodelist: formatHostlist(wanted), exclude: formatHostlist(unwanted) };
 }

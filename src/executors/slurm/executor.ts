@@ -28,7 +28,7 @@ export const slurm = defineExecutor({
         path: ['slurm', 'partition'],
       });
     }
-    return new SlurmBackend({ ...given, partition }, site, context.warn);
+    return new SlurmBackend({ ...given, partition }, site, context);
   },
 });
 

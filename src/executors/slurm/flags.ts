@@ -22,7 +22,7 @@ export function flagsFor(
   attempt: Attempt,
   options: JobOptions,
   site: SlurmSite | undefined,
-  warn: (message: string) => void,
+  onUnmet: (problem: string) => void,
 ): string[] {
   const { args, partitionChoice } = options;
   const { shape, resources } = attempt;
@@ -36,7 +36,7 @@ export function flagsFor(
   const memory = memoryFlags(attempt, cpusPerTask, partitions, options, site);
   const gpus = accelerator?.count ? [gpuType, accelerator.count].filter(Boolean).join(':') : '';
   const otherGres = listIn(valueIn(args, '--gres=')).filter((one) => !/^(gres\/)?gpu\b/.test(one));
-  const { constraint, exclude, nodelist } = constraintsOf(attempt, partitions, site, warn);
+  const { constraint, exclude, nodelist } = constraintsOf(attempt, partitions, site, onUnmet);
   const given = valueIn(args, '--constraint=', '-C');
 
   const own = written({
@@ -99,7 +99,7 @@ function megabytes(bytes?: number): string | undefined {
 }
 
 /** The value of the last flag that starts in one of these ways. */
-function valueIn(args: readonly string[], ...starts: string[]): string | undefined {
+export function valueIn(args: readonly string[], ...starts: string[]): string | undefined {
   return args
     .flatMap((flag) =>
       starts.filter((start) => flag.startsWith(start)).map(({ length }) => flag.slice(length)),

@@ -4,6 +4,7 @@ import { onAbort } from '../../lib/abort.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { AttemptContext } from '../define.ts';
 import { preventStart } from '../workdir.ts';
+import type { Avoidance } from './avoidance.ts';
 import { namesIn, outcomeOf, sampledIn, startIn, unstarted } from './ending.ts';
 import type { Job, Jobs } from './jobs.ts';
 import { hasEnded, isHopeless } from './states.ts';
@@ -16,6 +17,7 @@ export interface Followed extends Pick<AttemptContext, 'workdir' | 'onQueued' | 
   /** Its name, with its index if it is an element of an array. */
   readonly key: string;
   readonly id?: string;
+  readonly avoidance?: Avoidance;
   /** Whether it asks for more nodes than this partition allows. */
   readonly hasTooManyNodes: (partition?: string) => boolean;
 }
@@ -39,6 +41,7 @@ export async function follow(
     const job = await jobs.poll(key, id);
     missed = job ? undefined : (missed ?? Date.now());
     if (job) report(job, followed, lease);
+    if (job && !signal.aborted) await followed.avoidance?.reconsider(job);
     if (!job || hasEnded(job)) outcome = await collect(jobs, followed, job);
     // A sibling cluster of a federation has taken it, and this one may not hear of its end.
     else if (job.state === 'REVOKED') outcome = outcomeOf(undefined, workdir);

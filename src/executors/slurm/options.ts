@@ -42,6 +42,7 @@ const perJob = {
   memoryFlag: z.enum(['mem', 'mem-per-cpu', 'none']).optional(),
   partitionChoice: z.enum(['all', 'first']).optional(),
   before: word.optional(),
+  ignoreSbatchLines: z.boolean().optional(),
 };
 
 export const jobSchema = z.strictObject(perJob);
@@ -77,6 +78,7 @@ export function mergeOptions(config: JobOptions, own: JobOptions): JobOptions {
     args: [...argsOf(config), ...argsOf(own)],
     memoryFlag: own.memoryFlag ?? config.memoryFlag,
     partitionChoice: own.partitionChoice ?? config.partitionChoice,
+    ignoreSbatchLines: own.ignoreSbatchLines ?? config.ignoreSbatchLines,
     before: [config.before, own.before].filter(Boolean).join('\n') || undefined,
   };
 }

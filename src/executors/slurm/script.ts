@@ -20,6 +20,16 @@ export interface ScriptPart {
 const PLACE = `export ALLOT_NODES="$SLURM_JOB_NODELIST" SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"
 case $ALLOT_NODES in *\\[*) ALLOT_NODES=$(scontrol show hostnames | paste -sd, -) ;; esac`;
 
+/** An array is allot's own way to submit. A command that read these would take them for its own array's. */
+const ARRAY_VARIABLES = [
+  'JOB_ID',
+  'TASK_ID',
+  'TASK_COUNT',
+  'TASK_MIN',
+  'TASK_MAX',
+  'TASK_STEP',
+].map((name) => `SLURM_ARRAY_${name}`);
+
 export function partFor(
   { task, shape, env: own }: Attempt,
   { workdir, env }: AttemptContext,
@@ -47,7 +57,7 @@ export function scriptOf(parts: readonly ScriptPart[]): string {
     parts.length === 1
       ? parts.map(textOf)
       : [
-          'case $SLURM_ARRAY_TASK_ID in',
+          'case $allot_index in',
           ...parts.map((part, index) => `${index}) ${textOf(part)} ;;`),
           'esac',
         ];
@@ -55,6 +65,8 @@ export function scriptOf(parts: readonly ScriptPart[]): string {
     `#!${wrapperShell(process.env).join(' ')}`,
     // Within braces, a script that was cut short does not run at all.
     '{',
+    'allot_index=$SLURM_ARRAY_TASK_ID',
+    `unset ${ARRAY_VARIABLES.join(' ')}`,
     ...select(({ workdir }) => `allot_dir=${quoted(workdir)}`),
     'allot_who="$SLURM_JOB_ID $SLURM_JOB_NODELIST $CUDA_VISIBLE_DEVICES"',
     CLAIM,
