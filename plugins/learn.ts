@@ -124,7 +124,10 @@ export default definePlugin({
     };
     latestOf(history).forEach(onTrace);
     isPast = false;
-    for (const { peaks } of processes.values()) peaks.beginRun();
+    for (const { peaks, runs } of processes.values()) {
+      peaks.beginRun();
+      runs.forecast();
+    }
 
     return {
       onTrace,

@@ -10,6 +10,9 @@ const STALE = 1 / 16;
 /** In a long run it may stand for this share of all the tasks so far, until none of its samples is left. */
 const STALE_OF_ALL = 1 / 64;
 
+/** Counts of unfinished tasks are rounded to steps of this share. */
+const UNFINISHED_STEP = 0.2;
+
 /** Input size is trusted after so many tasks, while it wastes at most this share of ignoring it. */
 const TRIAL = { tasks: 8, share: 2 / 3, fading: 0.95 };
 
@@ -36,12 +39,15 @@ export class Peaks {
   /** A trend that holds among the inputs seen may not hold beyond them, so each is scored apart. */
   readonly #within: Score = { tasks: 0, withInput: 0, without: 0 };
   readonly #beyond: Score = { tasks: 0, withInput: 0, without: 0 };
-  /** The evidence for any task, input size aside: with the guesses, and without. `#news` peaks have come since. */
+  /** The peaks as they were when the forecast last went stale. `#news` have come since. */
+  #settled: readonly Entry[] = [];
+  #largestSettled = -Infinity;
+  #news = 0;
+  /** The evidence for any task, input size aside: with the guesses, and from the settled peaks. */
   #withGuesses?: Evidence;
   #ofPeaks?: Evidence;
-  #news = 0;
   #count = 0;
-  /** The last first request, which holds while its evidence and its stakes do. */
+  /** The last first request. It spares the work for the same evidence and stakes, and changes no answer. */
   #first?: { readonly evidence: Evidence; readonly stakes: Stakes; readonly amount: number };
   readonly #following = new Following();
   #guesses = 0;
@@ -56,6 +62,7 @@ export class Peaks {
 
   beginRun(): void {
     this.#isOld = false;
+    this.#settle();
   }
 
   addPeak(
@@ -108,12 +115,13 @@ export class Peaks {
     const sized = input === undefined ? [] : withInputs(others());
     if (sized.length > 1 && isTrusted(this.#scoreAt(input!, sized)))
       return evidenceOf(sized, input);
-    if (this.#guesses === (own ? 1 : 0)) return (this.#ofPeaks ??= evidenceOf(others()));
+    if (this.#guesses === (own ? 1 : 0)) return (this.#ofPeaks ??= evidenceOf(this.#settled));
     return own ? evidenceOf(others()) : (this.#withGuesses ??= evidenceOf(others()));
   }
 
   /** The request of a task that has not run out of memory, in bytes. */
-  firstRequest(evidence: Evidence, stakes: Stakes): number {
+  firstRequest(evidence: Evidence, exact: Stakes): number {
+    const stakes = rounded(exact);
     if (this.#first?.evidence !== evidence || !areAlike(this.#first.stakes, stakes))
       this.#first = { evidence, stakes, amount: nextRequest(evidence.forecast, stakes) };
     const { amount } = this.#first;
@@ -138,10 +146,15 @@ export class Peaks {
       this.#guesses++;
       return;
     }
-    const isLargest = entry.peak > (this.#ofPeaks?.forecast.largest ?? 0);
+    const isLargest = entry.peak > this.#largestSettled;
     const ofAll = Math.min(MOST_SAMPLES, STALE_OF_ALL * ++this.#count);
     const isFresh = ++this.#news <= Math.max(STALE * entries.length, ofAll);
-    if (isFresh && !isSurprise && !isLargest) return;
+    if (!isFresh || isSurprise || isLargest) this.#settle();
+  }
+
+  #settle(): void {
+    this.#settled = this.#entries.filter(({ guessFor }) => guessFor === null);
+    this.#largestSettled = Math.max(...this.#settled.map(({ peak }) => peak));
     this.#ofPeaks = undefined;
     this.#news = 0;
   }
@@ -171,11 +184,21 @@ function evidenceOf(entries: readonly Entry[], input?: number): Evidence | undef
     : { forecast: forecastAt(input, entries), reason: `${reason}, by input size`, isByInput: true };
 }
 
-/** The penalty drifts with every task that completes, and a small drift changes no choice. */
+/** The stakes drift with every task that comes or ends, and a small drift changes no choice. */
+function rounded({ declared, others, penalty, unfinished }: Stakes): Stakes {
+  const toStep = (amount: number, step: number): number =>
+    Math.exp(step * Math.round(Math.log(amount) / step));
+  return {
+    declared,
+    others,
+    penalty: toStep(penalty, STALE),
+    unfinished: toStep(unfinished, UNFINISHED_STEP),
+  };
+}
+
 function areAlike(a: Stakes, b: Stakes): boolean {
-  const drift = Math.abs(a.penalty - b.penalty);
   if (a.declared !== b.declared || a.others !== b.others) return false;
-  return drift <= STALE * a.penalty && Math.abs(a.unfinished - b.unfinished) <= a.unfinished / 5;
+  return a.penalty === b.penalty && a.unfinished === b.unfinished;
 }
 
 function isTrusted({ tasks, withInput, without }: Score): boolean {

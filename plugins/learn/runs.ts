@@ -11,16 +11,16 @@ const BRIEF = 0.1;
 /** So many of the recent tasks end within the expected time. */
 const EXPECTED_SHARE = 0.9;
 
-interface Run extends Measurement {
+interface Timing extends Measurement {
   /** Whether `learn` had cut its cpus. */
   readonly wasCut: boolean;
 }
 
-type Measured = Run & { readonly cpus: number; readonly busy: number };
+type Measured = Timing & { readonly cpus: number; readonly busy: number };
 
 export class Runs {
-  readonly #runs: Run[] = [];
-  #expected?: number;
+  readonly #runs: Timing[] = [];
+  #expected = 0;
   #news = 0;
 
   get count(): number {
@@ -33,7 +33,13 @@ export class Runs {
     const held = record.status === 'COMPLETED' ? use.held : 2 * use.held;
     if (held === 0) return;
     if (this.#runs.push({ ...use, held, wasCut }) > MOST_RUNS) this.#runs.shift();
-    if (++this.#news > this.#runs.length / 2) this.#expected = undefined;
+    if (++this.#news > this.#runs.length / 2) this.forecast();
+  }
+
+  /** Works out the expected time again. */
+  forecast(): void {
+    this.#news = 0;
+    if (this.count > 0) this.#expected = Math.ceil(this.#heldAt(EXPECTED_SHARE));
   }
 
   /** The cpus that a task which declares so many can use; undefined if nothing shows that. */
@@ -70,9 +76,7 @@ export class Runs {
   }
 
   expectedTime(): number {
-    if (this.#expected !== undefined) return this.#expected;
-    this.#news = 0;
-    return (this.#expected = Math.ceil(this.#heldAt(EXPECTED_SHARE)));
+    return this.#expected;
   }
 
   #heldAt(share: number): number {

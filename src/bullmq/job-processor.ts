@@ -105,7 +105,7 @@ export class JobProcessor {
   /** They come before the lease, since plugins count an attempt that has one as started. */
   async #takeSharedMeters(attempt: Attempt): Promise<boolean> {
     const { host, sharedMeters } = this.#context;
-    const shares = await sharedMeters?.sharesOf(attempt);
+    const shares = sharedMeters?.sharesOf(attempt);
     if (!shares) return true;
     if (host.explain(attempt).verdict === 'impossible') return false;
     return this.#held.orLeave(sharedMeters!.take(this.#held.job, shares));

@@ -1,15 +1,9 @@
 // Meters that all workers book in Redis. A share counts only while its job keeps the lock under which it
 // was taken, so nothing is renewed or given back, and a killed worker leaks nothing.
 import type { Job, Worker } from 'bullmq';
-import {
-  AllotError,
-  type Attempt,
-  type Cluster,
-  type ClusterDescription,
-  createCluster,
-  createHost,
-  type Host,
-} from '../index.ts';
+import { toClusterState } from '../formats/cluster.ts';
+import { AllotError, type Attempt, type ClusterDescription, type Meter } from '../index.ts';
+import { consumptionOf } from '../model/amounts.ts';
 import { defineScript, type RedisScript } from './scripts.ts';
 
 /** For each meter's key in Redis, a part of the meter from 0 to 1. */
@@ -17,6 +11,8 @@ type Shares = Record<string, number>;
 
 /** How long room is kept for a job that was refused, in milliseconds. It asks again within a second. */
 const RESERVATION = 5000;
+/** All of a meter, with room for the rounding of a sum. */
+const WHOLE = 1 + 1e-9;
 
 /**
  * Takes all of a job's shares or none. A meter is a hash from each job's key to its share. A worker
@@ -43,7 +39,7 @@ for meter, share in pairs(shares) do
   local first = cjson.decode(redis.call('GET', meter .. ':first') or 'false')
   local isBehind = first and first.job ~= job and first.added <= added
   if isBehind and first.share > share then used = used + first.share end
-  if used + share > 1 + 1e-9 then
+  if used + share > ${WHOLE} then
     fits = false
     if not isBehind then
       local note = cjson.encode({ job = job, added = added, share = share })
@@ -62,36 +58,26 @@ return 1`;
 
 export class SharedMeters {
   readonly #worker: Worker;
-  readonly #meters: Cluster;
+  readonly #meters: readonly Meter[];
   readonly #script: RedisScript;
-  /** A host that is always empty, and so works out an attempt's shares as the worker's own does. */
-  #measurer?: Promise<Host>;
 
   /** `meters` comes from {@link readMeters}. */
-  constructor(worker: Worker, meters: Cluster) {
+  constructor(worker: Worker, meters: readonly Meter[]) {
     this.#worker = worker;
     this.#meters = meters;
     this.#script = defineScript(worker, 'allotTakeMeters', 1, TAKE);
   }
 
   /** Of an attempt's alternatives, the most that any takes. Undefined if it uses none of the meters. */
-  async sharesOf(attempt: Attempt): Promise<Shares | undefined> {
-    const host = await (this.#measurer ??= createHost({ cluster: this.#meters }));
-    const shared = new Set(this.#meters.usage().meters.map((meter) => this.#keyOf(meter)));
-    const all = [attempt, ...(attempt.alternatives ?? [])].flatMap((one) => {
-      const consumes = one.consumes.filter((use) => shared.has(this.#keyOf(use)));
-      const lease = host.tryAcquire({ ...one, consumes, alternatives: undefined });
-      const usage = lease && this.#meters.usage().meters;
-      lease?.release();
-      return usage ? [usage] : [];
-    });
+  sharesOf(attempt: Attempt): Shares | undefined {
+    const all = [attempt, ...(attempt.alternatives ?? [])]
+      .map((one) => this.#sharesOfOne(one))
+      .filter((shares) => Object.values(shares).every((share) => share <= WHOLE));
     if (all.length === 0)
       throw new AllotError('misfit', 'it needs more of one of the sharedMeters than there is.');
     const shares: Shares = {};
-    for (const meter of all.flat().filter(({ used }) => used > 0)) {
-      const key = this.#keyOf(meter);
-      shares[key] = Math.max(shares[key] ?? 0, meter.used / meter.capacity);
-    }
+    for (const [key, share] of all.flatMap((one) => Object.entries(one)))
+      shares[key] = Math.max(shares[key] ?? 0, share);
     return Object.keys(shares).length > 0 ? shares : undefined;
   }
 
@@ -101,15 +87,27 @@ export class SharedMeters {
     return (await this.#script([this.#worker.toKey(id!)], args)) === 1;
   }
 
+  #sharesOfOne(attempt: Attempt): Shares {
+    const shares: Shares = {};
+    for (const use of consumptionOf(attempt, this.#meters)) {
+      const meter = this.#meters.find(({ type, id }) => type === use.type && id === use.id);
+      if (!meter) continue;
+      const key = this.#keyOf(meter);
+      const share = use.level === undefined ? use.amount! / meter.capacity : use.level / 100;
+      shares[key] = (shares[key] ?? 0) + share;
+    }
+    return shares;
+  }
+
   #keyOf({ type, id }: { type: string; id: string }): string {
     const { prefix = 'bull' } = this.#worker.opts;
     return `${prefix}:allot-meters:${encodeURIComponent(type)}:${encodeURIComponent(id)}`;
   }
 }
 
-export function readMeters(meters: ClusterDescription['meters']): Cluster {
+export function readMeters(meters: ClusterDescription['meters']): Meter[] {
   try {
-    return createCluster({ meters });
+    return [...toClusterState({ meters }).meters.declared.values()];
   } catch (error) {
     if (!(error instanceof AllotError)) throw error;
     const path = [

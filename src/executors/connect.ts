@@ -30,7 +30,7 @@ export async function connect(
     simulated,
     warn: tell,
   }: Pick<HostOptions, 'cluster'> & Omit<ExecutorContext, 'cluster'>,
-): Promise<Connection> {
+): Promise<ConnectedExecutor> {
   const { name } = executor;
   const said = new Set<string>();
   const warn = (message: string): void => {
@@ -50,10 +50,10 @@ export async function connect(
     throw invalid(`the setup of the executor "${name}" must return a method ${missing}.`);
   if (described.hasTree && backend.cluster !== described)
     warn(`the executor "${name}" has nodes of its own, so only the cluster's meters count.`);
-  return new Connection(executor, backend, described);
+  return new ConnectedExecutor(executor, backend, described);
 }
 
-export class Connection {
+export class ConnectedExecutor {
   readonly name: string;
   readonly files: NonNullable<Backend['files']>;
   /** For the host: the executor's nodes, if allot places on them, under the user's meters. */

@@ -206,7 +206,7 @@ export class AttemptMachine implements Client, Holder {
     if (!ticket) return;
     const { submitter } = options;
     const isLocal = submitter?.host.scheduler === scheduler;
-    scheduler.submit(ticket, false, isLocal ? submitter.#ticket : undefined);
+    scheduler.submit(ticket, isLocal ? submitter.#ticket : undefined);
     if (this.#isUndecided) return new Promise((resolve) => (this.#onSettled = resolve));
   }
 

@@ -6,7 +6,7 @@ import { type Strategy, waysToAvoid } from '../model/placement.ts';
 import { type Charge, NO_CHARGES } from '../cluster/meters.ts';
 import { portionOf } from '../cluster/portion.ts';
 import type { CompiledRequest } from '../cluster/requests.ts';
-import { demanding, narrowed, totalOf } from '../model/amounts.ts';
+import { consumptionOf, demanding, narrowed } from '../model/amounts.ts';
 import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { describeMeter, type Meter } from '../model/meters.ts';
@@ -148,12 +148,8 @@ export class Site {
     return charges;
   }
 
-  #chargesOf({ shape, resources, consumes }: Attempt): readonly Charge[] {
-    const totals = this.#quotas.flatMap(({ type, id, resource }) => {
-      const amount = totalOf(shape, resources, resource!);
-      return amount > 0 ? [{ type, id, amount }] : [];
-    });
-    return this.#tree.meters.chargesFor([...consumes, ...totals]);
+  #chargesOf(attempt: Attempt): readonly Charge[] {
+    return this.#tree.meters.chargesFor(consumptionOf(attempt, this.#quotas));
   }
 
   /** The choices on other nodes than these, if any that are up could hold one, were they idle. */

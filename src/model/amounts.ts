@@ -3,6 +3,7 @@ import { isFraction, upToThousandths } from './count.ts';
 import { invalid } from './errors.ts';
 import { defined } from '../lib/plain.ts';
 import { DIMENSIONS, LEAF_FIELDS, type LeafField } from './dimensions.ts';
+import type { Consumption, Meter } from './meters.ts';
 import type { Accelerator, Resources } from './resources.ts';
 import {
   childrenOf,
@@ -105,6 +106,22 @@ export function totalOf(shape: Shape, resources: Resources, field: LeafField): n
     leastBeneath({ with: shape }, DIMENSIONS[field].leaf) ||
     upToThousandths((DIMENSIONS[field].amountIn(resources) ?? 0) * copiesOf(shape))
   );
+}
+
+/** What an attempt takes of meters: what it consumes, and its total for each of these that follows a resource. */
+export function consumptionOf(
+  {
+    shape,
+    resources,
+    consumes,
+  }: { shape: Shape; resources: Resources; consumes: readonly Consumption[] },
+  meters: readonly Meter[],
+): Consumption[] {
+  const totals = meters.flatMap(({ type, id, resource }) => {
+    const amount = resource ? totalOf(shape, resources, resource) : 0;
+    return amount > 0 ? [{ type, id, amount }] : [];
+  });
+  return [...consumes, ...totals];
 }
 
 /** Writes flat resources back into a shape, and adds `requires` to each node. */

@@ -73,10 +73,10 @@ export class Scheduler implements Situation {
   }
 
   /**
-   * Puts a ticket in the queue. Its client hears of its turn, or that it waits. With `isStale` it is
-   * sized again even if it need not wait. It may use what `lender` holds, before all others.
+   * Puts a ticket in the queue. Its client hears of its turn, or that it waits.
+   * It may use what `lender` holds, before all others.
    */
-  submit(ticket: Ticket, isStale = false, lender?: Ticket): void {
+  submit(ticket: Ticket, lender?: Ticket): void {
     const { demands } = ticket;
     demands[0]!.tree.settle();
     const isFree = !demands[0]!.size && demands[0]!.charges.length === 0;
@@ -84,10 +84,10 @@ export class Scheduler implements Situation {
     const placement = isFree || isAlone ? takeAny(demands) : undefined;
     if (placement) {
       this.#hold(ticket, placement, false);
-      return ticket.client.onTurn(isStale);
+      return ticket.client.onTurn(false);
     }
     if (lender?.state === 'holding') this.#loans.set(ticket, lender);
-    this.#enqueue(ticket, isStale);
+    this.#enqueue(ticket, false);
     const mayGo =
       lender ?? (this.preemption.isPossible || demands.some((one) => this.hasRoomFor(one)));
     if (mayGo || this.#state !== 'settled') this.#pass();

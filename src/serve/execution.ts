@@ -1,6 +1,6 @@
 // Runs a client's attempts on one of allot's executors, each in a folder of its own.
 import { join, resolve } from 'node:path';
-import type { Connection } from '../executors/connect.ts';
+import type { ConnectedExecutor } from '../executors/connect.ts';
 import { makePrivateFolder } from '../executors/private-files.ts';
 import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -13,12 +13,12 @@ export function noExecutor(): AllotError {
 }
 
 export class Execution {
-  readonly executor: Connection;
+  readonly executor: ConnectedExecutor;
   readonly #folder: string;
   #starts = 0;
 
   /** `folder` is made when the first attempt starts. */
-  constructor(executor: Connection, folder: string) {
+  constructor(executor: ConnectedExecutor, folder: string) {
     this.executor = executor;
     this.#folder = resolve(folder);
   }

@@ -8,7 +8,7 @@ import type { Methods } from './protocol/bind.ts';
 import { answering } from './json-rpc.ts';
 import { Session } from './session.ts';
 
-export interface Connection {
+export interface Channel {
   readonly input: Readable;
   readonly output: Writable;
   /** Stops serving, as the end of input does. */
@@ -16,7 +16,7 @@ export interface Connection {
   readonly warn: (message: string) => void;
 }
 
-export interface ServerOptions extends Connection {
+export interface ServerOptions extends Channel {
   readonly host: DriverHost;
   readonly cluster: Cluster;
   readonly execution?: Execution;
@@ -33,27 +33,22 @@ interface Service {
 const MOST_UNREAD = 2 ** 24;
 
 /** Serves a host until `close` or the end of input, then closes it and ends the output. */
-export function serveHost({
-  host,
-  cluster,
-  execution,
-  ...connection
-}: ServerOptions): Promise<void> {
-  return serveLines(connection, (send) => {
+export function serveHost({ host, cluster, execution, ...channel }: ServerOptions): Promise<void> {
+  return serveLines(channel, (send) => {
     const notify = (method: string, params: object): void =>
       send({ jsonrpc: '2.0', method, params });
     const session = new Session(host, notify, execution);
     return {
       methods: methodsOf(host, cluster, session),
       isClosed: () => session.closed,
-      close: () => session.close(connection.signal.aborted ? 'cancelled' : undefined),
+      close: () => session.close(channel.signal.aborted ? 'cancelled' : undefined),
     };
   });
 }
 
 /** Answers each line until the service is closed or the input ends. */
 export async function serveLines(
-  { input, output, signal, warn }: Connection,
+  { input, output, signal, warn }: Channel,
   open: (send: (message: object) => void) => Service,
 ): Promise<void> {
   const write = (line: string | undefined): void => {

@@ -1,5 +1,5 @@
 // Chooses a run's executor, and refuses what that cannot run before anything starts.
-import { connect, type Connection } from '../executors/connect.ts';
+import { connect, type ConnectedExecutor } from '../executors/connect.ts';
 import { isExecutor } from '../executors/define.ts';
 import { consoleWarn, type HostOptions } from '../host/options.ts';
 import { counted } from '../lib/counted.ts';
@@ -19,8 +19,8 @@ import type { JournalState } from './journal-state.ts';
 
 /** The executor of a run, and this machine, where `local` tasks run under any executor. */
 export interface Backends {
-  readonly main: Connection;
-  readonly local: Connection;
+  readonly main: ConnectedExecutor;
+  readonly local: ConnectedExecutor;
   /** How a later driver can load `main`, unless that would put a secret in the journal. */
   readonly source?: ExecutorSource;
 }
@@ -76,7 +76,7 @@ function holdsNoSecret(source: ExecutorSource): boolean {
   return !hasSecretKey && maskSecrets(source) === source;
 }
 
-function checkStage(stage: Stage, main: Connection): void {
+function checkStage(stage: Stage, main: ConnectedExecutor): void {
   if ('group' in stage) {
     if (main.cluster.hasTree) return stage.stages.forEach((inner) => checkStage(inner, main));
     throw invalid(

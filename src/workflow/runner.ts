@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import type { Connection, DriverContext } from '../executors/connect.ts';
+import type { ConnectedExecutor, DriverContext } from '../executors/connect.ts';
 import { withExecute } from '../executors/private-files.ts';
 import { threadVariables } from '../executors/threads.ts';
 import { lastWordsIn } from '../executors/workdir.ts';
@@ -97,11 +97,11 @@ export class Runner {
     return givenUp(lease, 'it was lost, or had not started, when its driver ended.');
   }
 
-  #backendFor({ stage }: Step): Connection {
+  #backendFor({ stage }: Step): ConnectedExecutor {
     return this.#setup.backends[stage.local ? 'local' : 'main'];
   }
 
-  #backendOf({ executor }: Entry<'start'>): Connection {
+  #backendOf({ executor }: Entry<'start'>): ConnectedExecutor {
     const { main, local } = this.#setup.backends;
     return executor === main.name ? main : local;
   }
@@ -186,7 +186,7 @@ export class Runner {
   async #following<Result extends Outcome | undefined>(
     start: Entry<'start'>,
     lease: Lease,
-    work: (backend: Connection, context: DriverContext) => Promise<Result>,
+    work: (backend: ConnectedExecutor, context: DriverContext) => Promise<Result>,
   ): Promise<Result> {
     const { id } = start.attempt;
     const folder = this.#folder;

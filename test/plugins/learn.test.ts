@@ -248,3 +248,28 @@ describe.each([
     expect((await lastOf(0.8, 0.5)).cpus).toBeGreaterThanOrEqual(8);
   });
 });
+
+test('asking for sizes changes none that follow', async () => {
+  async function sizesWith(questions) {
+    const host = await createHost({ plugins: [learn()] });
+    const given = [];
+    for (let at = 0; at < 150; at++) {
+      for (let i = 0; i < questions; i++) await host.size({ ...TASK, id: `${at} ${i}` });
+      const attempt = await host.prepare(TASK);
+      given.push([attempt.resources.memory, attempt.expectedTime]);
+      for (let i = 0; i < 3; i++) {
+        const share = ((at * 3 + i) * 0.618) % 1;
+        const usage = {
+          peakRss: Math.round((2 + share) * GB),
+          realtime: Math.round((1 + share) * HOUR),
+        };
+        await host.report({ ...attempt, id: `${attempt.id} ${i}` }, { usage });
+        if (questions > 0) await host.size(TASK);
+      }
+    }
+    return given;
+  }
+  const unasked = await sizesWith(0);
+  expect(unasked.at(-1)[0]).toBeLessThan(8 * GB);
+  expect(await sizesWith(2)).toEqual(unasked);
+});

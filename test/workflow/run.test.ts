@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadJobspec, runWorkflow } from 'allot/node';
+import fairShare from 'allot/plugins/fair-share';
 import { describe, expect, test } from 'vitest';
 import { folderWith, rowsOf } from '../support/cli.ts';
 import { mostAtOnce, nodes, plugin } from '../support/hosts.ts';
@@ -208,4 +209,16 @@ test("a Flux jobspec's variables reach its command and run.sh, whatever their na
   expect((await project.resume()).status).toBe('completed');
   execFileSync(project.path('run/attempts/0001-bash/run.sh'));
   expect(project.read('log')).toBe("ml bwa\nit's\n1\n".repeat(2));
+});
+
+test('fair share orders the very first tasks, by what a remembered history shows', async () => {
+  const now = Date.now();
+  const history = [{ account: 'a', cpus: 1, start: now - 3_600_000, complete: now }];
+  const tasks = ['a1', 'a2', 'b1', 'b2'].map((name) => ({
+    name,
+    account: name[0],
+    command: `echo ${name} >> order`,
+  }));
+  const { read } = await run({ tasks }, { cluster: nodes(1, 1), history, plugins: [fairShare()] });
+  expect(read('order')).toBe('b1\nb2\na1\na2\n');
 });

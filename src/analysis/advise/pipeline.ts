@@ -53,11 +53,12 @@ export async function pipelineOf(
     .flatMap(({ pattern }) => pattern.match(/\w+/g) ?? []);
   const anyLabel = [[], ...Array.from(new Set(named), (label) => [label])];
 
+  const host = await createHost({ plugins: [plugin], simulated: true, warn() {} });
   const pipeline = new Map<string, Configured>();
   for (const [name, own] of groupBy(tasks, ([first]) => first!.process)) {
     const recorded = own[0]![0]!.labels;
     const known = labels.get(name) ?? (recorded.length > 0 ? recorded : undefined);
-    const strategy = await strategyOf(plugin, name, known ?? []);
+    const strategy = await strategyOf(plugin, await host.size({ name, labels: known ?? [] }));
     const { retriedExits } = strategy;
     const exit = retriedExits.includes(OUT_OF_MEMORY) ? OUT_OF_MEMORY : retriedExits[0];
     const ladders: Amounts[][] = [];
@@ -77,6 +78,7 @@ export async function pipelineOf(
         .map(({ pattern }) => pattern),
     });
   }
+  await host.close();
   return pipeline;
 }
 
@@ -125,13 +127,11 @@ async function requestsOf(plugin: Plugin, task: SimulatedTask): Promise<Amounts[
 /** Asks the plugin itself about each exit, since a host for each would take far longer. */
 async function strategyOf(
   plugin: Plugin,
-  name: string,
-  labels: readonly string[],
+  first: Attempt,
 ): Promise<Omit<Configured, 'requests' | 'certain' | 'hasLabels' | 'selectors'>> {
-  const setting = { clock: new VirtualClock(), history: [], simulated: true };
-  const context = contextsFor(setting)(() => {});
-  const host = await createHost({ ...setting, warn: context.warn, plugins: [plugin] });
-  const first = await host.prepare({ name, labels }).finally(() => host.close());
+  const context = contextsFor({ clock: new VirtualClock(), history: [], simulated: true })(
+    () => {},
+  );
   const actionOn = async (exitCode: number, number: number): Promise<Action | undefined> => {
     const attempt: Attempt = { ...first, number };
     const { taskId, resources } = attempt;

@@ -2,7 +2,7 @@
 import { invalid } from '../../model/errors.ts';
 import { bindMethods } from '../protocol/bind.ts';
 import { ENGINE_METHODS } from '../protocol/table.ts';
-import { type Connection, serveLines } from '../server.ts';
+import { type Channel, serveLines } from '../server.ts';
 import type { Params } from './messages.ts';
 import { type EngineOptions, EngineRun, runClosed } from './run.ts';
 import type { Totals } from './totals.ts';
@@ -17,7 +17,7 @@ export interface EngineSetup {
 }
 
 export async function serveEngine(
-  connection: Connection,
+  channel: Channel,
   setUp: (pipeline: Params<'start'>) => Promise<EngineSetup>,
 ): Promise<void> {
   let started: Promise<EngineSetup & { run: EngineRun }> | undefined;
@@ -56,7 +56,7 @@ export async function serveEngine(
     close: (params) => (closing ??= close(params)),
   });
 
-  await serveLines(connection, () => ({
+  await serveLines(channel, () => ({
     methods,
     isClosed: () => closing !== undefined,
     // An engine that goes without a word has been killed.
