@@ -1,8 +1,10 @@
 // `node replay.js FILE` reads a history, groups it by user, and prints the cost of that as JSON.
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { loadTrace } from '../../dist/src/history/traces.js';
+import { loadTraces } from '../../dist/src/history/traces.js';
 
-const { recorded } = await replay(await loadTrace(process.argv[2], console.error), { by: 'user' });
+const { recorded } = await replay(await loadTraces([process.argv[2]], console.error), {
+  by: 'user',
+});
 const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
 console.log(
   JSON.stringify({

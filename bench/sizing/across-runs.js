@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import learn from 'allot/plugins/learn';
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import { loadTrace } from '../../dist/src/history/traces.js';
+import { loadTraces } from '../../dist/src/history/traces.js';
 import { DATA } from './workloads.js';
 
 const PRICES = { cpu: 0.04, memory: 0.005 };
-const runOf = (name) => loadTrace(join(DATA, `../../histories/${name}.json`), console.error);
+const runOf = (name) => loadTraces([join(DATA, `../../histories/${name}.json`)], console.error);
 
 /** The second run of rnaseq under `learn`, with the first as its history or with none. */
 export async function rnaseqUnder(options, hasHistory = true) {

@@ -11,8 +11,8 @@ const measures = {
     const { default: learn } = await from('plugins/learn.js');
     const { replay } = await from('src/analysis/replay/replay.js');
     const folder = existsSync(join(build, 'dist/src/load')) ? 'load' : 'config';
-    const { loadTrace } = await from(`src/${folder}/traces.js`);
-    const trace = await loadTrace(file, console.error);
+    const { loadTraces } = await from(`src/${folder}/traces.js`);
+    const trace = await loadTraces([file], console.error);
     await replay(trace, { policies: [{ name: 'learn', plugins: [learn()] }] });
     const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
     return { seconds: (userCPUTime + systemCPUTime) / 1e6, bytes: maxRSS * 1024 };

@@ -1,7 +1,7 @@
 // A command's history, with the flags that add what it does not record: labels, and a user's own causes.
 import { type Labels, labelsFrom } from '../analysis/replay/labels.ts';
 import { readDocument } from '../formats/document.ts';
-import type { Trace } from '../history/readers/read.ts';
+import type { Trace } from '../history/trace.ts';
 import { loadTraces } from '../history/traces.ts';
 import { type LoadedConfig, loadSettings } from '../load/config.ts';
 import { readText } from '../load/files.ts';

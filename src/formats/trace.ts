@@ -1,6 +1,5 @@
 // Nextflow's trace file: a header, and a row for each attempt.
 import { z } from 'zod';
-import { keyed } from '../lib/keyed.ts';
 import { DIMENSIONS, FLAT_FIELDS } from '../model/dimensions.ts';
 import { invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
@@ -10,72 +9,51 @@ import { formatDuration, formatSize } from '../model/units.ts';
 
 type Cell = string | number | undefined;
 
-/** Gives a cell in raw units. `row` counts from 1. */
+/** `get` gives a cell in raw units, and its `row` counts from 1. */
 type Column = readonly [
   get: (record: TraceRecord, row: number) => Cell,
   human?: (raw: number) => string,
 ];
 
-const list = (items: readonly string[]): Cell => (items.length > 0 ? items.join(',') : undefined);
+const DEFAULT_FIELDS =
+  `task_id hash native_id process tag name status exit attempt cause error_action
+  ${FLAT_FIELDS.join(' ')} accelerator accelerator_type accelerator_ids queue submit start complete duration
+  realtime %cpu peak_rss peak_vmem rchar wchar input_size labels nodes hostname workdir task`.split(
+    /\s+/,
+  );
 
-const DEFAULT_COLUMNS: Record<string, Column> = {
-  task_id: [(_, row) => row],
-  hash: [({ id }) => `${id.slice(0, 2)}/${id.slice(2)}`],
-  native_id: [(record) => record.nativeId],
-  process: [(record) => record.process],
-  tag: [(record) => record.tag],
-  name: [(record) => record.name],
-  status: [(record) => record.status],
-  exit: [(record) => record.exit],
-  attempt: [(record) => record.attempt],
-  cause: [(record) => record.cause],
-  error_action: [(record) => record.errorAction],
-  ...keyed(FLAT_FIELDS, (field): Column => [(record) => record[field], DIMENSIONS[field].format]),
-  accelerator: [(record) => record.accelerator],
-  accelerator_type: [(record) => record.acceleratorType],
-  accelerator_ids: [(record) => list(record.acceleratorIds)],
-  queue: [(record) => record.queue],
-  submit: [(record) => record.submit, formatDate],
-  start: [(record) => record.start, formatDate],
-  complete: [(record) => record.complete, formatDate],
-  duration: [(record) => record.duration, formatDuration],
-  realtime: [(record) => record.realtime, formatDuration],
-  '%cpu': [(record) => record.pcpu, (percent) => `${percent.toFixed(1)}%`],
-  peak_rss: [(record) => record.peakRss, formatSize],
-  peak_vmem: [(record) => record.peakVmem, formatSize],
-  rchar: [(record) => record.rchar, formatSize],
-  wchar: [(record) => record.wchar, formatSize],
-  input_size: [(record) => record.inputSize, formatSize],
-  labels: [(record) => list(record.labels)],
-  nodes: [(record) => list(record.nodes)],
-  hostname: [(record) => record.hostname],
-  workdir: [(record) => record.workdir],
-  task: [(record) => record.taskId],
-};
+/** Columns that show the record's field of the same name, in camelCase. */
+function named(headings: string, human?: Column[1]): [string, Column][] {
+  return headings.split(' ').map((heading) => {
+    const field = heading.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
+    return [heading, [(record) => cellOf(record[field as keyof TraceRecord]), human]];
+  });
+}
 
-/** Nextflow's fields that allot has no value for. They are known so that any `trace.fields` works. */
-const UNRECORDED =
-  'module container script scratch env cpu_model %mem rss vmem syscr syscw vol_ctxt inv_ctxt';
+/** A list of words has commas between them, and any other list or map is JSON. */
+function cellOf(value: TraceRecord[keyof TraceRecord]): Cell {
+  if (typeof value !== 'object') return value;
+  const isWords = Array.isArray(value) && typeof value[0] !== 'object';
+  return isWords ? (value.length > 0 ? value.join(',') : undefined) : JSON.stringify(value);
+}
 
 const COLUMNS = new Map<string, Column>([
-  ...Object.entries<Column>({
-    ...DEFAULT_COLUMNS,
-    accelerator_request: [(record) => record.accelerator],
-    accelerator_memory: [(record) => record.acceleratorMemory, formatSize],
-    read_bytes: [(record) => record.readBytes, formatSize],
-    write_bytes: [(record) => record.writeBytes, formatSize],
-    cpu_time: [(record) => record.cpuTime, formatDuration],
-    signal: [(record) => record.signal],
-    message: [(record) => record.message],
-    error_reason: [(record) => record.errorReason],
-    error_plugin: [(record) => record.errorPlugin],
-    priority: [(record) => record.priority],
-    account: [(record) => record.account],
-    annotations: [({ annotations }) => annotations && JSON.stringify(annotations)],
-    declared: [({ declared }) => declared && JSON.stringify(declared)],
-    reasons: [({ reasons }) => (reasons.length > 0 ? JSON.stringify(reasons) : undefined)],
-  }),
-  ...UNRECORDED.split(' ').map((field): [string, Column] => [field, [() => undefined]]),
+  ['task_id', [(_, row) => row]],
+  ['hash', [({ id }) => `${id.slice(0, 2)}/${id.slice(2)}`]],
+  ['task', [({ taskId }) => taskId]],
+  ['%cpu', [({ pcpu }) => pcpu, (percent) => `${percent.toFixed(1)}%`]],
+  ['accelerator_request', [({ accelerator }) => accelerator]],
+  ...FLAT_FIELDS.flatMap((field) => named(field, DIMENSIONS[field].format)),
+  ...named('process tag name labels attempt account annotations priority declared reasons'),
+  ...named('status exit signal cause message error_action error_reason error_plugin'),
+  ...named('accelerator accelerator_type accelerator_ids queue nodes hostname native_id workdir'),
+  ...named('submit start complete', formatDate),
+  ...named('duration realtime cpu_time', formatDuration),
+  ...named('peak_rss peak_vmem input_size accelerator_memory', formatSize),
+  ...named('rchar wchar read_bytes write_bytes', formatSize),
+  // Nextflow's fields that allot has no value for. They are known so that any `trace.fields` works.
+  ...named('module container script scratch env cpu_model %mem rss vmem'),
+  ...named('syscr syscw vol_ctxt inv_ctxt'),
 ]);
 
 function columnOf(field: string): Column {
@@ -111,7 +89,7 @@ interface TraceFormat {
 
 /** The formatter of the `trace-file` plugin, and of a run folder's `trace.tsv`. */
 export function createTraceFormatter(options: TraceFormat = {}): TraceFormatter {
-  const { fields = Object.keys(DEFAULT_COLUMNS), raw = false, sep = '\t' } = options;
+  const { fields = DEFAULT_FIELDS, raw = false, sep = '\t' } = options;
   const columns = fields.map(columnOf);
   let rows = options.rowsBefore ?? 0;
 

@@ -2,8 +2,7 @@
 import { statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
 import { benchmark, UNNAMED } from './readers/benchmark.ts';
-import type { RecordedAttempt } from './readers/columns.ts';
-import type { Trace } from './readers/read.ts';
+import type { RecordedAttempt, Trace } from './trace.ts';
 import { counted } from '../lib/counted.ts';
 import { titleOf } from '../model/task.ts';
 import { type LoggedJob, loggedJobs } from './snakemake-logs.ts';

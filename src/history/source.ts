@@ -1,6 +1,7 @@
 // What one kind of history must tell of itself, and how it is read. `sources.ts` lists the kinds.
 import type { RecordedRun } from './journal/run.ts';
 import type { TraceRow } from './readers/columns.ts';
+import type { Traits } from './trace.ts';
 
 export type Warn = (message: string) => void;
 
@@ -26,22 +27,6 @@ export interface Sink {
   note(text: string): void;
   /** Tells the user why the figures may be wrong. The text follows the file's name. */
   warn(text: string): void;
-}
-
-/** All that code outside this folder may know of the kind of a history. */
-export interface Traits {
-  /** The kind of config that advice is written as, where that is not Nextflow's. */
-  readonly adviceFormat?: 'slurm' | 'snakemake';
-  /** The kind that a report gives instead. */
-  readonly reportFormat?: 'allot';
-  /** Whether its tasks are the independent jobs of a cluster, and not the steps of a pipeline. */
-  readonly areJobs?: boolean;
-  /** What to tell a user whose history has no measurements. */
-  readonly toMeasure?: string;
-  /** What to tell one whose history lacks requests: a sentence, and on further lines what to paste. */
-  readonly toRecordRequests?: string;
-  /** What to tell one whose advice lacks them, where a Nextflow config would not supply them. */
-  readonly toAdviseFully?: string;
 }
 
 /** A kind of history that is the text of one file. */

@@ -8,7 +8,8 @@ import { JOURNAL } from './journal/read.ts';
 import { benchmark } from './readers/benchmark.ts';
 import { mergeTraces } from './readers/merge.ts';
 import { nextflowReport } from './readers/nextflow-report.ts';
-import { describeSkipped, readStore, readTrace, type Trace } from './readers/read.ts';
+import type { Trace } from './trace.ts';
+import { describeSkipped, readStore, readTrace } from './readers/read.ts';
 import { table } from './readers/table.ts';
 import { type Found, search, storeWith } from './search.ts';
 import type { Warn } from './source.ts';
@@ -19,14 +20,9 @@ const MOST_NAMED = 20;
 const NO_HISTORY =
   "this is a folder with no history in it: no run or records of allot's, no Nextflow report or trace, and no Snakemake benchmark. Name a file.";
 
-/** Reads a history of any kind: a file, a folder, or `-`. It warns of what it could not read. */
-export function loadTrace(path: string, warn: Warn): Promise<Trace> {
-  return loadTraces([path], warn);
-}
-
 /**
- * Several histories as one. An attempt that several have is given once. It throws if one has no
- * record, unless that is a run and `mayBeEmpty` is set.
+ * Reads files, folders and `-` as one history, and warns of what it could not read. It throws if a
+ * path has no record, unless that is a run and `mayBeEmpty` is set.
  */
 export async function loadTraces(
   paths: readonly string[],
@@ -74,7 +70,7 @@ async function loadFolder(dir: string, warn: Warn): Promise<Trace[]> {
   if (beside) return [await loadFile(beside, warn)];
 
   const [used, refusals, warnings]: [Trace[], AllotError[], string[]] = [[], [], []];
-  // A report has the requests, in raw units. A run that was killed, or is very large, has only a trace.
+  // A file is passed over if a fuller source has all its attempts, as a run's report has of its trace.
   const useAll = async (found: readonly Found[]): Promise<void> => {
     const known = new Set(used.flatMap(({ records }) => records.flatMap((r) => [r.id, r.name])));
     for (const { path, store: its } of found) {

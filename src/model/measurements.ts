@@ -7,6 +7,11 @@ const IDLE_SHELL = { leastRuntime: 5 * MINUTE, mostCpus: 0.005, mostMemory: 16 *
 /** No program computes for so long in so little. Short tasks are exempt, since they are sampled badly. */
 const WORK = { cpuTime: MINUTE, leastMemory: 2 * MB, memoryPerCpu: MB };
 const LARGEST_NODE = { cpus: 4096, memory: 64 * 1024 * GB };
+/** A peak at this share of its request, or above, may be the page cache filling what was free. */
+export const AT_REQUEST = 0.95;
+
+/** What a record shows to have been used of each amount that is measured. */
+export const USE_OF = { cpus: busyCpusOf, memory: peakOf, time: runtimeOf };
 
 /** What an attempt used, as far as that was measured and can be true. */
 export interface Measurement {

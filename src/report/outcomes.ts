@@ -1,5 +1,5 @@
 // How each task of a run ended, and how many ended in each way.
-import type { RecordedTask } from '../history/readers/records.ts';
+import type { RecordedTask } from '../history/trace.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { Row } from '../model/row.ts';
 import { titleOf } from '../model/task.ts';

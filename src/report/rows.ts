@@ -1,16 +1,16 @@
 // Tasks as the browser gets them: worded already, so that its script needs none of the model.
 import { gzipSync } from 'node:zlib';
 import { figure } from '../analysis/replay/words.ts';
-import type { RecordedAttempt } from '../history/readers/columns.ts';
+import type { RecordedAttempt } from '../history/trace.ts';
 import { formatHostlist } from '../model/hostlist.ts';
-import { isImpossible, runtimeOf } from '../model/measurements.ts';
+import { isImpossible, runtimeOf, USE_OF } from '../model/measurements.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { changeOf, requestOf } from '../model/words.ts';
 import type { Facts } from './facts.ts';
 import { FATES } from './markup.ts';
 import type { TaskOutcome } from './outcomes.ts';
 import { type Stderr, stderrOf } from './stderr.ts';
-import { type Gauge, GAUGES } from './usage.ts';
+import type { Gauge } from './usage.ts';
 import { decisionOf, fareOf, FORMATS, rowText } from './words.ts';
 
 export interface AttemptRow extends Pick<
@@ -104,7 +104,7 @@ function attemptRow(record: RecordedAttempt, { isBilled }: Facts): AttemptRow {
 }
 
 function gaugeOf(record: TraceRecord, gauge: Gauge): AttemptRow['gauges'][Gauge] {
-  const [used, requested] = [GAUGES[gauge].used(record), GAUGES[gauge].requested(record)];
+  const [used, requested] = [USE_OF[gauge](record), record[gauge]];
   const show = FORMATS[gauge];
   const text =
     (used === undefined ? '?' : show(used)) + (requested ? ` of ${show(requested)}` : '');

@@ -1,7 +1,7 @@
 import { basename, resolve } from 'node:path';
 import type { AdviceOptions } from '../analysis/advise/replayed.ts';
 import { nameOf } from '../history/trace-files.ts';
-import type { Trace } from '../history/readers/read.ts';
+import type { Trace } from '../history/trace.ts';
 import { loadTraces } from '../history/traces.ts';
 import { maskedFields } from '../model/secrets.ts';
 import type { RecordedRun } from '../history/journal/run.ts';

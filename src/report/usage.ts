@@ -1,18 +1,10 @@
 // Requested against used, over the completed attempts of a process; and what accelerators were held.
 import { groupBy } from '../lib/group-by.ts';
 import { shareIn } from '../model/count.ts';
-import { busyCpusOf, peakOf, runtimeOf } from '../model/measurements.ts';
+import { runtimeOf, USE_OF } from '../model/measurements.ts';
 import type { TraceRecord } from '../model/record.ts';
 
-type Reading = (record: TraceRecord) => number | undefined;
-
-export const GAUGES = {
-  memory: { used: peakOf, requested: ({ memory }) => memory },
-  cpus: { used: busyCpusOf, requested: ({ cpus }) => cpus },
-  time: { used: runtimeOf, requested: ({ time }) => time },
-} satisfies Record<string, { used: Reading; requested: Reading }>;
-
-export type Gauge = keyof typeof GAUGES;
+export type Gauge = keyof typeof USE_OF;
 
 export interface Spread {
   readonly median: number;
@@ -30,7 +22,7 @@ export interface ProcessUsage {
 }
 
 export function usageOf(records: readonly TraceRecord[], gauge: Gauge): ProcessUsage {
-  const { used, requested } = GAUGES[gauge];
+  const used = USE_OF[gauge];
   const completed = records.filter(({ status }) => status === 'COMPLETED');
   const measured = completed.filter((record) => used(record) !== undefined);
   const largest = measured.reduce((a, b) => (used(b)! > used(a!)! ? b : a), measured[0]);
@@ -38,9 +30,9 @@ export function usageOf(records: readonly TraceRecord[], gauge: Gauge): ProcessU
   const compared = largest ? measured : completed;
   return {
     used: spreadOf(measured.map(used)),
-    requested: spreadOf(compared.map((record) => requested(record) || undefined)),
-    requestOfLargest: largest && requested(largest),
-    share: spreadOf(completed.map((record) => (used(record) ?? NaN) / (requested(record) ?? NaN))),
+    requested: spreadOf(compared.map((record) => record[gauge] || undefined)),
+    requestOfLargest: largest?.[gauge],
+    share: spreadOf(completed.map((record) => (used(record) ?? NaN) / (record[gauge] ?? NaN))),
   };
 }
 

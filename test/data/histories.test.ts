@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { accountsOf } from '../../src/analysis/replay/account.ts';
-import { loadTrace } from '../../src/history/traces.ts';
+import { loadTraces } from '../../src/history/traces.ts';
 import { historyOf } from '../support/histories.ts';
 import { DATA } from './shared.ts';
 
-const load = (name) => loadTrace(join(DATA, 'histories', name), expect.unreachable);
+const load = (name) => loadTraces([join(DATA, 'histories', name)], expect.unreachable);
 
 test.each([
   ['methylseq', 58, 1485, 0, 11.69],
@@ -25,7 +25,9 @@ test.each([
 test('every row of sacct_sonar.txt is accounted for', async () => {
   const warnings = [];
   const path = join(DATA, 'histories/sacct_sonar.txt');
-  const { tasks, records, skipped, notes } = await loadTrace(path, (text) => warnings.push(text));
+  const { tasks, records, skipped, notes } = await loadTraces([path], (text) =>
+    warnings.push(text),
+  );
   expect([skipped, warnings]).toEqual([[], [expect.stringContaining('Add NTasks')]]);
   expect(notes).toEqual([
     'Read 301 rows of sacct: 55 jobs that ended, with 111 steps. Left out: 32 jobs running, 31 jobs pending, 4 jobs cancelled before a start, 68 steps of those.',

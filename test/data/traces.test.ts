@@ -10,7 +10,7 @@ import { advise } from '../../src/analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
 import { replayedAdvice } from '../../src/analysis/advise/replayed.ts';
 import { replay } from '../../src/analysis/replay/replay.ts';
-import { loadTrace } from '../../src/history/traces.ts';
+import { loadTraces } from '../../src/history/traces.ts';
 import { firstLossUnder, FORMAT_NAMES } from '../support/advice.ts';
 import { folderWith } from '../support/cli.ts';
 import { DATA } from './shared.ts';
@@ -24,7 +24,7 @@ const files = ['wild', 'large'].flatMap((folder) =>
 
 test.each(files)('%s replays and gets advice, or a message that says why not', async (file) => {
   const use = async () => {
-    const trace = await loadTrace(join(DATA, 'traces', file), expect.unreachable);
+    const trace = await loadTraces([join(DATA, 'traces', file)], expect.unreachable);
     return { trace, result: await under(trace, learn()) };
   };
   if (file.includes('lotaru'))
@@ -107,12 +107,12 @@ test.each([
 ])('the advice on %s loses none of its tasks, in any format', async (file) => {
   const trace = file.includes('lotaru')
     ? await traceOf(fromLotaru(textOf(basename(file, '.csv'))))
-    : await loadTrace(join(DATA, file), () => {});
+    : await loadTraces([join(DATA, file)], () => {});
   for (const format of FORMAT_NAMES)
     expect([format, await firstLossUnder(format, trace)]).toEqual([format, undefined]);
 });
 
 test('the 21 rows of qsark with 20 busy cpus in 1.3 MB are left out, and counted', async () => {
-  const trace = await loadTrace(join(DATA, 'traces/wild/qsark_exit140.tsv'), expect.unreachable);
+  const trace = await loadTraces([join(DATA, 'traces/wild/qsark_exit140.tsv')], expect.unreachable);
   expect((await replayedAdvice(trace)).notes.join()).toContain('measurements of 21 tasks');
 });

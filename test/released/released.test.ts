@@ -4,7 +4,7 @@ import { cpSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from 'allot';
 import { describe, expect, test } from 'vitest';
-import { loadTrace } from '../../src/history/traces.ts';
+import { loadTraces } from '../../src/history/traces.ts';
 import { projectWith } from '../support/runs.ts';
 
 describe('what release 0.1 stored', () => {
@@ -18,7 +18,7 @@ describe('what release 0.1 stored', () => {
   }
 
   test.each(['trace.txt', 'run'])('the trace of %s is read', async (path) => {
-    const { tasks, skipped } = await loadTrace(stored().path(path), expect.unreachable);
+    const { tasks, skipped } = await loadTraces([stored().path(path)], expect.unreachable);
     expect(skipped).toEqual([]);
     expect(tasks).toMatchObject([
       [{ name: 'done (liver)', status: 'COMPLETED', inputSize: 5, realtime: 17 }],

@@ -1,5 +1,5 @@
 // Requests for each process, from what its tasks used.
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';

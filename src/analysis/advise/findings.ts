@@ -1,5 +1,5 @@
 // What the recorded tasks of one process show: what they asked for, and whether that was too little.
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import { mayBeLostMachine } from '../../model/causes.ts';
 import { peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';

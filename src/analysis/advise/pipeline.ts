@@ -1,6 +1,6 @@
 // What a pipeline's own config does for each process, found by trying it.
 import { NO_EXIT } from '../../history/readers/columns.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
 import { contextsFor } from '../../host/context.ts';

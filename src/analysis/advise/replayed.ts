@@ -1,6 +1,5 @@
 // Advice that has been replayed on its own trace, with what it saves and what its user should know.
-import type { Trace } from '../../history/readers/read.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask, Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { peakOf, runtimeOf } from '../../model/measurements.ts';
 import { formatDuration, formatSize, GB, HOUR, MINUTE } from '../../model/units.ts';

@@ -1,11 +1,9 @@
 // Advice as `#SBATCH` lines. Slurm retries nothing with more, so one request must fit every job.
-import type { Trace } from '../../history/readers/read.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
-import { AT_REQUEST } from '../../history/readers/sacct/jobs.ts';
+import type { RecordedTask, Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
-import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
+import { AT_REQUEST, peakOf, USE_OF } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { DAY, formatDuration, formatSize, GB, HOUR, MB, MINUTE } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
@@ -21,11 +19,11 @@ const HEAD = `# Written by allot advise. Put a block in its job's script, in pla
 # --mem is for each node, and replaces --mem-per-cpu. --cpus-per-task is for a job of one task.
 # In a name, # stands for any number.`;
 
-/** How each amount is measured, and rounded for a request. */
-const USES = {
-  cpus: { useOf: busyCpusOf, round: Math.round, format: (cpus: number) => `${+cpus.toFixed(1)}` },
-  memory: { useOf: peakOf, round: roundSize, format: formatSize },
-  time: { useOf: runtimeOf, round: roundTime, format: formatDuration },
+/** How each amount is rounded for a request, and put in words. */
+const WRITTEN = {
+  cpus: { round: Math.round, format: (cpus: number) => `${+cpus.toFixed(1)}` },
+  memory: { round: roundSize, format: formatSize },
+  time: { round: roundTime, format: formatDuration },
 };
 /** Above the use of a job that ended early, and might have gone on to use more. */
 const HEADROOM = 1.25;
@@ -75,7 +73,7 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): Advice {
 
   const users = new Set(runs.map(({ user }) => user)).size;
   const atRequest = completed.some(
-    ({ peakRss = 0, memory: had = Infinity }) => peakRss >= AT_REQUEST * had,
+    (run) => (peakOf(run) ?? 0) >= AT_REQUEST * (run.memory ?? Infinity),
   );
   return {
     ...advice,
@@ -107,7 +105,7 @@ function forEveryJob(
   jobs: readonly RecordedTask[],
 ): Adjusted {
   if (advised === undefined) return {};
-  const { useOf, round, format } = USES[field];
+  const [useOf, { round, format }] = [USE_OF[field], WRITTEN[field]];
   const cutShort = jobs.flat().filter(({ status }) => status !== 'COMPLETED');
   const needOf = (run: TraceRecord): number =>
     Math.min(round(HEADROOM * (useOf(run) ?? 0)), Math.ceil(run[field] ?? Infinity));

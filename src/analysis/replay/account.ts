@@ -1,5 +1,5 @@
 // What attempts reserved, used and wasted. Recorded and replayed attempts are counted alike.
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import { busyCpusOf, peakOf, runtimeOf } from '../../model/measurements.ts';
 import { GB, HOUR } from '../../model/units.ts';
 

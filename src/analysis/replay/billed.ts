@@ -1,7 +1,6 @@
 // What a recorded run was billed. A bill covers whole machines and their idle time, which a price
 // for each cpu and GB does not, so the two are never shown together.
-import type { RecordedAttempt } from '../../history/readers/columns.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedAttempt, RecordedTask } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import type { Accounts } from './account.ts';
 import type { GroupOf } from './groups.ts';

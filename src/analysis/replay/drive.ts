@@ -1,5 +1,5 @@
 // Two ways to put recorded tasks through the real host on a virtual clock.
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import { createDriverHost } from '../../host/host.ts';
 import type { Host } from '../../host/api.ts';
 import type { HostOptions } from '../../host/options.ts';

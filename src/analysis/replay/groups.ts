@@ -1,6 +1,5 @@
 // What a replay's figures are summed by: the process, or who used the resources.
-import type { Trace } from '../../history/readers/read.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask, Trace } from '../../history/trace.ts';
 import { invalid } from '../../model/errors.ts';
 
 export type Grouping = 'process' | 'user' | 'account';

@@ -1,5 +1,5 @@
 // Where a policy is the one that a recorded run had, its requests tell each process's labels.
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import { patternFor } from '../../plugin/selectors.ts';
 import { groupBy } from '../../lib/group-by.ts';

@@ -1,5 +1,5 @@
 // A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask } from '../../history/trace.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { upToThousandths } from '../../model/count.ts';
 import { measurementOf, peakOf, runtimeOf, slowdownOn } from '../../model/measurements.ts';

@@ -1,6 +1,5 @@
 // What a replay left out or assumed, in words.
-import type { Trace } from '../../history/readers/read.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedTask, Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import { isImpossible, runtimeOf } from '../../model/measurements.ts';

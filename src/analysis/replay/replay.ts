@@ -1,7 +1,5 @@
 // What a recorded run cost, and what it would have cost under other policies. docs/reference/replay.md has the rules.
-import type { RecordedAttempt } from '../../history/readers/columns.ts';
-import type { Skipped, Trace } from '../../history/readers/read.ts';
-import type { RecordedTask } from '../../history/readers/records.ts';
+import type { RecordedAttempt, RecordedTask, Skipped, Trace } from '../../history/trace.ts';
 import type { TaskResult } from '../../host/api.ts';
 import { defined } from '../../lib/plain.ts';
 import { runtimeOf } from '../../model/measurements.ts';

@@ -5,21 +5,10 @@ import { ACTIONS, type Reason } from '../../model/attempt.ts';
 import { CAUSES } from '../../model/outcome.ts';
 import { parsedJson } from '../../lib/plain.ts';
 import { BoundedCache } from '../../lib/cache.ts';
-import type { TraceRecord } from '../../model/record.ts';
+import type { RecordedAttempt } from '../trace.ts';
 import { isMap } from '../../model/schema.ts';
 import type { Annotations } from '../../model/task.ts';
 import { readDuration, readSize } from '../../model/units.ts';
-
-/** A record, with what only some histories know. */
-export interface RecordedAttempt extends TraceRecord {
-  readonly user?: string;
-  /** The money that Seqera Platform puts down to the attempt. */
-  readonly billed?: number;
-  /** How many nodes it had, if more than one. Its amounts are those of each node. */
-  readonly nodeCount?: number;
-  /** The most parallel tasks that a step of a Slurm job had, if more than one. */
-  readonly ranks?: number;
-}
 
 /** What one row states. */
 export type TraceRow = { -readonly [Field in keyof RecordedAttempt]?: RecordedAttempt[Field] };

@@ -1,9 +1,7 @@
 // Several histories as one.
 import { formatSize, SECOND } from '../../model/units.ts';
 import { SOURCES } from '../sources.ts';
-import type { RecordedAttempt } from './columns.ts';
-import type { Trace } from './read.ts';
-import type { RecordedTask } from './records.ts';
+import type { RecordedAttempt, RecordedTask, Trace } from '../trace.ts';
 
 /**
  * An attempt that several histories have is given once: one that a resumed run took from its cache,
@@ -36,11 +34,12 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
   }
 
   const kept = new Set(tasks.flat());
+  const used = ranked.filter(({ records }) => records.some((record) => kept.has(record)));
+  const { source } = used.at(-1) ?? first;
   // What a mixed history lacks is most likely lacking in its poorest source.
-  const { toMeasure, toRecordRequests } = ranked.at(-1)!.source;
-  const isMixed = traces.some(({ source }) => source !== first.source);
+  const { toMeasure, toRecordRequests } = source;
   return {
-    source: isMixed ? { toMeasure, toRecordRequests } : first.source,
+    source: used.every((one) => one.source === source) ? source : { toMeasure, toRecordRequests },
     records: traces.flatMap(({ records }) => records.filter((record) => kept.has(record))),
     tasks: withRetriesJoined(tasks.sort((a, b) => bySubmit(a[0]!, b[0]!))),
     skipped: traces.flatMap(({ skipped }) => skipped),

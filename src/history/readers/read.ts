@@ -3,42 +3,14 @@ import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
 import type { ReadOptions } from '../../formats/document.ts';
 import type { RecordedRun } from '../journal/run.ts';
-import { Fault, type FolderSource, type Sink, type Traits, type Warn } from '../source.ts';
+import { Fault, type FolderSource, type Sink, type Warn } from '../source.ts';
 import { FILE_SOURCES } from '../sources.ts';
-import type { RecordedAttempt, TraceRow } from './columns.ts';
-import { type DraftRecord, type RecordedTask, recordOf, submitOf, tasksOf } from './records.ts';
+import type { Skipped, Trace, Traits } from '../trace.ts';
+import type { TraceRow } from './columns.ts';
+import { type DraftRecord, recordOf, submitOf, tasksOf } from './records.ts';
 
 /** How much of a text the readers judge by. */
 const START_LENGTH = 64 * 1024;
-
-/** Rows that could not be read, for one reason. */
-export interface Skipped {
-  readonly reason: string;
-  readonly rows: number;
-  /** The first of them, and its cell at fault. */
-  readonly line: number;
-  readonly example?: string;
-  /** Set where `line` counts the tasks of a list in JSON. */
-  readonly unit?: 'task';
-}
-
-/** A recorded run. */
-export interface Trace {
-  /** The name to give in errors. */
-  readonly file?: string;
-  readonly source: Traits;
-  /** What is known of the run as a whole, where the history is one run with a journal. */
-  readonly run?: RecordedRun;
-  /** In the order of the file. A cached row is a completed one. */
-  readonly records: readonly RecordedAttempt[];
-  /** The same records, with retries grouped, in order of submission. */
-  readonly tasks: readonly RecordedTask[];
-  readonly skipped: readonly Skipped[];
-  /** What the reader left out or assumed, in whole sentences. */
-  readonly notes: readonly string[];
-  /** False if no row has a date. Each is then taken to begin when the one above it ends. */
-  readonly timed: boolean;
-}
 
 /** Reads a history from its text, in chunks of any size. It throws if no row can be read. */
 export async function readTrace(

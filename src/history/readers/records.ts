@@ -2,10 +2,8 @@
 import { causeOf } from '../../model/causes.ts';
 import { Heap } from '../../lib/heap.ts';
 import { titleOf } from '../../model/task.ts';
-import type { RecordedAttempt, TraceRow } from './columns.ts';
-
-/** The attempts of one task, first to last. There is at least one. */
-export type RecordedTask = readonly RecordedAttempt[];
+import type { RecordedAttempt, RecordedTask } from '../trace.ts';
+import type { TraceRow } from './columns.ts';
 
 export type DraftRecord = { -readonly [Field in keyof RecordedAttempt]: RecordedAttempt[Field] };
 

@@ -8,7 +8,7 @@ import { describe, expect, test } from 'vitest';
 import { allotConfig, nextflowConfig } from '../../../src/analysis/advise/configs.ts';
 import { replayedAdvice } from '../../../src/analysis/advise/replayed.ts';
 import { replay } from '../../../src/analysis/replay/replay.ts';
-import { loadTrace, loadTraces } from '../../../src/history/traces.ts';
+import { loadTraces } from '../../../src/history/traces.ts';
 import { readTrace } from '../../../src/history/readers/read.ts';
 import { folderWith } from '../../support/cli.ts';
 import { createRandom } from '../../support/random.js';
@@ -201,15 +201,15 @@ describe('files', () => {
     [`name,exit\n${'a,0\n'.repeat(2_000_001)}`, 'over 2,000,000 lines'],
   ])('case %# is refused', async (text, message) => {
     const file = join(folderWith({ 't.txt': text }).dir, 't.txt');
-    await expect(loadTrace(file, () => {})).rejects.toThrow(message);
+    await expect(loadTraces([file], () => {})).rejects.toThrow(message);
   });
 
   test('a huge file, a missing one and a folder with no trace are refused', async () => {
     const { dir } = folderWith({ huge: CLEAN });
     truncateSync(join(dir, 'huge'), 3 * GB);
-    await expect(loadTrace(join(dir, 'huge'), () => {})).rejects.toThrow('this is over 2 GB');
-    await expect(loadTrace(join(dir, 'none'), () => {})).rejects.toThrow('no such file');
-    await expect(loadTrace(dir, () => {})).rejects.toThrow('this is a folder');
+    await expect(loadTraces([join(dir, 'huge')], () => {})).rejects.toThrow('this is over 2 GB');
+    await expect(loadTraces([join(dir, 'none')], () => {})).rejects.toThrow('no such file');
+    await expect(loadTraces([dir], () => {})).rejects.toThrow('this is a folder');
   });
 
   test("a folder gives its trace, and a resumed run's cached tasks count once", async () => {

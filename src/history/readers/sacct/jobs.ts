@@ -1,5 +1,6 @@
 // Gathers the rows of `sacct` into jobs, and accounts for every row.
 import { counted } from '../../../lib/counted.ts';
+import { AT_REQUEST } from '../../../model/measurements.ts';
 import { Fault, type Sink } from '../../source.ts';
 import type { SacctRow, State } from './columns.ts';
 import { elapsedOf, rowOfJob } from './job.ts';
@@ -23,9 +24,6 @@ const LEFT_OUT: Partial<Record<State, string>> = {
   REVOKED: 'started by another cluster',
 };
 const UNFINISHED = new Set(['pending', 'running', 'suspended']);
-
-/** A peak at this share of its request, or above, may be the page cache filling what was free. */
-export const AT_REQUEST = 0.95;
 
 export class Jobs {
   /** The run of each job that was seen last comes last, and takes the steps that follow. */

@@ -1,0 +1,62 @@
+// A history as the rest of allot sees it, whatever it was read from.
+import type { TraceRecord } from '../model/record.ts';
+import type { RecordedRun } from './journal/run.ts';
+
+/** A record, with what only some histories know. */
+export interface RecordedAttempt extends TraceRecord {
+  readonly user?: string;
+  /** The money that Seqera Platform puts down to the attempt. */
+  readonly billed?: number;
+  /** How many nodes it had, if more than one. Its amounts are those of each node. */
+  readonly nodeCount?: number;
+  /** The most parallel tasks that a step of a Slurm job had, if more than one. */
+  readonly ranks?: number;
+}
+
+/** The attempts of one task, first to last. There is at least one. */
+export type RecordedTask = readonly RecordedAttempt[];
+
+/** All that code outside this folder may know of the kind of a history. */
+export interface Traits {
+  /** The kind of config that advice is written as, where that is not Nextflow's. */
+  readonly adviceFormat?: 'slurm' | 'snakemake';
+  /** The kind that a report gives instead. */
+  readonly reportFormat?: 'allot';
+  /** Whether its tasks are the independent jobs of a cluster, and not the steps of a pipeline. */
+  readonly areJobs?: boolean;
+  /** What to tell a user whose history has no measurements. */
+  readonly toMeasure?: string;
+  /** What to tell one whose history lacks requests: a sentence, and on further lines what to paste. */
+  readonly toRecordRequests?: string;
+  /** What to tell one whose advice lacks them, where a Nextflow config would not supply them. */
+  readonly toAdviseFully?: string;
+}
+
+/** Rows that could not be read, for one reason. */
+export interface Skipped {
+  readonly reason: string;
+  readonly rows: number;
+  /** The first of them, and its cell at fault. */
+  readonly line: number;
+  readonly example?: string;
+  /** Set where `line` counts the tasks of a list in JSON. */
+  readonly unit?: 'task';
+}
+
+/** A recorded run. */
+export interface Trace {
+  /** The name to give in errors. */
+  readonly file?: string;
+  readonly source: Traits;
+  /** What is known of the run as a whole, where the history is one run with a journal. */
+  readonly run?: RecordedRun;
+  /** In the order of the file. A cached row is a completed one. */
+  readonly records: readonly RecordedAttempt[];
+  /** The same records, with retries grouped, in order of submission. */
+  readonly tasks: readonly RecordedTask[];
+  readonly skipped: readonly Skipped[];
+  /** What the reader left out or assumed, in whole sentences. */
+  readonly notes: readonly string[];
+  /** False if no row has a date. Each is then taken to begin when the one above it ends. */
+  readonly timed: boolean;
+}
