@@ -1,4 +1,5 @@
-// Checks that imports between the folders of src/ point one way, types included. So there is no cycle.
+// Checks that imports between the folders of src/ point one way, types included, and that no import
+// of types alone closes a circle among files.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
 
@@ -14,6 +15,9 @@ const ORDER = [
 
 /** These load plugins by the names that users write, so that a bundler finds them in the package. */
 const LOADERS = ['load/bundled.ts', 'load/loader.ts'];
+
+/** An allocation is a handle on its cluster, and each calls the other. */
+const HANDLE = ['cluster/allocation.ts', './cluster.ts'].join();
 
 const source = process.argv[2] ?? 'src';
 const folderOf = (path) => relative(source, path).split(sep)[0];
@@ -32,15 +36,40 @@ function problemWith(file, name) {
   );
 }
 
+function report(file, what) {
+  console.error(`${file} imports ${what}.`);
+  process.exitCode = 1;
+}
+
+const imported = new Map();
+const typeImports = [];
 for (const path of readdirSync(source, { recursive: true })) {
   if (!path.endsWith('.ts') || path.endsWith('.generated.ts')) continue;
   const file = join(source, path);
-  for (const [, name] of readFileSync(file, 'utf8').matchAll(
-    /\b(?:from |import ?\(?)'([^'\n]+)'/g,
+  imported.set(file, []);
+  for (const [, onlyTypes, name] of readFileSync(file, 'utf8').matchAll(
+    /\b(?:(import type [^;]*?)?from |import ?\(?)'([^'\n]+)'/g,
   )) {
     const problem = problemWith(file, name);
-    if (!problem) continue;
-    console.error(`${file} imports ${name}, but ${problem}.`);
-    process.exitCode = 1;
+    if (problem) report(file, `${name}, but ${problem}`);
+    if (!name.startsWith('.') || [path, name].join() === HANDLE) continue;
+    imported.get(file).push(join(file, '..', name));
+    if (onlyTypes) typeImports.push([file, join(file, '..', name)]);
   }
+}
+
+/** The files from `from` to `to`, by way of their imports. */
+function routeOf(from, to, seen = new Set()) {
+  if (from === to) return [to];
+  if (seen.size === seen.add(from).size) return undefined;
+  for (const next of imported.get(from) ?? []) {
+    const rest = routeOf(next, to, seen);
+    if (rest) return [from, ...rest];
+  }
+  return undefined;
+}
+
+for (const [file, other] of typeImports) {
+  const route = routeOf(other, file);
+  if (route) report(file, `only types from ${other}, which closes a circle: ${route.join(' → ')}`);
 }

@@ -3,7 +3,7 @@ import { type Advice, requestsOf } from '../analysis/advise/advise.ts';
 import type { Amounts } from '../analysis/advise/findings.ts';
 import { type Format, FORMATS } from '../analysis/advise/formats.ts';
 import type { ReplayedAdvice } from '../analysis/advise/replayed.ts';
-import type { Saving } from '../analysis/replay/replay.ts';
+import type { Saving } from '../analysis/replay/api.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Subject } from './subject.ts';
 

@@ -7,7 +7,7 @@ import { formatDuration, formatSize } from '../../model/units.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { type Clues, infers, labelsFile } from './inference.ts';
 import { isMeasured } from './job.ts';
-import type { ReplayOptions } from './replay.ts';
+import type { ReplayOptions } from './api.ts';
 
 /** The tasks that completed and were measured. It throws, and says why, if none has any measurement. */
 export function measuredTasks({ tasks, file, source }: Trace): RecordedTask[] {

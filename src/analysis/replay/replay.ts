@@ -12,48 +12,17 @@ import {
   accountsOf,
   costOf,
   Ledger,
-  type Measure,
   MEASURES,
   type Prices,
 } from './account.ts';
+import type { PolicyReplay, ReplayOptions, Savings } from './api.ts';
 import { withBilled } from './billed.ts';
 import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
 import { type Grouping, type GroupOf, groupsIn } from './groups.ts';
 import { cluesIn, undeclared, withInferred } from './inference.ts';
 import { watchingInputSize } from './input-size.ts';
 import { declarations, requestOf } from './job.ts';
-import type { Labels } from './labels.ts';
 import { inputNotes, measuredTasks, notesOn } from './notes.ts';
-
-export interface ReplayOptions {
-  /** Each has its `name` in the result. */
-  readonly policies?: readonly (Policy & { readonly name: string })[];
-  /** Where the recorded requests are queued. A policy's are queued on its own cluster. */
-  readonly cluster?: Policy['cluster'];
-  readonly labels?: Labels;
-  readonly prices?: Prices;
-  /** What each of the result's `processes` stands for. */
-  readonly by?: Grouping;
-}
-
-/** Reserved hours, or money, of the tasks that a policy completed and whose requests are known. */
-export interface Saving {
-  /** What those tasks reserved in the recorded run. */
-  of: number;
-  /** Below 0 if the policy reserved more. */
-  saved: number;
-}
-
-type Savings = Partial<Record<Measure | 'cost', Saving>>;
-
-export interface PolicyReplay extends Accounts {
-  readonly name: string;
-  readonly saving: Savings;
-  readonly processes: readonly (Accounts['processes'][number] & { readonly saving: Savings })[];
-  /** The first task that it lost, and why. */
-  readonly firstLoss?: string;
-  readonly finish?: Finish;
-}
 
 export interface Replay {
   readonly by?: Grouping;

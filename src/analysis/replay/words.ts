@@ -3,7 +3,7 @@ import { counted } from '../../lib/counted.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Measure } from './account.ts';
 import type { Finish } from './drive.ts';
-import type { PolicyReplay, Saving } from './replay.ts';
+import type { PolicyReplay, Saving } from './api.ts';
 
 export const UNITS = {
   memory: 'GB-hours',

@@ -1,6 +1,6 @@
 // What each process should ask for, and the config that does so.
 import { FORMATS } from '../../analysis/advise/formats.ts';
-import type { PolicyReplay } from '../../analysis/replay/replay.ts';
+import type { PolicyReplay } from '../../analysis/replay/api.ts';
 import { formatResources } from '../../model/resources.ts';
 import { GB } from '../../model/units.ts';
 import { type Facts, type Section, section } from '../facts.ts';
