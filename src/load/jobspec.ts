@@ -4,6 +4,7 @@ import { variablesIn } from '../formats/jobspec/variables.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import { foldedName, placeholdersIn, type Row, variablesFor } from '../model/row.ts';
 import { readText, refuseNextflowConfig } from './files.ts';
+import { createLocator } from './paths.ts';
 import { findRows, type SheetContext } from './sheet.ts';
 
 type SheetSummary = NonNullable<Jobspec['sheets']>[number];
@@ -24,15 +25,27 @@ export function loadJobspec(file: string): Jobspec {
     warn: (warning) => warnings.push(warning),
   };
   const found = new Map<string, Row[]>();
-  const sheets: SheetSummary[] = [];
-  const jobspec = readJobspecWith(text, { file }, (settings) => {
-    const key = JSON.stringify(settings);
-    if (found.has(key)) return found.get(key)!;
-    const rows = findRows(settings, context);
-    found.set(key, rows);
-    sheets.push({ path: settings.sheet, rows: rows.length, columns: Object.keys(rows[0]!) });
-    return rows;
-  });
+  const sheets = new Map<Row[], SheetSummary>();
+  const jobspec = readJobspecWith(
+    text,
+    { file },
+    {
+      findRows(settings) {
+        const key = JSON.stringify(settings);
+        if (found.has(key)) return found.get(key)!;
+        const rows = findRows(settings, context);
+        found.set(key, rows);
+        sheets.set(rows, {
+          path: settings.sheet,
+          rows: rows.length,
+          columns: Object.keys(rows[0]!),
+        });
+        return rows;
+      },
+      locate: createLocator(dir),
+      onRows: (rows, count) => sheets.set(rows, { ...sheets.get(rows)!, rows: count }),
+    },
+  );
 
   // The tasks are new, and this function's own to change.
   for (const task of jobspec.tasks)
@@ -41,7 +54,7 @@ export function loadJobspec(file: string): Jobspec {
     ...jobspec,
     file: resolve(file),
     dir,
-    sheets,
+    sheets: [...sheets.values()],
     warnings: [...jobspec.warnings, ...warnings],
   };
 }

@@ -1,7 +1,7 @@
 // The rows that `each` names: those of a sample sheet, or one for each file that a glob matches.
 import { existsSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
-import { globSync, isDynamicPattern } from 'tinyglobby';
+import { isDynamicPattern } from 'tinyglobby';
 import { checkText } from '../formats/document.ts';
 import type { SheetSettings } from '../formats/jobspec/compspec-schema.ts';
 import { rowsOf } from '../formats/jobspec/rows.ts';
@@ -10,6 +10,7 @@ import { counted } from '../lib/counted.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { Row } from '../model/row.ts';
+import { itemsOf } from './matches.ts';
 import { readText } from './files.ts';
 import { doubtOfRows } from './sheet-doubts.ts';
 import { doubtOfHeader, findHeader, type IsUsed } from './sheet-header.ts';
@@ -29,12 +30,7 @@ export function findRows(settings: SheetSettings, context: SheetContext): Row[] 
   const [path, dir] = [settings.sheet, context.dir];
   const file = isAbsolute(path) ? path : join(dir, path);
   if (existsSync(file) || !isDynamicPattern(path)) return readSheet(file, settings, context);
-  const files = globSync(path, {
-    cwd: dir,
-    absolute: isAbsolute(path),
-    onlyFiles: false,
-    expandDirectories: false,
-  });
+  const files = itemsOf(path, dir);
   if (files.length === 0)
     throw invalid('no file matches this. It is relative to the jobspec.', { file });
   return files.sort().map((item) => ({ item, stem: basename(item).replace(/(?<!^)\..*/s, '') }));

@@ -90,6 +90,11 @@ export function areSameRows(a: readonly Row[], b: readonly Row[]): boolean {
   return ours.size === theirs.size && [...ours].every((key) => theirs.has(key));
 }
 
+/** Whether it stands for a file that an `each` glob matched. */
+export function isGlobRow(row: Row): boolean {
+  return 'item' in row && 'stem' in row;
+}
+
 export function cellOf(row: Row, column: string): string | undefined {
   const { folded } = namesOf(column);
   for (const name in row) if (namesOf(name).folded === folded) return row[name];

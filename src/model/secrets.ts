@@ -17,7 +17,7 @@ const VERBATIM = new Set([
   ...'id taskId nativeId replaced fingerprint executor executorSource plugins version'.split(' '),
   ...'type status state cause action errorAction signal verdict'.split(' '),
   ...'hostname nodes units shape consumes'.split(' '),
-  ...'dir workdir project remember inputs outputs keptIn'.split(' '),
+  ...'dir workdir project remember inputs outputs keptIn claims'.split(' '),
 ]);
 /** Beneath these, users choose the keys. */
 const USERS_JSON = new Set(['row', 'annotations', 'executorOptions', 'from', 'to']);

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { z } from 'zod';
 import { parsedJson } from '../lib/plain.ts';
-import { CLAIMS, holds, makeSharedFolder } from './paths.ts';
+import { CLAIMS, holds, makeSharedFolder } from '../load/paths.ts';
 
 const claimSchema = z.object({
   /** The run folder. */

@@ -8,13 +8,13 @@ import { hasJournal } from '../history/journal/read.ts';
 import { quoted } from '../lib/shell.ts';
 import { LOCAL } from '../load/executors.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
-import { maskSecrets } from '../model/secrets.ts';
+import { masked, secretsOf } from '../model/secrets.ts';
 import { type Claim, ClaimFolder } from './claim-files.ts';
 import { shortestPath } from './folder.ts';
 import { JournalState, type OpenAttempt } from './journal-state.ts';
 import { liveDriverOf } from './lock.ts';
 import { outputsOf } from './output-paths.ts';
-import { createLocator, foldersAbove, holds, realPathOf } from './paths.ts';
+import { createLocator, foldersAbove, holds, realPathOf } from '../load/paths.ts';
 import type { Step } from './steps.ts';
 
 /** By how many milliseconds a file server's clock may be behind. */
@@ -184,7 +184,7 @@ export class Claims {
 
 /** Others can read the claims, so paths are stored and compared with their secrets masked. */
 function toShow({ task }: Step, paths: string[]): string[] {
-  return maskSecrets(paths, task.env);
+  return masked(paths, secretsOf(task));
 }
 
 /** For each attempt that has processes on this machine, the first of them. */

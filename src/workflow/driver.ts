@@ -60,7 +60,9 @@ export class Driver {
 
     const late = stages.filter(
       ({ stage, steps }) =>
-        stage.dependsOn.length > 0 && !steps.some((step) => plan.kept.has(step)),
+        stage.dependsOn.length > 0 &&
+        steps.length > 0 &&
+        !steps.some((step) => plan.kept.has(step)),
     );
     for (const [{ stage, steps }, ending] of await findMisfits(late, host)) {
       if ('group' in stage) this.#fail(`group ${stage.name} was refused`);

@@ -10,7 +10,7 @@ import { filesUnder, splitGlob } from './globs.ts';
 import { digestsOf, hasGone, keyOfInput } from './input-changes.ts';
 import { type Input, type Inputs, isGlob } from './inputs.ts';
 import { holdersOf, keptPathOf } from './kept.ts';
-import { KEPT, kindOf, realPathOf } from './paths.ts';
+import { KEPT, kindOf, realPathOf } from '../load/paths.ts';
 import type { Setup } from './setup.ts';
 import type { Step } from './steps.ts';
 

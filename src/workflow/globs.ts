@@ -5,7 +5,7 @@ import picomatch from 'picomatch';
 import { escapePath, globSync, isDynamicPattern } from 'tinyglobby';
 import { findMatches } from '../load/matches.ts';
 import { cellOf, filledIn, placeholdersIn, type Row } from '../model/row.ts';
-import { CLAIMS, KEPT } from './paths.ts';
+import { CLAIMS, KEPT } from '../load/paths.ts';
 
 /** A search is used again for so many milliseconds. */
 export const FRESH = 1000;

@@ -5,7 +5,7 @@ import { digestOfSet } from '../lib/digest.ts';
 import { messageOf } from '../model/errors.ts';
 import { filledIn } from '../model/row.ts';
 import { filesUnder, FRESH, Globs, splitGlob } from './globs.ts';
-import { holds } from './paths.ts';
+import { holds } from '../load/paths.ts';
 import type { Step } from './steps.ts';
 
 export type InputFile = readonly [path: string, size: number, modified: number];

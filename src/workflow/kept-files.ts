@@ -3,7 +3,7 @@ import { existsSync, lstatSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Entry } from '../history/journal/entries.ts';
 import { holdersOf, keptPathOf } from './kept.ts';
-import { createLocator, foldersAbove, isPresent, KEPT, kindOf, realPathOf } from './paths.ts';
+import { createLocator, foldersAbove, isPresent, KEPT, kindOf, realPathOf } from '../load/paths.ts';
 
 /** A file, a link or an empty folder in `.allot-kept`. */
 export interface KeptFile {

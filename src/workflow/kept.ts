@@ -3,7 +3,7 @@ import { existsSync, lstatSync, mkdirSync, renameSync, statSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path';
 import { invalid, messageOf } from '../model/errors.ts';
 import { timestamp } from './folder.ts';
-import { foldersAbove, isPresent, KEPT, makeSharedFolder, realPathOf } from './paths.ts';
+import { foldersAbove, isPresent, KEPT, makeSharedFolder, realPathOf } from '../load/paths.ts';
 import type { Step } from './steps.ts';
 
 const STICKY = 0o1000;

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pathFrom } from './paths.ts';
+import { pathFrom } from '../load/paths.ts';
 
 const LOOK_AGAIN = 500;
 

@@ -15,7 +15,7 @@ import {
   locate,
   pathFrom,
   realPathOf,
-} from './paths.ts';
+} from '../load/paths.ts';
 import type { Step } from './steps.ts';
 
 /** A step's outputs as written, with its row filled in. */

@@ -14,7 +14,7 @@ import { Driver } from './driver.ts';
 import { JOURNAL_VERSION } from '../history/journal/entries.ts';
 import { RunFolder } from './folder.ts';
 import { bytesOf, findKeptFiles } from './kept-files.ts';
-import { realPathOf } from './paths.ts';
+import { realPathOf } from '../load/paths.ts';
 import type { WorkflowResult, WorkflowTask } from './result.ts';
 import { Runner } from './runner.ts';
 import {

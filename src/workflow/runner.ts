@@ -24,7 +24,7 @@ import type { OpenAttempt } from './journal-state.ts';
 import { KeptFolders } from './kept.ts';
 import { awaitOutputs } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
-import { pathFrom } from './paths.ts';
+import { pathFrom } from '../load/paths.ts';
 import type { Setup } from './setup.ts';
 import type { Step } from './steps.ts';
 

@@ -16,10 +16,11 @@ import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { hasJournal } from '../history/journal/read.ts';
 import type { JournalState } from './journal-state.ts';
+import { linkWithoutMadeRows } from './made-rows.ts';
 import { OutputPaths, type Source } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';
 import type { WorkflowTask } from './result.ts';
-import { link, type LinkedStage, type Step } from './steps.ts';
+import type { LinkedStage, Step } from './steps.ts';
 import { hideSecrets, secretsOf } from '../model/secrets.ts';
 
 /** The options of `runWorkflow`: the host's, and these. */
@@ -119,8 +120,8 @@ async function setUpWith(
     resumed: past.run !== undefined,
   };
 
-  const { stages, steps } = link(jobspec.stages);
   const fingerprints = new Fingerprints(dir, jobspec.dir);
+  const { stages, steps } = linkWithoutMadeRows(jobspec.stages, past, fingerprints.dir);
   const claims = new Claims(fingerprints.dir, dir, steps, past);
   const plan = planResume(steps, past, fingerprints, claims, rerun);
   const outputs = new OutputPaths(

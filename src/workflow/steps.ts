@@ -28,6 +28,7 @@ export interface LinkedStage {
 export function link(
   stages: readonly Stage[],
   outer: readonly Barrier[] = [],
+  isWanted?: (step: Step) => boolean,
 ): { stages: LinkedStage[]; steps: Step[] } {
   const linked: LinkedStage[] = [];
   const order = dependenciesFirst(stages);
@@ -42,7 +43,7 @@ export function link(
       else needs.push(linked[other]!.steps);
     }
     if ('group' in stage) {
-      const { stages: inner, steps } = link(stage.stages, needs);
+      const { stages: inner, steps } = link(stage.stages, needs, isWanted);
       linked[index] = { stage, needs, steps, inner };
       continue;
     }
@@ -51,7 +52,7 @@ export function link(
       const own = rowLinks.map((rowLink) => rowLink(row!));
       return { task, stage, row, needs: own.length === 0 ? needs : needs.concat(own) };
     });
-    linked[index] = { stage, needs, steps, inner: [] };
+    linked[index] = { stage, needs, steps: isWanted ? steps.filter(isWanted) : steps, inner: [] };
   }
   return { stages: linked, steps: order.flatMap((index) => linked[index]!.steps) };
 }

@@ -181,6 +181,86 @@ describe('a journal with one digest for all the inputs', () => {
   });
 });
 
+describe('an each glob takes no rows from', () => {
+  const up = (outputs, each = '*.txt') => ({
+    name: 'up',
+    each,
+    outputs,
+    command: ['install', '-D', '{{item}}', outputs],
+  });
+  const gather = { depends_on: 'up', outputs: 'all.txt', command: 'touch all.txt' };
+  const inGroup = {
+    name: 'g',
+    resources: { cpus: 1 },
+    depends_on: 'between',
+    tasks: [{ ...gather, depends_on: undefined }],
+  };
+
+  test.each([
+    ['its own outputs', { tasks: [up('{{stem}}_up.txt')] }],
+    ['outputs with the same stem', { tasks: [up('./{{stem}}.up.txt')] }],
+    ['a folder of outputs', { tasks: [up('out/{{stem}}.txt', '**/*.txt')] }],
+    ['the folder that its outputs are in', { tasks: [up('sorted/{{stem}}', 's*')] }],
+    ['the outputs of a dependent', { tasks: [up('{{stem}}.up'), gather] }],
+    [
+      'those of a later group',
+      {
+        tasks: [up('{{stem}}.up'), { name: 'between', depends_on: 'up', command: 'true' }],
+        groups: [inGroup],
+      },
+    ],
+    ['them in a cross', { tasks: [up('{{stem}}_{{n}}.txt', { cross: ['*.txt', { n: [1, 2] }] })] }],
+    [
+      'them in a dependent with the same glob',
+      { tasks: [up('{{stem}}_up.txt'), { each: '*.txt', depends_on: 'up', command: 'true' }] },
+    ],
+    [
+      'the outputs of rows whose files they consumed',
+      { tasks: [{ each: 's*', outputs: '{{item}}.gz', command: 'gzip $item' }] },
+    ],
+  ])('%s', async (_, jobspec) => {
+    const project = projectWith({ 'j.yaml': jobspec, 's1.txt': 'a', 's2.txt': 'b' });
+    expect((await project.resume()).status).toBe('completed');
+    expect(ranIn(await project.resume())).toEqual([]);
+    writeFileSync(project.path('s3.txt'), 'c');
+    const { status, tasks } = await project.resume();
+    const items = tasks.flatMap(({ cached, row }) => (row && !cached ? row.item : []));
+    expect([status, new Set(items)]).toEqual(['completed', new Set(['s3.txt'])]);
+  });
+});
+
+test.each([
+  [
+    'folders that hold their own outputs',
+    [{ each: 'in/*', outputs: '{{item}}/out', command: 'touch $item/out' }],
+  ],
+  [
+    'what an earlier task made',
+    [
+      { name: 'split', outputs: 'in', command: 'mkdir -p in/a in/b' },
+      { depends_on: 'split', each: 'in/*', command: 'true' },
+    ],
+  ],
+])('an each glob does take %s', async (_, tasks) => {
+  const project = projectOf(tasks, { 'in/a/x': '', 'in/b/x': '' });
+  await project.resume();
+  expect((await project.resume()).tasks.filter(({ row }) => row)).toHaveLength(2);
+});
+
+test('an each glob takes a link to a folder, as it does a folder', async () => {
+  const project = projectOf([{ each: './in/*', command: 'true' }], {
+    'in/a/x': '',
+    'in/c': '',
+    'far/x': '',
+  });
+  symlinkSync('../far', project.path('in/b'));
+  expect((await project.resume()).tasks.map(({ row }) => row.item)).toEqual([
+    'in/a/',
+    'in/b/',
+    'in/c',
+  ]);
+});
+
 test.each([
   'in/{{s}}_*.fq',
   'in/*{{s}}*',

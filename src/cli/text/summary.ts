@@ -3,7 +3,7 @@ import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { quoted } from '../../lib/shell.ts';
 import { formatSize } from '../../model/units.ts';
-import { KEPT } from '../../workflow/paths.ts';
+import { KEPT } from '../../load/paths.ts';
 import { fullTitleOf } from '../../model/row.ts';
 import { shortestPath } from '../../workflow/folder.ts';
 import type { TaskStatus } from '../../history/journal/entries.ts';

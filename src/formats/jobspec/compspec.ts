@@ -13,6 +13,7 @@ import { forRows, preceded, replica } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
 import { type UnlinkedStage, linkDependencies } from './dependencies.ts';
 import { checkOutputs, checkPlaceholders } from './placeholders.ts';
+import { type Surroundings, withoutOwnOutputs } from './own-outputs.ts';
 import { refuseOversize } from './size.ts';
 import { readSweep, type RowFinder } from './sweeps.ts';
 import { checkVariables } from './variables.ts';
@@ -25,8 +26,12 @@ interface Read {
   readonly stage: Stage;
 }
 
-export function readCompspec({ value, complain }: Source, findRows?: RowFinder): Jobspec {
-  return new Reader(parse(compspecSchema, value, complain), complain, findRows).read();
+export function readCompspec({ value, complain }: Source, around?: Surroundings): Jobspec {
+  const spec = parse(compspecSchema, value, complain);
+  // The rows are written out to find their outputs, so they must be known to be few enough.
+  refuseOversize(spec, around?.findRows, complain);
+  const findRows = around && withoutOwnOutputs(spec, around, complain);
+  return new Reader(spec, complain, findRows).read();
 }
 
 class Reader {
@@ -46,7 +51,6 @@ class Reader {
 
   read(): Jobspec {
     const { name, tasks, groups, requires } = this.#spec;
-    refuseOversize(this.#spec, this.#findRows, this.#complain);
     const top = this.#entries(tasks, ['tasks'], []);
     const nested = new Set(groups.flatMap((group) => group.tasks.map((entry) => entry.group)));
     // Groups that only refer to each other come last, and are then found to be a cycle.

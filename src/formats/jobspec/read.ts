@@ -2,7 +2,7 @@ import type { Jobspec } from '../../model/jobspec.ts';
 import { isMap } from '../../model/schema.ts';
 import { readDocument, type ReadOptions } from '../document.ts';
 import { readCompspec } from './compspec.ts';
-import type { RowFinder } from './sweeps.ts';
+import type { Surroundings } from './own-outputs.ts';
 import { readFlux } from './flux.ts';
 
 /** Reads YAML or JSON in either dialect: compspec's next generation, or Flux's RFC 14 and 25. */
@@ -13,10 +13,10 @@ export function readJobspec(text: string, options?: ReadOptions): Jobspec {
 export function readJobspecWith(
   text: string,
   options?: ReadOptions,
-  findRows?: RowFinder,
+  around?: Surroundings,
 ): Jobspec {
   const source = readDocument(text, options);
-  return isFlux(source.value) ? readFlux(source) : readCompspec(source, findRows);
+  return isFlux(source.value) ? readFlux(source) : readCompspec(source, around);
 }
 
 function isFlux(value: unknown): boolean {

@@ -24,6 +24,11 @@ function sheetOf(source: RowSource): SheetSettings | undefined {
   return isMap(source) && typeof source.sheet === 'string' ? (source as SheetSettings) : undefined;
 }
 
+/** The sheets and globs that an entry's rows come from. */
+export function sheetsOf({ each }: Entry): SheetSettings[] {
+  return each === undefined ? [] : sourcesOf(each).flatMap((source) => sheetOf(source) ?? []);
+}
+
 /** A list as it is; and `{ region: [a, b] }` as a list of maps. */
 function itemsOf(source: RowSource): Record<string, string>[] {
   const lists = Array.isArray(source) ? { item: source } : source;
