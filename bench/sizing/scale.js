@@ -10,7 +10,7 @@ const measures = {
     const from = (path) => import(join(build, 'dist', path));
     const { default: learn } = await from('plugins/learn.js');
     const { replay } = await from('src/analysis/replay/replay.js');
-    const folder = existsSync(join(build, 'dist/src/load')) ? 'load' : 'config';
+    const folder = existsSync(join(build, 'dist/src/history')) ? 'history' : 'load';
     const { loadTraces } = await from(`src/${folder}/traces.js`);
     const trace = await loadTraces([file], console.error);
     await replay(trace, { policies: [{ name: 'learn', plugins: [learn()] }] });
