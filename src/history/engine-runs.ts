@@ -1,6 +1,7 @@
 // What allot keeps of a run inside a workflow engine, and where.
 import { appendFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { privateMode } from '../executors/private-files.ts';
 import { digest } from '../lib/digest.ts';
 import type { Plugin } from '../plugin/define.ts';
 
@@ -13,7 +14,7 @@ export function recordRunIn(file: string): Plugin {
     setup({ simulated }) {
       if (simulated) return {};
       mkdirSync(dirname(file), { recursive: true });
-      writeFileSync(file, '', { flag: 'wx' });
+      writeFileSync(file, '', { flag: 'wx', mode: privateMode(dirname(file)) });
       return { onTrace: (record) => appendFileSync(file, `${JSON.stringify(record)}\n`) };
     },
   };

@@ -24,6 +24,8 @@ const SELECTORS = ['withName', 'withLabel'];
 const INLINE =
   /(:\/\/[^\s:/]{0,256}:)([^\s/]{1,1024})(?=@)|(authorization["']?[:=] ?["']?(?:bearer|basic|token)(?: |%20)|bearer (?=[\w.~+/-]{0,64}\d))([\w.~+/-]{6,}=*)/gi;
 const MAY_HAVE_INLINE = /:\/\/|bearer |authorization/i;
+/** A URL's password, after the URL was taken for a path and lost a slash. */
+const IN_PATH = /(\b(?:https?|s?ftp):\/[^\s:/]{1,256}:)[^\s/]{1,1024}(?=@)/g;
 /** The signature of a signed URL, or a token in a query. A `$variable` there is not the secret itself. */
 const IN_QUERY =
   /((?:[?&]|&amp;|\\u0026)(?:sig|[\w-]{0,32}(?:signature|token|secret|password|credential)|(?:api[_-]?)?key)=)([\w.~%+/=-]{6,})/gi;
@@ -89,7 +91,8 @@ export function isJsonContainer(value: unknown): value is Record<string, unknown
 
 /** Replaces the secrets that are known by the text before them. */
 export function withoutInline(text: string, mask: string): string {
-  const rest = MAY_HAVE_INLINE.test(text) ? text.replace(INLINE, `$1$3${mask}`) : text;
+  let rest = MAY_HAVE_INLINE.test(text) ? text.replace(INLINE, `$1$3${mask}`) : text;
+  if (rest.includes('@')) rest = rest.replace(IN_PATH, `$1${mask}`);
   return rest.includes('=') ? rest.replace(IN_QUERY, `$1${mask}`) : rest;
 }
 

@@ -14,7 +14,9 @@ export const MASK = '[secure]';
 
 /** allot and other programs act on these fields, so a mask there would change what happens. */
 const VERBATIM = new Set([
-  ...'id taskId nativeId replaced fingerprint executor executorSource plugins version'.split(' '),
+  ...'id taskId nativeId replaced claims fingerprint executor executorSource plugins version'.split(
+    ' ',
+  ),
   ...'type status state cause action errorAction signal verdict'.split(' '),
   ...'hostname nodes units shape consumes'.split(' '),
   ...'dir workdir project remember inputs outputs keptIn claims'.split(' '),

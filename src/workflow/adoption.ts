@@ -3,7 +3,9 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { preventStart } from '../executors/workdir.ts';
 import type { Executor, Host, RunOptions, TaskResult } from '../host/api.ts';
+import { defined } from '../lib/plain.ts';
 import { quoted } from '../lib/shell.ts';
+import type { Attempt } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
 import { type Failure, isOutcomeUnknown } from '../model/outcome.ts';
 import { MASK } from '../model/secrets.ts';
@@ -17,24 +19,30 @@ export function adoptionOf(
   task: Task,
   failures: readonly Failure[] = [],
 ): Pick<RunOptions, 'adopt' | 'held' | 'started'> {
-  const stored = start.attempt.executorOptions;
-  const options = stored && { executorOptions: withoutMasks(stored, task.executorOptions) };
-  const adopt = { ...start.attempt, ...options, task, failures, env: task.env ?? {} };
+  const adopt = { ...start.attempt, task, failures, env: task.env ?? {} };
   return { adopt, held: start.units, started };
 }
 
-/** The journal holds no secret. So an option that was masked is the task's own again, or is left out. */
-function withoutMasks(
-  stored: NonNullable<Task['executorOptions']>,
-  own: Task['executorOptions'],
-): Task['executorOptions'] {
+/** The journal holds no secret. So an option that is masked there is asked of the policy again, or is left out. */
+export async function withRealOptions(
+  attempt: Attempt,
+  host: Pick<Host, 'size'>,
+): Promise<Attempt> {
+  const { task, failures, executorOptions: stored } = attempt;
+  if (!stored || !isMasked(stored)) return attempt;
+  // A policy that now refuses the task must not keep its job from being followed.
+  const { executorOptions: now } = await host.size(task, failures).catch(() => task);
   const restored = Object.entries(stored).map(([executor, options]) => {
-    const whole = Object.entries(options).filter(
-      ([, value]) => !JSON.stringify(value).includes(MASK),
+    const real = Object.entries(options).map(
+      ([key, value]) => [key, isMasked(value) ? now?.[executor]?.[key] : value] as const,
     );
-    return [executor, { ...own?.[executor], ...Object.fromEntries(whole) }] as const;
+    return [executor, defined(Object.fromEntries(real))] as const;
   });
-  return Object.fromEntries(restored);
+  return { ...attempt, executorOptions: Object.fromEntries(restored) };
+}
+
+function isMasked(json: unknown): boolean {
+  return JSON.stringify(json).includes(MASK);
 }
 
 /**

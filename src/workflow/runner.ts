@@ -13,7 +13,7 @@ import { invalid } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { hideSecrets, masked, secretsOf } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
-import { checkIsLost, withWaysOut } from './adoption.ts';
+import { checkIsLost, withRealOptions, withWaysOut } from './adoption.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
 import { EmptyInputs } from './empty-inputs.ts';
@@ -84,7 +84,9 @@ export class Runner {
     const { start, nativeId, isStopping, hostname: ranOn } = open;
     if (isStopping) lease.cancel();
     const outcome = await this.#following(start, lease, async (backend, context) => {
-      const found = await backend.adopt(attempt, lease, { ...context, nativeId });
+      const real = await withRealOptions(attempt, this.#setup.host);
+      hideSecrets(secretsOf(real));
+      const found = await backend.adopt(real, lease, { ...context, nativeId });
       if (!found && backend.files === 'local') checkIsLost(open, this.#folder.dir);
       return found;
     });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { deadEndpoint, listen } from '../plugins/endpoint.ts';
 import { otlpServer } from '../plugins/otlp-server.ts';
 import { towerServer } from '../plugins/tower-server.ts';
-import { folderWith, ROOT, rowsOf } from '../support/cli.ts';
+import { CLI, folderWith, ROOT, rowsOf } from '../support/cli.ts';
 import { rowsIn } from './report-page.ts';
 
 const JOBSPEC = { name: 'demo', tasks: [{ name: 'a', command: 'true', replicas: 3 }] };
@@ -163,4 +163,15 @@ test('with every exporter in the config, preview, check, replay and --dry-run se
     expect([command, code, stderr]).toEqual([command, 0, expect.not.stringContaining('plugin')]);
   }
   expect([requests, readdirSync(dir)]).toEqual([[], before]);
+});
+
+test('export refuses a run that still goes on, which it would send as cancelled', async () => {
+  const command = `"$0" "$1" export run --plugin trace-file 2> said; echo $? >> said`;
+  const { allot, read } = folderWith({
+    'job.json': { tasks: [{ command: ['sh', '-c', command, process.execPath, CLI] }] },
+  });
+  await allot('run', 'job.json', '--dir', 'run');
+  expect(read('said')).toMatch(
+    /^error: run: this run is still being driven by process \d+.*\n2\n$/,
+  );
 });

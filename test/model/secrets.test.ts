@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { maskSecrets, readJobspec } from 'allot';
 import { afterEach, expect, test, vi } from 'vitest';
+import { SecretSet } from '../../src/model/secret-set.ts';
 import { plugin, testHost } from '../support/hosts.ts';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -25,6 +26,13 @@ test.each([
   [{}, 'http://host:80/a@b', 'http://host:80/a@b'],
   [{}, "-H 'Authorization: Bearer abc.def-ghi'", "-H 'Authorization: Bearer [secure]'"],
   [{ HEADER: 'Bearer abc123def' }, 'bad abc123def', 'bad [secure]'],
+  [
+    {},
+    '/a?X-Amz-Date=20270101&X-Amz-Signature=abc%2Fdef',
+    '/a?X-Amz-Date=20270101&X-Amz-Signature=[secure]',
+  ],
+  [{ URL: 'https://h/a?sv=1&sig=abcdef12' }, 'bad abcdef12', 'bad [secure]'],
+  [{}, 'curl "https://h/a?token=$MY_TOKEN"', 'curl "https://h/a?token=$MY_TOKEN"'],
   [{}, 'Bearer authentication failed', 'Bearer authentication failed'],
   [{ A_KEY: 'a/b+c "d"' }, 'a%2Fb%2Bc%20%22d%22 a/b+c \\"d\\"', '[secure] [secure]'],
 ])('with %j, %j becomes %j', (env, text, masked) => {
@@ -87,4 +95,35 @@ test("a verdict's reason, and an id that a jobspec derives from a tag, hide a se
   const verdict = await host.report(await host.prepare(task), { exitCode: 1 });
   expect(verdict.reason).toBe('for [secure]');
   expect(JSON.stringify([verdict, records])).not.toContain('hunter2');
+});
+
+test('in JSON, text beneath a secret key is secret, unless the key only names a thing', () => {
+  const secret = ['apiKey', 'x-api-key', 'registryPassword', 'auth', 'credentials'];
+  const plain = ['key', 'cacheKey', 'secretName', 'tokenEnv', 'passwordFile', 'author'];
+  const isSecret = (key) => maskSecrets({ [key]: { any: ['a value'] } })[key].any[0] === '[secure]';
+  expect([...secret, ...plain].filter(isSecret)).toEqual(secret);
+  const selectors = { withName: { FETCH_TOKEN: { queue: 'highmem' } } };
+  expect(maskSecrets(selectors)).toBe(selectors);
+});
+
+test('a set finds each of many secrets, and so does one that is made from its marks', () => {
+  const [set, copy] = [new SecretSet(), new SecretSet()];
+  for (let i = 0; i < 5000; i++) set.add(`token-${i}!`);
+  for (const mark of [...set.marks, '', 'torn 1']) copy.addMark(mark);
+  expect(set.marks.join()).not.toContain('token');
+  for (const one of [set, copy]) {
+    expect([...one.foundIn('token-7! token-5000! xtoken-4999!')]).toEqual([
+      'token-7!',
+      'token-4999!',
+    ]);
+    expect(one.foundIn('token-7')).toBeUndefined();
+  }
+});
+
+test('a task keeps the id that a release gave it, though more of its tag is now masked', () => {
+  const url = 'https://h/a?sig=abcdef12';
+  const { tasks } = readJobspec(
+    JSON.stringify({ tasks: [{ name: 'a', tag: url, env: { URL: url }, command: 'x' }] }),
+  );
+  expect(tasks[0].id).toBe(`a (${url})`);
 });

@@ -53,6 +53,7 @@ export function serving(config = {}, files = {}, ...flags) {
     return { code, stderr, ...JSON.parse(read('kept.json')) };
   };
   return {
+    dir,
     child,
     messages,
     call,

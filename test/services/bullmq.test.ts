@@ -384,3 +384,25 @@ describe('shared meters', () => {
     expect(failedReason).toMatch(/more of one of the sharedMeters/);
   });
 });
+
+test('what a worker stores on a job holds no secret of its attempt', async () => {
+  const { queue, work, ended } = queues();
+  const beforeSubmit = () => ({
+    env: { MY_TOKEN: 'hush-env' },
+    annotations: { apiKey: 'hush-annotation' },
+    executorOptions: { cloud: { password: 'hush-option' } },
+    reason: 'hush-env hush-option',
+  });
+  let running;
+  await work(
+    async (_, { job }) => {
+      running = JSON.stringify(await (await queue.client).hgetall(queue.toKey(job.id)));
+      throw new Error('hush-env hush-annotation hush-option');
+    },
+    { plugins: [plugin('giver', { beforeSubmit })] },
+  );
+  for (const stored of [JSON.stringify(await ended(queue.add('a', {}))), running]) {
+    expect(stored).toContain('[secure]');
+    expect(stored).not.toContain('hush');
+  }
+});

@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from 'allot';
 import { describe, expect, test } from 'vitest';
@@ -323,6 +323,18 @@ describe('at any site', () => {
       );
     expect([most(['wide']), most(['licensed']), most(['wide', 'licensed', 'plain'])]).toEqual([
       2, 1, 4,
+    ]);
+  });
+
+  test("a job's output is private, and its secrets are masked", async () => {
+    const project = site.project([
+      { name: 'a', env: { MY_TOKEN: 'hush-hush' }, command: 'echo $MY_TOKEN >&2; exit 1' },
+    ]);
+    expect((await project.run()).stdout).toContain('[secure]');
+    const file = 'run/attempts/0001-a/stderr';
+    expect([project.read(file), statSync(project.path(file)).mode & 0o777]).toEqual([
+      'hush-hush\n',
+      0o600,
     ]);
   });
 

@@ -4,6 +4,7 @@ import { suggest } from '../../lib/suggest.ts';
 import { warnOnce } from '../../lib/warn-once.ts';
 import { parseDuration } from '../../model/units.ts';
 import { exportRun } from '../../workflow/export.ts';
+import { liveDriverOf } from '../../workflow/lock.ts';
 import { readRecordedRun } from '../../history/journal/run.ts';
 import { loadPolicy, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
@@ -13,6 +14,12 @@ interface ExportFlags extends PolicyFlags {
 }
 
 export default async function exportFolder(dir: string, flags: ExportFlags): Promise<number> {
+  // Asked first, so that a run which ends meanwhile is not taken for one that died.
+  const driver = liveDriverOf(dir);
+  if (driver)
+    throw invalid(`this run is still being driven by ${driver}. Export it once it has ended.`, {
+      file: dir,
+    });
   const recorded = await readRecordedRun(dir);
   const { plugins, hookTimeout = '30s' } = await loadPolicy(flags);
   const names = plugins.map(({ name }) => name);

@@ -1,6 +1,8 @@
 // The rows of a sweep, from a table of text, and what no table may hold.
 
 import { columnFor, foldedName, keyOf, type Row, variablesFor } from '../../model/row.ts';
+import { secretsIn } from '../../model/secret-rules.ts';
+import { hideSecrets } from '../../model/secrets.ts';
 
 /** A line of a sheet, or an item of a list. */
 export interface Cells {
@@ -44,6 +46,8 @@ export function rowsOf(
   return table.map(({ cells, place }, index) => {
     const row = { ...blank };
     names.forEach((name, at) => (row[name] = cells[at] ?? ''));
+    // Errors about a row quote it.
+    hideSecrets(secretsIn(row));
     if (!cells[0])
       throw refuse(`its ${names[0]} is empty, but the first column is the tag.`, index);
     const key = keyOf(row);
