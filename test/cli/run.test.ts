@@ -82,7 +82,7 @@ test('the summary says what failed and why, and what was skipped; ignoring exits
   const flags = ['--cluster', 'c.yaml', '--plugin', 'tower={"table":{"default":{"retries":1}}}'];
   const { code, stdout, stderr } = await allot(...RUN, ...flags);
   expect([code, stderr]).toEqual([
-    0,
+    3,
     expect.stringContaining('running   a, attempt 2: 1 cpu, 1 GB on node0\n'),
   ]);
   expect(stdout).toBe(`

@@ -5,7 +5,7 @@ import { invalid } from '../../model/errors.ts';
 import type { Task } from '../../model/task.ts';
 
 /** What stands before a program's name: a variable, a flag, a number, or a word of the shell's. */
-const PREFIX = /^(\w+=.*|-.*|\d+[smhd]?|[!{]|if|then|else|do|while|until)$/s;
+const PREFIX = /^(\w+=.*|-.*|pipefail|\d+[smhd]?|[!{]|if|then|else|do|while|until)$/s;
 /** Programs that run the one that is named after them. */
 const LAUNCHER =
   /^((ba|z|k|da|t?c)?sh|source|\.|exec|command|env|time|timeout|nice|nohup|srun|python[\d.]*|perl|Rscript|julia)$/;
