@@ -55,10 +55,10 @@ await build({
     cleanDir: true,
     comments: false,
     chunkFileNames: 'chunks/[name]-[hash].js',
-    // All that `allot` itself imports, in one file. `--help` needs only the version.
+    // All that `allot` itself imports is in two files, of which `--help` needs only the first.
     codeSplitting: {
       groups: [
-        { name: 'version', test: /[\\/]lib[\\/]version\.js$/ },
+        { name: 'early', test: /[\\/](lib[\\/]version|model[\\/]secrets)\.js$/ },
         { name: 'allot', test: /[\\/]dist[\\/]src[\\/]index\.js$/ },
       ],
     },

@@ -56,6 +56,11 @@ test.each([
   },
 );
 
+test('--help loads no zod, and so none of the library', async () => {
+  const { stderr } = await folderWith().start(['--help'], COUNTING).ended;
+  expect(stderr).toBe('copies of zod: 0\n');
+});
+
 test('the count of zods sees a second copy', async () => {
   const { dir, start } = installedIn({ 'plugin.js': `import './other/index.js';${PLUGIN}` });
   cpSync(join(ROOT, 'node_modules/zod'), join(dir, 'other'), { recursive: true });
