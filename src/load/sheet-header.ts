@@ -59,7 +59,7 @@ export function findHeader(text: string, header: number | undefined, isUsed: IsU
       : line.split(separator).filter((cell) => cell.trim()).length < names.length;
   const isParted =
     next > 0 &&
-    names.some(isUsed) &&
+    (names.some(isUsed) || !isColumnWord(own[0]!)) &&
     startsAsHeader({ cells: names, line: next }) &&
     all.slice(plain.headerLine - 1, gap).every(isTitle);
   return isParted ? { separator, headerLine: next } : plain;

@@ -30,6 +30,8 @@ test.each([
   ['a list with comments', '# ours\nsample\nA\n# theirs\nB\n', '$sample'],
   ['a list with a # header', '#sample\nA\nB\n', '$sample'],
   ['a list with a title', 'Our first batch\n\nsample\nA\nB\n', '$sample'],
+  ['such a list, read by a script', 'Our first batch\n\nsample\nA\nB\n', ''],
+  ["a list with Excel's hint", 'sep=,\nsample\nA\nB\n', '$sample'],
   ['a title of two cells', 'Saved,2024-05-01\n\nsample,n,m\nA,1,1\nB,2,2\n', '$sample'],
   ['a rule under the header', 'sample | n\n--- | ---\nA | 1\nB | 2\n', '$sample'],
   ['unknown names above files', 'organ,source\nA,a.fq\nB,b.fq\n', ''],
