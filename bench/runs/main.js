@@ -17,6 +17,7 @@ import { RELEASE, releasedBuild } from '../released.js';
 
 const COMMANDS = 2000;
 const JOURNAL = new URL('journal.js', import.meta.url);
+const BY = new URL('by.js', import.meta.url);
 
 export default function benchRuns() {
   const compare = (title, target, ...runs) => {
@@ -32,6 +33,7 @@ export default function benchRuns() {
       spawnSync('parallel', ['--version']).status === 0
         ? compare(title, 1, ...commands())
         : [title, 'not run: install GNU parallel'],
+      ...growthWithBy(),
       compare(
         'Resuming 100,000 finished tasks with outputs, against 10,000',
         12,
@@ -50,6 +52,23 @@ export default function benchRuns() {
       ),
     ],
   );
+}
+
+function growthWithBy() {
+  const [large, small] = medians(
+    3,
+    ...[10_000, 1000].map((rows) => () => inFreshProcess(BY, rows)),
+  );
+  const row = (title, key, format) => [
+    `10,000 rows that wait by batch, against 1,000: ${title}`,
+    format(large[key]),
+    format(small[key]),
+    ...atMost(large[key] / small[key], 12),
+  ];
+  return [
+    row('cpu time', 'time', (time) => `${figure(time)} s`),
+    row('disk', 'bytes', (bytes) => `${figure(bytes / 2 ** 20)} MB`),
+  ];
 }
 
 function commands() {

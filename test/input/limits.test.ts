@@ -1,7 +1,8 @@
-import { truncateSync } from 'node:fs';
+import { execFileSync, spawn } from 'node:child_process';
+import { mkdirSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { createCluster, readJobspec } from 'allot';
-import { loadJobspec } from 'allot/node';
+import { loadConfig, loadJobspec } from 'allot/node';
 import { expect, test } from 'vitest';
 import { folderWith } from '../support/cli.ts';
 
@@ -101,4 +102,47 @@ test('a file of 3 GB is refused unread', () => {
   const file = join(folderWith({ 'j.yaml': '' }).dir, 'j.yaml');
   truncateSync(file, 3 * 1024 ** 3);
   expect(() => loadJobspec(file)).toThrow(/larger than the limit of 500 MB/);
+});
+
+test('the command refuses a config past its limit', async () => {
+  const { dir, allot } = folderWith({ 'c.yaml': '' });
+  truncateSync(join(dir, 'c.yaml'), 501 * 1024 ** 2);
+  expect(await allot('preview', '--config', 'c.yaml')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('larger than the limit of 500 MB'),
+  });
+});
+
+test.each([
+  ['a jobspec', 'zero', (path) => loadJobspec(path('zero'))],
+  ['a sheet', 'zero', (path) => loadJobspec(path('j.yaml'))],
+  ['a config', 'zero', (path) => loadConfig(path('zero'))],
+  ['a cluster', 'zero', (path) => loadConfig(path('cluster.yaml'))],
+  ['a plugin', 'zero.js', (path) => loadConfig(path('plugin.yaml'))],
+])('a device is refused as %s', async (_, name, load) => {
+  const { dir } = folderWith({
+    'j.yaml': 'tasks: [{ command: x, each: zero }]',
+    'cluster.yaml': 'cluster: zero',
+    'plugin.yaml': 'plugins: [./zero.js]',
+  });
+  symlinkSync('/dev/zero', join(dir, name));
+  await expect(async () => load((file) => join(dir, file))).rejects.toThrow(/this is a device/);
+});
+
+test('a device is refused as a journal', async () => {
+  const { dir, allot } = folderWith({});
+  mkdirSync(join(dir, 'run'));
+  symlinkSync('/dev/zero', join(dir, 'run/journal.jsonl'));
+  expect((await allot('status', 'run')).stderr).toMatch(/not a plain file/);
+});
+
+test('a pipe is read as a file is, up to the same limit', () => {
+  const file = join(folderWith({}).dir, 'pipe');
+  execFileSync('mkfifo', [file]);
+  const from = (command) => {
+    spawn('sh', ['-c', `${command} > "$0"`, file], { stdio: 'ignore' });
+    return loadJobspec(file);
+  };
+  expect(from('echo "tasks: [{ command: x }]"').tasks).toHaveLength(1);
+  expect(() => from('yes')).toThrow(/larger than the limit of 500 MB/);
 });

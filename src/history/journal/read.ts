@@ -1,5 +1,5 @@
 // Reads a run folder's journal, which may be in the middle of being written.
-import { createReadStream, existsSync } from 'node:fs';
+import { createReadStream, existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { AllotError, invalid, messageOf } from '../../model/errors.ts';
@@ -46,6 +46,7 @@ export async function readJournal(
 
 async function* chunksOf(file: string): AsyncGenerator<Buffer> {
   try {
+    if (!statSync(file).isFile()) throw new Error('it is not a plain file.');
     yield* createReadStream(file, { highWaterMark: 2 ** 20 });
   } catch (error) {
     throw new AllotError('run-folder', `cannot be read: ${messageOf(error)}`, { file });
