@@ -102,7 +102,10 @@ function textOf(file: string, { comment, header }: SheetSettings): string {
   const saved = readText(file);
   checkText(saved, file);
   // Each of several files that were joined may have a BOM. `sep=;` is a hint to Excel.
-  const whole = saved.replace(/^\uFEFF/gm, '').replace(/^"?sep=."?(?=[\r\n])/, '').replace(/\r\n?/g, '\n');
+  const whole = saved
+    .replace(/^\uFEFF/gm, '')
+    .replace(/^"?sep=."?(?=[\r\n])/, '')
+    .replace(/\r\n?/g, '\n');
   const text = comment ? withoutComments(whole, comment, (_, line) => line !== header) : whole;
   if (text.length > MOST_LINES && (text.match(/^[ \t,;|]*[^\s,;|]/gm)?.length ?? 0) > MOST_LINES)
     throw invalid(`this has more rows than the limit of ${LIMITS.tasks} tasks.`, { file });
