@@ -1,5 +1,5 @@
 // The boundary of the core. Only numbers cross it, and no memory is shared. A vertex is a table id
-// and a row; amounts are integers; `Step` and `Grant` are opaque handles. Nothing is checked here:
+// and a row; amounts are integers; `Step`, `Grant` and the like are opaque handles. Nothing is checked here:
 // src/cluster/ is the one caller, and keeps to the preconditions given below.
 import { searchFurther } from './backtrack';
 import { bookLeaves, setDrained } from './capacity';
@@ -10,10 +10,22 @@ import { Kind, Run, Step } from './step';
 import { Table, tables } from './table';
 
 export { addLesson, forgetLessons, MOST_KINDS } from './lessons';
-export { commit, fractionOf, hasRoom, markVacated, METER, meterUse, shareOf, take } from './ledger';
+export { commit, fractionOf, hasRoom, METER, meterUse, shareOf, take } from './ledger';
 export { Strategy, Verdict } from './search';
 export { Kind } from './step';
 export { BLOCK_ROWS } from './table';
+export {
+  addHold,
+  dropHold,
+  HoldKind,
+  liftHold,
+  nextEnd,
+  setTime,
+  show,
+  vacateBy,
+} from './timeline';
+export { addRefusal, clearRefusals, createRefusals, createRows, freeRefusals } from './waiting';
+export { freeRows, leastOf, scan, setNumber } from './waiting';
 
 // The graph. Add every table, then every vertex in depth-first order, starting with the root.
 // More vertices may follow at any time, while their tables have room and no ancestor is held or

@@ -44,7 +44,7 @@ export function hasRoom(meter: i32, share: f64): bool {
   return meterUse(meter) + share <= FULL;
 }
 
-function apply(grant: Grant, sign: i32): void {
+export function apply(grant: Grant, sign: i32): void {
   if (grant.table == METER) meters[grant.row] += grant.amount * sign;
   else if (tables[grant.table].isLeaf) {
     bookLeaves(tables[grant.table], grant.row, grant.count, grant.amount, sign);
@@ -100,11 +100,21 @@ export function applyAll(grant: Grant | null, sign: i32): void {
   }
 }
 
-/** Marks or unmarks the rows of a chain, for `Strategy.Vacated`. Unmark all that you marked together. */
-export function markVacated(grant: Grant | null, vacated: bool): void {
+/** Recycles a chain that is not booked. */
+export function recycle(grant: Grant | null): void {
+  while (grant) {
+    const next: Grant | null = grant.next;
+    grant.next = spare;
+    spare = grant;
+    grant = next;
+  }
+}
+
+/** Marks the rows of a chain, for `Strategy.Vacated`. */
+export function markVacated(grant: Grant | null): void {
   while (grant) {
     for (let i = 0; grant.table != METER && i < grant.count; i++)
-      tables[grant.table].setVacated(grant.row + i, vacated);
+      tables[grant.table].setVacated(grant.row + i);
     grant = grant.next;
   }
 }

@@ -176,13 +176,12 @@ export class Table {
     this.sectionHashes[block >> SECTION_SHIFT] += change;
   }
 
-  /** Sets or clears the `vacated` bit of a row and of its ancestors. */
-  setVacated(row: i32, vacated: bool): void {
-    const bit: u32 = 1 << row;
-    if (vacated) this.vacated[row >> BLOCK_SHIFT] |= bit;
-    else this.vacated[row >> BLOCK_SHIFT] &= ~bit;
+  /** Sets the `vacated` bit of a row and of its ancestors. */
+  setVacated(row: i32): void {
+    if (this.vacated[row >> BLOCK_SHIFT] & (1 << row)) return;
+    this.vacated[row >> BLOCK_SHIFT] |= 1 << row;
     const parent = this.parents[row];
-    if (parent) parent.setVacated(this.parentRows[row], vacated);
+    if (parent) parent.setVacated(this.parentRows[row]);
   }
 
   /** The mean, over the leaf types that an inner row has, of the fraction that is free. */

@@ -4,6 +4,7 @@ export type {
   Cluster,
   ClusterDescription,
   ClusterUsage,
+  Downtime,
   Explanation,
   MatchOptions,
   NodesDescription,
@@ -48,7 +49,7 @@ export type {
   WaitingAttempt,
 } from './host/api.ts';
 export type { Lease } from './host/lease.ts';
-export type { HostOptions } from './host/options.ts';
+export type { BackfillOptions, HostOptions } from './host/options.ts';
 export type { StandardSchema } from './plugin/options.ts';
 export type { Patch } from './plugin/patch.ts';
 export {

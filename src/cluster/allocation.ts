@@ -1,5 +1,5 @@
 import type { ClusterState } from './cluster.ts';
-import { type Core, METER_TABLE } from './core.ts';
+import { type Core, HoldKind, METER_TABLE } from './core.ts';
 import type { Charge } from './meters.ts';
 import { fromUnits, type Topology, toUnits } from './topology.ts';
 
@@ -53,6 +53,8 @@ export class CoreAllocation implements Allocation {
   /** Its place in the cluster's list of live allocations. */
   slot = 0;
   isLifted = false;
+  /** Its entry in the core's timeline, if it has an end or is only promised. */
+  #hold?: { handle: number; kind: number; from: number; forecast: number; until: number };
   #chain: number | undefined;
   /** The chain's grants on the tree, flat: table, first row, count and amount. */
   #copy: number[] | undefined;
@@ -75,10 +77,39 @@ export class CoreAllocation implements Allocation {
     return this.#chain;
   }
 
-  /** Keeps the grants for later reading, since the core is about to recycle the chain. */
-  detach(): void {
-    this.#read();
-    this.#chain = undefined;
+  /** Tells the timeline when it will end: by its forecast, and at the latest. */
+  expectEnd(forecast: number, until: number): void {
+    this.#hold = { handle: 0, kind: HoldKind.Running, from: -Infinity, forecast, until };
+    this.#addHold(this.#cluster.core);
+  }
+
+  /** Turns it into a promise, which takes nothing before its time. */
+  postpone(from: number, until: number): void {
+    this.#hold = { handle: 0, kind: HoldKind.Promise, from, forecast: until, until };
+    this.#addHold(this.#cluster.core);
+  }
+
+  #addHold(core: Core): void {
+    const hold = this.#hold!;
+    hold.handle = core.addHold(hold.kind, this.#chain!, hold.from, hold.forecast, hold.until);
+  }
+
+  /** Counts it as free, or as taken again, to ask what would fit without it. */
+  lift(lifted: boolean, core = this.#cluster.core): void {
+    this.isLifted = lifted;
+    if (this.#hold) core.liftHold(this.#hold.handle, lifted);
+    else if (this.#chain !== undefined) core.lift(this.#chain, lifted);
+  }
+
+  /** Only its cluster calls this. But for a promise, it keeps its grants for later reading. */
+  release(): void {
+    const { core } = this.#cluster;
+    if (this.#hold) core.dropHold(this.#hold.handle);
+    if (this.#hold?.kind !== HoldKind.Promise) {
+      this.#read();
+      core.release(this.#chain!);
+    }
+    this.#chain = this.#hold = undefined;
   }
 
   /** Books it in the core that is to replace its cluster's, but for what it had of nodes that left. */
@@ -113,7 +144,8 @@ export class CoreAllocation implements Allocation {
       this.#copy = this.#grants = undefined;
     } else this.#read();
     this.#chain = core.commit();
-    if (this.isLifted) core.lift(this.#chain, true);
+    if (this.#hold) this.#addHold(core);
+    if (this.isLifted) this.lift(true, core);
   }
 
   /** Whether it has any part of the vertex at a path. */

@@ -41,6 +41,14 @@ export interface NodeState {
   readonly drained: boolean;
 }
 
+/** The times of a drain, by the clock of the cluster's hosts: as a `Date`, or in milliseconds since 1970. */
+export interface Downtime {
+  /** The default is now. Until then, no task starts there whose time limit reaches past this. */
+  from?: number | Date;
+  /** The default is until `undrain`. */
+  until?: number | Date;
+}
+
 /** A shape, a compiled one, or alternatives of which the first that fits is taken. */
 export type Wanted = Shape | Request | readonly (Shape | Request)[];
 
@@ -92,9 +100,9 @@ export interface Cluster {
   release(allocation: Allocation): boolean;
   /** Says whether `allocate` would succeed, and if not, why. Takes nothing. */
   explain(wanted: Wanted, options?: MatchOptions): Explanation;
-  /** Keeps new allocations out of a subtree. Those already in it stay. */
-  drain(path: string): void;
-  /** Undoes the `drain` of the same path. */
+  /** Keeps new allocations out of a subtree: from now on, or for a planned time. Those already in it stay. */
+  drain(path: string, downtime?: Downtime): void;
+  /** Undoes the plain `drain` of the same path. If there is none, it calls off the path's downtime. */
   undrain(path: string): void;
   usage(): ClusterUsage;
   nodes(): NodeState[];

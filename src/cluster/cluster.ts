@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Clock } from '../lib/clock.ts';
 import { invalid } from '../model/errors.ts';
 import { consumptionSchema, type Meter, meterKey } from '../model/meters.ts';
 import { STRATEGIES, type Strategy } from '../model/placement.ts';
@@ -10,6 +11,7 @@ import { type Allocation, type Grant, CoreAllocation } from './allocation.ts';
 import type {
   Cluster,
   ClusterUsage,
+  Downtime,
   Explanation,
   MatchOptions,
   NodesDescription,
@@ -18,6 +20,7 @@ import type {
 } from './api.ts';
 import { choicesInterfere } from './compile.ts';
 import { type Core, createCore, Order, Verdict } from './core.ts';
+import { downtimeSchema, Drains } from './drains.ts';
 import { whyNoMatch } from './explain.ts';
 import { Lessons } from './lessons.ts';
 import { Membership, nodeNamesIn, type Numbers } from './membership.ts';
@@ -51,11 +54,14 @@ export class ClusterState implements Cluster {
   readonly meters: Meters;
   /** What the strategy `tight` knows of the requests to come. */
   readonly lessons: Lessons;
+  readonly downtime: Drains;
+  /** Of a root: the clock of its hosts, by which downtime begins and ends. */
+  clock?: Clock;
   /** The cluster that this one was derived from, or else itself. Hosts book meters there. */
   root: ClusterState;
   /** Called when a caller of the public methods may have freed capacity. */
   readonly listeners = new Set<(cluster: ClusterState) => void>();
-  /** Of a root: called when nodes join it or what is derived from it, and with the path when some leave. */
+  /** Of a root: called when nodes join it or what is derived from it, as downtime begins or ends, and with the path when some leave. */
   readonly nodeListeners = new Set<(cluster: ClusterState, left?: string) => void>();
   /** Whether nodes come and go, so that what fits none of them now may fit later. */
   readonly isElastic: boolean;
@@ -70,8 +76,6 @@ export class ClusterState implements Cluster {
   #membership?: Membership;
   /** Of an elastic cluster: the rows that each of the core's tables has room for. */
   #room?: readonly number[];
-  #drains = new Set<number>();
-  #drainsCopy?: ReadonlySet<number>;
   #empty?: ClusterState;
   #withheld: readonly Grant[] = [];
 
@@ -80,6 +84,7 @@ export class ClusterState implements Cluster {
     this.requests = new Requests(topology, this.core);
     this.meters = new Meters(meters, this.core);
     this.lessons = new Lessons(this.requests, this.core);
+    this.downtime = new Drains(topology, this.core);
     this.root = this;
     this.isElastic = settings.elastic ?? false;
     this.hasTree = this.isElastic || topology.tables.length > 1;
@@ -104,9 +109,9 @@ export class ClusterState implements Cluster {
     this.#empty = undefined;
   }
 
-  /** The vertices that `drain` was called on. A later drain leaves the set that you have as it is. */
+  /** The vertices that are drained now. A later drain leaves the set that you have as it is. */
   get drains(): ReadonlySet<number> {
-    return (this.#drainsCopy ??= new Set(this.#drains));
+    return this.downtime.current;
   }
 
   /** The same cluster with nothing taken or drained. Release at once whatever you take from it. */
@@ -174,23 +179,25 @@ export class ClusterState implements Cluster {
     charges: readonly Charge[] = NO_CHARGES,
     strategy: Strategy = 'first',
   ): CoreAllocation | undefined {
+    return this.#matchAll(request, charges, strategy) ? this.#commit(charges) : undefined;
+  }
+
+  #matchAll(
+    request: CompiledRequest | undefined,
+    charges: readonly Charge[],
+    strategy: Strategy,
+  ): boolean {
     const order = ORDERS[STRATEGIES.indexOf(strategy)];
     if (order === undefined)
       throw invalid(`unknown strategy "${strategy}". ${suggest(strategy, STRATEGIES)}`);
-    for (const charge of charges) if (!this.meters.hasRoomFor(charge)) return undefined;
-    if (request && !this.#match(request, order)) return undefined;
-    return this.#commit(charges);
+    for (const charge of charges) if (!this.meters.hasRoomFor(charge)) return false;
+    return !request || this.#match(request, order);
   }
 
-  /** Takes a request with as much as it can from these allocations, which the caller has lifted. */
-  takeVacated(
-    request: CompiledRequest,
-    lifted: readonly CoreAllocation[],
-  ): CoreAllocation | undefined {
-    for (const { chain } of lifted) this.core.markVacated(chain!, true);
-    const isMatched = this.#match(request, Order.Vacated);
-    for (const { chain } of lifted) this.core.markVacated(chain!, false);
-    return isMatched ? this.#commit(NO_CHARGES) : undefined;
+  /** Takes a request with as much as it can of what comes free by a time, which the core is showing. */
+  takeVacated(request: CompiledRequest, time: number): CoreAllocation | undefined {
+    this.core.vacateBy(time);
+    return this.#match(request, Order.Vacated) ? this.#commit(NO_CHARGES) : undefined;
   }
 
   /** A strategy must not turn away what first fit would place, or a task could wait on an idle cluster. */
@@ -250,10 +257,8 @@ export class ClusterState implements Cluster {
 
   /** Releases without telling the listeners. */
   giveBack(allocation: CoreAllocation): boolean {
-    const { chain } = allocation;
-    if (allocation.cluster !== this || chain === undefined) return false;
-    allocation.detach();
-    this.core.release(chain);
+    if (allocation.cluster !== this || allocation.chain === undefined) return false;
+    allocation.release();
     const last = this.#live.pop()!;
     if (last !== allocation) this.#live[(last.slot = allocation.slot)] = last;
     for (const charge of allocation.charges) this.meters.forget(charge);
@@ -265,15 +270,10 @@ export class ClusterState implements Cluster {
     if (this.listeners.size > 0) for (const listener of this.listeners) listener(this);
   }
 
-  /** Counts an allocation as free, or as taken again, to ask what would fit without it. */
-  lift(allocation: CoreAllocation, lifted: boolean): void {
-    allocation.isLifted = lifted;
-    if (allocation.chain !== undefined) this.core.lift(allocation.chain, lifted);
-  }
-
-  fits(request?: CompiledRequest, charges?: readonly Charge[], strategy?: Strategy): boolean {
-    const allocation = this.take(request, charges, strategy);
-    return allocation !== undefined && this.giveBack(allocation);
+  fits(request?: CompiledRequest, charges = NO_CHARGES, strategy: Strategy = 'first'): boolean {
+    if (!this.#matchAll(request, charges, strategy)) return false;
+    this.core.release(this.core.commit());
+    return true;
   }
 
   explain(wanted: Wanted, options?: MatchOptions): Explanation {
@@ -300,12 +300,16 @@ export class ClusterState implements Cluster {
     return [...reasons, ...whyNoMatch(request, this)];
   }
 
-  /** The grants of up to so many places where a request would fit, if all that is taken were released. */
-  placesFor(request: CompiledRequest, most: number): Grant[] {
+  /** The grants of up to so many places where a request would fit, if all that is taken were released and these were drained. */
+  placesFor(
+    request: CompiledRequest,
+    most: number,
+    drains: readonly number[] = [...this.drains],
+  ): Grant[] {
     if (most === 0) return [];
     const { empty } = this;
     const setDrained = (drained: boolean): void =>
-      this.#drains.forEach((vertex) => empty.core.drain(...this.locate(vertex), drained));
+      drains.forEach((vertex) => empty.core.drain(...this.locate(vertex), drained));
     const places: CoreAllocation[] = [];
     setDrained(true);
     while (places.length < most) {
@@ -318,18 +322,14 @@ export class ClusterState implements Cluster {
     return places.flatMap((place) => place.grants);
   }
 
-  drain(path: string): void {
-    this.#setDrained(this.settle().topology.find(path), true);
+  drain(path: string, downtime: Downtime = {}): void {
+    const times = parse(downtimeSchema, downtime, about('drain'));
+    this.downtime.add(this.settle().topology.find(path), times);
+    this.settle().announce();
   }
 
   undrain(path: string): void {
-    this.#setDrained(this.settle().topology.find(path), false);
-  }
-
-  #setDrained(vertex: number, drained: boolean): void {
-    this.core.drain(...this.locate(vertex), drained);
-    this.#drains[drained ? 'add' : 'delete'](vertex);
-    this.#drainsCopy = undefined;
+    this.downtime.delete(this.settle().topology.find(path));
     this.announce();
   }
 
@@ -412,16 +412,22 @@ export class ClusterState implements Cluster {
 
   /**
    * Makes the joins and leaves that wait, all at once, by booking every allocation again in a new core.
-   * The public methods do this first. A user of the others must, after `nodeListeners` were called.
+   * It also begins and ends downtime. The public methods do this first. A user of the others must, after `nodeListeners` were called.
    */
   settle(): this {
-    if (!this.#membership?.isPending) return this;
-    const { tree, moved } = this.#membership.apply(this.topology);
+    if (this.#membership?.isPending) this.#rebuild(this.#membership);
+    const { nextChange } = this.downtime;
+    const now = nextChange < Infinity ? this.root.clock?.now() : undefined;
+    if (now !== undefined && now >= nextChange) {
+      this.downtime.advance(now);
+      this.#announceNodes();
+    }
+    return this;
+  }
+
+  #rebuild(membership: Membership): void {
+    const { tree, moved } = membership.apply(this.topology);
     const [topology, core] = [new Topology(tree), createCore()];
-    const locate = (vertex: number): [number, number] => [
-      topology.typeOf(vertex).table,
-      topology.rows[vertex]!,
-    ];
     const movedDrains = new Map<ReadonlySet<number>, Set<number>>();
     const drainsOf = (old: ReadonlySet<number>): Set<number> => {
       if (!movedDrains.has(old))
@@ -430,12 +436,11 @@ export class ClusterState implements Cluster {
     };
     this.#load(topology, core);
     this.meters.reload(core);
-    for (const vertex of (this.#drains = drainsOf(this.#drains)))
-      core.drain(...locate(vertex), true);
+    this.downtime.reload(topology, core, moved);
     for (const allocation of this.#live) allocation.moveTo({ topology, core, moved, drainsOf });
 
     [this.topology, this.core] = [topology, core];
-    this.#drainsCopy = this.#empty = undefined;
+    this.#empty = undefined;
     this.withhold(
       this.#withheld.flatMap(([at, amount]): Grant[] =>
         moved[at]! < 0 ? [] : [[moved[at]!, amount]],
@@ -445,7 +450,6 @@ export class ClusterState implements Cluster {
     this.lessons.reload(core);
     this.#rebuilds++;
     this.version++;
-    return this;
   }
 
   #load(topology: Topology, core: Core, room?: readonly number[]): void {

@@ -4,6 +4,7 @@ import { type Core, WASM } from './wasm.generated.ts';
 export {
   BLOCK_ROWS,
   type Core,
+  HoldKind,
   Kind,
   METER as METER_TABLE,
   MOST_KINDS,

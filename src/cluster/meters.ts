@@ -104,7 +104,8 @@ export class Meters {
   /** The declared meters, and the others while they are in use. */
   usage(): MeterUsage[] {
     const meters = new Map<string, { type: string; id: string }>(this.declared);
-    for (const [key, { charge }] of this.#inUse) meters.set(key, charge);
+    for (const [key, { charge }] of this.#inUse)
+      if (this.#fractionInUse(key) > 0) meters.set(key, charge);
     return [...meters].map(([key, { type, id }]) => {
       const fraction = this.#fractionInUse(key);
       const [used, free] = [this.#inUnits(key, fraction), this.#inUnits(key, 1 - fraction)];

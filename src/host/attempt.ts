@@ -183,6 +183,10 @@ export class AttemptMachine implements Client, Holder {
     return this.#state;
   }
 
+  get hasSizers(): boolean {
+    return this.host.hooks.isTapped('beforeSubmit');
+  }
+
   get ticket(): Ticket | undefined {
     return this.#ticket;
   }
@@ -381,7 +385,7 @@ export class AttemptMachine implements Client, Holder {
     observers.progress({
       state: 'waiting',
       attempt: this.#attempt,
-      waitingFor: waitingFor(this.#ticket!),
+      waitingFor: waitingFor(this.#ticket!, scheduler),
       ...(expectedStart !== undefined && { expectedStart }),
     });
   }

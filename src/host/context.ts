@@ -23,7 +23,7 @@ export function contextsFor(setting: Setting): (warn: PluginContext['warn']) => 
   const cluster: PluginContext['cluster'] = Object.freeze({
     usage: () => state.usage(),
     nodes: () => state.nodes(),
-    drain: (path: string) => state.drain(path),
+    drain: state.drain.bind(state),
     undrain: (path: string) => state.undrain(path),
   });
   const rankAccount = (account: string | undefined, rank: number): void => {

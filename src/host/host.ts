@@ -143,6 +143,7 @@ export async function createDriverHost(
     throw error;
   }
   const scheduler = Scheduler.of(cluster, clock);
+  if (options.backfill) scheduler.setBackfill(options.backfill);
   const parts = { hooks, observers, scheduler, clock, simulated, causes, warn };
   return openHost({ ...parts, open, unfinished }, site, run);
 }
@@ -403,9 +404,10 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
 
     failWhenStuck(whenIdle) {
       let callOff: (() => void) | undefined;
+      const giveUp = (): void => void (scheduler.hastenRound() || waiting()[0]?.giveUp());
       calls.onChange = () => {
         callOff?.();
-        callOff = calls.isAllWaiting ? whenIdle(() => waiting()[0]?.giveUp()) : undefined;
+        callOff = calls.isAllWaiting ? whenIdle(giveUp) : undefined;
       };
     },
   };

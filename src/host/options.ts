@@ -15,6 +15,27 @@ export const ORDERS = ['arrival', 'short-first'] as const;
 /** The order of the queue within a priority. */
 export type Order = (typeof ORDERS)[number];
 
+/** How waiting tasks pass each other. */
+export interface BackfillOptions {
+  /** How many waiting tasks are promised a start. The default is 1, and `Infinity` is conservative backfill. */
+  depth?: number;
+  /** How often tasks may pass others, such as `'30s'`. The default is always. */
+  interval?: number | string;
+}
+
+const DEPTH_ERROR = 'must be a whole number from 1 up, or Infinity.';
+
+export const backfillSchema = z.strictObject({
+  // JSON has no Infinity, and YAML reads the word as text.
+  depth: z
+    .union(
+      [z.int().min(1, DEPTH_ERROR), z.literal('Infinity').transform(Number), z.literal(Infinity)],
+      DEPTH_ERROR,
+    )
+    .default(1),
+  interval: duration.default(0),
+});
+
 /** The options of `createHost`. */
 export interface HostOptions {
   /** They run in this order, and the later one has the last word. */
@@ -30,6 +51,8 @@ export interface HostOptions {
   strategy?: Strategy;
   /** Within a priority: by `arrival`, the default, or `short-first`, by `expectedTime` or else `time`. */
   order?: Order;
+  /** It holds for the cluster's one queue, and so for every host on it. */
+  backfill?: BackfillOptions;
   clock?: Clock;
   /** Tells plugins that nothing really runs. */
   simulated?: boolean;
@@ -62,6 +85,7 @@ export const optionsSchema = z.strictObject({
   causes: causesSchema.default({}),
   strategy: z.enum(STRATEGIES).default('first'),
   order: z.enum(ORDERS).default('arrival'),
+  backfill: backfillSchema.optional(),
   clock: z.custom<Clock>().default(systemClock),
   simulated: z.boolean().default(false),
   resumed: z.boolean().default(false),

@@ -130,8 +130,11 @@ export class Site {
       if (!(error instanceof AllotError) || error.code !== 'misfit') throw error;
       return { verdict: 'impossible', reasons: [error.message] };
     }
-    if (demands.some(fits)) return { verdict: 'fits', reasons: [] };
+    const late = demands.filter((one) => scheduler.awaitsDowntime(one));
+    if (demands.some((one) => fits(one) && !late.includes(one)))
+      return { verdict: 'fits', reasons: [] };
     const reasons = [...new Set(demands.flatMap(whyNot))];
+    if (late.length > 0) reasons.push('Its time limit reaches into planned downtime');
     const expectedStart = scheduler.earliestStart(demands);
     return { verdict: 'busy', reasons, ...(expectedStart !== undefined && { expectedStart }) };
   }
@@ -161,7 +164,7 @@ export class Site {
         const { shape } = this.#sizeOf(attempt)!.request;
         const request = tree.compile(narrowed(shape, [{ field: 'hostname', not }]));
         if (tree.placesFor(request, 1).length === 0) return [];
-        const demand = this.#demandOf(attempt, Size.of(request, tree), this.chargesFor(attempt));
+        const demand = this.#demandOf(attempt, new Size(request, tree), this.chargesFor(attempt));
         return { attempt, demand };
       });
       if (fitting.length > 0)
@@ -186,7 +189,7 @@ export class Site {
         narrowed(demanding(shape, resources, tree.topology.types), terms),
       );
       const mayFit = tree.isElastic || tree.empty.fits(tree.empty.compile(request));
-      size = mayFit ? Size.of(request, tree) : null;
+      size = mayFit ? new Size(request, tree) : null;
       this.#sizes.set(shape, size);
     }
     return size;
@@ -235,7 +238,8 @@ export function whyNot(demand: Demand): string[] {
 }
 
 /** The meter that holds up all of a ticket's alternatives, or else their shapes. */
-export function waitingFor({ demands }: Ticket): string {
+export function waitingFor({ demands }: Ticket, scheduler: Scheduler): string {
+  if (demands.some((one) => scheduler.awaitsDowntime(one))) return 'the end of planned downtime';
   const meters = demands.map(fullMeterOf);
   if (meters.every(Boolean)) return describeMeter(meters[0]!);
   const shapes = demands.flatMap(({ size }) => size?.request.shape ?? []);

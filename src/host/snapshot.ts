@@ -27,7 +27,7 @@ export function snapshotOf({ open, clock, scheduler }: HostContext): Snapshot {
   const waiting = queued.map(({ attempt, ticket, state }) =>
     defined({
       ...openRecordOf(attempt),
-      waitingFor: state === 'starting' ? 'a plugin' : waitingFor(ticket!),
+      waitingFor: state === 'starting' ? 'a plugin' : waitingFor(ticket!, scheduler),
       expectedStart: scheduler.promiseTo(ticket!),
     }),
   );

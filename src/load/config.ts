@@ -7,7 +7,7 @@ import { STRATEGIES } from '../model/placement.ts';
 import { readCluster } from '../formats/cluster.ts';
 import { checkText, readDocument, type Source } from '../formats/document.ts';
 import { causesSchema } from '../model/causes.ts';
-import { consoleWarn, type HostOptions, ORDERS } from '../host/options.ts';
+import { backfillSchema, consoleWarn, type HostOptions, ORDERS } from '../host/options.ts';
 import { normalize, type Plugin } from '../plugin/define.ts';
 import { entriesIn, isPlugin } from '../plugin/install.ts';
 import { isExecutor, type NamedExecutor } from '../executors/define.ts';
@@ -24,7 +24,7 @@ import { recall, rememberIn } from '../history/remember.ts';
 /** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
 export interface LoadedConfig extends Pick<
   HostOptions,
-  'causes' | 'strategy' | 'order' | 'hookTimeout' | 'strict' | 'history'
+  'causes' | 'strategy' | 'order' | 'backfill' | 'hookTimeout' | 'strict' | 'history'
 > {
   plugins: Plugin[];
   cluster?: Cluster;
@@ -53,6 +53,7 @@ export const configSchema = z.strictObject({
   remember: word.optional(),
   strategy: z.enum(STRATEGIES).optional(),
   order: z.enum(ORDERS).optional(),
+  backfill: backfillSchema.optional(),
   hookTimeout: duration.optional(),
   strict: z.boolean().optional(),
 } satisfies Record<keyof Config, z.ZodType>);

@@ -15,7 +15,7 @@ type PluginEntries = readonly (
 /** What `allot.config.{ts,js,yaml,json}` holds. */
 export interface Config extends Pick<
   HostOptions,
-  'causes' | 'strategy' | 'order' | 'hookTimeout' | 'strict'
+  'causes' | 'strategy' | 'order' | 'backfill' | 'hookTimeout' | 'strict'
 > {
   /** Each is a plugin, a name, or a name with options. A name is a bundled plugin, a path or a package. Lists may nest. */
   plugins?: PluginEntries;

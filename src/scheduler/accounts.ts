@@ -53,6 +53,11 @@ export class TicketSet {
     return best;
   }
 
+  /** The tickets of each account, in order. */
+  get sets(): Iterable<Iterable<Ticket>> {
+    return this.#byAccount.values();
+  }
+
   firstOf(account: Account): Ticket | undefined {
     return this.#byAccount.get(account)?.first;
   }

@@ -29,29 +29,6 @@ export interface Demand {
   readonly handicap: number;
 }
 
-/** A demand that can start whenever either of two of the same form can. */
-export function leastDemand(a: Demand, b: Demand): Demand {
-  if (a === b) return a;
-  const size = a.size?.least(b.size!);
-  const isLeast = size === a.size && a.charges.length === 0 && a.time <= b.time;
-  if (isLeast && a.expectedTime <= b.expectedTime && a.handicap <= b.handicap) return a;
-  return {
-    ...a,
-    size,
-    charges: a.charges.length === 0 ? a.charges : commonCharges(a.charges, b.charges),
-    time: Math.min(a.time, b.time),
-    expectedTime: Math.min(a.expectedTime, b.expectedTime),
-    handicap: Math.min(a.handicap, b.handicap),
-  };
-}
-
-function commonCharges(ours: readonly Charge[], theirs: readonly Charge[]): Charge[] {
-  return ours.flatMap((charge) => {
-    const other = theirs.find(({ key }) => key === charge.key);
-    return !other ? [] : other.share < charge.share ? other : charge;
-  });
-}
-
 export function isSameDemand(a: Demand, b: Demand): boolean {
   return (
     a === b ||
@@ -91,7 +68,7 @@ export class Placement {
   }
 
   /** Takes all of a demand, or nothing. */
-  static take(demand: Demand): Placement | undefined {
+  static take(this: void, demand: Demand): Placement | undefined {
     if (fullMeterOf(demand)) return undefined;
     const { tree, size, preferred, strategy } = demand;
     let inTree: CoreAllocation | undefined;
@@ -107,8 +84,21 @@ export class Placement {
 
   /** While it is lifted, its capacity counts as free. */
   lift(lifted: boolean): this {
-    this.inTree.cluster.lift(this.inTree, lifted);
-    this.#onMeters?.cluster.lift(this.#onMeters, lifted);
+    this.inTree.lift(lifted);
+    this.#onMeters?.lift(lifted);
+    return this;
+  }
+
+  /** Tells the timeline when it will end: by its forecast, and at the latest. */
+  expectEnd(forecast: number, until: number): void {
+    this.inTree.expectEnd(forecast, until);
+    this.#onMeters?.expectEnd(forecast, until);
+  }
+
+  /** Turns it into a promise, which takes nothing before its time. */
+  postpone(from: number, until: number): this {
+    this.inTree.postpone(from, until);
+    this.#onMeters?.postpone(from, until);
     return this;
   }
 

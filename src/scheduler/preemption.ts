@@ -2,6 +2,7 @@
 import { type Demand, fits, Placement, supposing } from './demand.ts';
 import type { Size } from './size.ts';
 import type { Ticket } from './ticket.ts';
+import type { Timeline } from './timeline.ts';
 
 /** The attempts that are being stopped for a ticket, and the capacity that is then its own. */
 export interface Claim {
@@ -18,6 +19,12 @@ export class Preemption {
   readonly #onMeters = new Map<string, number>();
   /** Sizes that would not fit if all that is below this priority were stopped. */
   readonly #hopeless = new Map<Size, { priority: number; version: number }>();
+
+  readonly #timeline: Timeline;
+
+  constructor(timeline: Timeline) {
+    this.#timeline = timeline;
+  }
 
   get isPossible(): boolean {
     return this.#preemptible.size > 0;
@@ -43,7 +50,7 @@ export class Preemption {
     return this.#onMeters.has(meter);
   }
 
-  /** A quick test, which ignores reservations: false if stopping attempts is certainly of no use. */
+  /** A quick test, which ignores promises and reservations: false if stopping attempts is certainly of no use. */
   mayHelp({ tree, size, charges }: Demand, priority: number): boolean {
     if (!this.isPossible) return false;
     if (charges.some((one) => !this.couldFree(one.key) && !tree.root.meters.hasRoomFor(one)))
@@ -60,7 +67,7 @@ export class Preemption {
 
   /** Whether a demand would fit if every preemptible attempt below a priority were stopped. */
   helps(demand: Demand, priority: number): boolean {
-    return this.#supposingStopped(priority, () => fits(demand));
+    return this.#supposingStopped(priority, () => this.#fits(demand));
   }
 
   /** Stops the cheapest first, and none that it could do without. Call it only where `helps`. */
@@ -69,15 +76,20 @@ export class Preemption {
     for (const ticket of this.#below(priority).sort(cheapestFirst)) {
       lifted.push(ticket);
       ticket.placement!.lift(true);
-      if (fits(demand)) break;
+      if (this.#fits(demand)) break;
     }
     const victims = lifted.reverse().filter(({ placement }) => {
       placement!.lift(false);
-      return !fits(demand) && placement!.lift(true);
+      return !this.#fits(demand) && placement!.lift(true);
     });
-    const placement = Placement.take(demand)!.lift(true);
+    const placement = this.#timeline.throughout(demand, Infinity, Placement.take)!.lift(true);
     for (const victim of victims) victim.placement!.lift(false);
     return { victims, placement };
+  }
+
+  /** It is not known when the victims will have stopped, so every promise counts. */
+  #fits(demand: Demand): boolean {
+    return this.#timeline.throughout(demand, Infinity, fits);
   }
 
   #supposingStopped(priority: number, question: () => boolean): boolean {

@@ -1,4 +1,4 @@
-// What waiting tickets keep from those behind them. docs/reference/queue.md states the rules.
+// What waiting tickets that have no promise keep from those behind them. docs/reference/queue.md states the rules.
 import type { Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Charge } from '../cluster/meters.ts';
@@ -6,7 +6,6 @@ import { type Demand, fullMeterOf, Placement } from './demand.ts';
 import type { Queue } from './queue.ts';
 import { isCommonLeaf } from './size.ts';
 import { compareTickets, type Ticket } from './ticket.ts';
-import type { Start, Timeline } from './timeline.ts';
 import { OVERTAKINGS_BEFORE_RESERVING, OVERTAKINGS_PER_DOUBLING } from './tuning.ts';
 
 /** The key under which overtakings in the tree are counted. No meter has it. */
@@ -31,71 +30,53 @@ export function countOvertakings(passer: Ticket, queue: Queue): void {
   }
 }
 
-/** The start that the first ticket is promised.  */
-export function promisedStart(first: Ticket, timeline: Timeline, now: number): Start | undefined {
-  return timeline.earliestStart(first.demands, trustsForecasts(first, now), now);
-}
-
 /** The reservations of one moment. Each is made when it first matters, and is kept lifted. */
 export class Reservations {
   readonly #queue: Queue;
-  readonly #timeline: Timeline;
   readonly #claimants: { has(ticket: Ticket): boolean };
-  readonly #now: number;
+  readonly #reservers = new Map<ClusterState, Ticket[]>();
   readonly #made = new Map<unknown, Placement | undefined>();
 
-  constructor(
-    queue: Queue,
-    timeline: Timeline,
-    claimants: { has(ticket: Ticket): boolean },
-    now: number,
-  ) {
+  constructor(queue: Queue, claimants: { has(ticket: Ticket): boolean }) {
     this.#queue = queue;
-    this.#timeline = timeline;
     this.#claimants = claimants;
-    this.#now = now;
   }
 
-  /**
-   * What a demand must leave alone, of the reservations of the tickets that are `ahead` of it.
-   * With `startsNow` false it is not known when it would end.
-   */
-  against(demand: Demand, ahead: (ticket: Ticket) => boolean, startsNow: boolean): Placement[] {
-    const found = [
-      this.#promisedPlace(demand, ahead, startsNow),
-      ...demand.charges.map(({ key }) => this.#share(key, demand, ahead)),
-      ...(demand.size ? this.#queue.firstsIn(demand.tree) : []).map((ticket) =>
-        this.#isReserving(ticket, TREE) && ahead(ticket) ? this.#places(ticket) : undefined,
-      ),
-    ];
-    return found.filter((placement) => placement !== undefined);
+  /** What a ticket's demand must leave alone, of the reservations of the tickets that are ahead of it. */
+  against(demand: Demand, passer: Ticket): Placement[] {
+    const found: Placement[] = [];
+    for (const { key } of demand.charges) {
+      const share = this.#share(key, demand, passer);
+      if (share) found.push(share);
+    }
+    for (const ticket of demand.size ? this.#reserversIn(demand.tree) : []) {
+      const places = compareTickets(ticket, passer) < 0 && this.#places(ticket);
+      if (places) found.push(places);
+    }
+    return found;
   }
 
   giveBack(): void {
     for (const placement of this.#made.values()) placement?.lift(false).giveBack();
   }
 
-  #promisedPlace(
-    demand: Demand,
-    ahead: (ticket: Ticket) => boolean,
-    startsNow: boolean,
-  ): Placement | undefined {
-    const first = this.#queue.first!;
-    const start = ahead(first) && this.#promiseTo(first);
-    if (!start || !compete(start.demand, demand)) return undefined;
-    const byForecast = trustsForecasts(first, this.#now);
-    const end = this.#now + (byForecast ? demand.expectedTime : demand.time);
-    if (startsNow && end <= start.time) return undefined;
-    return this.#once(this, () => this.#timeline.reserve(start, byForecast, this.#now));
+  #reserversIn(tree: ClusterState): Ticket[] {
+    if (!this.#reservers.has(tree))
+      this.#reservers.set(
+        tree,
+        this.#queue.firstsIn(tree).filter((one) => this.#isReserving(one, TREE)),
+      );
+    return this.#reservers.get(tree)!;
   }
 
   /**
    * A ticket's share of a meter is never kept from the tasks of another group. That group may hold
    * what the ticket waits for, and would then never end.
    */
-  #share(key: string, demand: Demand, ahead: (ticket: Ticket) => boolean): Placement | undefined {
+  #share(key: string, demand: Demand, passer: Ticket): Placement | undefined {
     const ticket = this.#queue.firstOn(key);
-    if (!ticket || !this.#isReserving(ticket, key) || !ahead(ticket)) return undefined;
+    if (!ticket || !this.#isReserving(ticket, key) || compareTickets(ticket, passer) >= 0)
+      return undefined;
     const own = ticket.demands[0]!;
     if (demand.depth > 0 && demand.tree !== own.tree) return undefined;
     return this.#once(key, () => Placement.force(own, [], [chargeOn(key, ticket)]));
@@ -114,31 +95,13 @@ export class Reservations {
 
   #isReserving(ticket: Ticket, key: string): boolean {
     if ((ticket.overtakings?.get(key) ?? 0) < OVERTAKINGS_BEFORE_RESERVING) return false;
-    return !this.#claimants.has(ticket) && !this.#promiseTo(ticket);
-  }
-
-  #promiseTo(ticket: Ticket): Start | undefined {
-    if (ticket !== this.#queue.first || this.#claimants.has(ticket)) return undefined;
-    return promisedStart(ticket, this.#timeline, this.#now);
+    return !this.#claimants.has(ticket) && !ticket.promise;
   }
 
   #once(key: unknown, make: () => Placement | undefined): Placement | undefined {
     if (!this.#made.has(key)) this.#made.set(key, make()?.lift(true));
     return this.#made.get(key);
   }
-}
-
-/** Wrong forecasts could put a start off for ever. Once they have let too many pass, only limits count. */
-function trustsForecasts({ overtakings, earliestPromise }: Ticket, now: number): boolean {
-  if (now <= earliestPromise) return true;
-  for (const count of overtakings?.values() ?? [])
-    if (count >= OVERTAKINGS_BEFORE_RESERVING) return false;
-  return true;
-}
-
-function compete(a: Demand, b: Demand): boolean {
-  if (a.size && b.size && a.tree === b.tree) return true;
-  return a.charges.some(({ key }) => b.charges.some((other) => other.key === key));
 }
 
 function chargeOn(meter: string, { demands }: Ticket): Charge {

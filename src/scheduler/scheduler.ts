@@ -3,13 +3,15 @@ import type { Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Clock } from '../lib/clock.ts';
 import { Roster } from '../lib/roster.ts';
+import { Alarm } from './alarm.ts';
 import { Backfill, type Situation, type Turn } from './backfill.ts';
 import { Deferrals } from './deferrals.ts';
-import { type Demand, fullMeterOf, isSameDemand, Placement, supposing } from './demand.ts';
+import { type Demand, fits, fullMeterOf, isSameDemand, Placement, supposing } from './demand.ts';
 import { type Claim, Preemption } from './preemption.ts';
+import { type BackfillSettings, EASY, Promises } from './promises.ts';
 import { Queue } from './queue.ts';
-import { countOvertakings, promisedStart } from './reservations.ts';
-import type { Arrival, Ticket } from './ticket.ts';
+import { countOvertakings } from './reservations.ts';
+import { type Arrival, compareTickets, type Ticket } from './ticket.ts';
 import { Timeline } from './timeline.ts';
 import { MOST_RESIZES } from './tuning.ts';
 import { Unschedulable } from './unschedulable.ts';
@@ -19,9 +21,11 @@ const schedulers = new WeakMap<ClusterState, Scheduler>();
 export class Scheduler implements Situation {
   readonly queue = new Queue();
   readonly timeline = new Timeline();
-  readonly preemption = new Preemption();
+  readonly preemption = new Preemption(this.timeline);
   readonly claims = new Map<Ticket, Claim>();
+  readonly promises = new Promises(this.queue, this.timeline, this.claims);
   readonly deferrals = new Deferrals((tickets) => this.submitAll(tickets));
+  releases = 0;
   readonly #unschedulable = new Unschedulable();
   /** Waiting tickets, each with the ended attempt whose capacity it may use. */
   readonly #loans = new Map<Ticket, Ticket>();
@@ -33,9 +37,13 @@ export class Scheduler implements Situation {
   readonly #outdated = new Set<ClusterState>();
   readonly #layouts = new WeakMap<ClusterState, string>();
   readonly #drains = new WeakMap<ClusterState, ReadonlySet<number>>();
+  readonly #withDowntime = new Set<ClusterState>();
+  readonly #downtimeAlarm = new Alarm(() => this.#pass());
+  /** With an interval, rings when tickets may next pass others. */
+  readonly #roundAlarm = new Alarm(() => this.#pass(true));
+  #mayPass = true;
   #hasShrunk = false;
   #starts = 0;
-  #releases = 0;
   #records = 0;
   #passes = 0;
   #resizesLeft = 0;
@@ -44,18 +52,22 @@ export class Scheduler implements Situation {
   #state: 'settled' | 'due' | 'passing' = 'settled';
 
   private constructor(root: ClusterState, clock: Clock) {
-    this.#clock = clock;
+    this.#clock = root.clock = clock;
     root.meters.listeners.add((key) => this.queue.wake(key));
     root.listeners.add(this.#onChange);
     root.nodeListeners.add((cluster, left) => this.#onNodes(cluster, left));
   }
 
-  /** The scheduler of a cluster and of all that is derived from it. While idle, it takes a new host's clock. */
+  /** The scheduler of a cluster and of all that is derived from it. While idle, it starts afresh on a new host's clock. */
   static of(cluster: ClusterState, clock: Clock): Scheduler {
     const { root } = cluster;
     const scheduler = schedulers.get(root) ?? new Scheduler(root, clock);
     schedulers.set(root, scheduler);
-    if (scheduler.#holders.size === 0 && scheduler.#isEmpty) scheduler.#clock = clock;
+    if (scheduler.#holders.size === 0 && scheduler.#isEmpty && scheduler.#clock !== clock) {
+      scheduler.#clock = root.clock = clock;
+      scheduler.setBackfill(EASY);
+    }
+    if (cluster.downtime.nextChange < Infinity) scheduler.#withDowntime.add(cluster);
     cluster.listeners.add(scheduler.#onChange);
     if (!scheduler.#layouts.has(cluster)) scheduler.#layouts.set(cluster, cluster.layout);
     return scheduler;
@@ -63,6 +75,13 @@ export class Scheduler implements Situation {
 
   now(): number {
     return this.#clock.now();
+  }
+
+  setBackfill(settings: BackfillSettings): void {
+    this.promises.settings = settings;
+    this.promises.review();
+    this.#roundAlarm.set(Infinity, this.#clock);
+    if (!this.#isEmpty) this.#passSoon();
   }
 
   /** The clock may step back, but arrivals must stay in order while anyone waits. */
@@ -81,17 +100,18 @@ export class Scheduler implements Situation {
     demands[0]!.tree.settle();
     const isFree = !demands[0]!.size && demands[0]!.charges.length === 0;
     const isAlone = this.#outdated.size > 0 ? this.#isEmpty : this.queue.isEmpty;
-    const placement = isFree || isAlone ? takeAny(demands) : undefined;
+    if (demands[0]!.tree.downtime.isPlanned) this.#readClock();
+    const placement = isFree || isAlone ? this.#takeAny(demands) : undefined;
     if (placement) {
-      this.#hold(ticket, placement, false);
+      this.#hold(ticket, placement);
       return ticket.client.onTurn(false);
     }
     if (lender?.state === 'holding') this.#loans.set(ticket, lender);
     this.#enqueue(ticket, false);
     const mayGo =
       lender ?? (this.preemption.isPossible || demands.some((one) => this.hasRoomFor(one)));
-    if (mayGo || this.#state !== 'settled') this.#pass();
-    else this.#endPass();
+    if (mayGo || this.#state !== 'settled' || this.promises.areFirm) this.#pass();
+    else this.#endPass(this.promises.settings.interval === 0);
   }
 
   /** Puts tickets in the queue before any of them gets a turn. Each is sized again at its turn. */
@@ -107,18 +127,35 @@ export class Scheduler implements Situation {
   tryStart(ticket: Ticket): boolean {
     if (this.#state === 'due') this.#pass();
     ticket.demands[0]!.tree.settle();
-    this.queue.add(ticket);
-    const turn = this.#withClaims(() => this.#search((backfill) => backfill.start(ticket)));
-    this.queue.delete(ticket);
-    if (turn?.kind !== 'start') return false;
-    this.#hold(ticket, turn.placement, false);
+    this.#readClock();
+    const placement = this.#withClaims(() =>
+      this.#search((backfill) => this.#tryNow(ticket, backfill)),
+    );
+    if (!placement) return false;
+    this.#hold(ticket, placement);
     this.#notePassing(ticket);
     return true;
   }
 
+  /** The ticket has its place in the order for the moment, so the promises behind it do not bind it. */
+  #tryNow(ticket: Ticket, backfill: Backfill): Placement | undefined {
+    const { tickets } = backfill.updatePromises();
+    this.queue.add(ticket);
+    const behind = tickets.flatMap((other) =>
+      compareTickets(ticket, other) < 0 ? other.promise!.placement : [],
+    );
+    const mayGo = this.#isRound(this.timeline.now) || this.queue.leaders.includes(ticket);
+    const turn = mayGo ? supposing(behind, true, () => backfill.start(ticket)) : undefined;
+    this.queue.delete(ticket);
+    if (turn?.kind !== 'start') return undefined;
+    if (behind.length > 0) this.promises.review();
+    return turn.placement;
+  }
+
   /** Books what an attempt occupies already, whether or not it is free. */
   adopt(ticket: Ticket, grants: readonly Grant[], start?: number): void {
-    this.#hold(ticket, Placement.force(ticket.demands[0]!, grants), false, start);
+    this.#hold(ticket, Placement.force(ticket.demands[0]!, grants), start);
+    this.promises.review();
   }
 
   /** Whether a ticket that was sized again must go to `revise`. If not, it keeps what it has. */
@@ -152,9 +189,17 @@ export class Scheduler implements Situation {
     else if (state === 'waiting') this.#passSoon();
   }
 
+  /** Lets tickets pass without waiting for the interval, since nothing else will happen. Returns whether any did. */
+  hastenRound(): boolean {
+    const starts = this.#starts;
+    if (this.#roundAlarm.time < Infinity) this.#pass(true);
+    return this.#starts > starts;
+  }
+
   rankAccount(name: string, rank: number): void {
     // Where nothing has room, the order does not matter yet.
-    if (this.queue.rankAccount(name, rank) && this.#state === 'due') this.#passSoon();
+    const hasMoved = this.queue.rankAccount(name, rank);
+    if (hasMoved && (this.#state === 'due' || this.promises.areFirm)) this.#passSoon();
   }
 
   /** Notes that a ticket will soon release its capacity, so that preemption need stop no other. */
@@ -162,27 +207,44 @@ export class Scheduler implements Situation {
     ticket.isStopping = true;
   }
 
-  /** The start that a ticket is promised. Only the first that waits has one. */
+  /** The start that a ticket is promised, if it is within the depth of backfill. */
   promiseTo(ticket: Ticket): number | undefined {
-    if (ticket !== this.queue.first || this.claims.has(ticket)) return undefined;
-    return this.#withClaims(() => promisedStart(ticket, this.timeline, this.now()))?.time;
+    if (this.promises.settings.depth === 1 && ticket !== this.queue.first) return undefined;
+    this.#readClock();
+    this.#withClaims(() => this.promises.update(false));
+    return ticket.promise?.time;
   }
 
-  /** When the running attempts will have made room, leaving aside who else waits. */
+  /** When the running attempts and the downtime will have made room, leaving aside who else waits. */
   earliestStart(demands: readonly Demand[]): number | undefined {
-    const start = this.#withClaims(() => this.timeline.earliestStart(demands, true, this.now()));
-    // Tickets that pass are not tested against this answer, so it must not be kept.
-    this.timeline.forget();
-    return start?.time;
+    const { timeline } = this;
+    this.#readClock();
+    const { trustsForecasts } = timeline;
+    timeline.trustsForecasts = true;
+    const time = this.#withClaims(() => {
+      const start = timeline.promise(demands, timeline.now, Infinity, false);
+      start?.placement.giveBack();
+      timeline.showPresent();
+      return start?.time;
+    });
+    timeline.trustsForecasts = trustsForecasts;
+    return time;
+  }
+
+  /** Whether a demand fits, but could still be running when its nodes go down. */
+  awaitsDowntime(demand: Demand): boolean {
+    if (!demand.tree.downtime.isPlanned || !fits(demand)) return false;
+    this.#readClock();
+    return !this.timeline.throughout(demand, -Infinity, fits);
   }
 
   hasRoomFor(demand: Demand): boolean {
-    return !fullMeterOf(demand) && this.hasRoomInTree(demand);
+    return !fullMeterOf(demand) && this.#hasRoomInTree(demand);
   }
 
-  hasRoomInTree({ tree, size }: Demand): boolean {
+  #hasRoomInTree({ tree, size }: Demand): boolean {
     if (!size) return true;
-    const moment = this.#releases + tree.version;
+    const moment = this.releases + tree.version;
     if (size.refusedAt === moment) return false;
     if (tree.fits(size.request)) return true;
     size.refusedAt = moment;
@@ -198,18 +260,23 @@ export class Scheduler implements Situation {
   }
 
   readonly #onChange = (cluster: ClusterState): void => {
-    if (cluster.drains !== this.#drains.get(cluster)) {
-      this.#drains.set(cluster, cluster.drains);
-      this.#outdated.add(cluster);
-      this.#hasShrunk = true;
-    }
-    this.timeline.forget();
+    this.#noteDrains(cluster);
+    this.promises.review();
     this.#pass();
   };
+
+  #noteDrains(cluster: ClusterState): void {
+    if (cluster.drains === this.#drains.get(cluster)) return;
+    this.#drains.set(cluster, cluster.drains);
+    this.#withDowntime[cluster.downtime.nextChange < Infinity ? 'add' : 'delete'](cluster);
+    this.#outdated.add(cluster);
+    this.#hasShrunk = true;
+  }
 
   /** Nodes often come and go together, so the cluster is rebuilt only for the next pass. */
   #onNodes(cluster: ClusterState, left?: string): void {
     this.#outdated.add(cluster);
+    if (this.#withDowntime.has(cluster)) this.#noteDrains(cluster);
     this.#passSoon();
     if (left === undefined) return;
     this.#hasShrunk = true;
@@ -224,7 +291,7 @@ export class Scheduler implements Situation {
     for (const cluster of this.#outdated) {
       this.#outdated.delete(cluster);
       const { layout } = cluster.settle();
-      this.timeline.forget();
+      this.promises.review();
       if (this.#layouts.get(cluster) === layout) continue;
       this.#layouts.set(cluster, layout);
       for (const ticket of this.waiting)
@@ -240,11 +307,14 @@ export class Scheduler implements Situation {
   }
 
   /** Gives turns until nobody can have one. What clients do meanwhile is taken up by the same pass. */
-  #pass(): void {
+  #pass(isRound = false): void {
     if (this.#state === 'passing') return;
+    this.#readClock();
     this.#state = 'passing';
+    this.#mayPass = isRound || this.#isRound(this.timeline.now);
     let isSettled = false;
     try {
+      for (const cluster of this.#withDowntime) cluster.settle();
       for (;;) {
         if (this.#outdated.size > 0) this.#catchUp();
         if (this.#isEmpty) break;
@@ -258,14 +328,39 @@ export class Scheduler implements Situation {
       this.#state = isSettled || this.#isEmpty ? 'settled' : 'due';
     }
     this.#resizesLeft = 0;
-    this.#endPass();
+    this.#endPass(this.#mayPass);
   }
 
-  #endPass(): void {
+  /** One pass has one time, so that its promises do not go stale as it runs. */
+  #readClock(): void {
+    if (this.#state !== 'passing') this.timeline.now = this.now();
+  }
+
+  #isRound(time: number): boolean {
+    const { interval } = this.promises.settings;
+    return interval === 0 || time % interval === 0;
+  }
+
+  #endPass(wasRound: boolean): void {
     this.#passes++;
+    this.#setAlarms(wasRound);
     for (let ticket; (ticket = this.#newlyWaiting.shift());)
       if (ticket.state === 'waiting') ticket.client.onWait(true);
     this.queue.first?.client.onWait(false);
+    if (wasRound && this.promises.settings.depth > 1)
+      for (const ticket of this.promises.tickets.slice(1))
+        if (ticket.state === 'waiting') ticket.client.onWait(false);
+  }
+
+  #setAlarms(wasRound: boolean): void {
+    const { interval } = this.promises.settings;
+    if (this.queue.isEmpty) this.#roundAlarm.set(Infinity, this.#clock);
+    else if (!wasRound && this.#roundAlarm.time === Infinity)
+      this.#roundAlarm.set(Math.ceil(this.now() / interval) * interval, this.#clock);
+    let next = Infinity;
+    if (this.#withDowntime.size > 0 && !this.#isEmpty)
+      for (const { downtime } of this.#withDowntime) next = Math.min(next, downtime.nextChange);
+    this.#downtimeAlarm.set(next, this.#clock);
   }
 
   /** Many tickets are often withdrawn together, and none of them should start meanwhile. */
@@ -286,17 +381,33 @@ export class Scheduler implements Situation {
     if (favoured) return favoured;
 
     const first = this.queue.first!;
-    const placement = this.claims.has(first) ? undefined : this.#take(first.demands);
-    if (placement) return { kind: 'start', ticket: first, placement };
+    const start = this.#startFirst(first);
+    if (start) return start;
     if (this.#mayResize(first)) return { kind: 'resize', ticket: first };
 
     return this.#search((backfill) => {
+      if (!this.#mayPass) return backfill.nextOf(this.queue.leaders) ?? 'reserved';
       const turn = backfill.next();
       if (turn) return turn;
       const ticket = this.#resizesLeft > 0 && backfill.find((one) => this.#mayResize(one));
       if (ticket) return { kind: 'resize', ticket };
       return backfill.hasHeldBack ? 'reserved' : 'full';
     });
+  }
+
+  /** Only firm promises can hold the first ticket back. */
+  #startFirst(ticket: Ticket): Turn | undefined {
+    if (this.promises.areFirm)
+      return this.#search((backfill) => {
+        backfill.updatePromises();
+        return this.claims.has(ticket) ? undefined : backfill.start(ticket);
+      });
+    const { demands } = ticket;
+    const { size, tree } = demands[0]!;
+    const isRefused = demands.length === 1 && size?.refusedAt === this.releases + tree.version;
+    const placement = isRefused || this.claims.has(ticket) ? undefined : this.#takeAny(demands);
+    if (placement) this.promises.review();
+    return placement && { kind: 'start', ticket, placement };
   }
 
   /** A ticket that has preempted, or that has a loan, need not wait for those ahead of it. */
@@ -307,7 +418,7 @@ export class Scheduler implements Situation {
     for (const [ticket, { placement }] of this.claims) lenders.set(ticket, placement);
     for (const [ticket, lent] of lenders) {
       if (ticket.state !== 'waiting') continue;
-      const placement = supposing([lent], true, () => takeAny(ticket.demands));
+      const placement = supposing([lent], true, () => this.#takeAny(ticket.demands));
       if (placement) return { kind: 'start', ticket, placement };
     }
     const claims = [...this.claims];
@@ -318,7 +429,7 @@ export class Scheduler implements Situation {
     // A later claim counts on victims that may still run, and must not hold this one up.
     const [ticket, own] = claims[due]!;
     const lifted = claims.slice(due).map(([, claim]) => claim.placement);
-    const placement = supposing(lifted, true, () => takeAny(ticket.demands));
+    const placement = supposing(lifted, true, () => this.#takeAny(ticket.demands));
     if (placement) return { kind: 'start', ticket, placement };
     // A drain has taken the place, so the ticket must look for another.
     own.placement.lift(true);
@@ -337,14 +448,19 @@ export class Scheduler implements Situation {
   }
 
   #mayResize({ client, sizedAfterRecords }: Ticket): boolean {
-    return this.#resizesLeft > 0 && client.resizes && sizedAfterRecords < this.#records;
+    return (
+      this.#resizesLeft > 0 &&
+      client.resizes &&
+      client.hasSizers &&
+      sizedAfterRecords < this.#records
+    );
   }
 
   #give(turn: Turn): void {
     const { ticket } = turn;
     if (turn.kind === 'preempt') {
       this.claims.set(ticket, turn.claim);
-      this.timeline.forget();
+      this.promises.review();
       return ticket.client.beforePreempting(() => {
         const all = this.claims.get(ticket)?.victims ?? [];
         const victims = all.filter(({ state, isStopping }) => state === 'holding' && !isStopping);
@@ -357,9 +473,9 @@ export class Scheduler implements Situation {
     if (turn.kind === 'resize') this.#resizesLeft--;
     else {
       const isFirst = ticket === this.queue.first;
-      const hasPassed = !isFirst && !this.claims.has(ticket) && !this.#loans.has(ticket);
-      this.#dequeue(ticket);
-      this.#hold(ticket, turn.placement, hasPassed);
+      if (this.#loans.has(ticket)) this.promises.review();
+      this.#leaveQueue(ticket, true);
+      this.#hold(ticket, turn.placement);
       if (!isFirst) this.#notePassing(ticket);
       // While the first starts at the size that it waited at, the rest are left alone. One that
       // starts at a new size shows that the plugins have changed their minds.
@@ -376,11 +492,13 @@ export class Scheduler implements Situation {
     countOvertakings(passer, this.queue);
   }
 
-  #take(demands: readonly Demand[]): Placement | undefined {
-    const { size, tree } = demands[0]!;
-    const moment = this.#releases + tree.version;
-    if (demands.length === 1 && size?.refusedAt === moment) return undefined;
-    return takeAny(demands);
+  /** Heeds downtime, but no promise. */
+  #takeAny(demands: readonly Demand[]): Placement | undefined {
+    for (const demand of demands) {
+      const placement = this.timeline.throughout(demand, -Infinity, Placement.take);
+      if (placement) return placement;
+    }
+    return undefined;
   }
 
   #search<Result>(search: (backfill: Backfill) => Result): Result {
@@ -412,7 +530,8 @@ export class Scheduler implements Situation {
     if (!this.#unschedulable.delete(ticket)) this.#leaveQueue(ticket);
   }
 
-  #leaveQueue(ticket: Ticket): void {
+  #leaveQueue(ticket: Ticket, isStarting = false): void {
+    this.promises.withdraw(ticket, isStarting);
     this.queue.delete(ticket);
     if (this.claims.has(ticket)) this.#dropClaim(ticket);
   }
@@ -420,12 +539,12 @@ export class Scheduler implements Situation {
   #dropClaim(ticket: Ticket): void {
     this.claims.get(ticket)!.placement.lift(false).giveBack();
     this.claims.delete(ticket);
-    this.#releases++;
-    this.timeline.forget();
+    this.releases++;
+    this.promises.review();
     this.preemption.forget();
   }
 
-  #hold(ticket: Ticket, placement: Placement, hasPassed: boolean, start = this.now()): void {
+  #hold(ticket: Ticket, placement: Placement, start = this.now()): void {
     ticket.state = 'holding';
     ticket.placement = placement;
     ticket.start = start;
@@ -433,25 +552,17 @@ export class Scheduler implements Situation {
     this.#holders.add(ticket);
     const { tree, size, strategy } = placement.demand;
     if (size) tree.learn(size.request, strategy);
-    this.timeline.add(ticket, hasPassed);
+    this.promises.onStart(ticket);
     this.preemption.add(ticket);
   }
 
   #unhold(ticket: Ticket): void {
-    this.timeline.delete(ticket, this.now());
+    this.promises.onEnd(ticket);
     this.preemption.delete(ticket);
     ticket.placement!.giveBack();
     this.#holders.delete(ticket);
-    this.#releases++;
+    this.releases++;
     for (const [borrower, lender] of this.#loans)
       if (lender === ticket) this.#loans.delete(borrower);
   }
-}
-
-function takeAny(demands: readonly Demand[]): Placement | undefined {
-  for (const demand of demands) {
-    const placement = Placement.take(demand);
-    if (placement) return placement;
-  }
-  return undefined;
 }

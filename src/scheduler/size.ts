@@ -21,32 +21,17 @@ export class Size {
   refusedAt = -1;
   /** Its note of whether it would fit if nothing ran, at one version of the tree. */
   idle?: { readonly version: number; readonly fits: boolean };
+  readonly request: CompiledRequest;
+  readonly amounts: readonly number[];
   readonly #tree: ClusterState;
-  readonly #template: Shape;
-  readonly #amounts: readonly number[];
-  #request?: CompiledRequest;
   #devices?: CompiledRequest | null;
 
-  private constructor(tree: ClusterState, form: string, template: Shape, amounts: number[]) {
-    this.form = form;
-    this.#tree = tree;
-    this.#template = template;
-    this.#amounts = amounts;
-  }
-
-  static of(request: CompiledRequest, tree: ClusterState): Size {
+  constructor(request: CompiledRequest, tree: ClusterState) {
     const amounts: number[] = [];
-    const form = mapAmounts(request.shape, (amount) => (amounts.push(amount), 0));
-    const size = new Size(tree, JSON.stringify(form), request.shape, amounts);
-    size.#request = request;
-    return size;
-  }
-
-  get request(): CompiledRequest {
-    if (this.#request) return this.#request;
-    let at = 0;
-    const shape = mapAmounts(this.#template, () => this.#amounts[at++]!);
-    return (this.#request = this.#tree.compile(shape));
+    this.form = JSON.stringify(mapAmounts(request.shape, (amount) => (amounts.push(amount), 0)));
+    this.request = request;
+    this.amounts = amounts;
+    this.#tree = tree;
   }
 
   /** The request for its devices alone. Undefined if it has none, or takes a whole node or the like. */
@@ -57,18 +42,6 @@ export class Size {
       this.#devices = devices ? this.#tree.compile(devices) : null;
     }
     return this.#devices ?? undefined;
-  }
-
-  /** The lesser of each amount. */
-  least(other: Size): Size {
-    if (other === this || this.#isWithin(other)) return this;
-    if (other.#isWithin(this)) return other;
-    const amounts = this.#amounts.map((amount, at) => Math.min(amount, other.#amounts[at]!));
-    return new Size(this.#tree, this.form, this.#template, amounts);
-  }
-
-  #isWithin(other: Size): boolean {
-    return this.#amounts.every((amount, at) => amount <= other.#amounts[at]!);
   }
 }
 

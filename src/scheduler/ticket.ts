@@ -1,5 +1,6 @@
 import type { Grant } from '../cluster/allocation.ts';
 import type { Demand, Placement } from './demand.ts';
+import type { Start } from './timeline.ts';
 
 /** When a task came. It keeps this when it is sized again, or preempted. */
 export interface Arrival {
@@ -14,12 +15,10 @@ export interface Account {
   rank: number;
 }
 
-/** A time by which a running attempt should have ended. */
-export interface End {
+/** When a running attempt is expected to end, if that is before its limit. */
+export interface Forecast {
   readonly time: number;
-  readonly ticket: Ticket;
-  /** False of its time limit. A forecast no longer counts once it has passed. */
-  readonly isForecast: boolean;
+  index: number;
 }
 
 const NO_ACCOUNT: Account = { name: '', rank: 0 };
@@ -28,9 +27,11 @@ const NO_ACCOUNT: Account = { name: '', rank: 0 };
 export interface Client {
   /** Whether it answers `onTurn` by sizing the attempt again, and passing that to `revise`. */
   readonly resizes: boolean;
+  /** Whether its host has a plugin that sizes tasks. If not, sizing one again changes nothing. */
+  readonly hasSizers: boolean;
   /** The ticket now holds its capacity; or, if it still waits, it is time to size it again. */
   onTurn(isStale: boolean): void;
-  /** The ticket has begun to wait; or, with `isNew` false, it is first, and its promise may have moved. */
+  /** The ticket has begun to wait; or, with `isNew` false, its promise may have moved. */
   onWait(isNew: boolean): void;
   /** The ticket's attempt should stop, and release its capacity. */
   onPreempt(): void;
@@ -58,7 +59,7 @@ export class Ticket {
   start = 0;
   /** While it holds: its place among those that do, and when it should end. */
   index = 0;
-  ends?: readonly End[];
+  forecast?: Forecast;
   /** Counts the scheduler's starts, to order those of one moment. */
   startNumber = 0;
   /** Whether its attempt has been told to stop, or has ended. */
@@ -71,6 +72,8 @@ export class Ticket {
   hasChanged = false;
   /** How often it has been overtaken: on a meter, by its key, or in the tree, by `TREE`. */
   overtakings?: Map<string, number>;
+  /** While it waits near the front: when and where it will start. */
+  promise?: Start;
   /** The earliest start that it was promised as another passed it. */
   earliestPromise = Infinity;
   /** The places that it reserves in the tree, with what they were chosen for. */

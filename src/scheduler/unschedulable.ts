@@ -1,4 +1,4 @@
-// Waiting tickets that would not fit even if nothing ran, because nodes are drained or have not joined.
+// Waiting tickets that would not fit even if nothing ran, because nodes are drained for good or have not joined.
 // They are kept out of the queue, where they would take the promise or the reservation of a ticket that can use it.
 import type { Demand } from './demand.ts';
 import type { Queue } from './queue.ts';
@@ -24,6 +24,9 @@ function fitsIdleTree({ tree, size }: Demand): boolean {
   if (!size || !(tree.isElastic || tree.drains.size > 0)) return true;
   const { version } = tree;
   if (size.idle?.version !== version)
-    size.idle = { version, fits: tree.placesFor(size.request, 1).length > 0 };
+    size.idle = {
+      version,
+      fits: tree.placesFor(size.request, 1, tree.downtime.lasting).length > 0,
+    };
   return size.idle.fits;
 }

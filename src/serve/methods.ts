@@ -65,7 +65,7 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Metho
     nodes: () => cluster.nodes(),
     add: ({ description }) => cluster.add(description),
     remove: ({ path }) => cluster.remove(path),
-    drain: ({ path }) => cluster.drain(path),
+    drain: ({ path, ...downtime }) => cluster.drain(path, downtime),
     undrain: ({ path }) => cluster.undrain(path),
     close: ({ status }) => session.close(status),
   };

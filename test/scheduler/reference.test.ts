@@ -11,7 +11,7 @@ vi.mock('../../src/scheduler/tuning.ts', async (original) => ({
   OVERTAKINGS_PER_DOUBLING: 2,
 }));
 
-const SCENARIOS = 200 * Number(process.env.PROPERTY_RUNS ?? 1);
+const SCENARIOS = 100 * Number(process.env.PROPERTY_RUNS ?? 1);
 /** Times are drawn from so many values that no two events fall together. */
 const SPAN = 1e9;
 
@@ -73,7 +73,8 @@ function randomScenario(seed) {
   });
   const drains = nodes.flatMap((_, node) => {
     const from = between(1, SPAN);
-    return chance(0.2) ? { node, from, to: from + between(1, SPAN / 2) } : [];
+    const isPlanned = chance(0.6);
+    return chance(0.3) ? { node, from, to: from + between(1, SPAN / 2), isPlanned } : [];
   });
   const scenario = { nodes, groups, jobs, drains, orders, isHonest };
   return seed % 2 === 0 ? scenario : withChanges(scenario, createRandom(-seed));
@@ -121,8 +122,8 @@ function taskOf(job) {
   };
 }
 
-function byReference({ nodes, groups, jobs, drains }) {
-  const queue = new ReferenceQueue(nodes, { before: 3, between: 2 });
+function byReference({ nodes, groups, jobs, drains }, backfill) {
+  const queue = new ReferenceQueue(nodes, { before: 3, between: 2 }, backfill);
   const held = groups.map((group) => queue.holdGroup(group));
   const kept = jobs.filter(({ group }) => group < 0 || held[group]);
   queue.run(
@@ -132,7 +133,12 @@ function byReference({ nodes, groups, jobs, drains }) {
   return { queue, jobs: kept };
 }
 
-async function byScheduler({ nodes, groups, drains, orders, isElastic }, jobs) {
+async function byScheduler(
+  { nodes, groups, drains, orders, isElastic },
+  jobs,
+  backfill,
+  isWatched,
+) {
   const clock = new VirtualClock();
   const described = (node) => ({ type: 'node', with: leavesOf(node) });
   const resources = nodes.filter(({ joins }) => !joins).map(described);
@@ -153,29 +159,34 @@ async function byScheduler({ nodes, groups, drains, orders, isElastic }, jobs) {
     },
   };
   const [starts, promises, hosts, held] = [[], [], [], []];
+  const onProgress = ({ attempt, waitingFor, expectedStart }) => {
+    if (expectedStart !== undefined && !waitingFor.startsWith('meddler'))
+      promises.push({ name: attempt.task.name, time: clock.now(), expectedStart });
+  };
+  const onRunning = ({ attempt, nodes: names }) => {
+    const numbers = names.map((node) => Number(node.slice(4)));
+    starts.push({ name: attempt.task.name, time: clock.now(), nodes: numbers });
+  };
+  // Promises are worked out only when someone needs them, which must make no difference.
+  const watchers = [{ name: 'starts', onRunning }, isWatched && { name: 'promises', onProgress }];
   for (const shortFirst of orders) {
     const host = await createHost({
       cluster,
       clock,
-      plugins: [isElastic && meddler],
+      backfill,
+      plugins: [...watchers, isElastic && meddler],
       order: shortFirst ? 'short-first' : 'arrival',
     });
-    host.hooks.onProgress.tap(
-      'test',
-      ({ state, attempt, nodes: names, waitingFor, expectedStart }) => {
-        const [{ name }, time] = [attempt.task, clock.now()];
-        if (state === 'running')
-          starts.push({ name, time, nodes: names.map((node) => Number(node.slice(4))) });
-        if (expectedStart !== undefined && !waitingFor.startsWith('meddler'))
-          promises.push({ name, time, expectedStart });
-      },
-    );
     hosts.push(host);
   }
   const members = (group) => jobs.filter((job) => job.group === group);
   for (const [i, group] of groups.entries())
     if (members(i).length > 0) held[i] = await hosts[0].acquireGroup(taskOf(group));
-  for (const { node, from, to } of drains) {
+  for (const { node, from, to, isPlanned } of drains) {
+    if (isPlanned) {
+      cluster.drain(`node${node}`, { from, until: to });
+      continue;
+    }
     clock.after(from, () => cluster.drain(`node${node}`));
     clock.after(to, () => cluster.undrain(`node${node}`));
   }
@@ -197,33 +208,53 @@ async function byScheduler({ nodes, groups, drains, orders, isElastic }, jobs) {
   return { starts, promises, cluster };
 }
 
-test(
-  'the scheduler starts what the reference does, when and where it does, and keeps its promises',
+test.each([
+  { depth: 1, interval: 0 },
+  { depth: 3, interval: 0 },
+  { depth: Infinity, interval: 0 },
+  { depth: 1, interval: SPAN / 50 },
+  { depth: Infinity, interval: SPAN / 50 },
+])(
+  'at a depth of $depth and an interval of $interval, the scheduler starts what the reference does, when and where it does, and keeps its promises',
   { timeout: 600_000 },
-  async () => {
+  async (backfill) => {
     const used = { promisesKept: 0 };
     for (let seed = 1; seed <= SCENARIOS; seed++) {
       const scenario = randomScenario(seed);
-      const { queue, jobs } = byReference(scenario);
-      const { starts, promises, cluster } = await byScheduler(scenario, jobs);
+      const { queue, jobs } = byReference(scenario, backfill);
+      const { starts, promises, cluster } = await byScheduler(scenario, jobs, backfill, seed % 3);
       expect({ seed, starts }).toEqual({ seed, starts: queue.starts });
       expect(new Set(starts.map(({ name }) => name)).size).toBe(jobs.length);
       const { resources, meters } = cluster.usage();
       expect([resources.filter(({ used }) => used > 0), meters]).toEqual([[], []]);
       for (const rule in queue.used) used[rule] = (used[rule] ?? 0) + queue.used[rule];
 
-      for (const { name, time, expectedStart } of scenario.isHonest ? promises : []) {
+      const made = new Set(queue.promises.map(({ name, expectedStart }) => name + expectedStart));
+      const unknown = promises.filter(({ name, expectedStart }) => !made.has(name + expectedStart));
+      expect({ seed, unknown }).toEqual({ seed, unknown: [] });
+
+      const areFirm = scenario.isHonest && (backfill.depth === 1 || backfill.interval === 0);
+      for (const { name, time, expectedStart } of areFirm ? queue.promises : []) {
         const start = starts.find((one) => one.name === name && one.time >= time).time;
         const meanwhile = (moment) => time <= moment && moment <= start;
         const isVoid =
           queue.unpromised.some((one) => one.name === name && meanwhile(one.time)) ||
-          scenario.drains.some(({ from }) => meanwhile(from)) ||
+          scenario.drains.some(({ from, isPlanned }) => !isPlanned && meanwhile(from)) ||
           scenario.nodes.some(({ leaves }) => meanwhile(leaves));
         if (isVoid) continue;
         expect({ seed, name, late: start > expectedStart }).toEqual({ seed, name, late: false });
         used.promisesKept++;
       }
     }
-    expect(Object.entries(used).filter(([, count]) => count < 20)).toEqual([]);
+    const unused = [
+      ...(backfill.depth === 1 ? ['deep'] : []),
+      ...(backfill.depth === 1 || backfill.interval > 0 ? ['earlier'] : []),
+      ...(backfill.interval > 0 ? ['later'] : ['round']),
+      ...(backfill.depth > 1 && backfill.interval > 0 ? ['promisesKept'] : []),
+    ];
+    const rare = Object.entries(used).filter(
+      ([rule, count]) => count < 20 && !unused.includes(rule),
+    );
+    expect(rare).toEqual([]);
   },
 );

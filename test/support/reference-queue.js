@@ -1,5 +1,5 @@
 // The rules of docs/reference/queue.md, written as plainly as possible. It keeps no index and no cache, works
-// everything out afresh for each question, and shares no code with allot.
+// everything but the promises out afresh for each question, and shares no code with allot.
 //
 // A node is { cores, memory, gpus }, and may have times at which it `joins` and `leaves`. A job is
 // { name, at, runtime, lag, priority, preemptible, time, expectedTime, shortFirst, group, meters, nodes }
@@ -12,7 +12,9 @@ const DAY = 86_400_000;
 export class ReferenceQueue {
   /** Each start, as { name, time, nodes }. */
   starts = [];
-  /** The moments at which a job waited, but was not first or had preempted. */
+  /** Each start that was promised, as { name, time, expectedStart }. */
+  promises = [];
+  /** The moments at which a job lost its promise because another went ahead of it, or a plugin deferred it. */
   unpromised = [];
   /** How often each rule decided something, so that a test can tell that it was put to use. */
   used = {
@@ -28,6 +30,11 @@ export class ReferenceQueue {
     stop: 0,
     loss: 0,
     unschedulable: 0,
+    deep: 0,
+    earlier: 0,
+    later: 0,
+    downtime: 0,
+    round: 0,
   };
 
   #now = 0;
@@ -41,16 +48,23 @@ export class ReferenceQueue {
   #starts = 0;
   #cluster;
   #limits;
+  #depth;
+  #interval;
+  #downtimes = [];
+  /** The waiters that have a promise, in order, and how things stood when those were last reviewed. */
+  #promised = [];
+  #reviewed;
+  #isRoundSet = false;
 
   /** `limits` are the overtakings `before` a job reserves, and those `between` its doublings. */
-  constructor(nodes, limits) {
+  constructor(nodes, limits, { depth = 1, interval = 0 } = {}) {
     const parts = (node, type, count, size) =>
       Array.from({ length: count }, (_, i) => ({ node, type, size, id: `${node}/${type}${i}` }));
-    this.#limits = limits;
+    [this.#limits, this.#depth, this.#interval] = [limits, depth, interval];
     for (const [node, { joins, leaves }] of nodes.entries()) {
       if (joins) this.#absent.add(node);
-      if (joins) this.#at(joins, () => void this.#absent.delete(node));
-      if (leaves) this.#at(leaves, () => this.#remove(node));
+      if (joins) this.#atChange(joins, () => this.#absent.delete(node));
+      if (leaves) this.#atChange(leaves, () => this.#remove(node));
     }
     this.#cluster = {
       depth: 0,
@@ -78,9 +92,10 @@ export class ReferenceQueue {
       if (job.group) job.group.jobsLeft = (job.group.jobsLeft ?? 0) + 1;
       this.#at(job.at, () => this.#submit(job));
     }
-    for (const { node, from, to } of drains) {
-      this.#at(from, () => this.#drained.add(node));
-      this.#at(to, () => this.#drained.delete(node));
+    for (const { node, from, to, isPlanned } of drains) {
+      if (isPlanned) this.#downtimes.push({ node, from, to });
+      this.#atChange(from, () => isPlanned || this.#drained.add(node));
+      this.#atChange(to, () => this.#drained.delete(node));
     }
     while (this.#events.length > 0) {
       const { time, act } = this.#events.sort((a, b) => a.time - b.time).shift();
@@ -95,22 +110,29 @@ export class ReferenceQueue {
     return () => (this.#events = this.#events.filter((other) => other !== event));
   }
 
+  #atChange(time, change) {
+    this.#at(time, () => {
+      this.#reviewed = undefined;
+      change();
+    });
+  }
+
   #submit(job) {
     this.#sort([{ job, overtaken: {}, earliestPromise: Infinity }]);
   }
 
   /** A job that would not fit even if nothing ran stands outside the queue. */
   #sort(newcomers = []) {
-    const [first] = this.#waiting;
     const all = [...this.#waiting, ...this.#unschedulable, ...newcomers].sort(
       (a, b) => byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job)),
     );
-    this.#waiting = all.filter(({ job }) => this.#find(job, []));
+    this.#waiting = all.filter(({ job }) => this.#find(job, [], [], []));
     this.#unschedulable = all.filter((waiter) => !this.#waiting.includes(waiter));
-    for (const waiter of this.#unschedulable) waiter.claim = undefined;
+    for (const waiter of this.#unschedulable) {
+      this.#leave(waiter);
+      waiter.claim = undefined;
+    }
     this.used.unschedulable += this.#unschedulable.length > 0;
-    if (first && first !== this.#waiting[0])
-      this.unpromised.push({ name: first.job.name, time: this.#now });
   }
 
   /** What ran on it fails, and is not tried again. */
@@ -135,7 +157,7 @@ export class ReferenceQueue {
   #defers(waiter) {
     const { job } = waiter;
     if (!(this.#now < job.notBefore)) return false;
-    this.#waiting = this.#waiting.filter((other) => other !== waiter);
+    this.#leave(waiter);
     this.unpromised.push({ name: job.name, time: this.#now });
     this.#deferred.push(job);
     this.#at(job.notBefore, () => {
@@ -154,45 +176,70 @@ export class ReferenceQueue {
   #pass() {
     this.#sort();
     while (this.#step());
-    for (const [at, { job, claim }] of this.#waiting.entries())
-      if (at > 0 || claim) this.unpromised.push({ name: job.name, time: this.#now });
+    if (this.#mayPass || this.#isRoundSet || this.#waiting.length === 0) return;
+    this.#isRoundSet = true;
+    this.#at(Math.ceil(this.#now / this.#interval) * this.#interval, () => {
+      this.#isRoundSet = false;
+      this.used.round++;
+    });
+  }
+
+  /** With an interval, jobs pass only when the clock is at a multiple of it. */
+  get #mayPass() {
+    return this.#interval === 0 || this.#now % this.#interval === 0;
   }
 
   #step() {
     const claimants = this.#waiting.filter(({ claim }) => claim);
     for (const waiter of claimants.sort((a, b) => a.claim.number - b.claim.number)) {
-      const place = this.#find(waiter.job, this.#taken({ butClaimsOf: [waiter] }));
+      const place = this.#placeNow(waiter, [], { butClaimsOf: [waiter] });
       if (place) return this.#start(waiter, place);
     }
     for (const [at, waiter] of claimants.entries()) {
       if (waiter.claim.victims.some((victim) => this.#running.includes(victim))) continue;
-      const place = this.#find(waiter.job, this.#taken({ butClaimsOf: claimants.slice(at) }));
+      const place = this.#placeNow(waiter, [], { butClaimsOf: claimants.slice(at) });
       if (place) return this.#start(waiter, place);
-      waiter.claim = undefined;
+      waiter.claim = this.#reviewed = undefined;
       return true;
     }
 
     const [first] = this.#waiting;
-    const place = first && !first.claim && this.#find(first.job, this.#taken());
+    if (!first) return false;
+    this.#plan();
+    const others = (waiter) => this.#promised.filter((other) => other !== waiter);
+    // With an interval, the promises of later jobs do not hold the first back.
+    const place = !first.claim && this.#placeNow(first, this.#interval ? [] : others(first));
     if (place) return this.#start(first, place);
 
+    const leadsItsTree = (waiter) =>
+      waiter === this.#waiting.find(({ job }) => job.tree === waiter.job.tree);
     const candidates = this.#waiting
-      .filter(({ claim }) => !claim)
+      .filter((waiter) => !waiter.claim && (this.#mayPass || leadsItsTree(waiter)))
       .sort((a, b) => byPriority(a, b) || handicapOf(a.job) - handicapOf(b.job));
     for (const waiter of candidates) {
-      const taken = this.#taken();
-      const room = this.#find(waiter.job, taken);
-      const beside = room && this.#find(waiter.job, [...taken, ...this.#reserved(waiter, true)]);
+      const mayStart = !(waiter.promise?.time > this.#now) && this.#find(waiter.job, this.#taken());
+      const beside =
+        mayStart && this.#placeNow(waiter, others(waiter), { reserved: this.#reserved(waiter) });
+      if (mayStart && others(waiter).length > 0) this.used[beside ? 'passed' : 'promise']++;
       if (beside) return this.#start(waiter, beside);
       if (this.#preempt(waiter)) return true;
     }
     return false;
   }
 
+  /** The promises stand if a job leaves to start as they foresaw. */
+  #leave(waiter, isForeseen = !waiter.promise && !waiter.claim) {
+    this.#waiting = this.#waiting.filter((other) => other !== waiter);
+    this.#promised = this.#promised.filter((other) => other !== waiter);
+    waiter.promise = undefined;
+    if (!isForeseen) this.#reviewed = undefined;
+  }
+
   #start(waiter, place) {
     const { job } = waiter;
     const ahead = this.#waiting.slice(0, this.#waiting.indexOf(waiter));
-    this.#waiting = this.#waiting.filter((other) => other !== waiter);
+    const isUnplanned = waiter.claim || (this.#interval > 0 && ahead.length === 0);
+    this.#leave(waiter, !isUnplanned && !(waiter.promise?.time > this.#now));
     const run = { job, place, start: this.#now, number: this.#starts++ };
     this.#running.push(run);
     if (ahead.length > 0) this.#countOvertakings(job, ahead);
@@ -213,46 +260,130 @@ export class ReferenceQueue {
 
   #release(run) {
     this.#running = this.#running.filter((other) => other !== run);
+    this.#reviewed = undefined;
   }
 
   // Backfill.
 
-  /** The earliest time at which the first waiter fits, with the place that it is promised. */
-  #promise() {
-    const [first] = this.#waiting;
-    if (first.claim) return undefined;
-    const trusts = !(this.#now > first.earliestPromise && this.#isImpatient(first));
+  /** Promises a start to the first so many waiters. After an end or a change, it reviews those that have one. */
+  #plan() {
+    const [reviewed, trusts] = [this.#reviewed, this.#trusts];
     this.used.distrust += !trusts;
-    const endOf = ({ job: { time = Infinity, expectedTime = Infinity }, start = 0 }) => {
-      const forecast = start + Math.min(expectedTime, time);
-      return Math.max(this.#now, trusts && forecast >= this.#now ? forecast : start + time);
-    };
-    for (const time of this.#running.map(endOf).sort((a, b) => a - b)) {
-      const ended = this.#running.filter((run) => endOf(run) <= time);
-      const vacated = ended.flatMap(({ place }) => place.map(([part]) => part));
-      const place = this.#find(first.job, this.#taken({ but: ended }), vacated);
-      if (place && time < Infinity) return { time, place, trusts };
+    const hasOutlivedForecast = ({ job: { time = Infinity, expectedTime }, start }) =>
+      expectedTime < time &&
+      reviewed.time <= start + expectedTime &&
+      start + expectedTime < this.#now;
+    const isReview =
+      reviewed?.trusts !== trusts ||
+      (this.#interval > 0 && reviewed.time !== this.#now) ||
+      this.#promised.some(({ promise }) => promise.time < this.#now) ||
+      this.#running.some(hasOutlivedForecast);
+    if (isReview) this.#reviewed = { trusts, time: this.#now };
+
+    const moved = this.#promised.findIndex((one, at) => one !== this.#waiting[at] || one.claim);
+    for (const { job } of moved < 0 ? [] : this.#promised.slice(moved))
+      this.unpromised.push({ name: job.name, time: this.#now });
+    if (moved >= 0) this.#keepPromises(moved);
+    if (isReview && this.#interval > 0) this.#keepPromises(0);
+
+    for (const [at, waiter] of this.#waiting.slice(0, this.#depth).entries()) {
+      const old = waiter.promise;
+      if (old && !isReview) continue;
+      let promise = !waiter.claim && this.#earliest(waiter);
+      // A job that would be put off does not give way to those behind it.
+      if (old && !(promise?.time <= old.time)) {
+        this.used.later++;
+        this.#keepPromises(at);
+        promise = this.#earliest(waiter);
+      }
+      if (!promise) return;
+      this.#promised[at] = Object.assign(waiter, { promise });
+      this.promises.push({ name: waiter.job.name, time: this.#now, expectedStart: promise.time });
+      this.used.deep += at > 0;
+      this.used.earlier += at > 0 && promise.time < old?.time;
+    }
+  }
+
+  #keepPromises(count) {
+    for (const waiter of this.#promised.splice(count)) waiter.promise = undefined;
+  }
+
+  /** Whether forecasts count. They do not once they have kept putting the first job off. */
+  get #trusts() {
+    const [first] = this.#waiting;
+    return !(this.#now > first.earliestPromise && this.#isImpatient(first));
+  }
+
+  #lengthOf({ time = Infinity, expectedTime = Infinity }) {
+    return this.#trusts ? Math.min(expectedTime, time) : time;
+  }
+
+  #endOf({ job, start = 0 }) {
+    const end = start + this.#lengthOf(job);
+    return end >= this.#now ? end : Math.max(this.#now, start + (job.time ?? Infinity));
+  }
+
+  /** The earliest time from which a waiter fits for all its length, beside the other promises, and where. */
+  #earliest(waiter) {
+    const others = this.#promised.filter((other) => other !== waiter);
+    const holds = [
+      ...this.#running.map((run) => ({ ...run, until: this.#endOf(run) })),
+      ...others.map(({ job, promise }) => ({ job, ...promise })),
+    ];
+    const ends = [...holds.map(({ until }) => until), ...this.#downtimes.map(({ to }) => to)];
+    const times = [this.#now, ...ends.filter((end) => end > this.#now && end < Infinity)];
+    for (const time of times.sort((a, b) => a - b)) {
+      const ended = holds.filter(({ until, job }) => until <= time && job.tree === waiter.job.tree);
+      const back = this.#downtimes.filter(({ to }) => this.#now < to && to <= time);
+      const vacated = [
+        ...ended.flatMap(({ job, place }) => place.map(([part]) => (job.whole ? part.node : part))),
+        ...(waiter.job.group ? [] : back.map(({ node }) => node)),
+      ];
+      const until = time + this.#lengthOf(waiter.job);
+      const taken = mostOf(this.#moments(time, until, others));
+      const place = this.#find(waiter.job, taken, vacated, this.#downFor(waiter.job, time));
+      if (place) return { time, until, place };
     }
     return undefined;
   }
 
-  /** What those ahead of a waiter keep from it. */
-  #reserved(waiter, startsNow) {
+  /** Where a waiter can start now, and for all its length leave alone the promises of some others. */
+  #placeNow({ job }, others, { length = this.#lengthOf(job), reserved = [], ...except } = {}) {
+    const moments = this.#moments(this.#now, this.#now + length, others, except);
+    const taken = [...mostOf([this.#taken(except), ...moments]), ...reserved];
+    const place = this.#find(job, taken, [], this.#downFor(job, this.#now));
+    this.used.downtime += !place && Boolean(this.#find(job, taken));
+    return place;
+  }
+
+  /** What will be taken at the start of a span of time, and at each promised start within it. */
+  #moments(from, until, promised, { but = [], butClaimsOf } = {}) {
+    const promises = promised.map(({ promise }) => promise);
+    const starts = promises.map(({ time }) => time).filter((time) => from < time && time < until);
+    return [from, ...starts].map((moment) => [
+      ...this.#taken({
+        but: [...but, ...this.#running.filter((run) => this.#endOf(run) <= moment)],
+        butClaimsOf,
+      }),
+      ...promises.flatMap((one) => (one.time <= moment && moment < one.until ? one.place : [])),
+    ]);
+  }
+
+  /** The nodes that have downtime within a job's time limit. */
+  #downFor({ time = Infinity }, start) {
+    const within = this.#downtimes.filter(({ from, to }) => from < start + time && start < to);
+    return within.map(({ node }) => node);
+  }
+
+  // Reservations, where time limits do not tell.
+
+  /** What those ahead of a waiter, that have no promise, keep from it. */
+  #reserved(waiter) {
     const { job } = waiter;
     const ahead = this.#waiting.slice(0, this.#waiting.indexOf(waiter));
-    const promise = ahead.length > 0 && this.#promise();
     const reserved = [];
-    if (promise) {
-      const { time = Infinity, expectedTime = Infinity } = job;
-      const end = this.#now + (promise.trusts ? Math.min(expectedTime, time) : time);
-      if (!startsNow || end > promise.time) reserved.push(...promise.place);
-      this.used[reserved.length > 0 ? 'promise' : 'passed']++;
-    }
-
     const reserves = (other, what) =>
-      other?.overtaken[what] >= this.#limits.before &&
-      !other.claim &&
-      !(promise && other === this.#waiting[0]);
+      other?.overtaken[what] >= this.#limits.before && !other.claim && !other.promise;
     for (const meter in job.meters) {
       const other = ahead.find((one) => meter in one.job.meters);
       if (!reserves(other, meter) || (job.group && job.group !== other.job.group)) continue;
@@ -264,11 +395,10 @@ export class ReferenceQueue {
     return reserved;
   }
 
-  // Reservations, where time limits do not tell.
-
   #countOvertakings(job, ahead) {
     const [first] = ahead;
-    first.earliestPromise = Math.min(first.earliestPromise, this.#promise()?.time ?? Infinity);
+    this.#plan();
+    first.earliestPromise = Math.min(first.earliestPromise, first.promise?.time ?? Infinity);
     const taken = this.#running.flatMap(({ place }) => place);
     const count = ({ overtaken }, what) => (overtaken[what] = (overtaken[what] ?? 0) + 1);
     for (const meter in job.meters) {
@@ -318,8 +448,11 @@ export class ReferenceQueue {
           a.number - b.number,
       );
     if (candidates.length === 0) return false;
-    const reserved = this.#reserved(waiter, false);
-    const without = (but) => this.#find(job, [...this.#taken({ but }), ...reserved]);
+    // It is not known when the job would start, so it leaves every promise ahead of it alone.
+    const ahead = this.#promised.slice(0, this.#waiting.indexOf(waiter));
+    const reserved = this.#reserved(waiter);
+    const without = (but) => this.#placeNow(waiter, ahead, { length: Infinity, reserved, but });
+    if (without([])) return false;
     const enough = candidates.findIndex((_, at) => without(candidates.slice(0, at + 1)));
     if (enough < 0) return false;
     if (this.#defers(waiter)) return true;
@@ -330,6 +463,7 @@ export class ReferenceQueue {
       if (without(others)) victims = others;
     }
     waiter.claim = { victims, place: without(victims), number: this.used.preemption++ };
+    this.#reviewed = undefined;
     for (const victim of victims.filter(({ isStopping }) => !isStopping)) {
       victim.isStopping = true;
       if (victim.stoppedAt < this.#now) continue;
@@ -357,8 +491,8 @@ export class ReferenceQueue {
     ].flatMap(({ place }) => place);
   }
 
-  /** The first nodes that have room, and their first parts; those that are `vacated` before the rest. */
-  #find(job, taken, vacated = []) {
+  /** The first nodes that have room and are not `down`, and their first parts; those that are `vacated` before the rest. */
+  #find(job, taken, vacated = [], down = this.#downFor({ time: 1 }, this.#now)) {
     if (lacksMeter(job, taken)) return undefined;
     const { parts, depth } = job.tree;
     const free = new Map(parts.map((part) => [part, part.size]));
@@ -386,14 +520,25 @@ export class ReferenceQueue {
       return place;
     };
     const places = vacatedFirst([...new Set(parts.map(({ node }) => node))], (node) =>
-      vacated.some((part) => part.node === node && parts.includes(part)),
+      vacated.some((one) => one === node || one?.node === node),
     )
-      .filter((node) => depth > 0 || !(this.#drained.has(node) || this.#absent.has(node)))
+      .filter((node) => depth > 0 || ![...this.#drained, ...this.#absent, ...down].includes(node))
       .map(placeOn)
       .filter(Boolean);
     if (places.length < job.nodes) return undefined;
     return [...places.slice(0, job.nodes).flat(), ...Object.entries(job.meters)];
   }
+}
+
+/** Of each part, the most that is taken at any of some moments. */
+function mostOf(moments) {
+  const most = new Map();
+  for (const taken of moments) {
+    const sums = new Map();
+    for (const [part, amount] of taken) sums.set(part, (sums.get(part) ?? 0) + amount);
+    for (const [part, sum] of sums) most.set(part, Math.max(sum, most.get(part) ?? 0));
+  }
+  return [...most];
 }
 
 function byPriority({ job: a }, { job: b }) {

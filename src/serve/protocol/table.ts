@@ -54,7 +54,7 @@ export const HOST_METHODS = {
   nodes: method({}, z.array(v.node).readonly()),
   add: method({ description: v.nodesDescription }, v.texts),
   remove: method({ path: word }, nothing),
-  drain: method({ path: word }, nothing),
+  drain: method({ path: word, from: z.number().optional(), until: z.number().optional() }, nothing),
   undrain: method({ path: word }, nothing),
   close: method({ status }, nothing),
 };

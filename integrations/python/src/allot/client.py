@@ -242,9 +242,11 @@ class _Methods:
         return Call("remove", {"path": path})
 
     @remote
-    def drain(self, path: str) -> Call[None]:
-        """Keeps new attempts off a node."""
-        return Call("drain", {"path": path})
+    def drain(
+        self, path: str, from_: float | None = None, until: float | None = None
+    ) -> Call[None]:
+        """Keeps new attempts off a node: from now on, or between two times in milliseconds."""
+        return Call("drain", {"path": path, "from": from_, "until": until})
 
     @remote
     def undrain(self, path: str) -> Call[None]:
