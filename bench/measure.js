@@ -22,6 +22,14 @@ export function microsOf(run) {
   return Math.min(elapsed, user + system);
 }
 
+/** The milliseconds of cpu time, in all the process's threads, that some async work takes. */
+export async function cpuTime(work) {
+  const before = process.cpuUsage();
+  await work();
+  const { user, system } = process.cpuUsage(before);
+  return (user + system) / 1000;
+}
+
 /** Runs a script in a fresh process, for cold times and clean memory, and reads the JSON it prints. */
 export function inFreshProcess(script, ...args) {
   const argv = ['--expose-gc', fileURLToPath(script), ...args.map(String)];

@@ -3,6 +3,7 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { createCluster, createHost } from 'allot';
 import fairShare from 'allot/plugins/fair-share';
 import { createRandom } from '../../test/support/random.js';
+import { cpuTime } from '../measure.js';
 
 const forever = () => new Promise(() => {});
 
@@ -12,13 +13,6 @@ function nodes(count, cores, memory, gpus) {
     { type: 'memory', size: memory },
   ];
   return { type: 'node', count, with: gpus ? [...parts, { type: 'gpu', count: gpus }] : parts };
-}
-
-async function cpuTime(work) {
-  const before = process.cpuUsage();
-  await work();
-  const { user, system } = process.cpuUsage(before);
-  return (user + system) / 1000;
 }
 
 /** So many tasks of distinct sizes and ten priorities, which end in random order. */

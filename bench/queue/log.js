@@ -2,20 +2,25 @@
 import { readFileSync } from 'node:fs';
 import { simulate } from 'allot/testing';
 
-const NODES = 256;
-/** The log has no requested times, so a job asks for the first of these minutes that is enough. */
+/** Where a log has no requested times, a job asks for the first of these minutes that is enough. */
 const LIMITS = [5, 15, 30, 60, 120, 240, 480, 720, 1440, 2880, 5760].map((minutes) => minutes * 60);
 
-/** Times are seconds. */
-export function readLog(file) {
-  const lines = readFileSync(file, 'utf8').split('\n');
-  return lines
-    .filter((line) => /^\s*\d/.test(line))
-    .map((line) => {
-      const [, submit, , ran, nodes] = line.trim().split(/\s+/).map(Number);
-      const runtime = Math.max(1, ran);
-      return { submit, runtime, nodes, limit: LIMITS.find((limit) => limit > runtime) };
-    });
+/** The number of nodes, and at most so many jobs. Times are seconds, and a job that ran past its limit is cut short. */
+export function readLog(file, most = Infinity) {
+  const text = readFileSync(file, 'utf8');
+  const lines = text.split('\n').filter((line) => /^\s*\d/.test(line));
+  const jobs = lines.slice(0, most).map((line) => {
+    const [, submit, , ran, given, , , asked, time] = line.trim().split(/\s+/).map(Number);
+    const limit = time > 0 ? time : LIMITS.find((one) => one > ran);
+    return {
+      submit,
+      runtime: Math.min(Math.max(1, ran), limit),
+      nodes: asked > 0 ? asked : given,
+      limit,
+    };
+  });
+  const nodes = Number(/MaxNodes: *(\d+)/.exec(text)[1]);
+  return { nodes, jobs: jobs.filter((job) => job.nodes > 0 && job.nodes <= nodes) };
 }
 
 /** The mean slowdown, and the mean and longest wait in hours. */
@@ -32,7 +37,10 @@ export function measure(jobs, starts) {
   };
 }
 
-export async function startsByAllot(jobs, { order, withLimits = true } = {}) {
+export async function startsByAllot(
+  { jobs, nodes: count },
+  { withLimits = true, ...options } = {},
+) {
   const tasks = jobs.map(({ submit, runtime, nodes, limit }) => ({
     name: 'job',
     at: submit * 1000,
@@ -40,16 +48,16 @@ export async function startsByAllot(jobs, { order, withLimits = true } = {}) {
     resources: withLimits ? { time: limit * 1000 } : {},
     needs: { time: runtime * 1000 },
   }));
-  const cluster = { resources: [{ type: 'node', count: NODES, with: { type: 'core' } }] };
-  const results = await simulate(tasks, { cluster, order });
+  const cluster = { resources: [{ type: 'node', count, with: { type: 'core' } }] };
+  const results = await simulate(tasks, { cluster, ...options });
   if (results.some(({ status }) => status !== 'completed')) throw new Error('A job was lost.');
   return results.map(({ attempts }) => attempts[0].start / 1000);
 }
 
 /** The first job that waits is promised a start. Another may go if it ends by then, or takes only spare nodes. */
-export function startsByEasy(jobs) {
+export function startsByEasy({ jobs, nodes }) {
   const starts = new Map();
-  let [now, free, arrived, running, waiting] = [0, NODES, 0, [], []];
+  let [now, free, arrived, running, waiting] = [0, nodes, 0, [], []];
   const start = (job) => {
     starts.set(job, now);
     free -= job.nodes;

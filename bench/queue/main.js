@@ -1,16 +1,75 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { atMost, figure, inFreshProcess, medians, printTable } from '../measure.js';
+import { atLeast, atMost, figure, inFreshProcess, medians, printTable } from '../measure.js';
 import { measure, readLog, startsByAllot, startsByEasy } from './log.js';
 
-const LOG =
-  process.env.JOB_LOG ??
-  join(process.env.ALLOT_TEST_DATA ?? '../shared/data', 'placement/lublin_256.swf');
+const DATA = process.env.ALLOT_TEST_DATA ?? '../shared/data';
+const LOG = process.env.JOB_LOG ?? join(DATA, 'placement/lublin_256.swf');
+const [KTH, CTC] = ['KTH-SP2', 'CTC-SP2-first-30000'].map((name) =>
+  join(DATA, `queues/${name}.swf`),
+);
+/** pyss's `src` folder. */
+const { PYSS, PYTHON2 = 'python2' } = process.env;
 
 export default async function benchQueue() {
   if (existsSync(LOG)) await printWaits();
   else console.log(`\nNOT RUN: waits against EASY backfill. There is no job log at ${LOG}.`);
+  const missing = [KTH, CTC].find((file) => !existsSync(file));
+  if (missing) console.log(`\nNOT RUN: the speed on job logs. There is none at ${missing}.`);
+  else if (PYSS) printAgainstPyss();
+  else console.log("\nNOT RUN: the speed against pyss. Set PYSS to pyss's src folder.");
+  printGrowth(!missing);
   printCosts();
+}
+
+const simulationOf =
+  (...args) =>
+  () =>
+    inFreshProcess(new URL('simulations.js', import.meta.url), ...args);
+
+function printAgainstPyss() {
+  const rows = Object.entries({ KTH, CTC }).map(([name, file]) => {
+    const options = { input: JSON.stringify(readLog(file)), encoding: 'utf8' };
+    const argv = ['-B', join(import.meta.dirname, 'pyss.py'), PYSS];
+    const pyss = () => JSON.parse(execFileSync(PYTHON2, argv, options));
+    const [ours, theirs] = medians(3, simulationOf('log', file, 1), pyss);
+    const cells = [ours, theirs].map(
+      ({ time, wait }) => `${figure(time)} ms, waits of ${figure(wait)} h`,
+    );
+    const agree = Math.abs(ours.wait / theirs.wait - 1) <= 0.02;
+    return [
+      name,
+      ...cells,
+      ...atLeast(theirs.time / ours.time, 2),
+      agree ? 'Within 2%' : 'MISSED 2%',
+    ];
+  });
+  printTable(
+    'The queue: a job log',
+    ['Log', 'allot', 'pyss', 'Speed', 'Target', 'Mean wait'],
+    rows,
+  );
+}
+
+function printGrowth(hasLogs) {
+  const [uniform] = medians(3, simulationOf('uniform', 6000));
+  const rows = ['varied', 'shares', 'preemption', 'changing'].flatMap((name) => {
+    const [many, few] = medians(3, simulationOf(name, 6000), simulationOf(name, 600));
+    // Either of the two bounds will do.
+    const ofUniform = many.time > 12 * few.time ? 3 : undefined;
+    return [
+      row(`6,000 tasks, ${name}, against 600`, many.time, few.time, ' ms', 12),
+      row('The same, against 6,000 of one size', many.time, uniform.time, ' ms', ofUniform),
+    ];
+  });
+  if (hasLogs) {
+    const [all, one] = medians(3, simulationOf('log', KTH, Infinity), simulationOf('log', KTH, 1));
+    rows.push(
+      row("Conservative backfill on KTH's log, against EASY", all.time, one.time, ' ms', 10),
+    );
+  }
+  printTable('The queue: whole simulations', ['Measure', 'Hard', 'Easy', 'Ratio', 'Target'], rows);
 }
 
 function row(title, ours, theirs, unit, target) {
@@ -18,8 +77,9 @@ function row(title, ours, theirs, unit, target) {
 }
 
 async function printWaits() {
-  const jobs = readLog(LOG);
-  const easy = measure(jobs, startsByEasy(jobs));
+  const log = readLog(LOG);
+  const { jobs } = log;
+  const easy = measure(jobs, startsByEasy(log));
   const rows = [];
   for (const { title, options, main, target, longest } of [
     { title: 'Default order', options: {}, main: 'wait', target: 1.05, longest: 1.5 },
@@ -38,7 +98,7 @@ async function printWaits() {
       longest: 3,
     },
   ]) {
-    const ours = measure(jobs, await startsByAllot(jobs, options));
+    const ours = measure(jobs, await startsByAllot(log, options));
     rows.push(
       row(`${title}: mean ${main}`, ours[main], easy[main], main === 'wait' ? ' h' : '', target),
       row(`${title}: longest wait`, ours.longest, easy.longest, ' h', longest),
