@@ -124,9 +124,12 @@ test("on a jobspec's task, a list under requires is terms, and text still names 
 });
 
 test.each(['node-failure', 'error'])(
-  'after %s a retry goes elsewhere, and back only if nothing else has room',
+  'after %s a retry that only prefers another node goes back if nothing else has room',
   async (cause) => {
-    const options = { plugins: [retry({ retries: 4 })], cluster: { resources: node('a,b,c') } };
+    const options = {
+      plugins: [retry({ retries: 4, otherNode: 'prefer' })],
+      cluster: { resources: node('a,b,c') },
+    };
     expect(nodesOf(await simulate({ name: 't', outcomes: [cause] }, options))).toBe('a,b,c,a,b');
     const busy = {
       name: 'busy',

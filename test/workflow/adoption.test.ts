@@ -5,6 +5,7 @@ import { defineExecutor } from 'allot/node';
 import retry from 'allot/plugins/retry';
 import stragglers from 'allot/plugins/stragglers';
 import { expect, test } from 'vitest';
+import { Workflow } from '../../plugins/tower-export/workflow.ts';
 import { isRunning } from '../support/cli.ts';
 import { HOUR, plugin } from '../support/hosts.ts';
 import { crash, eventually, projectWith, until } from '../support/runs.ts';
@@ -133,4 +134,10 @@ test('under tower, a run in which no task completed exits 3', async () => {
   const project = projectWith({ 'j.yaml': { tasks } });
   expect((await project.run('--plugin', 'tower')).code).toBe(3);
   expect((await project.allot('status', 'run', '--json')).json.status).toBe('incomplete');
+});
+
+test('Seqera is told that a run with an ignored failure is no success', () => {
+  const run = { id: 'r', start: 0 };
+  const ended = new Workflow(run).ended({ ...run, complete: 1, status: 'incomplete' }, {});
+  expect(ended).toMatchObject({ success: false, exitStatus: 3 });
 });
