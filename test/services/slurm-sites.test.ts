@@ -417,7 +417,8 @@ test('each element of an array has its own output, and is retried and cancelled 
     pending: [{ cause: 'cancelled' }],
     running: [{ cause: 'cancelled' }],
   });
-  expect([project.read('run/attempts/0001-fine/stdout'), project.lines('calls').length]).toEqual([
+  const submissions = project.lines('calls').filter((line) => !line.includes('--test-only'));
+  expect([project.read('run/attempts/0001-fine/stdout'), submissions.length]).toEqual([
     'said\n',
     2,
   ]);
