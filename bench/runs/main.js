@@ -14,6 +14,7 @@ import {
   scratchFolder,
 } from '../measure.js';
 import { RELEASE, releasedBuild } from '../released.js';
+import benchGlobs from './globs.js';
 
 const COMMANDS = 2000;
 const JOURNAL = new URL('journal.js', import.meta.url);
@@ -52,6 +53,7 @@ export default function benchRuns() {
       ),
     ],
   );
+  benchGlobs();
 }
 
 function growthWithBy() {

@@ -19,7 +19,7 @@ const VERBATIM = new Set([
   ),
   ...'type status state cause action errorAction signal verdict'.split(' '),
   ...'hostname nodes units shape consumes'.split(' '),
-  ...'dir workdir project remember inputs outputs keptIn claims'.split(' '),
+  ...'dir workdir project remember inputs outputs keptIn leftIn claims'.split(' '),
 ]);
 /** Beneath these, users choose the keys. */
 const USERS_JSON = new Set(['row', 'annotations', 'executorOptions', 'from', 'to']);

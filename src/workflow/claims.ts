@@ -138,26 +138,17 @@ export class Claims {
 
   async #giveWayTo(driver: string, folder: ClaimFolder, outputs: readonly string[]): Promise<void> {
     const [plan] = folder.read(driver, 'planned');
-    if (!plan) return;
+    const shared = plan && firstClaimed([plan], outputs);
+    if (!shared) return;
     const run = shortestPath(plan.run);
-    const refuseAny = (
-      claims: readonly Claim[],
-      problem: (output: string, claim: Claim) => string,
-    ): void => {
-      const index = new ClaimIndex(claims);
-      const shared = outputs.find((path) => index.latestOn(path));
-      if (shared)
-        throw new AllotError('run-folder', problem(shortestPath(shared), index.latestOn(shared)!));
-    };
     const stop = `stop it with: allot cancel ${quoted(run)}`;
 
     const isHere = plan.run === this.#runFolder;
     const live = isHere ? undefined : liveDriverOf(plan.run);
     if (live)
-      return refuseAny(
-        [plan],
-        (output) =>
-          `the run ${run} has the output ${output} too, and is being driven by ${live}. Let it end, or ${stop}`,
+      throw new AllotError(
+        'run-folder',
+        `the run ${run} has the output ${shared.output} too, and is being driven by ${live}. Let it end, or ${stop}`,
       );
 
     const { open } = isHere
@@ -172,14 +163,28 @@ export class Claims {
         ({ attempt = '' }) => local.has(attempt) || mayRunElsewhere(open.get(attempt), plan.run),
       );
     if (running.length === 0) return folder.removePlanned(driver);
-    if (this.#past.claims.has(driver) && isHere) return;
-    refuseAny(running, (output, { attempt = '' }) => {
-      const fix = open.has(attempt)
-        ? `Go on with that run by --resume --dir ${quoted(run)}, or ${stop}`
-        : `That run's journal is gone, so let it end, or stop process ${local.get(attempt)} and its children.`;
-      return `a task of the run ${run} is still writing ${output}, though its driver has ended. ${fix}`;
-    });
+    const busy = firstClaimed(running, outputs);
+    if (!busy || (isHere && this.#past.claims.has(driver))) return;
+    const { attempt = '' } = busy.claim;
+    const fix = open.has(attempt)
+      ? `Go on with that run by --resume --dir ${quoted(run)}, or ${stop}`
+      : `That run's journal is gone, so let it end, or stop process ${local.get(attempt)} and its children.`;
+    throw new AllotError(
+      'run-folder',
+      `a task of the run ${run} is still writing ${busy.output}, though its driver has ended. ${fix}`,
+    );
   }
+}
+
+function firstClaimed(
+  claims: readonly Claim[],
+  outputs: readonly string[],
+): { output: string; claim: Claim } | undefined {
+  const index = new ClaimIndex(claims);
+  const path = outputs.find((one) => index.latestOn(one));
+  return path === undefined
+    ? undefined
+    : { output: shortestPath(path), claim: index.latestOn(path)! };
 }
 
 /** Others can read the claims, so paths are stored and compared with their secrets masked. */

@@ -10,9 +10,10 @@ import { filesUnder, splitGlob } from './globs.ts';
 import { digestsOf, hasGone, keyOfInput } from './input-changes.ts';
 import { type Input, type Inputs, isGlob } from './inputs.ts';
 import { holdersOf, keptPathOf } from './kept.ts';
-import { KEPT, kindOf, realPathOf } from '../load/paths.ts';
+import { holds, KEPT, kindOf, realPathOf } from '../load/paths.ts';
+import { outputsOf } from './output-paths.ts';
 import type { Setup } from './setup.ts';
-import type { Step } from './steps.ts';
+import { type Step, stepsBefore } from './steps.ts';
 
 export class EmptyInputs {
   readonly #setup: Setup;
@@ -52,17 +53,34 @@ export class EmptyInputs {
     );
   }
 
-  /** Once what the task depends on has run again, that may rightly have made no files. */
-  #lost({ task, stage }: Step, { results }: Fingerprint, inputs?: Inputs): Input[] {
-    const last = stage.outputs && this.#lastStarts.get(task.id!);
-    if (!inputs || last?.fingerprint.results !== results) return [];
-    return inputs.each.filter((input) => hasGone(input, last));
+  /** What the task depends on may have run again since, and rightly have made no files this time. */
+  #lost(step: Step, { results }: Fingerprint, inputs?: Inputs): Input[] {
+    const last = step.stage.outputs && this.#lastStarts.get(step.task.id!);
+    if (!inputs || !last) return [];
+    const isRemade = last.fingerprint.results !== results;
+    return inputs.each.filter(
+      (input) => hasGone(input, last) && !(isRemade && this.#mayBeMade(step, input)),
+    );
+  }
+
+  /** An output that is a file is always made. Only a folder, or a task that lists none, may lack files. */
+  #mayBeMade(step: Step, input: Input): boolean {
+    const { dir } = this.#setup.fingerprints;
+    const from = realPathOf(resolve(dir, splitInput(step, input).base));
+    const overlaps = (path: string): boolean =>
+      kindOf(path) !== 'file' && (holds(path, from) || holds(from, path));
+    return [...stepsBefore([step])].some(
+      (other) =>
+        !other.stage.outputs ||
+        outputsOf(other).some((output) => overlaps(realPathOf(resolve(dir, output)))),
+    );
   }
 
   /** A file that any run has set aside, and that this input would have had. */
-  #keptCopyFor({ row = {}, stage }: Step, { written, path }: Input): string | undefined {
+  #keptCopyFor(step: Step, input: Input): string | undefined {
+    const { row = {}, stage } = step;
     const { dir, inputs } = this.#setup.fingerprints;
-    const { base, rest } = isGlob(written) ? splitGlob(written, row) : { base: path, rest: '*' };
+    const { base, rest } = splitInput(step, input);
     const from = realPathOf(resolve(dir, base));
     for (const holder of holdersOf(join(from, rest), realPathOf(dir))) {
       for (const folder of foldersIn(join(holder, KEPT))) {
@@ -92,6 +110,11 @@ export class EmptyInputs {
       submit <= modified && modified <= complete;
     return modified > this.#began || (this.#records.get(id)?.some(wrote) ?? false);
   }
+}
+
+/** A folder is taken as a glob for all that it holds. */
+function splitInput({ row = {} }: Step, { written, path }: Input): { base: string; rest: string } {
+  return isGlob(written) ? splitGlob(written, row) : { base: path, rest: '*' };
 }
 
 /** Another user's cannot be read. */

@@ -4,8 +4,11 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { escapePath, globSync } from 'tinyglobby';
 import type { Entry } from '../history/journal/entries.ts';
 import { digest } from '../lib/digest.ts';
+import { foldersAbove } from '../load/paths.ts';
 import { filledIn } from '../model/row.ts';
 import { digestOfFiles, type Input, type InputFile, type Inputs, isGlob } from './inputs.ts';
+import type { TaskHistory } from './journal-state.ts';
+import { outputsOf } from './output-paths.ts';
 import type { Step } from './steps.ts';
 
 type Start = Entry<'start'>;
@@ -38,7 +41,7 @@ export function hasGone(input: Input, { inputs = {} }: Start): boolean {
 }
 
 export function inputChangesSince(
-  start: Start,
+  { start, ended, attempts }: TaskHistory,
   step: Step,
   dir: string,
   inputs: Inputs = { each: [], files: [], size: 0 },
@@ -48,12 +51,36 @@ export function inputChangesSince(
   if (!start.inputs) return changesByWholeDigest(start, step, dir, inputs);
   const before = new Set(Object.values(start.inputs));
   const gone = inputs.each.filter((input) => hasGone(input, start));
-  const changed = inputs.each.filter(({ files, problem }, at) =>
-    files.length > 0
-      ? !before.has(digestOfFiles(files))
-      : problem !== undefined && !gone.includes(inputs.each[at]!),
+  const others = inputs.each.filter((input) =>
+    input.files.length > 0
+      ? !before.has(digestOfFiles(input.files))
+      : input.problem !== undefined && !gone.includes(input),
   );
-  return { gone, changed, differs: gone.length === 0 || changed.length > 0 };
+  const end = ended ? attempts.at(-1)!.complete : 0;
+  const changed = others.filter((input) => !isOwnEdit(input, step, dir, start.time, end));
+  const isExplained = gone.length > 0 || changed.length < others.length;
+  return { gone, changed, differs: changed.length > 0 || !isExplained };
+}
+
+/** Whether an input is the output of a dependency, and was last written while the task itself ran. */
+function isOwnEdit(
+  { files }: Input,
+  { needs }: Step,
+  dir: string,
+  from: number,
+  to: number,
+): boolean {
+  const newest = files.reduce((most, [, , modified]) => Math.max(most, modified), 0);
+  if (newest < from || newest > to) return false;
+  const outputs = new Set(
+    needs
+      .flat()
+      .flatMap(outputsOf)
+      .map((output) => resolve(dir, output)),
+  );
+  return files
+    .map(([path]) => resolve(dir, path))
+    .every((path) => [path, ...foldersAbove(path)].some((one) => outputs.has(one)));
 }
 
 /** An older journal has one digest for all the inputs. What that cannot show is no change. */

@@ -19,7 +19,7 @@ export function findKeptFiles(
   starts: readonly Entry<'start'>[],
   completed: ReadonlySet<string> = new Set(),
 ): KeptFile[] {
-  if (!starts.some(({ keptIn }) => keptIn)) return [];
+  if (!starts.some(({ keptIn, leftIn }) => keptIn ?? leftIn)) return [];
   const project = realPathOf(dir);
   const locate = createLocator(project);
   const files = new Map<string, KeptFile>();
@@ -28,20 +28,26 @@ export function findKeptFiles(
   // and where that of the next one to complete is.
   const results = new Map<string, string>();
 
-  for (const { attempt, outputs = [], keptIn } of starts.toReversed()) {
+  for (const { attempt, outputs = [], keptIn, leftIn } of starts.toReversed()) {
     for (const path of new Set(outputs.map(locate))) {
       if (completed.has(attempt.id)) results.set(path, places.get(path) ?? path);
-      const kept =
-        keptIn &&
-        holdersOf(path, project)
-          .map((holder) => keptPathOf(path, holder, keptIn))
-          .find((copy) => isPresent(copy) && realPathOf(dirname(copy)) === dirname(copy));
-      if (!kept) continue;
-      places.set(path, kept);
-      for (const file of filesIn(kept, results.get(path))) files.set(file.path, file);
+      for (const kept of [leftIn, keptIn].flatMap(
+        (folder) => copyOf(path, project, folder) ?? [],
+      )) {
+        places.set(path, kept);
+        for (const file of filesIn(kept, results.get(path))) files.set(file.path, file);
+      }
     }
   }
   return [...files.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** A path that leads through a link which was set aside is no copy, but the file itself. */
+function copyOf(path: string, project: string, folder?: string): string | undefined {
+  if (folder === undefined) return undefined;
+  return holdersOf(path, project)
+    .map((holder) => keptPathOf(path, holder, folder))
+    .find((copy) => isPresent(copy) && realPathOf(dirname(copy)) === dirname(copy));
 }
 
 function filesIn(path: string, replacement?: string): KeptFile[] {

@@ -28,9 +28,8 @@ export class KeptFolders {
     this.#project = realPathOf(project);
   }
 
-  /** The folder for the attempt that is about to start, if anything is at these paths. */
-  nextFor(step: Step, paths: readonly string[]): string | undefined {
-    if (!paths.some(isPresent)) return undefined;
+  /** A folder that the step has not used. It is made only when something is put in it. */
+  nextFor(step: Step): string {
     const count = (this.#used.get(step) ?? 0) + 1;
     this.#used.set(step, count);
     return `${this.#name}-${count}`;

@@ -63,7 +63,7 @@ export function planResume(
     if (overwrite) return overwrite;
 
     const inputs = fingerprints.inputs.of(step);
-    const { gone, changed, differs } = inputChangesSince(start, step, fingerprints.dir, inputs);
+    const { gone, changed, differs } = inputChangesSince(before, step, fingerprints.dir, inputs);
     const edited = changed.filter(({ problem }) => !problem);
     if (gone.length > 0 && edited.length > 0 && (ended ?? open))
       throw invalid(

@@ -9,7 +9,7 @@ import { lastWordsIn } from '../executors/workdir.ts';
 import { onAbort } from '../lib/abort.ts';
 import type { Lease } from '../host/lease.ts';
 import type { Attempt } from '../model/attempt.ts';
-import { invalid } from '../model/errors.ts';
+import { invalid, messageOf } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { hideSecrets, masked, secretsOf } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
@@ -24,22 +24,24 @@ import type { OpenAttempt } from './journal-state.ts';
 import { KeptFolders } from './kept.ts';
 import { awaitOutputs } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
-import { pathFrom } from '../load/paths.ts';
+import { isPresent, pathFrom } from '../load/paths.ts';
 import type { Setup } from './setup.ts';
-import type { Step } from './steps.ts';
+import { type Step, stepsBefore } from './steps.ts';
 
 /** How long the outputs of a job on another machine may take to show up here. */
 const REMOTE_LATENCY = 5000;
 
 export class Runner {
-  /** The attempts of this driver that found something in their way. */
-  readonly displacing: Entry<'start'>[] = [];
+  /** The attempts of this driver that have set something aside. */
+  readonly displacing: Set<Entry<'start'>> = new Set();
   readonly #folder: RunFolder;
   readonly #setup: Setup;
   readonly #warn: (message: string) => void;
   readonly #lists: DependencyLists;
   readonly #emptyInputs: EmptyInputs;
   readonly #kept: KeptFolders;
+  /** The steps after whose failure another still runs, and could take what they left for results. */
+  readonly #gathered: ReadonlySet<Step>;
   /** For each step, where what stood at its outputs is kept. */
   readonly #keptAside = new Map<Step, string[]>();
   #starts: number;
@@ -51,6 +53,7 @@ export class Runner {
     this.#lists = new DependencyLists(setup.fingerprints.completedBy);
     this.#emptyInputs = new EmptyInputs(setup);
     this.#kept = new KeptFolders(setup.fingerprints.dir);
+    this.#gathered = stepsBefore(setup.steps.filter(({ stage }) => stage.allowFailed));
     this.#starts = folder.past.lastWorkdir;
   }
 
@@ -68,7 +71,7 @@ export class Runner {
     try {
       const env = this.#prepareWorkdir(step, attempt, lease, start.workdir);
       this.#setup.claims.note(step, attempt.id, paths);
-      this.#setAside(step, start, paths);
+      if (start.keptIn) this.#setAside(step, start, start.keptIn, paths);
       const outcome = await this.#following(start, lease, (backend, context) =>
         backend.start(attempt, lease, { ...context, env }),
       );
@@ -120,7 +123,8 @@ export class Runner {
       row: step.row,
       outputs,
       labels: task.labels,
-      keptIn: paths && this.#kept.nextFor(step, paths),
+      keptIn: paths?.some(isPresent) ? this.#kept.nextFor(step) : undefined,
+      leftIn: paths && this.#gathered.has(step) ? this.#kept.nextFor(step) : undefined,
       inputSize: task.inputSize,
       attempt: sizing,
       units: lease.allocation.units,
@@ -154,27 +158,29 @@ export class Runner {
     return env;
   }
 
-  #setAside(step: Step, start: Entry<'start'>, paths: readonly string[]): void {
-    if (!start.keptIn) return;
-    this.displacing.push(start);
+  #setAside(step: Step, start: Entry<'start'>, folder: string, paths: readonly string[]): void {
+    this.displacing.add(start);
     // A folder goes before an output within it, which then moves with it.
     for (const path of paths.toSorted()) {
-      const kept = this.#kept.setAside(path, start.keptIn);
+      const kept = this.#kept.setAside(path, folder);
       if (!kept) continue;
       const [from, to] = [path, kept].map(shortestPath);
-      const note = masked(`the earlier ${from} is kept as ${to}`);
+      const age = folder === start.leftIn ? 'unfinished' : 'earlier';
+      const note = masked(`the ${age} ${from} is kept as ${to}`);
       this.#keptAside.set(step, [...(this.#keptAside.get(step) ?? []), `allot: ${note}`]);
       this.#warn(note);
     }
   }
 
-  /** A command that exits 0 without its outputs has failed. Those that it did make are left. */
+  /** A command that exits 0 without its outputs has failed. */
   async #judge(step: Step, start: Entry<'start'>, outcome: Outcome): Promise<Outcome> {
     if (!step.stage.outputs) return outcome;
-    const kept = this.#keptAside.get(step) ?? [];
-    const saying = (...lines: (string | undefined)[]): string | undefined =>
-      [...lines, ...kept].filter(Boolean).join('\n') || undefined;
-    if (isFailure(outcome)) return { ...outcome, message: saying(outcome.message) };
+    const fail = (...lines: (string | undefined)[]): Outcome => {
+      this.#clearAway(step, start);
+      const kept = this.#keptAside.get(step) ?? [];
+      return { ...outcome, message: [...lines, ...kept].filter(Boolean).join('\n') || undefined };
+    };
+    if (isFailure(outcome)) return fail(outcome.message);
     const { dir } = this.#setup.fingerprints;
     const latency = this.#backendOf(start).files === 'local' ? 0 : REMOTE_LATENCY;
     const missing = await awaitOutputs(outputsOf(step), dir, latency);
@@ -182,7 +188,18 @@ export class Runner {
     if (missing.length === 0 || !existsSync(dir)) return outcome;
     const problem = `allot: it exited 0 without making ${missing.join(', ')}`;
     const said = outcome.workdir && lastWordsIn(outcome.workdir);
-    return { ...outcome, cause: 'error', message: saying(said, problem) };
+    return { ...fail(said, problem), cause: 'error' };
+  }
+
+  /** Once another driver has the run, what is at the outputs may be its work. */
+  #clearAway(step: Step, start: Entry<'start'>): void {
+    if (!start.leftIn || !this.#folder.isHeld) return;
+    try {
+      this.#setAside(step, start, start.leftIn, this.#setup.outputs.claim(step));
+    } catch (error) {
+      // The attempt's own failure is what the policy must hear of.
+      this.#warn(messageOf(error));
+    }
   }
 
   async #following<Result extends Outcome | undefined>(

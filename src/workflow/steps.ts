@@ -83,6 +83,18 @@ function dependenciesFirst(stages: readonly Stage[]): number[] {
   return order;
 }
 
+/** All that these steps wait for, directly or not. */
+export function stepsBefore(steps: readonly Step[]): Set<Step> {
+  const barriers = new Set(steps.flatMap(({ needs }) => needs));
+  const before = new Set<Step>();
+  for (const barrier of barriers)
+    for (const step of barrier) {
+      before.add(step);
+      for (const earlier of step.needs) barriers.add(earlier);
+    }
+  return before;
+}
+
 /** Works something out once for each barrier, however many steps wait at it. */
 export function perBarrier<Value>(work: (barrier: Barrier) => Value): (barrier: Barrier) => Value {
   const known = new Map<Barrier, Value>();

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { escapePath, globSync } from 'tinyglobby';
 import { describe, expect, test } from 'vitest';
 import { filledIn } from '../../src/model/row.ts';
@@ -52,6 +53,44 @@ describe.each(['tmp/a.idx', 'tmp/*.idx', 'tmp'])('once the input %s has gone', (
       expect((await project.resume({ rerun })).status).toBe('failed');
     expect(project.read('out')).toBe('old index');
   });
+});
+
+test('a task does not run on a glob that was cleaned up, though its dependency has run again', async () => {
+  const project = projectOf(
+    [
+      { name: 'index', outputs: 'index', command: 'touch index' },
+      {
+        depends_on: 'index',
+        inputs: ['index', '*.fq'],
+        outputs: 'out',
+        command: 'cat *.fq > out || true',
+      },
+    ],
+    { 'a.fq': 'reads' },
+  );
+  await project.resume();
+  rmSync(project.path('a.fq'));
+  expect([(await project.resume({ rerun: ['index'] })).status, project.read('out')]).toEqual([
+    'failed',
+    'reads',
+  ]);
+});
+
+test("a task's own edit of a dependency's output is no change, and a later one is", async () => {
+  const project = projectOf([
+    { name: 'make', outputs: 'table', command: 'echo rows > table' },
+    {
+      name: 'sum',
+      depends_on: 'make',
+      inputs: 'table',
+      command: 'sleep 0.02; echo total >> table',
+    },
+  ]);
+  await project.resume();
+  expect([ranIn(await project.resume()), project.read('table')]).toEqual([[], 'rows\ntotal\n']);
+  await setTimeout(20);
+  writeFileSync(project.path('table'), 'by hand\n');
+  expect(ranIn(await project.resume())).toEqual(['sum']);
 });
 
 test('a glob that has lost only some of its files has changed', async () => {

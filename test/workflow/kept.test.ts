@@ -81,7 +81,7 @@ test('clean deletes what a completed attempt has replaced, and the rest only by 
 
   const { stdout, code } = await project.allot('clean', 'run');
   expect([code, keptIn(project.dir)]).toEqual([0, ['raw', 'v1', 'v2']]);
-  expect(stdout).toMatch(/To delete:\n.*out\/result \(2 B\)\n\nTo keep.*\n.*out\/raw/);
+  expect(stdout).toMatch(/To delete:\n.*out\/result \(2 B\)\n\nTo keep.*\n(.*\n)*.*out\/raw/);
   await project.allot('clean', 'run', '--force');
   expect([existsSync(project.path('.allot-kept')), project.read('out/result')]).toEqual([
     false,
@@ -101,6 +101,25 @@ test('clean follows no link, and leaves what another run, or a copy of the proje
   await copy.allot('clean', 'run', '--force');
   expect([keptIn(copy.dir), copy.read('data/raw')]).toEqual([['mine'], 'raw']);
   expect(readdirSync(project.path('.allot-kept'))).toHaveLength(2);
+});
+
+test('a task that goes on after a failure does not gather what that left', async () => {
+  const command = 'echo $item > $item.txt; [ $item = good ] || [ -e mended ]';
+  const project = projectOf([
+    { name: 'a', each: ['good', 'half'], outputs: '{{item}}.txt', command },
+    { depends_on: 'a', allow_failed: true, inputs: '*.txt', command: 'cat *.txt > all' },
+  ]);
+  const { setAside } = await project.resume({ keepGoing: true });
+  await project.allot('clean', 'run');
+  expect([project.read('all'), keptIn(project.dir), setAside.files]).toEqual([
+    'good\n',
+    ['half'],
+    1,
+  ]);
+  writeFileSync(project.path('mended'), '');
+  await project.resume();
+  await project.allot('clean', 'run');
+  expect([project.read('all'), keptIn(project.dir)]).toEqual(['good\nhalf\n', []]);
 });
 
 test('clean is refused while the run is driven', async () => {

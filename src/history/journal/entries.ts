@@ -19,6 +19,10 @@ const executor = z.string();
 const time = z.number();
 const id = z.string();
 const row = z.record(z.string(), z.string()).optional();
+const keptFolder = z
+  .string()
+  .regex(/^[\w-]+$/)
+  .optional();
 const units: z.ZodType<readonly Unit[]> = z.array(
   z.object({ path: z.string(), type: z.string(), amount: z.number() }),
 );
@@ -62,10 +66,8 @@ const start = z.object({
   tag: z.string().optional(),
   row,
   outputs: z.array(z.string()).optional(),
-  keptIn: z
-    .string()
-    .regex(/^[\w-]+$/)
-    .optional(),
+  keptIn: keptFolder,
+  leftIn: keptFolder,
   labels: z.array(z.string()).optional(),
   inputSize: z.number().optional(),
   attempt: having<StoredAttempt>({
