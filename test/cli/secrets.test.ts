@@ -90,7 +90,7 @@ test('no command prints, stores or sends a secret, and tasks still get the real 
           name: 'get',
           each: 's.csv',
           tag: '{{sample}} {{api_token}}',
-          command: `${SAY}; sleep 0.5`,
+          command: SAY,
           ...OWN,
         },
         { name: 'bad', each: 's.csv', command: `set -x; : "$DB_PASSWORD"; ${SAY}; exit 1`, ...OWN },
@@ -99,6 +99,16 @@ test('no command prints, stores or sends a secret, and tasks still get the real 
         { name: 'inline', command: 'echo "Authorization: Bearer hush-header" >&2; exit 1' },
         { name: 'skipped', each: 's.csv', depends_on: 'bad', command: 'true' },
       ],
+    },
+    // Another program's history, in which nothing was masked. The run's own tasks are too short to be measured.
+    'other.jsonl': {
+      id: 'other',
+      process: 'fetch ftp://me:hush-history@files.example',
+      status: 'COMPLETED',
+      cpus: 1,
+      memory: 8e9,
+      realtime: 3_600_000,
+      peakRss: 1e9,
     },
     'refused.json': {
       tasks: ['rejected', 'broken'].map((name) => ({
@@ -147,7 +157,7 @@ test('no command prints, stores or sends a secret, and tasks still get the real 
       'preview --fail 1',
       'preview --name rejected --json',
       'check',
-      'replay run --json',
+      'replay run other.jsonl --json',
       'run job.json --dir run --resume --dry-run --rerun x=hush-cell-1',
     ],
     driver,
@@ -161,8 +171,8 @@ test('no command prints, stores or sends a secret, and tasks still get the real 
     'logs refused *',
   ]);
   for (const line of [
-    'advise run',
-    'advise all.jsonl --json',
+    'advise run other.jsonl',
+    'advise all.jsonl other.jsonl --json',
     'report run -o report.html',
     'export run --config exporters.json',
   ])

@@ -396,7 +396,7 @@ test('what a worker stores on a job holds no secret of its attempt', async () =>
   let running;
   await work(
     async (_, { job }) => {
-      running = JSON.stringify(await (await queue.client).hgetall(queue.toKey(job.id)));
+      running = JSON.stringify(await queue.getJob(job.id));
       throw new Error('hush-env hush-annotation hush-option');
     },
     { plugins: [plugin('giver', { beforeSubmit })] },
