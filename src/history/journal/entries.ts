@@ -1,4 +1,5 @@
 // The lines of `journal.jsonl`. docs/reference/run-folder.md describes them, and every release must read them.
+// Their text is masked as it is written. Name a field that a resume acts on in `VERBATIM`, in src/model/secrets.ts.
 import { z } from 'zod';
 import type { Unit } from '../../cluster/allocation.ts';
 import type { RunStatus } from '../../plugin/events.ts';
