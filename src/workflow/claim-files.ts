@@ -3,12 +3,14 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { z } from 'zod';
+import { digest } from '../lib/digest.ts';
 import { parsedJson } from '../lib/plain.ts';
 import { CLAIMS, holds, makeSharedFolder } from '../load/paths.ts';
 
 const claimSchema = z.object({
   /** The run folder. */
   run: z.string(),
+  /** As `claimKeyOf` gives them. */
   outputs: z.array(z.string()),
   time: z.number(),
   attempt: z.string().optional(),
@@ -16,6 +18,11 @@ const claimSchema = z.object({
 
 /** Its paths are absolute. */
 export type Claim = z.output<typeof claimSchema>;
+
+/** A path with a digest for each of its names, since others can read a claim and a name may hold a secret. */
+export function claimKeyOf(path: string): string {
+  return path.replace(/[^/]+/g, (name) => digest(name));
+}
 
 /** `planned` has all of a driver's outputs, until it ends in order. `started` has those of each attempt. */
 export type ClaimKind = 'planned' | 'started';
@@ -46,10 +53,12 @@ export class ClaimFolder {
   }
 
   add(driver: string, kind: ClaimKind, claim: Claim): void {
-    const root = this.#root;
-    const stored = (path: string): string =>
-      root && holds(root, path) ? relative(root, path) : path;
-    const line = { ...claim, run: stored(claim.run), outputs: claim.outputs.map(stored) };
+    const [root, rootKey] = [this.#root, this.#root && claimKeyOf(this.#root)];
+    const line = {
+      ...claim,
+      run: seenFrom(root, claim.run),
+      outputs: claim.outputs.map((key) => seenFrom(rootKey, key)),
+    };
     if (!this.exists) makeSharedFolder(this.#path);
     appendFileSync(this.#fileOf(driver, kind), `${JSON.stringify(line)}\n`);
   }
@@ -67,10 +76,15 @@ export class ClaimFolder {
 
   /** A line that is torn, or still being written, is passed over. */
   read(driver: string, kind: ClaimKind): Claim[] {
-    const whole = (path: string): string => resolve(this.#root ?? '/', path);
+    const root = this.#root ?? '/';
+    const rootKey = claimKeyOf(root);
     return unlessUnreadable(() => readFileSync(this.#fileOf(driver, kind), 'utf8').split('\n'))
       .flatMap((line) => claimSchema.safeParse(parsedJson(line)).data ?? [])
-      .map((claim) => ({ ...claim, run: whole(claim.run), outputs: claim.outputs.map(whole) }));
+      .map((claim) => ({
+        ...claim,
+        run: resolve(root, claim.run),
+        outputs: claim.outputs.map((key) => resolve(rootKey, key)),
+      }));
   }
 
   removePlanned(driver: string): void {
@@ -84,6 +98,10 @@ export class ClaimFolder {
   #fileOf(driver: string, kind: ClaimKind): string {
     return join(this.#path, `${driver}.${kind}`);
   }
+}
+
+function seenFrom(root: string | undefined, path: string): string {
+  return root && holds(root, path) ? relative(root, path) : path;
 }
 
 /** A file may go at any moment, or be another user's. */

@@ -8,8 +8,7 @@ import { hasJournal } from '../history/journal/read.ts';
 import { quoted } from '../lib/shell.ts';
 import { LOCAL } from '../load/executors.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
-import { masked, secretsOf } from '../model/secrets.ts';
-import { type Claim, ClaimFolder } from './claim-files.ts';
+import { type Claim, ClaimFolder, claimKeyOf } from './claim-files.ts';
 import { shortestPath } from './folder.ts';
 import { JournalState, type OpenAttempt } from './journal-state.ts';
 import { liveDriverOf } from './lock.ts';
@@ -27,16 +26,17 @@ class ClaimIndex {
 
   constructor(claims: readonly Claim[]) {
     for (const claim of claims.toSorted((a, b) => a.time - b.time))
-      for (const path of claim.outputs) {
-        this.#at.set(path, claim);
-        for (const folder of foldersAbove(path)) this.#within.set(folder, claim);
+      for (const key of claim.outputs) {
+        this.#at.set(key, claim);
+        for (const folder of foldersAbove(key)) this.#within.set(folder, claim);
       }
   }
 
   latestOn(path: string): Claim | undefined {
     if (this.#at.size === 0) return undefined;
-    const claims = [path, ...foldersAbove(path)].map((one) => this.#at.get(one));
-    return [...claims, this.#within.get(path)]
+    const key = claimKeyOf(path);
+    const claims = [key, ...foldersAbove(key)].map((one) => this.#at.get(one));
+    return [...claims, this.#within.get(key)]
       .filter((claim) => claim !== undefined)
       .sort((a, b) => b.time - a.time)[0];
   }
@@ -60,7 +60,7 @@ export class Claims {
     this.#past = past;
     const locate = createLocator(this.#project);
     for (const step of steps)
-      if (step.stage.outputs) this.#outputs.set(step, toShow(step, outputsOf(step).map(locate)));
+      if (step.stage.outputs) this.#outputs.set(step, outputsOf(step).map(locate));
     if (this.#outputs.size === 0) return;
     const above = new Set([this.#project]);
     for (const paths of this.#outputs.values())
@@ -84,7 +84,7 @@ export class Claims {
    */
   async take(warn: (message: string) => void): Promise<void> {
     const outputs = [...this.#outputs.values()].flat();
-    const plan = { run: this.#runFolder, outputs, time: Date.now() };
+    const plan = { run: this.#runFolder, outputs: outputs.map(claimKeyOf), time: Date.now() };
     let failure: unknown;
     const announceIn = (folder: ClaimFolder): void => {
       try {
@@ -111,9 +111,9 @@ export class Claims {
   }
 
   /** Call it before an attempt changes anything at these paths. */
-  note(step: Step, attempt: string, paths: string[]): void {
+  note(attempt: string, paths: readonly string[]): void {
     if (paths.length === 0) return;
-    const outputs = toShow(step, paths);
+    const outputs = paths.map(claimKeyOf);
     const claim = { run: this.#runFolder, outputs, time: Date.now(), attempt };
     for (const folder of this.#written) folder.add(this.id, 'started', claim);
   }
@@ -185,11 +185,6 @@ function firstClaimed(
   return path === undefined
     ? undefined
     : { output: shortestPath(path), claim: index.latestOn(path)! };
-}
-
-/** Others can read the claims, so paths are stored and compared with their secrets masked. */
-function toShow({ task }: Step, paths: string[]): string[] {
-  return masked(paths, secretsOf(task));
 }
 
 /** For each attempt that has processes on this machine, the first of them. */

@@ -70,7 +70,7 @@ export class Runner {
 
     try {
       const env = this.#prepareWorkdir(step, attempt, lease, start.workdir);
-      this.#setup.claims.note(step, attempt.id, paths);
+      this.#setup.claims.note(attempt.id, paths);
       if (start.keptIn) this.#setAside(step, start, start.keptIn, paths);
       const outcome = await this.#following(start, lease, (backend, context) =>
         backend.start(attempt, lease, { ...context, env }),

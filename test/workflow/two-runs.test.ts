@@ -62,6 +62,23 @@ test("a dependent's edit in place, an earlier run, and a copy with new dates are
   expect([ranIn(await moved.resume()), moved.read('out/model')]).toEqual([[], 'edited\n']);
 });
 
+test('outputs whose names look secret are told apart, and are not stored', async () => {
+  const jobspec = (token) => ({
+    tasks: [{ name: 'a', each: [{ token }], outputs: '{{token}}', command: 'touch $token' }],
+  });
+  const project = projectWith({
+    'j.yaml': jobspec('hush-hush-1'),
+    'other.yaml': jobspec('hush-hush-2'),
+  });
+  await project.resume();
+  await runIn(project, 'other.yaml', 'other');
+  expect(ranIn(await project.resume())).toEqual([]);
+  const stored = readdirSync(project.path('.allot-outputs')).map((name) =>
+    project.read('.allot-outputs', name),
+  );
+  expect(stored).toEqual(Array(2).fill(expect.not.stringContaining('hush')));
+});
+
 describe('a second run', () => {
   async function writing() {
     const command = `echo $$ >> pids; echo 1 >> out; ${until('go')}; echo 2 >> out`;
