@@ -53,5 +53,6 @@ function lineOf({ path, bytes }: KeptFile): string {
 }
 
 function amountOf(files: readonly KeptFile[]): string {
+  if (files.length === 0) return 'nothing';
   return `${counted(files.length, 'file')} (${formatSize(bytesOf(files))})`;
 }
