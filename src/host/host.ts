@@ -364,7 +364,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         const { signal, held, batch } = options;
         const declared = declare(frozen({ ...parseTask(task), preemptible: false }), NO_FAILURES);
         const machine = new AttemptMachine(context, outer, declared, { isPlain: true });
-        if (batch && !held) await machine.waitIn(batch, { signal });
+        if (batch && !held && !deciding.current) await machine.waitIn(batch, { signal });
         else {
           void machine.size();
           if (machine.error) throw machine.error;

@@ -53,7 +53,8 @@ export async function runTask(
     const attempt = adopt ?? (preempted ? renewed(preempted, declared) : declared);
     const machine = new AttemptMachine(host, site, attempt, { remote });
     if (adopt) machine.adopt(held, book, options.started);
-    else if (batch) {
+    // A task that `onFailure` submits may need its submitter's capacity, so it waits alone.
+    else if (batch && !submitter) {
       arrival = host.scheduler.arrive();
       await machine.waitIn(batch, { signal, arrival, book, resize: true });
       // Like a task that is cancelled before it is submitted, it leaves no record.

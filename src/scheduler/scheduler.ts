@@ -98,10 +98,9 @@ export class Scheduler implements Situation {
   submit(ticket: Ticket, lender?: Ticket): void {
     const { demands } = ticket;
     demands[0]!.tree.settle();
-    const isFree = !demands[0]!.size && demands[0]!.charges.length === 0;
     const isAlone = this.#outdated.size > 0 ? this.#isEmpty : this.queue.isEmpty;
     if (demands[0]!.tree.downtime.isPlanned) this.#readClock();
-    const placement = isFree || isAlone ? this.#takeAny(demands) : undefined;
+    const placement = isFree(ticket) || isAlone ? this.#takeAny(demands) : undefined;
     if (placement) {
       this.#hold(ticket, placement);
       return ticket.client.onTurn(false);
@@ -116,11 +115,17 @@ export class Scheduler implements Situation {
 
   /** Puts tickets in the queue before any of them gets a turn. Each is sized again at its turn. */
   submitAll(tickets: Iterable<Ticket>): void {
+    const free: Ticket[] = [];
     for (const ticket of tickets) {
       ticket.demands[0]!.tree.settle();
       this.#enqueue(ticket, true);
+      if (isFree(ticket)) free.push(ticket);
     }
     this.#pass();
+    // What takes nothing need not wait for the interval at which tickets may pass.
+    for (const ticket of free)
+      if (ticket.state === 'waiting')
+        this.#give({ kind: 'start', ticket, placement: this.#takeAny(ticket.demands)! });
   }
 
   /** Gives a ticket its capacity if it may start now. It never waits, never preempts, and tells no client. */
@@ -565,4 +570,8 @@ export class Scheduler implements Situation {
     for (const [borrower, lender] of this.#loans)
       if (lender === ticket) this.#loans.delete(borrower);
   }
+}
+
+function isFree({ demands: [demand] }: Ticket): boolean {
+  return !demand!.size && demand!.charges.length === 0;
 }

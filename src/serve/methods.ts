@@ -31,14 +31,15 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Metho
     acquire: ({ attempt, ...options }) => session.acquire(attempt, options),
     tryAcquire: ({ attempt }) => session.tryAcquire(attempt),
     execute: ({ attempt }) => session.execute(attempt),
-    observe: ({ attempt, usage }) => session.observe(attempt, usage),
+    // One that has just ended is passed over, since a client cannot know of that in time.
+    observe: ({ attempt, usage }) => session.leases.get(attempt.id)?.observe(usage),
     cancel({ attempt, task }) {
-      if (attempt && !task) return session.cancel(attempt);
+      if (attempt && !task) return session.leases.cancel(attempt.id);
       if (task && !attempt) return session.cancelTask(task);
       throw giveEither('a task');
     },
     release({ attempt, allocation }) {
-      if (attempt && !allocation) return session.release(attempt);
+      if (attempt && !allocation) return session.leases.release(attempt.id);
       if (attempt || !allocation) throw giveEither('an allocation');
       const kept = allocations.get(allocation.id);
       allocations.delete(allocation.id);
@@ -46,7 +47,7 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Metho
       else if (kept) cluster.release(kept.allocation);
       return undefined;
     },
-    report: ({ attempt, outcome }) => session.report(attempt, outcome),
+    report: ({ attempt, outcome }) => session.leases.report(attempt, outcome),
     run: ({ task, group, ...options }) => session.run(task, { ...options, group: groupOf(group) }),
     async acquireGroup({ task, group: outer, held }) {
       const group = await session.acquireGroup(task, { held, group: groupOf(outer) });

@@ -12,8 +12,6 @@ import {
   type RunStatus,
   type TaskInput,
   type TaskResult,
-  type Usage,
-  type Verdict,
 } from '../index.ts';
 import type { DriverHost } from '../host/host.ts';
 import { parseTask } from '../host/input.ts';
@@ -34,18 +32,18 @@ export function hostClosed(): AllotError {
 type Notify = (method: 'preempt' | 'stop', params: object) => void;
 
 export class Session {
+  readonly leases: Leases;
   readonly #host: DriverHost;
   readonly #notify: Notify;
   readonly #execution?: Execution;
   readonly #taskCalls = new TaskCalls();
-  readonly #leases: Leases;
   #closing?: Promise<void>;
 
   constructor(host: DriverHost, notify: Notify, execution?: Execution) {
     this.#host = host;
     this.#execution = execution;
     this.#notify = notify;
-    this.#leases = new Leases(host, execution);
+    this.leases = new Leases(host, execution);
   }
 
   async acquire(attempt: Attempt, options: AcquireOptions): Promise<LeaseJson> {
@@ -53,23 +51,23 @@ export class Session {
     const now = !options.held && !this.#host.isTapped('beforeAcquire') && this.tryAcquire(attempt);
     if (now) return now;
     try {
-      return this.#handOut(await this.#leases.acquire(attempt, options));
+      return this.#handOut(await this.leases.acquire(attempt, options));
     } catch (error) {
       throw this.closed ? hostClosed() : error;
     }
   }
 
   tryAcquire(attempt: Attempt): LeaseJson | undefined {
-    const lease = this.#leases.tryAcquire(attempt);
+    const lease = this.leases.tryAcquire(attempt);
     return lease && this.#handOut(lease);
   }
 
   execute({ id }: Attempt): Promise<Outcome> {
     if (!this.#execution) throw noExecutor();
-    const lease = this.#leases.get(id);
+    const lease = this.leases.get(id);
     if (!lease) throw invalid('this attempt has no lease. Call acquire first.');
     this.#execution.executor.validate(lease.attempt.task);
-    return this.#leases.execute(lease.attempt);
+    return this.leases.execute(lease.attempt);
   }
 
   run(task: TaskInput, options: RunOptions): Promise<TaskResult> {
@@ -101,23 +99,6 @@ export class Session {
     this.#taskCalls.cancel(task);
   }
 
-  /** One that has just ended is passed over, since a client cannot know of that in time. */
-  observe({ id }: Pick<Attempt, 'id'>, usage: Usage): void {
-    this.#leases.get(id)?.observe(usage);
-  }
-
-  cancel({ id }: Attempt): Promise<void> {
-    return this.#leases.cancel(id);
-  }
-
-  release({ id }: Attempt): Promise<void> {
-    return this.#leases.release(id);
-  }
-
-  report(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
-    return this.#leases.report(attempt, outcome);
-  }
-
   get closed(): boolean {
     return this.#closing !== undefined;
   }
@@ -127,9 +108,9 @@ export class Session {
   }
 
   async #close(status?: RunStatus): Promise<void> {
-    await this.#leases.endWaits();
+    await this.leases.endWaits();
     this.#taskCalls.cancelAll();
-    await this.#leases.close(status, (_, outcome) => outcome ?? { cause: 'cancelled' });
+    await this.leases.close(status, (_, outcome) => outcome ?? { cause: 'cancelled' });
   }
 
   #handOut(lease: HostLease): LeaseJson {
@@ -143,9 +124,9 @@ export class Session {
     const tell = (): void =>
       void setImmediate(() => {
         const { attempt, stopped, failure } = lease;
-        if (this.#leases.get(attempt.id) !== lease) return;
+        if (this.leases.get(attempt.id) !== lease) return;
         // The executor stops what it runs, and the client hears of that in the answer to `execute`.
-        if (this.#leases.isExecuted(attempt.id)) return;
+        if (this.leases.isExecuted(attempt.id)) return;
         if (stopped === 'preempted') this.#notify('preempt', { attempt });
         else if (failure) this.#notify('stop', { attempt, ...failure });
       });

@@ -102,3 +102,14 @@ test('a plugin is told how many tasks of a name wait or run', async () => {
   second.release();
   expect(unfinished('t')).toBe(0);
 });
+
+test('in a batch, a task that books nothing does not wait for the interval of backfill', async () => {
+  const cluster = { resources: { type: 'node', with: { type: 'core' } } };
+  const host = await createHost({ cluster, backfill: { interval: '1d' } });
+  const lease = await host.acquire(await host.prepare({ name: 'holder' }));
+  const batch = Promise.resolve();
+  const blocked = host.run({ name: 'blocked' }, () => {}, { batch });
+  const free = await host.run({ name: 'free' }, () => {}, { batch, book: false });
+  lease.release();
+  expect([free.status, (await blocked).status]).toEqual(['completed', 'completed']);
+});
