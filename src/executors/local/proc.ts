@@ -1,13 +1,12 @@
 // Reads Linux's /proc. A process can end at any moment, so every read may come back empty.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import type { Process, ProcessTable } from './process-table.ts';
 
 /** /proc counts in hundredths of a second on every architecture that Node supports. */
 const TICK = 10;
-const MOST_ASKED_FOR = 64;
 
 /** Undefined if the process has gone, or is another user's. */
-function read(pid: number | 'sys', file: string): string | undefined {
+function read(pid: number, file: string): string | undefined {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'utf8');
   } catch {
@@ -50,20 +49,8 @@ function memoryOf(pid: number): { held: number; mapped: number; mostResident: nu
   return { held, mapped, mostResident: bytesOf(status, 'VmHWM') ?? 0 };
 }
 
-function listFrom(first: number): number[] | undefined {
-  const found: number[] = [];
-  // A process may start another and end while this looks, so the newest id is read until it holds still.
-  for (let next = first; ;) {
-    const newest = Number(read('sys', 'kernel/ns_last_pid'));
-    if (!(newest >= first && newest - first < MOST_ASKED_FOR)) return undefined;
-    if (newest < next) return found;
-    for (; next <= newest; next++) if (existsSync(`/proc/${next}`)) found.push(next);
-  }
-}
-
 export const procTable: ProcessTable = {
   list: () => readdirSync('/proc').map(Number).filter(Number.isInteger),
-  listFrom,
   processOf,
   memoryOf,
 

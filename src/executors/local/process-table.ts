@@ -15,11 +15,6 @@ export interface Process {
 export interface ProcessTable {
   /** Call it before `processOf`, `memoryOf` and `shareOf`, which may answer as of this moment. */
   list(): number[];
-  /**
-   * The ids in use from this one, which was given out a moment ago, to the newest. Threads are among
-   * them. Undefined if they are too many to be worth asking for one by one.
-   */
-  listFrom?(pid: number): number[] | undefined;
   processOf(pid: number): Process | undefined;
   /**
    * `mapped` is the resident part of mapped files, which the kernel takes back when it needs to, and

@@ -77,7 +77,7 @@ export class Supervisor {
   /** True if all the command's processes are known to have ended. */
   end(): Promise<boolean> {
     this.#stopTimers();
-    return this.tree.end(this.start);
+    return this.tree.end();
   }
 
   #stopTimers(): void {

@@ -104,13 +104,13 @@ export class ProcessTree {
 
   /**
    * Call when the leader has ended. Kills what it left behind, whose capacity is about to be reused.
-   * True if all the processes are known to have ended, which only /proc can tell. `start` is when the leader began.
+   * True if all the processes are known to have ended, which only /proc can tell.
    */
-  async end(start = 0): Promise<boolean> {
+  async end(): Promise<boolean> {
     let isLeft = false;
     // For a command too short to have been seen, `ps` would cost more than the command did.
     if (!HAS_PROC && this.members.length === 0 && this.leader) send(-this.leader, 'SIGKILL');
-    else if (Date.now() - start > FINDINGS_LAST || this.#mayHaveMembers())
+    else
       for (const pause of KILL_PAUSES) {
         isLeft = this.kill();
         if (!isLeft) break;
@@ -122,17 +122,6 @@ export class ProcessTree {
       timer = undefined;
     }
     return HAS_PROC && !isLeft;
-  }
-
-  /** No member is older than the leader, so after a short command there are few processes to rule out. */
-  #mayHaveMembers(): boolean {
-    const younger = this.leader === undefined ? undefined : processes.listFrom?.(this.leader);
-    const others = new Set(
-      [...trees].flatMap((tree) => (tree === this ? [] : (tree.leader ?? []))),
-    );
-    const isOthers = (pid: number): boolean =>
-      others.has(pid) || others.has(processes.processOf(pid)?.session ?? -1);
-    return !younger?.every(isOthers);
   }
 }
 
