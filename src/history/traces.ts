@@ -18,7 +18,7 @@ import { nameOf, STDIN, textOf } from './trace-files.ts';
 
 const MOST_NAMED = 20;
 const NO_HISTORY =
-  "this is a folder with no history in it: no run or records of allot's, no Nextflow report or trace, and no Snakemake benchmark. Name a file.";
+  "this is a folder with no history in it: nothing of allot's, and no Nextflow trace or Snakemake benchmark. Name a file.";
 
 /**
  * Reads files, folders and `-` as one history, and warns of what it could not read. It throws if a
