@@ -30,6 +30,7 @@ const RESULTS = {
   status: /completed/,
   logs: /completed/,
   cancel: /ended/,
+  clean: /^This run has .* set aside\.$/m,
   match: /node/,
   export: /took [1-9]\d* records?\./,
   preview: /^attempt 1: /m,
