@@ -58,6 +58,7 @@ export class HostLease implements Lease {
   readonly #holder: Holder;
   #controller?: AbortController;
   #ending?: AbortController;
+  #onRefusedStop?: () => void;
   #hasEnded = false;
 
   constructor(attempt: Attempt, placement: Placement, start: number, holder: Holder) {
@@ -112,8 +113,18 @@ export class HostLease implements Lease {
         return signal();
       },
       usage: () => this.usage,
-      stop: (failure) => (this.#hasEnded ? undefined : this.stop(parseStop(failure))),
+      stop: (failure) => {
+        if (this.#hasEnded) return;
+        const stop = parseStop(failure);
+        if (this.#onRefusedStop) this.#onRefusedStop();
+        else this.stop(stop);
+      },
     });
+  }
+
+  /** From now on a plugin's `stop` only calls this. */
+  refuseStops(onRefused: () => void): void {
+    this.#onRefusedStop = onRefused;
   }
 
   /** Tells those who watch it that the attempt no longer runs. */

@@ -103,9 +103,14 @@ const MEMORY = anyOf(
   /because you did not provide enough memory to run this program|^This program ran out of memory\./,
   /^not enough memory, please set -M option|ERROR: Looks like the system ran out of memory/,
   /Failed attempt to allocate \d|Out of memory - request size \d/,
-  // The kernel's kill, as Slurm, PBS, LSF and Kubernetes report it.
-  /Detected \d+ oom.kill event|Exceeded job memory limit|TERM_MEMLIMIT: |OutOfMemoryError: Container killed|\bReason: +OOMKilled/,
-  /PBS: job killed: v?mem \S+ exceeded limit/,
+);
+
+/** The kernel's kill, as Slurm, PBS, LSF, Kubernetes and allot's own count of kills report it. */
+const MEMORY_KILL = anyOf(
+  /Detected \d+ oom.kill event|step tasks have been OOM Killed|Exceeded job memory limit/,
+  /TERM_MEMLIMIT: |PBS: job killed: v?mem \S+ exceeded limit/,
+  /OutOfMemoryError: Container killed|\bReason: +OOMKilled/,
+  /allot: the kernel killed a process for lack of memory/,
 );
 
 /** A child's SIGKILL, as told by a launcher that then exits with a code of its own. */
@@ -117,6 +122,20 @@ const CHILD_KILLED = anyOf(
   /: line \d+: +\d+ Killed\b/,
 );
 
+/**
+ * A scheduler's notice in a job's log, which is all that a workflow engine knows of the job's state.
+ * A kill for memory is first, since a task that hangs after one then runs out of time too.
+ */
+export const NOTICES: readonly MessageRule[] = [
+  ['out-of-memory', MEMORY_KILL],
+  ['preempted', /Host EC2 \(instance [\w-]+\) terminated|Your Spot Task was interrupted/],
+  ['timeout', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO TIME LIMIT/],
+  ['timeout', /PBS: job killed: walltime \d+ exceeded limit|TERM_RUNLIMIT: /],
+  ['timeout', /Job attempt duration exceeded timeout/],
+  ['node-failure', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO NODE FAILURE/],
+  ['preempted', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO PREEMPTION/],
+];
+
 /** The first rule that holds gives the cause. */
 export const MESSAGE_RULES: readonly MessageRule[] = [
   ['out-of-gpu-memory', GPU_ALLOCATOR],
@@ -124,11 +143,6 @@ export const MESSAGE_RULES: readonly MessageRule[] = [
   ['out-of-gpu-memory', GPU_DRIVER],
   ['out-of-memory', MEMORY],
   ['out-of-disk', /No space left on device|Disk quota exceeded/i],
-  ['preempted', /Host EC2 \(instance [\w-]+\) terminated|Your Spot Task was interrupted/],
-  // A scheduler's notice in a job's log, which is all that a workflow engine knows of the job's state.
-  ['timeout', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO TIME LIMIT/],
-  ['timeout', /PBS: job killed: walltime \d+ exceeded limit|TERM_RUNLIMIT: /],
-  ['node-failure', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO NODE FAILURE/],
-  ['preempted', /\*\*\* JOB \S+ .*CANCELLED AT \S+ DUE TO PREEMPTION/],
+  ...NOTICES,
   ['out-of-memory', CHILD_KILLED],
 ];

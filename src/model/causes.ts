@@ -1,6 +1,6 @@
 // Why an attempt failed. The host, advice and the report all go by these rules.
 import { z } from 'zod';
-import { MESSAGE_RULES, type MessageRule } from './cause-messages.ts';
+import { MESSAGE_RULES, type MessageRule, NOTICES } from './cause-messages.ts';
 import { invalid, messageOf } from './errors.ts';
 import { type Cause, CAUSES, type ParsedOutcome } from './outcome.ts';
 import { listOf, reading, word } from './schema.ts';
@@ -55,12 +55,15 @@ export function causeOf(
 ): Cause | undefined {
   const { cause, exitCode, signal, message = '' } = outcome;
   if (cause || !(exitCode || signal)) return cause;
-  if (realtime >= limit) return 'timeout';
-  const byExit = causeOfExit(exitCode, own) ?? causeOfExit(exitCode, EXITS);
-  if (byExit) return byExit;
-  if (signal === 'SIGKILL') return 'out-of-memory';
+  const notice = firstMatch(message, NOTICES)?.cause;
+  if (realtime >= limit) return notice === 'out-of-memory' ? notice : 'timeout';
+  const byOwnExit = causeOfExit(exitCode, own);
+  if (byOwnExit) return byOwnExit;
+  // A scheduler sends the same signals for several reasons, so its word outranks them.
+  const byExit = causeOfExit(exitCode, EXITS) ?? (signal === 'SIGKILL' && 'out-of-memory');
+  if (byExit) return notice ?? byExit;
   const isTerminated = signal === 'SIGTERM' || SIGTERM_EXITS.includes(exitCode!);
-  if (isTerminated && isJustShort(realtime, limit)) return 'timeout';
+  if (isTerminated && isJustShort(realtime, limit)) return notice ?? 'timeout';
   // A user's pattern may span the lines of a message.
   const spanning = patternsIn(own).find(([, pattern]) => message.search(pattern) >= 0);
   return spanning?.[0] ?? evidenceIn(message, own)?.cause ?? 'error';
@@ -91,8 +94,10 @@ export function withEvidence(outcome: ParsedOutcome, own: CausePatterns): Parsed
   if (outcome.output === undefined) return outcome;
   const { output, ...rest } = outcome;
   const { message = '' } = rest;
-  const lines = evidenceIn(message, own) ? undefined : evidenceIn(output, own)?.lines;
-  if (!lines) return rest;
+  const told = evidenceIn(message, own) ? undefined : evidenceIn(output, own);
+  const found = [...(told?.lines ?? []), ...(firstMatch(output, NOTICES)?.lines ?? [])];
+  const lines = [...new Set(found)].filter((line) => !message.includes(line));
+  if (lines.length === 0) return rest;
   return { ...rest, message: [message, 'Its output also has:', ...lines].join('\n').trimStart() };
 }
 
@@ -106,12 +111,17 @@ function causeOfExit(exitCode: number | undefined, table: CausePatterns): Cause 
 }
 
 /** The cause that a text tells, and the lines that tell it. */
-function evidenceIn(
-  text: string,
-  own: CausePatterns,
-): { cause: Cause; lines: string[] } | undefined {
+export interface Evidence {
+  readonly cause: Cause;
+  readonly lines: string[];
+}
+
+export function evidenceIn(text: string, own: CausePatterns): Evidence | undefined {
+  return firstMatch(text, [...patternsIn(own), ...MESSAGE_RULES]);
+}
+
+function firstMatch(text: string, rules: readonly MessageRule[]): Evidence | undefined {
   const lines = text.match(LINE)?.map((line) => line.trim()) ?? [];
-  const rules: MessageRule[] = [...patternsIn(own), ...MESSAGE_RULES];
   for (const [cause, ...patterns] of rules) {
     const found = patterns.map((pattern) => lines.findLast((line) => line.search(pattern) >= 0));
     if (found.every((line) => line !== undefined)) return { cause, lines: [...new Set(found)] };

@@ -5,47 +5,12 @@ import { GB, MB } from 'allot';
 import learn from 'allot/plugins/learn';
 import limits from 'allot/plugins/limits';
 import { expect, test } from 'vitest';
-import { EngineRun } from '../../src/serve/engine/run.ts';
 import { historyFolder } from '../../src/history/engine-runs.ts';
-import { engineSummary } from '../../src/cli/text/engine-summary.ts';
 import { folderWith } from '../support/cli.ts';
 import { serving } from './client.ts';
+import { engineWith, giving, plugin, requestOf } from './engine-run.ts';
 
 const HOUR = 3_600_000;
-const plugin = (taps, more = {}) => ({ name: 'policy', setup: () => taps, ...more });
-const giving = (resources, taps = {}) => plugin({ beforeSubmit: () => ({ resources }), ...taps });
-const requestOf = (gigabytes) => ({ resources: { cpus: 1, memory: gigabytes * GB } });
-
-async function engineWith(plugins, options = {}) {
-  const [records, warnings] = [[], []];
-  const run = await EngineRun.start({
-    plugins: [...plugins, plugin({ onTrace: (record) => records.push(record) })],
-    minMemory: GB,
-    warn: (message) => warnings.push(message),
-    ...options,
-  });
-  const size = (id, request) => run.size({ id, task: { name: 'a' }, request });
-
-  /** Fails a task until it is lost, and gives its sizes and the last action. `failure` is the pipeline's. */
-  async function failAlways(request, failure = { action: 'terminate' }) {
-    const sizes = [await size('1', request)];
-    for (;;) {
-      const submitted = await run.submit({ id: '1' });
-      if (submitted.action !== 'run') return { sizes, action: submitted.action };
-      const { action, size: next } = await run.end({ id: '1', outcome: { exitCode: 1 }, failure });
-      if (!next) return { sizes, action };
-      sizes.push(next);
-    }
-  }
-  return {
-    run,
-    size,
-    failAlways,
-    records,
-    warnings,
-    summary: () => engineSummary(run.totals, 'f', true),
-  };
-}
 
 test.each([
   ['cpus', 2, 4],
@@ -152,21 +117,28 @@ test('a deferral holds submit back and is told of, and onRunning waits for the r
   expect(await order).toEqual({ action: 'done' });
 });
 
-test('a stopped attempt counts as reduced, until the policy has given up on the task', async () => {
+test('a stopped attempt counts as reduced, and one that the policy has given up on is not stopped', async () => {
   const onRunning = ({ stop }) => stop({ cause: 'timeout', message: 'too slow' });
-  const { run, size, records, summary } = await engineWith([plugin({ onRunning })]);
-  await size('1', requestOf(1));
-  const end = { id: '1', outcome: { exitCode: 143 }, failure: { action: 'finish' } };
-  for (const [reduced, action] of [
-    [true, 'retry'],
-    [false, 'finish'],
-  ]) {
-    await run.submit({ id: '1' });
-    expect(await run.watch({ id: '1' })).toEqual({ action: 'stop', reduced });
-    expect(await run.end(end)).toMatchObject({ action });
-  }
-  expect(records[0]).toMatchObject({ status: 'FAILED', cause: 'timeout', message: 'too slow' });
-  expect(summary().join()).toMatch(/stopped 2 attempts.*A stop beat the safety rules for 1 /);
+  const { run, size, records, summary, warnings } = await engineWith([plugin({ onRunning })]);
+  const id = '1';
+  await size(id, requestOf(1));
+  await run.submit({ id });
+  expect(await run.watch({ id })).toEqual({ action: 'stop', reduced: true });
+  expect(run.verify({ id, outcome: { exitCode: 0 } })).toMatchObject({ cause: 'timeout' });
+  const end = { id, outcome: { exitCode: 143 }, failure: { action: 'finish' } };
+  expect(await run.end(end)).toMatchObject({ action: 'retry' });
+  await run.submit({ id });
+  const order = run.watch({ id });
+  await run.end({ id, outcome: { exitCode: 0 } });
+  expect(await order).toEqual({ action: 'done' });
+  expect(records).toMatchObject([
+    { cause: 'timeout', message: 'too slow' },
+    { status: 'COMPLETED' },
+  ]);
+  expect([summary().join(), ...warnings]).toEqual([
+    expect.stringContaining('stopped 1 attempt'),
+    expect.stringContaining('cannot stop'),
+  ]);
 });
 
 test('a task of a job array is not stopped, and closing answers its watch', async () => {

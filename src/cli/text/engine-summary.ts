@@ -23,8 +23,6 @@ export function engineSummary(totals: Totals, file: string, hasPolicy: boolean):
         `A cap beat the safety rules: ${plugin} held ${counted(held.attempts, 'attempt')} ` +
         `under the pipeline's request, and ${held.failures} failed.`,
     ),
-    totals.lastStops > 0 &&
-      `A stop beat the safety rules for ${counted(totals.lastStops, 'attempt')}.`,
     refusals > 0 &&
       `A refusal beat the safety rules for ${counted(refusals, 'task')}. The first: ${totals.firstRefusal}`,
     `Every attempt, with its reasons: allot report ${file}`,

@@ -11,15 +11,16 @@ import type { Attempt, Decision } from '../../model/attempt.ts';
 import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../model/causes.ts';
 import { AllotError, invalid } from '../../model/errors.ts';
 import { type Failure, type Outcome, type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
-import type { Resources } from '../../model/resources.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { RunStatus } from '../../plugin/events.ts';
 import { RejectedError } from '../../plugin/rejection.ts';
 import { type Execution, noExecutor } from '../execution.ts';
 import { Leases } from '../leases.ts';
-import type { Answer, Order, Params, PipelineRequest, Size } from './messages.ts';
-import { atLeast, floorFor, SAFETY, shortfalls, withinMachine } from './safety.ts';
+import type { Answer, Order, Params, PipelineRequest, Sign, Size } from './messages.ts';
+import { SAFETY, shortfalls, signIn, withinBounds, withinMachine } from './safety.ts';
+import { withStated } from './scheduler-flags.ts';
 import { isRefusal, Sizer } from './sizing.ts';
+import { asSubmitted, repeated } from './submitted.ts';
 import { EngineTask, type Sized } from './task.ts';
 import { Totals } from './totals.ts';
 
@@ -36,7 +37,9 @@ export function runClosed(): AllotError {
   return new AllotError('closed', 'the run is closed.');
 }
 
-const UNSUBMITTED = { lease: undefined, isInArray: false };
+const UNBOUNDED = { notLowered: {}, notChanged: {} };
+/** What an engine passes on to `sbatch`. */
+const FOR_SBATCH = /^executorOptions\.slurm\.(account|qos|args)$/;
 const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|avoids|strategy)/;
 
 export class EngineRun {
@@ -68,7 +71,7 @@ export class EngineRun {
       name: SAFETY,
       setup: () => ({
         beforeSubmit: (attempt) =>
-          floorFor(attempt, minMemory, tasks.get(attempt.taskId)?.whyInFull),
+          withinBounds(attempt, tasks.get(attempt.taskId)?.bounds ?? UNBOUNDED, minMemory),
       }),
     };
     const plugins = [...options.plugins, floor, ...(executor?.plugins ?? [])];
@@ -121,6 +124,15 @@ export class EngineRun {
     }
   }
 
+  /** Sizes an attempt again before it is submitted, when the engine has learnt more of its request. */
+  async resize({ id, request }: Params<'resize'>): Promise<Size> {
+    const task = this.#taskOf(id);
+    const { notBefore } = task.revise(this.#runnable(request));
+    const sized = await this.#sizer.sizeNext(task);
+    task.setSize(sized, notBefore);
+    return sized.size;
+  }
+
   /** Forgets a task that turned out to be cached. */
   discard({ id }: Params<'discard'>): void {
     const state = this.#tasks.get(id)?.state;
@@ -128,7 +140,8 @@ export class EngineRun {
   }
 
   /** Answers when the attempt may start, or with the action of its refusal. */
-  async submit({ id, queue, array }: Params<'submit'>): Promise<Answer> {
+  async submit({ id, ...how }: Params<'submit'>): Promise<Answer> {
+    const { array } = how;
     const task = this.#taskOf(id);
     const { sized, notBefore } = task.wait();
     const delay = notBefore - Date.now();
@@ -143,11 +156,21 @@ export class EngineRun {
       this.#closing.signal.throwIfAborted();
       if (array && (this.#hasMeters || attempt.consumes.length > 0))
         throw invalid(`"${attempt.task.name}" is a job array, which cannot wait for a meter.`);
-      if (!this.#execution) this.#warnOfUnapplied(attempt);
+      if (!this.#execution) this.#warnOfUnapplied(attempt, task.request);
       // The engine would count a preemption among the task's own failures.
-      const submitted = { ...asSubmitted(attempt, queue, array), preemptible: false };
+      const submitted = { ...asSubmitted(attempt, task.request, how), preemptible: false };
       const lease = await this.#leases.acquire(submitted, this.#execution ? {} : { remote: true });
-      task.submit(lease, array !== undefined);
+      task.submit(lease, array && shortfalls(sized.requested, submitted.resources).length > 0);
+      // Some clouds can kill only the whole of a job array.
+      const whyUnstoppable = array
+        ? 'is a job array'
+        : task.whyInFull && "has the pipeline's request";
+      if (whyUnstoppable)
+        lease.refuseStops(() =>
+          this.#warnOnce(
+            `"${attempt.task.name}" ${whyUnstoppable}, so a plugin cannot stop its tasks.`,
+          ),
+        );
       if (!this.#execution) lease.queued('the engine');
       return { action: 'run' };
     } catch (error) {
@@ -185,24 +208,39 @@ export class EngineRun {
     return outcome;
   }
 
+  /** Why an attempt that exited 0 has failed all the same, if it is reduced and has. It changes nothing. */
+  verify({ id, outcome }: Params<'verify'>): Sign | null {
+    const { sized, lease } = this.#taskOf(id).in('submitted', 'watched');
+    if (lease.failure)
+      return { cause: lease.failure.cause ?? 'error', message: 'A plugin stopped it.' };
+    return (sized.size.reduced && signIn(outcome, this.#causes)) || null;
+  }
+
   /** Records the attempt, and says what follows. One that failed before `submit` may end too. */
   async end({ id, outcome, failure: given }: Params<'end'>): Promise<Answer> {
     const task = this.#taskOf(id);
     const state = task.in('sized', 'submitted', 'watched');
     const { sized } = state;
-    const { lease, isInArray } = state.name === 'sized' ? UNSUBMITTED : state;
+    const lease = state.name === 'sized' ? undefined : state.lease;
     const attempt = lease?.attempt ?? sized.attempt;
     if (!attempt) throw invalid(`task "${id}" has not been submitted.`);
     this.#leases.checkEnded(attempt.id);
     task.end();
     if (outcome.cause === 'cancelled' && !given) lease?.cancel();
-    const stopped = lease?.stopped === 'failed' && !isInArray;
+    const stopped = lease?.stopped === 'failed';
     this.totals.add({ attempt, outcome, sized, request: task.request, failed: !!given, stopped });
 
     const failure = given?.request ? { ...given, request: this.#runnable(given.request) } : given;
-    const decide = (policy: Decision): Decision =>
-      failure ? task.decide(policy, failure, sized.size) : { action: 'finish' };
     const told = failure ? this.#withCause(outcome, attempt) : outcome;
+    const decide = (policy: Decision): Decision => {
+      if (!failure) return { action: 'finish' };
+      const decision = task.decide(policy, { ...told, failure, size: sized.size });
+      if (policy.action === 'ignore' && decision.action !== 'ignore')
+        this.#warnOnce(
+          `the policy would ignore a failure of "${attempt.task.name}", which only the pipeline itself may do.`,
+        );
+      return decision;
+    };
     const verdict = await this.#leases.report(attempt, told, { name: SAFETY, decide });
     // A plugin's `onFailure` that throws ends the chain before the rules have had their say.
     const { action, reason, delay } =
@@ -215,7 +253,8 @@ export class EngineRun {
     }
 
     const notBefore = Date.now() + (delay ?? 0);
-    if (task.hasGivenUp && sized.size.reduced && !failure.forced) this.totals.fallbacks++;
+    const wasChanged = sized.size.reduced || (sized.size.raised && cause === 'submit-error');
+    if (task.standing !== 'policy' && wasChanged && !failure.forced) this.totals.fallbacks++;
     task.retry(verdict.failures);
     const chosen = await this.#sizer.sizeNext(task);
     const next = failure.forced ? repeated(sized, chosen) : chosen;
@@ -243,7 +282,8 @@ export class EngineRun {
     await this.#execution?.executor.close();
   }
 
-  #runnable(request: PipelineRequest): PipelineRequest {
+  #runnable(given: PipelineRequest): PipelineRequest {
+    const request = withStated(given);
     const { executor } = this.#execution ?? {};
     if (executor?.files !== 'local') return request;
     const runnable = withinMachine(request, executor.cluster.usage());
@@ -263,46 +303,22 @@ export class EngineRun {
   /** Passes it on if a plugin has stopped the task's attempt. */
   #obeyStop(task: EngineTask): void {
     if (task.state !== 'submitted' && task.state !== 'watched') return;
-    const { lease, isInArray } = task.in(task.state);
-    if (lease.stopped !== 'failed') return;
-    if (!isInArray) return task.stop();
-    const problem = `"${task.identity.name}" is a job array, so a plugin cannot stop its tasks.`;
-    this.#warnOnce(problem);
+    if (task.in(task.state).lease.stopped === 'failed') task.stop();
   }
 
-  /** A task may fail with no exit code, or with 0 and an output missing. The host needs a cause then. */
+  /** The rules need a failure's cause. It may have no exit code, or 0 and an output missing. */
   #withCause(outcome: ParsedOutcome, { resources }: Attempt): ParsedOutcome {
-    if (outcome.exitCode) return outcome;
     const told = withEvidence(outcome, this.#causes);
-    const failed = { ...told, signal: 'unknown' };
+    const failed = { ...told, signal: told.signal ?? 'unknown' };
     return { ...told, cause: causeOf(failed, realtimeOf(told), resources.time, this.#causes) };
   }
 
-  #warnOfUnapplied({ reasons }: Attempt): void {
+  #warnOfUnapplied({ reasons }: Attempt, { scheduler }: PipelineRequest): void {
     for (const { plugin, field } of reasons) {
-      if (!UNAPPLIED.test(field)) continue;
+      if (!UNAPPLIED.test(field) || (scheduler?.name === 'slurm' && FOR_SBATCH.test(field)))
+        continue;
       const problem = `${plugin} sets ${field}, but an engine takes only resources and a queue.`;
       this.#warnOnce(problem, { topic: `plugin ${plugin}` });
     }
   }
-}
-
-/** The engine runs the same script again, so the new attempt has the old one's size. */
-function repeated(last: Sized, { attempt }: Sized): Sized {
-  const reasons = last.attempt?.reasons ?? [];
-  return { ...last, attempt: attempt && { ...attempt, resources: last.size.resources, reasons } };
-}
-
-function asSubmitted(attempt: Attempt, queue = attempt.queue, array?: Resources): Attempt {
-  if (!array) return defined({ ...attempt, queue });
-  const { resources } = attempt;
-  const raised = shortfalls(resources, array).map((field) => ({
-    plugin: SAFETY,
-    field,
-    from: resources[field],
-    to: array[field],
-    reason: 'a job array gives each task as much as its largest',
-  }));
-  const reasons = [...attempt.reasons, ...raised];
-  return defined({ ...attempt, queue, resources: atLeast(resources, array), reasons });
 }

@@ -2,15 +2,25 @@
 import type { ClusterUsage } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
-import { DIMENSIONS, FLAT_FIELDS, RESOURCE_FIELDS } from '../../model/dimensions.ts';
+import { type CausePatterns, evidenceIn } from '../../model/causes.ts';
+import {
+  ALL_DIMENSIONS,
+  DIMENSIONS,
+  FLAT_FIELDS,
+  RESOURCE_FIELDS,
+} from '../../model/dimensions.ts';
+import type { Cause, ParsedOutcome } from '../../model/outcome.ts';
 import type { Resources } from '../../model/resources.ts';
-import { formatSize } from '../../model/units.ts';
+import { formatSize, GB, MB } from '../../model/units.ts';
 import type { Patch } from '../../plugin/patch.ts';
-import type { PipelineFailure, PipelineRequest } from './messages.ts';
+import type { Field, PipelineFailure, PipelineRequest, Sign } from './messages.ts';
 
 export const SAFETY = 'safety';
 
-const UNLIMITED = FLAT_FIELDS.filter((field) => DIMENSIONS[field].isUnlimitedIfUnset);
+export const FIELDS: readonly Field[] = [...RESOURCE_FIELDS, 'queue'];
+
+/** What a policy may not do to an attempt, each field with the reason. */
+export type Bounds = Required<Pick<PipelineRequest, 'notLowered' | 'notChanged'>>;
 
 function amountOf(resources: Resources, field: keyof Resources): number {
   const { amountIn, isUnlimitedIfUnset } = DIMENSIONS[field];
@@ -20,6 +30,12 @@ function amountOf(resources: Resources, field: keyof Resources): number {
 /** The amounts of which `given` has less than `request`. */
 export function shortfalls(given: Resources, request: Resources): (keyof Resources)[] {
   return RESOURCE_FIELDS.filter((field) => amountOf(given, field) < amountOf(request, field));
+}
+
+/** More threads in the same memory can run out of it too. */
+export function isReduced(given: Resources, request: Resources): boolean {
+  const perCpu = ({ memory = Infinity, cpus = 1 }: Resources): number => memory / cpus;
+  return shortfalls(given, request).length > 0 || perCpu(given) < perCpu(request);
 }
 
 /** Each amount at the larger of the two. */
@@ -32,8 +48,10 @@ export function atLeast(given: Resources, request: Resources): Resources {
 export function maxResourcesOf({ resources, limits, capacity = {} }: PipelineRequest): Resources {
   const max = { ...limits };
   for (const field of ['cpus', 'memory'] as const) {
-    const most = capacity[field];
-    if (most && most >= (resources[field] ?? 0)) max[field] = Math.min(most, max[field] ?? most);
+    const [all, own = 0] = [capacity[field], resources[field]];
+    if (!all || all < own) continue;
+    const most = field === 'memory' ? Math.max(own, inWholeUnits(all, Math.floor)) : all;
+    max[field] = Math.min(most, max[field] ?? most);
   }
   return max;
 }
@@ -55,25 +73,66 @@ export function withinMachine(request: PipelineRequest, machine: ClusterUsage): 
   return { ...request, resources };
 }
 
-/** Runs after the policy's plugins, and before its `post` ones, so that caps have the last word. */
-export function floorFor(
-  { resources, declared }: Attempt,
-  minMemory: number,
-  inFullSince?: string,
-): Patch | undefined {
-  if (inFullSince) return { resources: atLeast(resources, declared), reason: inFullSince };
-  const memory = Math.min(minMemory, declared.memory ?? Infinity);
-  if (amountOf(resources, 'memory') >= memory) return undefined;
-  return { resources: { memory }, reason: `memory is not lowered under ${formatSize(memory)}` };
+/** Scripts build flags from a size's text, and "2.6 GB" becomes `26G` or `-Xmx2.6G`. */
+function inWholeUnits(bytes: number, round: (units: number) => number): number {
+  const unit = bytes < GB ? MB : GB;
+  return round(bytes / unit) * unit;
 }
 
-/** No patch can unset an amount, so a limit that the pipeline does not have is lifted afterwards. */
-export function withoutAddedLimits(attempt: Attempt, request: Resources): Attempt {
-  const added = UNLIMITED.filter((field) => attempt.resources[field] && !request[field]);
+/** Runs after the policy's plugins, and before its `post` ones, so that caps have the last word. */
+export function withinBounds(attempt: Attempt, bounds: Bounds, minMemory: number): Patch {
+  const { resources, declared, task } = attempt;
+  const restored = fieldsToRestore(resources, declared, bounds);
+  const patched = Object.fromEntries(restored.map((field) => [field, declared[field]]));
+  const reason: Record<string, string> = { ...bounds.notLowered, ...bounds.notChanged };
+  const { memory } = resources;
+  if (memory && memory !== declared.memory && !restored.includes('memory')) {
+    const own = declared.memory ?? Infinity;
+    const floor = Math.min(minMemory, own);
+    const whole = inWholeUnits(Math.max(memory, floor), Math.ceil);
+    patched.memory = memory < own ? Math.min(whole, own) : whole;
+    reason.memory =
+      memory < floor
+        ? `memory is not lowered under ${formatSize(floor)}`
+        : 'rounded up to a whole unit, which scripts expect';
+  }
+  const queue = bounds.notChanged.queue ? task.queue : undefined;
+  return { resources: defined(patched), queue, reason };
+}
+
+/** No patch can unset a field, so a bounded one that the request lacks is taken out afterwards. */
+export function withoutAdded(attempt: Attempt, request: Resources, bounds: Bounds): Attempt {
+  const isUnset = (field: keyof Resources): boolean => request[field] === undefined;
+  const fields: string[] = fieldsToRestore(attempt.resources, request, bounds).filter(isUnset);
   const resources = { ...attempt.resources };
-  for (const field of added) delete resources[field];
-  const reasons = attempt.reasons.filter(({ field }) => !added.some((one) => one === field));
-  return { ...attempt, resources, reasons };
+  for (const field of fields) delete resources[field as keyof Resources];
+  const dropsQueue = bounds.notChanged.queue && attempt.task.queue === undefined;
+  if (dropsQueue) fields.push('queue');
+  const reasons = attempt.reasons.filter(({ field }) => !fields.includes(field));
+  return defined({ ...attempt, resources, reasons, queue: dropsQueue ? undefined : attempt.queue });
+}
+
+function fieldsToRestore(given: Resources, own: Resources, bounds: Bounds): (keyof Resources)[] {
+  const lowered = shortfalls(given, own);
+  return RESOURCE_FIELDS.filter(
+    (field) => bounds.notChanged[field] ?? (bounds.notLowered[field] && lowered.includes(field)),
+  );
+}
+
+/** The resource that a failure of this cause ran out of. */
+export function shortOf(cause: Cause | undefined): keyof Resources | undefined {
+  return cause && ALL_DIMENSIONS.find((dimension) => dimension.cause === cause)?.field;
+}
+
+/** A sign that an attempt ran out of something, whatever its exit code. */
+export function signIn(outcome: ParsedOutcome, own: CausePatterns): Sign | undefined {
+  const { message = '', output = '' } = outcome;
+  const shortages = Object.entries(own).filter(([cause]) => shortOf(cause as Cause));
+  const { cause, lines } = outcome.cause
+    ? { cause: outcome.cause, lines: [message] }
+    : (evidenceIn(`${message}\n${output}`, Object.fromEntries(shortages)) ?? {});
+  if (!cause || !shortOf(cause)) return undefined;
+  return { cause, message: ['It exited 0, with a sign of having run out:', ...lines!].join('\n') };
 }
 
 /** What follows a failure, given what the policy and the pipeline would each do. */

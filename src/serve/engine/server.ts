@@ -48,10 +48,12 @@ export async function serveEngine(
       return { policy, executor: name === undefined ? undefined : { name, files } };
     },
     size: async (params) => (await running()).size(params),
+    resize: async (params) => (await running()).resize(params),
     discard: async (params) => (await running()).discard(params),
     submit: async (params) => (await running()).submit(params),
     watch: async (params) => (await running()).watch(params),
     execute: async (params) => (await running()).execute(params),
+    verify: async (params) => (await running()).verify(params) ?? undefined,
     end: async (params) => (await running()).end(params),
     close: (params) => (closing ??= close(params)),
   });

@@ -3,10 +3,11 @@ import type { Host } from '../../host/api.ts';
 import type { DriverHost } from '../../host/host.ts';
 import { defined } from '../../lib/plain.ts';
 import { withoutShares } from '../../model/amounts.ts';
-import type { Attempt } from '../../model/attempt.ts';
+import type { Attempt, Reason } from '../../model/attempt.ts';
 import { AllotError } from '../../model/errors.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import { shortfalls, withoutAddedLimits } from './safety.ts';
+import { isReduced, shortfalls, withoutAdded } from './safety.ts';
+import { asStated, sbatchFlagsFor, statedFields } from './scheduler-flags.ts';
 import type { EngineTask, Sized } from './task.ts';
 
 /** An engine sizes a task before it knows whether the task is cached, so sizing leaves no record. */
@@ -23,18 +24,39 @@ export class Sizer {
   }
 
   async sizeNext(task: EngineTask): Promise<Sized> {
-    const { request } = task;
-    const isInFull = task.whyInFull !== undefined;
-    const capped = this.#sizeByCaps && (await unlessRefused(this.#sizeByCaps, task));
-    const requested = capped?.resources ?? request.resources;
-    const chosen = await unlessRefused(this.#host.size, task);
-    if (!chosen) return { size: { resources: request.resources, reduced: false }, requested };
+    const { request, bounds } = task;
+    const byCaps = this.#sizeByCaps && (await orRefusal(this.#sizeByCaps, task));
+    const capped = isRefusal(byCaps) ? undefined : byCaps;
+    const requested = asStated(capped?.resources ?? request.resources, request);
+    const chosen = await orRefusal(this.#host.size, task);
+    if (isRefusal(chosen)) {
+      if (chosen.code !== 'misfit' || task.standing === 'refused')
+        return { size: { resources: request.resources, reduced: false }, requested };
+      task.fallBackFromRefusal();
+      return this.sizeNext(task);
+    }
 
-    const attempt = this.#inWholeUnits(isInFull ? withoutAddedLimits(chosen, requested) : chosen);
+    const whole = this.#inWholeUnits(withoutAdded(chosen, requested, bounds));
+    const { executorOptions } = task.standing === 'refused' ? (capped ?? whole.task) : whole;
+    const attempt = defined({
+      ...whole,
+      executorOptions,
+      resources: asStated(whole.resources, request),
+    });
     const { resources } = attempt;
     const queue = attempt.queue === request.queue ? undefined : attempt.queue;
-    const reduced = !isInFull && shortfalls(resources, requested).length > 0;
-    const size = defined({ resources, queue, reduced });
+    const stated = statedFields(request);
+    const flags = sbatchFlagsFor(attempt, request);
+    const hasMore = shortfalls(requested, resources).length > 0;
+    const isMoved = queue !== undefined || attempt.reasons.some(isOption);
+    const size = defined({
+      resources,
+      queue,
+      reduced: task.whyInFull === undefined && isReduced(resources, requested),
+      raised: (task.standing !== 'refused' && (hasMore || isMoved)) || undefined,
+      stated: stated.length > 0 ? stated : undefined,
+      flags: flags.length > 0 ? flags : undefined,
+    });
     return { size, requested, attempt: this.#host.issue(attempt) };
   }
 
@@ -47,11 +69,13 @@ export class Sizer {
   }
 }
 
-async function unlessRefused(size: Host['size'], task: EngineTask): Promise<Attempt | undefined> {
+const isOption = ({ field }: Reason): boolean => field.startsWith('executorOptions');
+
+async function orRefusal(size: Host['size'], task: EngineTask): Promise<Attempt | AllotError> {
   try {
     return await size(task.declaration, task.failures);
   } catch (error) {
-    if (isRefusal(error)) return undefined;
+    if (isRefusal(error)) return error;
     throw error;
   }
 }

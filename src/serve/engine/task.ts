@@ -3,11 +3,11 @@ import type { HostLease } from '../../host/lease.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { invalid } from '../../model/errors.ts';
-import type { Failure } from '../../model/outcome.ts';
+import type { Cause, Failure } from '../../model/outcome.ts';
 import type { Resources } from '../../model/resources.ts';
 import type { TaskInput } from '../../model/task.ts';
-import type { Order, PipelineFailure, PipelineRequest, Size } from './messages.ts';
-import { maxResourcesOf, overrule } from './safety.ts';
+import type { Field, Order, PipelineFailure, PipelineRequest, Size } from './messages.ts';
+import { type Bounds, FIELDS, maxResourcesOf, overrule, shortOf } from './safety.ts';
 
 export interface Sized {
   readonly size: Size;
@@ -20,8 +20,6 @@ export interface Sized {
 interface Leased {
   readonly sized: Sized;
   readonly lease: HostLease;
-  /** Some clouds can kill only the whole of a job array. */
-  readonly isInArray: boolean;
 }
 
 /** In the order of an attempt. From `deciding`, a retry goes back to `sizing`. */
@@ -46,12 +44,32 @@ const OUT_OF_TURN: Record<State['name'], string> = {
   deciding: 'has ended. Wait for the answer to end.',
 };
 
+/**
+ * Who sizes the next attempt. After `given-up` or `disproved` it gets at least the pipeline's request,
+ * and after `refused` exactly that, for good.
+ */
+type Standing = 'policy' | 'given-up' | 'disproved' | 'refused';
+
+const WHY_IN_FULL: Record<Standing, string | undefined> = {
+  policy: undefined,
+  'given-up': "the policy gave up, so this is the pipeline's request",
+  disproved: "a smaller attempt exited 0 and yet failed, so this is the pipeline's request",
+  refused: "the policy's request was refused, so this is the pipeline's",
+};
+
+/** An attempt that has failed. */
+interface Failed {
+  readonly failure: PipelineFailure;
+  readonly size: Size;
+  readonly cause?: Cause;
+  readonly exitCode?: number;
+}
+
 export class EngineTask {
   readonly identity: TaskInput;
   #request: PipelineRequest;
   #failures: readonly Failure[];
-  /** The policy's last verdict was not `retry`, so the next attempt gets the pipeline's request. */
-  #hasGivenUp: boolean;
+  #standing: Standing;
   #state: State = { name: 'sizing' };
 
   /** `failures` are those of a task that was lost, and that the engine tries again. */
@@ -59,7 +77,7 @@ export class EngineTask {
     this.identity = identity;
     this.#request = request;
     this.#failures = failures ?? [];
-    this.#hasGivenUp = failures !== undefined;
+    this.#standing = failures ? 'given-up' : 'policy';
   }
 
   get request(): PipelineRequest {
@@ -70,8 +88,8 @@ export class EngineTask {
     return this.#failures;
   }
 
-  get hasGivenUp(): boolean {
-    return this.#hasGivenUp;
+  get standing(): Standing {
+    return this.#standing;
   }
 
   get state(): State['name'] {
@@ -86,8 +104,22 @@ export class EngineTask {
 
   /** Why its next attempt gets at least the pipeline's request, if it does. */
   get whyInFull(): string | undefined {
-    if (this.#hasGivenUp) return "the policy gave up, so this is the pipeline's request";
-    return this.#request.reducible === false ? 'the engine cannot run it with less' : undefined;
+    const isFixed = this.#request.reducible === false;
+    return (
+      WHY_IN_FULL[this.#standing] ?? (isFixed ? 'the engine cannot run it with less' : undefined)
+    );
+  }
+
+  get bounds(): Bounds {
+    const { whyInFull: why } = this;
+    const each = (fields: readonly Field[]): Bounds['notLowered'] =>
+      why ? Object.fromEntries(fields.map((field) => [field, why])) : {};
+    // More cpus would leave less memory for each.
+    const exact = this.#standing === 'refused' ? FIELDS : (['cpus'] as const);
+    return {
+      notLowered: { ...each(FIELDS), ...this.#request.notLowered },
+      notChanged: { ...each(exact), ...this.#request.notChanged },
+    };
   }
 
   /** Its state, which must be one of these. */
@@ -100,14 +132,29 @@ export class EngineTask {
     this.#state = { name: 'sized', sized, notBefore };
   }
 
+  /** Goes back to `sizing`, with a request that says more. It gives the state that it leaves. */
+  revise(request: PipelineRequest): { notBefore: number } {
+    const sized = this.in('sized');
+    this.#request = request;
+    this.#state = { name: 'sizing' };
+    return sized;
+  }
+
+  fallBackFromRefusal(): void {
+    this.#standing = 'refused';
+  }
+
   wait(): { sized: Sized; notBefore: number } {
     const { sized, notBefore } = this.in('sized');
     this.#state = { name: 'waiting', sized };
     return { sized, notBefore };
   }
 
-  submit(lease: HostLease, isInArray: boolean): void {
-    this.#state = { name: 'submitted', sized: this.in('waiting').sized, lease, isInArray };
+  /** In a job array, a task may be refused for what another was given. */
+  submit(lease: HostLease, isRaisedByArray = false): void {
+    const { sized } = this.in('waiting');
+    const size = isRaisedByArray ? { ...sized.size, raised: true } : sized.size;
+    this.#state = { name: 'submitted', sized: { ...sized, size }, lease };
   }
 
   watch(): Promise<Order> {
@@ -118,7 +165,7 @@ export class EngineTask {
   /** An attempt that is cut short has had less than the pipeline would give it, so the rules treat it as reduced. */
   stop(): void {
     const state = this.in('submitted', 'watched');
-    const reduced = !this.#hasGivenUp;
+    const reduced = true;
     this.#state = { ...state, sized: { ...state.sized, size: { ...state.sized.size, reduced } } };
     if (state.name === 'watched') state.answer({ action: 'stop', reduced });
   }
@@ -133,13 +180,35 @@ export class EngineTask {
   }
 
   /** Applies the rules to the policy's decision, and notes what they mean for the next attempt. */
-  decide(policy: Decision, failure: PipelineFailure, { reduced }: Size): Decision {
-    if (!failure.forced) {
-      this.#hasGivenUp = policy.action !== 'retry';
-      // The request grows only as it would have without allot.
-      if (!reduced && failure.request) this.#request = failure.request;
+  decide(policy: Decision, { failure, size, cause, exitCode }: Failed): Decision {
+    if (failure.forced) return overrule(policy, failure, size.reduced);
+    if (cause === 'submit-error' && size.raised) {
+      this.fallBackFromRefusal();
+      return {
+        ...policy,
+        action: 'retry',
+        reason: "it asked for other than the pipeline's request",
+      };
     }
-    return overrule(policy, failure, reduced);
+    // A plugin that retries for more of something would do so for ever where it cannot give more.
+    const short = shortOf(cause);
+    const isFutile =
+      !size.reduced && policy.action === 'retry' && short && this.#cannotRaise(short);
+    const chosen: Decision = isFutile
+      ? { action: 'finish', reason: `its ${short} cannot be raised` }
+      : policy;
+    if (this.#standing !== 'refused') {
+      const isDisproved = size.reduced && exitCode === 0;
+      this.#standing =
+        chosen.action !== 'retry' ? 'given-up' : isDisproved ? 'disproved' : 'policy';
+    }
+    // The request grows only as it would have without allot.
+    if (!size.reduced && failure.request) this.#request = failure.request;
+    return overrule(chosen, failure, size.reduced);
+  }
+
+  #cannotRaise(field: Field): boolean {
+    return this.#standing === 'refused' || this.#request.notChanged?.[field] !== undefined;
   }
 
   retry(failures: readonly Failure[]): void {

@@ -26,10 +26,9 @@ export class Totals {
   failures = 0;
   /** Failures with less than the pipeline's request. */
   reducedFailures = 0;
-  /** Attempts that a plugin stopped, and those of them that the policy had given up on already. */
+  /** Attempts that a plugin stopped. */
   stops = 0;
-  lastStops = 0;
-  /** Attempts that got the pipeline's request because the policy gave up on a smaller one. */
+  /** Attempts that got the pipeline's request because the policy's had failed. */
   fallbacks = 0;
   /** Attempts that are left out of `memory`, since they or the pipeline state none. */
   withoutMemory = 0;
@@ -54,7 +53,6 @@ export class Totals {
     this.failures += Number(failed);
     this.reducedFailures += Number(isExtra && !stopped);
     this.stops += Number(failed && stopped);
-    this.lastStops += Number(failed && stopped && !isExtra);
 
     const time = Math.max(0, realtimeOf(outcome) ?? 0);
     for (const field of ['memory', 'cpus'] as const) {

@@ -97,12 +97,15 @@ export const ENGINE_METHODS = {
     },
     v.size,
   ),
+  resize: method({ id: word, request: v.pipelineRequest }, v.size),
   discard: method({ id: word }, nothing),
   submit: method(
     {
       id: word,
       /** Where it really goes, since a pipeline may choose a queue by the size. */
       queue: word.optional(),
+      /** What it really gets, since a pipeline may compute one resource from another. */
+      resources: resourcesSchema.optional(),
       /** For a member of a job array, what every member gets. */
       array: resourcesSchema.optional(),
     },
@@ -113,6 +116,7 @@ export const ENGINE_METHODS = {
     { id: word, ...taskSchema.pick({ command: true, cwd: true, env: true }).shape },
     outcome,
   ),
+  verify: method({ id: word, outcome }, v.sign.nullable()),
   end: method({ id: word, outcome, failure: v.pipelineFailure.optional() }, v.answer),
   close: method({ status }, z.object({ summary: v.texts })),
 };

@@ -240,6 +240,20 @@ export const version = z
   .object({ version: text, protocol: z.int(), methods: texts })
   .meta({ id: 'Version' });
 
+const sizedField = z.enum([...resourcesSchema.keyof().options, 'queue']);
+const reasonsByField = z.partialRecord(sizedField, text).optional();
+
+/** The scheduler that an engine submits to, such as `slurm`. */
+const scheduler = z
+  .strictObject({
+    name: word,
+    /** Those that the pipeline itself gives it, as in `clusterOptions`. */
+    flags: maybeText,
+    /** The fields from which the pipeline computes those flags. */
+    follows: z.array(sizedField).optional(),
+  })
+  .meta({ id: 'Scheduler' });
+
 /** What the pipeline itself asks for an attempt. */
 export const pipelineRequest = z
   .strictObject({
@@ -249,8 +263,13 @@ export const pipelineRequest = z
     limits: resourcesSchema.optional(),
     /** The most that the executor can give one task, where the engine knows it. */
     capacity: resourcesSchema.optional(),
-    /** False if the engine could not tell the task's script of a smaller size. */
+    /** False if the task must be neither lowered nor stopped. */
     reducible: flag.optional(),
+    /** The resources that a policy may not lower, each with the reason. */
+    notLowered: reasonsByField,
+    /** The resources, and the queue, that a policy may neither lower nor raise, each with the reason. */
+    notChanged: reasonsByField,
+    scheduler: scheduler.optional(),
   })
   .meta({ id: 'PipelineRequest' });
 
@@ -272,8 +291,17 @@ export const size = z
     queue: maybeText,
     /** It is less than the pipeline's request, so its failure must not use up the pipeline's retries. */
     reduced: flag,
+    /** It has more, or another queue or flags. If it cannot be submitted, that uses up no retry either. */
+    raised: flag.optional(),
+    /** The fields that the scheduler's flags state. The engine keeps its own values for them. */
+    stated: z.array(sizedField).optional(),
+    /** To add to the scheduler's. */
+    flags: texts.optional(),
   })
   .meta({ id: 'Size' });
+
+/** Why an attempt that exited 0 has failed. */
+export const sign = z.object({ cause, message: text }).meta({ id: 'Sign' });
 
 /** With `stop`, the engine kills the attempt, and `reduced` replaces that of its size. */
 export const order = z
