@@ -29,6 +29,8 @@ export type {
   Deferral,
   FailureEvent,
   Progress,
+  Release,
+  Reservation,
   Run,
   RunningEvent,
   RunStatus,

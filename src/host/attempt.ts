@@ -10,8 +10,9 @@ import { AllotError } from '../model/errors.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { masked, secretsOf } from '../model/secrets.ts';
+import { Admission, type Admitter, type Deferred } from '../plugin/admission.ts';
 import type { Queued } from '../plugin/events.ts';
-import type { DecidedEvent, Deferred, Hooks } from '../plugin/hooks.ts';
+import type { DecidedEvent, Hooks } from '../plugin/hooks.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { type Arrival, type Client, Ticket } from '../scheduler/ticket.ts';
 import type { Verdict } from './api.ts';
@@ -43,6 +44,7 @@ export type AttemptState =
 export interface HostContext extends Judge {
   readonly hooks: Hooks;
   readonly observers: Observers;
+  readonly admitter: Admitter;
   readonly scheduler: Scheduler;
   readonly clock: Clock;
   readonly simulated: boolean;
@@ -125,8 +127,10 @@ export class AttemptMachine implements Client, Holder {
   #choices?: Choices;
   #ticket?: Ticket;
   #isResizing = false;
-  /** Counts the calls of `beforeAcquire`, of which only the last is answered. */
-  #questions = 0;
+  /** The last round of `beforeAcquire`, which alone is heeded and may hold reservations. */
+  #admission?: Admission;
+  /** Whether every plugin has let it start. */
+  #isAdmitted = false;
   #deferrals = 0;
   /** When an adopted attempt began to run, if that is known. */
   #started?: number;
@@ -251,21 +255,25 @@ export class AttemptMachine implements Client, Holder {
     const { scheduler, hooks } = this.host;
     if (!scheduler.tryStart(ticket)) return;
     try {
-      const deferred = hooks.ask('beforeAcquire', this.#chosen);
+      this.#admission = new Admission(this.#chosen, this.host.admitter);
+      const deferred = hooks.ask('beforeAcquire', this.#admission);
       if (deferred instanceof Promise) {
         deferred.catch(() => {});
         const problem =
           "a plugin's beforeAcquire is async, so tryAcquire cannot ask it. Use acquire.";
         throw new AllotError('plugin-failed', problem);
       }
-      if (deferred) return scheduler.release(ticket);
+      if (deferred) {
+        this.#giveBack();
+        return scheduler.release(ticket);
+      }
     } catch (error) {
       return this.#refuseFor(error);
     }
     this.#start();
   }
 
-  /** Takes up an attempt that runs already, on these units. It is too late for a plugin to refuse it. */
+  /** Takes up an attempt that runs already, on these units. Plugins admitted it as it started, and are not asked again. */
   adopt(units: readonly Unit[], book = true, started?: number): void {
     const site = this.#site;
     const choices = book ? site.metersFor(this.#attempt) : site.nothingFor(this.#attempt);
@@ -285,6 +293,7 @@ export class AttemptMachine implements Client, Holder {
 
   withdraw(error: AllotError): void {
     this.#error = error;
+    this.#giveBack();
     if (this.#ticket) this.host.scheduler.release(this.#ticket);
     this.#enter('withdrawn');
   }
@@ -333,14 +342,22 @@ export class AttemptMachine implements Client, Holder {
   release(): void {
     if (this.#state === 'running') {
       this.#enter('withdrawn');
+      this.#giveBack();
       this.#onRelease?.();
     }
     this.host.scheduler.release(this.#ticket!);
   }
 
+  /** The host closes, and nobody has reported it. */
+  letGo(): void {
+    this.#lease?.end();
+    this.#giveBack();
+  }
+
   /** One that waited long is in the collector's old generation, where it would keep all this alive. */
   forget(): void {
     this.#lease = this.#ended = this.#onLost = this.#prepared = this.#choices = undefined;
+    this.#admission = undefined;
     if (this.#ticket) this.#ticket.placement = undefined;
   }
 
@@ -462,6 +479,7 @@ export class AttemptMachine implements Client, Holder {
     if (!scheduler.hasChanged(ticket, demands))
       return ticket.state === 'holding' ? this.#acquire() : undefined;
     this.#enter('waiting');
+    this.#giveBack();
     scheduler.revise(ticket, demands);
   }
 
@@ -492,18 +510,25 @@ export class AttemptMachine implements Client, Holder {
   }
 
   #askToAcquire(attempt: Attempt, proceed: () => void): void {
-    if (this.#isPlain) return proceed();
-    const question = ++this.#questions;
-    toCallback(
-      () => this.host.hooks.ask('beforeAcquire', attempt),
-      (error, deferred) => {
-        if (question !== this.#questions || !this.#isUndecided) return;
-        if (this.host.closing.aborted) this.cancel();
-        else if (error) this.#refuseFor(error);
-        else if (deferred) this.#defer(deferred);
-        else proceed();
-      },
-    );
+    const { hooks, admitter, closing } = this.host;
+    if (this.#isPlain || !hooks.isTapped('beforeAcquire')) return proceed();
+    const last = this.#admission;
+    const admission = (this.#admission = new Admission(attempt, admitter));
+    const ask = (): MaybePromise<Deferred | undefined> =>
+      admission.isOver ? undefined : hooks.ask('beforeAcquire', admission);
+    const heed = (error?: Error | null, deferred?: Deferred): void => {
+      if (admission.isOver || !this.#isUndecided) return;
+      if (closing.aborted) this.cancel();
+      else if (error) this.#refuseFor(error);
+      else if (deferred) this.#defer(deferred);
+      else proceed();
+    };
+    // A plugin has had back what it reserved in the last round before it is asked for more.
+    toCallback<Deferred | undefined>(() => admission.waitFor(andThen(last?.release(), ask)), heed);
+  }
+
+  #giveBack(record?: TraceRecord): void {
+    void this.#admission?.release({ started: this.#isAdmitted, ...(record && { record }) });
   }
 
   /** It keeps its arrival, and so comes back to its place in the queue. */
@@ -517,6 +542,7 @@ export class AttemptMachine implements Client, Holder {
       return this.#refuseFor(new AllotError('plugin-failed', problem));
     }
     this.#enter('deferred');
+    this.#giveBack();
     this.#deferral = { waitingFor, expectedStart: clock.now() + delay };
     this.#stopTimer = scheduler.deferrals.add(delay, clock, () => {
       if (books && !this.#chooseAgain()) return undefined;
@@ -537,11 +563,11 @@ export class AttemptMachine implements Client, Holder {
     this.#enter('running');
     if (this.#isPlain) return;
     try {
-      void hooks.ask('beforeStart', attempt);
+      if (!isAdopted) void hooks.ask('beforeStart', attempt);
     } catch (error) {
-      if (!(error instanceof AllotError)) throw error;
-      if (!isAdopted) return void this.refuse(error);
+      return this.#refuseFor(error);
     }
+    this.#isAdmitted = true;
     if (!this.#isRemote) this.onStarted();
   }
 
@@ -553,6 +579,7 @@ export class AttemptMachine implements Client, Holder {
     if (ticket?.state === 'waiting') scheduler.release(ticket);
     this.#enter('recorded');
     const { record, error } = observers.trace(ending);
+    this.#giveBack(record);
     const { verdict } = ending;
     this.#ended = andThen(error, (exportError) => ({ verdict, record, exportError }));
     if (ticket) scheduler.release(ticket, true);

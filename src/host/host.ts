@@ -144,7 +144,8 @@ export async function createDriverHost(
   }
   const scheduler = Scheduler.of(cluster, clock);
   if (options.backfill) scheduler.setBackfill(options.backfill);
-  const parts = { hooks, observers, scheduler, clock, simulated, causes, warn };
+  const admitter = { deadline, inBackground: observers.inBackground.bind(observers) };
+  const parts = { hooks, observers, admitter, scheduler, clock, simulated, causes, warn };
   return openHost({ ...parts, open, unfinished }, site, run);
 }
 
@@ -253,7 +254,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
       if (machine.state === 'waiting' || machine.state === 'deferred') machine.cancel();
     return (closed ??= calls.afterAll(() => {
       // A plugin that still watched a lease which nobody reported would keep the process alive.
-      for (const { lease } of context.open) lease?.end();
+      for (const machine of context.open) machine.letGo();
       return observers.close(run, clock.now(), status);
     }));
   };

@@ -37,7 +37,7 @@ export class Observers {
 
   /** For a tap that came after the start. */
   startLate(run: Run): void {
-    if (!this.isClosed) this.#inBackground(this.#tellOfStart(run));
+    if (!this.isClosed) this.inBackground(this.#tellOfStart(run));
   }
 
   /** Ask this before making an event that costs much. */
@@ -74,16 +74,21 @@ export class Observers {
     return { record, error: this.#track(error) };
   }
 
+  /** Lets plugins finish in the background. `close` waits for them. */
+  inBackground(told: MaybePromise<AllotError[]>): void {
+    void this.#track(this.#judge(told));
+  }
+
   async close(run: Run, complete: number, status?: RunStatus): Promise<void> {
     this.isClosed = true;
-    await Promise.all(this.#unfinished);
+    while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
     const summary = { ...run, complete, ...(status && { status }), attempts: { ...this.#counts } };
     const error = this.#firstError(await this.#hooks.notify('onClose', summary));
     if (this.#unheard ?? error) throw this.#unheard ?? error;
   }
 
   #tell(progress: Progress): void {
-    this.#inBackground(this.#hooks.notify('onProgress', progress));
+    this.inBackground(this.#hooks.notify('onProgress', progress));
   }
 
   #tellOfStart(run: Run): MaybePromise<AllotError[]> {
@@ -91,11 +96,6 @@ export class Observers {
     // A tap that comes later is then told alone.
     this.#hooks.clear('onStart');
     return told;
-  }
-
-  /** Lets the taps finish in the background. */
-  #inBackground(told: MaybePromise<AllotError[]>): void {
-    void this.#track(this.#judge(told));
   }
 
   #judge(told: MaybePromise<AllotError[]>): MaybePromise<void> {

@@ -25,12 +25,26 @@ export interface DecisionInput {
   reason?: string;
 }
 
-/** What `beforeAcquire` may return. */
+/** How `beforeAcquire` says "not yet". */
 export interface Deferral {
   /** How long until the attempt waits again: milliseconds, or text such as `'30s'`. */
   defer: number | string;
   /** Shown as what the attempt waits for. */
   reason?: string;
+}
+
+/** How `beforeAcquire` lets an attempt go, when it has set something aside for it. */
+export interface Reservation {
+  /** Is called exactly once, to give that back. It may be async, and fails as `onTrace` does. */
+  release: (how: Release) => unknown;
+}
+
+/** What a reservation's `release` gets. */
+export interface Release {
+  /** False if the attempt was deferred, rejected, sized again or cancelled before it could start. */
+  readonly started: boolean;
+  /** Set if the attempt has ended with a record. One that started and has none may still be running. */
+  readonly record?: TraceRecord;
 }
 
 /** What `onRunning` gets. */
@@ -105,15 +119,16 @@ export interface Taps {
    */
   beforeSubmit(attempt: Attempt): Awaitable<Patch | undefined | void>;
   /**
-   * Runs at each of an attempt's turns, and before it preempts. The first plugin to defer it ends the
-   * turn: the attempt takes nothing, and later waits again, with no record and no retry spent. Under
-   * `tryAcquire` it must be synchronous. If it throws or hangs, the task fails.
+   * Runs at each of an attempt's turns, and before it preempts; never for one that is adopted. The first
+   * plugin to defer or reject it ends the turn. A deferred attempt takes nothing, and later waits again,
+   * with no record and no retry spent. Under `tryAcquire` it must be synchronous. If it throws or hangs,
+   * the task fails.
    */
-  beforeAcquire(attempt: Attempt): Awaitable<Deferral | undefined | void>;
+  beforeAcquire(attempt: Attempt): Awaitable<Deferral | Rejection | Reservation | undefined | void>;
   /**
-   * The last word, once for each attempt, when it has its final size and its capacity. It must be
-   * synchronous, and may keep count: an attempt that it lets start reaches `onTrace`, unless an
-   * embedder releases its lease and never reports it. If it throws, the task fails.
+   * The last word, once for each attempt, when it has its final size and its capacity; not again when it
+   * is adopted. It must be synchronous, and may keep count: an attempt that it lets start reaches `onTrace`,
+   * unless an embedder releases its lease and never reports it. If it throws, the task fails.
    */
   beforeStart(attempt: Attempt): Rejection | undefined | void;
   /** Is told as an attempt starts, and is not waited for. It may go on for as long as it likes. Fails as `onTrace` does. */

@@ -6,6 +6,7 @@ import { defined, frozen } from '../lib/plain.ts';
 import { ACTIONS, type Attempt } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
 import { compiled, duration, parse, type Parser } from '../model/schema.ts';
+import { type Admission, answerSchema, type Deferred } from './admission.ts';
 import type { FailureEvent, HookName, Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
@@ -19,11 +20,7 @@ export type PublicHooks = {
 /** A failure event, with the plugin whose answer is its `decision`. */
 export type DecidedEvent = FailureEvent & { readonly decidedBy?: string };
 
-/** A plugin's "not yet": for how many milliseconds, and why. */
-export interface Deferred {
-  readonly delay: number;
-  readonly reason: string;
-}
+type Tap = (input: unknown) => unknown;
 
 /**
  * A hook whose taps run in turn. In a chain, each answer is checked and folded into what the next tap
@@ -31,6 +28,8 @@ export interface Deferred {
  */
 interface Series<Value, Result> {
   readonly kind: 'chain' | 'sync chain' | 'first answer';
+  /** Calls a tap that does not get the value itself. */
+  readonly call?: (fn: Tap, value: Value, place: Place) => unknown;
   readonly fold: (value: Value, answer: unknown, place: Place) => Result;
 }
 
@@ -42,7 +41,7 @@ const WATCHER = { kind: 'watcher' } as const;
 
 const STAGES = { pre: -1, post: 1 };
 
-export const deferralSchema = z.strictObject({ defer: duration, reason: z.string().optional() });
+const admissionSchema = compiled(answerSchema);
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),
@@ -54,10 +53,13 @@ const HOOKS = {
   beforeSubmit: chain('chain', compiled(patchSchema), applyPatch),
   beforeAcquire: {
     kind: 'first answer' as const,
-    fold(_: Attempt, answer: unknown, place: Place): Deferred | undefined {
-      if (answer === undefined || answer === null) return undefined;
-      const { defer, reason = 'not yet' } = parseAnswer(deferralSchema, answer, place);
-      return { delay: defer, reason: `${place.plugin}: ${reason}` };
+    call: (fn: Tap, admission: Admission, place: Place): unknown => admission.ask(fn, place),
+    fold(admission: Admission, given: unknown, place: Place): Deferred | undefined {
+      const isSilent = given === undefined || given === null;
+      return admission.judge(
+        isSilent ? undefined : parseAnswer(admissionSchema, given, place),
+        place,
+      );
     },
   },
   beforeStart: chain('sync chain', rejectionSchema, (attempt: Attempt, answer, place) => {
@@ -109,8 +111,8 @@ export class Hooks {
     const options = { name: plugin, stage: (enforce && STAGES[enforce]) ?? 0 };
     const row = HOOKS[hook] as Series<unknown, unknown> | typeof OBSERVER | typeof WATCHER;
     const deadline = row.kind === 'watcher' ? undefined : this.#deadline;
-    const call = (input: unknown): MaybePromise<unknown> =>
-      guard(fn as (input: unknown) => unknown, input, place, deadline);
+    const tap: Tap = 'call' in row ? (value) => row.call!(fn as Tap, value, place) : (fn as Tap);
+    const call = (input: unknown): MaybePromise<unknown> => guard(tap, input, place, deadline);
 
     if (row.kind === 'observer' || row.kind === 'watcher') {
       if (!this.#observers.has(hook))

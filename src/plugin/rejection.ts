@@ -11,7 +11,7 @@ export const rejectionSchema = z.strictObject({
   action: z.enum(['ignore', 'finish', 'terminate']).optional(),
 });
 
-/** How `beforeSubmit` or `beforeStart` refuses a task. */
+/** How `beforeSubmit`, `beforeAcquire` or `beforeStart` refuses a task. */
 export type Rejection = z.input<typeof rejectionSchema>;
 
 export class RejectedError extends AllotError {

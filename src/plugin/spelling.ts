@@ -5,7 +5,7 @@ import type { Taps } from './events.ts';
 type Extra<Given, Known> = Given extends object
   ? string extends keyof Given
     ? never
-    : Exclude<keyof Given, keyof Known>
+    : Exclude<keyof Given, Known extends object ? keyof Known : never>
   : never;
 
 type Part<Given, Key> = Given extends object ? Given[Key & keyof Given] : never;

@@ -1,7 +1,7 @@
 // Plugins with some of their powers changed, for the commands that only try a policy out.
+import { answerSchema } from './admission.ts';
 import type { Plugin } from './define.ts';
 import type { Taps } from './events.ts';
-import { deferralSchema } from './hooks.ts';
 
 /** The same plugin, with some of its hooks replaced. */
 export function withTaps(plugin: Plugin, replace: (taps: Partial<Taps>) => Partial<Taps>): Plugin {
@@ -22,7 +22,9 @@ export function neverDeferring(plugin: Plugin): Plugin {
     return {
       async beforeAcquire(attempt) {
         const answer = await taps.beforeAcquire!(attempt);
-        return deferralSchema.safeParse(answer).success ? undefined : answer;
+        const { defer, reason, ...rest } = answerSchema.safeParse(answer).data ?? {};
+        if (defer === undefined) return answer;
+        return Object.keys(rest).length > 0 ? rest : undefined;
       },
     };
   });
