@@ -54,6 +54,7 @@ interface Process {
 /** Sizes tasks from what earlier ones of the same name used, and retries what runs out. */
 export default definePlugin({
   name: 'learn',
+  amounts: 'guessed',
   options: optionsSchema,
   setup(options, { history, unfinished }) {
     const processes = new Map<string, Process>();

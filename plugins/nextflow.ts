@@ -19,6 +19,7 @@ function configOf(options: Options): Config {
 /** Sizes and retries tasks as Nextflow would under a `nextflow.config`. */
 export default definePlugin({
   name: 'nextflow',
+  amounts: 'stated',
   options: optionsSchema,
   selectors: (options) =>
     configOf(options).selections.sizing.map(({ by, pattern }) => ({ by, pattern })),

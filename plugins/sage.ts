@@ -59,6 +59,7 @@ function scales({ cause, exitCode }: Failure): boolean {
 /** Multiplies memory and time by the attempt's number, and cpus by half of it, up to caps. */
 export default definePlugin({
   name: 'sage',
+  amounts: 'stated',
   options: z.object({
     edition: z.enum(['current', 'classic']).default('current'),
     table: tableChanges(cells),

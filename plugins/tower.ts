@@ -34,6 +34,7 @@ const OUT_OF_MEMORY_EXITS = new Set<number | undefined>([125, 137, 139]);
 /** After any failure, adds the base cpus and doubles memory. Ignores a task whose retries are spent. */
 export default definePlugin({
   name: 'tower',
+  amounts: 'stated',
   options: z.object({ table: tableChanges(cells) }),
   labels: ({ table }) => labelsOf(TABLE, table),
   setup({ table }) {

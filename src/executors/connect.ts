@@ -15,6 +15,7 @@ import type { Task } from '../model/task.ts';
 import type { Plugin } from '../plugin/define.ts';
 import type { Patch } from '../plugin/patch.ts';
 import type { AttemptContext, Backend, ExecutorContext, NamedExecutor } from './define.ts';
+import { withProof } from './output.ts';
 import { watchJob } from './job-state.ts';
 
 /** What a driver says of an attempt. Its `env` goes under the attempt's and the lease's. */
@@ -114,7 +115,7 @@ export class ConnectedExecutor {
     const outcome = await work({ ...given, ...watch });
     // A short job may have ended between two of its executor's looks.
     if (outcome && !['cancelled', 'submit-error'].includes(outcome.cause!)) watch?.onStarted();
-    return outcome;
+    return withProof(lease.attempt, outcome);
   }
 
   /** If the executor throws once it has a job, that may still run, so it is asked to adopt it. */

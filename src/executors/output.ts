@@ -1,6 +1,9 @@
-// What a failed command printed, for the host to search for the cause.
+// What a command printed, for the host to search for the cause.
 import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Attempt } from '../model/attempt.ts';
+import type { Outcome } from '../model/outcome.ts';
+import { lowers } from '../model/reductions.ts';
 import { MB } from '../model/units.ts';
 
 /** So much is read from each end of a file. A tool's first error may be followed by any number of others. */
@@ -9,6 +12,17 @@ const END_BYTES = MB / 2;
 /** The two ends of `stdout` and of `stderr` in an attempt's folder. */
 export function outputIn(workdir: string): string {
   return ['stdout', 'stderr'].flatMap((name) => endsOf(join(workdir, name))).join('\n');
+}
+
+/** An attempt that was given less must prove its success, so what it printed is searched though it exited 0. */
+export function withProof<Given extends Outcome | undefined>(
+  attempt: Attempt,
+  outcome: Given,
+): Given {
+  if (!outcome?.workdir || outcome.output !== undefined) return outcome;
+  const isSuccess = !outcome.exitCode && !outcome.signal && !outcome.cause;
+  if (!isSuccess || !attempt.reasons.some((one) => lowers(one))) return outcome;
+  return { ...outcome, output: outputIn(outcome.workdir) };
 }
 
 function endsOf(file: string): string[] {

@@ -332,8 +332,14 @@ export class AttemptMachine implements Client, Holder {
     const { attempt } = lease ?? this;
     this.#enter('deciding');
     if (this.#ticket) host.scheduler.expectEnd(this.#ticket);
-    const ending = judge(attempt, outcome, lease, this.#site, host, (ask) =>
-      andThen(deciding.run(this, ask), (event) => overruled(event, overruler)),
+    const ending = judge(
+      attempt,
+      outcome,
+      lease,
+      this.#site,
+      host,
+      (ask) => andThen(deciding.run(this, ask), (event) => overruled(event, overruler)),
+      !overruler,
     );
     return andThen(ending, (decided) => this.#record(decided));
   }

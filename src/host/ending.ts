@@ -12,6 +12,7 @@ import type { Task } from '../model/task.ts';
 import type { DecidedEvent, Hooks } from '../plugin/hooks.ts';
 import { RejectedError } from '../plugin/rejection.ts';
 import type { Verdict } from './api.ts';
+import { FALLBACK, fallbackAfter, hiddenShortage } from './fallback.ts';
 import type { HostLease } from './lease.ts';
 import { prepare } from './prepare.ts';
 import type { Site } from './site.ts';
@@ -60,7 +61,9 @@ export function abandoned(attempt: Attempt, complete: number): Ending {
   return { attempt, status: 'ABORTED', outcome: { cause: 'cancelled', complete }, verdict };
 }
 
-/** Settles the cause and times of an outcome, in place, and asks `onFailure` about a failure, by way of `around`. */
+/**
+ * Settles the cause and times of an outcome, in place, and asks `onFailure` about a failure, by way of `around`.
+ * A driver that has rules of its own for a reduced attempt turns `fallsBack` off. */
 export function judge(
   attempt: Attempt,
   given: ParsedOutcome,
@@ -68,6 +71,7 @@ export function judge(
   site: Site,
   host: Judge,
   around: Around,
+  fallsBack: boolean,
 ): MaybePromise<Ending> {
   const { failures, resources } = attempt;
   const outcome = Object.assign(withEvidence(given, host.causes), {
@@ -75,7 +79,8 @@ export function judge(
     complete: given.complete ?? host.clock.now(),
     result: undefined,
   });
-  const cause = causeOf(outcome, realtimeOf(outcome), resources.time, host.causes);
+  const told = causeOf(outcome, realtimeOf(outcome), resources.time, host.causes);
+  const cause = told ?? (fallsBack ? hiddenShortage(attempt, outcome, host) : undefined);
   if (!cause)
     return { attempt, status: 'COMPLETED', outcome, lease, verdict: { action: 'done', failures } };
 
@@ -102,13 +107,15 @@ export function judge(
       queue: outcome.queue ?? attempt.queue,
     }),
   );
-  return andThen(decide(attempt, failure, site, host, around), (decided) => ({
-    attempt,
-    status: 'FAILED',
-    outcome: failure,
-    lease,
-    ...decided,
-  }));
+  return andThen(decide(attempt, failure, site, host, around), (decided): Ending => {
+    const ending = { attempt, status: 'FAILED' as const, outcome: failure, lease, ...decided };
+    if (!fallsBack || decided.verdict.error) return ending;
+    const how = { cause: failure.cause, isHidden: !told };
+    const decision = fallbackAfter(attempt, how, decided.decision!, host.hooks);
+    if (!decision) return ending;
+    const all = frozen([...failures, { ...failure, fellBack: true }]);
+    return { ...ending, decision, decidedBy: FALLBACK, verdict: { ...decision, failures: all } };
+  });
 }
 
 type Decided = Pick<Ending, 'verdict' | 'decision' | 'decidedBy'>;

@@ -68,6 +68,7 @@ export const failureSchema = outcomeSchema.omit({ result: true }).extend({
   taskId: z.string(),
   resources: resourcesSchema,
   annotations: annotationsSchema.optional(),
+  fellBack: z.boolean().optional(),
 });
 
 /** How an attempt ended. It is a failure if it has a `signal`, a `cause`, or an `exitCode` that is not 0, even `null` or `undefined`. */
@@ -85,6 +86,8 @@ export interface Failure extends Readonly<Omit<ParsedOutcome, 'result'>> {
   readonly resources: Resources;
   readonly queue?: string;
   readonly annotations?: Annotations;
+  /** The policy's size may have caused it, so no later attempt gets less than the task declares. */
+  readonly fellBack?: boolean;
 }
 
 /**

@@ -59,6 +59,11 @@ export interface Plugin {
   readonly name: string;
   /** `pre` runs before all other plugins, as defaults should, and `post` after them, as a site's caps should. */
   readonly enforce?: 'pre' | 'post';
+  /**
+   * A task that fails with less than it declares falls back to that. `stated` amounts count as the task's own declaration.
+   * With `guessed`, the task also falls back from a limit that the plugin set where it had none.
+   */
+  readonly amounts?: 'stated' | 'guessed';
   /** The labels that it treats specially, and the selectors in its options. `allot check` probes them. */
   readonly labels?: readonly string[];
   readonly selectors?: readonly Selector[];
@@ -90,7 +95,7 @@ type WithOptions<Options, Member> = Member extends (...input: infer In) => infer
   : never;
 
 interface Definition<Schema, Options, Hooks>
-  extends Pick<Plugin, 'name' | 'enforce'>, Partial<Taps> {
+  extends Pick<Plugin, 'name' | 'enforce' | 'amounts'>, Partial<Taps> {
   readonly options?: Schema;
   /** The labels that it treats specially, for `allot check` to probe. */
   readonly labels?: (options: Options) => readonly string[];
@@ -161,10 +166,11 @@ const normalized = new WeakSet<object>();
  */
 export function normalize(given: PluginInput, warnings: readonly string[] = []): Plugin {
   if (normalized.has(given)) return given as Plugin;
-  const { name, enforce, labels, selectors } = given;
+  const { name, enforce, amounts, labels, selectors } = given;
   const plugin: Plugin = defined({
     name,
     enforce,
+    amounts,
     labels,
     selectors,
     check: given.check?.bind(given),

@@ -8,6 +8,7 @@ import { AllotError, type Place } from '../model/errors.ts';
 import { compiled, duration, parse, type Parser } from '../model/schema.ts';
 import { type Admission, answerSchema, type Deferred } from './admission.ts';
 import type { FailureEvent, HookName, Taps } from './events.ts';
+import { type Amounts, type Sizer, withoutReductions } from './fallback.ts';
 import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
 import { rejectionSchema, throwIfRejected } from './rejection.ts';
@@ -94,7 +95,7 @@ export class Hooks {
   readonly #deadline: Deadline;
   readonly #series = new Map<HookName, AsyncSeriesBailHook<[unknown], unknown>>();
   readonly #observers = new Map<HookName, AsyncParallelHook<[unknown, AllotError[]]>>();
-  readonly #sizers: { plugin: string; fn: Taps[HookName]; enforce?: keyof typeof STAGES }[] = [];
+  readonly #sizers: (Sizer & { plugin: string; fn: Taps[HookName] })[] = [];
 
   constructor(deadline: Deadline) {
     this.#deadline = deadline;
@@ -105,8 +106,15 @@ export class Hooks {
     this.public = Object.freeze(Object.fromEntries(entries) as PublicHooks);
   }
 
-  tap(hook: HookName, plugin: string, fn: Taps[HookName], enforce?: keyof typeof STAGES): void {
-    if (hook === 'beforeSubmit') this.#sizers.push({ plugin, fn, enforce });
+  tap(
+    hook: HookName,
+    plugin: string,
+    fn: Taps[HookName],
+    enforce?: keyof typeof STAGES,
+    amounts?: Amounts,
+  ): void {
+    const sizer = hook === 'beforeSubmit' ? { plugin, fn, enforce, amounts } : undefined;
+    if (sizer) this.#sizers.push(sizer);
     const place = { plugin, hook };
     const options = { name: plugin, stage: (enforce && STAGES[enforce]) ?? 0 };
     const row = HOOKS[hook] as Series<unknown, unknown> | typeof OBSERVER | typeof WATCHER;
@@ -131,7 +139,10 @@ export class Hooks {
         result.catch(() => {});
         throw new AllotError('plugin-failed', 'must be synchronous.', place);
       }
-      return andThen(result, (given) => row.fold(value, given, place));
+      return andThen(result, (given) => {
+        const folded = row.fold(value, given, place);
+        return sizer ? withoutReductions(value as Attempt, folded as Attempt, sizer) : folded;
+      });
     };
     const Hook = row.kind === 'first answer' ? AsyncSeriesBailHook : AsyncSeriesWaterfallHook;
     if (!this.#series.has(hook)) this.#series.set(hook, new Hook<[unknown], unknown>(['value']));
@@ -147,6 +158,11 @@ export class Hooks {
       if (plugins.some((one) => one.name === plugin && one.enforce === enforce))
         hooks.tap('beforeSubmit', plugin, fn, enforce);
     return hooks;
+  }
+
+  /** The plugin behind a reason. What the host itself changes, as fit does, binds like a cap. */
+  sizerNamed(name: string): Sizer {
+    return this.#sizers.find(({ plugin }) => plugin === name) ?? { enforce: 'post' };
   }
 
   isTapped(hook: HookName): boolean {

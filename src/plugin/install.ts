@@ -43,7 +43,8 @@ export async function install(
     const hook = key as HookName;
     if (!HOOK_NAMES.includes(hook))
       throw fail(`there is no hook "${key}". ${suggest(key, HOOK_NAMES)}`);
-    if (typeof fn === 'function') hooks.tap(hook, plugin.name, fn.bind(taps), plugin.enforce);
+    if (typeof fn === 'function')
+      hooks.tap(hook, plugin.name, fn.bind(taps), plugin.enforce, plugin.amounts);
     else if (fn !== undefined) throw fail(`${key} must be a function.`);
   }
 }

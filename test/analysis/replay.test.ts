@@ -9,7 +9,7 @@ import { replay } from '../../src/analysis/replay/replay.ts';
 import { HOUR } from '../support/hosts.ts';
 import { times, traceOf } from '../support/traces.ts';
 
-const fixed = (settings) => requests({ withName: { '.*': settings } });
+const fixed = (settings) => ({ ...requests({ withName: { '.*': settings } }), amounts: 'stated' });
 const tap = (taps) => ({ name: 'tap', setup: () => taps });
 const under = async (rows, plugins, { cluster, ...options } = {}) => {
   const policies = [{ name: 'policy', plugins, cluster }];

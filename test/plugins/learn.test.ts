@@ -90,9 +90,9 @@ describe('out of memory', () => {
   });
 });
 
-test('it leaves other failures alone, but gives their retry what was declared', async () => {
+test('after any other failure, the retry gets what was declared', async () => {
   const history = await historyOf(SPREAD);
-  expect((await run({ outcomes: [1] }, history)).attempts).toHaveLength(1);
+  expect(sizes(await run({ outcomes: [1] }, history)).slice(1)).toEqual([16]);
   expect(sizes(await run({ outcomes: [1, 0] }, history, [retry(), learn()]))[1]).toBe(16);
 });
 
@@ -196,6 +196,7 @@ describe('cpus and time', () => {
       [12, 48],
       [12, 96],
       [12, 192],
+      [12, 384],
     ]);
   });
 
@@ -205,7 +206,9 @@ describe('cpus and time', () => {
     expect(asked(result)).toEqual([
       [4, 48],
       [12, 48],
+      [12, 48],
     ]);
+    expect(result.attempts[1].errorPlugin).toBe('fallback');
   });
 
   test("a task's own expectedTime stands", async () => {

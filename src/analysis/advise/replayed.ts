@@ -69,6 +69,8 @@ function pluginOf(all: readonly Advice[]): Plugin {
   );
   return {
     name: 'advice',
+    // No host stands behind a config, to fall back from it.
+    amounts: 'stated',
     setup: () => ({
       beforeSubmit({ task, number, failures }) {
         const { requests } = byProcess.get(task.name)!;

@@ -5,6 +5,7 @@ import type { Lease } from '../../host/lease.ts';
 import type { Attempt } from '../../model/attempt.ts';
 import { AllotError, invalid } from '../../model/errors.ts';
 import type { Outcome } from '../../model/outcome.ts';
+import { withProof } from '../output.ts';
 import { type Exit, exitIn, NOT_RUN, prepareProgram, readIn } from '../workdir.ts';
 import { inheritedDevices, visibleDevices } from './devices.ts';
 import { type Launch, launch } from './launcher.ts';
@@ -95,7 +96,10 @@ export async function runCommandIn(
     throw new Error('the process that starts commands keeps being killed.');
   };
   const exit = await run().finally(async () => (await supervisor.end()) && options.onAllEnded?.());
-  return localOutcome(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES);
+  return withProof(
+    attempt,
+    localOutcome(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES),
+  );
 }
 
 export function environmentOf(

@@ -2,18 +2,12 @@
 import type { ClusterUsage } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
-import { type CausePatterns, evidenceIn } from '../../model/causes.ts';
-import {
-  ALL_DIMENSIONS,
-  DIMENSIONS,
-  FLAT_FIELDS,
-  RESOURCE_FIELDS,
-} from '../../model/dimensions.ts';
-import type { Cause, ParsedOutcome } from '../../model/outcome.ts';
+import { DIMENSIONS, FLAT_FIELDS, RESOURCE_FIELDS } from '../../model/dimensions.ts';
+import { amountOf } from '../../model/reductions.ts';
 import type { Resources } from '../../model/resources.ts';
 import { formatSize, GB, MB } from '../../model/units.ts';
 import type { Patch } from '../../plugin/patch.ts';
-import type { Field, PipelineFailure, PipelineRequest, Sign } from './messages.ts';
+import type { Field, PipelineFailure, PipelineRequest } from './messages.ts';
 
 export const SAFETY = 'safety';
 
@@ -21,11 +15,6 @@ export const FIELDS: readonly Field[] = [...RESOURCE_FIELDS, 'queue'];
 
 /** What a policy may not do to an attempt, each field with the reason. */
 export type Bounds = Required<Pick<PipelineRequest, 'notLowered' | 'notChanged'>>;
-
-function amountOf(resources: Resources, field: keyof Resources): number {
-  const { amountIn, isUnlimitedIfUnset } = DIMENSIONS[field];
-  return amountIn(resources) ?? (isUnlimitedIfUnset ? Infinity : 0);
-}
 
 /** The amounts of which `given` has less than `request`. */
 export function shortfalls(given: Resources, request: Resources): (keyof Resources)[] {
@@ -117,22 +106,6 @@ function fieldsToRestore(given: Resources, own: Resources, bounds: Bounds): (key
   return RESOURCE_FIELDS.filter(
     (field) => bounds.notChanged[field] ?? (bounds.notLowered[field] && lowered.includes(field)),
   );
-}
-
-/** The resource that a failure of this cause ran out of. */
-export function shortOf(cause: Cause | undefined): keyof Resources | undefined {
-  return cause && ALL_DIMENSIONS.find((dimension) => dimension.cause === cause)?.field;
-}
-
-/** A sign that an attempt ran out of something, whatever its exit code. */
-export function signIn(outcome: ParsedOutcome, own: CausePatterns): Sign | undefined {
-  const { message = '', output = '' } = outcome;
-  const shortages = Object.entries(own).filter(([cause]) => shortOf(cause as Cause));
-  const { cause, lines } = outcome.cause
-    ? { cause: outcome.cause, lines: [message] }
-    : (evidenceIn(`${message}\n${output}`, Object.fromEntries(shortages)) ?? {});
-  if (!cause || !shortOf(cause)) return undefined;
-  return { cause, message: ['It exited 0, with a sign of having run out:', ...lines!].join('\n') };
 }
 
 /** What follows a failure, given what the policy and the pipeline would each do. */

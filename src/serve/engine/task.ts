@@ -4,10 +4,11 @@ import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { invalid } from '../../model/errors.ts';
 import type { Cause, Failure } from '../../model/outcome.ts';
+import { shortOf } from '../../model/reductions.ts';
 import type { Resources } from '../../model/resources.ts';
 import type { TaskInput } from '../../model/task.ts';
 import type { Field, Order, PipelineFailure, PipelineRequest, Size } from './messages.ts';
-import { type Bounds, FIELDS, maxResourcesOf, overrule, shortOf } from './safety.ts';
+import { type Bounds, FIELDS, maxResourcesOf, overrule } from './safety.ts';
 
 export interface Sized {
   readonly size: Size;

@@ -124,6 +124,7 @@ Failure = TypedDict("Failure", {
     "taskId": "str",
     "resources": "Resources",
     "annotations": NotRequired["dict[str, Any]"],
+    "fellBack": NotRequired["bool"],
 })
 
 Group = TypedDict("Group", {
@@ -199,6 +200,9 @@ PipelineRequest = TypedDict("PipelineRequest", {
     "limits": NotRequired["ResourcesInput"],
     "capacity": NotRequired["ResourcesInput"],
     "reducible": NotRequired["bool"],
+    "notLowered": NotRequired["dict[str, str]"],
+    "notChanged": NotRequired["dict[str, str]"],
+    "scheduler": NotRequired["Scheduler"],
 })
 
 Reason = TypedDict("Reason", {
@@ -263,6 +267,12 @@ RunningAttempt = TypedDict("RunningAttempt", {
     "usage": NotRequired["Usage"],
 })
 
+Scheduler = TypedDict("Scheduler", {
+    "name": "str",
+    "flags": NotRequired["str"],
+    "follows": NotRequired["list[Literal['cpus', 'memory', 'disk', 'time', 'accelerator', 'queue']]"],
+})
+
 Shape = TypedDict("Shape", {
     "type": NotRequired["str"],
     "count": NotRequired["float | str | CountRange"],
@@ -274,10 +284,18 @@ Shape = TypedDict("Shape", {
     "with": NotRequired["Sequence[InnerShape] | InnerShape"],
 })
 
+Sign = TypedDict("Sign", {
+    "cause": "Cause",
+    "message": "str",
+})
+
 Size = TypedDict("Size", {
     "resources": "Resources",
     "queue": NotRequired["str"],
     "reduced": "bool",
+    "raised": NotRequired["bool"],
+    "stated": NotRequired["list[Literal['cpus', 'memory', 'disk', 'time', 'accelerator', 'queue']]"],
+    "flags": NotRequired["list[str]"],
 })
 
 Snapshot = TypedDict("Snapshot", {
