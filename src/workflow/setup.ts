@@ -14,6 +14,7 @@ import { type Backends, connectExecutors } from './backends.ts';
 import { Claims } from './claims.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
+import { withHiddenIds } from './hidden-ids.ts';
 import { hasJournal } from '../history/journal/read.ts';
 import type { JournalState } from './journal-state.ts';
 import { linkWithoutMadeRows } from './made-rows.ts';
@@ -121,7 +122,8 @@ async function setUpWith(
   };
 
   const fingerprints = new Fingerprints(dir, jobspec.dir);
-  const { stages, steps } = linkWithoutMadeRows(jobspec.stages, past, fingerprints.dir);
+  const written = withHiddenIds(jobspec.stages, past);
+  const { stages, steps } = linkWithoutMadeRows(written, past, fingerprints.dir);
   const claims = new Claims(fingerprints.dir, dir, steps, past);
   const plan = planResume(steps, past, fingerprints, claims, rerun);
   const outputs = new OutputPaths(

@@ -194,6 +194,31 @@ test('no command prints, stores or sends a secret, and tasks still get the real 
   expect(new Set(modes)).toEqual(new Set([0]));
 }, 180_000);
 
+test('a secret in a tag is in no id, and a resume knows the task whatever is secret by then', async () => {
+  const tasks = ['https://files.example/a?sig=hush-signed', 'hush-driver', 'plain-text'].map(
+    (tag) => ({ name: 'get', tag, command: 'echo once >> ran' }),
+  );
+  const { run, read, leaks } = planted({
+    'job.json': { tasks: [...tasks, { depends_on: 'get', command: 'echo once >> ran' }] },
+    'allot.config.json': { remember: 'history' },
+  });
+  await run('run job.json --dry-run --json', { DRIVER_TOKEN: 'hush-driver' });
+  await run('match job.json --json', { DRIVER_TOKEN: 'hush-driver' });
+  await run('run job.json --dir run --json', { DRIVER_TOKEN: 'hush-driver' });
+  const { code } = await run('run job.json --dir run --resume', { OTHER_TOKEN: 'plain-text' });
+  expect([code, read('ran')]).toEqual([0, 'once\n'.repeat(4)]);
+  expect(leaks()).toEqual([]);
+}, 60_000);
+
+test('clean masks a secret in the name of a file', async () => {
+  const { run } = planted({
+    'job.json': { tasks: [{ each: 's.csv', outputs: '{{api_token}}', command: '> $api_token' }] },
+    'hush-cell-1': 'earlier',
+  });
+  await run('run job.json --dir run');
+  expect((await run('clean run')).stdout).toMatch(/\.allot-kept\/.*\/\[secure\] \(7 B\)/);
+}, 60_000);
+
 test('cancel masks what it collects, though it has neither the jobspec nor the environment', async () => {
   const { dir, start, run, read, leaks } = planted({
     'job.json': {

@@ -7,6 +7,7 @@ import { shortestPath } from '../../workflow/folder.ts';
 import { JournalState } from '../../workflow/journal-state.ts';
 import { bytesOf, deleteKept, findKeptFiles, type KeptFile } from '../../workflow/kept-files.ts';
 import { liveDriverOf } from '../../workflow/lock.ts';
+import { hideSecretsOfRun } from '../../workflow/mask-file.ts';
 import { printLines, printWarning } from '../print.ts';
 import { section } from '../text/summary.ts';
 
@@ -15,6 +16,7 @@ export default async function clean(
   { force = false, dryRun = false }: { force?: boolean; dryRun?: boolean },
 ): Promise<number> {
   const { run, starts, records } = await JournalState.read(dir);
+  hideSecretsOfRun(dir);
   const driver = liveDriverOf(dir);
   if (driver && !dryRun)
     throw new AllotError('run-folder', `this run is being driven by ${driver}. Let it end first.`, {
