@@ -9,7 +9,7 @@ import type { Layout } from '../formats/separated.ts';
 import { counted } from '../lib/counted.ts';
 import { invalid } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
-import type { Row } from '../model/row.ts';
+import { foldedName, type Row } from '../model/row.ts';
 import { itemsOf } from './matches.ts';
 import { readText } from './files.ts';
 import { doubtOfRows } from './sheet-doubts.ts';
@@ -65,6 +65,13 @@ function readSheet(file: string, settings: SheetSettings, { isUsed, warn }: Shee
     const doubt = found.doubt ?? (names[0] && doubtOfHeader(header, body, isUsed, setting));
     if (doubt)
       throw refuse(`${doubt} If this is the header, write ${setting(`header: ${own.line}`)}.`);
+    // Sheets that were joined may have different separators, so that the first looks like a title.
+    const other = lines.find(({ cells, line }) => line < own.line && isHeaderToo(cells[0]!, names));
+    if (other)
+      throw refuse(
+        `this names the same columns as line ${own.line}, with another separator. Keep one header, and one separator.`,
+        other.line,
+      );
     if (own !== lines[0])
       warn(`${file}:${own.line}: this is taken as the header, and what is above it as a title.`);
   }
@@ -95,6 +102,11 @@ function readSheet(file: string, settings: SheetSettings, { isUsed, warn }: Shee
     body.map(({ cells, line }) => ({ cells, place: `line ${line}` })),
     (problem, index) => refuse(problem, body[index]?.line),
   );
+}
+
+function isHeaderToo(cell: string, names: readonly string[]): boolean {
+  const words = new Set(cell.split(/[,;|\t]/).map(foldedName));
+  return names.filter((name) => words.has(foldedName(name))).length > 1;
 }
 
 /** The text, less the lines that the setting `comment` skips. */

@@ -83,6 +83,12 @@ describe.each([
   });
 });
 
+test('two sheets that were joined are refused, though the first has another separator', () => {
+  expect(() => tagsOf('sample\tfq\nA\ta.fq\nsample,fq\nB,b.fq\n')).toThrow(
+    /s.csv:1: .* line 3, with another separator/,
+  );
+});
+
 test.each(['#B,b.fq', '# B,b.fq', '"#B","b.fq"'])('comment skips the row %s', (row) => {
   expect(tagsOf(`sample,reads\nA,a.fq\n${row}\n`, undefined, { comment: '#' })).toBe('A');
 });
