@@ -85,6 +85,23 @@ describe("Nextflow's files", () => {
     expect(warnings).toEqual([]);
   });
 
+  test("allot's records of a run and Nextflow's trace of it count each task once", async () => {
+    const own = [1, 2].map((n) => ({
+      id: `0a224d97144a${n}`,
+      taskId: `${n}`,
+      process: 'SORT',
+      submit: 1_700_000_000_000 - 5000,
+      memory: 3 * GB,
+      workdir: `/work/cd/00000${n}${'e'.repeat(24)}`,
+    }));
+    const { dir } = folderWith({
+      'own.jsonl': own.map((record) => `${JSON.stringify(record)}\n`).join(''),
+      'trace.txt': traceText(1, 2, 3),
+    });
+    const { records } = await loaded(dir, 'trace.txt', 'own.jsonl');
+    expect(records.map(({ memory }) => memory)).toEqual([undefined, 3 * GB, 3 * GB]);
+  });
+
   test('a folder gives the report of each run, or its trace where that has more', async () => {
     const { dir } = folderWith({
       ...FILES,

@@ -3,6 +3,8 @@ import { formatSize, SECOND } from '../../model/units.ts';
 import { SOURCES } from '../sources.ts';
 import type { RecordedAttempt, RecordedTask, Trace } from '../trace.ts';
 
+const HASH = /^[\da-f]{8}$/;
+
 /**
  * An attempt that several histories have is given once: one that a resumed run took from its cache,
  * or a job in two outputs of `sacct` whose dates overlap.
@@ -20,13 +22,18 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
     const added: [key: string, task: RecordedAttempt[]][] = [];
     for (const attempts of trace.tasks) {
       const keys = attempts.map(keyOf);
-      const known = keys.map((key) => taskByAttempt.get(key));
+      const known = attempts.map(
+        ({ id, process }, i) =>
+          taskByAttempt.get(keys[i]!) ?? taskByAttempt.get(`${id} ${process}`),
+      );
       const task = known.findLast(Boolean) ?? [];
       if (task.length === 0) tasks.push(task);
       for (const [i, attempt] of attempts.entries()) {
         if (known[i]) continue;
         task.push(attempt);
         added.push([keys[i]!, task]);
+        const hash = hashBehind(attempt);
+        if (hash) added.push([`${hash} ${attempt.process}`, task]);
       }
       task.sort(bySubmit);
     }
@@ -57,8 +64,14 @@ function bySubmit(a: RecordedAttempt, b: RecordedAttempt): number {
  * Such a trace names no time zone, so beside a hash of Nextflow's, only the quarter hour's seconds count.
  */
 function keyOf({ id, submit, peakRss = 0, name }: RecordedAttempt): string {
-  const second = Math.floor(submit / SECOND) % (/^[\da-f]{8}$/.test(id) ? 900 : Infinity);
+  const second = Math.floor(submit / SECOND) % (HASH.test(id) ? 900 : Infinity);
   return `${id} ${second} ${formatSize(peakRss)} ${name}`;
+}
+
+/** allot's record of a Nextflow task has an id and a submit time of its own, but its folder gives Nextflow's hash. */
+function hashBehind({ id, workdir = '' }: RecordedAttempt): string | undefined {
+  if (HASH.test(id)) return undefined;
+  return /\/([\da-f]{2})\/([\da-f]{6})[\da-f]{24}$/.exec(workdir)?.slice(1).join('');
 }
 
 /** A failure can be on one page of Seqera's tasks, and its retry on the next. */
