@@ -36,7 +36,9 @@ export default definePlugin({
       beforeSubmit(attempt) {
         const { task, taskId, number, declared, resources, queue, failures } = attempt;
         const situation = { task, number, declared, resources, queue, failure: failures.at(-1) };
-        const counted = { ...situation, ...counts.of(task.name, taskId) };
+        // `host.size` only asks, so its task takes no index.
+        const own = counts[attempt.id === 'unissued' ? 'peek' : 'of'](task.name, taskId);
+        const counted = { ...situation, ...own };
         const decide = (directives: Directives): Patch =>
           executor === 'slurm'
             ? withSlurmOptions(patchOf(directives), directives, attempt, warn)

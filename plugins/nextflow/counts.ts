@@ -10,6 +10,11 @@ export class Counts {
   readonly #processes = new Map<string, { tasks: number; errors: number }>();
   readonly #unfinished = new Map<string, TaskCounts>();
 
+  /** What `of` would give, with nothing counted. */
+  peek(name: string, taskId: string): TaskCounts {
+    return this.#unfinished.get(taskId) ?? { index: (this.#processes.get(name)?.tasks ?? 0) + 1 };
+  }
+
   /** A task keeps its index however often it is asked for. */
   of(name: string, taskId: string): TaskCounts {
     if (!this.#processes.has(name)) this.#processes.set(name, { tasks: 0, errors: 0 });

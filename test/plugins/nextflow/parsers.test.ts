@@ -1,4 +1,4 @@
-import { GB } from 'allot';
+import { createHost, GB } from 'allot';
 import { simulate } from 'allot/testing';
 import { describe, expect, test } from 'vitest';
 import { actionsOf, doubtsOn, firstOn, pluginOn, runOn, textOf } from '../../support/nextflow.ts';
@@ -83,6 +83,15 @@ test("a later config sees an earlier one's params only in a closure", async () =
 test('of two profiles of one name in a block, the last stands', async () => {
   const config = 'profiles { a { process.cpus = 2 }; a { process.memory = 1.GB } }';
   expect(await firstOn(config, {}, { profiles: 'a' })).toMatchObject({ cpus: 1, memory: GB });
+});
+
+test('a task that is only sized takes no index', async () => {
+  const host = await createHost({ plugins: [pluginOn('process.queue = { "q${task.index}" }')] });
+  const queues = [];
+  for (const method of ['size', 'prepare', 'size', 'prepare'])
+    queues.push((await host[method]({ name: 'a' })).queue);
+  expect(queues).toEqual(['q1', 'q1', 'q2', 'q2']);
+  await host.close();
 });
 
 test('task.index and task.errorCount count within a process', async () => {
