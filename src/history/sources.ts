@@ -11,7 +11,7 @@ import type { FileSource, FolderSource, Source } from './source.ts';
 const runFolder: FolderSource = {
   marks: /^journal\.jsonl$/,
   ownsFolder: true,
-  reportFormat: 'allot',
+  adviceFormat: 'allot',
   read: (dir) => readRecordedRun(dir).then((run) => ({ records: run.records, run })),
 };
 

@@ -19,9 +19,7 @@ export type RecordedTask = readonly RecordedAttempt[];
 /** All that code outside this folder may know of the kind of a history. */
 export interface Traits {
   /** The kind of config that advice is written as, where that is not Nextflow's. */
-  readonly adviceFormat?: 'slurm' | 'snakemake';
-  /** The kind that a report gives instead. */
-  readonly reportFormat?: 'allot';
+  readonly adviceFormat?: 'allot' | 'slurm' | 'snakemake';
   /** Whether its tasks are the independent jobs of a cluster, and not the steps of a pipeline. */
   readonly areJobs?: boolean;
   /** What to tell a user whose history has no measurements. */

@@ -28,7 +28,7 @@ export interface NoAdvice {
 
 export async function adviceFor({ trace, adviceOptions }: Subject): Promise<RunAdvice | NoAdvice> {
   if (trace.tasks.length === 0) return { refusal: 'no task has ended.' };
-  const format = trace.source.reportFormat ?? trace.source.adviceFormat ?? 'nextflow';
+  const format = trace.source.adviceFormat ?? 'nextflow';
   try {
     // With no file, a refusal names no path.
     const replayed = await FORMATS[format].advise({ ...trace, file: undefined }, adviceOptions);

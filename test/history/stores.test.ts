@@ -131,6 +131,13 @@ describe.each(['runs/first', '.allot/runs', '.allot/history/pipeline'])('%s', (s
   });
 });
 
+test("advice on a run folder is a config of allot's", async () => {
+  const { allot } = await project();
+  const { stdout } = await allot('advise', 'runs/first');
+  expect(stdout).toContain('requests');
+  expect(stdout).toBe((await allot('advise', 'runs/first', '--format', 'allot')).stdout);
+});
+
 test("an engine's file gives the whole of a message that the remembered folder cuts", async () => {
   const { dir } = folderWith();
   const long = { ...WHOLE, message: 'x'.repeat(3000) };

@@ -38,7 +38,7 @@ export function declareTraceCommands(program: Command): void {
     .addOption(
       new Option(
         '--format <name>',
-        'the kind of config (default: slurm for the output of sacct, snakemake for benchmark files, else nextflow)',
+        'the kind of config (default: allot for a run folder, slurm for the output of sacct, snakemake for benchmark files, else nextflow)',
       ).choices(['nextflow', 'allot', 'slurm', 'snakemake']),
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
