@@ -31,7 +31,7 @@ const simulationOf =
 function printAgainstPyss() {
   const rows = Object.entries({ KTH, CTC }).map(([name, file]) => {
     const options = { input: JSON.stringify(readLog(file)), encoding: 'utf8' };
-    const argv = ['-B', join(import.meta.dirname, 'pyss.py'), PYSS];
+    const argv = ['-O', '-B', join(import.meta.dirname, 'pyss.py'), PYSS];
     const pyss = () => JSON.parse(execFileSync(PYTHON2, argv, options));
     const [ours, theirs] = medians(3, simulationOf('log', file, 1), pyss);
     const cells = [ours, theirs].map(

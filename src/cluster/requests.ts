@@ -2,7 +2,7 @@ import { AllotError } from '../model/errors.ts';
 import { frozen } from '../lib/plain.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { about, parse } from '../model/schema.ts';
-import { type Shape, shapeSchema } from '../model/shape.ts';
+import { type Shape, shapeParser } from '../model/shape.ts';
 import { compileShape, type Step } from './compile.ts';
 import { type Core, Kind } from './core.ts';
 import { maskOf } from './requires.ts';
@@ -95,15 +95,13 @@ export class Requests {
 
   compile(given: Shape | Request): CompiledRequest {
     if (given instanceof CompiledRequest) {
-      return given.owner === this ? given : this.#get(given.key, given.shape);
+      if (given.owner === this) return given;
+      return this.#compiled.get(given.key, () => new CompiledRequest(this, given.shape, given.key));
     }
-    return this.#get(JSON.stringify(given), given);
-  }
-
-  #get(key: string, shape: unknown): CompiledRequest {
+    const key = JSON.stringify(given);
     return this.#compiled.get(
       key,
-      () => new CompiledRequest(this, frozen(parse(shapeSchema, shape, about('shape'))), key),
+      () => new CompiledRequest(this, frozen(parse(shapeParser, given, about('shape'))), key),
     );
   }
 

@@ -19,15 +19,18 @@ import {
 import { keyed } from '../lib/keyed.ts';
 import { frozen } from '../lib/plain.ts';
 import { resourcesSchema } from '../model/resources.ts';
-import { about, apart, compiled, parse, word } from '../model/schema.ts';
+import { about, apart, compiled, parse, word, type Parser } from '../model/schema.ts';
+import { shapeParser } from '../model/shape.ts';
 import { patchableFields, type Task, taskSchema } from '../model/task.ts';
 import { checkDeclaration } from './prepare.ts';
 
 const aboutTask = about('task');
 const aboutOutcome = about('outcome');
-const quickTaskSchema = compiled(
-  taskSchema.extend({ shape: apart(taskSchema.shape.shape).optional() }),
-);
+const shapesParser: Parser<Task['shape']> = {
+  safeParse: (value, params) =>
+    (Array.isArray(value) ? taskSchema.shape.shape : shapeParser).safeParse(value, params),
+};
+const quickTaskSchema = compiled(taskSchema.extend({ shape: apart(shapesParser).optional() }));
 const quickOutcomeSchema = compiled(outcomeSchema);
 
 /** The host wrote these amounts, so a small size is no forgotten unit. */

@@ -54,6 +54,8 @@ export class HostLease implements Lease {
   /** Set while `stopped` is `failed`. */
   failure?: Stop;
   usage?: Usage;
+  /** Called as `signal` fires. To make a signal costs more than all else in a simulated attempt. */
+  onStop?: () => void;
   readonly #placement: Placement;
   readonly #holder: Holder;
   #controller?: AbortController;
@@ -167,6 +169,7 @@ export class HostLease implements Lease {
     (this.#controller ??= new AbortController()).abort(
       new AllotError('cancelled', `the attempt was ${problem.replace(/\.$/, '')}.`),
     );
+    this.onStop?.();
   }
 
   get acceleratorIds(): string[] {

@@ -47,7 +47,7 @@ export class Site {
   #layout: string;
   /** Whether fit has left the terms for queues and time limits to this site, which knows the nodes. */
   readonly #addsNodeTerms: boolean;
-  #sizes = new WeakMap<Shape, Size | null>();
+  #sizes = new WeakMap<Shape | CompiledRequest, Size | null>();
   /** Runs of like attempts share one list, which spares the scheduler comparing them. */
   #lastDemands: readonly Demand[] = [];
 
@@ -188,8 +188,12 @@ export class Site {
       const request = tree.compile(
         narrowed(demanding(shape, resources, tree.topology.types), terms),
       );
-      const mayFit = tree.isElastic || tree.empty.fits(tree.empty.compile(request));
-      size = mayFit ? new Size(request, tree) : null;
+      // Tasks that differ only in their times have one request.
+      size = this.#sizes.get(request);
+      if (size === undefined) {
+        const mayFit = tree.isElastic || tree.empty.fits(tree.empty.compile(request));
+        this.#sizes.set(request, (size = mayFit ? new Size(request, tree) : null));
+      }
       this.#sizes.set(shape, size);
     }
     return size;

@@ -159,7 +159,7 @@ export function reading<In, Out>(
  * Parses with `schema`, out of sight of the schema around it. zod does not compile a schema in which
  * it can see recursion, and one that is not compiled is several times slower.
  */
-export function apart<Output>(schema: z.ZodType<Output>): z.ZodType<Output> {
+export function apart<Output>(schema: Parser<Output>): z.ZodType<Output> {
   return z.unknown().transform((input, context) => {
     const quick = schema.safeParse(input);
     if (quick.success) return quick.data;

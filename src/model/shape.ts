@@ -4,7 +4,15 @@ import { type Count, countSchema, fractionalCountSchema, isFraction, leastOf } f
 import { counted } from '../lib/counted.ts';
 import { invalid } from './errors.ts';
 import { LIMITS } from './limits.ts';
-import { listOf, numberOrText, reading, readSaneSize, word } from './schema.ts';
+import {
+  compiled,
+  listOf,
+  numberOrText,
+  type Parser,
+  reading,
+  readSaneSize,
+  word,
+} from './schema.ts';
 import { asList, requiresSchema, type Term } from './terms.ts';
 import { bytesPer, formatSize, GB } from './units.ts';
 
@@ -136,3 +144,31 @@ const childSchema = z
 export const shapeSchema = z
   .strictObject(vertexFields)
   .transform(reading(checkVertex)) as z.ZodType<Shape, Shape>;
+
+/** zod compiles no schema that is recursive, so here each vertex is parsed by a call of its own. */
+function vertexParser(type: z.ZodType<string | undefined>): Parser<Shape> {
+  const nested = <Value>(parserOf: () => Parser<Value>): z.ZodType<Value> =>
+    z.unknown().transform((input, context) => {
+      const { data, success } = parserOf().safeParse(input);
+      if (!success) context.issues.push({ code: 'custom', input });
+      return data!;
+    });
+  const fields = {
+    ...vertexFields,
+    type,
+    requires: nested(() => requiresSchema).optional(),
+    with: listOf(nested(() => (childParser ??= vertexParser(typeSchema)))).optional(),
+  };
+  return compiled(z.strictObject(fields).transform(reading(checkVertex)) as z.ZodType<Shape>);
+}
+
+let rootParser: Parser<Shape> | undefined;
+let childParser: Parser<Shape> | undefined;
+
+/** `shapeSchema` for a hot path. That one still words each failure. */
+export const shapeParser: Parser<Shape> = {
+  safeParse(value, params) {
+    const quick = (rootParser ??= vertexParser(vertexFields.type)).safeParse(value, params);
+    return quick.success ? quick : shapeSchema.safeParse(value, params);
+  },
+};

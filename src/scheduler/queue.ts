@@ -101,7 +101,9 @@ export class Queue {
 
   /** The first ticket of each form that waits for a tree. */
   firstsIn(tree: ClusterState): Ticket[] {
-    return Array.from(this.#forms.get(tree)?.values() ?? [], ({ tickets }) => tickets.first!);
+    const firsts: Ticket[] = [];
+    for (const { tickets } of this.#forms.get(tree)?.values() ?? []) firsts.push(tickets.first!);
+    return firsts;
   }
 
   /** The first ticket that needs a meter. */

@@ -74,6 +74,8 @@ export class Ticket {
   overtakings?: Map<string, number>;
   /** While it waits near the front: when and where it will start. */
   promise?: Start;
+  /** While it waits: its numbers, once a scan has needed them. */
+  row?: readonly number[];
   /** The earliest start that it was promised as another passed it. */
   earliestPromise = Infinity;
   /** The places that it reserves in the tree, with what they were chosen for. */

@@ -128,6 +128,7 @@ export class WaitGroup {
 
   delete(ticket: Ticket): void {
     this.#tickets.delete(ticket);
+    ticket.row = undefined;
     this.#scansUntilSummary = Math.min(
       this.#scansUntilSummary,
       this.#tickets.runs.length,
@@ -187,7 +188,7 @@ export class WaitGroup {
   }
 
   #load({ items }: Run<Ticket, Loaded>): Loaded {
-    const rows = items.map((ticket) => this.#rowOf(ticket));
+    const rows = items.map((ticket) => (ticket.row ??= this.#rowOf(ticket)));
     return { rows: load(this.#core, rows), ruledOutIn: -1 };
   }
 

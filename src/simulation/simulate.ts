@@ -2,10 +2,11 @@ import type { z } from 'zod';
 import { toClusterState } from '../formats/cluster.ts';
 import { createDriverHost } from '../host/host.ts';
 import type { Host } from '../host/api.ts';
+import type { HostLease } from '../host/lease.ts';
 import type { HostOptions } from '../host/options.ts';
 import type { Executor, TaskResult } from '../host/api.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
-import { about, parse } from '../model/schema.ts';
+import { about, compiled, parse } from '../model/schema.ts';
 import type { TaskInput } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
 import type { WithPluginList } from '../plugin/define.ts';
@@ -34,6 +35,9 @@ export interface SimulationResult extends TaskResult {
   readonly warnings: readonly string[];
 }
 
+const scriptParser = compiled(scriptSchema);
+const aboutTask = about('task');
+
 /** Runs tasks through the real host on a virtual clock, so that days take milliseconds. */
 export function simulate(
   task: SimulatedTask,
@@ -49,12 +53,17 @@ export async function simulate(
 ): Promise<SimulationResult | SimulationResult[]> {
   const { maxAttempts = 100, start, events = [], ...settings } = options;
   const cluster = toClusterState(settings.cluster ?? {});
+  const tasks = asList(given);
+  // Only a user's own code may wait for more than a promise.
+  const promisesOnly =
+    !settings.plugins?.length && tasks.every((task) => typeof task?.outcomes !== 'function');
   const clock = new VirtualClock(
     start ??
       (settings.history ?? []).reduce(
         (last, { complete }) => (complete > last ? complete : last),
         0,
       ),
+    { promisesOnly },
   );
   const warnings: string[] = [];
   const host = await createDriverHost({
@@ -69,42 +78,49 @@ export async function simulate(
   try {
     const { failure, stop } = scheduleEvents(events, cluster, clock);
     stopEvents = stop;
-    const runs = asList(given).map((task) => runScripted(task, host, clock, maxAttempts));
+    const runs = tasks.map((task) => runScripted(task, { host, clock, maxAttempts, warnings }));
     const results = await Promise.race([Promise.all(runs), failure]);
-    const all = results.map((result) => ({ ...result, warnings }));
-    return Array.isArray(given) ? all : all[0]!;
+    return Array.isArray(given) ? results : results[0]!;
   } finally {
     stopEvents?.();
     await host.close();
   }
 }
 
+interface Simulation {
+  readonly host: Host;
+  readonly clock: VirtualClock;
+  readonly maxAttempts: number;
+  readonly warnings: readonly string[];
+}
+
 async function runScripted(
   { outcomes, needs, at, ...task }: SimulatedTask,
-  host: Host,
-  clock: VirtualClock,
-  maxAttempts: number,
-): Promise<Omit<SimulationResult, 'warnings'>> {
-  const script = parse(scriptSchema, { outcomes, needs, at }, about('task'));
+  { host, clock, maxAttempts, warnings }: Simulation,
+): Promise<SimulationResult> {
+  const script = parse(scriptParser, { outcomes, needs, at }, aboutTask);
   if (script.at > 0) await clock.sleep(script.at);
 
-  const giveUp = new AbortController();
+  let endless = false;
   let fault: { error: unknown } | undefined;
-  const execute: Executor = async (attempt, lease) => {
-    let outcome: ParsedOutcome;
-    try {
-      outcome = scriptedOutcome(script, lease);
-    } catch (error) {
-      // A fault in the test is no failure of its task.
-      giveUp.abort((fault = { error }));
-      throw error;
-    }
-    const ended = clock.sleep(outcome.usage!.realtime!, lease.signal);
-    if (attempt.number > maxAttempts) giveUp.abort();
-    return (await ended) ? outcome : { signal: 'SIGTERM' };
-  };
-  const result = await host.run(task, execute, { signal: giveUp.signal });
+  const execute: Executor = (attempt, lease) =>
+    new Promise((resolve) => {
+      let outcome: ParsedOutcome;
+      try {
+        outcome = scriptedOutcome(script, lease);
+      } catch (error) {
+        // A fault in the test is no failure of its task.
+        fault = { error };
+        lease.cancel();
+        throw error;
+      }
+      const stopTimer = clock.after(outcome.usage!.realtime!, () => resolve(outcome));
+      (lease as HostLease).onStop = () => resolve((stopTimer(), { signal: 'SIGTERM' }));
+      endless = attempt.number > maxAttempts;
+      if (endless) lease.cancel();
+    });
+  const result = await host.run(task, execute);
   if (fault) throw fault.error;
-  const endless = giveUp.signal.aborted;
-  return { ...result, attempts: endless ? result.attempts.slice(0, -1) : result.attempts, endless };
+  const attempts = endless ? result.attempts.slice(0, -1) : result.attempts;
+  return Object.assign(result, { attempts, endless, warnings });
 }
