@@ -382,7 +382,11 @@ export class AttemptMachine implements Client, Holder {
   }
 
   onShrink(): void {
-    if (this.#attempt.avoids && !this.#isResizing && this.#ticket!.demands[0]!.size)
+    if (
+      this.#site.hasAnyOf(this.#attempt.avoids) &&
+      !this.#isResizing &&
+      this.#ticket!.demands[0]!.size
+    )
       this.#resized();
   }
 

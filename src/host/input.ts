@@ -27,8 +27,10 @@ import { checkDeclaration } from './prepare.ts';
 const aboutTask = about('task');
 const aboutOutcome = about('outcome');
 const shapesParser: Parser<Task['shape']> = {
-  safeParse: (value, params) =>
-    (Array.isArray(value) ? taskSchema.shape.shape : shapeParser).safeParse(value, params),
+  safeParse(value, params) {
+    const quick = Array.isArray(value) ? undefined : shapeParser.safeParse(value, params);
+    return quick?.success ? quick : taskSchema.shape.shape.safeParse(value, params);
+  },
 };
 const quickTaskSchema = compiled(taskSchema.extend({ shape: apart(shapesParser).optional() }));
 const quickOutcomeSchema = compiled(outcomeSchema);

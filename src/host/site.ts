@@ -87,7 +87,7 @@ export class Site {
       const shape = demanding(attempt.shape, attempt.resources, this.#tree.topology.types);
       throw misfit(attempt, describeShape(shape), this.#tree.empty.explain(shape).reasons);
     }
-    const elsewhere = attempt.avoids && this.#avoiding(attempts, attempt.avoids);
+    const elsewhere = this.hasAnyOf(attempt.avoids) && this.#avoiding(attempts, attempt.avoids!);
     if (elsewhere) return elsewhere;
     const demands = attempts.map((one) =>
       this.#demandOf(one, this.#sizeOf(one)!, this.chargesFor(one)),
@@ -115,6 +115,13 @@ export class Site {
   missing(units: readonly Pick<Unit, 'path'>[]): string[] {
     const { topology } = this.#tree.settle();
     return units.map(({ path }) => path).filter((path) => topology.tryFind(path) === undefined);
+  }
+
+  /** Whether any of these nodes is here. To avoid one that has left would only give a task a form of its own in the queue. */
+  hasAnyOf(names?: readonly string[]): boolean {
+    if (!names) return false;
+    const { nodes, values } = this.#tree.topology;
+    return names.some((name) => nodes.has(name) || values.get('hostname')?.has(name));
   }
 
   /** Of a group's site: gives up what has left the cluster around it. */

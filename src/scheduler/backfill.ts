@@ -56,7 +56,11 @@ export class Backfill {
   next(): Turn | undefined {
     const { queue, promises, preemption } = this.#situation;
     if (promises.settings.depth > 1) {
-      if (!promises.areFirm && !preemption.isPossible && !this.#findWithRoom(() => true))
+      if (
+        !promises.areFirm &&
+        !preemption.isPossible &&
+        !this.#findWithRoom(queue.groups.keys(), () => true)
+      )
         return undefined;
       for (const ticket of this.updatePromises().tickets) this.#consider(ticket);
     }
@@ -81,10 +85,14 @@ export class Backfill {
     return undefined;
   }
 
-  /** The first ticket that `wanted` accepts, of those that lead a group or that there is room for. */
-  find(wanted: (ticket: Ticket) => boolean): Ticket | undefined {
-    for (const { first } of this.#situation.queue.groups.keys()) if (wanted(first!)) return first;
-    return this.hasHeldBack ? this.#findWithRoom(wanted) : undefined;
+  /** The first ticket that `wanted` accepts, of those that plugins may size again, and that lead a group or that there is room for. */
+  findToResize(wanted: (ticket: Ticket) => boolean): Ticket | undefined {
+    const groups: WaitGroup[] = [];
+    for (const group of this.#situation.queue.groups.keys()) {
+      if (wanted(group.first!)) return group.first;
+      if (this.hasHeldBack && group.first!.client.hasSizers) groups.push(group);
+    }
+    return this.#findWithRoom(groups, wanted);
   }
 
   /** They are worked out only if some ticket has room. */
@@ -164,11 +172,13 @@ export class Backfill {
     return true;
   }
 
-  #findWithRoom(wanted: (ticket: Ticket) => boolean): Ticket | undefined {
-    const { queue, promises } = this.#situation;
+  #findWithRoom(
+    groups: Iterable<WaitGroup>,
+    wanted: (ticket: Ticket) => boolean,
+  ): Ticket | undefined {
+    const { queue } = this.#situation;
     let found: Ticket | undefined;
-    for (const group of queue.groups.keys()) {
-      if (!promises.settings.interval && !group.first!.client.hasSizers) continue;
+    for (const group of groups) {
       group.scan(undefined, queue.briefRefusals, (ticket) => {
         if (!this.#hasRoom(ticket.demands)) this.#refuse(ticket, group, this.#hasRoom);
         else if (wanted(ticket)) found = ticket;

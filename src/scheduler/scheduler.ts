@@ -42,6 +42,8 @@ export class Scheduler implements Situation {
   /** With an interval, rings when tickets may next pass others. */
   readonly #roundAlarm = new Alarm(() => this.#pass(true));
   #mayPass = true;
+  /** The last search in this pass, while nothing has changed since it found no turn. */
+  #fruitless?: { readonly queueChanges: number; readonly hasHeldBack: boolean };
   #hasShrunk = false;
   #starts = 0;
   #records = 0;
@@ -313,6 +315,7 @@ export class Scheduler implements Situation {
 
   /** Gives turns until nobody can have one. What clients do meanwhile is taken up by the same pass. */
   #pass(isRound = false): void {
+    this.#fruitless = undefined;
     if (this.#state === 'passing') return;
     this.#readClock();
     this.#state = 'passing';
@@ -370,6 +373,7 @@ export class Scheduler implements Situation {
 
   /** Many tickets are often withdrawn together, and none of them should start meanwhile. */
   #passSoon(): void {
+    this.#fruitless = undefined;
     if (this.#state === 'passing') return;
     this.#state = 'due';
     if (this.#isPassQueued) return;
@@ -392,9 +396,15 @@ export class Scheduler implements Situation {
 
     return this.#search((backfill) => {
       if (!this.#mayPass) return backfill.nextOf(this.queue.leaders) ?? 'reserved';
-      const turn = backfill.next();
-      if (turn) return turn;
-      const ticket = this.#resizesLeft > 0 && backfill.find((one) => this.#mayResize(one));
+      const { changes: queueChanges } = this.queue;
+      if (this.#fruitless?.queueChanges === queueChanges)
+        backfill.hasHeldBack = this.#fruitless.hasHeldBack;
+      else {
+        const turn = backfill.next();
+        if (turn) return turn;
+        this.#fruitless = { queueChanges, hasHeldBack: backfill.hasHeldBack };
+      }
+      const ticket = this.#resizesLeft > 0 && backfill.findToResize((one) => this.#mayResize(one));
       if (ticket) return { kind: 'resize', ticket };
       return backfill.hasHeldBack ? 'reserved' : 'full';
     });
@@ -463,6 +473,7 @@ export class Scheduler implements Situation {
 
   #give(turn: Turn): void {
     const { ticket } = turn;
+    if (turn.kind !== 'resize') this.#fruitless = undefined;
     if (turn.kind === 'preempt') {
       this.claims.set(ticket, turn.claim);
       this.promises.review();

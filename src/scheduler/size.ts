@@ -19,8 +19,8 @@ export class Size {
   readonly form: string;
   /** The scheduler's note that it did not fit, which holds until capacity is next freed. */
   refusedAt = -1;
-  /** Its note of whether it would fit if nothing ran, at one version of the tree. */
-  idle?: { readonly version: number; readonly fits: boolean };
+  /** The version of the tree at which it would not fit even if nothing ran. */
+  unschedulableAt = -1;
   readonly request: CompiledRequest;
   readonly amounts: readonly number[];
   readonly #tree: ClusterState;
@@ -42,6 +42,12 @@ export class Size {
       this.#devices = devices ? this.#tree.compile(devices) : null;
     }
     return this.#devices ?? undefined;
+  }
+
+  /** Whether no amount is above that of another size of its form. */
+  isWithin({ amounts }: Size): boolean {
+    for (let at = 0; at < amounts.length; at++) if (this.amounts[at]! > amounts[at]!) return false;
+    return true;
   }
 }
 
