@@ -1,5 +1,9 @@
-/** The most items in a run, so that a set of them is the bits of one word. */
-const RUN_LENGTH = 32;
+interface Settings<Note> {
+  /** The most items in a run. */
+  readonly runLength?: number;
+  /** Gets each note that a change has taken away. */
+  readonly discard?: (note: Note) => void;
+}
 
 /** Neighbouring items, in order. */
 export interface Run<Item, Note> {
@@ -12,11 +16,15 @@ export interface Run<Item, Note> {
 export class OrderedSet<Item, Note = never> {
   readonly runs: Run<Item, Note>[] = [];
   readonly #compare: (a: Item, b: Item) => number;
+  readonly #runLength: number;
   readonly #discard?: (note: Note) => void;
 
-  /** `discard` gets each note that a change has taken away. */
-  constructor(compare: (a: Item, b: Item) => number, discard?: (note: Note) => void) {
+  constructor(
+    compare: (a: Item, b: Item) => number,
+    { runLength = 32, discard }: Settings<Note> = {},
+  ) {
     this.#compare = compare;
+    this.#runLength = runLength;
     this.#discard = discard;
   }
 
@@ -28,7 +36,7 @@ export class OrderedSet<Item, Note = never> {
     const { runs } = this;
     const last = runs.at(-1)?.items;
     if (!last || this.#compare(last.at(-1)!, item) < 0) {
-      if (last && last.length < RUN_LENGTH) this.#change(runs.length - 1).push(item);
+      if (last && last.length < this.#runLength) this.#change(runs.length - 1).push(item);
       else runs.push({ items: [item], note: undefined });
       return;
     }
@@ -36,8 +44,8 @@ export class OrderedSet<Item, Note = never> {
     const items = this.#change(at);
     const row = bisect(items.length, (one) => this.#compare(items[one]!, item) < 0);
     items.splice(row, 0, item);
-    if (items.length > RUN_LENGTH)
-      runs.splice(at + 1, 0, { items: items.splice(RUN_LENGTH / 2), note: undefined });
+    if (items.length > this.#runLength)
+      runs.splice(at + 1, 0, { items: items.splice(this.#runLength / 2), note: undefined });
   }
 
   /** The item must be in the set. */
@@ -48,7 +56,7 @@ export class OrderedSet<Item, Note = never> {
     if (item === items[0]) items.shift();
     else items.splice(items.indexOf(item), 1);
     const next = runs[at + 1]?.items;
-    const isSparse = next && items.length + next.length <= RUN_LENGTH * 0.75;
+    const isSparse = next && items.length + next.length <= this.#runLength * 0.75;
     if (isSparse) this.#change(at + 1).unshift(...items);
     if (isSparse || items.length === 0) runs.splice(at, 1);
   }

@@ -12,3 +12,6 @@ export const UNKNOWN_DURATION: number = 86_400_000;
 
 /** After a record, so many tickets that cannot start are sized again, in case they then can. */
 export const MOST_RESIZES: number = 16;
+
+/** The core scans so many tickets at a time, and answers with a bit for each. At most 32. */
+export const TICKETS_PER_SCAN: number = 32;

@@ -3,6 +3,7 @@ import type { Core } from '../cluster/core.ts';
 import { OrderedSet, type Run } from '../lib/ordered-set.ts';
 import type { Demand } from './demand.ts';
 import { compareTickets, type Ticket } from './ticket.ts';
+import { TICKETS_PER_SCAN } from './tuning.ts';
 
 /** What a refusal says of one alternative: none can go that has at least all of these. */
 export interface Bound {
@@ -97,7 +98,10 @@ export class WaitGroup {
 
   constructor(core: Core, key: string, meter?: string) {
     this.#core = core;
-    this.#tickets = new OrderedSet(compareTickets, ({ rows }) => core.freeRows(rows));
+    this.#tickets = new OrderedSet(compareTickets, {
+      runLength: TICKETS_PER_SCAN,
+      discard: ({ rows }) => core.freeRows(rows),
+    });
     this.key = key;
     this.meter = meter;
   }

@@ -4,11 +4,12 @@ import { VirtualClock } from '../../src/simulation/clock.ts';
 import { createRandom } from '../support/random.js';
 import { ReferenceQueue } from '../support/reference-queue.js';
 
-// At the real counts, a scenario would need thousands of tasks before anyone reserved.
+// At the real counts, a scenario would need thousands of tasks before anyone reserved, or a queue took several scans.
 vi.mock('../../src/scheduler/tuning.ts', async (original) => ({
   ...(await original()),
   OVERTAKINGS_BEFORE_RESERVING: 3,
   OVERTAKINGS_PER_DOUBLING: 2,
+  TICKETS_PER_SCAN: 4,
 }));
 
 const SCENARIOS = 100 * Number(process.env.PROPERTY_RUNS ?? 1);
@@ -208,18 +209,22 @@ async function byScheduler(
   return { starts, promises, cluster };
 }
 
-test.each([
+const SETTINGS = [
   { depth: 1, interval: 0 },
   { depth: 3, interval: 0 },
   { depth: Infinity, interval: 0 },
   { depth: 1, interval: SPAN / 50 },
   { depth: Infinity, interval: SPAN / 50 },
-])(
+];
+
+test.each(SETTINGS)(
   'at a depth of $depth and an interval of $interval, the scheduler starts what the reference does, when and where it does, and keeps its promises',
   { timeout: 600_000 },
   async (backfill) => {
     const used = { promisesKept: 0 };
-    for (let seed = 1; seed <= SCENARIOS; seed++) {
+    // Each setting has scenarios of its own.
+    const first = 1 + SCENARIOS * SETTINGS.indexOf(backfill);
+    for (let seed = first; seed < first + SCENARIOS; seed++) {
       const scenario = randomScenario(seed);
       const { queue, jobs } = byReference(scenario, backfill);
       const { starts, promises, cluster } = await byScheduler(scenario, jobs, backfill, seed % 3);
