@@ -419,7 +419,7 @@ export class ClusterState implements Cluster {
     const { nextChange } = this.downtime;
     const now = nextChange < Infinity ? this.root.clock?.now() : undefined;
     if (now !== undefined && now >= nextChange) {
-      this.downtime.advance(now);
+      this.downtime.setTime(now);
       this.#announceNodes();
     }
     return this;

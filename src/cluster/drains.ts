@@ -16,7 +16,7 @@ interface Window extends z.output<typeof downtimeSchema> {
 }
 
 export class Drains {
-  /** When a downtime next begins or ends. Call `advance` then. */
+  /** When a downtime next begins or ends. Call `setTime` then. */
   nextChange = Infinity;
   /** Whether a downtime is still to begin. */
   isPlanned = false;
@@ -61,10 +61,10 @@ export class Drains {
     this.#apply([vertex]);
   }
 
-  advance(now: number): void {
+  /** Downtime that is over is kept, since the next simulation on this cluster starts its clock again. */
+  setTime(now: number): void {
     this.#now = now;
-    this.#windows = this.#windows.filter(({ until }) => until > now);
-    this.#apply([]);
+    if (this.#windows.length > 0) this.#apply([]);
   }
 
   /** Goes on in a new core. `moved` has each old vertex's new number, or -1. */
@@ -92,6 +92,7 @@ export class Drains {
     [this.nextChange, this.isPlanned, this.#current] = [Infinity, false, undefined];
     for (const window of this.#windows) {
       const { vertex, from, until } = window;
+      if (until <= now) continue;
       this.nextChange = Math.min(this.nextChange, from > now ? from : until);
       this.isPlanned ||= from > now;
       if (from > now) hold(HoldKind.Downtime, window);

@@ -68,6 +68,8 @@ export class Scheduler implements Situation {
     if (scheduler.#holders.size === 0 && scheduler.#isEmpty && scheduler.#clock !== clock) {
       scheduler.#clock = root.clock = clock;
       scheduler.setBackfill(EASY);
+      cluster.downtime.setTime(clock.now());
+      cluster.version++;
     }
     if (cluster.downtime.nextChange < Infinity) scheduler.#withDowntime.add(cluster);
     cluster.listeners.add(scheduler.#onChange);

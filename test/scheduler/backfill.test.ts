@@ -182,6 +182,13 @@ describe('planned downtime', () => {
     expect(await run([{ at: '4m', undrain: 'node0' }])).toEqual({ long: 4 });
   });
 
+  test('holds for each simulation on a cluster', async () => {
+    const cluster = createCluster(nodes(1, 1));
+    cluster.drain('node0', window);
+    const run = () => startsOf([job('long', 1, 90), job('short', 1, 30)], { cluster });
+    expect([await run(), await run()]).toEqual(Array(2).fill({ long: 120, short: 0 }));
+  });
+
   test('with no end fails a simulated task that can never start', async () => {
     const cluster = createCluster(nodes(1, 1));
     cluster.drain('node0', { from: HOUR });

@@ -210,11 +210,11 @@ async function byScheduler(
 }
 
 const SETTINGS = [
-  { depth: 1, interval: 0 },
+  { depth: Infinity, interval: SPAN / 50 },
   { depth: 3, interval: 0 },
   { depth: Infinity, interval: 0 },
   { depth: 1, interval: SPAN / 50 },
-  { depth: Infinity, interval: SPAN / 50 },
+  { depth: 1, interval: 0 },
 ];
 
 test.each(SETTINGS)(
