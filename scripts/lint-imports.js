@@ -7,7 +7,7 @@ import { join, relative, sep } from 'node:path';
 const PORTABLE = ['lib', 'model', 'cluster', 'formats', 'scheduler', 'plugin', 'host'];
 const ORDER = [
   ...PORTABLE,
-  ...'simulation executors history load index.ts serve bullmq workflow conformance analysis report'.split(
+  ...'simulation executors store history load index.ts serve bullmq workflow conformance analysis report'.split(
     ' ',
   ),
   ...'testing.ts bullmq.ts node.ts cli'.split(' '),

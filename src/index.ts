@@ -65,6 +65,7 @@ export {
   type PluginList,
 } from './plugin/define.ts';
 export type { Rejection } from './plugin/rejection.ts';
+export type { Store, StoreBackend, Stored } from './plugin/store.ts';
 
 export { type Config, defineConfig } from './load/define-config.ts';
 export type { SlurmOptions } from './executors/slurm/options.ts';

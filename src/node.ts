@@ -15,6 +15,7 @@ export {
 export { discoverMachine } from './executors/local/discover.ts';
 export { type CommandOptions, runCommand } from './executors/local/run-command.ts';
 export { privateMode } from './executors/private-files.ts';
+export { openStore } from './store/open.ts';
 export type { TaskStatus } from './history/journal/entries.ts';
 export type { WorkflowResult, WorkflowTask } from './workflow/result.ts';
 export { runWorkflow } from './workflow/run.ts';

@@ -1,3 +1,4 @@
+import { createCluster, createHost } from 'allot';
 import { simulate } from 'allot/testing';
 import { expect, test } from 'vitest';
 import teamBudget from './team-budget.ts';
@@ -27,10 +28,18 @@ test.each([
   expect(results[999]).toMatchObject({ status: 'ignored', error: { code: 'rejected' } });
 });
 
-test('history counts, for what was used and not what was reserved', async () => {
-  const earlier = await simulate(tasks(40, 'red', '30m'), { plugins: [budget] });
-  const history = earlier.flatMap(({ attempts }) => attempts);
-  expect(completed(await simulate(tasks(1000, 'red'), { plugins: [budget], history }), 'red')).toBe(
-    30,
-  );
+test('what was used counts after a restart, and an adopted attempt is charged once', async () => {
+  const options = { plugins: [budget], cluster: createCluster({}) };
+  const task = { name: 'red', labels: ['red'], resources: { cpus: 2, time: '1h' } };
+  const halfAnHour = () => ({ usage: { realtime: 1_800_000 } });
+  const first = await createHost(options);
+  const { attempt } = await first.acquire(await first.prepare(task));
+  await first.close();
+
+  const second = await createHost(options);
+  await second.run(task, halfAnHour, { adopt: attempt });
+  let runs = 1;
+  while ((await second.run(task, halfAnHour)).status === 'completed') runs++;
+  // The last cpu-hour is too little for a time limit of two.
+  expect(runs).toBe(99);
 });

@@ -1,39 +1,34 @@
-import { definePlugin, type TraceRecord } from 'allot';
+import { definePlugin } from 'allot';
 import { z } from 'zod';
 
-const HOUR = 3_600_000;
+const NOTHING = { spent: 0, held: {} as Record<string, number> };
 
-/**
- * Keeps each team, which is a label, within so many cpu-hours. An attempt is charged for its whole
- * time limit when it starts, so tasks that run at once cannot overspend, and is refunded when it ends.
- */
+/** Keeps each team, a label, within its cpu-hours. Attempts pay for their time limits in advance. */
 export default definePlugin({
   name: 'team-budget',
   options: z.object({ cpuHours: z.record(z.string(), z.number().min(0)) }),
-  setup({ cpuHours }, { history }) {
-    const left = new Map(Object.entries(cpuHours).map(([team, hours]) => [team, hours * HOUR]));
-    const charged = new Map<string, number>();
-    const teamOf = (labels: readonly string[] = []) => labels.find((label) => left.has(label));
-
-    function settle({ id, labels, cpus = 1, realtime = 0 }: TraceRecord) {
-      const team = teamOf(labels);
-      if (team) left.set(team, left.get(team)! + (charged.get(id) ?? 0) - cpus * realtime);
-      charged.delete(id);
-    }
-    history.forEach(settle);
-
+  setup({ cpuHours }, { store }) {
+    const teamOf = (labels?: readonly string[]) => labels?.find((l) => Object.hasOwn(cpuHours, l));
+    const settle = (team: string | undefined, id: string, used = 0) =>
+      team &&
+      store.update<typeof NOTHING>(team, ({ spent, held: { [id]: paid, ...held } } = NOTHING) => {
+        return { spent: paid ? spent - paid + used : spent, held };
+      });
     return {
-      beforeStart({ id, task, resources: { cpus = 1, time } }) {
+      async beforeAcquire({ id, task, resources: { cpus = 1, time } }) {
         const team = teamOf(task.labels);
         if (!team) return;
-        // `ignore` lets the other teams' tasks in the same workflow go on.
         if (!time) return { reject: `tasks of ${team} need a time limit`, action: 'ignore' };
-        if (cpus * time > left.get(team)!)
-          return { reject: `${team} is out of cpu-hours`, action: 'ignore' };
-        charged.set(id, cpus * time);
-        left.set(team, left.get(team)! - cpus * time);
+        const books = await store.update<typeof NOTHING>(team, ({ spent, held } = NOTHING) =>
+          id in held || spent + cpus * time > cpuHours[team]! * 3_600_000
+            ? { spent, held }
+            : { spent: spent + cpus * time, held: { ...held, [id]: cpus * time } },
+        );
+        if (!(id in books.held)) return { reject: `${team} is out of cpu-hours`, action: 'ignore' };
+        return { release: ({ started }) => started || settle(team, id) };
       },
-      onTrace: settle,
+      // This hears of an attempt that was adopted after a restart, too.
+      onTrace: (end) => settle(teamOf(end.labels), end.id, (end.cpus ?? 1) * (end.realtime ?? 0)),
     };
   },
 });

@@ -7,6 +7,7 @@ import { sourceOf } from '../load/executors.ts';
 import { loadCluster } from '../load/files.ts';
 import { loadPlugins } from '../load/plugins.ts';
 import { recall, rememberIn } from '../history/remember.ts';
+import { isLocation, LOCATIONS, openStore, storeOf } from '../store/open.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { invalid } from '../model/errors.ts';
 import { defined } from '../lib/plain.ts';
@@ -21,6 +22,7 @@ export interface PolicyFlags extends NextflowFlags {
   history?: string[];
   /** False under `--no-remember`. */
   remember?: string | false;
+  store?: string;
   strategy?: Strategy;
   order?: Order;
   json?: boolean;
@@ -53,21 +55,24 @@ export async function loadFlags(
 
   const { strategy, order, remember } = flags;
   if (remember === '') throw invalid('--remember: name a folder.');
+  if (flags.store !== undefined && !isLocation(flags.store)) throw invalid(`--store ${LOCATIONS}.`);
+  const store = flags.store === undefined ? undefined : openStore(flags.store);
   const config = await loadSettings(flags.config);
   const plugins = [...config.plugins, ...(await nextflowOf(flags))];
   for (const flag of flags.plugin ?? []) plugins.push(...(await pluginsOf(flag)));
   const cluster = flags.cluster === undefined ? undefined : loadCluster(flags.cluster);
   const history = flags.history && (await historyOf(flags.history));
-  return { ...config, plugins, ...defined({ cluster, history, strategy, order, remember }) };
+  return { ...config, plugins, ...defined({ cluster, history, strategy, order, remember, store }) };
 }
 
-/** Adds a folder's records to the history. One that `--history` has too is given once. */
+/** Adds a folder's records to the history, and its store. A record that `--history` has too is given once. */
 export function withRemembered(policy: LoadedPolicy, dir?: string | false): LoadedPolicy {
   if (!dir) return policy;
   const remembered = recall(dir, printWarning);
   const ids = new Set(remembered.map(({ id }) => id));
   const given = policy.history?.filter(({ id }) => !ids.has(id)) ?? [];
-  return { ...policy, history: [...given, ...remembered].sort((a, b) => a.complete - b.complete) };
+  const history = [...given, ...remembered].sort((a, b) => a.complete - b.complete);
+  return { ...policy, history, store: storeOf(policy.store, dir) };
 }
 
 /** The policy that a `--vs` names, with the history and the cluster of the one that it is set against. */

@@ -6,6 +6,7 @@ import { invalid } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { toClusterState } from '../formats/cluster.ts';
 import type { PluginContext } from '../plugin/define.ts';
+import { inMemory, type StoreBackend, Stores } from '../plugin/store.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
 
 interface Setting extends Pick<PluginContext, 'simulated' | 'resumed' | 'backfill' | 'executor'> {
@@ -13,30 +14,50 @@ interface Setting extends Pick<PluginContext, 'simulated' | 'resumed' | 'backfil
   readonly history: readonly TraceRecord[];
   /** The default has no nodes and no meters. */
   readonly cluster?: ClusterState;
+  readonly store?: StoreBackend;
   readonly unfinished?: PluginContext['unfinished'];
 }
 
-/** Gives the function that makes each plugin's context. */
-export function contextsFor(setting: Setting): (warn: PluginContext['warn']) => PluginContext {
-  const { history: records, cluster: state = toClusterState({}), ...plain } = setting;
-  const scheduler = Scheduler.of(state, plain.clock);
+/** What the plugins of all hosts on one cluster have in common. */
+interface Common {
+  readonly cluster: PluginContext['cluster'];
+  readonly memory: StoreBackend;
+}
+
+const commons = new WeakMap<ClusterState, Common>();
+
+function commonTo(state: ClusterState): Common {
   const cluster: PluginContext['cluster'] = Object.freeze({
     usage: () => state.usage(),
     nodes: () => state.nodes(),
     drain: state.drain.bind(state),
     undrain: (path: string) => state.undrain(path),
   });
+  return { cluster, memory: inMemory() };
+}
+
+/** Gives the function that makes each plugin's context. */
+export function contextsFor(
+  setting: Setting,
+): (warn: PluginContext['warn'], name?: string) => PluginContext {
+  const { history: records, cluster: state = toClusterState({}), store, ...plain } = setting;
+  const scheduler = Scheduler.of(state, plain.clock);
+  if (!commons.has(state)) commons.set(state, commonTo(state));
+  const { cluster, memory } = plain.simulated ? commonTo(state) : commons.get(state)!;
+  const backend = store ?? memory;
+  const stores = new Stores(plain.simulated || plain.backfill ? inMemory(backend) : backend);
   const rankAccount = (account: string | undefined, rank: number): void => {
     if (!Number.isFinite(rank)) throw invalid(`an account's rank must be a number, not ${rank}.`);
     scheduler.rankAccount(account ?? '', rank);
   };
   let history: readonly TraceRecord[] | undefined;
-  return (warn) =>
+  return (warn, name = '') =>
     Object.freeze({
       unfinished: () => 0,
       ...plain,
       warn,
       cluster,
+      store: stores.of(name),
       rankAccount,
       // A long history is costly to copy, and most plugins never read it.
       get history() {

@@ -122,6 +122,7 @@ export async function createDriverHost(
     executor,
     cluster,
     history: options.history,
+    store: options.store,
     unfinished: unfinished.count,
   });
   const newRun = (): Run => ({
@@ -133,7 +134,7 @@ export async function createDriverHost(
   let run: Run | undefined;
   try {
     for (const plugin of options.plugins) {
-      const context = contextFor((message) => warn(`${plugin.name}: ${message}`));
+      const context = contextFor((message) => warn(`${plugin.name}: ${message}`), plugin.name);
       await install(plugin, hooks, context, deadline);
     }
     await observers.start((run = newRun()));

@@ -9,6 +9,7 @@ import { causesSchema } from '../model/causes.ts';
 import { type Clock, systemClock } from '../lib/clock.ts';
 import type { Plugin } from '../plugin/define.ts';
 import { toPlugins } from '../plugin/install.ts';
+import type { StoreBackend } from '../plugin/store.ts';
 
 export const ORDERS = ['arrival', 'short-first'] as const;
 
@@ -44,8 +45,10 @@ export interface HostOptions {
   cluster?: Cluster | ClusterInput;
   /** Everywhere that a task could run, for fit only. The default is `cluster`. */
   fleet?: Cluster | ClusterInput;
-  /** Records of earlier attempts, for plugins that learn or keep budgets. */
+  /** Records of earlier attempts, for plugins that learn. */
   history?: readonly TraceRecord[];
+  /** What `openStore` or `loadConfig` gives. The default is in memory, and hosts on one cluster share it. */
+  store?: StoreBackend;
   /** More exit codes for each cause, and regular expressions that tell it from what a failure printed. */
   causes?: Partial<Record<Cause, number | string | RegExp | readonly (number | string | RegExp)[]>>;
   strategy?: Strategy;
@@ -82,6 +85,12 @@ export const optionsSchema = z.strictObject({
   cluster: z.custom<Cluster | ClusterInput>().default({}),
   fleet: z.custom<Cluster | ClusterInput>().optional(),
   history: z.array(z.custom<TraceRecord>()).default([]),
+  store: z
+    .custom<StoreBackend>(
+      (given) => typeof (given as StoreBackend | null)?.swap === 'function',
+      'must be what openStore gives. Import that from allot/node, and pass it the folder or URL.',
+    )
+    .optional(),
   causes: causesSchema.default({}),
   strategy: z.enum(STRATEGIES).default('first'),
   order: z.enum(ORDERS).default('arrival'),

@@ -20,11 +20,12 @@ import { loadCluster, readText, refuseNextflowConfig } from './files.ts';
 import { importDefault, loaderIn } from './modules.ts';
 import { loadPlugins } from './plugins.ts';
 import { recall, rememberIn } from '../history/remember.ts';
+import { isLocation, LOCATIONS, openStore, storeOf } from '../store/open.ts';
 
 /** A config with its plugins made and its cluster built, ready for `createHost` or `runWorkflow`. */
 export interface LoadedConfig extends Pick<
   HostOptions,
-  'causes' | 'strategy' | 'order' | 'backfill' | 'hookTimeout' | 'strict' | 'history'
+  'causes' | 'strategy' | 'order' | 'backfill' | 'hookTimeout' | 'strict' | 'history' | 'store'
 > {
   plugins: Plugin[];
   cluster?: Cluster;
@@ -51,6 +52,7 @@ export const configSchema = z.strictObject({
   slurm: slurmSchema.optional(),
   sched: z.unknown().optional(),
   remember: word.optional(),
+  store: word.refine(isLocation, `${LOCATIONS}.`).optional(),
   strategy: z.enum(STRATEGIES).optional(),
   order: z.enum(ORDERS).optional(),
   backfill: backfillSchema.optional(),
@@ -66,7 +68,8 @@ export async function loadConfig(file?: string): Promise<LoadedConfig> {
   const { remember, ...config } = await loadSettings(file);
   if (remember === undefined) return config;
   const plugins = [...config.plugins, rememberIn(remember)];
-  return { ...config, plugins, history: recall(remember, consoleWarn) };
+  const store = storeOf(config.store, remember);
+  return { ...config, plugins, store, history: recall(remember, consoleWarn) };
 }
 
 /** As `loadConfig`, but `remember` is only resolved to a path, since a flag may replace it. */
@@ -80,8 +83,11 @@ export async function loadSettings(
     plugins: entries,
     cluster,
     sched,
-    ...settings
+    store,
+    ...given
   } = parse(configSchema, source.value, source.complain);
+  const settings: typeof given & Pick<LoadedConfig, 'store'> = given;
+  if (store) settings.store = openStore(store, folder);
   // The executor parses it again, and would not take 500 for the `500ms` that it was.
   settings.slurm &&= (source.value as { slurm: typeof settings.slurm }).slurm;
   settings.remember &&= resolve(folder, settings.remember);

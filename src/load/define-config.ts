@@ -32,6 +32,8 @@ export interface Config extends Pick<
   sched?: Readonly<Record<string, object>>;
   /** A folder of records, which is read into `history` at the start and added to. */
   remember?: string;
+  /** Where plugins keep what must be exact: a folder or a `redis://` URL. The default is within `remember`. */
+  store?: string;
 }
 
 /** Gives a config file its types. */

@@ -15,13 +15,17 @@ import type { Awaitable, HookName, Taps } from './events.ts';
 import { HOOK_NAMES } from './hooks.ts';
 import { checkedSchema, readOptions, type StandardSchema } from './options.ts';
 import type { WellSpelt } from './spelling.ts';
+import type { Store } from './store.ts';
 
 /** What a plugin's `setup` is told of its host. */
 export interface PluginContext {
   /** Tells the user, under the plugin's name. The same words are said only once. */
   readonly warn: (message: string) => void;
   readonly clock: Clock;
-  /** The host's cluster. It has no nodes where something else does the placing. */
+  /**
+   * The host's cluster. It has no nodes where something else does the placing. Hosts that share a cluster
+   * get the same object, unless they are simulated, so it can be the key of state that they share.
+   */
   readonly cluster: Pick<Cluster, 'usage' | 'nodes' | 'drain' | 'undrain'>;
   /**
    * Within a priority, the tasks of accounts with a lower rank wait in front. Every account starts at
@@ -32,6 +36,8 @@ export interface PluginContext {
   readonly unfinished: (name: string, except?: string) => number;
   /** Records of earlier attempts. */
   readonly history: readonly TraceRecord[];
+  /** What must be kept exactly, and shared. Its writes stay in memory when `simulated` or under `backfill`. */
+  readonly store: Store;
   /** True when nothing really runs. An exporter must then send and write nothing. */
   readonly simulated: boolean;
   /** True when the host goes on with an earlier run, whose records are in `history`. */

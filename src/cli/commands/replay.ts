@@ -34,6 +34,8 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     policies: policies.map((one) => ({
       ...one,
       history: flags.history ? one.history : one.history?.filter(({ id }) => !own.has(id)),
+      // A store has only the present, in which the trace's own use may be counted already.
+      store: flags.store ? policy.store : undefined,
       warn: printWarning,
     })),
     cluster: policy.cluster,

@@ -3,6 +3,7 @@ import { Socket } from 'node:net';
 import { serveEngine } from '../../serve/engine/server.ts';
 import { historyFolder, recordRunIn, runPath } from '../../history/engine-runs.ts';
 import { rememberIn } from '../../history/remember.ts';
+import { inMemory } from '../../plugin/store.ts';
 import { type EngineFlags, loadEnginePolicy } from '../engine-policy.ts';
 import { connectExecution } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';
@@ -31,9 +32,11 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
       ...(history && !run.stub ? [rememberIn(history)] : []),
       interruption,
     ];
+    const { store, ...remembered } = withRemembered(policy, history);
     return {
       options: {
-        ...withRemembered(policy, history),
+        ...remembered,
+        store: run.stub ? inMemory(store) : store,
         plugins,
         name: run.name,
         minMemory,

@@ -46,6 +46,7 @@ export function policyCommand(program: Command, usage: Subcommand): Command {
       collect,
     )
     .option('--remember <folder>', 'where records are kept between runs, to learn from')
+    .option('--store <folder|url>', 'where plugins keep budgets and the like: a folder, or Redis')
     .option('--cluster <file>', "a cluster's description, JGF or R")
     .addOption(
       new Option('--strategy <name>', 'how to choose among nodes that fit').choices([
