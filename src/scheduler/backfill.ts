@@ -140,7 +140,7 @@ export class Backfill {
         if (!this.#isBetter(ticket)) return this.#skipWorse(ticket);
         if (claims.has(ticket)) return true;
         // A promise binds all others, so only a lack of room tells anything about them.
-        const isExempt = ticket.promise ?? ticket === queue.first;
+        const isExempt = ticket === queue.first || (this.#arePromisesCurrent && ticket.promise);
         if (isExempt && (this.#situation.preemption.isPossible || this.#hasRoom(ticket.demands)))
           return true;
         this.#hasMetReservation = false;
