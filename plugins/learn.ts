@@ -55,6 +55,7 @@ interface Process {
 export default definePlugin({
   name: 'learn',
   amounts: 'guessed',
+  keepOnReload: true,
   options: optionsSchema,
   setup(options, { history, unfinished }) {
     const processes = new Map<string, Process>();

@@ -91,12 +91,12 @@ export default definePlugin({
 });
 
 /** Why a retry would get no more of what ran out, if it would not. */
-async function whyFutile({ failure, next }: FailureEvent): Promise<string | undefined> {
+async function whyFutile({ failure, next, refusal }: FailureEvent): Promise<string | undefined> {
   const shortage = SHORTAGES.find(({ cause }) => cause === failure.cause);
   if (!shortage) return undefined;
   const { name, field, amountIn, ranOutAt, format } = shortage;
   const retry = await next();
-  if (!retry) return 'a retry would be refused';
+  if (!retry) return `a retry would be refused: ${(await refusal())?.message ?? 'it cannot run'}`;
 
   const gpus = failure.resources.accelerator?.count ?? 0;
   const hasMoreOfDevice = gpus % 1 > 0 && (retry.resources.accelerator?.count ?? 0) > gpus;

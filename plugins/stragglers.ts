@@ -26,6 +26,7 @@ const isStop = ({ message }: Pick<Failure, 'message'>): boolean =>
 /** Stops and retries an attempt that has run far longer than its peers, or has used no cpu for long. */
 export default definePlugin({
   name: 'stragglers',
+  keepOnReload: true,
   // Its own stop is retried, whatever is left of another plugin's budget.
   enforce: 'post',
   options: selectable({

@@ -39,10 +39,12 @@ export type {
 } from './plugin/events.ts';
 export type {
   AcquireOptions,
+  CloseOptions,
   Executor,
   Group,
   GroupOptions,
   Host,
+  PolicyOptions,
   RunningAttempt,
   RunOptions,
   Snapshot,

@@ -86,6 +86,11 @@ export class JobProcessor {
     if (belongsElsewhere(held, attempt)) return move(held, attempt, queueNamed);
     if (!(await this.#takeSharedMeters(attempt))) return this.#giveUp();
     const lease = await this.#acquire(attempt);
+    if (this.#isMisplaced(lease.attempt, attempt)) {
+      lease.cancel();
+      await host.report(lease.attempt, { cause: 'cancelled' });
+      return this.#giveUp();
+    }
     const start: JobExecutor = async (attempt, lease) => {
       await this.#noteStart(attempt);
       lease.signal.throwIfAborted();
@@ -109,6 +114,14 @@ export class JobProcessor {
     if (!shares) return true;
     if (host.explain(attempt).verdict === 'impossible') return false;
     return this.#held.orLeave(sharedMeters!.take(this.#held.job, shares));
+  }
+
+  /** A new policy may have sized it again as it waited. It then starts over, for its new queue or shares. */
+  #isMisplaced(leased: Attempt, prepared: Attempt): boolean {
+    const { sharedMeters } = this.#context;
+    if ([prepared, ...(prepared.alternatives ?? [])].includes(leased)) return false;
+    if (belongsElsewhere(this.#held, leased)) return true;
+    return sharedMeters !== undefined && !sharedMeters.covers(prepared, leased);
   }
 
   async #acquire(attempt: Attempt): Promise<Lease> {

@@ -81,6 +81,14 @@ export class SharedMeters {
     return Object.keys(shares).length > 0 ? shares : undefined;
   }
 
+  /** Whether the shares of one attempt are enough for another. */
+  covers(taken: Attempt, other: Attempt): boolean {
+    const held = this.sharesOf(taken) ?? {};
+    return Object.entries(this.#sharesOfOne(other)).every(
+      ([key, share]) => share <= (held[key] ?? 0),
+    );
+  }
+
   /** False, with nothing taken, if any of the meters has no room. */
   async take({ id, token, timestamp }: Job, shares: Shares): Promise<boolean> {
     const args = [token!, timestamp, JSON.stringify(shares)];

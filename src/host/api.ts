@@ -9,6 +9,8 @@ import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Shape } from '../model/shape.ts';
 import type { TaskInput } from '../model/task.ts';
+import type { PluginList } from '../plugin/define.ts';
+import type { Checked } from '../plugin/spelling.ts';
 import type { Awaitable, RunStatus } from '../plugin/events.ts';
 import type { PublicHooks } from '../plugin/hooks.ts';
 import type { Lease } from './lease.ts';
@@ -40,6 +42,8 @@ export interface TaskResult<Result = unknown> {
   /** Why the host refused the task, or the failure of a plugin. */
   readonly error?: AllotError;
   readonly attempts: readonly TraceRecord[];
+  /** Pass these to `run` to go on with the task, in this host or another. */
+  readonly failures: readonly Failure[];
   /** The `result` of the last attempt's outcome. */
   readonly result?: Result;
 }
@@ -73,7 +77,7 @@ export interface RunningAttempt extends OpenRecord {
 /** A host at one moment, as plain JSON and with secrets masked. */
 export interface Snapshot {
   readonly time: number;
-  /** In the order of the queue, and then those that wait for a time. */
+  /** In the order of the queue; then those that a plugin has yet to size, and those that wait for a time. */
   readonly waiting: readonly WaitingAttempt[];
   readonly running: readonly RunningAttempt[];
 }
@@ -122,6 +126,22 @@ export interface RunOptions extends GroupOptions, Pick<AcquireOptions, 'remote'>
   started?: number;
 }
 
+/** The options of `host.setPlugins`. */
+export interface PolicyOptions {
+  /** The records that the plugins which join are given. The default is the host's. */
+  history?: readonly TraceRecord[] | undefined;
+}
+
+/** The options of `host.close`. */
+export interface CloseOptions {
+  /** What exporters are told of the run. */
+  status?: RunStatus;
+  /** How long the tasks in hand may go on, such as `'30s'`. Then they are signalled, and end as `cancelled`. */
+  wait?: number | string;
+  /** With `wait`, how long an executor has to answer that signal. The default is 5 seconds. */
+  grace?: number | string;
+}
+
 /** Sizes tasks, books their capacity and decides what follows a failure. */
 export interface Host extends AsyncDisposable {
   readonly hooks: PublicHooks;
@@ -158,6 +178,18 @@ export interface Host extends AsyncDisposable {
   /** What waits, for what, and what runs where. */
   snapshot(): Snapshot;
 
-  /** Cancels what waits, lets the attempts that `run` has started end, and flushes exporters. */
-  close(options?: { status?: RunStatus }): Promise<void>;
+  /**
+   * Changes the policy. The queue and the leases stay, and waiting attempts are sized again. A plugin in
+   * both lists keeps its state, and one that leaves is closed. If it rejects, nothing has changed.
+   */
+  setPlugins<List = PluginList>(
+    plugins: Checked<List, PluginList>,
+    options?: PolicyOptions,
+  ): Promise<void>;
+
+  /**
+   * Takes no new task, and flushes exporters once the others have ended. Without `wait`, it cancels what
+   * waits, and lets the attempts that `run` has started end.
+   */
+  close(options?: CloseOptions): Promise<void>;
 }

@@ -10,6 +10,7 @@ import { AllotError } from '../model/errors.ts';
 import type { ParsedOutcome } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { masked, secretsOf } from '../model/secrets.ts';
+import { titleOf } from '../model/task.ts';
 import { Admission, type Admitter, type Deferred } from '../plugin/admission.ts';
 import type { Queued } from '../plugin/events.ts';
 import type { DecidedEvent, Hooks } from '../plugin/hooks.ts';
@@ -52,6 +53,8 @@ export interface HostContext extends Judge {
   readonly closing: AbortSignal;
   /** The attempts that wait, run or are being decided on, and those whose retry waits out a delay. */
   readonly open: Roster<AttemptMachine>;
+  /** The attempts that wait for an async `beforeSubmit`, and so are not open yet. */
+  readonly sizing: Set<AttemptMachine>;
   readonly unfinished: Unfinished;
   readonly batches: Batches;
   /** Is told as an attempt begins to wait, and as it stops. */
@@ -100,6 +103,12 @@ interface Delay {
 /** A simulation has nobody to cancel an attempt that is deferred for ever. */
 const MOST_SIMULATED_DEFERRALS = 100_000;
 
+/** The decision on a failure, if its task is cancelled before the plugins have made one. */
+const CANCELLED: Decision = {
+  action: 'terminate',
+  reason: 'cancelled before a plugin had decided',
+};
+
 /** The attempt whose `onFailure` is running the present code. */
 export const deciding = new AsyncContext<AttemptMachine>();
 
@@ -120,7 +129,12 @@ export class AttemptMachine implements Client, Holder {
   #onLost?: (path: string) => void;
   /** What plugins last heard of it since it got its lease: that it runs, or what it is queued for. */
   #whereabouts?: string;
-  #hasRun = false;
+  #queued?: Queued;
+  /** Since when it runs, and where if a remote executor has said so. */
+  #run?: { readonly start: number; readonly nodes?: readonly string[] };
+  #books = true;
+  #onInterrupt?: () => void;
+  #isInterrupted = false;
   #hasWaited = false;
   #state: AttemptState = 'sizing';
   #prepared?: Prepared;
@@ -187,6 +201,19 @@ export class AttemptMachine implements Client, Holder {
     return this.#state;
   }
 
+  /** Whether it has yet to start, and may still. */
+  get isPending(): boolean {
+    return this.#state === 'sizing' || this.#isUndecided;
+  }
+
+  get isInterrupted(): boolean {
+    return this.#isInterrupted;
+  }
+
+  get name(): string {
+    return masked(titleOf(this.#attempt.task), secretsOf(this.#attempt));
+  }
+
   get hasSizers(): boolean {
     return this.host.hooks.isTapped('beforeSubmit');
   }
@@ -195,12 +222,41 @@ export class AttemptMachine implements Client, Holder {
     return this.#ticket;
   }
 
-  /** Sizes it, and writes no record. If it cannot run, `error` says why. */
-  size(): MaybePromise<void> {
+  /** Sizes it, and writes no record. If it cannot run, `error` says why. If it is cancelled meanwhile, it is `withdrawn`. */
+  size(signal?: AbortSignal): MaybePromise<void> {
+    const sized = this.#size();
+    if (!sized) return;
+    const { sizing } = this.host;
+    const stopListening = onAbort(signal, () => this.cancel(signal));
+    sizing.add(this);
+    return this.#unlessInterrupted(sized, undefined).finally(() => {
+      stopListening();
+      sizing.delete(this);
+    });
+  }
+
+  /** Stops waiting for `beforeSubmit` or `onFailure`. */
+  interrupt(): void {
+    this.#onInterrupt?.();
+  }
+
+  #unlessInterrupted<Answer>(answer: Promise<Answer>, instead: Answer): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      this.#onInterrupt = () => {
+        this.#isInterrupted = true;
+        resolve(instead);
+      };
+      answer.then(resolve, reject);
+    });
+  }
+
+  #size(): MaybePromise<void> {
+    const { generation } = this.host.hooks;
     const hooks = this.#isPlain ? undefined : this.host.hooks;
     return andThen(prepare(this.#attempt, this.#site, hooks, this.#prepared), (prepared) => {
       // It may have been cancelled or reported meanwhile.
-      if (this.#state !== 'sizing' && !this.#isUndecided) return;
+      if (!this.isPending) return;
+      if (generation !== this.host.hooks.generation) return this.#size();
       this.#prepared = prepared;
       this.#attempt = prepared.attempt;
       this.#error = prepared.error;
@@ -222,7 +278,7 @@ export class AttemptMachine implements Client, Holder {
   waitIn(batch: Promise<unknown>, options: WaitOptions): Promise<void> {
     return new Promise((resolve) => {
       this.#onSettled = resolve;
-      const ticket = andThen(this.size(), () => {
+      const ticket = andThen(this.size(options.signal), () => {
         try {
           if (!this.#error) return this.#beginWait(options);
         } catch (error) {
@@ -296,6 +352,7 @@ export class AttemptMachine implements Client, Holder {
     this.#giveBack();
     if (this.#ticket) this.host.scheduler.release(this.#ticket);
     this.#enter('withdrawn');
+    this.interrupt();
   }
 
   /** Fails a waiting attempt that nothing is left to make room for. */
@@ -338,10 +395,61 @@ export class AttemptMachine implements Client, Holder {
       lease,
       this.#site,
       host,
-      (ask) => andThen(deciding.run(this, ask), (event) => overruled(event, overruler)),
+      (ask) => andThen(this.#askForDecision(ask), (event) => overruled(event, overruler)),
       !overruler,
     );
     return andThen(ending, (decided) => this.#record(decided));
+  }
+
+  #askForDecision(ask: () => MaybePromise<DecidedEvent>): MaybePromise<DecidedEvent> {
+    const decided = deciding.run(this, ask);
+    if (!(decided instanceof Promise)) return decided;
+    return this.#unlessInterrupted(decided, { decision: CANCELLED } as DecidedEvent);
+  }
+
+  /** Under `run`, stops waiting for an executor that has been told to stop. */
+  dropExecutor(): void {
+    if (!this.#isPlain) this.#onLost?.('');
+  }
+
+  /** If a plugin has reserved something for it, settles once that has been given back. */
+  whenReleased(plugin: string): Promise<unknown> | undefined {
+    return this.#admission?.whenReleased(plugin);
+  }
+
+  /** Tells plugins that have just joined that it waits, or runs. */
+  introduceTo(joining: Hooks): void {
+    const { observers, scheduler } = this.host;
+    const [lease, queued, run] = [this.#lease, this.#queued, this.#run];
+    if (this.#state === 'waiting' && this.#hasWaited && joining.isTapped('onProgress')) {
+      const what = waitingFor(this.#ticket!, scheduler);
+      observers.introduce(joining, { state: 'waiting', attempt: this.#attempt, waitingFor: what });
+    }
+    if (this.#state !== 'running') return;
+    const { attempt, allocation } = lease!;
+    if (run) {
+      const nodes = run.nodes ?? allocation.nodes;
+      observers.introduce(joining, { state: 'running', attempt, nodes }, lease, run.start);
+    } else if (queued)
+      observers.introduce(joining, {
+        state: 'waiting',
+        attempt,
+        waitingFor: queued.executor,
+        queued,
+      });
+  }
+
+  /** The plugins have changed. If it has yet to start, the new ones size it and admit it. */
+  onPolicy(): void {
+    if (this.#isPlain || !this.#isUndecided) return;
+    if (this.#state === 'starting') this.#giveBack();
+    if (this.#state === 'deferred') {
+      const ticket = this.#comeBack();
+      if (!ticket) return;
+      this.host.scheduler.submitAll([ticket]);
+    }
+    // One whose batch has yet to join the queue is sized again at its turn.
+    if (!this.#isResizing && !this.#error && this.#ticket!.state !== 'new') this.#resize();
   }
 
   /** Gives the capacity back now, with no record. */
@@ -363,6 +471,7 @@ export class AttemptMachine implements Client, Holder {
   /** One that waited long is in the collector's old generation, where it would keep all this alive. */
   forget(): void {
     this.#lease = this.#ended = this.#onLost = this.#prepared = this.#choices = undefined;
+    this.#onInterrupt = undefined;
     this.#admission = undefined;
     if (this.#ticket) this.#ticket.placement = undefined;
   }
@@ -425,16 +534,17 @@ export class AttemptMachine implements Client, Holder {
   onQueued(queued: Queued): void {
     const waitingFor = queued.reason ? `${queued.executor} (${queued.reason})` : queued.executor;
     if (!this.#movesTo(`queued for ${waitingFor}`)) return;
+    this.#queued = queued;
     const { attempt } = this.#lease!;
     this.host.observers.progress({ state: 'waiting', attempt, waitingFor, queued });
   }
 
   onStarted(nodes?: readonly string[]): void {
     if (!this.#movesTo('running')) return;
-    const isFirst = !this.#hasRun;
-    this.#hasRun = true;
+    const isFirst = !this.#run;
     const { observers, clock } = this.host;
     const start = this.#isRemote ? (this.#started ?? clock.now()) : this.#lease!.start;
+    this.#run ??= { start, nodes };
     observers.running(this.#lease!, start, isFirst, nodes);
   }
 
@@ -465,6 +575,7 @@ export class AttemptMachine implements Client, Holder {
     const site = this.#site;
     const choices = book ? site.choicesFor(this.#attempt) : site.nothingFor(this.#attempt);
     const ticket = this.#issueTicket(choices, arrival);
+    this.#books = book;
     this.#resizes = book && resize;
     this.#enter('waiting');
     if (signal) this.#stopListening = onAbort(signal, () => this.cancel(signal));
@@ -478,7 +589,7 @@ export class AttemptMachine implements Client, Holder {
 
   #resize(): void {
     this.#isResizing = true;
-    void andThen(this.size(), () => this.#resized());
+    void andThen(this.#size(), () => this.#resized());
   }
 
   #resized(): void {
@@ -499,7 +610,8 @@ export class AttemptMachine implements Client, Holder {
     if (!this.#isUndecided) return false;
     try {
       if (this.#error) throw this.#error;
-      this.#choices = this.#site.choicesFor(this.#attempt);
+      const site = this.#site;
+      this.#choices = this.#books ? site.choicesFor(this.#attempt) : site.nothingFor(this.#attempt);
     } catch (error) {
       this.#refuseFor(error);
     }
@@ -545,7 +657,6 @@ export class AttemptMachine implements Client, Holder {
   #defer({ delay, reason }: Deferred): void {
     const { clock, scheduler, observers } = this.host;
     const ticket = this.#ticket!;
-    const books = ticket.demands.some(({ size, charges }) => size ?? charges.length > 0);
     const waitingFor = masked(reason, secretsOf(this.#attempt));
     if (this.host.simulated && ++this.#deferrals > MOST_SIMULATED_DEFERRALS) {
       const problem = `"${this.#attempt.task.name}" is deferred without end (${waitingFor}). In a simulation, only the context's clock moves on.`;
@@ -554,14 +665,17 @@ export class AttemptMachine implements Client, Holder {
     this.#enter('deferred');
     this.#giveBack();
     this.#deferral = { waitingFor, expectedStart: clock.now() + delay };
-    this.#stopTimer = scheduler.deferrals.add(delay, clock, () => {
-      if (books && !this.#chooseAgain()) return undefined;
-      this.#enter('waiting');
-      return this.#issueTicket(this.#choices!, ticket.arrival);
-    });
+    this.#stopTimer = scheduler.deferrals.add(delay, clock, () => this.#comeBack());
     this.#announced = this.#deferral.expectedStart;
     observers.progress({ state: 'waiting', attempt: this.#attempt, ...this.#deferral });
     scheduler.release(ticket);
+  }
+
+  /** Ends a deferral. Gives the ticket to wait with, unless it can no longer wait. */
+  #comeBack(): Ticket | undefined {
+    if (!this.#chooseAgain()) return undefined;
+    this.#enter('waiting');
+    return this.#issueTicket(this.#choices!, this.#ticket!.arrival);
   }
 
   #start(isAdopted = false): void {

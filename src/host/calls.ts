@@ -28,14 +28,18 @@ export class OpenCalls {
     this.onChange?.();
   }
 
-  /** Goes on once no call is left, counting those that are made meanwhile. */
-  async afterAll(next: () => MaybePromise<void>): Promise<void> {
-    do
-      await new Promise<void>((resolve) =>
-        this.#calls > 0 ? (this.#onNone = resolve) : resolve(),
-      );
-    while (this.#calls > 0);
+  /** Goes on once no call is left, counting those that are made meanwhile, and `isBusy` is false. */
+  async afterAll(next: () => MaybePromise<void>, isBusy: () => boolean): Promise<void> {
+    const mustWait = (): boolean => this.#calls > 0 || isBusy();
+    // The caller may yet make `isBusy` true.
+    await Promise.resolve();
+    while (mustWait()) await new Promise<void>((resolve) => (this.#onNone = resolve));
     await next();
+  }
+
+  /** For when `isBusy` may have changed outside any call. */
+  lookAgain(): void {
+    this.#onNone?.();
   }
 
   readonly #succeed = <Result>(result: Result): Result => {

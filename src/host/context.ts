@@ -39,8 +39,8 @@ function commonTo(state: ClusterState): Common {
 /** Gives the function that makes each plugin's context. */
 export function contextsFor(
   setting: Setting,
-): (warn: PluginContext['warn'], name?: string) => PluginContext {
-  const { history: records, cluster: state = toClusterState({}), store, ...plain } = setting;
+): (warn: PluginContext['warn'], name?: string, history?: readonly TraceRecord[]) => PluginContext {
+  const { history: first, cluster: state = toClusterState({}), store, ...plain } = setting;
   const scheduler = Scheduler.of(state, plain.clock);
   if (!commons.has(state)) commons.set(state, commonTo(state));
   const { cluster, memory } = plain.simulated ? commonTo(state) : commons.get(state)!;
@@ -50,8 +50,8 @@ export function contextsFor(
     if (!Number.isFinite(rank)) throw invalid(`an account's rank must be a number, not ${rank}.`);
     scheduler.rankAccount(account ?? '', rank);
   };
-  let history: readonly TraceRecord[] | undefined;
-  return (warn, name = '') =>
+  const copies = new WeakMap<object, readonly TraceRecord[]>();
+  return (warn, name = '', records = first) =>
     Object.freeze({
       unfinished: () => 0,
       ...plain,
@@ -61,7 +61,8 @@ export function contextsFor(
       rankAccount,
       // A long history is costly to copy, and most plugins never read it.
       get history() {
-        return (history ??= frozen(structuredClone(records)));
+        if (!copies.has(records)) copies.set(records, frozen(structuredClone(records)));
+        return copies.get(records)!;
       },
     });
 }

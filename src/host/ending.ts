@@ -14,7 +14,7 @@ import { RejectedError } from '../plugin/rejection.ts';
 import type { Verdict } from './api.ts';
 import { FALLBACK, fallbackAfter, hiddenShortage } from './fallback.ts';
 import type { HostLease } from './lease.ts';
-import { prepare } from './prepare.ts';
+import { prepare, type Prepared } from './prepare.ts';
 import type { Site } from './site.ts';
 
 /** All that goes into a record. The outcome has its cause and times settled. */
@@ -128,10 +128,13 @@ function decide(
   around: Around,
 ): MaybePromise<Decided> {
   const failures = Object.freeze([...attempt.failures, failure]);
+  const sizeRetry = (): MaybePromise<Prepared> =>
+    prepare(host.declare(attempt.task, failures), site, host.hooks);
   const next = async (): Promise<Attempt | undefined> => {
-    const retry = await prepare(host.declare(attempt.task, failures), site, host.hooks);
+    const retry = await sizeRetry();
     return retry.error ? undefined : retry.attempt;
   };
+  const refusal = async (): Promise<AllotError | undefined> => (await sizeRetry()).error;
   const answered = ({ decision: given, decidedBy }: DecidedEvent): Decided => {
     const decision = { ...masked(given, secretsOf(attempt)), action: given.action };
     return { verdict: { ...decision, failures }, decision, decidedBy };
@@ -143,7 +146,7 @@ function decide(
     return { verdict: { ...decision, failures, error }, decision, decidedBy: error.plugin };
   };
   try {
-    const event = Object.freeze({ attempt, failure, decision: FINISH, next });
+    const event = Object.freeze({ attempt, failure, decision: FINISH, next, refusal });
     const decided = around(() => host.hooks.ask('onFailure', event));
     return decided instanceof Promise ? decided.then(answered, broken) : answered(decided);
   } catch (error) {

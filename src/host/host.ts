@@ -6,14 +6,14 @@ import { frozen } from '../lib/plain.ts';
 import { Roster } from '../lib/roster.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure, Outcome } from '../model/outcome.ts';
-import { AllotError, invalid } from '../model/errors.ts';
+import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { about, parse } from '../model/schema.ts';
 import { hideInheritedSecrets, masked } from '../model/secrets.ts';
 import type { Task, TaskInput } from '../model/task.ts';
-import type { Plugin, WithPluginList } from '../plugin/define.ts';
+import type { Plugin, PluginList, WithPluginList } from '../plugin/define.ts';
 import type { Run } from '../plugin/events.ts';
 import { Hooks } from '../plugin/hooks.ts';
-import { install } from '../plugin/install.ts';
+import { toPlugins } from '../plugin/install.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
 import type {
   AcquireOptions,
@@ -46,9 +46,11 @@ import {
 import type { HostLease } from './lease.ts';
 import { Observers, type RecordListener } from './observers.ts';
 import { consoleWarn, type HostOptions, optionsSchema } from './options.ts';
+import { Policy } from './policy.ts';
 import { declaredAttempt, prepare, type Prepared } from './prepare.ts';
 import { NO_FAILURES, renewed, runTask } from './run.ts';
-import { Site } from './site.ts';
+import { Shutdown } from './shutdown.ts';
+import { Site, waitingFor } from './site.ts';
 import { snapshotOf } from './snapshot.ts';
 import { Unfinished } from './unfinished.ts';
 
@@ -89,9 +91,11 @@ const MOST_RELEASED = 10_000;
 const groups = new WeakMap<Group, { site: Site; machine: AttemptMachine }>();
 
 /** Sets the plugins up, in order, and tells them of the start. */
-export async function createHost(options: WithPluginList<HostOptions> = {}): Promise<Host> {
+export async function createHost<List = PluginList>(
+  options: WithPluginList<HostOptions, List> = {},
+): Promise<Host> {
   const { isTapped, issue, sizerOf, asDeclared, refuseEarly, onRecord, failWhenStuck, ...host } =
-    await createDriverHost(options);
+    await createDriverHost(options as WithPluginList<HostOptions>);
   return { ...host, report: (attempt, outcome) => host.report(attempt, outcome) };
 }
 
@@ -110,7 +114,7 @@ export async function createDriverHost(
   const tell = options.warn ?? consoleWarn;
   const warn = warnOnce((message) => tell(masked(message)));
 
-  const deadline = { timeout: options.hookTimeout, clock };
+  const deadline = { timeout: options.hookTimeout, clock, pending: new Set<() => void>() };
   const hooks = new Hooks(deadline);
   const observers = new Observers(hooks, options.strict, warn);
   const open = new Roster<AttemptMachine>();
@@ -132,27 +136,27 @@ export async function createDriverHost(
     start: clock.now(),
   });
   let run: Run | undefined;
-  try {
-    for (const plugin of options.plugins) {
-      const context = contextFor((message) => warn(`${plugin.name}: ${message}`), plugin.name);
-      await install(plugin, hooks, context, deadline);
-    }
-    await observers.start((run = newRun()));
-  } catch (error) {
-    // The plugins that were set up may have opened files and ports. The first error is the one to tell.
-    await observers.close(run ?? newRun(), clock.now(), 'failed').catch(() => {});
-    throw error;
-  }
   const scheduler = Scheduler.of(cluster, clock);
+  const policy = new Policy({
+    hooks,
+    observers,
+    open,
+    scheduler,
+    deadline,
+    run: () => (run ??= newRun()),
+    contextFor: ({ name }, history) =>
+      contextFor((message) => warn(`${name}: ${message}`), name, history),
+  });
+  await policy.set(options.plugins);
   if (options.backfill) scheduler.setBackfill(options.backfill);
   const admitter = { deadline, inBackground: observers.inBackground.bind(observers) };
   const parts = { hooks, observers, admitter, scheduler, clock, simulated, causes, warn };
-  return openHost({ ...parts, open, unfinished }, site, run);
+  return openHost({ ...parts, open, unfinished }, site, run!, policy);
 }
 
-type Parts = Omit<HostContext, 'closing' | 'batches' | 'countWaiting' | 'declare'>;
+type Parts = Omit<HostContext, 'closing' | 'sizing' | 'batches' | 'countWaiting' | 'declare'>;
 
-function openHost(parts: Parts, site: Site, run: Run): DriverHost {
+function openHost(parts: Parts, site: Site, run: Run, policy: Policy): DriverHost {
   const { hooks, observers, scheduler, clock, warn } = parts;
   const closing = new AbortController();
   const calls = new OpenCalls();
@@ -167,6 +171,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   const context: HostContext = {
     ...parts,
     closing: closing.signal,
+    sizing: new Set(),
     batches: new Batches(scheduler),
     countWaiting: (change) => calls.countWaiting(change),
     declare,
@@ -174,10 +179,21 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
   /** The attempts that callers drive, by id, so that `report` finds one even from a copy. */
   const driven = new Map<string, AttemptMachine>();
   const released = new Map<string, AttemptMachine>();
-  let closed: Promise<void> | undefined;
+  const shutdown = new Shutdown({
+    host: context,
+    closing,
+    calls,
+    policy,
+    driven,
+    reportCancelled: ({ lease }) =>
+      void host
+        .report(lease!.attempt, { cause: 'cancelled' })
+        .catch((error) => warn(messageOf(error))),
+  });
 
   const checkOpen = (): void => {
-    if (closing.signal.aborted) throw new AllotError('closed', 'the host is closed.');
+    if (shutdown.hasBegun || closing.signal.aborted)
+      throw new AllotError('closed', 'the host is closed.');
   };
   const siteOf = ({ group, signal, batch }: GroupOptions): Site => {
     if (batch && !(batch instanceof Promise)) throw invalid('batch must be a promise.');
@@ -202,7 +218,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     const machine = new AttemptMachine(context, site, context.declare(parseTask(task), failures));
     const sizing = machine.size();
     if (sizing) await sizing;
-    if (machine.error) await machine.refuse(machine.error);
+    if (machine.error && machine.state !== 'withdrawn') await machine.refuse(machine.error);
     return machine;
   };
   const sizer =
@@ -230,6 +246,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
       released.set(id, machine);
       if (released.size > MOST_RELEASED) released.delete(released.keys().next().value!);
       tellWithdrawn(machine);
+      calls.lookAgain();
     };
     const machine = new AttemptMachine(context, site, attempt, { remote, onRelease });
     return machine;
@@ -249,23 +266,13 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     const problem = held && whyNotHeld(held, at);
     if (problem) warn(`${problem}. Only the rest is booked.`);
   };
-  const close: Host['close'] = ({ status } = {}) => {
-    closing.abort();
-    for (const machine of context.open)
-      if (machine.state === 'waiting' || machine.state === 'deferred') machine.cancel();
-    return (closed ??= calls.afterAll(() => {
-      // A plugin that still watched a lease which nobody reported would keep the process alive.
-      for (const machine of context.open) machine.letGo();
-      return observers.close(run, clock.now(), status);
-    }));
-  };
 
   const tapStart: Host['hooks']['onStart']['tap'] = (name, fn) => {
     hooks.public.onStart.tap(name, fn);
     observers.startLate(run);
   };
 
-  return {
+  const host: DriverHost = {
     hooks: Object.freeze({ ...hooks.public, onStart: Object.freeze({ tap: tapStart }) }),
 
     run<Result>(task: TaskInput, execute: Executor<Result>, options: RunOptions = {}) {
@@ -333,10 +340,14 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
     },
 
     explain(attempt) {
-      const deferral = driven.get(checkAttempt(attempt).id)?.deferral;
-      if (!deferral) return site.explain(attempt, scheduler);
-      const { waitingFor, expectedStart } = deferral;
-      return { verdict: 'busy', reasons: [`It is deferred by ${waitingFor}`], expectedStart };
+      const { deferral, state, ticket } = driven.get(checkAttempt(attempt).id) ?? {};
+      if (!deferral) {
+        const alone = site.explain(attempt, scheduler);
+        if (alone.verdict !== 'fits' || state !== 'waiting') return alone;
+        return { verdict: 'busy', reasons: [`It waits for ${waitingFor(ticket!, scheduler)}`] };
+      }
+      const { waitingFor: by, expectedStart } = deferral;
+      return { verdict: 'busy', reasons: [`It is deferred by ${by}`], expectedStart };
     },
 
     snapshot: () => snapshotOf(context),
@@ -384,8 +395,17 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
         return group;
       }),
 
-    close,
-    [Symbol.asyncDispose]: () => close(),
+    setPlugins: (plugins, options = {}) =>
+      calls.track(() => {
+        checkOpen();
+        checkOptions('setPlugins', options, ['history']);
+        if (!Array.isArray(plugins)) throw invalid('setPlugins takes a list of plugins.');
+        const history = options.history && parse(optionsSchema, options, about('options')).history;
+        return policy.set(toPlugins(plugins), history);
+      }),
+
+    close: (options) => shutdown.close(options),
+    [Symbol.asyncDispose]: () => shutdown.close(),
 
     isTapped: (hook) => hooks.isTapped(hook),
 
@@ -413,6 +433,7 @@ function openHost(parts: Parts, site: Site, run: Run): DriverHost {
       };
     },
   };
+  return host;
 }
 
 function randomId(): string {

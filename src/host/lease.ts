@@ -24,7 +24,7 @@ export interface Lease extends Disposable {
   /** Fires when the attempt should stop: it is preempted or cancelled, a plugin stopped it, or its node left. */
   readonly signal: AbortSignal;
   /** Why `signal` fired, once it has. After `failed`, a failure goes to `onFailure` under the host's own cause. */
-  readonly stopped?: 'preempted' | 'cancelled' | 'failed';
+  readonly stopped?: 'preempted' | 'cancelled' | 'failed' | undefined;
   /** Gives the capacity back. It can be called again, and writes no record. */
   readonly release: () => void;
   /** Fires `signal`. If the attempt then fails, it is recorded as ABORTED and spends no retry. */
@@ -59,7 +59,9 @@ export class HostLease implements Lease {
   readonly #placement: Placement;
   readonly #holder: Holder;
   #controller?: AbortController;
-  #ending?: AbortController;
+  /** Those of the plugins that watch it, each made when its signal is first asked for. */
+  #endings?: Map<object, AbortController>;
+  #formerWatchers?: Set<object>;
   #onRefusedStop?: () => void;
   #hasEnded = false;
 
@@ -101,11 +103,17 @@ export class HostLease implements Lease {
     this.#holder.onStarted(nodes);
   }
 
-  runningEvent(start: number, nodes: readonly string[] = this.allocation.nodes): RunningEvent {
+  runningEvent(
+    watcher: object,
+    start: number,
+    nodes: readonly string[] = this.allocation.nodes,
+  ): RunningEvent {
+    const isOver = (): boolean => this.#hasEnded || this.#formerWatchers?.has(watcher) === true;
     const signal = (): AbortSignal => {
-      this.#ending ??= new AbortController();
-      if (this.#hasEnded) this.end();
-      return this.#ending.signal;
+      const ending = this.#endings?.get(watcher) ?? new AbortController();
+      (this.#endings ??= new Map()).set(watcher, ending);
+      if (isOver()) ending.abort(ENDED);
+      return ending.signal;
     };
     return Object.freeze<RunningEvent>({
       attempt: this.attempt,
@@ -116,7 +124,7 @@ export class HostLease implements Lease {
       },
       usage: () => this.usage,
       stop: (failure) => {
-        if (this.#hasEnded) return;
+        if (isOver()) return;
         const stop = parseStop(failure);
         if (this.#onRefusedStop) this.#onRefusedStop();
         else this.stop(stop);
@@ -132,7 +140,13 @@ export class HostLease implements Lease {
   /** Tells those who watch it that the attempt no longer runs. */
   end(): void {
     this.#hasEnded = true;
-    this.#ending?.abort(ENDED);
+    this.#endings?.forEach((ending) => ending.abort(ENDED));
+  }
+
+  /** For a plugin that leaves the host, it is as if the attempt had ended. */
+  endWatch(watcher: object): void {
+    (this.#formerWatchers ??= new Set()).add(watcher);
+    this.#endings?.get(watcher)?.abort(ENDED);
   }
 
   /** The lease's own variables win. So a patch that set one had no effect, and its reason is taken out. */

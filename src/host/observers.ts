@@ -1,7 +1,7 @@
 import { andThen, type MaybePromise } from '../lib/maybe-promise.ts';
 import type { AllotError } from '../model/errors.ts';
 import type { TraceRecord } from '../model/record.ts';
-import type { Progress, Run, RunStatus, Transition } from '../plugin/events.ts';
+import type { Progress, Run, RunStatus, Summary, Transition } from '../plugin/events.ts';
 import type { Hooks } from '../plugin/hooks.ts';
 import type { Verdict } from './api.ts';
 import type { Ending } from './ending.ts';
@@ -30,8 +30,9 @@ export class Observers {
     this.#warn = warn;
   }
 
-  async start(run: Run): Promise<void> {
-    const error = this.#firstError(await this.#tellOfStart(run));
+  /** Tells the plugins that join, which the host's hooks do not have yet. */
+  async start(run: Run, joining: Hooks): Promise<void> {
+    const error = this.#firstError(await joining.notify('onStart', run));
     if (error) throw error;
   }
 
@@ -57,8 +58,31 @@ export class Observers {
     if (this.hearsProgress)
       this.progress({ state: 'running', attempt, nodes: nodes ?? lease.allocation.nodes });
     if (!isFirst || this.isClosed || !this.#hooks.isTapped('onRunning')) return;
-    // A tap may go on for ever, so `close` does not wait for it.
-    void this.#judge(this.#hooks.notify('onRunning', lease.runningEvent(start, nodes)));
+    this.#watch(this.#hooks, lease, start, nodes);
+  }
+
+  /** Tells plugins that have just joined how an attempt stands. `lease` and `start` are for one that runs. */
+  introduce(joining: Hooks, transition: Transition, lease?: HostLease, start?: number): void {
+    if (joining.isTapped('onProgress')) {
+      const record = openRecordOf(transition.attempt);
+      this.inBackground(joining.notify('onProgress', { ...transition, record }));
+    }
+    if (transition.state === 'running') this.#watch(joining, lease!, start!, transition.nodes);
+  }
+
+  /** Settles once the plugins have done what they are doing now in the background. */
+  caughtUp(): Promise<unknown> {
+    return Promise.all(this.#unfinished);
+  }
+
+  /** From now on no hook but `onClose` is called. Settles once nothing goes on in the background. */
+  async silence(): Promise<void> {
+    this.isClosed = true;
+    while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
+  }
+
+  summaryOf(run: Run, complete: number, status?: RunStatus): Summary {
+    return { ...run, complete, ...(status && { status }), attempts: { ...this.#counts } };
   }
 
   /** Makes the record and tells of it at once. `error` is for the caller, under `strict`. */
@@ -80,11 +104,16 @@ export class Observers {
   }
 
   async close(run: Run, complete: number, status?: RunStatus): Promise<void> {
-    this.isClosed = true;
-    while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
-    const summary = { ...run, complete, ...(status && { status }), attempts: { ...this.#counts } };
+    const summary = this.summaryOf(run, complete, status);
     const error = this.#firstError(await this.#hooks.notify('onClose', summary));
     if (this.#unheard ?? error) throw this.#unheard ?? error;
+  }
+
+  /** A tap may go on for ever, so `close` does not wait for it. */
+  #watch(hooks: Hooks, lease: HostLease, start: number, nodes?: readonly string[]): void {
+    void this.#judge(
+      hooks.notify('onRunning', (watcher) => lease.runningEvent(watcher, start, nodes)),
+    );
   }
 
   #tell(progress: Progress): void {

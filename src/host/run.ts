@@ -44,11 +44,12 @@ export async function runTask(
   let { adopt, batch, failures = NO_FAILURES } = options;
   const submitter = deciding.current;
   let attempts: TraceRecord[] = [];
-  /** What this host preempted comes back at the same size, and keeps its place in the queue. */
+  /** What this host preempted keeps its place in the queue, and its size unless the policy has changed. */
   let preempted: Attempt | undefined;
   let arrival: Arrival | undefined;
 
   while (adopt || !isCancelled(host, signal)) {
+    const { generation } = host.hooks;
     const declared = host.declare(task, failures);
     const attempt = adopt ?? (preempted ? renewed(preempted, declared) : declared);
     const machine = new AttemptMachine(host, site, attempt, { remote });
@@ -61,7 +62,7 @@ export async function runTask(
       if (machine.state === 'withdrawn' && !machine.lease && !machine.hasWaited) break;
     } else {
       arrival ??= host.scheduler.arrive(declared.submit);
-      const sizing = preempted ? undefined : machine.size();
+      const sizing = preempted ? undefined : machine.size(signal);
       if (sizing) await sizing;
       const resize = !preempted;
       const waiting = waitOrRefuse(machine, { signal, arrival, book, resize, submitter });
@@ -89,30 +90,34 @@ export async function runTask(
       ending = endWith(given, machine);
     }
 
-    const { verdict, record, exportError } = ending instanceof Promise ? await ending : ending;
+    const { verdict, record, exportError } =
+      ending instanceof Promise ? await unlessCancelled(ending, machine, signal) : ending;
     const { action, delay, error = exportError } = verdict;
     // A list that grows takes room for 17, and most tasks have one attempt.
     if (attempts.length === 0) attempts = [record];
     else attempts.push(record);
     if (action !== 'retry') machine.forget();
-    if (exportError) return { status: 'failed', action: 'finish', error, attempts };
+    failures = verdict.failures;
+    if (exportError) return { status: 'failed', action: 'finish', error, attempts, failures };
     if (record.status === 'ABORTED' && action !== 'retry') break;
+    if (action === 'terminate' && machine.isInterrupted) break;
     if (action !== 'retry')
       return defined({
         status: STATUSES[action],
         action,
         error,
         attempts,
+        failures,
         result: (given as Outcome | undefined)?.result,
       });
 
     if (delay && !isCancelled(host, signal)) await machine.pause(delay, signal);
-    failures = verdict.failures;
     preempted = record.status === 'ABORTED' ? machine.attempt : undefined;
     if (!preempted) arrival = undefined;
+    if (generation !== host.hooks.generation) preempted = undefined;
     adopt = batch = undefined;
   }
-  return { status: 'cancelled', action: 'terminate', attempts };
+  return { status: 'cancelled', action: 'terminate', attempts, failures };
 }
 
 function isCancelled({ closing }: HostContext, signal?: AbortSignal): boolean {
@@ -124,7 +129,16 @@ function cancelOn(signal: AbortSignal, lease: Lease): () => void {
   return onAbort(signal, () => lease.cancel());
 }
 
+function unlessCancelled(
+  ending: Promise<Ended>,
+  machine: AttemptMachine,
+  signal?: AbortSignal,
+): Promise<Ended> {
+  return signal ? ending.finally(onAbort(signal, () => machine.interrupt())) : ending;
+}
+
 function waitOrRefuse(machine: AttemptMachine, options: WaitOptions): MaybePromise<void> {
+  if (machine.state === 'withdrawn') return;
   try {
     if (machine.error) throw machine.error;
     return machine.wait(options);
@@ -151,7 +165,13 @@ function leaveOpen(
 ): TaskResult {
   machine.release();
   machine.host.observers.progress({ state: 'withdrawn', attempt: machine.lease!.attempt });
-  return { status: 'failed', action: 'finish', error, attempts };
+  return {
+    status: 'failed',
+    action: 'finish',
+    error,
+    attempts,
+    failures: machine.attempt.failures,
+  };
 }
 
 function endWith(given: unknown, machine: AttemptMachine): MaybePromise<Ended> {

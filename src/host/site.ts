@@ -248,11 +248,29 @@ export function whyNot(demand: Demand): string[] {
   return [...(fullMeterOf(demand) ? tree.root.whyNot(undefined, charges) : []), ...inTree];
 }
 
-/** The meter that holds up all of a ticket's alternatives, or else their shapes. */
-export function waitingFor({ demands }: Ticket, scheduler: Scheduler): string {
+/** The meter that holds up all of a ticket's alternatives, or the task that it is behind, or else their shapes. */
+export function waitingFor(ticket: Ticket, scheduler: Scheduler): string {
+  const { demands } = ticket;
   if (demands.some((one) => scheduler.awaitsDowntime(one))) return 'the end of planned downtime';
   const meters = demands.map(fullMeterOf);
   if (meters.every(Boolean)) return describeMeter(meters[0]!);
+  if (ticket.state === 'waiting' && demands.some((one) => scheduler.hasRoomFor(one)))
+    return whatIsAhead(ticket, scheduler);
   const shapes = demands.flatMap(({ size }) => size?.request.shape ?? []);
   return shapes.map(describeShape).join(', or ') || 'earlier tasks';
+}
+
+/** For a ticket that has room, and so waits only for others. */
+function whatIsAhead(ticket: Ticket, { queue, promises, claims }: Scheduler): string {
+  if (claims.has(ticket)) return 'the tasks that it preempts to stop';
+  if (promises.settings.interval > 0) return 'the tasks ahead, or the next round of backfill';
+  const { first } = queue;
+  const [ours, theirs] = [ticket.demands[0]!, first?.demands[0]];
+  const meter = theirs && fullMeterOf(theirs);
+  const competes = meter
+    ? ours.charges.some(({ key }) => key === meter.key)
+    : ours.tree === theirs?.tree;
+  if (first === ticket || !competes) return 'room that is held for a task ahead';
+  const others = promises.tickets.length > 1 ? ' or another task ahead' : '';
+  return `room that is held for ${first!.client.name}${others}`;
 }

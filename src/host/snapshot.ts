@@ -1,12 +1,17 @@
 // What waits, for what, and what runs where.
 import { defined } from '../lib/plain.ts';
+import type { Attempt } from '../model/attempt.ts';
 import { compareTickets } from '../scheduler/ticket.ts';
 import type { RunningAttempt, Snapshot, WaitingAttempt } from './api.ts';
 import type { AttemptMachine, HostContext } from './attempt.ts';
 import { openRecordOf } from './records.ts';
 import { waitingFor } from './site.ts';
 
-export function snapshotOf({ open, clock, scheduler }: HostContext): Snapshot {
+export function snapshotOf({ open, sizing, hooks, clock, scheduler }: HostContext): Snapshot {
+  const pluginFor = (attempt: Attempt): string => {
+    const name = hooks.awaitedFor(attempt);
+    return name ? `the plugin ${name}` : 'a plugin';
+  };
   const [queued, later, running]: [AttemptMachine[], WaitingAttempt[], RunningAttempt[]] = [
     [],
     [],
@@ -27,10 +32,13 @@ export function snapshotOf({ open, clock, scheduler }: HostContext): Snapshot {
   const waiting = queued.map(({ attempt, ticket, state }) =>
     defined({
       ...openRecordOf(attempt),
-      waitingFor: state === 'starting' ? 'a plugin' : waitingFor(ticket!, scheduler),
+      waitingFor: state === 'starting' ? pluginFor(attempt) : waitingFor(ticket!, scheduler),
       expectedStart: scheduler.promiseTo(ticket!),
     }),
   );
+  const unsized = [...sizing]
+    .filter(({ state }) => state === 'sizing')
+    .map(({ attempt }) => ({ ...openRecordOf(attempt), waitingFor: pluginFor(attempt) }));
   later.sort((a, b) => a.expectedStart! - b.expectedStart!);
-  return { time: clock.now(), waiting: [...waiting, ...later], running };
+  return { time: clock.now(), waiting: [...waiting, ...unsized, ...later], running };
 }

@@ -2,6 +2,7 @@ import type { NamedExecutor } from '../executors/define.ts';
 import type { SlurmOptions } from '../executors/slurm/options.ts';
 import type { HostOptions } from '../host/options.ts';
 import type { PluginList } from '../plugin/define.ts';
+import type { Checked } from '../plugin/spelling.ts';
 
 /** What is looked for in the working directory, if no config is named. */
 export const CONFIG_FILES: readonly string[] = ['ts', 'js', 'yaml', 'yml', 'json'].map(
@@ -37,6 +38,8 @@ export interface Config extends Pick<
 }
 
 /** Gives a config file its types. */
-export function defineConfig(config: Config): Config {
-  return config;
+export function defineConfig<List = PluginEntries>(
+  config: Omit<Config, 'plugins'> & { plugins?: Checked<List, PluginEntries> },
+): Config {
+  return config as Config;
 }

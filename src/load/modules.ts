@@ -1,20 +1,20 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Jiti } from 'jiti';
 import { suggest } from '../lib/suggest.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { checkFile } from './files.ts';
+import type { Loader } from './loader.ts';
 
 /** The loader is slow to load, so only users' own modules pay for it. */
-export async function loaderIn(folder: string): Promise<Jiti> {
+export async function loaderIn(folder: string): Promise<Loader> {
   return (await import('./loader.ts')).createLoader(folder);
 }
 
 /** The default export of a TypeScript or JavaScript file. */
-export async function importDefault(loader: Jiti, path: string, file: string): Promise<unknown> {
+export async function importDefault(loader: Loader, path: string, file: string): Promise<unknown> {
   checkFile(path);
   try {
-    return await loader.import(path, { default: true });
+    return await loader.importDefault(path);
   } catch (error) {
     const trace = error instanceof Error ? `${error.message}${error.stack}` : '';
     const line = Number(trace.split(`${path}:`)[1]?.match(/^\d+/)?.[0]) || undefined;
@@ -34,7 +34,7 @@ export async function importModule(
   bundled: readonly string[],
 ): Promise<unknown> {
   const loader = await loaderIn(folder);
-  const url = loader.esmResolve(isPath(name) ? resolve(folder, name) : name, { try: true });
+  const url = loader.resolve(isPath(name) ? resolve(folder, name) : name);
   if (url?.startsWith('file:')) return importDefault(loader, fileURLToPath(url), name);
   const problem = isPath(name)
     ? `there is no ${kind} file ${resolve(folder, name)}.`

@@ -41,6 +41,7 @@ export class Admission {
   #reserved: { readonly reservation: Reservation; readonly place: Place }[] = [];
   #isOver = false;
   #released?: MaybePromise<unknown>;
+  #onReleased?: ((released: unknown) => void)[];
 
   constructor(attempt: Attempt, host: Admitter) {
     this.attempt = attempt;
@@ -94,7 +95,14 @@ export class Admission {
     }
     const released = andThen(pending.length > 0 ? Promise.all(pending) : undefined, () => errors);
     this.#host.inBackground(released);
+    for (const tell of this.#onReleased?.splice(0) ?? []) tell(released);
     return (this.#released = released);
+  }
+
+  /** If a plugin has a reservation here, settles once it has had that back. */
+  whenReleased(plugin: string): Promise<unknown> | undefined {
+    if (!this.#reserved.some(({ place }) => place.plugin === plugin)) return undefined;
+    return new Promise((resolve) => (this.#onReleased ??= []).push(resolve));
   }
 
   #keep(answer: unknown, place: Place): unknown {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Selector, selectorsIn } from './selectors.ts';
 import type { Cluster } from '../cluster/api.ts';
+import type { Attempt } from '../model/attempt.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { secretsInJson } from '../model/secret-rules.ts';
 import { hideSecrets } from '../model/secrets.ts';
@@ -11,16 +12,18 @@ import type { Clock } from '../lib/clock.ts';
 import { andThen } from '../lib/maybe-promise.ts';
 import { defined } from '../lib/plain.ts';
 import { meantBy, suggest } from '../lib/suggest.ts';
-import type { Awaitable, HookName, Taps } from './events.ts';
+import type { Awaitable, FailureEvent, HookName, Taps } from './events.ts';
 import { HOOK_NAMES } from './hooks.ts';
 import { checkedSchema, readOptions, type StandardSchema } from './options.ts';
-import type { WellSpelt } from './spelling.ts';
+import { originOf, withOrigin } from './origin.ts';
+import type { Allowed, Answering, Checked, WellSpelt } from './spelling.ts';
 import type { Store } from './store.ts';
 
 /** What a plugin's `setup` is told of its host. */
 export interface PluginContext {
   /** Tells the user, under the plugin's name. The same words are said only once. */
   readonly warn: (message: string) => void;
+  /** A timer that throws gives a warning, and all end once the plugin has been closed. */
   readonly clock: Clock;
   /**
    * The host's cluster. It has no nodes where something else does the placing. Hosts that share a cluster
@@ -70,6 +73,10 @@ export interface Plugin {
    * With `guessed`, the task also falls back from a limit that the plugin set where it had none.
    */
   readonly amounts?: 'stated' | 'guessed';
+  /** The versions of allot that it works with, as a range of npm's, such as `'^0.1.0'`. */
+  readonly allot?: string;
+  /** The plugins that must run before it, if they are in the list at all. */
+  readonly after?: string | readonly string[];
   /** The labels that it treats specially, and the selectors in its options. `allot check` probes them. */
   readonly labels?: readonly string[];
   readonly selectors?: readonly Selector[];
@@ -94,15 +101,24 @@ export type PluginInput = Omit<Plugin, 'setup'> &
 export type PluginList = readonly (PluginInput | PluginList | false | null | undefined | '' | 0)[];
 
 /** Some options, with `plugins` that may be any {@link PluginList}. */
-export type WithPluginList<Options> = Omit<Options, 'plugins'> & { plugins?: PluginList };
+export type WithPluginList<Options, List = PluginList> = Omit<Options, 'plugins'> & {
+  plugins?: Checked<List, PluginList>;
+};
 
 type WithOptions<Options, Member> = Member extends (...input: infer In) => infer Out
   ? (options: Options, ...input: In) => Out
   : never;
 
 interface Definition<Schema, Options, Hooks>
-  extends Pick<Plugin, 'name' | 'enforce' | 'amounts'>, Partial<Taps> {
+  extends
+    Pick<Plugin, 'name' | 'enforce' | 'amounts' | 'allot' | 'after'>,
+    Partial<Omit<Taps, Answering>> {
   readonly options?: Schema;
+  /**
+   * Whether it stays as it is, with its state, when a new policy has it again with equal options. By
+   * default an exporter stays, and a plugin that decides is set up afresh.
+   */
+  readonly keepOnReload?: boolean;
   /** The labels that it treats specially, for `allot check` to probe. */
   readonly labels?: (options: Options) => readonly string[];
   /** The selectors that it obeys, for `allot check` to probe. By default, those in its options. */
@@ -116,11 +132,8 @@ interface Definition<Schema, Options, Hooks>
 }
 
 /** What `definePlugin` takes. */
-export interface PluginDefinition<Schema extends z.ZodType> extends Definition<
-  Schema,
-  z.output<Schema>,
-  Partial<Taps>
-> {
+export interface PluginDefinition<Schema extends z.ZodType>
+  extends Definition<Schema, z.output<Schema>, Partial<Taps>>, Partial<Pick<Taps, Answering>> {
   readonly setup: (options: z.output<Schema>, context: PluginContext) => Awaitable<Partial<Taps>>;
 }
 
@@ -129,17 +142,41 @@ export type PluginFactory<Options, Schema = z.ZodType> = {
   readonly options: Schema;
 } & ({} extends Options ? (options?: Options) => Plugin : (options: Options) => Plugin);
 
+/** Hooks beside `setup`. What each returns is inferred, so that its spelling can be checked. */
+interface Beside<Submit, Acquire, Start, Failure> {
+  readonly beforeSubmit?: (attempt: Attempt) => Submit;
+  readonly beforeAcquire?: (attempt: Attempt) => Acquire;
+  readonly beforeStart?: (attempt: Attempt) => Start;
+  readonly onFailure?: (event: FailureEvent) => Failure;
+}
+
 const noOptions = z.strictObject({});
 
 /** Makes a plugin's factory, which is typed from the schema of its options: zod's, or any Standard Schema. */
 export function definePlugin<
   Schema extends z.ZodType = typeof noOptions,
   Hooks extends Partial<Taps> = Partial<Taps>,
+  Submit extends Allowed<'beforeSubmit'> = Allowed<'beforeSubmit'>,
+  Acquire extends Allowed<'beforeAcquire'> = Allowed<'beforeAcquire'>,
+  Start extends Allowed<'beforeStart'> = Allowed<'beforeStart'>,
+  Failure extends Allowed<'onFailure'> = Allowed<'onFailure'>,
 >(
-  definition: Definition<Schema, z.output<Schema>, Hooks> & NoInfer<WellSpelt<Hooks>>,
+  definition: Definition<Schema, z.output<Schema>, Hooks> &
+    Beside<Submit, Acquire, Start, Failure> &
+    NoInfer<WellSpelt<Hooks | Beside<Submit, Acquire, Start, Failure>>>,
 ): PluginFactory<z.input<Schema>>;
-export function definePlugin<Input, Output, Hooks extends Partial<Taps> = Partial<Taps>>(
-  definition: Definition<StandardSchema<Input, Output>, Output, Hooks> & NoInfer<WellSpelt<Hooks>>,
+export function definePlugin<
+  Input,
+  Output,
+  Hooks extends Partial<Taps> = Partial<Taps>,
+  Submit extends Allowed<'beforeSubmit'> = Allowed<'beforeSubmit'>,
+  Acquire extends Allowed<'beforeAcquire'> = Allowed<'beforeAcquire'>,
+  Start extends Allowed<'beforeStart'> = Allowed<'beforeStart'>,
+  Failure extends Allowed<'onFailure'> = Allowed<'onFailure'>,
+>(
+  definition: Definition<StandardSchema<Input, Output>, Output, Hooks> &
+    Beside<Submit, Acquire, Start, Failure> &
+    NoInfer<WellSpelt<Hooks | Beside<Submit, Acquire, Start, Failure>>>,
 ): PluginFactory<Input, StandardSchema<Input, Output>>;
 export function definePlugin(
   definition: Definition<StandardSchema, unknown, Partial<Taps>>,
@@ -156,7 +193,9 @@ export function definePlugin(
       inferLabels: inferLabels && ((process) => inferLabels(options, process)),
       setup: setup && ((context) => setup(options, context)),
     };
-    return normalize({ ...(definition as Pick<Plugin, 'name'>), ...own }, warnings);
+    const origin = { source: definition, options, keepOnReload: definition.keepOnReload };
+    const whole = { ...(definition as Pick<Plugin, 'name'>), ...own };
+    return normalize(withOrigin(whole, origin), warnings);
   };
   return Object.assign(factory, { options: schema });
 }
@@ -172,11 +211,13 @@ const normalized = new WeakSet<object>();
  */
 export function normalize(given: PluginInput, warnings: readonly string[] = []): Plugin {
   if (normalized.has(given)) return given as Plugin;
-  const { name, enforce, amounts, labels, selectors } = given;
+  const { name, enforce, amounts, allot, after, labels, selectors } = given;
   const plugin: Plugin = defined({
     name,
     enforce,
     amounts,
+    allot,
+    after,
     labels,
     selectors,
     check: given.check?.bind(given),
@@ -200,7 +241,7 @@ export function normalize(given: PluginInput, warnings: readonly string[] = []):
     },
   });
   normalized.add(plugin);
-  return plugin;
+  return withOrigin(plugin, originOf(given));
 }
 
 function hooksOf(holder: Partial<Taps>): Partial<Taps> {

@@ -1,5 +1,6 @@
 // What the hooks get and may return.
 import type { Action, Attempt, Decision } from '../model/attempt.ts';
+import type { AllotError } from '../model/errors.ts';
 import type { Cause, Failure, Usage } from '../model/outcome.ts';
 import type { OpenRecord, TraceRecord } from '../model/record.ts';
 import type { Patch } from './patch.ts';
@@ -15,6 +16,8 @@ export interface FailureEvent {
   readonly decision: Decision;
   /** The attempt that a retry would be, after every plugin and fit; undefined if it would be refused. */
   readonly next: () => Promise<Attempt | undefined>;
+  /** Why a retry would be refused, if it would. The error has the `plugin` and its reason. */
+  readonly refusal: () => Promise<AllotError | undefined>;
 }
 
 /** What `onFailure` may return. */

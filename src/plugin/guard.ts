@@ -9,6 +9,8 @@ import type { MaybePromise } from '../lib/maybe-promise.ts';
 export interface Deadline {
   readonly timeout: number;
   readonly clock: Clock;
+  /** For each answer that is awaited, the way to stop waiting. */
+  readonly pending?: Set<() => void>;
 }
 
 /**
@@ -32,16 +34,22 @@ export function guard<In>(
   const failed = (thrown: unknown): Promise<never> => Promise.reject(stamped(thrown, input, place));
   if (!deadline) return Promise.resolve(result).catch(failed);
 
-  const { timeout, clock } = deadline;
+  const { timeout, clock, pending } = deadline;
   let stopTimer: () => void;
+  let giveUp: () => void;
   const answer = new Promise((resolve, reject) => {
     const late = (): void =>
       reject(new Error(`timed out: no answer within ${formatDuration(timeout)}.`));
     stopTimer = systemClock.after(timeout, late);
+    giveUp = () => reject(new Error('the host closed before it answered.'));
+    pending?.add(giveUp);
     (result as PromiseLike<unknown>).then(resolve, reject);
   })
     .catch(failed)
-    .finally(() => stopTimer());
+    .finally(() => {
+      stopTimer();
+      pending?.delete(giveUp);
+    });
   clock.pauseFor?.(answer);
   return answer;
 }

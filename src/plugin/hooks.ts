@@ -7,15 +7,21 @@ import { ACTIONS, type Attempt } from '../model/attempt.ts';
 import { AllotError, type Place } from '../model/errors.ts';
 import { compiled, duration, parse, type Parser } from '../model/schema.ts';
 import { type Admission, answerSchema, type Deferred } from './admission.ts';
-import type { FailureEvent, HookName, Taps } from './events.ts';
-import { type Amounts, type Sizer, withoutReductions } from './fallback.ts';
+import type { FailureEvent, HookName, RunningEvent, Taps } from './events.ts';
+import { type Sizer, withoutReductions } from './fallback.ts';
 import { type Deadline, guard } from './guard.ts';
 import { applyPatch, patchSchema } from './patch.ts';
 import { rejectionSchema, throwIfRejected } from './rejection.ts';
+import type { WellSpelt } from './spelling.ts';
 
 /** `host.hooks.onTrace.tap('name', fn)` does what a plugin with that one hook would. */
 export type PublicHooks = {
-  readonly [Name in HookName]: { readonly tap: (name: string, fn: Taps[Name]) => void };
+  readonly [Name in HookName]: {
+    readonly tap: <Fn extends Taps[Name]>(
+      name: string,
+      fn: Fn & NoInfer<WellSpelt<Record<Name, Fn>>>,
+    ) => void;
+  };
 };
 
 /** A failure event, with the plugin whose answer is its `decision`. */
@@ -43,6 +49,19 @@ const WATCHER = { kind: 'watcher' } as const;
 const STAGES = { pre: -1, post: 1 };
 
 const admissionSchema = compiled(answerSchema);
+
+export function stageOf(enforce?: keyof typeof STAGES): number {
+  return (enforce && STAGES[enforce]) ?? 0;
+}
+
+/** A plugin's taps. An embedder's direct tap is a plugin with just one. */
+export interface Tapper {
+  readonly plugin: Sizer & { readonly name: string };
+  readonly taps: Partial<Taps>;
+}
+
+/** Each plugin gets an event of its own, so that its signal can fire as it leaves. */
+export type RunningEventFor = (watcher: Tapper) => RunningEvent;
 
 const decisionSchema = z.strictObject({
   action: z.enum(ACTIONS),
@@ -95,28 +114,59 @@ export class Hooks {
   readonly #deadline: Deadline;
   readonly #series = new Map<HookName, AsyncSeriesBailHook<[unknown], unknown>>();
   readonly #observers = new Map<HookName, AsyncParallelHook<[unknown, AllotError[]]>>();
-  readonly #sizers: (Sizer & { plugin: string; fn: Taps[HookName] })[] = [];
+  #plugins: readonly Tapper[] = [];
+  readonly #direct: Tapper[] = [];
+  /** The questions that an async tap has yet to answer. */
+  readonly #asking = new Set<Promise<unknown>>();
+  /** By the id of an attempt, the plugin whose answer it waits for. */
+  readonly #awaited = new Map<string, string>();
+  #generation = 0;
 
-  constructor(deadline: Deadline) {
+  constructor(deadline: Deadline, plugins: readonly Tapper[] = []) {
     this.#deadline = deadline;
     const entries = HOOK_NAMES.map((hook) => {
-      const tap = (name: string, fn: Taps[HookName]): void => this.tap(hook, name, fn);
+      const tap = (name: string, fn: Taps[HookName]): void => {
+        const tapper = { plugin: { name }, taps: { [hook]: fn } };
+        this.#direct.push(tapper);
+        this.#tap(hook, tapper);
+      };
       return [hook, Object.freeze({ tap })];
     });
     this.public = Object.freeze(Object.fromEntries(entries) as PublicHooks);
+    this.setPlugins(plugins);
   }
 
-  tap(
-    hook: HookName,
-    plugin: string,
-    fn: Taps[HookName],
-    enforce?: keyof typeof STAGES,
-    amounts?: Amounts,
-  ): void {
-    const sizer = hook === 'beforeSubmit' ? { plugin, fn, enforce, amounts } : undefined;
-    if (sizer) this.#sizers.push(sizer);
+  /** Grows with each change of plugins. */
+  get generation(): number {
+    return this.#generation;
+  }
+
+  /** Direct taps stay. A question that is under way goes on among the old taps. */
+  setPlugins(plugins: readonly Tapper[]): void {
+    this.#plugins = plugins;
+    this.#generation++;
+    this.#series.clear();
+    this.#observers.clear();
+    for (const tapper of [...plugins, ...this.#direct])
+      for (const hook of Object.keys(tapper.taps)) this.#tap(hook as HookName, tapper);
+  }
+
+  /** Settles once the questions that are under way now have their answers. */
+  answered(): Promise<unknown> {
+    return Promise.allSettled(this.#asking);
+  }
+
+  /** The plugin whose answer about an attempt is awaited. */
+  awaitedFor({ id }: Attempt): string | undefined {
+    return this.#awaited.get(id);
+  }
+
+  #tap(hook: HookName, tapper: Tapper): void {
+    const { name: plugin, enforce } = tapper.plugin;
+    const fn = tapper.taps[hook];
+    const sizer = hook === 'beforeSubmit' ? tapper.plugin : undefined;
     const place = { plugin, hook };
-    const options = { name: plugin, stage: (enforce && STAGES[enforce]) ?? 0 };
+    const options = { name: plugin, stage: stageOf(enforce) };
     const row = HOOKS[hook] as Series<unknown, unknown> | typeof OBSERVER | typeof WATCHER;
     const deadline = row.kind === 'watcher' ? undefined : this.#deadline;
     const tap: Tap = 'call' in row ? (value) => row.call!(fn as Tap, value, place) : (fn as Tap);
@@ -128,7 +178,7 @@ export class Hooks {
       // tapable stops at the first error, so errors are gathered beside it.
       return this.#observers.get(hook)!.tapAsync(options, (value, errors, done) =>
         toCallback(
-          () => call(value),
+          () => call(row.kind === 'watcher' ? (value as RunningEventFor)(tapper) : value),
           (error) => (error && errors.push(error as AllotError), done()),
         ),
       );
@@ -139,6 +189,7 @@ export class Hooks {
         result.catch(() => {});
         throw new AllotError('plugin-failed', 'must be synchronous.', place);
       }
+      if (result instanceof Promise) this.#noteAwaited(value, plugin, result);
       return andThen(result, (given) => {
         const folded = row.fold(value, given, place);
         return sizer ? withoutReductions(value as Attempt, folded as Attempt, sizer) : folded;
@@ -151,18 +202,24 @@ export class Hooks {
       .tapAsync(options, (value, done) => toCallback(() => answer(value), done));
   }
 
-  /** Hooks that have only the `beforeSubmit` of some plugins. They share its state. */
-  sizingBy(plugins: readonly { name: string; enforce?: keyof typeof STAGES }[]): Hooks {
-    const hooks = new Hooks(this.#deadline);
-    for (const { plugin, fn, enforce } of this.#sizers)
-      if (plugins.some((one) => one.name === plugin && one.enforce === enforce))
-        hooks.tap('beforeSubmit', plugin, fn, enforce);
-    return hooks;
+  #noteAwaited(value: unknown, plugin: string, answer: Promise<unknown>): void {
+    const { id } = (value as { attempt?: Attempt }).attempt ?? (value as Attempt);
+    const forget = (): boolean => this.#awaited.delete(id);
+    this.#awaited.set(id, plugin);
+    answer.then(forget, forget);
+  }
+
+  /** Hooks that have only some of the plugins, and share their state. */
+  sizingBy(plugins: readonly Tapper['plugin'][]): Hooks {
+    const isAmong = ({ plugin: { name, enforce } }: Tapper): boolean =>
+      plugins.some((one) => one.name === name && one.enforce === enforce);
+    return new Hooks(this.#deadline, this.#plugins.filter(isAmong));
   }
 
   /** The plugin behind a reason. What the host itself changes, as fit does, binds like a cap. */
   sizerNamed(name: string): Sizer {
-    return this.#sizers.find(({ plugin }) => plugin === name) ?? { enforce: 'post' };
+    const isIt = ({ plugin, taps }: Tapper): boolean => plugin.name === name && !!taps.beforeSubmit;
+    return (this.#plugins.find(isIt) ?? this.#direct.find(isIt))?.plugin ?? { enforce: 'post' };
   }
 
   isTapped(hook: HookName): boolean {
@@ -183,13 +240,18 @@ export class Hooks {
     const taps = this.#series.get(hook);
     const unasked = HOOKS[hook].kind === 'first answer' ? undefined : value;
     const result = taps ? fromCallback((done) => taps.callAsync(value, done)) : unasked;
+    if (result instanceof Promise) {
+      const forget = (): boolean => this.#asking.delete(result);
+      this.#asking.add(result);
+      result.then(forget, forget);
+    }
     return result as MaybePromise<ResultOf<Name>>;
   }
 
   /** Tells every tap, and gives the errors of those that failed. */
   notify<Name extends ObserverName>(
     hook: Name,
-    value: Parameters<Taps[Name]>[0],
+    value: Name extends 'onRunning' ? RunningEventFor : Parameters<Taps[Name]>[0],
   ): MaybePromise<AllotError[]> {
     const errors: AllotError[] = [];
     const taps = this.#observers.get(hook);

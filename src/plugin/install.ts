@@ -1,11 +1,13 @@
-// From plugins as people write them to taps on a host's hooks.
+// From plugins as people write them to their taps for one host.
 import { suggest } from '../lib/suggest.ts';
-import { AllotError, invalid } from '../model/errors.ts';
+import { AllotError, invalid, type Place } from '../model/errors.ts';
 import { isMap, type Path } from '../model/schema.ts';
+import { checkVersion } from './compatibility.ts';
 import { normalize, type Plugin, type PluginContext, type PluginInput } from './define.ts';
-import type { HookName } from './events.ts';
+import type { HookName, Taps } from './events.ts';
 import { type Deadline, guard } from './guard.ts';
-import { HOOK_NAMES, type Hooks } from './hooks.ts';
+import { HOOK_NAMES } from './hooks.ts';
+import { Tenure } from './tenure.ts';
 
 export function isPlugin(value: unknown): value is PluginInput {
   if (!isMap(value) || typeof value.name !== 'string') return false;
@@ -28,23 +30,40 @@ export function toPlugins(list: unknown): Plugin[] {
   });
 }
 
+/** A plugin that has been set up for a host. */
+export interface Installed {
+  readonly plugin: Plugin;
+  readonly taps: Partial<Taps>;
+  readonly tenure: Tenure;
+}
+
 export async function install(
   plugin: Plugin,
-  hooks: Hooks,
   context: PluginContext,
   deadline: Deadline,
-): Promise<void> {
+): Promise<Installed> {
+  if (plugin.allot !== undefined) await checkVersion(plugin);
   const place = { plugin: plugin.name, hook: 'setup' };
-  const taps = await guard((input) => plugin.setup(input), context, place, deadline);
-  const fail = (problem: string): Error => new AllotError('plugin-failed', problem, place);
-  if (!isMap(taps)) throw fail('must return its hooks, as in { beforeSubmit(attempt) { … } }.');
+  const tenure = new Tenure(context);
+  try {
+    const given = await guard((input) => plugin.setup(input), tenure.context, place, deadline);
+    return { plugin, taps: checkedTaps(given, place), tenure };
+  } catch (error) {
+    tenure.end();
+    tenure.clearRanks();
+    throw error;
+  }
+}
 
-  for (const [key, fn] of Object.entries(taps)) {
-    const hook = key as HookName;
-    if (!HOOK_NAMES.includes(hook))
+function checkedTaps(given: unknown, place: Place): Partial<Taps> {
+  const fail = (problem: string): Error => new AllotError('plugin-failed', problem, place);
+  if (!isMap(given)) throw fail('must return its hooks, as in { beforeSubmit(attempt) { … } }.');
+  const taps: Record<string, unknown> = {};
+  for (const [key, fn] of Object.entries(given)) {
+    if (!HOOK_NAMES.includes(key as HookName))
       throw fail(`there is no hook "${key}". ${suggest(key, HOOK_NAMES)}`);
-    if (typeof fn === 'function')
-      hooks.tap(hook, plugin.name, fn.bind(taps), plugin.enforce, plugin.amounts);
+    if (typeof fn === 'function') taps[key] = fn.bind(given);
     else if (fn !== undefined) throw fail(`${key} must be a function.`);
   }
+  return taps;
 }

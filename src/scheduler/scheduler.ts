@@ -132,6 +132,19 @@ export class Scheduler implements Situation {
         this.#give({ kind: 'start', ticket, placement: this.#takeAny(ticket.demands)! });
   }
 
+  /** Lets a client change many tickets before any of them gets a turn. */
+  together(change: () => void): void {
+    if (this.#state === 'passing') return change();
+    this.#readClock();
+    this.#state = 'passing';
+    try {
+      change();
+    } finally {
+      this.#state = 'due';
+    }
+    this.#pass();
+  }
+
   /** Gives a ticket its capacity if it may start now. It never waits, never preempts, and tells no client. */
   tryStart(ticket: Ticket): boolean {
     if (this.#state === 'due') this.#pass();

@@ -25,6 +25,8 @@ const NO_ACCOUNT: Account = { name: '', rank: 0 };
 
 /** Whoever waits with a ticket. The scheduler calls it with nothing reserved or lifted, so it may call back. */
 export interface Client {
+  /** What to call it, in telling another why that waits. */
+  readonly name: string;
   /** Whether it answers `onTurn` by sizing the attempt again, and passing that to `revise`. */
   readonly resizes: boolean;
   /** Whether its host has a plugin that sizes tasks. If not, sizing one again changes nothing. */

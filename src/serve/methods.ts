@@ -7,7 +7,17 @@ import { hostClosed, type Session } from './session.ts';
 
 type Kept = Pick<Allocation, 'nodes' | 'units'> & { id: string };
 
-export function methodsOf(host: Host, cluster: Cluster, session: Session): Methods {
+/** Changes the host's policy to these plugins, or else to what its config now says. Gives their names. */
+export type SetPolicy = (
+  plugins?: readonly (string | { name: string; options?: unknown })[],
+) => Promise<string[]>;
+
+export function methodsOf(
+  host: Host,
+  cluster: Cluster,
+  session: Session,
+  setPolicy: SetPolicy,
+): Methods {
   const allocations = new Map<string | undefined, { allocation: Allocation; group?: Group }>();
   let allocated = 0;
   const keep = (allocation?: Allocation, group?: Group): Kept | undefined => {
@@ -68,7 +78,9 @@ export function methodsOf(host: Host, cluster: Cluster, session: Session): Metho
     remove: ({ path }) => cluster.remove(path),
     drain: ({ path, ...downtime }) => cluster.drain(path, downtime),
     undrain: ({ path }) => cluster.undrain(path),
-    close: ({ status }) => session.close(status),
+    setPlugins: async ({ plugins }) => ({ plugins: await setPolicy(plugins) }),
+    close: ({ status, wait, grace }) =>
+      wait === undefined ? session.close(status) : session.closeWithin({ status, wait, grace }),
   };
   return Object.fromEntries(
     Object.entries(bindMethods(HOST_METHODS, handlers, HANDED_ON)).map(([name, call]) => [

@@ -3,7 +3,7 @@ import type { DriverHost } from '../host/host.ts';
 import type { Cluster } from '../index.ts';
 import type { Execution } from './execution.ts';
 import { onLines } from './lines.ts';
-import { methodsOf } from './methods.ts';
+import { methodsOf, type SetPolicy } from './methods.ts';
 import type { Methods } from './protocol/bind.ts';
 import { answering } from './json-rpc.ts';
 import { Session } from './session.ts';
@@ -20,6 +20,7 @@ export interface ServerOptions extends Channel {
   readonly host: DriverHost;
   readonly cluster: Cluster;
   readonly execution?: Execution;
+  readonly setPolicy: SetPolicy;
 }
 
 interface Service {
@@ -33,13 +34,19 @@ interface Service {
 const MOST_UNREAD = 2 ** 24;
 
 /** Serves a host until `close` or the end of input, then closes it and ends the output. */
-export function serveHost({ host, cluster, execution, ...channel }: ServerOptions): Promise<void> {
+export function serveHost({
+  host,
+  cluster,
+  execution,
+  setPolicy,
+  ...channel
+}: ServerOptions): Promise<void> {
   return serveLines(channel, (send) => {
     const notify = (method: string, params: object): void =>
       send({ jsonrpc: '2.0', method, params });
     const session = new Session(host, notify, execution);
     return {
-      methods: methodsOf(host, cluster, session),
+      methods: methodsOf(host, cluster, session, setPolicy),
       isClosed: () => session.closed,
       close: () => session.close(channel.signal.aborted ? 'cancelled' : undefined),
     };
@@ -69,7 +76,10 @@ export async function serveLines(
     onLines(input, (line) => {
       const answered: Promise<unknown> = answer(line)
         .then(write)
-        .then(() => unanswered.delete(answered));
+        .then(() => {
+          unanswered.delete(answered);
+          if (service.isClosed()) stop(undefined);
+        });
       unanswered.add(answered);
       if (service.isClosed()) stop(undefined);
     });

@@ -4,6 +4,7 @@ import {
   type Allocation,
   AllotError,
   type Attempt,
+  type CloseOptions,
   type Group,
   type GroupOptions,
   type Lease,
@@ -38,6 +39,7 @@ export class Session {
   readonly #execution?: Execution;
   readonly #taskCalls = new TaskCalls();
   #closing?: Promise<void>;
+  #isEnding = false;
 
   constructor(host: DriverHost, notify: Notify, execution?: Execution) {
     this.#host = host;
@@ -107,6 +109,16 @@ export class Session {
     return (this.#closing ??= this.#close(status));
   }
 
+  /** The client goes on calling meanwhile, to report what it runs. */
+  async closeWithin(options: CloseOptions): Promise<void> {
+    this.#isEnding = true;
+    try {
+      await this.#host.close(options);
+    } finally {
+      this.#closing ??= Promise.resolve();
+    }
+  }
+
   async #close(status?: RunStatus): Promise<void> {
     await this.leases.endWaits();
     this.#taskCalls.cancelAll();
@@ -129,6 +141,8 @@ export class Session {
         if (this.leases.isExecuted(attempt.id)) return;
         if (stopped === 'preempted') this.#notify('preempt', { attempt });
         else if (failure) this.#notify('stop', { attempt, ...failure });
+        else if (this.#isEnding && !this.closed)
+          this.#notify('stop', { attempt, cause: 'cancelled' });
       });
     if (lease.signal.aborted) tell();
     else lease.signal.addEventListener('abort', tell);

@@ -9,7 +9,7 @@ import type { ParsedOutcome } from '../model/outcome.ts';
 import { about, compiled, parse } from '../model/schema.ts';
 import type { TaskInput } from '../model/task.ts';
 import { asList } from '../model/terms.ts';
-import type { WithPluginList } from '../plugin/define.ts';
+import type { PluginList, WithPluginList } from '../plugin/define.ts';
 import { VirtualClock } from './clock.ts';
 import { type ClusterEvent, scheduleEvents } from './events.ts';
 import { scriptedOutcome, scriptSchema } from './script.ts';
@@ -39,13 +39,13 @@ const scriptParser = compiled(scriptSchema);
 const aboutTask = about('task');
 
 /** Runs tasks through the real host on a virtual clock, so that days take milliseconds. */
-export function simulate(
+export function simulate<List = PluginList>(
   task: SimulatedTask,
-  options?: WithPluginList<SimulationOptions>,
+  options?: WithPluginList<SimulationOptions, List>,
 ): Promise<SimulationResult>;
-export function simulate(
+export function simulate<List = PluginList>(
   tasks: readonly SimulatedTask[],
-  options?: WithPluginList<SimulationOptions>,
+  options?: WithPluginList<SimulationOptions, List>,
 ): Promise<SimulationResult[]>;
 export async function simulate(
   given: SimulatedTask | readonly SimulatedTask[],

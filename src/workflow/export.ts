@@ -1,9 +1,9 @@
 // Tells an exporter of a run that is over, as a host would have told it at the time.
 import { systemClock } from '../lib/clock.ts';
-import type { Summary, Taps } from '../plugin/events.ts';
+import type { Summary } from '../plugin/events.ts';
 import { Hooks } from '../plugin/hooks.ts';
 import type { Plugin } from '../plugin/define.ts';
-import { install } from '../plugin/install.ts';
+import { install, type Installed } from '../plugin/install.ts';
 import { contextsFor } from '../host/context.ts';
 import { AllotError } from '../model/errors.ts';
 import type { RecordedRun } from '../history/journal/run.ts';
@@ -22,31 +22,35 @@ export async function exportRun(
   { hookTimeout, evenPolicies, warn }: ExportOptions,
 ): Promise<string[] | undefined> {
   const deadline = { timeout: hookTimeout, clock: systemClock };
-  const hooks = new Hooks(deadline);
   const context = contextsFor({
     clock: systemClock,
     history: [],
     simulated: false,
     backfill: true,
   })(warn);
-  let taps: Partial<Taps> = {};
-  const setup: Plugin['setup'] = async (given) => (taps = await plugin.setup(given));
+  let installed: Installed;
   try {
-    await install({ name: plugin.name, setup }, hooks, context, deadline);
+    installed = await install(plugin, context, deadline);
   } catch (error) {
     if (error instanceof AllotError) return [error.message];
     throw error;
   }
-  const decides = taps.beforeSubmit ?? taps.beforeAcquire ?? taps.beforeStart ?? taps.onFailure;
-  if (!taps.onTrace || (decides && !evenPolicies)) return undefined;
+  try {
+    const { taps } = installed;
+    const decides = taps.beforeSubmit ?? taps.beforeAcquire ?? taps.beforeStart ?? taps.onFailure;
+    if (!taps.onTrace || (decides && !evenPolicies)) return undefined;
 
-  const problems = new Set<string>();
-  const note = (errors: readonly AllotError[]): void =>
-    errors.forEach(({ message }) => problems.add(message));
-  note(await hooks.notify('onStart', recorded.run));
-  for (const record of recorded.records) note(await hooks.notify('onTrace', record));
-  note(await hooks.notify('onClose', summaryOf(recorded)));
-  return [...problems];
+    const hooks = new Hooks(deadline, [installed]);
+    const problems = new Set<string>();
+    const note = (errors: readonly AllotError[]): void =>
+      errors.forEach(({ message }) => problems.add(message));
+    note(await hooks.notify('onStart', recorded.run));
+    for (const record of recorded.records) note(await hooks.notify('onTrace', record));
+    note(await hooks.notify('onClose', summaryOf(recorded)));
+    return [...problems];
+  } finally {
+    installed.tenure.end();
+  }
 }
 
 /** A run with no end is given as cancelled at its last record, so that nothing shows it as a success. */

@@ -85,6 +85,22 @@ test('with nothing installed, a config may import any entry point of allot and z
   });
 });
 
+test.each(['ts', 'cjs'])(
+  'with nothing installed, a %s module may require one',
+  async (extension) => {
+    const { allot } = folderWith({
+      [`plugin.${extension}`]: `
+      console.error(require('allot/node').runCommand.name);
+      module.exports = require('allot/plugins/tower').default;`,
+    });
+    expect(await allot('preview', '--plugin', `./plugin.${extension}`)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('tower: default'),
+      stderr: 'runCommand\n',
+    });
+  },
+);
+
 test('a module that waits for ever does not end the command with success', async () => {
   const { allot } = installedIn({ 'allot.config.js': 'await new Promise(() => {});' });
   expect((await allot('preview')).code).toBe(13);

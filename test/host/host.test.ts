@@ -25,6 +25,7 @@ describe('run', () => {
     expect(result).toStrictEqual({
       status: 'completed',
       action: 'done',
+      failures: [],
       attempts: [
         {
           id: expect.any(String),

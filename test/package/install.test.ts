@@ -8,6 +8,7 @@ import {
   readFileSync,
   rmSync,
   symlinkSync,
+  writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
@@ -91,6 +92,32 @@ test('publint and attw find nothing', () => {
 
 const ONE_ZOD = expect.stringContaining('copies of zod: 1\n');
 const COUNT_ZODS = ['--require', join(ROOT, 'test/support/count-zods.cjs')];
+
+test('the example package is packed, installed in another project, and loaded by name', () => {
+  const [source, project] = ['plugin-', 'user-'].map((name) => mkdtempSync(join(scratch, name)));
+  const install = (dir, ...more) =>
+    succeed(dir, 'npm', 'install', '--no-audit', '--no-fund', '--ignore-scripts', ...more);
+  cpSync(join(ROOT, 'examples/allot-plugin-big-queue'), source, { recursive: true });
+  install(source, '--no-save', tarball());
+  expect(succeed(source, 'npm', 'test')).toContain('pass 2');
+  const packed = join(source, succeed(source, 'npm', 'pack', '--silent').trim());
+
+  const plugin = { name: 'allot-plugin-big-queue', options: { above: '6 GB' } };
+  writeFileSync(join(project, 'package.json'), '{}');
+  writeFileSync(join(project, 'allot.config.json'), JSON.stringify({ plugins: ['tower', plugin] }));
+  install(project, tarball(), packed);
+  const allot = (...args) =>
+    call(project, 'node', ...COUNT_ZODS, 'node_modules/.bin/allot', ...args);
+  expect(allot('preview', '--fail', '137')).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('big-queue: it has more than 6 GB'),
+    stderr: ONE_ZOD,
+  });
+  expect(allot('preview', '--plugin', 'scale')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('must come after scale'),
+  });
+});
 
 const BUNDLERS = {
   'esbuild, as CommonJS': [

@@ -156,7 +156,10 @@ describe('retry', () => {
       [scale({ memory: { max: '6 GB' } })],
       'a retry would get no more memory than 6 GB: no plugin gives it more',
     ],
-    [[scale(), limits({ memory: '8 GB', reject: true })], 'a retry would be refused'],
+    [
+      [scale(), limits({ memory: '8 GB', reject: true })],
+      expect.stringMatching(/^a retry would be refused: .*limits.*8 GB/),
+    ],
   ])('does not repeat an attempt that would fail again: %#', async (plugins, errorReason) => {
     expect((await run([retry(), ...plugins], [137])).attempts).toMatchObject([{ errorReason }]);
   });

@@ -99,6 +99,7 @@ test('a client can do all that the host and the cluster offer, and each message 
   const group = await call('acquireGroup', { task: { name: 'g' } }, local);
   const { attempts } = await call('run', { task: leased.task, group }, local);
   expect(attempts).toMatchObject([{ exit: 3, message: 'no' }]);
+  await call('setPlugins', { plugins: ['retry', { name: 'scale', options: {} }] });
   await call('close');
   expect([...used.values()].sort()).toEqual(methods.toSorted());
 });

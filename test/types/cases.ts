@@ -104,3 +104,58 @@ await using host = await createHost({
 (await host.run({ name: 'a', data: { sample: 's' } }, () => ({ result: 42 }))).result?.toFixed();
 // @ts-expect-error data of the wrong type
 await host.prepare({ name: 'a', data: { sample: 1 } });
+
+// The same mistakes, however the plugin is written.
+// @ts-expect-error in a hook beside the name
+definePlugin({ name: 'p', beforeSubmit: () => ({ resources: { cpus: 1 }, priorty: 3 }) });
+// @ts-expect-error among its resources
+definePlugin({ name: 'p', beforeSubmit: ({ number }) => ({ resources: { cpus: number, m: 1 } }) });
+// @ts-expect-error in a decision
+definePlugin({ name: 'p', onFailure: async () => ({ action: 'retry', dealy: 1 }) });
+// @ts-expect-error in a deferral, under a Standard Schema
+definePlugin({ name: 'p', options: schema, beforeAcquire: () => ({ defer: 1, why: 'a' }) });
+// @ts-expect-error in a rejection
+definePlugin({ name: 'p', beforeStart: () => ({ reject: 'no', acton: 'ignore' }) });
+// @ts-expect-error beside the name itself
+definePlugin({ name: 'p', onTrace() {}, enforced: 'pre' });
+// @ts-expect-error in a plain object
+await createHost({ plugins: [{ name: 'p', beforeSubmit: () => ({ queue: 'a', priorty: 3 }) }] });
+// @ts-expect-error beside its name
+await createHost({ plugins: [{ name: 'p', onTrace() {}, onFaliure() {} }] });
+const plain = { name: 'p', setup: () => ({ beforeSubmit: () => ({ queue: 'a', priorty: 3 }) }) };
+// @ts-expect-error in what its setup returns, within a preset
+await host.setPlugins([retry(), [plain]]);
+// @ts-expect-error in a config
+defineConfig({ plugins: ['retry', plain] });
+class Misspelt {
+  name = 'p';
+  beforeSubmit() {
+    return { queue: 'a', priorty: 3 };
+  }
+}
+// @ts-expect-error in a class
+await simulate({ name: 'a' }, { plugins: [new Misspelt()] });
+// @ts-expect-error in a direct tap
+host.hooks.onFailure.tap('p', () => ({ action: 'retry', dealy: 1 }));
+
+// And none of these is one.
+definePlugin({
+  name: 'p',
+  allot: '^0.1.0',
+  after: 'scale',
+  onFailure: ({ attempt }) => (attempt.number < 3 ? { action: 'retry' } : { action: 'ignore' }),
+  beforeAcquire: async ({ number }) => (number > 1 ? { defer: '1s' } : undefined),
+  beforeSubmit({ number }) {
+    if (number > 1) return { strategy: 'pack', consumes: [{ type: 'a', id: 'b', amount: 1 }] };
+    return undefined;
+  },
+});
+await host.setPlugins([
+  { name: 'p', onFailure: () => ({ action: 'retry' }), beforeSubmit: ({ queue }) => ({ queue }) },
+  {
+    name: 'q',
+    setup: ({ clock }) => ({ onFailure: () => ({ action: 'retry', delay: clock.now() }) }),
+  },
+]);
+await createHost({ plugins: [{ name: 'p', onFailure: () => ({ action: 'ignore' }) }] });
+host.hooks.onFailure.tap('p', ({ attempt }) => ({ action: 'retry', delay: attempt.number }));

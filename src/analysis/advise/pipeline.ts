@@ -143,6 +143,7 @@ async function strategyOf(
       failure: { exitCode, cause: 'error', taskId, resources },
       decision: { action: 'finish' },
       next: () => Promise.resolve(attempt),
+      refusal: () => Promise.resolve(undefined),
     });
     return decision ? decision.action : undefined;
   };

@@ -9,6 +9,7 @@ import { watchForInterruption } from '../interruption.ts';
 import { loadLivePolicy, type PolicyFlags } from '../policy.ts';
 import { printWarning } from '../print.ts';
 import { RELAYED } from '../relay.ts';
+import { policySetter } from '../reload.ts';
 
 interface ServeFlags extends PolicyFlags, ExecutionFlags {
   fleet?: string;
@@ -21,11 +22,12 @@ export default async function serve(flags: ServeFlags): Promise<number> {
   const { executor } = execution ?? {};
   const cluster = executor?.cluster ?? toClusterState(policy.cluster ?? {});
   const { plugin, signal } = watchForInterruption(printWarning);
+  const own = [plugin, ...(executor?.plugins ?? [])];
   try {
     const host = await createDriverHost(
       {
         ...policy,
-        plugins: [...policy.plugins, plugin, ...(executor?.plugins ?? [])],
+        plugins: [...policy.plugins, ...own],
         cluster,
         fleet: flags.fleet === undefined ? executor?.fleet : loadCluster(flags.fleet),
         warn: printWarning,
@@ -37,6 +39,7 @@ export default async function serve(flags: ServeFlags): Promise<number> {
       host,
       cluster,
       execution,
+      setPolicy: policySetter(host, flags, policy, own),
       input: process.stdin,
       output,
       signal,

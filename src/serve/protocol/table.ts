@@ -2,7 +2,7 @@
 // this table, and the JSON Schema and the Python types are generated from it.
 import { z } from 'zod';
 import { resourcesSchema } from '../../model/resources.ts';
-import { listOf, word } from '../../model/schema.ts';
+import { duration, listOf, word } from '../../model/schema.ts';
 import { taskSchema } from '../../model/task.ts';
 import * as v from './values.ts';
 
@@ -29,6 +29,11 @@ const failures = v.failures.optional();
 const held = v.units.optional();
 const group = v.group.optional();
 const request = { consumes: v.consumes.optional(), strategy: v.strategy.optional() };
+const plugin = z.union([
+  word,
+  z.strictObject({ name: word, options: z.unknown().optional() }).meta({ id: 'NamedPlugin' }),
+]);
+const time = duration.optional();
 const status = v.runStatus.optional();
 
 export const HOST_METHODS = {
@@ -56,7 +61,11 @@ export const HOST_METHODS = {
   remove: method({ path: word }, nothing),
   drain: method({ path: word, from: z.number().optional(), until: z.number().optional() }, nothing),
   undrain: method({ path: word }, nothing),
-  close: method({ status }, nothing),
+  setPlugins: method(
+    { plugins: z.array(plugin).optional() },
+    z.object({ plugins: v.texts }).meta({ id: 'Policy' }),
+  ),
+  close: method({ status, wait: time, grace: time }, nothing),
 };
 
 /** What the server sends unasked, about an attempt that the client runs itself. */

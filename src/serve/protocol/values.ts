@@ -222,6 +222,7 @@ export const taskResult = describing<TaskResult>('TaskResult', {
   action: z.enum(['done', ...ACTIONS.filter((one) => one !== 'retry')]),
   error: error.optional(),
   attempts: z.array(record),
+  failures,
   result: z.unknown().optional(),
 });
 

@@ -77,11 +77,11 @@ class _Methods:
     def _dispatch(self, callback: Callable[[], object]) -> None:
         raise NotImplementedError
 
-    def _close(self, status: t.RunStatus | None) -> None:
+    def _close(self, status: t.RunStatus | None, wait: float | str | None = None) -> None:
         try:
             if not self._is_closed:
                 self._is_closed = True
-                self.connection.call("close", {"status": status}).result()
+                self.connection.call("close", {"status": status, "wait": wait}).result()
         finally:
             self.connection.end()
 
@@ -208,6 +208,11 @@ class _Methods:
         return Call("snapshot", {})
 
     @remote
+    def set_plugins(self, plugins: Sequence[str | t.NamedPlugin] | None = None) -> Call[t.Policy]:
+        """Changes the policy to these plugins, or else to what the config and flags now give."""
+        return Call("setPlugins", {"plugins": plugins})
+
+    @remote
     def allocate(
         self,
         shape: t.Shape | Sequence[t.Shape],
@@ -273,9 +278,9 @@ class Allot(_Methods):
     def _dispatch(self, callback: Callable[[], object]) -> None:
         threading.Thread(target=callback, daemon=True).start()
 
-    def close(self, status: t.RunStatus | None = None) -> None:
-        """Stops what still runs, flushes exporters and waits for the server to exit."""
-        self._close(status)
+    def close(self, status: t.RunStatus | None = None, *, wait: float | str | None = None) -> None:
+        """Stops what still runs, after `wait` if given. Returns once the server has exited."""
+        self._close(status, wait)
 
     def __enter__(self) -> Self:
         self.connection.check_version()
@@ -303,9 +308,11 @@ class AsyncAllot(_Methods):
     def _dispatch(self, callback: Callable[[], object]) -> None:
         self._loop.call_soon_threadsafe(callback)
 
-    async def close(self, status: t.RunStatus | None = None) -> None:
-        """Stops what still runs, flushes exporters and waits for the server to exit."""
-        await asyncio.to_thread(self._close, status)
+    async def close(
+        self, status: t.RunStatus | None = None, *, wait: float | str | None = None
+    ) -> None:
+        """Stops what still runs, after `wait` if given. Returns once the server has exited."""
+        await asyncio.to_thread(self._close, status, wait)
 
     async def __aenter__(self) -> Self:
         await asyncio.to_thread(self.connection.check_version)

@@ -158,6 +158,11 @@ MeterUsage = TypedDict("MeterUsage", {
     "id": "str",
 })
 
+NamedPlugin = TypedDict("NamedPlugin", {
+    "name": "str",
+    "options": NotRequired["Any"],
+})
+
 NodeState = TypedDict("NodeState", {
     "name": "str",
     "path": "str",
@@ -203,6 +208,10 @@ PipelineRequest = TypedDict("PipelineRequest", {
     "notLowered": NotRequired["dict[str, str]"],
     "notChanged": NotRequired["dict[str, str]"],
     "scheduler": NotRequired["Scheduler"],
+})
+
+Policy = TypedDict("Policy", {
+    "plugins": "list[str]",
 })
 
 Reason = TypedDict("Reason", {
@@ -345,6 +354,7 @@ TaskResult = TypedDict("TaskResult", {
     "action": "Literal['done', 'ignore', 'finish', 'terminate']",
     "error": NotRequired["Error"],
     "attempts": "list[TraceRecord]",
+    "failures": "list[Failure]",
     "result": NotRequired["Any"],
 })
 
