@@ -21,12 +21,16 @@ export default definePlugin({
     port: z.int().min(1).max(65_535).optional(),
     host: z.string().min(1).default('127.0.0.1'),
     maxProcesses: z.int().min(0).default(200),
+    maxAccounts: z.int().min(0).default(50),
   }),
-  async setup({ registry: given, file, port, host, maxProcesses }, { simulated, warn }) {
+  async setup(
+    { registry: given, file, port, host, maxProcesses, maxAccounts },
+    { simulated, warn },
+  ) {
     if (simulated) return {};
     const client = await importPeers(() => import('prom-client'), 'prom-client');
     const registry = given ?? new client.Registry();
-    const hostMetrics = new HostMetrics(metricsIn(registry, client), maxProcesses);
+    const hostMetrics = new HostMetrics(metricsIn(registry, client), maxProcesses, maxAccounts);
     if (!given && !file) port ??= DEFAULT_PORT;
     const stopWriting = file && (await keepFile(registry, file, warn));
     const stopServing = port && (await serve(registry, host, port));

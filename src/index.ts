@@ -84,6 +84,7 @@ export {
   tableChanges,
 } from './plugin/table.ts';
 
+export { totalOf } from './model/amounts.ts';
 export type { Action, Attempt, Decision, Reason } from './model/attempt.ts';
 export type { Count, CountRange } from './model/count.ts';
 export { AllotError, type ErrorCode } from './model/errors.ts';

@@ -2,6 +2,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { createCluster, createHost } from 'allot';
 import fairShare from 'allot/plugins/fair-share';
+import quota from 'allot/plugins/quota';
 import { createRandom } from '../../test/support/random.js';
 import { cpuTime } from '../measure.js';
 
@@ -70,13 +71,13 @@ async function oneEnd(preemptible) {
   return time / 500;
 }
 
-/** Each of 100,000 waiting tasks of 100 accounts, on 64 cores. */
+/** Each of 100,000 waiting tasks of 1,000 accounts, on 64 cores. */
 async function accounts(plugins) {
   const host = await createHost({ plugins, cluster: { resources: [nodes(4, 16, '64 GB')] } });
   const round = (length) =>
     Promise.all(
       Array.from({ length }, (_, i) =>
-        host.run({ name: 't', account: `a${i % 100}` }, async () => {}),
+        host.run({ name: 't', account: `a${i % 1000}` }, async () => {}),
       ),
     );
   await round(10_000);
@@ -123,8 +124,15 @@ async function patched(isPlaced) {
   return { allocate, task: (await cpuTime(() => round(50_000))) / 50_000 };
 }
 
+const POLICIES = {
+  none: () => [],
+  fair: () => [fairShare()],
+  quota: () => [quota({ default: { cpus: 1 } })],
+  borrow: () => [quota({ default: { cpus: 1 }, borrow: true })],
+};
+
 const CASES = {
-  accounts: async (kind) => ({ time: await accounts(kind === 'fair' ? [fairShare()] : []) }),
+  accounts: async (kind) => ({ time: await accounts(POLICIES[kind]()) }),
   // As in `passing`, the first round is for the compiler.
   joining: async (count) => ({ time: (await joining(100), await joining(Number(count))) }),
   patched: (kind) => patched(kind === 'requires'),

@@ -112,21 +112,36 @@ function printCosts() {
     (...args) =>
     () =>
       inFreshProcess(new URL('costs.js', import.meta.url), ...args);
-  const [many, few, passing, preemptible, firm, fair, plain, joins, fewJoins, placed, free] =
-    medians(
-      5,
-      costOf('sizes', 10_000),
-      costOf('sizes', 1000),
-      costOf('passing'),
-      costOf('end', 'preemptible'),
-      costOf('end'),
-      costOf('accounts', 'fair'),
-      costOf('accounts'),
-      costOf('joining', 1000),
-      costOf('joining', 100),
-      costOf('patched', 'requires'),
-      costOf('patched'),
-    );
+  const [
+    many,
+    few,
+    passing,
+    preemptible,
+    firm,
+    fair,
+    quota,
+    borrow,
+    plain,
+    joins,
+    fewJoins,
+    placed,
+    free,
+  ] = medians(
+    5,
+    costOf('sizes', 10_000),
+    costOf('sizes', 1000),
+    costOf('passing'),
+    costOf('end', 'preemptible'),
+    costOf('end'),
+    costOf('accounts', 'fair'),
+    costOf('accounts', 'quota'),
+    costOf('accounts', 'borrow'),
+    costOf('accounts', 'none'),
+    costOf('joining', 1000),
+    costOf('joining', 100),
+    costOf('patched', 'requires'),
+    costOf('patched'),
+  );
   printTable(
     'The queue: cpu time',
     ['Measure', 'Hard', 'Easy', 'Ratio', 'Target'],
@@ -135,12 +150,14 @@ function printCosts() {
       row('Passing 300 waiters, late against early', passing.late, passing.early, ' ms', 3),
       row('An end among 5,000, preemptible against not', preemptible.time, firm.time, ' ms', 2),
       row(
-        'A task of 100,000 in 100 accounts, with fair-share against without',
+        'A task of 100,000 in 1,000 accounts, with fair-share against without',
         fair.time,
         plain.time,
         ' ms',
         1.5,
       ),
+      row('The same, with quota', quota.time, plain.time, ' ms', 2),
+      row('The same, with quota and borrow', borrow.time, plain.time, ' ms', 2),
       row('1,000 nodes that join one by one, against 100', joins.time, fewJoins.time, ' ms', 15),
       row(
         'allocate with requires from a patch, against without',

@@ -1,5 +1,5 @@
 // What one host adds to the metrics.
-import type { Progress, TraceRecord } from 'allot';
+import type { OpenRecord, Progress, TraceRecord } from 'allot';
 import type { Metrics } from './metrics.ts';
 
 type Unended = Extract<Progress, { state: 'waiting' | 'running' }>;
@@ -12,9 +12,9 @@ export class HostMetrics {
   readonly #most: Record<keyof Metrics['seen'], number>;
   readonly #unended = new Map<string, Unended>();
 
-  constructor(metrics: Metrics, mostProcesses: number) {
+  constructor(metrics: Metrics, mostProcesses: number, mostAccounts: number) {
     this.#metrics = metrics;
-    this.#most = { process: mostProcesses, type: MOST_TYPES };
+    this.#most = { process: mostProcesses, account: mostAccounts, type: MOST_TYPES };
   }
 
   move(progress: Progress): void {
@@ -29,31 +29,34 @@ export class HostMetrics {
 
   end(record: TraceRecord): void {
     const { status, cause = 'none', submit, start, realtime, nodes } = record;
-    const process = this.#label('process', record.process);
+    const labels = { process: this.#label('process', record.process), ...this.#accountOf(record) };
     const metrics = this.#metrics;
-    metrics.attempts_total.inc({ process, status: status.toLowerCase(), cause });
+    metrics.attempts_total.inc({ ...labels, status: status.toLowerCase(), cause });
     if (start !== undefined && start > submit)
-      metrics.wait_seconds_total.inc({ process }, (start - submit) / 1000);
+      metrics.wait_seconds_total.inc(labels, (start - submit) / 1000);
     if (realtime === undefined || realtime < 0) return;
 
     const seconds = realtime / 1000;
     const nodeSeconds = seconds * Math.max(1, nodes.length);
     const { cpus, pcpu, memory, peakRss, time, accelerator, acceleratorType = 'any' } = record;
     if (cpus && pcpu !== undefined) {
-      metrics.requested_cpu_seconds_total.inc({ process }, cpus * nodeSeconds);
-      metrics.used_cpu_seconds_total.inc({ process }, (pcpu / 100) * seconds);
+      metrics.requested_cpu_seconds_total.inc(labels, cpus * nodeSeconds);
+      metrics.used_cpu_seconds_total.inc(labels, (pcpu / 100) * seconds);
     }
     if (memory && peakRss) {
-      metrics.requested_memory_byte_seconds_total.inc({ process }, memory * nodeSeconds);
-      metrics.used_memory_byte_seconds_total.inc({ process }, peakRss * nodeSeconds);
+      metrics.requested_memory_byte_seconds_total.inc(labels, memory * nodeSeconds);
+      metrics.used_memory_byte_seconds_total.inc(labels, peakRss * nodeSeconds);
     }
     if (time) {
-      metrics.requested_time_seconds_total.inc({ process }, time / 1000);
-      metrics.used_time_seconds_total.inc({ process }, seconds);
+      metrics.requested_time_seconds_total.inc(labels, time / 1000);
+      metrics.used_time_seconds_total.inc(labels, seconds);
     }
     if (accelerator) {
       const type = this.#label('type', acceleratorType);
-      metrics.requested_accelerator_seconds_total.inc({ process, type }, accelerator * nodeSeconds);
+      metrics.requested_accelerator_seconds_total.inc(
+        { ...labels, type },
+        accelerator * nodeSeconds,
+      );
     }
   }
 
@@ -66,15 +69,20 @@ export class HostMetrics {
   #count(progress: Unended, step: 1 | -1): void {
     const { cpus = 0, memory = 0, accelerator, acceleratorType = 'any' } = progress.record;
     const metrics = this.#metrics;
-    const process = this.#label('process', progress.record.process);
-    metrics[`tasks_${progress.state}`].inc({ process }, step);
+    const account = this.#accountOf(progress.record);
+    const labels = { process: this.#label('process', progress.record.process), ...account };
+    metrics[`tasks_${progress.state}`].inc(labels, step);
     if (progress.state === 'waiting') return;
     const nodes = step * Math.max(1, progress.nodes.length);
-    metrics.in_use_cpus.inc(cpus * nodes);
-    metrics.in_use_memory_bytes.inc(memory * nodes);
+    metrics.in_use_cpus.inc(account, cpus * nodes);
+    metrics.in_use_memory_bytes.inc(account, memory * nodes);
     if (!accelerator) return;
     const type = this.#label('type', acceleratorType);
-    metrics.in_use_accelerators.inc({ type }, accelerator * nodes);
+    metrics.in_use_accelerators.inc({ type, ...account }, accelerator * nodes);
+  }
+
+  #accountOf({ account }: OpenRecord): { account?: string } {
+    return account && this.#most.account > 0 ? { account: this.#label('account', account) } : {};
   }
 
   /** Each new value is a new series for the server to keep, so only the first ones get their own. */

@@ -26,7 +26,7 @@ const COUNTERS = {
 export type Metrics = Record<keyof typeof GAUGES, Gauge> &
   Record<keyof typeof COUNTERS, Counter> & {
     /** The values that each label of users' text has had. */
-    readonly seen: Record<'process' | 'type', Set<string>>;
+    readonly seen: Record<'process' | 'account' | 'type', Set<string>>;
   };
 
 const made = new WeakMap<object, Metrics>();
@@ -41,15 +41,22 @@ export function metricsIn(registry: Registry, client: typeof PromClient): Metric
     table: Record<string, readonly [help: string, ...labels: string[]]>,
     Kind: typeof Gauge | typeof Counter,
   ): [string, unknown][] =>
-    Object.entries(table).map(([name, [help, ...labelNames]]) => [
+    Object.entries(table).map(([name, [help, ...labels]]) => [
       name,
-      new Kind({ name: `allot_${name}`, help, labelNames, registers: [registry] }),
+      new Kind({
+        name: `allot_${name}`,
+        help,
+        labelNames: [...labels, 'account'],
+        registers: [registry],
+      }),
     ]);
   const metrics = Object.fromEntries([
     ...declared(COUNTERS, client.Counter),
     ...declared(GAUGES, client.Gauge),
-    ['seen', { process: new Set(), type: new Set() }],
+    ['seen', { process: new Set(), account: new Set(), type: new Set() }],
   ]) as Metrics;
+  // A metric with labels has no sample until it is given one.
+  for (const gauge of [metrics.in_use_cpus, metrics.in_use_memory_bytes]) gauge.set(0);
   made.set(metrics.attempts_total, metrics);
   return metrics;
 }

@@ -9,6 +9,11 @@ export interface Charge {
   readonly id: string;
   /** In the core's whole shares, so that sums and releases are exact. */
   readonly share: number;
+  /**
+   * Of a meter whose capacity comes with the request. Its shares are of a fixed size, `unit`, so those who
+   * hold it count the same under any capacity. `kept` is all the shares beyond this one's.
+   */
+  readonly bound?: { readonly unit: number; readonly kept: number };
 }
 
 /** How full a meter is, in units of its capacity, which is 100 for one that is not declared. */
@@ -23,6 +28,13 @@ export interface MeterUsage {
 export const NO_CHARGES: readonly Charge[] = [];
 
 const NOT_IN_USE = -1;
+/** What one share of a bounded meter is: bytes of memory, or a part of anything else. */
+const [MEMORY_UNIT, UNIT] = [1024, 0.001];
+
+/** How many shares of its meter must be free for a charge. */
+export function roomNeededBy({ share, bound }: Charge): number {
+  return share + (bound?.kept ?? 0);
+}
 
 /** Gives each meter that is in use an index in the core, and takes it back afterwards. */
 export class Meters {
@@ -52,12 +64,27 @@ export class Meters {
     const charges = new Map<string, Charge>();
     for (const use of consumes) {
       const key = meterKey(use);
+      if (use.resource) {
+        charges.set(key, this.#boundedCharge(key, use));
+        continue;
+      }
       const fraction =
         use.level === undefined ? use.amount! / this.#capacityOf(use) : use.level / 100;
       const share = this.#core.shareOf(fraction) + (charges.get(key)?.share ?? 0);
       charges.set(key, { key, type: use.type, id: use.id, share });
     }
     return [...charges.values()];
+  }
+
+  #boundedCharge(key: string, use: Consumption): Charge {
+    const { type, id, amount, capacity, resource } = use;
+    if (this.declared.has(key))
+      throw invalid(`${describeMeter(use)} is declared, so give an amount of it, and no capacity.`);
+    if (amount === undefined)
+      throw invalid(`only a task can take its ${resource} of ${describeMeter(use)}. Give a level.`);
+    const unit = resource === 'memory' ? MEMORY_UNIT : UNIT;
+    const kept = Math.max(0, 1 / this.#core.fractionOf(1) - Math.round(capacity! / unit));
+    return { key, type, id, share: Math.max(1, Math.round(amount / unit)), bound: { unit, kept } };
   }
 
   #capacityOf(use: Consumption): number {
@@ -69,9 +96,8 @@ export class Meters {
     );
   }
 
-  /** With `kept`, so much more of the meter counts as taken. */
-  hasRoomFor({ key, share }: Charge, kept = 0): boolean {
-    return this.#core.hasRoom(this.#indexOf(key), share + kept) === 1;
+  hasRoomFor(charge: Charge): boolean {
+    return this.#core.hasRoom(this.#indexOf(charge.key), roomNeededBy(charge)) === 1;
   }
 
   #indexOf(key: string): number {
@@ -90,6 +116,7 @@ export class Meters {
       this.#inUse.set(charge.key, meter);
     }
     meter.users++;
+    meter.charge = charge;
     this.#core.charge(meter.index, charge.share);
   }
 
@@ -103,33 +130,41 @@ export class Meters {
 
   /** The declared meters, and the others while they are in use. */
   usage(): MeterUsage[] {
-    const meters = new Map<string, { type: string; id: string }>(this.declared);
+    type Named = Pick<Charge, 'type' | 'id' | 'bound'>;
+    const meters = new Map<string, Named>(this.declared);
     for (const [key, { charge }] of this.#inUse)
       if (this.#fractionInUse(key) > 0) meters.set(key, charge);
-    return [...meters].map(([key, { type, id }]) => {
+    return [...meters].map(([key, { type, id, bound }]) => {
+      const { full, inUnits } = this.#scaleOf(key, bound);
       const fraction = this.#fractionInUse(key);
-      const [used, free] = [this.#inUnits(key, fraction), this.#inUnits(key, 1 - fraction)];
-      return { type, id, capacity: this.#inUnits(key, 1), used, free };
+      const [used, free] = [inUnits(fraction), inUnits(full - fraction)];
+      return { type, id, capacity: inUnits(full), used, free };
     });
   }
 
   whyNoRoom(charge: Charge): string {
-    const { key } = charge;
+    const { key, bound } = charge;
+    const { full, inUnits } = this.#scaleOf(key, bound);
     const needed = this.#core.fractionOf(charge.share);
-    const percent = this.declared.has(key) ? '' : '%';
-    const show = (part: number): string =>
-      `${Number(this.#inUnits(key, part).toFixed(2))}${percent}`;
+    const percent = bound || this.declared.has(key) ? '' : '%';
+    const show = (part: number): string => `${Number(inUnits(part).toFixed(2))}${percent}`;
     const state =
-      needed > 1
-        ? `holds only ${show(1)}`
-        : `is full: ${show(this.#fractionInUse(key))} of ${show(1)} is in use`;
+      needed > full
+        ? `holds only ${show(full)}`
+        : `is full: ${show(this.#fractionInUse(key))} of ${show(full)} is in use`;
     return `The ${describeMeter(charge)} ${state}, and this needs ${show(needed)}`;
   }
 
-  /** Rounds to about ten digits of the capacity, which hides the rounding of shares. */
-  #inUnits(key: string, fraction: number): number {
-    const capacity = this.declared.get(key)?.capacity ?? 100;
-    const digits = Math.max(0, 10 - Math.ceil(Math.log10(capacity)));
-    return Number((fraction * capacity).toFixed(digits));
+  /** The fraction at which a meter is full, and fractions in its units: to about ten digits, which hides the rounding of shares. */
+  #scaleOf(
+    key: string,
+    bound: Charge['bound'],
+  ): { full: number; inUnits: (part: number) => number } {
+    const full = 1 - this.#core.fractionOf(bound?.kept ?? 0);
+    const whole = bound
+      ? bound.unit / this.#core.fractionOf(1)
+      : (this.declared.get(key)?.capacity ?? 100);
+    const digits = Math.max(0, 10 - Math.ceil(Math.log10(whole * full || 1)));
+    return { full, inUnits: (part) => Number((part * whole).toFixed(digits)) };
   }
 }

@@ -48,8 +48,10 @@ export function contextsFor(
   const stores = new Stores(plain.simulated || plain.backfill ? inMemory(backend) : backend);
   const rankAccount = (account: string | undefined, rank: number): void => {
     if (!Number.isFinite(rank)) throw invalid(`an account's rank must be a number, not ${rank}.`);
-    scheduler.rankAccount(account ?? '', rank);
+    scheduler.moveAccount(account ?? '', { rank });
   };
+  const demoteAccount = (account: string | undefined, isDemoted: boolean): void =>
+    scheduler.moveAccount(account ?? '', { isDemoted: Boolean(isDemoted) });
   const copies = new WeakMap<object, readonly TraceRecord[]>();
   return (warn, name = '', records = first) =>
     Object.freeze({
@@ -59,6 +61,7 @@ export function contextsFor(
       cluster,
       store: stores.of(name),
       rankAccount,
+      demoteAccount,
       // A long history is costly to copy, and most plugins never read it.
       get history() {
         if (!copies.has(records)) copies.set(records, frozen(structuredClone(records)));

@@ -10,7 +10,7 @@ import {
 } from '../model/dimensions.ts';
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { AllotError } from '../model/errors.ts';
-import { describeMeter, type Meter } from '../model/meters.ts';
+import { type Consumption, describeMeter, type Meter } from '../model/meters.ts';
 import { listIn } from '../lib/list-in.ts';
 import { frozen } from '../lib/plain.ts';
 import { BoundedCache } from '../lib/cache.ts';
@@ -31,6 +31,7 @@ export interface Fitted {
 
 const MOST_REMEMBERED = 4096;
 const MOST_SUGGESTED = 3;
+const NO_METERS: readonly Meter[] = [];
 
 export class Fitter {
   readonly #fleet: ClusterState;
@@ -54,12 +55,19 @@ export class Fitter {
     const shape = task.shape ? JSON.stringify(attempt.shape) : '';
     const max = task.maxResources ? keyOf(task.maxResources) : '';
     const terms = attempt.requires ? JSON.stringify(attempt.requires) : '';
-    const key = `${this.#layout} ${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${terms} ${queue}`;
+    const own = attempt.consumes.length > 0 ? attempt.consumes.filter(isBound) : NO_METERS;
+    const bounds = own.map(({ type, resource, capacity }) => resource! + capacity + type).join();
+    const key = `${this.#layout} ${bounds} ${keyOf(declared)} ${keyOf(resources)} ${max} ${shape} ${terms} ${queue}`;
     if (key === last?.key) return last;
     return this.#remembered.get(key, () =>
-      frozen({ key, ...new Fitting(this.#fleet, this.#meters, attempt).result() }),
+      frozen({ key, ...new Fitting(this.#fleet, [...this.#meters, ...own], attempt).result() }),
     );
   }
+}
+
+/** Whether it brings a meter of its own that follows one of the attempt's amounts. */
+function isBound(use: Consumption): use is Consumption & Meter {
+  return use.resource !== undefined && use.resource !== 'tasks';
 }
 
 function keyOf(resources: Resources): string {
@@ -93,9 +101,11 @@ class Fitting {
     // A copy, since each shape that is handed out stands for one set of amounts.
     const shape = { ...this.#shapeFor(resources) };
 
+    const meter = this.#overrunMeter(chosen);
+    const bound = meter && this.#attempt.consumes.includes(meter) ? meter.type : 'cluster';
     const reasons = [
       ...lowerings(wanted, chosen, "lowered to the task's maxResources"),
-      ...lowerings(chosen, resources, 'lowered to the most that fits the cluster'),
+      ...lowerings(chosen, resources, `lowered to the most that fits the ${bound}`),
     ];
     return { resources, shape, reasons };
   }

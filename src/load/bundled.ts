@@ -11,6 +11,7 @@ export const PLUGINS: Readonly<Record<string, () => Promise<{ default: unknown }
   otel: () => import('allot/plugins/otel'),
   prometheus: () => import('allot/plugins/prometheus'),
   quarantine: () => import('allot/plugins/quarantine'),
+  quota: () => import('allot/plugins/quota'),
   requests: () => import('allot/plugins/requests'),
   retry: () => import('allot/plugins/retry'),
   sage: () => import('allot/plugins/sage'),

@@ -108,7 +108,7 @@ export function totalOf(shape: Shape, resources: Resources, field: LeafField): n
   );
 }
 
-/** What an attempt takes of meters: what it consumes, and its total for each of these that follows a resource. */
+/** What an attempt takes of meters: what it consumes, and these. Each that follows a resource gets its `amount`. */
 export function consumptionOf(
   {
     shape,
@@ -117,11 +117,18 @@ export function consumptionOf(
   }: { shape: Shape; resources: Resources; consumes: readonly Consumption[] },
   meters: readonly Meter[],
 ): Consumption[] {
-  const totals = meters.flatMap(({ type, id, resource }) => {
-    const amount = resource ? totalOf(shape, resources, resource) : 0;
-    return amount > 0 ? [{ type, id, amount }] : [];
+  const totalFor = ({ resource }: Consumption): number =>
+    resource === 'tasks' ? 1 : resource ? totalOf(shape, resources, resource) : 0;
+  const own = consumes.map((use) => {
+    const { type, id, capacity, resource } = use;
+    return resource ? { type, id, capacity, resource, amount: totalFor(use) } : use;
   });
-  return [...consumes, ...totals];
+  const totals = meters.map((meter) => ({
+    type: meter.type,
+    id: meter.id,
+    amount: totalFor(meter),
+  }));
+  return [...own, ...totals].filter(({ amount }) => amount !== 0);
 }
 
 /** Writes flat resources back into a shape, and adds `requires` to each node. */

@@ -22,18 +22,26 @@ export const consumptionSchema = z
     id: text,
     level: z.number().positive().optional(),
     amount: quantity.optional(),
+    capacity: quantity.optional(),
+    resource: z.enum(['cpus', 'memory', 'accelerator', 'tasks']).optional(),
   })
   .transform(
     reading((use) => {
-      if ((use.level === undefined) !== (use.amount === undefined)) return use;
-      throw invalid('give either level, a percentage, or amount, in units of a declared meter.');
+      const ways = [use.level, use.amount, use.resource].filter((way) => way !== undefined);
+      if (ways.length === 1 && !use.resource === !use.capacity) return use;
+      throw invalid(
+        'give either level, a percentage, or amount, in units of a declared meter; or else resource and capacity.',
+      );
     }),
   );
 
 /** Capacity outside the tree. With `resource`, every attempt is charged its total of that. */
 export type Meter = Readonly<z.output<typeof meterSchema>>;
 
-/** What a task takes of one meter: a `level` out of 100, or an `amount` of its `capacity`. */
+/**
+ * What a task takes of one meter: a `level` out of 100, or an `amount` of a declared one. Or, of one that
+ * is not declared, its total of a `resource`, as long as the meter's use stays within `capacity`.
+ */
 export type Consumption = Readonly<z.output<typeof consumptionSchema>>;
 
 /** A key that differs whenever the type or the id does. */

@@ -35,6 +35,11 @@ export interface PluginContext {
    * 0, and `undefined` stands for the tasks that have none. It holds for all hosts on the cluster.
    */
   readonly rankAccount: (account: string | undefined, rank: number) => void;
+  /**
+   * While an account is demoted, its tasks get only what is idle: they wait behind those of all other
+   * accounts, whatever their priority, and preempt none of them. It holds for all hosts on the cluster.
+   */
+  readonly demoteAccount: (account: string | undefined, isDemoted: boolean) => void;
   /** How many tasks of this name wait or run in the host, apart from the one whose `taskId` is `except`. */
   readonly unfinished: (name: string, except?: string) => number;
   /** Records of earlier attempts. */

@@ -1,16 +1,18 @@
 // The order among accounts, which may change at any time and at no cost for each waiting ticket.
 import { OrderedSet } from '../lib/ordered-set.ts';
-import { type Account, compareTickets, type Ticket } from './ticket.ts';
+import { type Account, compareTickets, type Standing, type Ticket } from './ticket.ts';
 
-/** Keeps an account for as long as it has a rank, or tickets that wait. */
+/** Keeps an account for as long as it has a rank, is demoted, or has tickets that wait. */
 export class Accounts {
   readonly #byName = new Map<string, Account & { waiting: number }>();
 
   /** Returns the account if the order of the tickets that wait may have changed. */
-  setRank(name: string, rank: number): Account | undefined {
+  set(name: string, standing: Standing): Account | undefined {
     const account = this.#named(name);
-    const matters = account.rank !== rank && account.waiting > 0;
-    account.rank = rank;
+    const { rank, isDemoted, waiting } = account;
+    if ('rank' in standing) account.rank = standing.rank;
+    else account.isDemoted = standing.isDemoted;
+    const matters = waiting > 0 && (account.rank !== rank || account.isDemoted !== isDemoted);
     this.#prune(account);
     return matters ? account : undefined;
   }
@@ -29,12 +31,13 @@ export class Accounts {
 
   #named(name: string): Account & { waiting: number } {
     let account = this.#byName.get(name);
-    if (!account) this.#byName.set(name, (account = { name, rank: 0, waiting: 0 }));
+    if (!account)
+      this.#byName.set(name, (account = { name, rank: 0, isDemoted: false, waiting: 0 }));
     return account;
   }
 
-  #prune({ name, rank, waiting }: Account & { waiting: number }): void {
-    if (rank === 0 && waiting === 0) this.#byName.delete(name);
+  #prune({ name, rank, isDemoted, waiting }: Account & { waiting: number }): void {
+    if (rank === 0 && !isDemoted && waiting === 0) this.#byName.delete(name);
   }
 }
 

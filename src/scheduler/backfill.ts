@@ -203,7 +203,9 @@ export class Backfill {
         const [expectedTime, time] = form ? this.#leastTimes(part) : [ANY, ANY];
         return { expectedTime, time, share: shareOn(group.meter, part), isSized };
       });
-      (isLasting && form ? form.refusals : queue.briefRefusals).add(row);
+      // A demoted ticket may stop fewer than those of other accounts may.
+      const isGeneral = !(ticket.account.isDemoted && preemption.isPossible);
+      (isLasting && isGeneral && form ? form.refusals : queue.briefRefusals).add(row);
     };
     const isMetered = demands.some(({ charges }) => charges.length > 0);
     const sizes = isMetered ? demands.map((one) => ({ ...one, charges: NO_CHARGES })) : demands;
@@ -279,7 +281,7 @@ export class Backfill {
     if (!preemption.mayHelp(demand, priority)) return false;
     const helps = this.#startingLater(demand, ticket, () => {
       const fitsAsItIs = ticket.promise && timeline.throughout(demand, Infinity, fits);
-      return !fitsAsItIs && preemption.helps(demand, priority);
+      return !fitsAsItIs && preemption.helps(demand, ticket);
     });
     this.hasHeldBack ||= !helps;
     return helps;
@@ -288,7 +290,7 @@ export class Backfill {
   #preempt(ticket: Ticket): Turn {
     const demand = ticket.demands.find((one) => this.#mayPreempt(one, ticket))!;
     const claim = this.#startingLater(demand, ticket, () =>
-      this.#situation.preemption.plan(demand, ticket.demands[0]!.priority),
+      this.#situation.preemption.plan(demand, ticket),
     );
     return { kind: 'preempt', ticket, claim };
   }
@@ -304,7 +306,8 @@ export class Backfill {
 
   #isStuckOnMeter({ meter, first, leastShare }: WaitGroup): boolean {
     const [demand] = first!.demands;
-    const charge = { ...demand!.charges.find(({ key }) => key === meter)!, share: leastShare };
+    const { bound, ...own } = demand!.charges.find(({ key }) => key === meter)!;
+    const charge = { ...own, share: leastShare };
     return (
       Boolean(fullMeterOf({ ...demand!, charges: [charge] })) &&
       !this.#situation.preemption.couldFree(meter!)

@@ -59,21 +59,21 @@ export class Preemption {
     const { version } = tree;
     const known = this.#hopeless.get(size);
     if (known?.version === version && priority <= known.priority) return false;
-    if (this.#supposingStopped(priority, () => tree.fits(size.request))) return true;
+    if (supposingStopped(this.#below(priority), () => tree.fits(size.request))) return true;
     if (this.#hopeless.size >= MOST_REMEMBERED) this.forget();
     this.#hopeless.set(size, { priority, version });
     return false;
   }
 
-  /** Whether a demand would fit if every preemptible attempt below a priority were stopped. */
-  helps(demand: Demand, priority: number): boolean {
-    return this.#supposingStopped(priority, () => this.#fits(demand));
+  /** Whether a demand would fit if all that its ticket may stop were stopped. */
+  helps(demand: Demand, ticket: Ticket): boolean {
+    return supposingStopped(this.#stoppableBy(ticket), () => this.#fits(demand));
   }
 
   /** Stops the cheapest first, and none that it could do without. Call it only where `helps`. */
-  plan(demand: Demand, priority: number): Claim {
+  plan(demand: Demand, preemptor: Ticket): Claim {
     const lifted: Ticket[] = [];
-    for (const ticket of this.#below(priority).sort(cheapestFirst)) {
+    for (const ticket of this.#stoppableBy(preemptor).sort(cheapestFirst)) {
       lifted.push(ticket);
       ticket.placement!.lift(true);
       if (this.#fits(demand)) break;
@@ -92,9 +92,11 @@ export class Preemption {
     return this.#timeline.throughout(demand, Infinity, fits);
   }
 
-  #supposingStopped(priority: number, question: () => boolean): boolean {
-    const placements = this.#below(priority).map(({ placement }) => placement!);
-    return supposing(placements, true, question);
+  /** A demoted account takes nothing from another. */
+  #stoppableBy({ demands, account }: Ticket): Ticket[] {
+    const below = this.#below(demands[0]!.priority);
+    if (!account.isDemoted) return below;
+    return below.filter(({ placement }) => placement!.demand.account === account.name);
   }
 
   #below(priority: number): Ticket[] {
@@ -109,6 +111,14 @@ export class Preemption {
       else this.#onMeters.delete(key);
     }
   }
+}
+
+function supposingStopped(tickets: readonly Ticket[], question: () => boolean): boolean {
+  return supposing(
+    tickets.map(({ placement }) => placement!),
+    true,
+    question,
+  );
 }
 
 /** One that is stopping anyway costs nothing, and the latest to start loses the least work. */

@@ -6,7 +6,7 @@ import { childrenOf, type Shape } from '../model/shape.ts';
 import type { Term } from '../model/terms.ts';
 import { Accounts, TicketSet } from './accounts.ts';
 import type { Demand } from './demand.ts';
-import { compareTickets, type Ticket } from './ticket.ts';
+import { compareTickets, type Standing, type Ticket } from './ticket.ts';
 import { Refusals, WaitGroup } from './wait-group.ts';
 
 /** The tickets that differ only in their amounts, their times and their meters. */
@@ -112,8 +112,8 @@ export class Queue {
   }
 
   /** Returns whether the order may have changed. */
-  rankAccount(name: string, rank: number): boolean {
-    const account = this.#accounts.setRank(name, rank);
+  moveAccount(name: string, standing: Standing): boolean {
+    const account = this.#accounts.set(name, standing);
     if (account === this.#first?.account) this.#first = undefined;
     else if (account && this.#first) this.#offerFirsts((tickets) => tickets.firstOf(account));
     if (account) this.changes++;

@@ -15,8 +15,12 @@ const TREE = '';
 export function countOvertakings(passer: Ticket, queue: Queue): void {
   const { demand, inTree } = passer.placement!;
   const { tree, size, charges } = demand;
-  const count = (ticket: Ticket, key: string): void =>
-    void (ticket.overtakings ??= new Map()).set(key, (ticket.overtakings.get(key) ?? 0) + 1);
+  const count = (ticket: Ticket, key: string): void => {
+    // A demoted account may use only what is idle, so a ticket that it passes reserves at once.
+    const isLoan = passer.account.isDemoted && !ticket.account.isDemoted;
+    const sum = (ticket.overtakings?.get(key) ?? 0) + (isLoan ? OVERTAKINGS_BEFORE_RESERVING : 1);
+    (ticket.overtakings ??= new Map()).set(key, sum);
+  };
 
   for (const { key } of charges) {
     const first = queue.firstOn(key);

@@ -11,7 +11,7 @@ import { type Claim, Preemption } from './preemption.ts';
 import { type BackfillSettings, EASY, Promises } from './promises.ts';
 import { Queue } from './queue.ts';
 import { countOvertakings } from './reservations.ts';
-import { type Arrival, compareTickets, type Ticket } from './ticket.ts';
+import { type Arrival, compareTickets, type Standing, type Ticket } from './ticket.ts';
 import { Timeline } from './timeline.ts';
 import { MOST_RESIZES } from './tuning.ts';
 import { Unschedulable } from './unschedulable.ts';
@@ -218,9 +218,9 @@ export class Scheduler implements Situation {
     return this.#starts > starts;
   }
 
-  rankAccount(name: string, rank: number): void {
+  moveAccount(name: string, standing: Standing): void {
     // Where nothing has room, the order does not matter yet.
-    const hasMoved = this.queue.rankAccount(name, rank);
+    const hasMoved = this.queue.moveAccount(name, standing);
     if (hasMoved && (this.#state === 'due' || this.promises.areFirm)) this.#passSoon();
   }
 

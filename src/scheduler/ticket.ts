@@ -13,7 +13,12 @@ export interface Arrival {
 export interface Account {
   readonly name: string;
   rank: number;
+  /** If so, its tickets go behind those of the other accounts, whatever their priorities. */
+  isDemoted: boolean;
 }
+
+/** A change to the place of an account. */
+export type Standing = Pick<Account, 'rank'> | Pick<Account, 'isDemoted'>;
 
 /** When a running attempt is expected to end, if that is before its limit. */
 export interface Forecast {
@@ -21,7 +26,7 @@ export interface Forecast {
   index: number;
 }
 
-const NO_ACCOUNT: Account = { name: '', rank: 0 };
+const NO_ACCOUNT: Account = { name: '', rank: 0, isDemoted: false };
 
 /** Whoever waits with a ticket. The scheduler calls it with nothing reserved or lifted, so it may call back. */
 export interface Client {
@@ -90,12 +95,15 @@ export class Ticket {
   }
 }
 
-/** Tasks in a group go first, since the group already holds capacity. Then higher priority, and then lower rank. */
+/** Tasks in a group go first, since the group already holds capacity. Then accounts that are not demoted, higher priority, and lower rank. */
 export function comparePriority(a: Ticket, b: Ticket): number {
   const ours = a.demands[0]!;
   const theirs = b.demands[0]!;
   return (
-    theirs.depth - ours.depth || theirs.priority - ours.priority || a.account.rank - b.account.rank
+    theirs.depth - ours.depth ||
+    Number(a.account.isDemoted) - Number(b.account.isDemoted) ||
+    theirs.priority - ours.priority ||
+    a.account.rank - b.account.rank
   );
 }
 

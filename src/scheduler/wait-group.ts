@@ -1,5 +1,6 @@
 // Waiting tickets as rows of numbers, which assembly/waiting.ts scans.
 import type { Core } from '../cluster/core.ts';
+import { roomNeededBy } from '../cluster/meters.ts';
 import { OrderedSet, type Run } from '../lib/ordered-set.ts';
 import type { Demand } from './demand.ts';
 import { compareTickets, type Ticket } from './ticket.ts';
@@ -41,7 +42,8 @@ export function rowOf(
 }
 
 export function shareOn(meter: string | undefined, { charges }: Demand): number {
-  return meter === undefined ? 0 : (charges.find(({ key }) => key === meter)?.share ?? 0);
+  const charge = meter === undefined ? undefined : charges.find(({ key }) => key === meter);
+  return charge ? roomNeededBy(charge) : 0;
 }
 
 /** Rows of tickets that cannot go, in the core. All since the last `clear` are of one form. */

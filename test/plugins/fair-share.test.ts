@@ -1,8 +1,14 @@
+import { join } from 'node:path';
+import { createCluster, createHost } from 'allot';
+import { loadConfig } from 'allot/node';
 import fairShare from 'allot/plugins/fair-share';
 import { simulate } from 'allot/testing';
 import { expect, test } from 'vitest';
+import { VirtualClock } from '../../src/simulation/clock.ts';
+import { folderWith } from '../support/cli.ts';
 import { HOUR, nodes } from '../support/hosts.ts';
 import { createRandom } from '../support/random.js';
+import { storeIn } from '../support/stores.ts';
 
 const MINUTE = 60_000;
 const tasksOf = (account, length, more = () => ({})) =>
@@ -100,4 +106,57 @@ test('a record that was written by hand counts, though it names no nodes', async
   const tasks = [{ name: 'first' }, { name: 'a', account: 'a' }, { name: 'b', account: 'b' }];
   const results = await simulate(tasks, { plugins: [fairShare()], cluster: nodes(1, 1), history });
   expect(results.map(({ attempts: [{ start }] }) => (start - HOUR) / 60_000)).toEqual([0, 2, 1]);
+});
+
+/** The order in which three tasks of `hog`, and then three of `new`, get a host's one core. */
+async function orderOn(host, clock) {
+  const order = [];
+  const run = (account) =>
+    host.run(
+      { name: 't', account },
+      async () => void (order.push(account), await clock.sleep(100)),
+    );
+  await Promise.all(['other', 'hog', 'hog', 'hog', 'new', 'new', 'new'].map(run));
+  return order.slice(1).join();
+}
+
+test('two hosts on one cluster agree on the ranks, which outlast the first', async () => {
+  const [clock, cluster] = [new VirtualClock(HOUR), createCluster(nodes(1, 1))];
+  const history = [{ process: 'p', account: 'hog', cpus: 100, start: 0, complete: HOUR }];
+  const a = await createHost({ cluster, clock, history, plugins: [fairShare()] });
+  const b = await createHost({ cluster, clock, plugins: [fairShare()] });
+  expect(await orderOn(b, clock)).toBe('new,new,new,hog,hog,hog');
+  await a.close();
+  expect(await orderOn(b, clock)).toBe('new,new,new,hog,hog,hog');
+});
+
+test('after a restart it knows a heavy user whom the history has dropped, and counts nothing twice', async () => {
+  const { dir } = folderWith({ 'c.json': { plugins: ['fair-share'], remember: 'history' } });
+  const clock = new VirtualClock();
+  const start = async (cores) => {
+    const config = await loadConfig(join(dir, 'c.json'));
+    const host = await createHost({ ...config, clock, cluster: nodes(1, cores) });
+    return { host, ...config };
+  };
+  const first = await start(5000);
+  for (const [account, length] of [
+    ['hog', 5000],
+    ['new', 500],
+  ])
+    await Promise.all(
+      tasksOf(account, length).map((task) =>
+        first.host.run({ ...task, name: 'align' }, async () => void (await clock.sleep(MINUTE))),
+      ),
+    );
+  await first.host.close();
+
+  const { host, history, store } = await start(1);
+  expect(new Set(history.map(({ account }) => account))).toEqual(new Set(['new']));
+  const { used } = await (await storeIn({ store }, 'fair-share')).get('use');
+  expect(used.map(([name, time]) => `${name} ${Math.round(time / MINUTE / 10)}`)).toEqual([
+    'hog 500',
+    'new 50',
+  ]);
+  expect(await orderOn(host, clock)).toBe('new,new,new,hog,hog,hog');
+  await host.close();
 });

@@ -68,6 +68,19 @@ test('hosts share a registry, and its labels stay bounded', async () => {
   ]);
 });
 
+test.each([
+  [2, ['a0', 'a1', '(other)']],
+  [0, []],
+])('with maxAccounts at %i, the accounts are %j', async (maxAccounts, accounts) => {
+  const registry = new Registry();
+  const host = await createHost({ plugins: [prometheus({ registry, maxAccounts })] });
+  for (let i = 0; i < 9; i++)
+    await host.acquire(await host.prepare({ name: 't', account: `a${i}` }));
+  const { values } = await registry.getSingleMetric('allot_in_use_cpus').get();
+  expect(values.flatMap(({ labels }) => labels.account ?? [])).toEqual(accounts);
+  expect(values.reduce((sum, { value }) => sum + value, 0)).toBe(9);
+});
+
 test('it serves on loopback until the close, and leaves the last figures in a file', async () => {
   const { dir, read } = folderWith();
   const { url, port } = await deadEndpoint();

@@ -77,6 +77,8 @@ Consumption = TypedDict("Consumption", {
     "id": "str | float | bool",
     "level": NotRequired["float"],
     "amount": NotRequired["float | str"],
+    "capacity": NotRequired["float | str"],
+    "resource": NotRequired["Literal['cpus', 'memory', 'accelerator', 'tasks']"],
 })
 
 CountRange = TypedDict("CountRange", {

@@ -1,0 +1,71 @@
+import { type Attempt, type Consumption, definePlugin, type Patch, size } from 'allot';
+import { z } from 'zod';
+import { amountOf, Holdings, type Limits, meterOf, RESOURCES } from './quota/holdings.ts';
+
+/** Only after a change of quotas must an attempt ask again. Otherwise it waits for a meter. */
+const ASK_AGAIN_AFTER = '10s';
+
+const amount = z.number().min(0);
+const limitsSchema = z
+  .strictObject({
+    cpus: amount,
+    memory: z.union([z.literal(0), size]),
+    accelerator: amount,
+    tasks: z.int().min(0),
+  })
+  .partial();
+
+function nameOf({ account }: Attempt): string {
+  return account ? `the account "${account}"` : 'tasks with no account';
+}
+
+/** Bounds what each account holds at once. */
+export default definePlugin({
+  name: 'quota',
+  // It must see the account that other plugins have chosen.
+  enforce: 'post',
+  options: z.object({
+    accounts: z.record(z.string(), limitsSchema).default({}),
+    default: limitsSchema.default({}),
+    borrow: z.boolean().default(false),
+  }),
+  setup({ accounts, default: usual, borrow }, { cluster, demoteAccount }) {
+    const named = new Map(
+      Object.entries(accounts).map(([account, own]) => [account, { ...usual, ...own }]),
+    );
+    const limitsOf = (account = ''): Limits => named.get(account) ?? usual;
+    const policy = { limitsOf, borrow, demoteAccount };
+    const holdings = Holdings.on(cluster).join(policy);
+
+    function meter(attempt: Attempt): Patch | undefined {
+      const limits = limitsOf(attempt.account);
+      if (limits.cpus !== undefined && !attempt.resources.cpus)
+        return {
+          reject: `it takes a whole node, which the quota of cpus for ${nameOf(attempt)} cannot count. Give its resources.cpus too.`,
+        };
+      const consumes: Consumption[] = [];
+      for (const resource of RESOURCES) {
+        const capacity = limits[resource];
+        if (capacity) consumes.push({ ...meterOf(attempt, resource), resource, capacity });
+        else if (capacity === 0 && amountOf(attempt, resource) > 0)
+          return { reject: `the quota of ${resource} for ${nameOf(attempt)} is 0.` };
+      }
+      return consumes.length > 0 ? { consumes } : undefined;
+    }
+
+    return {
+      beforeSubmit: borrow ? undefined : meter,
+      beforeAcquire(attempt) {
+        const full = !borrow && holdings.lackBeyondMeters(attempt, limitsOf(attempt.account));
+        if (!full) return { release: holdings.add(attempt) };
+        return { defer: ASK_AGAIN_AFTER, reason: `the quota of ${full} for ${nameOf(attempt)}` };
+      },
+      // An attempt that was adopted, or that ran before this plugin came, was not admitted by it.
+      onRunning(event) {
+        if (!holdings.has(event.attempt))
+          event.signal.addEventListener('abort', holdings.add(event.attempt));
+      },
+      onClose: () => holdings.leave(policy),
+    };
+  },
+});
