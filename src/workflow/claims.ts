@@ -61,18 +61,24 @@ export class Claims {
     const locate = createLocator(this.#project);
     for (const step of steps)
       if (step.stage.outputs) this.#outputs.set(step, outputsOf(step).map(locate));
-    if (this.#outputs.size === 0) return;
+    if (this.#outputs.size === 0 && past.outputs.size === 0) return;
     const above = new Set([this.#project]);
     for (const paths of this.#outputs.values())
       for (const folder of paths.flatMap(foldersAbove)) above.add(folder);
     this.#folders = [...[...above].map(ClaimFolder.in), ClaimFolder.ofUser()];
   }
 
+  /** Another run's claim to have begun to write a path after a time, if any. */
+  laterOn(path: string, time: number): Claim | undefined {
+    const claim = (this.#others ??= this.#readOthers()).latestOn(path);
+    return claim && claim.time > time ? claim : undefined;
+  }
+
   /** Says which of a step's outputs another run has begun to write after a time, if any. */
   overwriteOf(step: Step, time: number): string | undefined {
     for (const path of this.#outputs.get(step) ?? []) {
-      const claim = (this.#others ??= this.#readOthers()).latestOn(path);
-      if (claim && claim.time > time)
+      const claim = this.laterOn(path, time);
+      if (claim)
         return `its output ${shortestPath(path)} was overwritten by the run ${shortestPath(claim.run)}`;
     }
     return undefined;

@@ -12,7 +12,7 @@ import type { Entry } from '../history/journal/entries.ts';
 import { holdGroup } from './groups.ts';
 import { inheriting } from './inherit.ts';
 import { findMisfits } from './misfits.ts';
-import type { OpenAttempt } from './journal-state.ts';
+import type { OpenAttempt, TaskHistory } from './journal-state.ts';
 import type { WorkflowTask } from './result.ts';
 import { Activity, Scope } from './scope.ts';
 import type { Setup } from './setup.ts';
@@ -22,6 +22,8 @@ import type { LinkedStage, Step } from './steps.ts';
 export interface Attempts {
   start(step: Step, attempt: Attempt, lease: Lease): Promise<Outcome>;
   adopt(open: OpenAttempt, attempt: Attempt, lease: Lease): Promise<Outcome>;
+  /** Sets aside what a task left unfinished before it was taken out of the jobspec. */
+  abandon?(task: TaskHistory): void;
 }
 
 export interface DriverParts extends Setup {
@@ -53,10 +55,14 @@ export class Driver {
   }
 
   async run(stages: readonly LinkedStage[]): Promise<void> {
-    const { host, plan } = this.#parts;
-    await Promise.all(plan.stale.map((open) => this.#stopStale(open)));
-    for (const [step, { ended, attempts }] of plan.kept)
-      if (ended) this.ends.set(step, { status: 'completed', cached: true, attempts });
+    const { host, plan, attempts } = this.#parts;
+    const ends = await Promise.all(plan.stale.map((open) => this.#stopStale(open)));
+    const completed = new Set(plan.stale.filter((_, at) => ends[at] === 'completed'));
+    for (const task of this.root.stopped ? [] : plan.abandoned)
+      if (!task.open || !completed.has(task.open)) attempts.abandon?.(task);
+    for (const [step, past] of plan.kept)
+      if (past.ended)
+        this.ends.set(step, { status: 'completed', cached: true, attempts: past.attempts });
 
     const late = stages.filter(
       ({ stage, steps }) =>
@@ -83,13 +89,14 @@ export class Driver {
   }
 
   /** While one of these may still run, nothing starts, since it may write what the new tasks do. */
-  async #stopStale(open: OpenAttempt): Promise<void> {
+  async #stopStale(open: OpenAttempt): Promise<TaskResult['status']> {
     const { host, attempts, plan } = this.#parts;
     const adopt: Executor = (attempt, lease) => attempts.adopt(open, attempt, lease);
     const isRerun = plan.rerun.has(open.start.attempt.taskId);
-    const { error } = await stopAttempt(host, open, adopt, isRerun);
+    const { status, error } = await stopAttempt(host, open, adopt, isRerun);
     if (isOutcomeUnknown(error))
       this.root.stop('finish', `${titleOf(open.start)} could not be stopped (${error.message})`);
+    return status;
   }
 
   async #runStages(stages: readonly LinkedStage[], scope: Scope): Promise<void> {

@@ -66,6 +66,11 @@ export class InputMeasures {
     return inputs;
   }
 
+  /** Call it when files have been moved. */
+  forget(): void {
+    this.#recent.clear();
+  }
+
   /** Call it once what a step needs has ended, and wait for any promise before measuring it. */
   refresh({ stage, needs }: Step, mayWait: boolean): Promise<void> | undefined {
     return needs.length > 0 && stage.inputs?.some(isGlob) ? this.globs.refresh(mayWait) : undefined;

@@ -72,6 +72,8 @@ export class JournalState {
         return void Object.assign(this.open.get(entry.id) ?? {}, { nativeId: entry.nativeId });
       case 'stop':
         return void Object.assign(this.open.get(entry.id) ?? {}, { isStopping: true });
+      case 'abandoned':
+        return this.#abandoned(entry);
       case 'record':
         // `allot cancel` may add to a run that has ended.
         this.end = undefined;
@@ -97,6 +99,12 @@ export class JournalState {
       this.lastWorkdir,
       parseInt(start.workdir.slice('attempts/'.length)),
     );
+  }
+
+  #abandoned({ taskId, leftIn }: Entry<'abandoned'>): void {
+    const start = this.starts.findLast(({ attempt }) => attempt.taskId === taskId);
+    if (start) start.leftIn = leftIn;
+    this.tasks.delete(taskId);
   }
 
   #recorded({ record, failure }: Entry<'record'>): void {

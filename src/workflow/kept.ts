@@ -4,7 +4,6 @@ import { dirname, join, relative } from 'node:path';
 import { invalid, messageOf } from '../model/errors.ts';
 import { timestamp } from './folder.ts';
 import { foldersAbove, isPresent, KEPT, makeSharedFolder, realPathOf } from '../load/paths.ts';
-import type { Step } from './steps.ts';
 
 const STICKY = 0o1000;
 
@@ -22,16 +21,16 @@ export function holdersOf(path: string, project: string): string[] {
 export class KeptFolders {
   readonly #project: string;
   readonly #name = `${timestamp()}-${crypto.randomUUID().slice(0, 8)}`;
-  readonly #used = new Map<Step, number>();
+  readonly #used = new Map<object, number>();
 
   constructor(project: string) {
     this.#project = realPathOf(project);
   }
 
-  /** A folder that the step has not used. It is made only when something is put in it. */
-  nextFor(step: Step): string {
-    const count = (this.#used.get(step) ?? 0) + 1;
-    this.#used.set(step, count);
+  /** A folder that this task has not used. It is made only when something is put in it. */
+  nextFor(task: object): string {
+    const count = (this.#used.get(task) ?? 0) + 1;
+    this.#used.set(task, count);
     return `${this.#name}-${count}`;
   }
 

@@ -83,6 +83,14 @@ export class OutputPaths {
     return [path, ...foldersAbove(path)].map((one) => this.#owners.get(one)).find(Boolean);
   }
 
+  /** Whether a path has nothing to do with any step's outputs, nor with what the run is read from. */
+  isFree(path: string): boolean {
+    const needed = [this.#project, this.#runFolder, ...this.#sources.map(([source]) => source)];
+    return (
+      !this.ownerOf(path) && !this.#within.has(path) && !needed.some((one) => holds(path, one))
+    );
+  }
+
   #check(step: Step, output: string, path: string, inputFiles: readonly string[]): void {
     const kind = kindOf(path);
     if (kind === 'special') throw refusal(step, output, 'is no file or folder');

@@ -21,6 +21,8 @@ export interface Plan {
   readonly adopted: ReadonlyMap<OpenAttempt, Step>;
   /** Attempts that may be running for a task which has changed or gone. */
   readonly stale: readonly OpenAttempt[];
+  /** The tasks that have left the jobspec without having completed. */
+  readonly abandoned: readonly TaskHistory[];
   /** The ids of the tasks whose results no later resume may trust. */
   readonly replaced: readonly string[];
   /** The ids of the tasks that `--rerun` names. */
@@ -102,6 +104,7 @@ export function planResume(
     kept,
     reasons,
     adopted,
+    abandoned: gone.filter(({ ended }) => ended !== 'completed'),
     rerun: new Set([...asked].map(({ task }) => task.id!)),
     warning: unchecked[0] && unchecked[0] + more,
     // A rerun is noted too, so that it still happens if this run is interrupted first.

@@ -1,5 +1,5 @@
 // Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { ConnectedExecutor, DriverContext } from '../executors/connect.ts';
@@ -20,16 +20,18 @@ import { EmptyInputs } from './empty-inputs.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import type { Inputs } from './inputs.ts';
-import type { OpenAttempt } from './journal-state.ts';
+import type { OpenAttempt, TaskHistory } from './journal-state.ts';
 import { KeptFolders } from './kept.ts';
 import { awaitOutputs } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
-import { isPresent, pathFrom } from '../load/paths.ts';
+import { isPresent, locate, pathFrom } from '../load/paths.ts';
 import type { Setup } from './setup.ts';
 import { type Step, stepsBefore } from './steps.ts';
 
 /** How long the outputs of a job on another machine may take to show up here. */
 const REMOTE_LATENCY = 5000;
+/** By how many milliseconds a file's date may differ from this machine's clock. */
+const SLACK = 2000;
 
 export class Runner {
   /** The attempts of this driver that have set something aside. */
@@ -42,8 +44,8 @@ export class Runner {
   readonly #kept: KeptFolders;
   /** The steps after whose failure another still runs, and could take what they left for results. */
   readonly #gathered: ReadonlySet<Step>;
-  /** For each step, where what stood at its outputs is kept. */
-  readonly #keptAside = new Map<Step, string[]>();
+  /** By a task's id, where what stood at its outputs is kept. */
+  readonly #keptAside = new Map<string, string[]>();
   #starts: number;
 
   constructor(folder: RunFolder, setup: Setup, warn: (message: string) => void) {
@@ -71,7 +73,7 @@ export class Runner {
     try {
       const env = this.#prepareWorkdir(step, attempt, lease, start.workdir);
       this.#setup.claims.note(attempt.id, paths);
-      if (start.keptIn) this.#setAside(step, start, start.keptIn, paths);
+      if (start.keptIn) this.#setAside(start, start.keptIn, paths);
       const outcome = await this.#following(start, lease, (backend, context) =>
         backend.start(attempt, lease, { ...context, env }),
       );
@@ -100,6 +102,25 @@ export class Runner {
         `${titleOf(start)} was started on ${ranOn}, and is taken as lost. If it still runs there, stop it.`,
       );
     return givenUp(lease, 'it was lost, or had not started, when its driver ended.');
+  }
+
+  /** A gather would take the files for results. One that was written before or since is not the task's. */
+  abandon({ start, open, attempts }: TaskHistory): void {
+    const { fingerprints, outputs, claims } = this.#setup;
+    const end = open ? Infinity : attempts.at(-1)!.complete;
+    const isItsWork = (path: string): boolean => {
+      const { mtimeMs, ctimeMs } = lstatSync(path);
+      const isInTime = ctimeMs >= start.time - SLACK && mtimeMs <= end + SLACK;
+      return isInTime && !claims.laterOn(path, start.time);
+    };
+    const paths = (start.outputs ?? [])
+      .map((output) => locate(pathFrom(fingerprints.dir, output)))
+      .filter((path) => isPresent(path) && outputs.isFree(path) && isItsWork(path));
+    if (paths.length === 0) return;
+    const leftIn = (start.leftIn ??= this.#kept.nextFor(start));
+    if (!this.#folder.append({ type: 'abandoned', taskId: start.attempt.taskId, leftIn })) return;
+    this.#setAside(start, leftIn, paths);
+    fingerprints.inputs.forget();
   }
 
   #backendFor({ stage }: Step): ConnectedExecutor {
@@ -158,7 +179,8 @@ export class Runner {
     return env;
   }
 
-  #setAside(step: Step, start: Entry<'start'>, folder: string, paths: readonly string[]): void {
+  #setAside(start: Entry<'start'>, folder: string, paths: readonly string[]): void {
+    const { taskId } = start.attempt;
     this.displacing.add(start);
     // A folder goes before an output within it, which then moves with it.
     for (const path of paths.toSorted()) {
@@ -167,7 +189,7 @@ export class Runner {
       const [from, to] = [path, kept].map(shortestPath);
       const age = folder === start.leftIn ? 'unfinished' : 'earlier';
       const note = masked(`the ${age} ${from} is kept as ${to}`);
-      this.#keptAside.set(step, [...(this.#keptAside.get(step) ?? []), `allot: ${note}`]);
+      this.#keptAside.set(taskId, [...(this.#keptAside.get(taskId) ?? []), `allot: ${note}`]);
       this.#warn(note);
     }
   }
@@ -177,7 +199,7 @@ export class Runner {
     if (!step.stage.outputs) return outcome;
     const fail = (...lines: (string | undefined)[]): Outcome => {
       this.#clearAway(step, start);
-      const kept = this.#keptAside.get(step) ?? [];
+      const kept = this.#keptAside.get(start.attempt.taskId) ?? [];
       return { ...outcome, message: [...lines, ...kept].filter(Boolean).join('\n') || undefined };
     };
     if (isFailure(outcome)) return fail(outcome.message);
@@ -195,7 +217,7 @@ export class Runner {
   #clearAway(step: Step, start: Entry<'start'>): void {
     if (!start.leftIn || !this.#folder.isHeld) return;
     try {
-      this.#setAside(step, start, start.leftIn, this.#setup.outputs.claim(step));
+      this.#setAside(start, start.leftIn, this.#setup.outputs.claim(step));
     } catch (error) {
       // The attempt's own failure is what the policy must hear of.
       this.#warn(messageOf(error));

@@ -7,11 +7,12 @@ import {
   rmSync,
   statSync,
   symlinkSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { eventually, projectWith, until } from '../support/runs.ts';
+import { crash, eventually, projectWith, until } from '../support/runs.ts';
 
 const projectOf = (tasks, files = {}) => projectWith({ 'j.yaml': { tasks }, ...files });
 
@@ -132,4 +133,40 @@ test('clean is refused while the run is driven', async () => {
   writeFileSync(project.path('go'), '');
   await running;
   expect(keptIn(project.dir)).toEqual(['old']);
+});
+
+/** Every row but `good` leaves half a file, and then does `ending`. */
+const withBadRows = (ending) => [
+  {
+    name: 'call',
+    each: 's.csv',
+    outputs: '{{sample}}.vcf',
+    command: `echo $sample > $sample.vcf; [ $sample = good ] || { ${ending}; }`,
+  },
+  { depends_on: 'call', command: 'cat *.vcf > all' },
+];
+
+test('what a failed row left is in no result once the row is removed, unless it was mended by hand', async () => {
+  const project = projectOf(withBadRows('exit 1'), { 's.csv': 'sample\ngood\nbad\nmended\n' });
+  await project.resume({ keepGoing: true });
+  writeFileSync(project.path('s.csv'), 'sample\ngood\n');
+  utimesSync(project.path('mended.vcf'), new Date(), new Date(Date.now() + 60_000));
+  expect(await project.resume()).toMatchObject({ status: 'completed', setAside: { files: 1 } });
+  expect([project.lines('all'), keptIn(project.dir)]).toEqual([['good', 'mended'], ['bad']]);
+  expect((await project.allot('clean', 'run')).stdout).toMatch(/To keep.*\n.*bad\.vcf/);
+
+  // It is moved only once, so the user can put it back.
+  writeFileSync(project.path('bad.vcf'), 'bad\n');
+  await project.resume();
+  expect(existsSync(project.path('bad.vcf'))).toBe(true);
+});
+
+test('so is what a removed row was still writing', async () => {
+  const project = projectOf(withBadRows(until('never')), { 's.csv': 'sample\ngood\nbad\n' });
+  const driver = project.begin();
+  await eventually(() => expect(project.lines('bad.vcf')).toEqual(['bad']));
+  await crash(driver);
+  writeFileSync(project.path('s.csv'), 'sample\ngood\n');
+  expect((await project.resume()).status).toBe('completed');
+  expect([project.lines('all'), keptIn(project.dir)]).toEqual([['good'], ['bad']]);
 });

@@ -110,6 +110,7 @@ export const entrySchema = z.discriminatedUnion('type', [
   start,
   z.object({ type: z.literal('submitted'), id, nativeId: z.string() }),
   z.object({ type: z.literal('stop'), id }),
+  z.object({ type: z.literal('abandoned'), taskId: id, leftIn: keptFolder }),
   record,
   z.object({
     type: z.literal('task'),
