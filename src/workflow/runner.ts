@@ -1,5 +1,5 @@
 // Runs attempts through a backend, and journals each before it starts, so that none is lost in a crash.
-import { existsSync, lstatSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { ConnectedExecutor, DriverContext } from '../executors/connect.ts';
@@ -13,6 +13,7 @@ import { invalid, messageOf } from '../model/errors.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { hideSecrets, masked, secretsOf } from '../model/secrets.ts';
 import { titleOf } from '../model/task.ts';
+import { leftBy } from './abandoned.ts';
 import { checkIsLost, withRealOptions, withWaysOut } from './adoption.ts';
 import { SCRIPT, scriptOf } from './attempt-script.ts';
 import { DependencyLists } from './dependency-lists.ts';
@@ -24,14 +25,12 @@ import type { OpenAttempt, TaskHistory } from './journal-state.ts';
 import { KeptFolders } from './kept.ts';
 import { awaitOutputs } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
-import { isPresent, locate, pathFrom } from '../load/paths.ts';
+import { isPresent, pathFrom } from '../load/paths.ts';
 import type { Setup } from './setup.ts';
 import { type Step, stepsBefore } from './steps.ts';
 
 /** How long the outputs of a job on another machine may take to show up here. */
 const REMOTE_LATENCY = 5000;
-/** By how many milliseconds a file's date may differ from this machine's clock. */
-const SLACK = 2000;
 
 export class Runner {
   /** The attempts of this driver that have set something aside. */
@@ -104,23 +103,14 @@ export class Runner {
     return givenUp(lease, 'it was lost, or had not started, when its driver ended.');
   }
 
-  /** A gather would take the files for results. One that was written before or since is not the task's. */
-  abandon({ start, open, attempts }: TaskHistory): void {
-    const { fingerprints, outputs, claims } = this.#setup;
-    const end = open ? Infinity : attempts.at(-1)!.complete;
-    const isItsWork = (path: string): boolean => {
-      const { mtimeMs, ctimeMs } = lstatSync(path);
-      const isInTime = ctimeMs >= start.time - SLACK && mtimeMs <= end + SLACK;
-      return isInTime && !claims.laterOn(path, start.time);
-    };
-    const paths = (start.outputs ?? [])
-      .map((output) => locate(pathFrom(fingerprints.dir, output)))
-      .filter((path) => isPresent(path) && outputs.isFree(path) && isItsWork(path));
+  abandon(task: TaskHistory): void {
+    const { start } = task;
+    const paths = leftBy(task, this.#setup);
     if (paths.length === 0) return;
     const leftIn = (start.leftIn ??= this.#kept.nextFor(start));
     if (!this.#folder.append({ type: 'abandoned', taskId: start.attempt.taskId, leftIn })) return;
     this.#setAside(start, leftIn, paths);
-    fingerprints.inputs.forget();
+    this.#setup.fingerprints.inputs.forget();
   }
 
   #backendFor({ stage }: Step): ConnectedExecutor {

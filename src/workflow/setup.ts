@@ -10,6 +10,7 @@ import type { ExecutorChoice } from '../load/executors.ts';
 import { invalid } from '../model/errors.ts';
 import type { Jobspec } from '../model/jobspec.ts';
 import type { Plugin } from '../plugin/define.ts';
+import { refuseLostRows } from './abandoned.ts';
 import { type Backends, connectExecutors } from './backends.ts';
 import { Claims } from './claims.ts';
 import { Fingerprints } from './fingerprints.ts';
@@ -133,6 +134,8 @@ async function setUpWith(
     past.outputs,
   );
   outputs.checkAll(steps, (step) => !plan.kept.get(step)?.ended);
+  // `allot cancel` has no steps.
+  if (steps.length > 0) refuseLostRows(plan.abandoned, dir, { fingerprints, outputs, claims });
   const willWrite = steps.some((step) => step.stage.outputs && !plan.kept.get(step)?.ended);
   if (willWrite && !options.simulated) await claims.take(warn);
   if (plan.warning) warn(plan.warning);

@@ -170,3 +170,22 @@ test('so is what a removed row was still writing', async () => {
   expect((await project.resume()).status).toBe('completed');
   expect([project.lines('all'), keptIn(project.dir)]).toEqual([['good'], ['bad']]);
 });
+
+test('a resume stops if a task removed the file of its row and then failed', async () => {
+  const command = 'mv $item $stem.bam; [ $stem != b ] || exit 1; [ $stem = a ] || touch $item';
+  const project = projectOf(
+    [{ name: 'convert', each: '*.sam', outputs: '{{stem}}.bam', command }],
+    {
+      'a.sam': 'a',
+      'b.sam': 'b',
+      'c.sam': 'c',
+    },
+  );
+  await project.resume({ keepGoing: true });
+  await expect(project.resume()).rejects.toThrow(
+    /convert \(b.sam\) has not completed.*b.bam is whole/,
+  );
+  utimesSync(project.path('b.bam'), new Date(), new Date(Date.now() + 60_000));
+  expect((await project.resume()).status).toBe('completed');
+  expect([project.read('b.bam'), keptIn(project.dir)]).toEqual(['b', []]);
+});
