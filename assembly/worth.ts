@@ -12,6 +12,11 @@ export const KIND_WORDS = MOST_KINDS / 32;
 const MOST_PIECES = 32;
 /** How many copies of a kind fit in a type that it does not need. */
 const ENDLESS: f32 = 1e9;
+/** A kind is large if one copy takes so many times the mean. */
+const LARGE: f64 = 2;
+/** A kind's weight has its size to this power, and more by so much of the share that large kinds have of all demand. */
+const SIZE_POWER: f64 = -0.7;
+const SIZE_POWER_PER_SHARE: f64 = 2.2;
 /** Added to a whole amount before it is divided, so that no rounding loses a copy. */
 const HALF: f32 = 0.5;
 
@@ -97,7 +102,24 @@ export class Worth {
     for (let i = 0; i < this.supplies.length; i++)
       highest = max(highest, this.pressureOn(this.supplies[i].span));
     for (let i = 0; i < this.supplies.length; i++) this.learnNeeds(this.supplies[i], highest);
-    for (let kind = 0; kind < lessons.kinds.length; kind++) this.learnPlaces(kind);
+    const sizePower = SIZE_POWER + SIZE_POWER_PER_SHARE * this.shareOfLarge();
+    for (let kind = 0; kind < lessons.kinds.length; kind++) this.learnPlaces(kind, sizePower);
+  }
+
+  /** How much of the value that was asked for is in large kinds. */
+  private shareOfLarge(): f64 {
+    let count: f64 = 0;
+    let all: f64 = 0;
+    for (let kind = 0; kind < lessons.kinds.length; kind++) {
+      count += lessons.counts[kind];
+      all += lessons.counts[kind] * this.values[kind];
+    }
+    let large: f64 = 0;
+    for (let kind = 0; kind < lessons.kinds.length; kind++) {
+      if (this.values[kind] > (LARGE * all) / count)
+        large += lessons.counts[kind] * this.values[kind];
+    }
+    return all > 0 ? large / all : 0;
   }
 
   /** How many times over the requests seen would use up a type. */
@@ -137,10 +159,11 @@ export class Worth {
   }
 
   /**
-   * A kind that few vertices suit counts for more, so that others leave those to it. A large kind counts
-   * for less, or nodes would be kept empty for it. The two powers were chosen on Alibaba's GPU trace.
+   * A kind that few vertices suit counts for more, so that others leave those to it. Large kinds count for less while
+   * they are rare, since keeping nodes empty for them strands capacity elsewhere. Where they are much of the demand they
+   * count for more, or small tasks would break up the nodes that they need. The powers were chosen on Alibaba's GPU trace.
    */
-  private learnPlaces(kind: i32): void {
+  private learnPlaces(kind: i32, sizePower: f64): void {
     const step = lessons.kinds[kind];
     const table = this.table;
     let places: f64 = 0;
@@ -152,9 +175,8 @@ export class Worth {
     this.exclusive[kind] = step.exclusive ? -1 : 0;
     if (places == 0 || this.values[kind] == 0) return;
     const rarity = sqrt(table.rows / places);
-    this.weights[kind] = f32(
-      (lessons.counts[kind] * rarity * sqrt(rarity)) / sqrt(f64(this.values[kind])),
-    );
+    const size = Math.pow(f64(this.values[kind]), sizePower);
+    this.weights[kind] = f32(lessons.counts[kind] * rarity * sqrt(rarity) * size);
   }
 
   /**

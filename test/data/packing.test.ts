@@ -22,3 +22,21 @@ test("on Alibaba's trace, tight fills at least as much of the GPUs as FGD", () =
   for (const at of [0, 1])
     expect(meanAt(results, at)).toBeGreaterThanOrEqual(meanAt(Object.values(FGD), at));
 }, 300_000);
+
+test('where half of the demand is for several GPUs at once, tight fills as much as first does', () => {
+  const {
+    cluster: description,
+    arrivals,
+    fill,
+  } = readAlibaba((file) => readData('placement', file));
+  const listed = arrivals('multigpu30', 1);
+  const large = listed.filter(({ gpus }) => gpus > 1);
+  const pods = listed.flatMap((pod, at) =>
+    at % 16 === 0 ? [pod, large[(at / 16) % large.length]] : pod,
+  );
+  const [tight, first] = ['tight', 'first'].map((strategy) => {
+    const cluster = createCluster(description);
+    return fill(pods, (shape) => cluster.allocate(shape, { strategy }))[0];
+  });
+  expect(tight).toBeGreaterThanOrEqual(first);
+}, 300_000);
