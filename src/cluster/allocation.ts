@@ -79,6 +79,8 @@ export class CoreAllocation implements Allocation {
 
   /** Tells the timeline when it will end: by its forecast, and at the latest. */
   expectEnd(forecast: number, until: number): void {
+    // What books nothing, as where another system does the placing, frees nothing.
+    if (!this.#chain) return;
     this.#hold = { handle: 0, kind: HoldKind.Running, from: -Infinity, forecast, until };
     this.#addHold(this.#cluster.core);
   }

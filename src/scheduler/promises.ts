@@ -103,7 +103,7 @@ export class Promises {
   }
 
   /** Sets whether forecasts count. Wrong ones could put a start off for ever, so once they have let too many pass, only limits do. */
-  weighForecasts(first: Ticket): void {
+  #weighForecasts(first: Ticket): void {
     const timeline = this.#timeline;
     const trusts =
       timeline.now <= first.earliestPromise ||
@@ -116,7 +116,7 @@ export class Promises {
 
   #isOutdated(first: Ticket): boolean {
     const { now } = this.#timeline;
-    this.weighForecasts(first);
+    this.#weighForecasts(first);
     let isOutdated = this.settings.interval > 0 && now !== this.#reviewedAt;
     for (let forecast; (forecast = this.#forecasts.first) && forecast.time < now; isOutdated = true)
       this.#forecasts.remove(forecast);
@@ -139,12 +139,8 @@ export class Promises {
     // Whoever another has gone in front of is promised afresh.
     const order = settings.depth === 1 ? [this.#queue.first!].values() : this.#queue.inOrder();
     let [kept, next] = [0, order.next().value];
-    for (
-      ;
-      kept < settings.depth && next && next === tickets[kept] && !this.#claimants.has(next);
-      kept++
-    )
-      next = order.next().value;
+    while (kept < settings.depth && next && next === tickets[kept] && !this.#claimants.has(next))
+      [kept, next] = [kept + 1, order.next().value];
     this.#keep(kept);
 
     for (let at = 0; isReview && at < tickets.length; at++) {

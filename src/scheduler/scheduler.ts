@@ -3,7 +3,6 @@ import type { Grant } from '../cluster/allocation.ts';
 import type { ClusterState } from '../cluster/cluster.ts';
 import type { Clock } from '../lib/clock.ts';
 import { Roster } from '../lib/roster.ts';
-import { Alarm } from './alarm.ts';
 import { Backfill, type Situation, type Turn } from './backfill.ts';
 import { Deferrals } from './deferrals.ts';
 import { type Demand, fits, fullMeterOf, isSameDemand, Placement, supposing } from './demand.ts';
@@ -15,6 +14,7 @@ import { type Arrival, compareTickets, type Standing, type Ticket } from './tick
 import { Timeline } from './timeline.ts';
 import { MOST_RESIZES } from './tuning.ts';
 import { Unschedulable } from './unschedulable.ts';
+import { isRound, Wakeups } from './wakeups.ts';
 
 const schedulers = new WeakMap<ClusterState, Scheduler>();
 
@@ -37,10 +37,7 @@ export class Scheduler implements Situation {
   readonly #outdated = new Set<ClusterState>();
   readonly #layouts = new WeakMap<ClusterState, string>();
   readonly #drains = new WeakMap<ClusterState, ReadonlySet<number>>();
-  readonly #withDowntime = new Set<ClusterState>();
-  readonly #downtimeAlarm = new Alarm(() => this.#pass());
-  /** With an interval, rings when tickets may next pass others. */
-  readonly #roundAlarm = new Alarm(() => this.#pass(true));
+  readonly #wakeups = new Wakeups((isDueRound) => this.#pass(isDueRound));
   #mayPass = true;
   /** The last search in this pass, while nothing has changed since it found no turn. */
   #fruitless?: { readonly queueChanges: number; readonly hasHeldBack: boolean };
@@ -71,7 +68,7 @@ export class Scheduler implements Situation {
       cluster.downtime.setTime(clock.now());
       cluster.version++;
     }
-    if (cluster.downtime.nextChange < Infinity) scheduler.#withDowntime.add(cluster);
+    scheduler.#wakeups.watch(cluster);
     cluster.listeners.add(scheduler.#onChange);
     if (!scheduler.#layouts.has(cluster)) scheduler.#layouts.set(cluster, cluster.layout);
     return scheduler;
@@ -84,7 +81,7 @@ export class Scheduler implements Situation {
   setBackfill(settings: BackfillSettings): void {
     this.promises.settings = settings;
     this.promises.review();
-    this.#roundAlarm.set(Infinity, this.#clock);
+    this.#wakeups.callOffRound(this.#clock);
     if (!this.#isEmpty) this.#passSoon();
   }
 
@@ -166,7 +163,9 @@ export class Scheduler implements Situation {
     const behind = tickets.flatMap((other) =>
       compareTickets(ticket, other) < 0 ? other.promise!.placement : [],
     );
-    const mayGo = this.#isRound(this.timeline.now) || this.queue.leaders.includes(ticket);
+    const mayGo =
+      isRound(this.timeline.now, this.promises.settings.interval) ||
+      this.queue.leaders.includes(ticket);
     const turn = mayGo ? supposing(behind, true, () => backfill.start(ticket)) : undefined;
     this.queue.delete(ticket);
     if (turn?.kind !== 'start') return undefined;
@@ -214,7 +213,7 @@ export class Scheduler implements Situation {
   /** Lets tickets pass without waiting for the interval, since nothing else will happen. Returns whether any did. */
   hastenRound(): boolean {
     const starts = this.#starts;
-    if (this.#roundAlarm.time < Infinity) this.#pass(true);
+    if (this.#wakeups.isRoundDue) this.#pass(true);
     return this.#starts > starts;
   }
 
@@ -290,7 +289,7 @@ export class Scheduler implements Situation {
   #noteDrains(cluster: ClusterState): void {
     if (cluster.drains === this.#drains.get(cluster)) return;
     this.#drains.set(cluster, cluster.drains);
-    this.#withDowntime[cluster.downtime.nextChange < Infinity ? 'add' : 'delete'](cluster);
+    this.#wakeups.watch(cluster);
     this.#outdated.add(cluster);
     this.#hasShrunk = true;
   }
@@ -298,7 +297,7 @@ export class Scheduler implements Situation {
   /** Nodes often come and go together, so the cluster is rebuilt only for the next pass. */
   #onNodes(cluster: ClusterState, left?: string): void {
     this.#outdated.add(cluster);
-    if (this.#withDowntime.has(cluster)) this.#noteDrains(cluster);
+    if (this.#wakeups.withDowntime.has(cluster)) this.#noteDrains(cluster);
     this.#passSoon();
     if (left === undefined) return;
     this.#hasShrunk = true;
@@ -329,15 +328,15 @@ export class Scheduler implements Situation {
   }
 
   /** Gives turns until nobody can have one. What clients do meanwhile is taken up by the same pass. */
-  #pass(isRound = false): void {
+  #pass(isDueRound = false): void {
     this.#fruitless = undefined;
     if (this.#state === 'passing') return;
     this.#readClock();
     this.#state = 'passing';
-    this.#mayPass = isRound || this.#isRound(this.timeline.now);
+    this.#mayPass = isDueRound || isRound(this.timeline.now, this.promises.settings.interval);
     let isSettled = false;
     try {
-      for (const cluster of this.#withDowntime) cluster.settle();
+      for (const cluster of this.#wakeups.withDowntime) cluster.settle();
       for (;;) {
         if (this.#outdated.size > 0) this.#catchUp();
         if (this.#isEmpty) break;
@@ -359,31 +358,17 @@ export class Scheduler implements Situation {
     if (this.#state !== 'passing') this.timeline.now = this.now();
   }
 
-  #isRound(time: number): boolean {
-    const { interval } = this.promises.settings;
-    return interval === 0 || time % interval === 0;
-  }
-
   #endPass(wasRound: boolean): void {
     this.#passes++;
-    this.#setAlarms(wasRound);
+    if (this.queue.isEmpty) this.#wakeups.callOffRound(this.#clock);
+    else if (!wasRound) this.#wakeups.setRound(this.promises.settings.interval, this.#clock);
+    this.#wakeups.setDowntime(!this.#isEmpty, this.#clock);
     for (let ticket; (ticket = this.#newlyWaiting.shift());)
       if (ticket.state === 'waiting') ticket.client.onWait(true);
     this.queue.first?.client.onWait(false);
     if (wasRound && this.promises.settings.depth > 1)
       for (const ticket of this.promises.tickets.slice(1))
         if (ticket.state === 'waiting') ticket.client.onWait(false);
-  }
-
-  #setAlarms(wasRound: boolean): void {
-    const { interval } = this.promises.settings;
-    if (this.queue.isEmpty) this.#roundAlarm.set(Infinity, this.#clock);
-    else if (!wasRound && this.#roundAlarm.time === Infinity)
-      this.#roundAlarm.set(Math.ceil(this.now() / interval) * interval, this.#clock);
-    let next = Infinity;
-    if (this.#withDowntime.size > 0 && !this.#isEmpty)
-      for (const { downtime } of this.#withDowntime) next = Math.min(next, downtime.nextChange);
-    this.#downtimeAlarm.set(next, this.#clock);
   }
 
   /** Many tickets are often withdrawn together, and none of them should start meanwhile. */
