@@ -6,6 +6,7 @@ import { findDoubts, findMistakes } from './nextflow/findings.ts';
 import { labelsExplaining } from './nextflow/labels.ts';
 import { type Options, optionsSchema } from './nextflow/options.ts';
 import { answer, decisionOf, patchOf } from './nextflow/policy.ts';
+import { settingsAt } from './nextflow/settings-at.ts';
 import { withSlurmOptions } from './nextflow/slurm.ts';
 
 const configs = new WeakMap<Options, Config>();
@@ -28,6 +29,7 @@ export default definePlugin({
     return findMistakes(configOf(options), tasks);
   },
   inferLabels: (options, process) => labelsExplaining(configOf(options), process),
+  settingsAt: (options, attempt) => settingsAt(configOf(options), attempt),
   setup(options, { warn, executor }) {
     const config = configOf(options);
     config.warnings.forEach(warn);

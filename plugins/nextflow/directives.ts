@@ -5,7 +5,16 @@ import { deeper } from './groovy/limits.ts';
 import { ConfigError, Problem, within } from './groovy/problems.ts';
 import { type Kind, Quantity } from './groovy/quantity.ts';
 import { lineOf, type Node } from './groovy/syntax.ts';
-import { Closure, entryOf, hasEntries, isTrue, type Value, View } from './groovy/values.ts';
+import {
+  Closure,
+  entryOf,
+  hasEntries,
+  isTrue,
+  mapOf,
+  show,
+  type Value,
+  View,
+} from './groovy/values.ts';
 import type { Setting } from './setting.ts';
 import { inputOf } from './supplied.ts';
 import { type Situation, taskView } from './task.ts';
@@ -149,6 +158,14 @@ export class Directives {
       if (value !== undefined) return this.#resolved(value);
     }
     return undefined;
+  }
+
+  extKeys(): string[] {
+    const keys = this.#settings('ext').flatMap((setting) => [
+      ...setting.children.keys(),
+      ...(mapOf(setting.read())?.keys() ?? []),
+    ]);
+    return [...new Set(keys.map(show))];
   }
 
   /** Strongest first. What the task declares beats the plain setting, as a process's own would. */

@@ -5,6 +5,7 @@ import type { Attempt } from '../model/attempt.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { secretsInJson } from '../model/secret-rules.ts';
 import { hideSecrets } from '../model/secrets.ts';
+import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import { isMap, word } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';
@@ -94,6 +95,10 @@ export interface Plugin {
   readonly inferLabels?: (
     process: Pick<Task, 'name' | 'resources'>,
   ) => readonly (readonly string[])[];
+  /** For `allot advise`: as text, by name, the settings that a pipeline's config may compute from a size or an attempt. */
+  readonly settingsAt?: (
+    attempt: Pick<Attempt, 'task' | 'resources' | 'number'>,
+  ) => Readonly<Record<string, string>>;
   /** Runs once for each host. */
   readonly setup: (context: PluginContext) => Awaitable<Partial<Taps>>;
 }
@@ -132,6 +137,8 @@ interface Definition<Schema, Options, Hooks>
   readonly check?: WithOptions<Options, Plugin['check']>;
   /** Tells `allot replay` which labels would explain a recorded request. It assumes a lone answer. */
   readonly inferLabels?: WithOptions<Options, Plugin['inferLabels']>;
+  /** Shows `allot advise` which settings would change with another size. */
+  readonly settingsAt?: WithOptions<Options, Plugin['settingsAt']>;
   /** Runs once for each host, and returns hooks. Those that need no options or state may stand beside it. */
   readonly setup?: (options: Options, context: PluginContext) => Awaitable<Hooks>;
 }
@@ -186,7 +193,15 @@ export function definePlugin<
 export function definePlugin(
   definition: Definition<StandardSchema, unknown, Partial<Taps>>,
 ): PluginFactory<unknown, StandardSchema> {
-  const { name, labels, selectors = selectorsIn, check, inferLabels, setup } = definition;
+  const {
+    name,
+    labels,
+    selectors = selectorsIn,
+    check,
+    inferLabels,
+    settingsAt,
+    setup,
+  } = definition;
   const schema = checkedSchema(definition.options ?? noOptions, name);
   const factory = (input?: unknown): Plugin => {
     hideSecrets(secretsInJson(input));
@@ -196,6 +211,7 @@ export function definePlugin(
       selectors: selectors(options),
       check: check && ((tasks, context) => check(options, tasks, context)),
       inferLabels: inferLabels && ((process) => inferLabels(options, process)),
+      settingsAt: settingsAt && ((attempt) => settingsAt(options, attempt)),
       setup: setup && ((context) => setup(options, context)),
     };
     const origin = { source: definition, options, keepOnReload: definition.keepOnReload };
@@ -227,6 +243,7 @@ export function normalize(given: PluginInput, warnings: readonly string[] = []):
     selectors,
     check: given.check?.bind(given),
     inferLabels: given.inferLabels?.bind(given),
+    settingsAt: given.settingsAt?.bind(given),
     setup(context: PluginContext): Awaitable<Partial<Taps>> {
       if (![undefined, 'pre', 'post'].includes(enforce))
         throw invalid(`enforce must be "pre" or "post", not "${enforce}".`);

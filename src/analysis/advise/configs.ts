@@ -10,7 +10,8 @@ import type { Amounts } from './findings.ts';
 const NEXTFLOW_HEAD = `// Written by allot advise. Use it with: nextflow run -c THIS_FILE
 // Lower requests need retries, so each block replaces your errorStrategy, maxRetries and maxErrors.
 // A list holds the request of each attempt, and its last amount is the cap.
-// If that is more than your machines have, set process.resourceLimits.`;
+// If that is more than your machines have, set process.resourceLimits.
+// Scripts are not seen: take out any process that branches on its size or attempt, or hides a tool's failure.`;
 
 const ALLOT_HEAD = ` Written by allot advise. Use it with: allot run --config THIS_FILE
  Lower requests need retries, so retry and scale replace your own strategy.`;

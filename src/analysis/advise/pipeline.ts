@@ -15,6 +15,7 @@ import { simulate, type SimulatedTask } from '../../simulation/simulate.ts';
 import { cluesIn, withInferred } from '../replay/inference.ts';
 import type { Labels } from '../replay/labels.ts';
 import { AMOUNTS, type Amounts, largest, largestOf } from './findings.ts';
+import type { SettingsAt } from './hazards.ts';
 
 /** What the config says of one process. */
 export interface Configured {
@@ -31,6 +32,8 @@ export interface Configured {
   readonly ignoresAll: boolean;
   /** The patterns of its `withName` blocks that match the process. */
   readonly selectors: readonly string[];
+  /** One for each set of labels that it may have. */
+  readonly settingsAt: readonly SettingsAt[];
 }
 
 export type Pipeline = ReadonlyMap<string, Configured>;
@@ -73,6 +76,10 @@ export async function pipelineOf(
       certain: AMOUNTS.filter((field) => ladders.every(([one]) => one?.[field] === first?.[field])),
       hasLabels: known !== undefined || named.length === 0,
       ...strategy,
+      settingsAt: (known ? [known] : anyLabel).map(
+        (one) => (resources, number) =>
+          plugin.settingsAt?.({ task: { name, labels: [...one] }, resources, number }) ?? {},
+      ),
       selectors: selectors
         .filter((one) => one.by === 'withName' && selects(one, { name }))
         .map(({ pattern }) => pattern),
@@ -128,7 +135,7 @@ async function requestsOf(plugin: Plugin, task: SimulatedTask): Promise<Amounts[
 async function strategyOf(
   plugin: Plugin,
   first: Attempt,
-): Promise<Omit<Configured, 'requests' | 'certain' | 'hasLabels' | 'selectors'>> {
+): Promise<Omit<Configured, 'requests' | 'certain' | 'hasLabels' | 'selectors' | 'settingsAt'>> {
   const context = contextsFor({ clock: new VirtualClock(), history: [], simulated: true })(
     () => {},
   );

@@ -9,12 +9,15 @@ import type { PolicyReplay } from '../replay/api.ts';
 import { replay } from '../replay/replay.ts';
 import { type Advice, advise, hasAmounts, requestsOf, withdrawn } from './advise.ts';
 import { largest, largestOf } from './findings.ts';
+import { hazardsIn, heldBack } from './hazards.ts';
 import { type Pipeline, pipelineOf, withRequests } from './pipeline.ts';
+import { hazardsOfProfile, type WorkflowProfile } from './workflow-profile.ts';
 
 export interface AdviceOptions {
   /** The `nextflow` plugin, with the pipeline's own config. */
   readonly pipeline?: Plugin;
   readonly labels?: Labels;
+  readonly workflowProfile?: WorkflowProfile;
 }
 
 export interface ReplayedAdvice {
@@ -38,11 +41,17 @@ const TEST_PROFILES = [
 /** A process that would lose a task under its advice gets none. Throws if no task can be replayed. */
 export async function replayedAdvice(
   trace: Trace,
-  { pipeline: plugin, labels }: AdviceOptions = {},
+  { pipeline: plugin, labels, workflowProfile }: AdviceOptions = {},
 ): Promise<ReplayedAdvice> {
   const pipeline = plugin && (await pipelineOf(plugin, trace.tasks, labels));
   const tasks = pipeline ? withRequests(trace.tasks, pipeline) : trace.tasks;
-  let processes = advise(tasks, pipeline);
+  let processes = advise(tasks, pipeline).map((advice) => {
+    const { settingsAt = [], requests = [] } = pipeline?.get(advice.process) ?? {};
+    const own = { ...requests[0], ...advice.before };
+    const hazards = settingsAt.map((one) => hazardsIn(one, own, advice));
+    if (workflowProfile) hazards.push(hazardsOfProfile(workflowProfile, advice.process));
+    return hazards.reduce(heldBack, advice);
+  });
   for (;;) {
     const policy = { name: 'advice', plugins: [pluginOf(processes)] };
     const { policies, notes } = await replay({ ...trace, tasks }, { policies: [policy] });

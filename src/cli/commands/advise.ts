@@ -1,4 +1,6 @@
 import { type Format, FORMATS } from '../../analysis/advise/formats.ts';
+import { profileWarning } from '../../analysis/advise/snakemake.ts';
+import { workflowProfileIn } from '../../analysis/advise/workflow-profile.ts';
 import { savingsOf } from '../../analysis/replay/words.ts';
 import { counted } from '../../lib/counted.ts';
 import { masked } from '../../model/secrets.ts';
@@ -17,12 +19,14 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
   const causes = await causesIn(flags.config);
   const { trace, labels } = await loadHistory(paths, { ...flags, causes });
   const { format = trace.source.adviceFormat ?? 'nextflow' } = flags;
-  const advice = await FORMATS[format].advise(trace, { pipeline, labels });
-  const { processes, expected, warnings } = advice;
+  const workflowProfile = format === 'snakemake' ? workflowProfileIn('.') : undefined;
+  const advice = await FORMATS[format].advise(trace, { pipeline, labels, workflowProfile });
+  const { processes, expected } = advice;
+  const warnings = advice.warnings.concat(profileWarning(workflowProfile) ?? []);
   const notes = [...trace.notes, ...advice.notes];
 
   if (flags.json) printJson({ processes, saving: expected.saving, warnings, notes });
-  else process.stdout.write(FORMATS[format].write(masked(processes)));
+  else process.stdout.write(FORMATS[format].write(masked(processes), workflowProfile));
   warnings.forEach((warning) => printWarning(warning));
   const savings = savingsOf(expected);
   const { failedAttempts } = expected.total;
