@@ -14,14 +14,15 @@ export function outputIn(workdir: string): string {
   return ['stdout', 'stderr'].flatMap((name) => endsOf(join(workdir, name))).join('\n');
 }
 
-/** An attempt that was given less must prove its success, so what it printed is searched though it exited 0. */
+/** An attempt with less, or with more cpus to share its memory, must prove its success. So what it printed is searched though it exited 0. */
 export function withProof<Given extends Outcome | undefined>(
   attempt: Attempt,
   outcome: Given,
 ): Given {
   if (!outcome?.workdir || outcome.output !== undefined) return outcome;
   const isSuccess = !outcome.exitCode && !outcome.signal && !outcome.cause;
-  if (!isSuccess || !attempt.reasons.some((one) => lowers(one))) return outcome;
+  if (!isSuccess || !attempt.reasons.some((one) => lowers(one) || one.field === 'cpus'))
+    return outcome;
   return { ...outcome, output: outputIn(outcome.workdir) };
 }
 

@@ -24,7 +24,11 @@ export class Execution {
   }
 
   /** Runs an attempt to its end. It is the lease's, perhaps with another command. */
-  async run(attempt: Attempt, lease: Lease): Promise<Outcome> {
+  async run(
+    attempt: Attempt,
+    lease: Lease,
+    onSubmitted = (_nativeId: string): void => {},
+  ): Promise<Outcome> {
     if (lease.stopped) return { cause: 'cancelled' };
     const secrets = secretsOf(attempt);
     const hint = masked(attempt.task.name, secrets)
@@ -33,7 +37,10 @@ export class Execution {
     const workdir = join(this.#folder, `${String(++this.#starts).padStart(4, '0')}-${hint}`);
     try {
       makePrivateFolder(workdir);
-      return maskedFields(await this.executor.start(attempt, lease, { workdir }), secrets);
+      return maskedFields(
+        await this.executor.start(attempt, lease, { workdir, onSubmitted }),
+        secrets,
+      );
     } catch (error) {
       // As under `host.run`, an executor that throws has failed the attempt.
       return { exitCode: 1, message: masked(messageOf(error), secrets) };

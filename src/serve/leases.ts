@@ -14,6 +14,8 @@ interface Held {
   /** Set once the server's executor has been given it. */
   outcome?: Promise<Outcome>;
   isRunning?: boolean;
+  /** Its job's id at the executor, unless it ends with none. */
+  nativeId?: Promise<string | undefined>;
 }
 
 export class Leases {
@@ -60,8 +62,18 @@ export class Leases {
     if (attempt.task.command === undefined)
       throw invalid(`task "${attempt.task.name}" has no command to run.`);
     held.isRunning = true;
-    const outcome = this.#execution!.run(attempt, held.lease);
-    return (held.outcome = outcome.finally(() => (held.isRunning = false)));
+    held.nativeId = new Promise((resolve) => {
+      const outcome = this.#execution!.run(attempt, held.lease, (id) => resolve(String(id)));
+      held.outcome = outcome.finally(() => {
+        held.isRunning = false;
+        resolve(undefined);
+      });
+    });
+    return held.outcome!;
+  }
+
+  async nativeIdOf(id: string): Promise<string | undefined> {
+    return this.#held.get(id)?.nativeId;
   }
 
   isExecuted(id: string): boolean {

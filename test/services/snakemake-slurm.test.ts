@@ -1,8 +1,16 @@
 // `allot serve --executor` on a real Slurm, for a real Snakemake and for a plain client.
+import { MB } from 'allot';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { serving } from '../serve/client.ts';
 import { startSlurm } from './slurm.ts';
-import { GROWING, logOf, pythonPath, snakefileOf, workflowWith } from './snakemake.ts';
+import {
+  againstPlain,
+  GROWING,
+  logOf,
+  pythonPath,
+  snakefileOf,
+  workflowWith,
+} from './snakemake.ts';
 
 let slurm;
 beforeAll(pythonPath, 600_000);
@@ -40,6 +48,70 @@ test('sizes reach sbatch, memory grows after a kill, and a timeout grows only ti
     { cause: 'timeout', account: 'lab' },
     { status: 'COMPLETED', peakRss: expect.any(Number) },
   ]);
+});
+
+const ON_SLURM = { executor: 'slurm', slurm: { pollInterval: '1s' } };
+
+test('a hostile policy changes no output on Slurm', async () => {
+  const idioms = [
+    'a heap on the left of a pipe',
+    'threads less one',
+    'a tmpdir by attempt',
+    'split_by_cores',
+    'piped_group',
+  ];
+  const { records } = await againstPlain(1, idioms, ON_SLURM, slurm.env);
+  expect(records.every(({ nativeId, cause }) => nativeId ?? cause)).toBe(true);
+});
+
+test("MPI jobs and a rule's own flags reach Slurm as they are, and the log has each job's id", async () => {
+  const { run, lines, records } = workflowWith(
+    {
+      'allot.config.json': { ...ON_SLURM, plugins: ['./small.mjs'] },
+      'small.mjs': `export default { name: 'small', beforeSubmit: () => ({ resources: { cpus: 1, memory: '1 GB', time: '5m' } }) }`,
+      Snakefile: snakefileOf({
+        ranks: [
+          'resources: mpi="srun", tasks=3, mem_mb=2000, runtime=10',
+          'echo $({resources.mpi} printenv SLURM_PROCID | sort) $SLURM_MEM_PER_NODE > ranks.seen',
+        ],
+        spread: [
+          'resources: mpi="srun", nodes=2, tasks_per_node=2, mem_mb=2000, runtime=10',
+          '{resources.mpi} printenv SLURMD_NODENAME | sort | xargs > spread.seen',
+        ],
+        extra: [
+          `resources: mem_mb=2000, runtime=10, gpu=1, cpus_per_gpu=2, slurm_extra="'--mem=3G -t 20 -p long'"`,
+          'echo {threads} {resources.mem_mb} $(squeue -h -j $SLURM_JOB_ID -o "%m %l %P %C") > extra.seen',
+        ],
+      }),
+    },
+    slurm.env,
+  );
+  const log = await logOf(run());
+  expect(lines('ranks.seen')).toEqual(['0 1 2 2000']);
+  expect(lines('spread.seen')).toEqual(['n1 n1 n2 n2']);
+  expect(lines('extra.seen')).toEqual(['1 2000 3G 20:00 long 2']);
+  expect(records('extra')).toMatchObject([{ memory: 3072 * MB, time: 1_200_000, cpus: 2 }]);
+  expect(records()).toHaveLength(3);
+  for (const { process, nativeId } of records())
+    expect(log).toContain(`allot: ${process} is slurm job ${nativeId}.`);
+});
+
+test('resources that cannot be obeyed are refused before the first job', async () => {
+  const { run, has } = workflowWith(
+    {
+      'allot.config.json': ON_SLURM,
+      Snakefile: snakefileOf({
+        first: ['', 'true'],
+        far: ['input: "first.out"; resources: clusters="elsewhere"', 'true'],
+        many: ['input: "first.out"; resources: slurm_extra="--array=1-3"', 'true'],
+      }),
+    },
+    slurm.env,
+  );
+  const log = await logOf(run(), 1);
+  expect(log).toMatch(/the rule far: .*SLURM_CLUSTERS=elsewhere/);
+  expect(log).toMatch(/the rule many: .*an attempt is one job/);
+  expect(has('first.out')).toBe(false);
 });
 
 test('a client runs an attempt as a job, and a plugin hears that it runs only once it does', async () => {

@@ -1,11 +1,12 @@
 // The newest Snakemake, with integrations/python installed beside it by pip.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { CLI, folderWith, ROOT } from '../support/cli.ts';
+import { composed, FLAGS, hostile } from './snakemake-idioms.ts';
 
 let path;
 /** A PATH on which the virtual environment comes first. The first call may have to make that. */
@@ -50,6 +51,26 @@ export async function logOf(run, status = 0) {
   const { code, log } = await run;
   expect(code, log).toBe(status);
   return log;
+}
+
+/** Runs a workflow of these idioms plainly and under a hostile policy, which must give the same outputs. */
+export async function againstPlain(seed, idioms, config, env?) {
+  const files = {
+    ...composed(seed, idioms),
+    'hostile.mjs': hostile(seed),
+    'allot.config.json': { ...config, plugins: ['./hostile.mjs'] },
+  };
+  const [plain, under] = [workflowWith(files), workflowWith(files, env)];
+  const [, log] = await Promise.all([logOf(plain.plain(...FLAGS)), logOf(under.run(...FLAGS))]);
+  const outputsOf = ({ dir, read }) =>
+    readdirSync(join(dir, 'out'), { recursive: true })
+      .map((name) => join('out', name))
+      .filter((path) => statSync(join(dir, path)).isFile())
+      .sort()
+      .map((path) => [path, read(path)]);
+  expect(outputsOf(plain)).not.toEqual([]);
+  expect(outputsOf(under), log).toEqual(outputsOf(plain));
+  return { log, records: under.records() };
 }
 
 /** Rules that each make the file of their name, after one that wants them all. */

@@ -1,27 +1,15 @@
 """What the plugin makes of a job's resources, and of what its Snakemake printed."""
 
-from types import SimpleNamespace
-
 import pytest
-from snakemake_interface_common.exceptions import WorkflowError
-from snakemake_interface_executor_plugins.utils import TargetSpec
 
-from snakemake_executor_plugin_allot.jobs import MB, work_of
 from snakemake_executor_plugin_allot.outcomes import of_rule
+from snakemake_executor_plugin_allot.request import MB, Site, request_of
+
+SLURM = Site("slurm", is_local=False)
 
 
-def work_with(threads=1, **resources):
-    job = SimpleNamespace(
-        jobid=1,
-        resources=resources,
-        threads=threads,
-        input=[],
-        output=[],
-        log=[],
-        is_group=lambda: False,
-        get_target_spec=lambda: [TargetSpec("align", {"sample": "A"})],
-    )
-    return work_of(job, "snakemake")
+def asked(site=SLURM, threads=1, **resources):
+    return request_of({"_cores": threads, **resources}, False, site)
 
 
 @pytest.mark.parametrize(
@@ -38,13 +26,38 @@ def work_with(threads=1, **resources):
     ],
 )
 def test_standard_resources_become_a_request(given, resources):
-    assert work_with(**given).request["resources"] == resources
+    assert asked(**given).resources == resources
 
 
-@pytest.mark.parametrize(("given", "told"), [({"mpi": "srun"}, "mpi"), ({"gpu": "a100"}, "gpu is")])
+@pytest.mark.parametrize(
+    ("given", "told"), [({"clusters": "far"}, "SLURM_CLUSTERS=far"), ({"gpu": "a100"}, "gpu is")]
+)
 def test_what_allot_cannot_give_is_refused_by_name(given, told):
-    with pytest.raises(WorkflowError, match=f"the rule align: .*{told}"):
-        work_with(**given)
+    with pytest.raises(ValueError, match=told):
+        asked(**given)
+
+
+@pytest.mark.parametrize(
+    ("given", "nodes", "tasks", "cpus"),
+    [
+        ({"mpi": "srun", "tasks": 8, "cpus_per_task": 2}, None, 8, 2),
+        ({"mpi": "srun", "tasks": 7, "nodes": 2}, 2, 4, 1),
+        ({"mpi": "srun", "tasks_per_node": 4}, 1, 4, 1),
+        ({"gpu": 2, "tasks_per_gpu": 2, "cpus_per_gpu": 6}, 1, 4, 3),
+        ({"slurm_extra": "-N 3 --ntasks-per-node 2 -c4"}, 3, 2, 4),
+    ],
+)
+def test_several_tasks_become_a_shape_that_no_policy_changes(given, nodes, tasks, cpus):
+    slots = {"type": "slot", "count": tasks, "with": [{"type": "core", "count": cpus}]}
+    request = asked(**given)
+    assert request.shape == ({"type": "node", "count": nodes, "with": [slots]} if nodes else slots)
+    assert {"cpus", "memory"} <= request.fixed.keys()
+    assert asked(Site(), **given).shape is None
+
+
+def test_qos_and_cpus_per_gpu_are_obeyed():
+    request = asked(gpu=2, cpus_per_gpu=4, qos="normal")
+    assert (request.resources["cpus"], request.slurm) == (8, {"qos": "normal"})
 
 
 @pytest.mark.parametrize(
@@ -57,7 +70,7 @@ def test_what_allot_cannot_give_is_refused_by_name(given, told):
     ],
 )
 def test_slurm_extra_becomes_flags(extra, args):
-    assert work_with(slurm_extra=extra).task["executorOptions"] == {"slurm": {"args": args}}
+    assert asked(slurm_extra=extra).slurm == {"args": args}
 
 
 @pytest.mark.parametrize(
@@ -71,9 +84,8 @@ def test_slurm_extra_becomes_flags(extra, args):
     ],
 )
 def test_gpus_among_the_flags_of_sbatch_become_the_request(given, gpus, options):
-    work = work_with(**given)
-    assert work.request["resources"]["accelerator"] == gpus
-    assert work.task["executorOptions"] == {"slurm": options}
+    request = asked(**given)
+    assert (request.resources["accelerator"], request.slurm) == (gpus, options)
 
 
 @pytest.mark.parametrize(

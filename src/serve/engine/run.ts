@@ -209,6 +209,12 @@ export class EngineRun {
     return outcome;
   }
 
+  /** Answers once the executor has a job for the attempt that `execute` runs. */
+  async nativeId({ id }: Params<'nativeId'>): Promise<{ nativeId?: string }> {
+    const { lease } = this.#taskOf(id).in('submitted', 'watched');
+    return { nativeId: await this.#leases.nativeIdOf(lease.attempt.id) };
+  }
+
   /** Why an attempt that exited 0 has failed all the same, if it is reduced and has. It changes nothing. */
   verify({ id, outcome }: Params<'verify'>): Sign | null {
     const { sized, lease } = this.#taskOf(id).in('submitted', 'watched');

@@ -53,6 +53,7 @@ export async function serveEngine(
     submit: async (params) => (await running()).submit(params),
     watch: async (params) => (await running()).watch(params),
     execute: async (params) => (await running()).execute(params),
+    nativeId: async (params) => (await running()).nativeId(params),
     verify: async (params) => (await running()).verify(params) ?? undefined,
     end: async (params) => (await running()).end(params),
     close: (params) => (closing ??= close(params)),

@@ -8,8 +8,9 @@ from typing import Any
 from allot import Connection, InvalidInput
 from allot.types import Answer, Outcome, Resources, Size
 
-from .jobs import MB, MINUTE, Work, command_for, input_size
-from .outcomes import is_failure, of_rule
+from .jobs import Work, input_size
+from .outcomes import is_failure, of_rule, with_logs
+from .request import MB, MINUTE, Site
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Lost:
 @dataclass(frozen=True)
 class Attempts:
     server: Connection
+    site: Site
     cwd: str
     env: Mapping[str, str]
     tell: Callable[[str], None]
@@ -30,37 +32,54 @@ class Attempts:
     async def make(self, work: Work) -> Lost | None:
         """Under the same id, a job that Snakemake retries itself goes on from its failures."""
 
-        async def call(method: str, **params: object) -> Any:
-            return await asyncio.wrap_future(self.server.call(method, {"id": work.id, **params}))
+        def call(method: str, **params: object) -> asyncio.Future[Any]:
+            return asyncio.wrap_future(self.server.call(method, {"id": work.id, **params}))
 
         task = {**work.task, "inputSize": await asyncio.to_thread(input_size, work.inputs)}
         title = task["name"] + (f" ({task['tag']})" if "tag" in task else "")
         try:
-            size: Size = await call("size", task=task, request=work.request)
+            size: Size = await call(
+                "size", task=task, request=await asyncio.to_thread(work.request)
+            )
         except InvalidInput as error:
             return Lost(f"allot cannot run {title}: {error}")
 
+        has_failed = False
         while True:
             turn: Answer = await call("submit")
             if turn["action"] != "run":
                 return Lost(f"allot refused {title}: {turn['reason']}")
             had = _describe(size["resources"])
             self.tell(f"allot: {title} gets {had}.")
-            command = command_for(work, size["resources"])
-            outcome: Outcome = await call("execute", command=command, cwd=self.cwd, env=self.env)
-            if not is_failure(outcome):
-                await call("end", outcome=outcome)
-                return None
+            command = await asyncio.to_thread(work.command_for, size, has_failed)
+            running = call("execute", command=command, cwd=self.cwd, env=self.env)
+            job = {} if self.site.is_local else await call("nativeId")
+            if "nativeId" in job:
+                self.tell(f"allot: {title} is {self.site.executor} job {job['nativeId']}.")
+            outcome: Outcome = await running
+            if is_failure(outcome):
+                outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
+            else:
+                logs = work.logs if size["reduced"] else []
+                sign = await call(
+                    "verify", outcome=await asyncio.to_thread(with_logs, outcome, logs)
+                )
+                outcome.pop("output", None)
+                if not sign:
+                    await call("end", outcome=outcome)
+                    return None
+                outcome |= sign
 
-            outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
             # Whether Snakemake has a retry left is for Snakemake to say, once it hears of this.
-            failure = {"action": "finish", "forced": work.updates}
+            failure: dict[str, object] = {"action": "finish", "forced": work.updates}
+            if not work.updates and await asyncio.to_thread(work.has_grown):
+                failure |= {"action": "retry", "request": await asyncio.to_thread(work.request)}
             answer: Answer = await call("end", outcome=outcome, failure=failure)
             failed = f"allot: {title} failed with {had}: {_why(outcome, answer)}"
             if answer["action"] != "retry":
                 return Lost(f"{failed}\n{outcome.get('message', '')}", outcome.get("workdir"))
             self.tell(f"{failed} It is tried again.")
-            size = answer["size"]
+            size, has_failed = answer["size"], True
 
 
 def _why(outcome: Outcome, answer: Answer) -> str:

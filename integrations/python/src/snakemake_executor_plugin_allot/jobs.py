@@ -1,120 +1,156 @@
 """From a job of Snakemake's to a task of allot's, and from a size back to the job's command."""
 
 import itertools
+import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
-from snakemake_interface_common.exceptions import WorkflowError
-from snakemake_interface_executor_plugins.jobs import JobExecutorInterface
-from snakemake_interface_executor_plugins.utils import encode_as_base64
+from allot.types import Size
 
-from allot.types import Resources
+from .branches import Use, is_alike, use_of
+from .groups import resources_of_group
+from .request import Request, Site, defined, known, request_of
+from .view import View, amounts_of
 
-from .sbatch import sbatch_flags, without_gpus
-
-MB = 2**20
-"""What Slurm and allot mean by MB, and what Snakemake's Slurm plugin makes of `mem_mb`."""
-MINUTE = 60_000
-LEAST_MEMORY_MB = 256
-"""Snakemake starts itself again inside each job, and would be killed in much less."""
-UNKNOWN_DISK_MB = 50_000
-"""Snakemake's default for a job with no input. Few nodes declare so much scratch."""
 MOST_FILES_OF_FOLDER = 1000
-LAST_ATTEMPT = 1000
-"""A job's Snakemake would make its rule's `retries` itself, unless it is told that none is left."""
-NOT_RESTATED = {"_cores", "_nodes", "mem", "mem_mib", "disk", "disk_mib", "tmpdir"}
-"""These are other spellings of an amount, or are for the job's own machine to work out."""
+TOLD = "@allot-told@"
+"""Stands in a job's command for the first argument of `__main__`."""
 
 
-@dataclass(frozen=True)
 class Work:
-    """All that a job's attempts need, read from the job on Snakemake's own thread."""
+    """All that a job's attempts need. Raises `ValueError` for resources that cannot be obeyed."""
 
-    id: str
-    task: dict[str, Any]
-    request: dict[str, Any]
-    command: str
-    rule: str | None
-    """None for a group job."""
-    resources: dict[str, Any]
-    inputs: list[str]
-    logs: list[str]
-    updates: bool
-    """It changes an output in place, which only Snakemake can put back after a failure."""
+    def __init__(self, job: Any, command: str, site: Site) -> None:
+        self._job = job
+        self._command = command
+        self._site = site
+        self._view = None if job.is_group() else View(job)
+        self._resources = self._read_resources()
+        self._asked = request_of(self._resources, bool(job.input), site)
+        self.id = str(job.jobid)
+        self.task = task_of(job, self._asked)
+        self.inputs = [str(path) for path in job.input]
+        self.logs = [str(path) for path in job.log]
+        self.updates = any("update" in getattr(path, "flags", ()) for path in job.output)
+        """It changes an output in place, which only Snakemake can put back after a failure."""
+
+    def request(self) -> dict[str, Any]:
+        asked, site = self._asked, self._site
+        uses = self._uses if site.has_policy else {}
+        most = min(filter(None, [site.cores, site.max_threads]), default=None)
+        cpus = asked.resources.get("cpus")
+        return defined(
+            {
+                "resources": asked.resources,
+                "queue": asked.queue,
+                "limits": {"cpus": max(most, cpus)} if most and cpus and self._view else None,
+                # A group's amounts are sums over its rules, and less could not be shared out.
+                "reducible": bool(self._view) and not (self.updates or self._keeps_outputs),
+                "notLowered": {field: use.value for field, use in uses.items() if use.value},
+                "notChanged": asked.fixed,
+                "scheduler": {"name": "slurm", "flags": asked.flags} if asked.flags else None,
+            }
+        )
+
+    def has_grown(self) -> bool:
+        """Whether a group that failed has left files by which its rules ask for more."""
+        if self._view:
+            return False
+        resources = self._read_resources()
+        asked = request_of(resources, bool(self._job.input), self._site)
+        before, after = amounts_of(self._asked.resources), amounts_of(asked.resources)
+        if after == before or any(after[field] < before[field] for field in before):
+            return False
+        self._resources, self._asked = resources, asked
+        return True
+
+    def command_for(self, size: Size, has_failed: bool) -> str:
+        """The job parses the Snakefile again, so it is told the size in literal amounts."""
+        threads = max(1, self._resources["_cores"])
+        told: dict[str, Any] = {"hasCores": self._site.cores is not None}
+        if self._view:
+            resources = self._view.resources_at(self._changes(self._view, size, has_failed))
+            told |= {"rule": self._job.rule.name, "resources": resources}
+        else:
+            told["groupCores"] = threads
+        command = self._command.replace(TOLD, shlex.quote(json.dumps(told, default=str)), 1)
+        # Snakemake would give it all that its machine shows, and that may depend on the size.
+        return command if self._site.cores else f"{command} --cores {threads}"
+
+    def _changes(self, view: View, size: Size, has_failed: bool) -> dict[str, int]:
+        """What the rule hears of. It may always have more than it is told."""
+        declared = amounts_of(self._asked.resources)
+
+        def is_told(field: str, amount: int) -> bool:
+            if amount == declared[field] or field in [*self._asked.fixed, *size.get("stated", ())]:
+                return False
+            use = self._uses.get(field, Use.PASSED_ON)
+            is_retry = has_failed or self._job.attempt > 1
+            is_cure = is_retry and field != "cpus" and amount > declared[field]
+            return use in (Use.PASSED_ON, Use.AT_LEAST) or (use == Use.UNSEEN and is_cure)
+
+        changes = {
+            field: amount
+            for field, amount in amounts_of(size["resources"]).items()
+            if (amount or field == "accelerator") and is_told(field, amount)
+        }
+        is_safe = changes and is_alike(view.rendered_at({}), view.rendered_at(changes))
+        return changes if is_safe else {}
+
+    @cached_property
+    def _uses(self) -> dict[str, Use]:
+        if not self._view:
+            return {}
+        amounts = amounts_of(self._asked.resources)
+        free = [field for field in amounts if amounts[field] and field not in self._asked.fixed]
+        uses = {field: use_of(self._view, field, amounts[field]) for field in free}
+        if "cpus" in uses and self._follows_threads(self._view, amounts["cpus"]):
+            uses["cpus"] = Use.SIZES_OTHERS
+        return uses
+
+    def _follows_threads(self, view: View, threads: int) -> bool:
+        """Whether the rule would ask for another memory, time, queue or flag with other threads."""
+
+        def rest_at(cpus: int) -> object:
+            asked = request_of(view.resources_at({"cpus": cpus}), bool(self.inputs), self._site)
+            return {**asked.resources, "cpus": 0}, asked.queue, asked.slurm
+
+        try:
+            return any(rest_at(other) != rest_at(threads) for other in (1, 16 * threads))
+        except Exception:
+            return True
+
+    @property
+    def _keeps_outputs(self) -> bool:
+        """Whether the job itself protects, caches or uploads them, before allot has judged it."""
+        job = self._job
+        is_cached = job.rule.workflow.workflow_settings.cache is not None
+        return is_cached or bool(job.protected_output) or any(one.is_storage for one in job.output)
+
+    def _read_resources(self) -> dict[str, Any]:
+        job = self._job
+        return known(job.resources) if self._view else resources_of_group(job, self._site)
 
 
-def work_of(job: JobExecutorInterface, command: str) -> Work:
-    # Snakemake leaves a resource to be determined if it depends on the job's own machine or files.
-    given = {key: value for key, value in job.resources.items() if value != "<TBD>"}
-    # The interface says `str`, but Snakemake gives a list of its `TargetSpec`.
-    targets: Any = job.get_target_spec()
-    # A pipe's group has a new name in each run, so a group is known by its rules.
-    name = "+".join(sorted({target.rulename for target in targets}))
+def name_of(job: Any) -> str:
+    """A pipe's group has a new name in each run, so a group is known by its rules."""
+    return "+".join(sorted({target.rulename for target in job.get_target_spec()}))
+
+
+def task_of(job: Any, asked: Request) -> dict[str, Any]:
+    targets = job.get_target_spec()
     wildcards = {key: str(value) for one in targets for key, value in one.wildcards_dict.items()}
-    inputs = [str(path) for path in job.input]
-    updates = any("update" in getattr(path, "flags", ()) for path in job.output)
-    try:
-        flags, gpus = without_gpus(sbatch_flags(given))
-        slurm = {
-            "account": given.get("slurm_account"),
-            "qos": given.get("slurm_qos"),
-            "args": flags or None,
-        }
-        task = {
-            "name": name,
-            "tag": ", ".join(f"{key}={value}" for key, value in wildcards.items()) or None,
-            "account": given.get("slurm_account"),
-            "executorOptions": {"slurm": _set(slurm)},
-            "data": {"wildcards": wildcards},
-        }
-        request = {
-            "resources": _resources(gpus | given, job.threads, bool(inputs)),
-            "queue": str(given.get("slurm_partition") or "") or None,
-            # A group's amounts are sums over its rules, so a smaller one could not be shared out.
-            "reducible": not (job.is_group() or updates),
-        }
-    except ValueError as error:
-        raise WorkflowError(f"allot cannot run the rule {name}: {error}") from None
-    return Work(
-        id=str(job.jobid),
-        task=_set(task),
-        request=_set(request),
-        command=command,
-        rule=None if job.is_group() else name,
-        resources={key: value for key, value in given.items() if key not in NOT_RESTATED},
-        inputs=inputs,
-        logs=[str(path) for path in job.log],
-        updates=updates,
-    )
-
-
-def _set(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _resources(given: Mapping[str, Any], threads: int, has_input: bool) -> dict[str, Any]:
-    def amount(name: str) -> int:
-        value = given.get(name) or 0
-        if not re.fullmatch(r"\d+", str(value)):
-            raise ValueError(f"its resource {name} is {value!r}, which is not a whole number.")
-        return int(value)
-
-    if given.get("mpi") or amount("tasks") > 1 or amount("nodes") > 1:
-        raise ValueError("it sets mpi, tasks or nodes, and a job here is one process on one node.")
-    cpus = max(1, threads, amount("cpus_per_task"))
-    memory = amount("mem_mb_per_cpu") * cpus or amount("mem_mb")
-    disk = amount("disk_mb")
-    gpus = amount("gpu") or amount("nvidia_gpu")
-    return _set(
+    return defined(
         {
-            "cpus": cpus,
-            "memory": max(memory, LEAST_MEMORY_MB) * MB if memory else None,
-            "disk": disk * MB if disk and (has_input or disk != UNKNOWN_DISK_MB) else None,
-            "time": amount("runtime") * MINUTE or None,
-            "accelerator": _set({"count": gpus, "type": given.get("gpu_model")}) if gpus else None,
+            "name": name_of(job),
+            "tag": ", ".join(f"{key}={value}" for key, value in wildcards.items()) or None,
+            "account": asked.slurm.get("account"),
+            "shape": asked.shape,
+            "executorOptions": {"slurm": asked.slurm},
+            "data": {"wildcards": wildcards},
         }
     )
 
@@ -130,42 +166,3 @@ def input_size(paths: Iterable[str]) -> int:
 
     files = (file for path in set(paths) for file in files_in(path))
     return sum(os.path.getsize(file) for file in files if os.path.isfile(file))
-
-
-def command_for(work: Work, size: Resources) -> str:
-    """The job parses the Snakefile again, so it must be told the size in literal amounts."""
-    cpus = int(size.get("cpus", 1))
-    command = f"{work.command} --cores {cpus}"
-    if work.rule is None:
-        return command
-    amounts = {
-        "mem_mb": size.get("memory", 0) / MB,
-        "disk_mb": size.get("disk", 0) / MB,
-        "runtime": size.get("time", 0) / MINUTE,
-    }
-    # Rounding down, a tool is never told of more than it has.
-    stated = {name: max(1, int(amount)) for name, amount in amounts.items() if amount}
-    if "accelerator" in size or "accelerator" in work.request["resources"]:
-        stated["gpu"] = int(size["accelerator"]["count"]) if "accelerator" in size else 0
-    overrides = {
-        "--set-threads": [f"{work.rule}={cpus}"],
-        # With LAST_ATTEMPT, no resource may be left for the job to work out from `attempt`.
-        "--set-resources": [
-            f"{work.rule}:{name}={_literal(value)}"
-            for name, value in (work.resources | stated).items()
-        ],
-    }
-    for flag, values in overrides.items():
-        # A second use of a flag replaces the first, so the user's own values are given again.
-        own = re.search(rf" {flag}((?: base64//\S+)+)", work.command)
-        if values:
-            command += f" {flag}{own[1] if own else ''} {' '.join(map(encode_as_base64, values))}"
-    return f"{command} --max-threads {cpus} --attempt {LAST_ATTEMPT}"
-
-
-def _literal(value: object) -> str:
-    """Snakemake expands variables in it, and then evaluates it."""
-    if isinstance(value, int):
-        # Some versions take a bare `runtime` for seconds, and all refuse a bare negative number.
-        return f"({value})"
-    return repr(str(value)).replace("$", r"\x24")

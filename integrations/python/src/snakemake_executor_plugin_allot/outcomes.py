@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from allot.types import Outcome
 
-LOG_TAIL = 64 * 1024
+LOG_TAIL = 512 * 1024
 MOST_LOGS = 8
 
 # The words of Python's CalledProcessError, which Snakemake prints.
@@ -34,11 +34,16 @@ def of_rule(outcome: Outcome, logs: Iterable[str]) -> Outcome:
     printed = outcome.get("output", "")
     # Snakemake rewords an exception of a `run` block, and allot knows Python's own form.
     printed = re.sub(r"^(\w*MemoryError) in file ", r"\1: in file ", printed, flags=re.M)
-    told: Outcome = {**outcome, "output": "\n".join([printed, *map(_tail, list(logs)[:MOST_LOGS])])}
+    told = with_logs({**outcome, "output": printed}, logs)
     if endings := _ENDING.findall(printed):
         status, name = endings[-1]
         told["exitCode"] = int(status) if status else 128 + signal.Signals[name]
     return told
+
+
+def with_logs(outcome: Outcome, logs: Iterable[str]) -> Outcome:
+    tails = map(_tail, list(logs)[:MOST_LOGS])
+    return {**outcome, "output": "\n".join([outcome.get("output", ""), *tails])}
 
 
 def _tail(path: str) -> str:

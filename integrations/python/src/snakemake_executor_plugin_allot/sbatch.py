@@ -9,6 +9,19 @@ _GPU_FLAG = re.compile(
     r"(?:-G|--gpus(?:-per-node|-per-task)?=)(?:(?P<model>[^:]+):)?(?P<count>\d+)"
 )
 _GPU_GRES = re.compile(r"gpu(?::(?P<model>(?!\d+$)[^:]+))?(?::(?P<count>\d+))?")
+_LAYOUT = {
+    name: resource
+    for resource, names in {
+        "cpus_per_task": ("-c", "--cpus-per-task"),
+        "cpus_per_gpu": ("--cpus-per-gpu",),
+        "nodes": ("-N", "--nodes"),
+        "tasks": ("-n", "--ntasks"),
+        "tasks_per_node": ("--ntasks-per-node",),
+        "tasks_per_gpu": ("--ntasks-per-gpu",),
+        "slurm_partition": ("-p", "--partition"),
+    }.items()
+    for name in names
+}
 
 
 def sbatch_flags(resources: Mapping[str, Any]) -> list[str]:
@@ -40,3 +53,16 @@ def without_gpus(flags: list[str]) -> tuple[list[str], dict[str, Any]]:
         else:
             kept.append(flag)
     return kept, {"gpu": asked["count"] or 1, "gpu_model": asked["model"]} if asked else {}
+
+
+def without_layout(flags: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """Gives the flags for tasks, nodes and partition as resources, since allot sets its own."""
+    kept: list[str] = []
+    stated: dict[str, Any] = {}
+    for flag in flags:
+        name, value = flag.partition("=")[::2] if flag.startswith("--") else (flag[:2], flag[2:])
+        if name in _LAYOUT:
+            stated[_LAYOUT[name]] = value
+        else:
+            kept.append(flag)
+    return kept, stated
