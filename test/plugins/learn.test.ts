@@ -196,8 +196,9 @@ describe('cpus and time', () => {
       [12, 48],
       [12, 96],
       [12, 192],
-      [12, 384],
+      [12, 192],
     ]);
+    expect(result.attempts[3].errorPlugin).toBe('fallback');
   });
 
   test('a timeout after a cut in cpus alone is retried with them back', async () => {

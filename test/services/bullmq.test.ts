@@ -41,6 +41,21 @@ function queues() {
   return { queue, shared, closing, work, ended, records, errors };
 }
 
+test('a job that ran out with less than it declares falls back, though it said nothing failed', async () => {
+  const { queue, work, ended } = queues();
+  const small = plugin('small', { beforeSubmit: () => ({ resources: { memory: GB } }) });
+  const execute = ({ resources: { memory } }) => ({
+    output: memory > GB ? '' : 'java.lang.OutOfMemoryError: Java heap space',
+    result: memory / GB,
+  });
+  await work(execute, {
+    plugins: [small],
+    options: { task: () => ({ resources: { memory: '8 GB' } }) },
+  });
+  const job = await ended(queue.add('a', {}));
+  expect(job).toMatchObject({ state: 'completed', returnvalue: 8 });
+});
+
 test('the same outcomes give the same attempts through run, prepare and report, serve and BullMQ', async () => {
   const cluster = nodes(1, 6, '20 GB');
   const scripts = [

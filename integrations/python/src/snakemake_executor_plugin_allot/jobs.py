@@ -87,18 +87,22 @@ class Work:
         def is_told(field: str, amount: int) -> bool:
             if amount == declared[field] or field in [*self._asked.fixed, *size.get("stated", ())]:
                 return False
-            use = self._uses.get(field, Use.PASSED_ON)
+            use = self._uses.get(field, Use.PASSED_ON if self._job.is_shell else Use.UNSEEN)
             is_retry = has_failed or self._job.attempt > 1
             is_cure = is_retry and field != "cpus" and amount > declared[field]
             return use in (Use.PASSED_ON, Use.AT_LEAST) or (use == Use.UNSEEN and is_cure)
 
+        def is_safe(changes: dict[str, int]) -> bool:
+            return not changes or is_alike(view.rendered_at({}), view.rendered_at(changes))
+
         changes = {
             field: amount
             for field, amount in amounts_of(size["resources"]).items()
-            if (amount or field == "accelerator") and is_told(field, amount)
+            if (amount or field == "accelerator")
+            and is_told(field, amount)
+            and is_safe({field: amount})
         }
-        is_safe = changes and is_alike(view.rendered_at({}), view.rendered_at(changes))
-        return changes if is_safe else {}
+        return changes if is_safe(changes) else {}
 
     @cached_property
     def _uses(self) -> dict[str, Use]:

@@ -19,8 +19,12 @@ def refusals(workflow: Any, site: Site, server: Connection) -> Iterator[str]:
     for job in workflow.dag.needrun_jobs():
         if job.is_local or job.rule.name in refused:
             continue
-        # `job.resources` would keep what it finds while the inputs are missing.
-        resources = job.rule.expand_resources(job.wildcards_dict, job.input, 1, NOT_NEEDED)
+        try:
+            # `job.resources` would keep what it finds while the inputs are missing.
+            resources = job.rule.expand_resources(job.wildcards_dict, job.input, 1, NOT_NEEDED)
+        except Exception:
+            # The rule's functions may need its inputs.
+            continue
         try:
             asked = request_of(known(resources), bool(job.input), site)
             if site.is_slurm and "args" in asked.slurm and repr(asked.slurm) not in seen:

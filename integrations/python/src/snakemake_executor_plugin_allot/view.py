@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from snakemake.resources import Resources
+# Any Snakemake imports every plugin as it starts, and older ones have no `Resources`.
+import snakemake.resources
 
 from .request import MB, MINUTE, known
 
@@ -46,7 +47,7 @@ class View:
         resources = dict(self._at(changes["cpus"]) if "cpus" in changes else self._declared)
         for field, amount in changes.items():
             usual, *others = NAMES[field]
-            spelt = Resources.from_mapping({usual: amount})
+            spelt = snakemake.resources.Resources.from_mapping({usual: amount})
             resources |= spelt.expand_items(constraints={}, evaluate=None)
             if field == "accelerator":
                 resources |= {name: amount for name in others if name in resources}
