@@ -5,7 +5,6 @@ import type { Attempt } from '../model/attempt.ts';
 import type { TraceRecord } from '../model/record.ts';
 import { secretsInJson } from '../model/secret-rules.ts';
 import { hideSecrets } from '../model/secrets.ts';
-import type { Attempt } from '../model/attempt.ts';
 import { invalid } from '../model/errors.ts';
 import { isMap, word } from '../model/schema.ts';
 import type { Task } from '../model/task.ts';

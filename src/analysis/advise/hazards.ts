@@ -3,12 +3,10 @@ import { defined } from '../../lib/plain.ts';
 import { statedFields } from '../../serve/engine/scheduler-flags.ts';
 import { type Advice, hasAmounts, requestsOf, withdrawn } from './advise.ts';
 import { AMOUNTS, type Amounts } from './findings.ts';
+import type { SettingsAt } from './pipeline.ts';
 
 /** Why each amount must stay as it is. `retry` is why a task must not be retried, which rules out all. */
 export type Hazards = Partial<Record<keyof Amounts | 'retry', string>>;
-
-/** A process's other settings, by name, at a size and on an attempt. */
-export type SettingsAt = (resources: Amounts, number: number) => Readonly<Record<string, string>>;
 
 const NUMBER = /(\d+(?:\.\d+)?(?: ?[KMGT]B\b)?)/;
 /** These say where a task runs, and not what it computes. */

@@ -15,7 +15,9 @@ import { simulate, type SimulatedTask } from '../../simulation/simulate.ts';
 import { cluesIn, withInferred } from '../replay/inference.ts';
 import type { Labels } from '../replay/labels.ts';
 import { AMOUNTS, type Amounts, largest, largestOf } from './findings.ts';
-import type { SettingsAt } from './hazards.ts';
+
+/** A process's other settings, by name, at a size and on an attempt. */
+export type SettingsAt = (resources: Amounts, number: number) => Readonly<Record<string, string>>;
 
 /** What the config says of one process. */
 export interface Configured {
