@@ -421,3 +421,50 @@ test('what a worker stores on a job holds no secret of its attempt', async () =>
     expect(stored).not.toContain('hush');
   }
 });
+
+describe('a worker whose host changes', () => {
+  async function workerWith(plugins, execute) {
+    const { shared, closing, ...rest } = queues();
+    const host = await createHost({ plugins, cluster: nodes(1, 4, '64 GB') });
+    const worker = closing(createWorker('main', execute, { ...shared, host, concurrency: 4 }));
+    return { ...rest, host, worker };
+  }
+
+  test('sizes its waiting jobs by a new policy, and moves one that now belongs elsewhere', async () => {
+    const gate = new AbortController();
+    const execute = async ({ task, resources }) => {
+      if (task.name === 'first') await once(gate.signal, 'abort');
+      return { result: resources.cpus };
+    };
+    const sizing = (cpus, elsewhere) =>
+      plugin('size', {
+        beforeSubmit: ({ task }) => ({
+          resources: { cpus },
+          queue: task.name === elsewhere ? 'other' : 'main',
+        }),
+      });
+    const { host, queue, work, ended } = await workerWith([sizing(3)], execute);
+    await work(() => ({ result: 'elsewhere' }), { name: 'other', plugins: [sizing(1, 'moved')] });
+    const first = await queue.add('first', {});
+    await until(() => host.snapshot().running.length === 1);
+    const [second, moved] = [await queue.add('second', {}), await queue.add('moved', {})];
+    await until(() => host.snapshot().waiting.length === 2);
+
+    await host.setPlugins([sizing(1, 'moved')]);
+    expect((await ended(second)).returnvalue).toBe(1);
+    expect((await ended(moved)).returnvalue).toBe('elsewhere');
+    gate.abort();
+    expect((await ended(first)).returnvalue).toBe(3);
+  });
+
+  test('hands a job back when the wait of close is over, and another goes on with its size', async () => {
+    const execute = (attempt, lease) =>
+      attempt.number === 1 ? { exitCode: 137 } : untilStopped(attempt, lease);
+    const { host, worker, queue, work, ended } = await workerWith([tower()], execute);
+    const job = await queue.add('grows', {});
+    await until(() => host.snapshot().running[0]?.attempt === 2);
+    await Promise.all([worker.close(), host.close({ wait: 10 })]);
+    await work(({ resources }) => ({ result: resources.memory }), { plugins: [tower()] });
+    expect((await ended(job)).returnvalue).toBe(8 * GB);
+  });
+});
