@@ -137,13 +137,7 @@ export class Policy {
     const { observers, scheduler, deadline, run } = this.#host;
     const summary = observers.summaryOf(run(), deadline.clock.now(), status);
     const errors = await new Hooks(deadline, some).notify('onClose', summary);
-    scheduler.together(() => {
-      for (const { tenure } of some) {
-        tenure.end();
-        tenure.clearRanks();
-      }
-      for (const { tenure } of this.#installed) tenure.restoreRanks();
-    });
+    scheduler.together(() => some.forEach(({ tenure }) => tenure.withdraw()));
     return errors;
   }
 }

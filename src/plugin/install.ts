@@ -49,8 +49,7 @@ export async function install(
     const given = await guard((input) => plugin.setup(input), tenure.context, place, deadline);
     return { plugin, taps: checkedTaps(given, place), tenure };
   } catch (error) {
-    tenure.end();
-    tenure.clearRanks();
+    tenure.withdraw();
     throw error;
   }
 }

@@ -4,6 +4,9 @@ import { toCallback } from '../lib/maybe-promise.ts';
 import type { PluginContext } from './define.ts';
 import { guard } from './guard.ts';
 
+/** By cluster, those that have not ended, oldest first. Ranks hold for all its hosts. */
+const onClusters = new WeakMap<object, Set<Tenure>>();
+
 /** One plugin's time in one host. */
 export class Tenure {
   /** What the plugin's `setup` is given. */
@@ -11,10 +14,12 @@ export class Tenure {
   readonly #given: PluginContext;
   readonly #timers = new Set<() => void>();
   readonly #ranks = new Map<string | undefined, number>();
+  #hasRanked = false;
   #isOver = false;
 
   constructor(given: PluginContext) {
     this.#given = given;
+    onClusters.set(given.cluster, (onClusters.get(given.cluster) ?? new Set<Tenure>()).add(this));
     const clock: Clock = Object.freeze({
       now: () => given.clock.now(),
       after: (delay: number, callback: () => void) => this.#after(delay, callback),
@@ -28,18 +33,19 @@ export class Tenure {
     this.context = Object.freeze(Object.defineProperties({}, fields) as PluginContext);
   }
 
-  /** Sets its ranks again, which another plugin may have cleared as it left. */
-  restoreRanks(): void {
-    for (const [account, rank] of this.#ranks) this.#given.rankAccount(account, rank);
-  }
-
-  /** For a plugin that has left a host which goes on. */
-  clearRanks(): void {
-    for (const account of this.#ranks.keys()) this.#given.rankAccount(account, 0);
+  /** Ends it, for a plugin that leaves a host. Its ranks go, and those of other plugins hold again. */
+  withdraw(): void {
+    const { cluster, rankAccount } = this.#given;
+    this.end();
+    for (const account of this.#ranks.keys()) rankAccount(account, 0);
+    if (!this.#hasRanked) return;
+    for (const other of onClusters.get(cluster)!)
+      for (const [account, rank] of other.#ranks) rankAccount(account, rank);
   }
 
   end(): void {
     this.#isOver = true;
+    onClusters.get(this.#given.cluster)!.delete(this);
     for (const callOff of this.#timers) callOff();
   }
 
@@ -63,6 +69,7 @@ export class Tenure {
   #rank(account: string | undefined, rank: number): void {
     if (this.#isOver) return;
     this.#given.rankAccount(account, rank);
+    this.#hasRanked = true;
     if (rank === 0) this.#ranks.delete(account);
     else this.#ranks.set(account, rank);
   }

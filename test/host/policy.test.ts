@@ -188,6 +188,19 @@ describe('setPlugins', () => {
     expect(await orderAfter([fairShare({ halfLife: '1d' })])).toEqual(['light', 'heavy']);
     expect(await orderAfter([])).toEqual(['heavy', 'light']);
   });
+
+  test('nor those of another host on the cluster', async () => {
+    const { host, cluster, clock, lasting } = await testHost({
+      cluster: nodes(1, 1),
+      plugins: [fairShare()],
+    });
+    const other = await createHost({ cluster, clock, plugins: [fairShare()] });
+    for (const account of ['heavy', 'heavy', 'light'])
+      void host.run({ name: account, account }, lasting(HOUR));
+    await other.setPlugins([]);
+    expect(host.snapshot().waiting.map(({ name }) => name)).toEqual(['light', 'heavy']);
+    await other.close();
+  });
 });
 
 describe('close with a wait', () => {
