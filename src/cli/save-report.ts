@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Replay } from '../analysis/replay/replay.ts';
+import type { WhatIf } from '../analysis/replay/what-if.ts';
 import { privateMode } from '../executors/private-files.ts';
 import { type LoadedHistory, subjectOf } from '../report/subject.ts';
 import { invalid, messageOf } from '../model/errors.ts';
@@ -10,7 +10,7 @@ import { pageOf, SIGNATURE } from '../report/page.ts';
 
 interface Contents extends LoadedHistory {
   readonly paths: readonly string[];
-  readonly replay?: Replay;
+  readonly replay?: WhatIf;
 }
 
 /** With no file, the page goes to stdout; or to `report.html`, if that is a terminal. */

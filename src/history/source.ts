@@ -1,7 +1,7 @@
 // What one kind of history must tell of itself, and how it is read. `sources.ts` lists the kinds.
 import type { RecordedRun } from './journal/run.ts';
 import type { TraceRow } from './readers/columns.ts';
-import type { Traits } from './trace.ts';
+import type { JobLog, Traits } from './trace.ts';
 
 export type Warn = (message: string) => void;
 
@@ -25,6 +25,8 @@ export interface Sink {
   add(row: TraceRow | Fault, position: number): void;
   /** Tells the user what was left out or assumed, in whole sentences. */
   note(text: string): void;
+  /** Says that the rows are a cluster's jobs, with the times at which they arrived. */
+  describe(log: JobLog): void;
   /** Tells the user why the figures may be wrong. The text follows the file's name. */
   warn(text: string): void;
 }

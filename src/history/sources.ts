@@ -4,6 +4,7 @@ import { benchmark } from './readers/benchmark.ts';
 import { nextflowReport } from './readers/nextflow-report.ts';
 import { sacct } from './readers/sacct/read.ts';
 import { seqera } from './readers/seqera.ts';
+import { swf } from './readers/swf.ts';
 import { ownRecords, table } from './readers/table.ts';
 import { recall, REMEMBERED_FILE } from './remember.ts';
 import type { FileSource, FolderSource, Source } from './source.ts';
@@ -30,6 +31,7 @@ export const SOURCES: readonly Source[] = [
   nextflowReport,
   benchmark,
   sacct,
+  swf,
   table,
 ];
 

@@ -5,6 +5,8 @@ import type { RecordedRun } from './journal/run.ts';
 /** A record, with what only some histories know. */
 export interface RecordedAttempt extends TraceRecord {
   readonly user?: string;
+  /** When it could first have started, if that was after `submit`: it was held, or depended on another. */
+  readonly eligible?: number;
   /** The money that Seqera Platform puts down to the attempt. */
   readonly billed?: number;
   /** How many nodes it had, if more than one. Its amounts are those of each node. */
@@ -30,6 +32,18 @@ export interface Traits {
   readonly toAdviseFully?: string;
 }
 
+/** What a history tells of a cluster's queue, where it says when each job arrived. */
+export interface JobLog {
+  /** Whose rules it is replayed by: Slurm's defaults, or EASY backfill. */
+  readonly scheduler: 'slurm' | 'easy';
+  /** What a record's `nodeCount` counts. Processors may share a node. */
+  readonly unit: 'node' | 'processor';
+  /** The size of the machine, if the history states it. */
+  readonly processors?: number;
+  /** Set if it could have said when jobs became eligible, and does not. */
+  readonly lacksEligible?: boolean;
+}
+
 /** Rows that could not be read, for one reason. */
 export interface Skipped {
   readonly reason: string;
@@ -48,6 +62,7 @@ export interface Trace {
   readonly source: Traits;
   /** What is known of the run as a whole, where the history is one run with a journal. */
   readonly run?: RecordedRun;
+  readonly jobLog?: JobLog;
   /** In the order of the file. A cached row is a completed one. */
   readonly records: readonly RecordedAttempt[];
   /** The same records, with retries grouped, in order of submission. */

@@ -1,6 +1,6 @@
 // The report: one page that needs nothing else. All but the timeline and the table reads without script.
 import { createHash } from 'node:crypto';
-import type { Replay } from '../analysis/replay/replay.ts';
+import type { WhatIf } from '../analysis/replay/what-if.ts';
 import type { Subject } from './subject.ts';
 import { adviceFor } from './advice.ts';
 import { SCRIPT, STYLE } from './assets.generated.ts';
@@ -12,16 +12,18 @@ import { opening } from './sections/opening.ts';
 import { accelerators, processes } from './sections/processes.ts';
 import { packedRows } from './rows.ts';
 import { tasks, timeline } from './sections/tasks.ts';
+import { waits } from './sections/waits.ts';
 import { policies, waste } from './sections/waste.ts';
 
 /** How every report begins. */
 export const SIGNATURE = '<!doctype html>\n<html lang="en" data-generator="allot">';
 
-export async function pageOf(subject: Subject, replay?: Replay): Promise<string> {
+export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string> {
   const facts = new Facts(subject, await adviceFor(subject), replay);
   const digest = createHash('sha256').update(SCRIPT).digest('base64');
   const policy = `default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${digest}'`;
   const sections = [
+    replay && waits(facts, replay),
     failures(facts),
     waste(facts),
     advice(facts),

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { folderWith } from '../support/cli.ts';
+import { folderWith, ROOT } from '../support/cli.ts';
 import { reportPage, reportTask, SACCT, seqeraPage, seqeraTask } from '../support/histories.ts';
 import { screens } from './screens.ts';
 
@@ -150,6 +150,29 @@ test('a history from Seqera shows its bill, one from sacct its users and #SBATCH
     await reader.expectUsable();
     await search('bob phys');
     expect(await texts('#count')).toEqual(['1 of 1']);
+  });
+});
+
+test("a replay of a cluster's jobs draws their waits in each scenario", async () => {
+  const { dir, allot } = folderWith({ more: 'NodeName=n[1-3] CPUTot=16 RealMemory=65536' });
+  const [jobs, nodes] = ['sacct.txt', 'nodes.txt'].map((name) =>
+    join(ROOT, 'examples/cluster', name),
+  );
+  await allot('replay', jobs, '--cluster', nodes, '--cluster', 'more', '--html', 'out.html');
+  await onEachScreen(join(dir, 'out.html'), async ({ texts, boxOf, ...reader }) => {
+    expect(await texts('#waits .legend span')).toEqual([
+      'recorded',
+      'simulated on nodes.txt',
+      'simulated on more',
+    ]);
+    const [present, larger] = [
+      await boxOf('[data-plot=wait] .tone0'),
+      await boxOf('[data-plot=wait] .tone1'),
+    ];
+    expect(larger.top).toBeGreaterThan(present.top + 20);
+    await reader.scrollTo('[data-plot=wait]');
+    await reader.screenshot('waits');
+    await reader.expectUsable();
   });
 });
 

@@ -4,11 +4,18 @@ import type { Finish, Policy } from './drive.ts';
 import type { Grouping } from './groups.ts';
 import type { Labels } from './labels.ts';
 
+export interface NamedCluster {
+  readonly name: string;
+  readonly cluster: NonNullable<Policy['cluster']>;
+}
+
 export interface ReplayOptions {
   /** Each has its `name` in the result. */
   readonly policies?: readonly (Policy & { readonly name: string })[];
   /** Where the recorded requests are queued. A policy's are queued on its own cluster. */
   readonly cluster?: Policy['cluster'];
+  /** Set where the caller simulates the queue itself. A cluster is then for fit only, and no task need be measured. */
+  readonly withArrivals?: boolean;
   readonly labels?: Labels;
   readonly prices?: Prices;
   /** What each of the result's `processes` stands for. */

@@ -1,4 +1,4 @@
-// Two ways to put recorded tasks through the real host on a virtual clock.
+// Ways to put recorded tasks through the real host on a virtual clock.
 import type { RecordedTask } from '../../history/trace.ts';
 import { createDriverHost } from '../../host/host.ts';
 import type { Host } from '../../host/api.ts';
@@ -51,7 +51,7 @@ export async function onRecordedTimes(
   { cluster, ...policy }: Policy,
   onEnd: (task: RecordedTask, result: TaskResult) => void,
 ): Promise<void> {
-  await drive(tasks, { fleet: cluster, ...policy }, async (host, clock, track) => {
+  await drive(firstSubmitOf(tasks), { fleet: cluster, ...policy }, async (host, clock, track) => {
     const until = (time: number): number => Math.max(0, time - clock.now());
     for (const task of tasks) {
       // Timers fire in the order of their setting, so what ends at this very time ends first.
@@ -76,7 +76,7 @@ export async function onCluster(
   outcomeFor: typeof replayedOutcome = replayedOutcome,
 ): Promise<Finish> {
   let lostTasks = 0;
-  const time = await drive(tasks, policy, (host, clock, track) => {
+  const time = await drive(firstSubmitOf(tasks), policy, (host, clock, track) => {
     const unsent = tasks.values();
     const sendInTurn = async (): Promise<void> => {
       for (const task of unsent) {
@@ -94,9 +94,13 @@ export async function onCluster(
   return { time, lostTasks };
 }
 
+function firstSubmitOf(tasks: readonly RecordedTask[]): number {
+  return tasks[0]?.[0]!.submit ?? 0;
+}
+
 /** Gives `submit` a host, waits for all the work that it tracks, and says how long that took. */
-async function drive(
-  tasks: readonly RecordedTask[],
+export async function drive(
+  start: number,
   policy: Policy,
   submit: (
     host: Host,
@@ -104,7 +108,6 @@ async function drive(
     track: (work: Promise<void>) => void,
   ) => Promise<void> | void,
 ): Promise<number> {
-  const start = tasks[0]?.[0]!.submit ?? 0;
   const clock = new VirtualClock(start, { promisesOnly: true });
   const plugins = [...(policy.plugins ?? []).map(neverStopping), ATTEMPT_LIMIT];
   const host = await createDriverHost({ ...policy, plugins, clock, simulated: true });

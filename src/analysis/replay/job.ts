@@ -1,5 +1,6 @@
 // A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
 import type { RecordedTask } from '../../history/trace.ts';
+import type { TaskResult } from '../../host/api.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { upToThousandths } from '../../model/count.ts';
 import { measurementOf, peakOf, runtimeOf, slowdownOn } from '../../model/measurements.ts';
@@ -53,4 +54,9 @@ export function replayedOutcome(measured: TraceRecord, resources: Resources): Ou
     return { cause: 'out-of-memory', exitCode: 137, usage: { realtime, peakRss: memory } };
   const cpuTime = busy === undefined ? undefined : busy * runtime;
   return { usage: { realtime, cpuTime, peakRss, peakVmem, rchar, wchar, readBytes, writeBytes } };
+}
+
+export function whyLost({ error, attempts }: TaskResult): string {
+  const { cause, attempt, errorReason = 'no plugin retries it' } = attempts.at(-1)!;
+  return error?.message ?? `${cause} on attempt ${attempt}, and ${errorReason}`;
 }

@@ -39,7 +39,7 @@ export function notesOn(
   options: ReplayOptions,
   clues: Clues = new Map(),
 ): string[] {
-  const { policies = [], cluster } = options;
+  const { policies = [], cluster, withArrivals } = options;
   const records = replayed.map((task) => task.at(-1)!);
   const unenforced = records.filter(({ peakRss, memory }) => memory && peakRss! > memory).length;
   const unknown = (['memory', 'cpus'] as const).flatMap((field) => {
@@ -47,7 +47,8 @@ export function notesOn(
     return lacking.size > 0 ? `${field} for ${counted(lacking.size, 'process')}` : [];
   });
   const ifReplayed = [
-    replayed.length < trace.tasks.length && `Not replayed: ${whyUnmeasured(trace.tasks)}.`,
+    replayed.length < trace.tasks.length &&
+      `${withArrivals ? 'In the waits, but in no saving' : 'Not replayed'}: ${whyUnmeasured(trace.tasks)}.`,
     !trace.timed && 'The trace has no dates, so its tasks run one after another.',
     unenforced > 0 &&
       `${counted(unenforced, 'task')} used more memory than was requested and lived. Under a policy, that fails.`,
@@ -56,7 +57,8 @@ export function notesOn(
   return [
     ...(policies.length > 0 ? ifReplayed : []),
     impossibleNote(trace.tasks),
-    (cluster !== undefined || policies.some((policy) => policy.cluster !== undefined)) &&
+    !withArrivals &&
+      (cluster !== undefined || policies.some((policy) => policy.cluster !== undefined)) &&
       'A trace holds no dependencies. The time to finish is for all tasks queued at once, in their recorded order, so a real run takes longer.',
     unknown.length > 0 &&
       `The trace has no request of ${unknown.join(', nor of ')}. What is unknown stays out of every saving. ${trace.source.toRecordRequests ?? ''}`.trimEnd(),

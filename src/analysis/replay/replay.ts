@@ -1,6 +1,5 @@
 // What a recorded run cost, and what it would have cost under other policies. docs/reference/replay.md has the rules.
-import type { RecordedAttempt, RecordedTask, Skipped, Trace } from '../../history/trace.ts';
-import type { TaskResult } from '../../host/api.ts';
+import type { RecordedAttempt, Skipped, Trace } from '../../history/trace.ts';
 import { defined } from '../../lib/plain.ts';
 import { runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
@@ -21,7 +20,7 @@ import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } f
 import { type Grouping, type GroupOf, groupsIn } from './groups.ts';
 import { cluesIn, undeclared, withInferred } from './inference.ts';
 import { watchingInputSize } from './input-size.ts';
-import { declarations, requestOf } from './job.ts';
+import { declarations, isMeasured, requestOf, whyLost } from './job.ts';
 import { inputNotes, measuredTasks, notesOn } from './notes.ts';
 
 export interface Replay {
@@ -38,9 +37,11 @@ export interface Replay {
 
 /** Throws if no task of the trace can be replayed. */
 export async function replay(trace: Trace, options: ReplayOptions = {}): Promise<Replay> {
-  const { policies = [], cluster, prices, by } = options;
+  const { policies = [], cluster, prices, by, withArrivals } = options;
   const groupOf = groupsIn(trace, by);
-  const tasks = measuredTasks(trace);
+  const tasks = withArrivals
+    ? trace.tasks.filter((task) => isMeasured(task.at(-1)!))
+    : measuredTasks(trace);
   const declaredBy = declarations(trace.tasks);
   const clues = cluesIn(
     tasks,
@@ -63,11 +64,13 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
     hasInputs ? plugin : watchingInputSize(plugin, () => void wantInputs.add(plugin.name));
   for (const { name, ...given } of policies) {
     const policy = { ...given, plugins: given.plugins?.map(watch) };
-    replayed.push(
-      await replayPolicy(name, ...undeclared(workload, policy, clues, labels), groupOf, prices),
-    );
+    const trial = undeclared(workload, policy, clues, labels);
+    const accounts = await replayPolicy(name, ...trial, groupOf, prices);
+    const isQueued = policy.cluster !== undefined && !withArrivals;
+    replayed.push({ ...accounts, finish: isQueued ? await onCluster(...trial) : undefined });
   }
-  const finish = cluster === undefined ? undefined : await queueAsRecorded(tasks, cluster);
+  const finish =
+    cluster === undefined || withArrivals ? undefined : await queueAsRecorded(trace, cluster);
   const recorded = accountsOf(trace.tasks, prices, groupOf);
   const isWhole = tasks.length === trace.tasks.length;
   return {
@@ -103,7 +106,6 @@ async function replayPolicy(
     addSaving(byProcess.get(process)!, before, account);
   });
 
-  const finish = policy.cluster === undefined ? undefined : await onCluster(workload, policy);
   const { total, processes } = ledger.close(prices);
   return {
     name,
@@ -114,7 +116,6 @@ async function replayPolicy(
     })),
     saving: withCost(saving, prices),
     firstLoss,
-    finish,
   };
 }
 
@@ -144,18 +145,10 @@ function addSaving(saving: Savings, before: Account, after: Account): void {
   }
 }
 
-function whyLost({ error, attempts }: TaskResult): string {
-  const { cause, attempt, errorReason = 'no plugin retries it' } = attempts.at(-1)!;
-  return error?.message ?? `${cause} on attempt ${attempt}, and ${errorReason}`;
-}
-
 /** Each recorded attempt, failed ones too, holds its own request for its own runtime. */
-function queueAsRecorded(
-  tasks: readonly RecordedTask[],
-  cluster: Policy['cluster'],
-): Promise<Finish> {
+export function queueAsRecorded(trace: Trace, cluster: Policy['cluster']): Promise<Finish> {
   const attempts: Workload = {
-    tasks: tasks.flatMap((task) => task.map((record) => [record])),
+    tasks: measuredTasks(trace).flatMap((task) => task.map((record) => [record])),
     declare: ([record]) => ({ name: record!.process, resources: requestOf(record!) }),
   };
   return onCluster(attempts, { cluster }, (record) => ({ usage: { realtime: runtimeOf(record) } }));

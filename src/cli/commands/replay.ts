@@ -1,14 +1,19 @@
+import { basename } from 'node:path';
 import type { Prices } from '../../analysis/replay/account.ts';
 import { billedNotes } from '../../analysis/replay/billed.ts';
 import type { Grouping } from '../../analysis/replay/groups.ts';
-import { replay as replayTrace } from '../../analysis/replay/replay.ts';
+import { whatIf } from '../../analysis/replay/what-if.ts';
+import { loadCluster } from '../../load/files.ts';
+import type { Cluster } from '../../cluster/api.ts';
+import { defined } from '../../lib/plain.ts';
 import { invalid } from '../../model/errors.ts';
-import { loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
+import { type LoadedPolicy, loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { replayLines } from '../text/replay.ts';
 import { loadHistory } from '../trace-flags.ts';
 
-interface ReplayFlags extends PolicyFlags {
+interface ReplayFlags extends Omit<PolicyFlags, 'cluster'> {
+  cluster?: string[];
   by?: Grouping;
   labels?: string;
   price?: string;
@@ -19,18 +24,23 @@ const PRICED = { cpu: 'cpu', gb: 'memory', gpu: 'gpu' } as const;
 
 export default async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
-  const policy = await loadPolicy(flags);
-  const name = policy.plugins.map((plugin) => plugin.name).join(' + ');
-  const policies = name ? [{ ...policy, name }] : [];
+  const given = clustersIn(flags.cluster ?? []);
+  const loaded = await loadPolicy({ ...flags, cluster: undefined });
+  const policy: LoadedPolicy = { ...loaded, cluster: given[0]?.cluster ?? loaded.cluster };
+  const rivals: (LoadedPolicy & { name: string })[] = [];
   for (const flag of flags.vs ?? [])
-    policies.push({ ...(await loadRival(flag, policy, flags)), name: flag });
+    rivals.push({ ...(await loadRival(flag, policy, flags)), name: flag });
   if (paths.some((path) => flags.history?.includes(path)))
     printWarning('the trace is also in --history, so the policies know its future.');
 
   const { trace, warnings, labels } = await loadHistory(paths, { ...flags, causes: policy.causes });
+  // An order alone changes nothing but the waits of a cluster's jobs.
+  const name =
+    policy.plugins.map((plugin) => plugin.name).join(' + ') || (trace.jobLog && policy.order);
+  const policies = name ? [{ ...policy, name }, ...rivals] : rivals;
   // What is remembered may hold this very run, whose future a policy must not know.
   const own = new Set(trace.records.map(({ id }) => id));
-  const result = await replayTrace(trace, {
+  const result = await whatIf(trace, {
     policies: policies.map((one) => ({
       ...one,
       history: flags.history ? one.history : one.history?.filter(({ id }) => !own.has(id)),
@@ -38,7 +48,12 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
       store: flags.store ? policy.store : undefined,
       warn: printWarning,
     })),
-    cluster: policy.cluster,
+    clusters:
+      given.length > 0 || !policy.cluster
+        ? given
+        : [{ name: "the config's cluster", cluster: policy.cluster }],
+    site: defined({ backfill: policy.backfill, strategy: policy.strategy }),
+    waitsBy: flags.by,
     labels,
     prices,
     // The page ranks users and accounts beside its processes, whatever is asked.
@@ -54,6 +69,15 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   } else if (flags.json) printJson(noted);
   else printLines(replayLines(noted));
   return 0;
+}
+
+/** Each is named by its file, with the folder only where that tells two apart. */
+function clustersIn(files: readonly string[]): { name: string; cluster: Cluster }[] {
+  const areDistinct = new Set(files.map((file) => basename(file))).size === files.length;
+  return files.map((file) => ({
+    name: areDistinct ? basename(file) : file,
+    cluster: loadCluster(file),
+  }));
 }
 
 function pricesOf(flag: string): Prices {

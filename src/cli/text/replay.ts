@@ -6,14 +6,17 @@ import {
   type Measure,
   MEASURES,
 } from '../../analysis/replay/account.ts';
-import type { Replay } from '../../analysis/replay/replay.ts';
+import { verdictsOnWaits } from '../../analysis/replay/wait-words.ts';
+import type { WhatIf } from '../../analysis/replay/what-if.ts';
 import { figure, finishOf, UNITS, verdictOn } from '../../analysis/replay/words.ts';
+import { type Column as TableColumn, type Line as TableLine, table } from './table.ts';
+import { waitLines } from './waits.ts';
 
 /** How many groups are shown. */
-const WORST = { process: 5, user: 20, account: 20 };
+const WORST = { process: 5, user: 20, account: 20, partition: 20 };
 
-type Column = readonly [over: string, heading: string, cell: (account: Account) => string];
-type Line = readonly [title: string, account?: Account];
+type Column = TableColumn<Account>;
+type Line = TableLine<Account>;
 
 /** Only the recorded run has a bill. */
 const BILLED: Column = [
@@ -22,13 +25,12 @@ const BILLED: Column = [
   ({ billed }) => (billed === undefined ? '' : figure(billed)),
 ];
 
-export function replayLines({
-  recorded,
-  baseline,
-  policies,
-  notes,
-  by = 'process',
-}: Replay): string[] {
+export function replayLines(result: WhatIf): string[] {
+  const { recorded, baseline, present, notes, by = 'process' } = result;
+  // A scenario that replayed no measured task has waits, and no accounts to show.
+  const policies = result.policies.filter(
+    ({ asRequested, total }) => !asRequested && total.tasks > 0,
+  );
   const columns = columnsFor([recorded, ...policies].map(({ total }) => total));
   const under = (of: (accounts: Accounts) => Account | undefined, indent: string): Line[] => {
     const isPart = policies.length > 0 && of(baseline)?.tasks !== of(recorded)!.tasks;
@@ -47,8 +49,8 @@ export function replayLines({
     return policies.length > 0 ? [[title], ...under(same, '  ')] : [[title, account]];
   });
 
-  const finishes = [{ ...baseline, name: 'recorded' }, ...policies].flatMap(({ name, finish }) =>
-    finish ? `  ${name}: ${finishOf(finish)}` : [],
+  const finishes = [{ ...baseline, name: 'recorded' }, ...result.policies].flatMap(
+    ({ name, finish }) => (finish && !present ? `  ${name}: ${finishOf(finish)}` : []),
   );
   const lines: Line[] = [
     ...under(({ total }) => total, ''),
@@ -62,8 +64,17 @@ export function replayLines({
     hasMarks ? ['* Partial: it leaves out the tasks whose request is unknown.'] : [],
     policies.flatMap(verdictOn),
     finishes.length > 0 ? ['Time to finish on the cluster:', ...finishes] : [],
+    waitLines(result),
+    verdictsOnWaits(result),
     notes,
-    policies.length > 0 ? [] : ['To see what a policy would have cost, add --plugin learn.'],
+    [
+      result.policies.every(({ asRequested }) => asRequested) &&
+        baseline.total.tasks > 0 &&
+        'To see what a policy would have cost, add --plugin learn.',
+      recorded.waits &&
+        !present &&
+        'To see what would shorten the waits, add --cluster with the output of "scontrol show node".',
+    ].filter((hint) => typeof hint === 'string'),
   ];
   return paragraphs.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
 }
@@ -99,23 +110,6 @@ function columnsFor(totals: readonly Account[]): Column[] {
     ['failed', 'attempts', ({ failedAttempts }) => failedAttempts.toLocaleString('en')],
     ['lost', 'tasks', ({ lostTasks }) => lostTasks.toLocaleString('en')],
   ];
-}
-
-/** Figures are set to the right. A line with no account is only a title. */
-function table(columns: readonly Column[], lines: readonly Line[]): string[] {
-  const rows = [
-    ['', ...columns.map(([over]) => over)],
-    ['', ...columns.map(([, heading]) => heading)],
-    ...lines.map(([title, one]) => [title, ...(one ? columns.map(([, , cell]) => cell(one)) : [])]),
-  ];
-  const full = rows.filter((row) => row.length > 1);
-  const widths = full[0]!.map((_, i) => Math.max(...full.map((row) => row[i]!.length)));
-  return rows.map((row) =>
-    row
-      .map((cell, i) => (i > 0 ? cell.padStart(widths[i]!) : cell.padEnd(widths[i]!)))
-      .join('  ')
-      .trimEnd(),
-  );
 }
 
 /** The last part of a name such as `WF:SUB:ALIGN`, unless another process shares it. */

@@ -38,7 +38,11 @@ export function pluginCommand(program: Command, usage: Subcommand): Command {
 }
 
 /** A command that takes a whole policy, by the flags that `loadPolicy` reads. */
-export function policyCommand(program: Command, usage: Subcommand): Command {
+export function policyCommand(
+  program: Command,
+  usage: Subcommand,
+  cluster = new Option('--cluster <file>', "a cluster's description, JGF, R or scontrol's nodes"),
+): Command {
   return withNextflowFlags(pluginCommand(program, usage))
     .option(
       '--history <trace>',
@@ -47,7 +51,7 @@ export function policyCommand(program: Command, usage: Subcommand): Command {
     )
     .option('--remember <folder>', 'where records are kept between runs, to learn from')
     .option('--store <folder|url>', 'where plugins keep budgets and the like: a folder, or Redis')
-    .option('--cluster <file>', "a cluster's description, JGF or R")
+    .addOption(cluster)
     .addOption(
       new Option('--strategy <name>', 'how to choose among nodes that fit').choices([
         'first',

@@ -2,12 +2,20 @@ import { type Command, Option } from 'commander';
 import { collect, command, JSON_FLAG, policyCommand, withNextflowFlags } from './command.ts';
 
 export function declareTraceCommands(program: Command): void {
-  policyCommand(program, {
-    usage: 'replay <trace...>',
-    description: 'Show what a recorded run wasted, and what a policy would have cost.',
-    example: 'replay history.txt --plugin learn --vs tower',
-    load: () => import('../commands/replay.ts'),
-  })
+  const clusters = new Option(
+    '--cluster <file>',
+    "a cluster's description, JGF, R or scontrol's nodes; repeat it to compare others with the first",
+  ).argParser(collect);
+  policyCommand(
+    program,
+    {
+      usage: 'replay <trace...>',
+      description: 'Show what a recorded run wasted, and what a policy would have cost.',
+      example: 'replay history.txt --plugin learn --vs tower',
+      load: () => import('../commands/replay.ts'),
+    },
+    clusters,
+  )
     .option(...JSON_FLAG)
     .option(
       '--vs <policy>',
@@ -20,6 +28,7 @@ export function declareTraceCommands(program: Command): void {
         'process',
         'user',
         'account',
+        'partition',
       ]),
     )
     .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1')

@@ -2,6 +2,7 @@
 import { listIn } from '../../lib/list-in.ts';
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { toClusterState } from '../../formats/cluster.ts';
+import { attributesOf, type Fields, fieldsIn, gpusOf } from '../../formats/scontrol.ts';
 import type { VertexDescription } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import { parseHostlist } from '../../model/hostlist.ts';
@@ -34,9 +35,6 @@ export interface SlurmSite {
   /** The MB that a job may have of a node of the fleet, by its name there. */
   readonly memory: ReadonlyMap<string, number>;
 }
-
-/** One line of `scontrol --oneliner`. */
-type Fields = (key: string) => string;
 
 /** These stand for amounts that the site does not keep track of, or does not tell. */
 const PLENTY = { bytes: 100 * 1024 ** 4, cpus: 4096, gpus: 16 };
@@ -123,38 +121,11 @@ export function readSite(partitionLines: string, nodeLines: string, config = '')
   };
 }
 
-/** A node tells its architecture only once it has been up. */
-function attributesOf(node: Fields): VertexDescription['attributes'] {
-  const features = listIn(node('AvailableFeatures'));
-  const arch = node('Arch');
-  return {
-    ...Object.fromEntries(features.map((feature) => [feature, true])),
-    ...(features.length > 0 && { feature: features }),
-    ...(arch
-      ? { 'cpu.target': [...new Set([arch, { x86_64: 'amd64', aarch64: 'arm64' }[arch] ?? arch])] }
-      : { unknown: 'cpu.target' }),
-  };
-}
-
-function gpusOf(node: Fields): VertexDescription[] {
-  const gpus = node('Gres')
-    .replace(/\(.*?\)/g, '')
-    .matchAll(/(?:^|,)gpu:(?:([^,:]+):)?(\d+)(?=,|$)/g);
-  return Array.from(gpus, ([, model, count]) => ({
-    type: 'gpu',
-    count: Number(count),
-    ...(model && { attributes: { model } }),
-  }));
-}
-
 function linesOf(output: string, firstKey: string): Fields[] {
   return output
     .split('\n')
     .filter((line) => line.startsWith(`${firstKey}=`))
-    .map(
-      (line) => (key) =>
-        new RegExp(`(?:^| )${key}=(\\S*)`).exec(line)?.[1]!.replace('(null)', '') ?? '',
-    );
+    .map(fieldsIn);
 }
 
 /** `UNLIMITED` and 0 are no limit. */

@@ -134,7 +134,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   status, attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
   message: text, errorReason: text, errorPlugin: text, reasons,
   errorAction: oneOf(ACTIONS.map((action) => action.toUpperCase() as Uppercase<typeof action>)),
-  submit: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
+  submit: date, eligible: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
   ...keyed(FLAT_FIELDS, (field) => BY_UNIT[DIMENSIONS[field].unit]), queue: common, inputSize: size,
   accelerator: amount('a number'), acceleratorType: text, acceleratorMemory: size,
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,

@@ -45,7 +45,10 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
   const { source } = used.at(-1) ?? first;
   // What a mixed history lacks is most likely lacking in its poorest source.
   const { toMeasure, toRecordRequests } = source;
+  const logs = used.map(({ jobLog }) => jobLog);
+  const isOneLog = logs.every((log) => log && log.scheduler === logs[0]?.scheduler);
   return {
+    jobLog: isOneLog ? (logs.find((log) => log!.lacksEligible) ?? logs[0]) : undefined,
     source: used.every((one) => one.source === source) ? source : { toMeasure, toRecordRequests },
     records: traces.flatMap(({ records }) => records.filter((record) => kept.has(record))),
     tasks: withRetriesJoined(tasks.sort((a, b) => bySubmit(a[0]!, b[0]!))),

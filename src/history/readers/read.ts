@@ -5,7 +5,7 @@ import type { ReadOptions } from '../../formats/document.ts';
 import type { RecordedRun } from '../journal/run.ts';
 import { Fault, type FolderSource, type Sink, type Warn } from '../source.ts';
 import { FILE_SOURCES } from '../sources.ts';
-import type { Skipped, Trace, Traits } from '../trace.ts';
+import type { JobLog, Skipped, Trace, Traits } from '../trace.ts';
 import type { TraceRow } from './columns.ts';
 import { type DraftRecord, recordOf, submitOf, tasksOf } from './records.ts';
 
@@ -74,6 +74,7 @@ class Collector implements Sink {
   readonly #skipped = new Map<string, Skipped>();
   readonly #notes: string[] = [];
   #timed = false;
+  #jobLog?: JobLog;
 
   constructor(source: Traits, warn: Warn, file?: string) {
     this.warn = warn;
@@ -94,11 +95,16 @@ class Collector implements Sink {
     this.#notes.push(text);
   }
 
+  describe(log: JobLog): void {
+    this.#jobLog = log;
+  }
+
   finish(run?: RecordedRun): Trace {
     const [file, source, timed] = [this.file, this.#source, this.#timed || !!run];
     const [records, notes, skipped] = [this.#records, this.#notes, [...this.#skipped.values()]];
+    const jobLog = this.#jobLog;
     if (records.length > 0 || run)
-      return { file, source, run, records, tasks: tasksOf(records), skipped, notes, timed };
+      return { file, source, run, jobLog, records, tasks: tasksOf(records), skipped, notes, timed };
 
     const why = skipped.slice(0, 3).map(describeSkipped).join('; ');
     if (why) throw invalid(`no row can be read. ${why}.`, { file });

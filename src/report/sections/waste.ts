@@ -6,7 +6,7 @@ import {
   type Measure,
 } from '../../analysis/replay/account.ts';
 import { groupsIn } from '../../analysis/replay/groups.ts';
-import type { Replay } from '../../analysis/replay/replay.ts';
+import type { WhatIf } from '../../analysis/replay/what-if.ts';
 import { figure, finishOf, verdictOn } from '../../analysis/replay/words.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
 import { legend, type Markup, markup, type Part, segment } from '../markup.ts';
@@ -92,8 +92,12 @@ export function ranking(
 
 export function policies(
   facts: Facts,
-  { baseline, policies: replayed, notes }: Replay,
+  { baseline, policies: scenarios, present, notes }: WhatIf,
 ): Section | undefined {
+  // Those that differ only in their waits are in the section on waits.
+  const replayed = scenarios.filter(
+    ({ asRequested, total }) => !present || (!asRequested && total.tasks > 0),
+  );
   if (replayed.length === 0) return undefined;
   const runs = [{ ...baseline, name: 'recorded' }, ...replayed];
   const measures = (['memory', 'cpu', 'gpu', 'cost'] as const).filter((key) =>

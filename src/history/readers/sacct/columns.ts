@@ -55,6 +55,7 @@ export interface SacctRow {
   state?: State;
   exit?: { readonly code: number; readonly signal: number };
   submit?: number;
+  eligible?: number;
   start?: number;
   end?: number;
   elapsed?: number;
@@ -196,7 +197,7 @@ const COLUMNS: Record<string, Column> = {
   JobID: ['id', jobId], JobIDRaw: ['id', jobId], Cluster: ['cluster', text], JobName: ['name', text],
   User: ['user', text], UID: ['user', text], Account: ['account', text], Partition: ['partition', text],
   State: ['state', shared(state)], ExitCode: ['exit', shared(exit)],
-  Submit: ['submit', date], Start: ['start', date], End: ['end', date],
+  Submit: ['submit', date], Eligible: ['eligible', date], Start: ['start', date], End: ['end', date],
   ElapsedRaw: ['elapsed', seconds], Elapsed: ['elapsed', clock],
   TimelimitRaw: ['timeLimit', counting(MINUTE, 'a number of minutes')], Timelimit: ['timeLimit', clock],
   AllocTRES: ['allocated', shared(tres)], ReqTRES: ['requested', shared(tres)], AllocGRES: ['gres', gres], ReqMem: ['memory', shared(memory)],

@@ -65,7 +65,8 @@ export function rowOfJob(job: SacctRow, steps: Steps): TraceRow {
   row.user = shared(job.user);
   row.account = shared(job.account);
   row.queue = shared(job.partition);
-  row.submit = job.submit;
+  row.submit = job.submit ?? job.eligible;
+  if (job.eligible! > row.submit!) row.eligible = job.eligible;
   row.start = job.start;
   row.complete = job.end;
   row.realtime = elapsedOf(job);

@@ -10,7 +10,7 @@ import { Jobs } from './jobs.ts';
 
 /** Gives all that is read. `-D` keeps the earlier runs of a requeued job. */
 export const SACCT_COMMAND =
-  'sacct -P -D -a -S now-30days -o JobID,JobName,User,Account,Partition,State,ExitCode,Submit,Start,End,Elapsed,Timelimit,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS,TRESUsageInTot';
+  'sacct -P -D -a -S now-30days -o JobID,JobName,User,Account,Partition,State,ExitCode,Submit,Eligible,Start,End,Elapsed,Timelimit,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS,TRESUsageInTot';
 
 /** Slurm quotes nothing, and the cells of these columns may hold a bar or a line break. */
 const FREE_TEXT = ['jobname', 'constraints', 'submitline', 'comment', 'admincomment', 'workdir'];
@@ -134,6 +134,9 @@ class Rows {
     this.#flush(rest !== '');
     const { fields } = this.#layout.header;
     this.#jobs.finish(this.#sink, fields);
+    const lacksEligible = !fields.has('eligible');
+    if (fields.has('submit') || !lacksEligible)
+      this.#sink.describe({ scheduler: 'slurm', unit: 'node', lacksEligible });
     const lacking = Object.keys(WANTED).filter(
       (name) => !WANTED[name]!.some((one) => fields.has(one)),
     );
