@@ -104,8 +104,10 @@ def test_a_method_takes_and_gives_what_the_schema_says(method):
     params = schema["params"].get("properties", {})
     signature = inspect.signature(describe).parameters
     required = {name for name in hints if signature[name].default is inspect.Parameter.empty}
+    # A keyword of Python's, such as `from`, has an underscore after it.
+    call = describe(None, **{name: {"id": name.rstrip("_")} for name in hints})
+    hints = {name.rstrip("_"): hint for name, hint in hints.items()}
     assert (set(hints), required) == (set(params), set(schema["params"].get("required", [])))
-    call = describe(None, **{name: {"id": name} for name in hints})
     assert (call.method, call.params) == (method, {name: {"id": name} for name in hints})
     for name, hint in hints.items():
         # Where the server reads only an id, the client takes the whole value that has it.

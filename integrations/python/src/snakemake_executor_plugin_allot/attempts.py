@@ -50,6 +50,8 @@ class Attempts:
             if turn["action"] != "run":
                 return Lost(f"allot refused {title}: {turn['reason']}")
             had = _describe(size["resources"])
+            if "shape" in task:
+                had += " on each node" if task["shape"]["type"] == "node" else " for each task"
             self.tell(f"allot: {title} gets {had}.")
             command = await asyncio.to_thread(work.command_for, size, has_failed)
             running = call("execute", command=command, cwd=self.cwd, env=self.env)
