@@ -193,7 +193,6 @@ export class ConnectedExecutor {
       onSubmitted: ignore,
       onQueued: ignore,
       onStarted: ignore,
-      onAllEnded: ignore,
       ...given,
       command: commandOf(attempt),
       env: { ...given.env, ...attempt.env, ...lease.env, ALLOT_ATTEMPT_ID: attempt.id },

@@ -41,8 +41,6 @@ export interface AttemptContext<TaskOptions = unknown> {
   readonly onQueued: (reason: string) => void;
   /** Call it, as often as you like, once the job has started. Until then it counts as queued. */
   readonly onStarted: (nodes?: readonly string[]) => void;
-  /** Says that no process of the job is left. allot does nothing with this, so it need not be called. */
-  readonly onAllEnded: () => void;
 }
 
 /** What an executor's `setup` returns. */

@@ -1,6 +1,7 @@
 // What an executor last said of a job, kept in the attempt's folder for `allot status`.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { orUndefined } from '../lib/or-undefined.ts';
 import type { AttemptContext } from './define.ts';
 import { exitIn, readIn } from './workdir.ts';
 import type { Lease } from '../host/lease.ts';
@@ -26,12 +27,8 @@ export function watchJob(
   const isNews = (text: string): boolean => {
     if (last === text || last === 'started') return false;
     last = text;
-    try {
-      // The file's time is the job's start, which a later driver must not move.
-      if (!hadStarted) writeFileSync(join(workdir, FILE), `${text}\n`);
-    } catch {
-      // Nothing but a display rests on it.
-    }
+    // The file's time is the job's start, which a later driver must not move. Only a display rests on it.
+    if (!hadStarted) orUndefined(() => writeFileSync(join(workdir, FILE), `${text}\n`));
     return true;
   };
   lease.queued(executor);

@@ -1,6 +1,7 @@
 // From the paths that a user gives to one history.
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
+import { orUndefined } from '../lib/or-undefined.ts';
 import { AllotError, invalid, messageOf, unreadable } from '../model/errors.ts';
 import { joinBenchmarks } from './benchmarks.ts';
 import { recordsBeside } from './engine-runs.ts';
@@ -116,13 +117,8 @@ function namesIn(dir: string): string[] {
 function pointToReport(file: string, warn: Warn): void {
   const [dir, name] = [dirname(file), basename(file)];
   const own = name.replace('trace', 'report').replace(/\.(txt|tsv|csv)/, '.html');
-  const holdsReports = (): boolean => {
-    try {
-      return namesIn(dir).some((one) => nextflowReport.names!.test(one));
-    } catch {
-      return false;
-    }
-  };
+  const holdsReports = (): unknown =>
+    orUndefined(() => namesIn(dir).some((one) => nextflowReport.names!.test(one)));
   const better =
     own !== name && existsSync(join(dir, own)) ? join(dir, own) : holdsReports() && dir;
   if (better)

@@ -3,11 +3,12 @@ import type { Clock } from './clock.ts';
 const callbacks = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
- * Calls back when a signal fires, and returns a way to stop listening. One listener serves all,
- * because a signal's own list makes 100,000 tasks that share it quadratic.
+ * Calls back when a signal fires, or now if it has, and returns a way to stop listening. One listener
+ * serves all, because a signal's own list makes 100,000 tasks that share it quadratic.
  */
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
-  if (!signal) return () => {};
+  if (signal?.aborted) callback();
+  if (!signal || signal.aborted) return () => {};
   const waiting = callbacks.get(signal) ?? new Set();
   if (!callbacks.has(signal)) {
     callbacks.set(signal, waiting);
@@ -23,8 +24,8 @@ export function sleep(
   clock: Clock,
   ...signals: (AbortSignal | undefined)[]
 ): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => resolve(stops.forEach((stop) => stop()));
-    const stops = [...signals.map((signal) => onAbort(signal, end)), clock.after(delay, end)];
-  });
+  let stops: (() => void)[];
+  return new Promise<void>((end) => {
+    stops = [...signals.map((signal) => onAbort(signal, end)), clock.after(delay, end)];
+  }).finally(() => stops.forEach((stop) => stop()));
 }

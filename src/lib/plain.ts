@@ -1,4 +1,5 @@
 // Attempts, failures and records are plain JSON, and plugins get them read-only.
+import { orUndefined } from './or-undefined.ts';
 
 /** Freezes a value and all within it. What is already frozen is taken to be so throughout. */
 export function frozen<T>(value: T): T {
@@ -17,9 +18,5 @@ export function defined<T extends object>(fields: T): T {
 
 /** Undefined for text that is not JSON. */
 export function parsedJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => JSON.parse(text));
 }

@@ -1,6 +1,7 @@
 // Where a path really leads, and the folders that allot keeps among a user's files.
 import { chmodSync, lstatSync, mkdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
+import { orUndefined } from '../lib/or-undefined.ts';
 
 /** Holds what stood in the way of outputs. */
 export const KEPT = '.allot-kept';
@@ -44,14 +45,10 @@ export function createLocator(dir: string): (path: string) => string {
 }
 
 export function kindOf(path: string): 'none' | 'link' | 'folder' | 'file' | 'special' {
-  try {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (!stats) return 'none';
-    if (stats.isSymbolicLink()) return 'link';
-    return stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special';
-  } catch {
-    return 'none';
-  }
+  const stats = orUndefined(() => lstatSync(path, { throwIfNoEntry: false }));
+  if (!stats) return 'none';
+  if (stats.isSymbolicLink()) return 'link';
+  return stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special';
 }
 
 /** True of a link to nothing too. */

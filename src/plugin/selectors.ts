@@ -1,5 +1,6 @@
 // Nextflow's `withLabel` and `withName`, for any plugin's options.
 import { z } from 'zod';
+import { orUndefined } from '../lib/or-undefined.ts';
 import { defined } from '../lib/plain.ts';
 import { BoundedCache } from '../lib/cache.ts';
 import { isMap } from '../model/schema.ts';
@@ -27,13 +28,12 @@ function expressionOf(pattern: string): RegExp {
   });
 }
 
-const patternSchema = z.string().refine((pattern) => {
-  try {
-    return expressionOf(pattern);
-  } catch {
-    return false;
-  }
-}, 'is not a regular expression. For "anything", write .* and not *.');
+const patternSchema = z
+  .string()
+  .refine(
+    (pattern) => orUndefined(() => expressionOf(pattern)),
+    'is not a regular expression. For "anything", write .* and not *.',
+  );
 
 /** The schema of options that can be given for all tasks, and again under `withLabel` and `withName`. */
 export function selectable<Fields extends z.ZodRawShape>(

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { onAbort } from '../lib/abort.ts';
+import { sleep } from '../lib/abort.ts';
 import type { Clock } from '../lib/clock.ts';
 import { Heap } from '../lib/heap.ts';
 
@@ -42,13 +42,7 @@ export class VirtualClock implements Clock {
   /** Resolves to true after the delay, or to false as soon as the signal fires. */
   sleep(delay: number, signal?: AbortSignal): Promise<boolean> {
     if (!signal) return new Promise((resolve) => this.after(delay, () => resolve(true)));
-    return new Promise((resolve) => {
-      const end = (hasSlept: boolean): void => {
-        stops.forEach((stop) => stop());
-        resolve(hasSlept);
-      };
-      const stops = [this.after(delay, () => end(true)), onAbort(signal, () => end(false))];
-    });
+    return sleep(delay, this, signal).then(() => !signal.aborted);
   }
 
   /** Calls back once no timer is left, unless the returned function is called first. */

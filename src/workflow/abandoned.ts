@@ -9,7 +9,7 @@ import { titleOf } from '../model/task.ts';
 import type { Claims } from './claims.ts';
 import type { Fingerprints } from './fingerprints.ts';
 import { shortestPath } from './folder.ts';
-import type { TaskHistory } from './journal-state.ts';
+import type { TaskHistory } from '../history/journal/state.ts';
 import type { OutputPaths } from './output-paths.ts';
 
 interface Parts {

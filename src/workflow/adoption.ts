@@ -11,7 +11,7 @@ import { type Failure, isOutcomeUnknown } from '../model/outcome.ts';
 import { MASK } from '../model/secrets.ts';
 import { type Task, titleOf } from '../model/task.ts';
 import type { Entry } from '../history/journal/entries.ts';
-import type { OpenAttempt } from './journal-state.ts';
+import type { OpenAttempt } from '../history/journal/state.ts';
 
 /** The options that hand a host an attempt from the journal. */
 export function adoptionOf(

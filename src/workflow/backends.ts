@@ -15,7 +15,7 @@ import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { Jobspec, Stage } from '../model/jobspec.ts';
 import { isSecretName } from '../model/secret-rules.ts';
 import { maskSecrets } from '../model/secrets.ts';
-import type { JournalState } from './journal-state.ts';
+import type { JournalState } from '../history/journal/state.ts';
 
 /** The executor of a run, and this machine, where `local` tasks run under any executor. */
 export interface Backends {

@@ -10,7 +10,7 @@ import { isOutcomeUnknown } from '../model/outcome.ts';
 import { titleOf } from '../model/task.ts';
 import { stopAttempt } from './adoption.ts';
 import { RunFolder } from './folder.ts';
-import { JournalState } from './journal-state.ts';
+import { JournalState } from '../history/journal/state.ts';
 import { askToCancel, liveDriverOf } from './lock.ts';
 import { Runner } from './runner.ts';
 import { setUp } from './setup.ts';

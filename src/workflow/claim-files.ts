@@ -3,6 +3,7 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { z } from 'zod';
+import { orUndefined } from '../lib/or-undefined.ts';
 import { digest } from '../lib/digest.ts';
 import { parsedJson } from '../lib/plain.ts';
 import { CLAIMS, holds, makeSharedFolder } from '../load/paths.ts';
@@ -88,11 +89,8 @@ export class ClaimFolder {
   }
 
   removePlanned(driver: string): void {
-    try {
-      rmSync(this.#fileOf(driver, 'planned'));
-    } catch {
-      // One that is left binds nobody, since its driver has ended.
-    }
+    // One that is left binds nobody, since its driver has ended.
+    orUndefined(() => rmSync(this.#fileOf(driver, 'planned')));
   }
 
   #fileOf(driver: string, kind: ClaimKind): string {
@@ -106,9 +104,5 @@ function seenFrom(root: string | undefined, path: string): string {
 
 /** A file may go at any moment, or be another user's. */
 function unlessUnreadable(read: () => string[]): string[] {
-  try {
-    return read();
-  } catch {
-    return [];
-  }
+  return orUndefined(read) ?? [];
 }

@@ -10,7 +10,7 @@ import { LOCAL } from '../load/executors.ts';
 import { AllotError, messageOf } from '../model/errors.ts';
 import { type Claim, ClaimFolder, claimKeyOf } from './claim-files.ts';
 import { shortestPath } from './folder.ts';
-import { JournalState, type OpenAttempt } from './journal-state.ts';
+import { JournalState, type OpenAttempt } from '../history/journal/state.ts';
 import { liveDriverOf } from './lock.ts';
 import { outputsOf } from './output-paths.ts';
 import { createLocator, foldersAbove, holds, realPathOf } from '../load/paths.ts';

@@ -12,7 +12,7 @@ import type { Entry } from '../history/journal/entries.ts';
 import { holdGroup } from './groups.ts';
 import { inheriting } from './inherit.ts';
 import { findMisfits } from './misfits.ts';
-import type { OpenAttempt, TaskHistory } from './journal-state.ts';
+import type { OpenAttempt, TaskHistory } from '../history/journal/state.ts';
 import type { WorkflowTask } from './result.ts';
 import { Activity, Scope } from './scope.ts';
 import type { Setup } from './setup.ts';

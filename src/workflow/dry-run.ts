@@ -11,7 +11,7 @@ import { neverDeferring } from '../plugin/wrap.ts';
 import { type Attempts, Driver } from './driver.ts';
 import { workdirFor } from './folder.ts';
 import { hasJournal } from '../history/journal/read.ts';
-import { JournalState } from './journal-state.ts';
+import { JournalState } from '../history/journal/state.ts';
 import { chooseFolder, setUp, type WorkflowOptions } from './setup.ts';
 import type { Step } from './steps.ts';
 

@@ -1,7 +1,8 @@
 // Keeps a task from running on a glob or a folder that has lost its files, where it would succeed with a
 // wrong result.
-import { existsSync, lstatSync, readdirSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
+import { namesIn } from './kept-files.ts';
 import type { Entry, Fingerprint } from '../history/journal/entries.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
@@ -83,7 +84,7 @@ export class EmptyInputs {
     const { base, rest } = splitInput(step, input);
     const from = realPathOf(resolve(dir, base));
     for (const holder of holdersOf(join(from, rest), realPathOf(dir))) {
-      for (const folder of foldersIn(join(holder, KEPT))) {
+      for (const folder of namesIn(join(holder, KEPT))) {
         const kept = keptPathOf(from, holder, folder);
         if (!existsSync(kept)) continue;
         const copy = inputs.globs
@@ -115,13 +116,4 @@ export class EmptyInputs {
 /** A folder is taken as a glob for all that it holds. */
 function splitInput({ row = {} }: Step, { written, path }: Input): { base: string; rest: string } {
   return isGlob(written) ? splitGlob(written, row) : { base: path, rest: '*' };
-}
-
-/** Another user's cannot be read. */
-function foldersIn(kept: string): string[] {
-  try {
-    return existsSync(kept) ? readdirSync(kept) : [];
-  } catch {
-    return [];
-  }
 }

@@ -25,7 +25,7 @@ import type { JournalEntry } from '../history/journal/entries.ts';
 import { hasJournal, JOURNAL } from '../history/journal/read.ts';
 import { liveDriverOf, Lock } from './lock.ts';
 import { MaskFile } from './mask-file.ts';
-import { JournalState } from './journal-state.ts';
+import { JournalState } from '../history/journal/state.ts';
 
 const RUNS = 'allot-runs';
 const TRACE = 'trace.tsv';

@@ -3,7 +3,7 @@ import { digest } from '../lib/digest.ts';
 import type { Stage } from '../model/jobspec.ts';
 import { hideInheritedSecrets, MASK, masked } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
-import type { JournalState } from './journal-state.ts';
+import type { JournalState } from '../history/journal/state.ts';
 
 /** What is secret depends on the driver's environment, so a task keeps whichever id its journal has. */
 export function withHiddenIds(stages: readonly Stage[], past: JournalState): Stage[] {

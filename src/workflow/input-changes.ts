@@ -7,7 +7,7 @@ import { digest } from '../lib/digest.ts';
 import { foldersAbove } from '../load/paths.ts';
 import { filledIn } from '../model/row.ts';
 import { digestOfFiles, type Input, type InputFile, type Inputs, isGlob } from './inputs.ts';
-import type { TaskHistory } from './journal-state.ts';
+import type { TaskHistory } from '../history/journal/state.ts';
 import { outputsOf } from './output-paths.ts';
 import type { Step } from './steps.ts';
 

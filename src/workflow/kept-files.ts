@@ -1,6 +1,7 @@
 // What a run has set aside, which of it has been replaced, and the only code that deletes a user's files.
 import { existsSync, lstatSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { orUndefined } from '../lib/or-undefined.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { holdersOf, keptPathOf } from './kept.ts';
 import { createLocator, foldersAbove, isPresent, KEPT, kindOf, realPathOf } from '../load/paths.ts';
@@ -62,12 +63,8 @@ function filesIn(path: string, replacement?: string): KeptFile[] {
 }
 
 /** A folder that cannot be read is no reason for a run to fail, and `deleteKept` cannot empty it. */
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
+export function namesIn(folder: string): string[] {
+  return orUndefined(() => readdirSync(folder)) ?? [];
 }
 
 /** Deletes it, and the folders that this leaves empty, up to `.allot-kept` itself. */

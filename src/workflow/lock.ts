@@ -12,6 +12,7 @@ import {
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { orUndefined } from '../lib/or-undefined.ts';
 import { processes } from '../executors/local/processes.ts';
 import { AllotError } from '../model/errors.ts';
 import { parsedJson } from '../lib/plain.ts';
@@ -131,11 +132,8 @@ export class Lock {
   }
 
   #sign(left: boolean): void {
-    try {
-      this.#write(left, 'r+');
-    } catch {
-      // The journal's next write meets the same trouble, and tells of it.
-    }
+    // The journal's next write meets the same trouble, and tells of it.
+    orUndefined(() => this.#write(left, 'r+'));
   }
 
   /** Always of one length, so that writing it again needs no truncation, and no room on the disk. */

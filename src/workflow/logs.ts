@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Row } from '../model/row.ts';
-import { JournalState } from './journal-state.ts';
+import { JournalState } from '../history/journal/state.ts';
 import { hideSecretsOfRun } from './mask-file.ts';
 import { matching } from './patterns.ts';
 

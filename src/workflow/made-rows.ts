@@ -3,7 +3,7 @@
 import { groupBy } from '../lib/group-by.ts';
 import type { Stage, TaskStage } from '../model/jobspec.ts';
 import { isGlobRow } from '../model/row.ts';
-import type { JournalState } from './journal-state.ts';
+import type { JournalState } from '../history/journal/state.ts';
 import { createLocator, foldersAbove } from '../load/paths.ts';
 import { link, perBarrier, type Step } from './steps.ts';
 

@@ -6,7 +6,7 @@ import type { Claims } from './claims.ts';
 import { changeBetween, type Fingerprints } from './fingerprints.ts';
 import { inputChangesSince } from './input-changes.ts';
 import type { Input } from './inputs.ts';
-import type { JournalState, OpenAttempt, TaskHistory } from './journal-state.ts';
+import type { JournalState, OpenAttempt, TaskHistory } from '../history/journal/state.ts';
 import { missingOf } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
 import { matching } from './patterns.ts';

@@ -79,7 +79,6 @@ export async function drive(
   journalFrom(setup, folder);
 
   const cancel = (): void => driver.root.stop('terminate', 'the run was cancelled');
-  if (signal?.aborted) cancel();
   const stopListening = onAbort(signal, cancel);
   await driver.run(stages);
   stopListening();

@@ -21,7 +21,7 @@ import { EmptyInputs } from './empty-inputs.ts';
 import type { Entry } from '../history/journal/entries.ts';
 import { type RunFolder, shortestPath, workdirFor } from './folder.ts';
 import type { Inputs } from './inputs.ts';
-import type { OpenAttempt, TaskHistory } from './journal-state.ts';
+import type { OpenAttempt, TaskHistory } from '../history/journal/state.ts';
 import { KeptFolders } from './kept.ts';
 import { awaitOutputs } from './output-files.ts';
 import { outputsOf } from './output-paths.ts';
@@ -221,9 +221,7 @@ export class Runner {
   ): Promise<Result> {
     const { id } = start.attempt;
     const folder = this.#folder;
-    const stop = (): void => void folder.append({ type: 'stop', id });
-    if (lease.signal.aborted) stop();
-    const stopListening = onAbort(lease.signal, stop);
+    const stopListening = onAbort(lease.signal, () => folder.append({ type: 'stop', id }));
     try {
       return await work(this.#backendOf(start), {
         workdir: join(folder.dir, start.workdir),

@@ -17,7 +17,7 @@ import { Fingerprints } from './fingerprints.ts';
 import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { withHiddenIds } from './hidden-ids.ts';
 import { hasJournal } from '../history/journal/read.ts';
-import type { JournalState } from './journal-state.ts';
+import type { JournalState } from '../history/journal/state.ts';
 import { linkWithoutMadeRows } from './made-rows.ts';
 import { OutputPaths, type Source } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';

@@ -7,7 +7,7 @@ import type { Resources } from '../model/resources.ts';
 import type { Row } from '../model/row.ts';
 import { type JobState, jobStateIn } from '../executors/job-state.ts';
 import { liveDriverOf } from './lock.ts';
-import { type OpenAttempt, JournalState } from './journal-state.ts';
+import { type OpenAttempt, JournalState } from '../history/journal/state.ts';
 import type { TaskStatus } from '../history/journal/entries.ts';
 import type { WorkflowTask } from './result.ts';
 

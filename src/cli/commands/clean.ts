@@ -4,7 +4,7 @@ import { counted } from '../../lib/counted.ts';
 import { AllotError, messageOf } from '../../model/errors.ts';
 import { formatSize } from '../../model/units.ts';
 import { shortestPath } from '../../workflow/folder.ts';
-import { JournalState } from '../../workflow/journal-state.ts';
+import { JournalState } from '../../history/journal/state.ts';
 import { bytesOf, deleteKept, findKeptFiles, type KeptFile } from '../../workflow/kept-files.ts';
 import { liveDriverOf } from '../../workflow/lock.ts';
 import { hideSecretsOfRun } from '../../workflow/mask-file.ts';

@@ -13,8 +13,8 @@ export const local = defineExecutor({
     return {
       files: 'local',
       cluster,
-      start: (attempt, lease, { workdir, env, onAllEnded }) =>
-        runCommandIn(workdir, attempt, lease, { env: { ...inherited, ...env }, onAllEnded }),
+      start: (attempt, lease, { workdir, env }) =>
+        runCommandIn(workdir, attempt, lease, { env: { ...inherited, ...env } }),
       adopt: (attempt, lease, { workdir }) => adoptCommand(attempt, lease, workdir),
     };
   },

@@ -1,5 +1,6 @@
 // Reads Linux's /proc. A process can end at any moment, so every read may come back empty.
 import { readdirSync, readFileSync } from 'node:fs';
+import { orUndefined } from '../../lib/or-undefined.ts';
 import type { Process, ProcessTable } from './process-table.ts';
 
 /** /proc counts in hundredths of a second on every architecture that Node supports. */
@@ -7,11 +8,7 @@ const TICK = 10;
 
 /** Undefined if the process has gone, or is another user's. */
 function read(pid: number, file: string): string | undefined {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
 }
 
 /** The fields of `stat`, by their numbers in proc(5). */

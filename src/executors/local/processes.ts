@@ -1,3 +1,4 @@
+import { orUndefined } from '../../lib/or-undefined.ts';
 import { procTable } from './proc.ts';
 import type { ProcessTable } from './process-table.ts';
 import { psTable } from './ps.ts';
@@ -14,9 +15,5 @@ export function markedWith(name: string, value: string): number[] {
 
 /** False if there is no such process. The signal 0 only asks. */
 export function send(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    return false;
-  }
+  return orUndefined(() => process.kill(pid, signal)) ?? false;
 }

@@ -49,7 +49,7 @@ export async function runCommandIn(
   workdir: string,
   attempt: Attempt,
   lease: Lease,
-  options: CommandOptions & { onAllEnded?: () => void },
+  options: CommandOptions,
 ): Promise<Outcome> {
   const { command, cwd, name } = attempt.task;
   if (command === undefined) throw invalid(`task "${name}" has no command to run.`);
@@ -95,7 +95,7 @@ export async function runCommandIn(
     }
     throw new Error('the process that starts commands keeps being killed.');
   };
-  const exit = await run().finally(async () => (await supervisor.end()) && options.onAllEnded?.());
+  const exit = await run().finally(() => supervisor.end());
   return withProof(
     attempt,
     localOutcome(attempt, supervisor, exit, workdir, env.CUDA_VISIBLE_DEVICES),

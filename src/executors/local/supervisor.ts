@@ -69,13 +69,10 @@ export class Supervisor {
       const left = start + this.#time - Date.now();
       this.#cleanUps.push(systemClock.after(left, () => stop({ cause: 'timeout', why })));
     }
-    const cancel = (): void => stop({ cause: 'cancelled' });
-    if (this.#signal.aborted) cancel();
-    else this.#cleanUps.push(onAbort(this.#signal, cancel));
+    this.#cleanUps.push(onAbort(this.#signal, () => stop({ cause: 'cancelled' })));
   }
 
-  /** True if all the command's processes are known to have ended. */
-  end(): Promise<boolean> {
+  end(): Promise<void> {
     this.#stopTimers();
     return this.tree.end();
   }

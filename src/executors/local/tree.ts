@@ -102,18 +102,13 @@ export class ProcessTree {
     return alive.length > 0 || !isCertain;
   }
 
-  /**
-   * Call when the leader has ended. Kills what it left behind, whose capacity is about to be reused.
-   * True if all the processes are known to have ended, which only /proc can tell.
-   */
-  async end(): Promise<boolean> {
-    let isLeft = false;
+  /** Call when the leader has ended. Kills what it left behind, whose capacity is about to be reused. */
+  async end(): Promise<void> {
     // For a command too short to have been seen, `ps` would cost more than the command did.
     if (!HAS_PROC && this.members.length === 0 && this.leader) send(-this.leader, 'SIGKILL');
     else
       for (const pause of KILL_PAUSES) {
-        isLeft = this.kill();
-        if (!isLeft) break;
+        if (!this.kill()) break;
         await sleep(pause);
       }
     trees.delete(this);
@@ -121,7 +116,6 @@ export class ProcessTree {
       clearTimeout(timer);
       timer = undefined;
     }
-    return HAS_PROC && !isLeft;
   }
 }
 

@@ -96,7 +96,6 @@ export class SlurmBackend implements Backend<JobOptions> {
     if (id !== undefined) context.onSubmitted(id);
     const followed = { ...this.#followed(attempt, context, id), avoidance };
     const outcome = await follow(this.#jobs, followed, lease);
-    if (outcome && outcome.cause !== 'node-failure') context.onAllEnded();
     const message = 'the job left no exit status, and Slurm has forgotten it.';
     return outcome ?? { cause: 'node-failure', message, nativeId: id, workdir };
   }

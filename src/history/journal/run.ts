@@ -5,7 +5,7 @@ import { defined } from '../../lib/plain.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
 import type { Entry } from './entries.ts';
-import { readJournal } from './read.ts';
+import { JournalState } from './state.ts';
 
 export interface RecordedRun {
   readonly dir: string;
@@ -20,29 +20,10 @@ export interface RecordedRun {
 }
 
 export async function readRecordedRun(dir: string): Promise<RecordedRun> {
-  const [records, ends]: [TraceRecord[], Entry<'task'>[]] = [[], []];
-  const rows = new Map<string, Row>();
-  let first: Entry<'run'> | undefined;
-  let end: Entry<'end'> | undefined;
-  await readJournal(dir, (entry) => {
-    switch (entry.type) {
-      case 'run':
-        first ??= entry;
-        [end, ends.length] = [undefined, 0];
-        return;
-      case 'start':
-        return void (entry.row && rows.set(entry.attempt.taskId, entry.row));
-      case 'record':
-        // `allot cancel` may add to a run that has ended.
-        end = undefined;
-        return void records.push(entry.record);
-      case 'task':
-        return void ends.push(entry);
-      case 'end':
-        end = entry;
-    }
-  });
+  const { first, starts, records, ends, end } = await JournalState.read(dir);
   if (!first) throw invalid('its journal is empty: the run never started.', { file: dir });
+  const rows = new Map<string, Row>();
+  for (const { attempt, row } of starts) if (row) rows.set(attempt.taskId, row);
   for (const { taskId, row } of ends) if (row) rows.set(taskId, row);
   const names = [...first.tasks.map(({ name }) => name), ...records.map(({ process }) => process)];
   const { id, name, start } = first;

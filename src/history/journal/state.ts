@@ -1,10 +1,10 @@
 // Where a run stands, by its journal.
 import { join } from 'node:path';
-import { startTimeIn } from '../executors/job-state.ts';
-import type { Failure } from '../model/outcome.ts';
-import type { TraceRecord } from '../model/record.ts';
-import type { Entry, JournalEntry } from '../history/journal/entries.ts';
-import { readJournal } from '../history/journal/read.ts';
+import { startTimeIn } from '../../executors/job-state.ts';
+import type { Failure } from '../../model/outcome.ts';
+import type { TraceRecord } from '../../model/record.ts';
+import type { Entry, JournalEntry } from './entries.ts';
+import { readJournal } from './read.ts';
 
 /** An attempt that a driver set out to start, and whose end was not recorded. */
 export interface OpenAttempt {
@@ -39,6 +39,8 @@ export class JournalState {
   readonly outputs = new Set<string>();
   /** The names under which its drivers claimed their outputs. */
   readonly claims = new Set<string>();
+  /** The start of the first driver. */
+  first?: Entry<'run'>;
   /** Of the last driver: its start, the tasks that it ended, and its own end. */
   run?: Entry<'run'>;
   ends: Entry<'task'>[] = [];
@@ -60,6 +62,7 @@ export class JournalState {
   #add(entry: JournalEntry): void {
     switch (entry.type) {
       case 'run':
+        this.first ??= entry;
         if (entry.claims) this.claims.add(entry.claims);
         [this.run, this.ends, this.end] = [entry, [], undefined];
         for (const id of entry.replaced ?? []) this.tasks.delete(id);
