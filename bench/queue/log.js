@@ -5,16 +5,17 @@ import { simulate } from 'allot/testing';
 /** Where a log has no requested times, a job asks for the first of these minutes that is enough. */
 const LIMITS = [5, 15, 30, 60, 120, 240, 480, 720, 1440, 2880, 5760].map((minutes) => minutes * 60);
 
-/** The number of nodes, and at most so many jobs. Times are seconds, and a job that ran past its limit is cut short. */
+/** The number of nodes, and at most so many jobs. Times are seconds, and a job that ran past its limit is given the time that it took. */
 export function readLog(file, most = Infinity) {
   const text = readFileSync(file, 'utf8');
   const lines = text.split('\n').filter((line) => /^\s*\d/.test(line));
   const jobs = lines.slice(0, most).map((line) => {
     const [, submit, , ran, given, , , asked, time] = line.trim().split(/\s+/).map(Number);
-    const limit = time > 0 ? time : LIMITS.find((one) => one > ran);
+    const runtime = Math.max(1, ran);
+    const limit = time > 0 ? Math.max(time, runtime) : LIMITS.find((one) => one > runtime);
     return {
       submit,
-      runtime: Math.min(Math.max(1, ran), limit),
+      runtime,
       nodes: asked > 0 ? asked : given,
       limit,
     };

@@ -29,9 +29,9 @@ const DEPTH_ERROR = 'must be a whole number from 1 up, or Infinity.';
 export const backfillSchema = z.strictObject({
   // JSON has no Infinity, and YAML reads the word as text.
   depth: z
-    .union(
-      [z.int().min(1, DEPTH_ERROR), z.literal('Infinity').transform(Number), z.literal(Infinity)],
-      DEPTH_ERROR,
+    .preprocess(
+      (depth) => (depth === Infinity ? 'Infinity' : depth),
+      z.union([z.int().min(1, DEPTH_ERROR), z.literal('Infinity').transform(Number)], DEPTH_ERROR),
     )
     .default(1),
   interval: duration.default(0),
