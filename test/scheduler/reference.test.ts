@@ -222,9 +222,10 @@ test.each(SETTINGS)(
   { timeout: 600_000 },
   async (backfill) => {
     const used = { promisesKept: 0 };
-    // Each setting has scenarios of its own.
-    const first = 1 + SCENARIOS * SETTINGS.indexOf(backfill);
-    for (let seed = first; seed < first + SCENARIOS; seed++) {
+    for (let at = 0; at < SCENARIOS; at++) {
+      // Each setting has its own hundreds of seeds, and a longer run begins with the same.
+      const hundred = SETTINGS.indexOf(backfill) + SETTINGS.length * Math.floor(at / 100);
+      const seed = 100 * hundred + (at % 100) + 1;
       const scenario = randomScenario(seed);
       const { queue, jobs } = byReference(scenario, backfill);
       const { starts, promises, cluster } = await byScheduler(scenario, jobs, backfill, seed % 3);
