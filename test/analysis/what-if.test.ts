@@ -72,6 +72,12 @@ test('a scenario is a change from the simulated present, which is set against th
   expect(areas).toEqual([6, 3, 1].map((hours) => expect.closeTo(hours)));
 });
 
+test('a first cluster that is too small to be the real one is pointed out', async () => {
+  expect(verdictsOnWaits(await replayOf([{}, {}], [node('n1')]))[1]).toContain(
+    'more cpus than that cluster has',
+  );
+});
+
 test('a job arrives when it became eligible', async () => {
   const { recorded, present } = await replayOf([{}, { eligible: 50, start: 60 }], [node('n1')]);
   expect([recorded.waits.p95, present.waits.p95]).toEqual([10 * MINUTE, 10 * MINUTE]);
@@ -160,6 +166,20 @@ describe('a policy', () => {
 
   test('does not fail a job that passed its own limit and lived', async () => {
     expect((await under(pair({ limit: 30 }), {})).finish).toEqual({ time: 2 * HOUR, lostTasks: 0 });
+  });
+
+  test('loses no job for its memory on a cluster that states none', async () => {
+    const { policies } = await replayOf(
+      pair({ peak: '1G' }),
+      ['NodeName=n CPUTot=2 RealMemory=1'],
+      {
+        policies: [giving({ memory: 2 * GB })],
+      },
+    );
+    expect(policies[0]).toMatchObject({
+      total: { tasks: 2, lostTasks: 0 },
+      finish: { time: HOUR, lostTasks: 0 },
+    });
   });
 
   test('is tried on each cluster', async () => {

@@ -33,7 +33,7 @@ export function formatChange(share?: number): string {
 }
 
 /** How far the present is from the record, and then each scenario as a change from the present. */
-export function verdictsOnWaits({ present, policies }: WhatIf): string[] {
+export function verdictsOnWaits({ recorded, present, policies }: WhatIf): string[] {
   if (!present) return [];
   const { error } = present;
   const isFar = error && !(Math.abs(error.mean ?? Infinity) <= FAR);
@@ -49,6 +49,8 @@ export function verdictsOnWaits({ present, policies }: WhatIf): string[] {
     !error &&
       present.waits &&
       `The present is the jobs as requested, ${present.name}. The history has no starts to check it against.`,
+    Math.round(100 * (recorded.utilisation?.cpu ?? 0)) > 100 &&
+      'The recorded jobs held more cpus than that cluster has. Give the cluster that they ran on as the first --cluster.',
     isFar &&
       scenarios.length > 0 &&
       'That is far off, so trust the direction of a change more than its size.',

@@ -79,7 +79,15 @@ export async function whatIf(trace: Trace, options: WhatIfOptions = {}): Promise
   const hasNodes = first !== undefined && toClusterState(first.cluster).hasTree;
   const withArrivals = log !== undefined && hasNodes;
   const cluster = first?.cluster;
-  const result = await replay(trace, { policies, cluster, prices, labels, by, withArrivals });
+  const fitted = withArrivals ? policies.map(withoutMemorylessCluster) : policies;
+  const result = await replay(trace, {
+    policies: fitted,
+    cluster,
+    prices,
+    labels,
+    by,
+    withArrivals,
+  });
 
   // Beside policies, the jobs as requested on the first cluster are the baseline, and no scenario.
   const others = policies.length > 0 || !withArrivals ? clusters.slice(1) : clusters;
@@ -116,6 +124,12 @@ function clustersFor(
   if (!count) return own ? [{ name: `the cluster of ${own.name}`, cluster: own.cluster! }] : [];
   const resources = { type: 'node', count, with: { type: 'core' } };
   return [{ name: counted(count, 'processor'), cluster: toClusterState({ resources }) }];
+}
+
+/** The queue books no memory on a cluster that states none, so the accounts must not refuse a job for it either. */
+function withoutMemorylessCluster<Given extends Policy>(policy: Given): Given {
+  const { memory } = capacityOf(toClusterState(policy.cluster!));
+  return memory ? policy : { ...policy, cluster: undefined };
 }
 
 function onlyCluster({ cluster }: NamedCluster): Policy {
