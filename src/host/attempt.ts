@@ -222,15 +222,15 @@ export class AttemptMachine implements Client, Holder {
     return this.#ticket;
   }
 
-  /** Sizes it, and writes no record. If it cannot run, `error` says why. If it is cancelled meanwhile, it is `withdrawn`. */
-  size(signal?: AbortSignal): MaybePromise<void> {
+  /** Sizes it, and writes no record. If it cannot run, `error` says why. If a signal fires meanwhile, it is `withdrawn`. */
+  size(signal?: AbortSignal, closing?: AbortSignal): MaybePromise<void> {
     const sized = this.#size();
     if (!sized) return;
     const { sizing } = this.host;
-    const stopListening = onAbort(signal, () => this.cancel(signal));
+    const stops = [signal, closing].map((one) => onAbort(one, () => this.cancel(signal)));
     sizing.add(this);
     return this.#unlessInterrupted(sized, undefined).finally(() => {
-      stopListening();
+      for (const stopListening of stops) stopListening();
       sizing.delete(this);
     });
   }
@@ -278,7 +278,7 @@ export class AttemptMachine implements Client, Holder {
   waitIn(batch: Promise<unknown>, options: WaitOptions): Promise<void> {
     return new Promise((resolve) => {
       this.#onSettled = resolve;
-      const ticket = andThen(this.size(options.signal), () => {
+      const ticket = andThen(this.size(options.signal, this.host.closing), () => {
         try {
           if (!this.#error) return this.#beginWait(options);
         } catch (error) {

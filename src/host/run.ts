@@ -62,7 +62,7 @@ export async function runTask(
       if (machine.state === 'withdrawn' && !machine.lease && !machine.hasWaited) break;
     } else {
       arrival ??= host.scheduler.arrive(declared.submit);
-      const sizing = preempted ? undefined : machine.size(signal);
+      const sizing = preempted ? undefined : machine.size(signal, host.closing);
       if (sizing) await sizing;
       const resize = !preempted;
       const waiting = waitOrRefuse(machine, { signal, arrival, book, resize, submitter });

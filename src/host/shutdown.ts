@@ -70,13 +70,16 @@ export class Shutdown {
     const { host, closing } = this.#setting;
     closing.abort();
     host.scheduler.together(() => {
-      for (const machine of [...host.sizing, ...host.open]) if (machine.isPending) machine.cancel();
+      for (const machine of host.open) if (machine.isPending) machine.cancel();
     });
   }
 
   #stopAttempts(): void {
+    const { sizing, open } = this.#setting.host;
     this.#cancelWaits();
-    for (const machine of this.#setting.host.open) {
+    // Until now, a call of `prepare` could still get its answer.
+    for (const machine of sizing) if (machine.isPending) machine.cancel();
+    for (const machine of open) {
       machine.lease?.cancel();
       machine.interrupt();
     }
