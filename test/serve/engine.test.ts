@@ -227,6 +227,19 @@ test.each([
   });
 });
 
+test.each(['kuberun', 'launch'])(
+  'nextflow %s is refused, since it runs elsewhere',
+  async (command) => {
+    const { start, dir } = folderWith();
+    expect(
+      await start(['nextflow', '--', '-q', command, 'run'], { PATH: dir }).ended,
+    ).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("would not load allot's plugin"),
+    });
+  },
+);
+
 test('a nextflow that passes over the plugin is an error, and any other exit status is passed on', async () => {
   const { start, dir } = folderWith({
     'bin/nextflow': `#!/bin/sh

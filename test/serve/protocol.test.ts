@@ -44,7 +44,7 @@ test('a client can do all that the host and the cluster offer, and each message 
 
   expect(await call('version')).toEqual({
     version: read('package.json').version,
-    protocol: 2,
+    protocol: 3,
     methods,
   });
   const task = { name: 'a', account: 'lab', annotations: { run: 7 }, resources: { time: '1h' } };

@@ -121,6 +121,17 @@ describeOnNextflow((pipelineWith) => {
     expect(pipeline.lines('A.seen')).toEqual([]);
   });
 
+  test('a SIGKILL of allot nextflow stops the run', async () => {
+    const { start, lines, records } = pipelineWith({
+      'main.nf': scriptOf(processOf('A', '', 'sleep 600')),
+    });
+    const { child, ended } = start(['nextflow', '--', 'run', 'main.nf']);
+    await vi.waitFor(() => expect(lines('A.seen')).toHaveLength(1), { timeout: 200_000 });
+    child.kill('SIGKILL');
+    expect((await ended).output).toContain('allot nextflow was killed');
+    expect(records()).toMatchObject([{ status: 'ABORTED' }]);
+  });
+
   test('a signal reaches Nextflow, which kills its task, and that is recorded', async () => {
     const { start, lines, records } = pipelineWith({
       'main.nf': scriptOf(processOf('A', '', 'sleep 600')),

@@ -3,7 +3,15 @@ import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { HOUR } from '../support/hosts.ts';
-import { describeOnNextflow, needing, processOf, ROOMY, scriptOf, WATCHDOG } from './nextflow.ts';
+import {
+  describeOnNextflow,
+  hangingOnce,
+  needing,
+  processOf,
+  ROOMY,
+  scriptOf,
+  WATCHDOG,
+} from './nextflow.ts';
 
 /** Gives each task 100 MB, or SLOW one second, and retries twice at that size. */
 const MISER = `export default { name: 'miser', setup: () => ({
@@ -123,13 +131,14 @@ describeOnNextflow((pipelineWith) => {
       HOUR,
     ]);
     expect(lines('PICKY.seen')).toEqual(['4 GB']);
-    expect(records('PICKY')[0].message).toContain('PICKY needs 3 GB');
-    expect(lines('RECLAIMED.seen')).toEqual(['1 GB', '1 GB']);
+    expect(records('PICKY')[0].reasons.at(-1).reason).toContain('the script refuses');
+    expect(lines('RECLAIMED.seen')).toEqual(['2 GB', '2 GB']);
     expect(records('RECLAIMED')).toMatchObject([
       { attempt: 1, cause: 'preempted', errorAction: 'RETRY' },
       { attempt: 2, status: 'COMPLETED' },
     ]);
     expect(output).toContain("failed with less than the pipeline's request");
+    expect(output).toContain('would ignore a failure of "ANY_REASON"');
   });
 
   test('a plugin defers a task and stops one that hangs, which uses up no retry', async () => {
@@ -139,7 +148,7 @@ describeOnNextflow((pipelineWith) => {
         processOf(
           'HANGS',
           `${GROWING}; ${RETRY_ON_KILL}; maxRetries 1`,
-          `[ \${task.attempt} -gt 1 ] || sleep 600; ${needing(4)}`,
+          `${hangingOnce('HANGS')}; ${needing(4)}`,
         ),
       ),
       'nextflow.config': ROOMY,

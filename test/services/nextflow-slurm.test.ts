@@ -1,12 +1,14 @@
 // A real Nextflow on a real Slurm.
 import { GB } from 'allot';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { describeOnNextflow, processOf, scriptOf, WATCHDOG } from './nextflow.ts';
+import { describeOnNextflow, hangingOnce, processOf, scriptOf, WATCHDOG } from './nextflow.ts';
 import { startSlurm } from './slurm.ts';
 
 const POLICY = `export default { name: 'policy', setup: () => ({
   beforeSubmit({ task: { name, tag } }) {
     if (name === 'SIZED') return { resources: { cpus: 2, memory: '1500 MB', time: '7m' }, queue: 'long' };
+    if (name === 'GPU') return { resources: { accelerator: 1 }, executorOptions: { slurm: { args: ['--comment=a "b" c'] } } };
+    if (name === 'STATED') return { resources: { memory: '1 GB' } };
     if (name !== 'MEMBER') return undefined;
     return { resources: { cpus: tag === '2' ? 2 : 1, memory: tag + ' GB' }, queue: tag === '4' ? 'long' : 'main' };
   },
@@ -28,10 +30,30 @@ describeOnNextflow((pipelineWith) => {
         'main.nf': scriptOf(
           processOf('SIZED', 'memory 1.GB; time 5.m', '', `${GIVEN} ${limit}`),
           processOf('SLOW', 'time 1.m', '[ ${task.time.toMinutes()} -gt 1 ] || sleep 300', limit),
-          processOf('HANGS', 'memory 1.GB', '[ ${task.attempt} -gt 1 ] || sleep 600'),
+          processOf('HANGS', 'memory 1.GB', hangingOnce('HANGS')),
+          processOf(
+            'GPU',
+            "clusterOptions '--nice=1'",
+            '',
+            "\\$(squeue -h -j \\$SLURM_JOB_ID -o '%b %k')",
+          ),
+          processOf(
+            'STATED',
+            "memory 2.GB; clusterOptions '--mem=3G'",
+            '',
+            `\${task.memory} ${GIVEN}`,
+          ),
+          processOf(
+            'KILLED',
+            'array 2; memory 50.MB; input:; val x',
+            'python3 -c \'import time; held = b"x" * 70_000_000; time.sleep(5)\'',
+          ),
           processOf('MEMBER', 'array 5; tag "${x}"; memory 1.GB; input:; val x', '', member),
-        ).replace('MEMBER()', 'MEMBER(channel.of(1, 2, 3, 4, 5))'),
-        'nextflow.config': "process.executor = 'slurm'\nexecutor.pollInterval = '1s'",
+        )
+          .replace('KILLED()', 'KILLED(channel.of(1, 2))')
+          .replace('MEMBER()', 'MEMBER(channel.of(1, 2, 3, 4, 5))'),
+        'nextflow.config':
+          "process.executor = 'slurm'\nexecutor { pollInterval = '1s'\nqueueStatInterval = '2s'\nexitReadTimeout = '5s' }",
         'policy.js': POLICY,
         'watchdog.js': WATCHDOG,
       },
@@ -47,6 +69,14 @@ describeOnNextflow((pipelineWith) => {
     expect(lines('SLOW.seen')).toEqual(['1:00', '2:00']);
     expect(records('SLOW')).toMatchObject([{ cause: 'timeout' }, { status: 'COMPLETED' }]);
     expect(records('HANGS')).toMatchObject([{ message: 'it hangs' }, { status: 'COMPLETED' }]);
+    expect(lines('GPU.seen')).toEqual([expect.stringMatching(/gpu:1 a "b" c$/)]);
+    expect([lines('STATED.seen'), records('STATED')[0].memory]).toEqual([
+      ['2 GB 1 3072 main'],
+      3 * GB,
+    ]);
+    expect(new Set(records('KILLED').map(({ cause, status }) => cause ?? status))).toEqual(
+      new Set(['out-of-memory', 'COMPLETED']),
+    );
 
     const members = lines('MEMBER.seen').sort();
     expect(members.map((line) => line.replace(/ \d+$/, ''))).toEqual([

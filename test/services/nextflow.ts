@@ -117,6 +117,10 @@ export function scriptOf(...processes) {
 export const needing = (gigabytes, exit = 137) =>
   `[ \${task.memory.toMega()} -ge ${gigabytes * 1024} ] || exit ${exit}`;
 
+/** Shell text that hangs in the first attempt of a `processOf`. */
+export const hangingOnce = (name) =>
+  `[ \\$(wc -l < '\${projectDir}/${name}.seen') -gt 1 ] || sleep 600`;
+
 /** The local executor enforces no memory, so it may be told of more than the machine has. */
 export const ROOMY = 'executor.cpus = 8\nexecutor.memory = 64.GB\n';
 

@@ -20,7 +20,6 @@ import nextflow.trace.TraceRecord
 import java.util.concurrent.CompletableFuture
 import java.util.concurrent.CompletionException
 import java.util.concurrent.atomic.AtomicBoolean
-import java.util.concurrent.atomic.AtomicInteger
 import java.util.concurrent.atomic.AtomicReference
 
 /**
@@ -45,6 +44,7 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
         String ownPlugins = System.getenv('ALLOT_OWN_PLUGINS_DEFAULT')
         List<TraceObserver> others = ownPlugins == null ? [] as List<TraceObserver> : Internals.restoreDefaultPlugins(session, ownPlugins)
         client = new Client(this.&stop)
+        stopWithWrapper()
         // allot starts while Nextflow compiles the pipeline.
         started = client.send('start', [
             pipeline: session.manifest.name ?: "${session.baseDir}/${session.scriptName}".toString(),
@@ -67,13 +67,12 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
             if (executor.monitor !instanceof Gate) {
                 Internals.setMonitor(executor, new Gate(executor.monitor, session, client, this.&stop))
             }
-            Map capacity = Internals.capacityOf(((Gate) executor.monitor).monitor)
-            AtomicInteger excused = new AtomicInteger()
+            SizedProcess process = new SizedProcess(processor, client)
             Internals.onNewTask(processor) { TaskRun task ->
-                task.config = new SizedConfig(task.config, new SizedTask(task, client, capacity, excused))
+                task.config = new SizedConfig(task.config, new SizedTask(task, process))
             }
             if (processor.taskBody.type == ScriptType.SCRIPTLET) {
-                processor.taskBody.closure = new ScriptRenderer(processor.taskBody.closure)
+                processor.taskBody.closure = new ScriptRenderer(processor, processor.taskBody.closure)
             }
         }
     }
@@ -107,12 +106,13 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
             if (attempt == null || attempt.hasEnded() || closed.get()) {
                 return
             }
-            if (task.aborted) {
-                attempt.end(Outcomes.ofAny(task, trace) + [cause: 'cancelled'])
-            } else if (task.errorAction == ErrorStrategy.RETRY && task.failed) {
+            // A task that lost its Kubernetes node is marked as aborted, and so is every rerun of it.
+            if (task.errorAction == ErrorStrategy.RETRY && task.failed) {
                 attempt.endInRerun()
+            } else if (task.aborted && !task.canBind) {
+                attempt.end(Outcomes.ofAny(task, trace) + [cause: 'cancelled'])
             } else if (task.failed) {
-                attempt.end(Outcomes.ofFailure(task, trace, task.error), ErrorStrategy.TERMINATE, null, true)
+                attempt.end(Outcomes.ofFailure(attempt, task.error), ErrorStrategy.TERMINATE, null, true)
             } else {
                 attempt.end(Outcomes.ofAny(task, trace))
             }
@@ -135,6 +135,15 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
             addShutdownHook { summary.each { String line -> System.err.println(line) } }
         } catch (CompletionException error) {
             abort(error.cause.message)
+        }
+    }
+
+    /** `allot nextflow` passes signals on, but cannot pass on a SIGKILL. */
+    private void stopWithWrapper() {
+        String pid = System.getenv('ALLOT_WRAPPER_PID')
+        if (pid) {
+            CompletableFuture<?> exit = ProcessHandle.of(pid as long).orElse(null)?.onExit() ?: CompletableFuture.completedFuture(null)
+            exit.thenRun { stop('allot nextflow was killed, so its run stops.') }
         }
     }
 

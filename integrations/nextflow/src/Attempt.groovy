@@ -4,25 +4,68 @@ import groovy.transform.CompileStatic
 import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskHandler
 
+import java.nio.file.Path
+
 /** One try at a task, with the size that allot gave it. */
 @CompileStatic
 class Attempt {
 
-    final Map<String, Object> directives
+    /** Those in which it differs from the pipeline's own. Null until it has been vetted. */
+    volatile Map<String, Object> directives
     /** It has less than the pipeline's request, or a plugin has cut it short. */
     volatile boolean reduced
     /** Set once it is submitted. */
     volatile TaskHandler handler
+    /** Where the scheduler writes about a member of a job array. */
+    volatile Path schedulerLog
+    /** The scheduler refused its job array, perhaps for what allot gave another member. */
+    volatile boolean refusedInArray
+    /** allot caused its failure, so the pipeline must not learn of it. */
+    volatile boolean excused
     private final SizedTask task
-    private final Request request
+    private Request request
+    private Map size
     private Map answer
     private Attempt retry
 
     Attempt(SizedTask task, Request request, Map size) {
         this.task = task
-        this.request = request
-        directives = request.directivesFor(size)
-        reduced = size.reduced
+        setSize(request, size)
+    }
+
+    Request getRequest() {
+        return request
+    }
+
+    /** It has more than the pipeline's request, or another queue or flags, so a scheduler may refuse it. */
+    boolean isRaised() {
+        return size.raised
+    }
+
+    List<String> getFlags() {
+        return (size.flags ?: []) as List<String>
+    }
+
+    void resize(Request revised) {
+        setSize(revised, task.process.client.call('resize', [id: task.id, request: revised.toJson()]))
+    }
+
+    /**
+     * The directives for its size, given the amounts that the pipeline's own would give now. One that
+     * the policy left alone is left out, so that it follows those that it is computed from.
+     */
+    Map<String, Object> directivesBeside(Map<String, Object> own) {
+        Map given = (Map) size.resources
+        Map<String, Object> changed = [:]
+        for (String field : Request.RESOURCES - ((size.stated ?: []) as List<String>)) {
+            if (given[field] != request.amounts[field] || given[field] != own[field]) {
+                changed[field] = request.directiveFor(field, given[field])
+            }
+        }
+        if (size.queue) {
+            changed.queue = size.queue
+        }
+        return changed
     }
 
     synchronized boolean hasEnded() {
@@ -45,9 +88,9 @@ class Attempt {
 
     /** Tells allot that it runs, and kills it if a plugin asks. The thread that answers must not wait for that. */
     void watch() {
-        task.client.send('watch', [id: task.id]).thenAccept { Map order ->
+        task.process.client.send('watch', [id: task.id]).thenAccept { Map order ->
             if (order.action == 'stop') {
-                setReduced(order.reduced as boolean)
+                setReduced(true)
                 Thread.startDaemon('allot stop') { getHandler().kill() }
             }
         }
@@ -56,16 +99,24 @@ class Attempt {
     /** Tells allot, once. For a failure, `own` is what the pipeline would do, and `again` what it would then ask for. */
     synchronized void end(Map outcome, ErrorStrategy own = null, Request again = null, boolean forced = false) {
         if (answer == null) {
-            Map failure = own == null ? null : [action: own.name().toLowerCase(Locale.ROOT), request: again?.json, forced: forced]
-            answer = task.client.call('end', [id: task.id, outcome: outcome, failure: failure])
-            retry = answer.size ? new Attempt(task, again ?: request, (Map) answer.size) : null
+            Map failure = own == null ? null : [action: own.name().toLowerCase(Locale.ROOT), request: again?.toJson(), forced: forced]
+            failure?.put('refusedInArray', refusedInArray)
+            answer = task.process.client.call('end', [id: task.id, outcome: outcome, failure: failure])
+            retry = answer.size ? new Attempt(task, again == null || reduced ? request : again, (Map) answer.size) : null
         }
     }
 
-    /** Nextflow runs a task again without asking its strategy when the cloud takes its machine away. */
-    void endInRerun() {
-        Map outcome = Outcomes.ofFailure(handler.task, handler.safeTraceRecord(), handler.task.error)
+    /** Nextflow runs the same script again, without asking its strategy, when a machine is taken away. */
+    synchronized void endInRerun() {
+        Map outcome = Outcomes.ofFailure(this, handler.task.error)
         end(outcome + [cause: 'preempted'], ErrorStrategy.RETRY, null, true)
+        retry.directives = directives
+    }
+
+    private void setSize(Request request, Map size) {
+        this.request = request
+        this.size = size
+        reduced = size.reduced
     }
 
 }

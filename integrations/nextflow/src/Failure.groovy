@@ -36,21 +36,27 @@ class Failure {
 
     void report() {
         TaskHandler handler = attempt.handler
-        Map outcome = Outcomes.ofFailure(handler.task, handler.safeTraceRecord(), error)
+        Map outcome = Outcomes.ofFailure(attempt, error)
         if (waitedTooLong || !handler.submitTimeMillis) {
             outcome.cause = 'submit-error'
         }
         if (error instanceof ProcessUnrecoverableException || error.cause instanceof ProcessUnrecoverableException) {
-            ErrorStrategy own = ownConfig().getErrorStrategy()
+            ErrorStrategy own = config.pipelineConfig().getErrorStrategy()
             attempt.end(outcome, own.soft ? TERMINATE : own, null, true)
         } else if (!task.lackedPs && outcome.message?.toString()?.contains(LACKS_PS)) {
             retryUnmeasured(outcome)
-        } else if (attempt.reduced) {
+        } else if (attempt.reduced && outcome.output.toString().contains(KillWatch.NO_COUNT)) {
+            retryUnreduced(outcome)
+        } else if (attempt.reduced || attempt.refusedInArray || (attempt.raised && outcome.cause == 'submit-error')) {
             excuse()
             attempt.end(outcome, TERMINATE)
         } else {
             ErrorStrategy own = ownStrategy()
             attempt.end(outcome, own, own == RETRY ? nextRequest() : null)
+            // A plugin's stop may have crossed with this report, and allot then takes the failure for its own.
+            if (attempt.reduced) {
+                excuse()
+            }
         }
     }
 
@@ -66,34 +72,36 @@ class Failure {
         attempt.end(outcome, RETRY, null, true)
     }
 
+    /** Its script never started. The retry is vetted, and so finds that it may not be reduced. */
+    private void retryUnreduced(Map outcome) {
+        if (!task.process.unwatchable) {
+            log.warn "allot: ${attempt.handler.task.processor.name} runs where kills for lack of memory are not counted, so it is not lowered."
+        }
+        task.process.unwatchable = true
+        excuse()
+        attempt.end(outcome, TERMINATE)
+    }
+
     private void excuse() {
+        attempt.excused = true
         if (waitedTooLong) {
             task.excusedWaits++
         } else {
             task.excused++
-            task.excusedInProcess.incrementAndGet()
+            task.process.excused.incrementAndGet()
         }
     }
 
     private int failures() {
-        return waitedTooLong ? 0 : config.getRetryCount() - task.excused
+        return waitedTooLong ? 0 : config.getRetryCount()
     }
 
     private int waits() {
         return waitedTooLong ? attempt.handler.task.submitRetries - task.excusedWaits : 0
     }
 
-    private TaskConfig ownConfig(int number = config.getAttempt() - task.excused, int submitNumber = config.getSubmitAttempt() - task.excusedWaits) {
-        Map<String, Object> counters = [:]
-        counters.attempt = Math.max(1, number)
-        counters.submitAttempt = Math.max(1, submitNumber)
-        counters.retryCount = failures()
-        counters.errorCount = config.getErrorCount() - task.excusedInProcess.get()
-        return config.pipelineConfig(counters)
-    }
-
     private ErrorStrategy ownStrategy() {
-        TaskConfig own = ownConfig()
+        TaskConfig own = config.pipelineConfig()
         ErrorStrategy strategy = own.getErrorStrategy()
         if (strategy != RETRY) {
             return strategy
@@ -103,7 +111,8 @@ class Failure {
     }
 
     private Request nextRequest() {
-        return new Request(ownConfig(failures() + 1, waits() + 1), task.capacity)
+        Map<String, Object> counters = [attempt: failures() + 1, submitAttempt: waits() + 1] as Map<String, Object>
+        return new Request(config.pipelineConfig(counters), task.process)
     }
 
 }

@@ -71,7 +71,7 @@ class Gate implements TaskMonitor {
             List<TaskHandler> admitted = []
             all.eachWithIndex { Map answer, int i -> answer.action == 'run' ? admitted.add(members[i]) : refuse(members[i], answer) }
             if (admitted.size() == members.size()) {
-                monitor.schedule(array)
+                launchArray(array)
             } else if (admitted) {
                 scheduleAdmitted(admitted*.task, array.task)
             }
@@ -86,7 +86,20 @@ class Gate implements TaskMonitor {
         TaskArrayRun rest = Internals.arrayOf(tasks)
         rest.config = whole.config
         rest.children.each { TaskHandler member -> configOf(member).currentAttempt().handler = member }
-        monitor.schedule(rest.processor.executor.createTaskHandler(rest))
+        launchArray(rest.processor.executor.createTaskHandler(rest))
+    }
+
+    private void launchArray(TaskHandler array) {
+        List<SizedConfig> members = ((TaskArrayRun) array.task).children.collect { TaskHandler member -> configOf(member) }
+        JobArray.addFlags((TaskArrayRun) array.task, members)
+        boolean isChanged = members.any { SizedConfig member -> member.currentAttempt().directives || member.currentAttempt().flags }
+        monitor.schedule(isChanged ? ArrayHandler.inPlaceOf(array, this.&failWithArray) : array)
+    }
+
+    private void failWithArray(TaskHandler member, Throwable error) {
+        configOf(member).currentAttempt().refusedInArray = true
+        member.task.error = error
+        finalizeUnstarted(member)
     }
 
     private CompletableFuture<Map> submit(TaskHandler handler, TaskRun array) {
@@ -97,7 +110,9 @@ class Gate implements TaskMonitor {
         }
         config.currentAttempt().handler = handler
         Map shared = array == null ? null : Request.resourcesIn(array.config)
-        return client.send('submit', [id: config.sizedTask().id, queue: Request.queueIn((array ?: handler.task).config), array: shared])
+        Map resources = config.currentAttempt().directives ? Request.resourcesIn(config) : null
+        String queue = Request.queueIn((array ?: handler.task).config)
+        return client.send('submit', [id: config.sizedTask().id, queue: queue, resources: resources, array: shared])
     }
 
     private void whenAnswered(List<CompletableFuture<Map>> calls, Consumer<List<Map>> then) {
@@ -115,6 +130,10 @@ class Gate implements TaskMonitor {
         configOf(handler).currentAttempt().refuse(refusal)
         handler.task.error = new ProcessException("allot: ${refusal.reason}")
         session.notifyTaskPending(handler)
+        finalizeUnstarted(handler)
+    }
+
+    private void finalizeUnstarted(TaskHandler handler) {
         TaskFault fault = Internals.finalizeTask(handler)
         session.notifyTaskComplete(handler)
         if (fault != null) {

@@ -3,6 +3,7 @@ package allot
 import groovy.transform.CompileDynamic
 import groovy.transform.CompileStatic
 import nextflow.Session
+import nextflow.exception.AbortOperationException
 import nextflow.executor.Executor
 import nextflow.executor.ExecutorFactory
 import nextflow.plugin.Plugins
@@ -10,11 +11,14 @@ import nextflow.plugin.PluginsFacade
 import nextflow.processor.LocalPollingMonitor
 import nextflow.processor.TaskArrayCollector
 import nextflow.processor.TaskArrayRun
+import nextflow.processor.TaskConfig
+import nextflow.processor.TaskContext
 import nextflow.processor.TaskFault
 import nextflow.processor.TaskHandler
 import nextflow.processor.TaskMonitor
 import nextflow.processor.TaskProcessor
 import nextflow.processor.TaskRun
+import nextflow.secret.SecretsLoader
 import nextflow.trace.TraceObserver
 import nextflow.trace.TraceObserverFactory
 
@@ -37,6 +41,8 @@ class Internals {
     private static final Method FINALIZE_TASK = open(TaskProcessor.getDeclaredMethod('finalizeTask', TaskHandler))
     private static final Method CREATE_ARRAY = open(TaskArrayCollector.getDeclaredMethod('createTaskArray', List))
     private static final Method INPUT_FILES = TaskRun.getMethod('getInputFiles')
+    private static final Method RENDER_TEMPLATE = open(TaskRun.getDeclaredMethod('renderTemplate', Path, Boolean.TYPE))
+    private static final Method RENDER_SHELL = open(TaskRun.getDeclaredMethod('renderScript', Object))
     private static final Field MONITOR = open(Executor.getDeclaredField('monitor'))
     private static final Field MAX_CPUS = open(LocalPollingMonitor.getDeclaredField('maxCpus'))
     private static final Field MAX_MEMORY = open(LocalPollingMonitor.getDeclaredField('maxMemory'))
@@ -70,12 +76,22 @@ class Internals {
 
     /** Ends a task as the monitor does, which asks its error strategy. A fault means that the run must stop. */
     static TaskFault finalizeTask(TaskHandler handler) {
-        Object fault = invoke(FINALIZE_TASK, handler.task.processor, handler)
+        Object fault = invoke(FINALIZE_TASK, handler.task.processor, [handler])
         return fault instanceof TaskFault ? (TaskFault) fault : null
     }
 
     static TaskArrayRun arrayOf(List<TaskRun> tasks) {
-        return (TaskArrayRun) invoke(CREATE_ARRAY, ARRAY_COLLECTOR.get(tasks.first().processor), tasks)
+        return (TaskArrayRun) invoke(CREATE_ARRAY, ARRAY_COLLECTOR.get(tasks.first().processor), [tasks])
+    }
+
+    /** The script that Nextflow makes of what a `script` or `shell` block gives. */
+    static String textOf(Object result, TaskProcessor processor, TaskConfig config, TaskContext context) {
+        TaskRun scratch = new TaskRun(processor: processor, config: config, context: context)
+        boolean isShell = processor.taskBody.isShell
+        if (result instanceof Path) {
+            return invoke(RENDER_TEMPLATE, scratch, [result, isShell])
+        }
+        return isShell && result != null ? invoke(RENDER_SHELL, scratch, [result]) : result?.toString()
     }
 
     /** Where the inputs come from, since a remote one may not be staged yet. Before 25.10 they are in a map. */
@@ -95,11 +111,12 @@ class Internals {
         PluginsFacade facade = PLUGINS.get(null)
         Map<String, String> env = [*: PLUGINS_ENV.get(facade), NXF_PLUGINS_DEFAULT: own]
         PLUGINS_ENV.set(facade, own ? env : env - [NXF_PLUGINS_DEFAULT: own])
-        List missing = invoke(PLUGINS_NEEDED, facade, session.config).findAll { Object plugin -> !facade.isStarted(plugin.id) }
+        List missing = invoke(PLUGINS_NEEDED, facade, [session.config]).findAll { Object plugin -> !facade.isStarted(plugin.id) }
         if (!missing) {
             return []
         }
         facade.start(missing)
+        chooseSecretsAgain(session)
         session.executorFactory = new ExecutorFactory(Plugins.manager)
         Closure<List> observers = { Class factory ->
             missing*.id.unique().collectMany { String id -> facade.getExtensions(factory, id)*.create(session).flatten() }
@@ -110,14 +127,29 @@ class Internals {
         return observers(TraceObserverFactory)
     }
 
+    /** From 25.10, Nextflow has chosen a provider by now, without those of the plugins that it infers. */
+    @CompileDynamic
+    private static void chooseSecretsAgain(Session session) {
+        SecretsLoader loader = SecretsLoader.instance
+        Object early = loader.@provider
+        if (early == null) {
+            return
+        }
+        loader.reset()
+        if (loader.load().getClass() != early.getClass() && session.configFiles.any { Path file -> file.text =~ /\bsecrets[.\[]/ }) {
+            throw new AbortOperationException('allot: the config has read its secrets before the plugin that provides them could start. ' +
+                'Name that plugin, such as nf-amazon, under `plugins` in the config.')
+        }
+    }
+
     private static <T extends AccessibleObject> T open(T member) {
         member.accessible = true
         return member
     }
 
-    private static Object invoke(Method method, Object target, Object argument) {
+    private static Object invoke(Method method, Object target, List<?> arguments) {
         try {
-            return method.invoke(target, [argument] as Object[])
+            return method.invoke(target, arguments.toArray())
         } catch (InvocationTargetException error) {
             throw error.cause
         }

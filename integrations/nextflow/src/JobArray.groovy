@@ -1,6 +1,7 @@
 package allot
 
 import groovy.transform.CompileStatic
+import nextflow.processor.TaskArrayRun
 import nextflow.processor.TaskConfig
 import nextflow.processor.TaskRun
 
@@ -10,8 +11,8 @@ class JobArray {
 
     /** Members of one kind differ only in amounts. */
     static List<Object> kindOf(SizedConfig member) {
-        Map<String, Object> directives = member.currentAttempt().directives
-        return [directives.queue, member.getAccelerator()?.type, directives.memory == null, directives.time == null] as List<Object>
+        Attempt attempt = member.currentAttempt()
+        return [attempt.directives.queue, attempt.flags, member.getAccelerator()?.type, member.getMemory() == null, member.getTime() == null]
     }
 
     /** No member may get less than its script was told. */
@@ -33,6 +34,16 @@ class JobArray {
         }
         // Nextflow remembers a directive that it has read, and a queue may depend on the amounts.
         array.setContext(run.context)
+    }
+
+    /** Adds the members' flags. Nextflow sends what Slurm says of a member, such as why it was killed, to /dev/null. */
+    static void addFlags(TaskArrayRun run, List<SizedConfig> members) {
+        if (members.first().sizedTask().process.scheduler != 'slurm') {
+            return
+        }
+        members.eachWithIndex { SizedConfig member, int index -> member.currentAttempt().schedulerLog = run.workDir.resolve("slurm-${index}.log") }
+        String log = "--output=${run.workDir}/slurm-%a.log"
+        run.config.put('clusterOptions', ClusterOptions.around(run.config.getClusterOptions(), [log], members.first().currentAttempt().flags))
     }
 
 }

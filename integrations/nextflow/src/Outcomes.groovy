@@ -38,19 +38,30 @@ class Outcomes {
         ]
     }
 
-    static Map ofFailure(TaskRun task, TraceRecord trace, Throwable error) {
-        Map outcome = ofAny(task, trace)
+    static Map ofFailure(Attempt attempt, Throwable error) {
+        TaskRun task = attempt.handler.task
+        Map outcome = ofAny(task, attempt.handler.safeTraceRecord())
+        if (error instanceof Proof.Disproof) {
+            return outcome + ((Proof.Disproof) error).sign
+        }
         List<String> stderr = task.dumpStderr(LINES_SEARCHED)
         // Nextflow's own error only repeats the exit status, unless the executor gave it a cause.
         boolean addsNothing = outcome.exitCode && error?.cause == null
         List<String> said = stderr.takeRight(LINES_IN_MESSAGE) + (addsNothing ? [] as List<String> : messagesOf(error))
-        List<List<String>> outputs = [task.dumpStdout(LINES_SEARCHED), stderr, task.dumpLogFile(LINES_SEARCHED)]
         outcome.message = endOf(said, LONGEST_MESSAGE) ?: null
-        outcome.output = outputs.collect { List<String> lines -> endOf(lines, LONGEST_OUTPUT) }.join('\n')
+        outcome.output = outputOf(attempt, stderr)
         return outcome
     }
 
-    static List<String> messagesOf(Throwable error) {
+    /** The end of each of its logs. */
+    static String outputOf(Attempt attempt, List<String> stderr) {
+        TaskRun task = attempt.handler.task
+        List<String> notices = attempt.schedulerLog?.exists() ? attempt.schedulerLog.tail(LINES_SEARCHED).readLines() : [] as List<String>
+        List<List<String>> outputs = [task.dumpStdout(LINES_SEARCHED), stderr, task.dumpLogFile(LINES_SEARCHED), notices]
+        return outputs.collect { List<String> lines -> endOf(lines, LONGEST_OUTPUT) }.join('\n')
+    }
+
+    private static List<String> messagesOf(Throwable error) {
         return error == null ? [] as List<String> : [error.message ?: error.toString()] + messagesOf(error.cause)
     }
 

@@ -4,17 +4,25 @@ import groovy.transform.CompileStatic
 import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskConfig
 import nextflow.processor.TaskContext
+import nextflow.processor.TaskProcessor
 
 /**
- * The `task` that a script sees. Its entries stay the pipeline's own directives, and it answers for
- * resources and for a failure from allot. The fields have a prefix, since scripts can see them too.
+ * The `task` that a script sees. Its entries stay the pipeline's own directives and counters, and it answers
+ * for resources and for a failure from allot. The fields have a prefix, since scripts can see them too.
  */
 @CompileStatic
 class SizedConfig extends TaskConfig implements Cloneable {
 
     private final SizedTask allotTask
     private Attempt allotAttempt
+    private TaskScript allotScript
     private Throwable allotError
+    /** While it is set, this answers with the pipeline's request, and notes here what is asked for. */
+    private Set<String> allotReads
+    /** It is the retry of a failure that allot caused, and starts from where that attempt did. */
+    private boolean allotRepeats
+    private boolean allotIsRetry
+    private boolean allotHasExited
 
     SizedConfig(TaskConfig own, SizedTask task) {
         super(own)
@@ -29,23 +37,43 @@ class SizedConfig extends TaskConfig implements Cloneable {
         if (allotAttempt == null) {
             allotAttempt = allotTask.firstAttempt(this)
         }
+        if (allotAttempt.directives == null) {
+            allotAttempt.directives = [:]
+            allotAttempt.directives = new Vetting(this, allotScript, allotAttempt).settle()
+            // Nextflow remembers the directives that it has read.
+            setContext(getBinding())
+        }
         return allotAttempt
-    }
-
-    boolean isSizedBelowRequest() {
-        return allotAttempt?.reduced
     }
 
     /** Moves on to the attempt that allot gave in answer to this one's end. */
     void advance() {
         allotAttempt = allotAttempt.next
-        setContext(getBinding())
     }
 
-    /** The config as it is without allot. It has a context and an `ext` of its own, so that `task` means it there. */
-    TaskConfig pipelineConfig(Map<String, Object> counters = [:]) {
-        TaskConfig own = new TaskConfig(getTarget() + counters)
-        return own.setContext(((TaskContext) getBinding()).clone())
+    /** The config as it is without allot, but for these entries. */
+    PipelineConfig pipelineConfig(Map<String, Object> entries = [:]) {
+        return new PipelineConfig(getTarget() + entries, (TaskContext) getBinding())
+    }
+
+    /** What the `script` block gives for this attempt. It is sized afterwards, since the script may set what a directive reads. */
+    Object render(TaskProcessor processor, Closure<?> block) {
+        TaskContext context = (TaskContext) getBinding()
+        if (allotRepeats) {
+            TaskScript.setVariables(this, context, allotScript.variables)
+            allotRepeats = false
+        }
+        allotScript = new TaskScript(processor, block, this, context)
+        allotReads = allotScript.reads
+        setContext(context)
+        try {
+            allotScript.renderOwn(this)
+        } finally {
+            allotReads = null
+            setContext(context)
+        }
+        boolean readsSize = !allotScript.reads.disjoint(Request.FIELDS)
+        return allotScript.resultAt(readsSize ? currentAttempt().directives : [:] as Map<String, Object>, this)
     }
 
     /** A retry starts as a clone. */
@@ -53,21 +81,23 @@ class SizedConfig extends TaskConfig implements Cloneable {
     TaskConfig clone() {
         SizedConfig copy = (SizedConfig) super.clone()
         copy.@allotError = null
+        copy.@allotHasExited = false
         if (allotError != null) {
             copy.@allotAttempt = allotAttempt.next
+            copy.@allotIsRetry = true
+            if (allotAttempt.excused && allotScript != null) {
+                copy.setTarget(new HashMap<>(allotScript.entries))
+                copy.@allotRepeats = true
+            }
         }
         return copy
     }
 
-    /** Nextflow remembers what this gives, which must not be a resource that was read before sizing. */
-    @Override
-    Object get(String key) {
-        return key in Request.DIRECTIVES || key == 'queue' ? getValue(key) : super.get(key)
-    }
-
     @Override
     Object getValue(Object key) {
-        if ((key in Request.DIRECTIVES || key == 'queue') && allotTask.pastGuard) {
+        if (allotReads != null) {
+            allotReads.add(key.toString())
+        } else if (key in Request.FIELDS && allotTask.pastGuard) {
             Map<String, Object> directives = currentAttempt().directives
             if (directives.containsKey(key)) {
                 return directives[key]
@@ -76,19 +106,52 @@ class SizedConfig extends TaskConfig implements Cloneable {
         return super.getValue(key)
     }
 
+    /** A script reads properties, where Nextflow calls getters. */
+    @Override
+    Object getProperty(String name) {
+        if (name == 'attempt') {
+            return super.getAttempt()
+        }
+        return name in ['beforeScript', 'clusterOptions'] ? get(name) : super.getProperty(name)
+    }
+
+    /** Nextflow keeps a retry out of job arrays by this number. */
+    @Override
+    Integer getAttempt() {
+        return allotIsRetry && getArray() > 0 ? Math.max(2, super.getAttempt()) : super.getAttempt()
+    }
+
+    /** It is not part of the task's hash, and nor are the cluster's options. */
+    @Override
+    String getBeforeScript() {
+        return [super.getBeforeScript(), KillWatch.scriptFor(currentAttempt().reduced, allotTask.process.capacity != null)].findAll().join('\n')
+    }
+
+    @Override
+    Object getClusterOptions() {
+        return ClusterOptions.around(super.getClusterOptions(), [], currentAttempt().flags)
+    }
+
     /** Only the hasher calls this, for each `task.ext` that the script reads. */
     @Override
     Object eval(String path) {
         return pipelineConfig().eval(path)
     }
 
-    /** Nextflow sets `previousException` just before it asks for the strategy. */
+    /** Nextflow sets `exitStatus` before it collects outputs, and `previousException` just before it asks for the strategy. */
     @Override
     Object put(String key, Object value) {
-        if (key == 'previousException' && allotAttempt?.handler != null) {
+        if (allotAttempt?.handler != null && key == 'previousException') {
             allotError = (Throwable) value
+        } else if (allotAttempt?.handler != null && key == 'exitStatus' && !allotHasExited) {
+            allotHasExited = true
+            if (value == 0 && allotAttempt.reduced && allotAttempt.handler.task.error == null) {
+                new Proof(allotTask, allotAttempt).check()
+            }
+        } else if (allotRepeats && key in ['attempt', 'submitAttempt']) {
+            return null
         }
-        return super.put(key, value)
+        return super.put(key, allotTask == null ? value : allotTask.withoutExcused(key, value))
     }
 
     @Override

@@ -2,13 +2,12 @@ package allot
 
 import groovy.transform.CompileStatic
 import groovy.util.logging.Slf4j
-import nextflow.processor.TaskConfig
 import nextflow.processor.TaskRun
+import nextflow.script.ScriptType
 
 import java.nio.file.FileVisitOption
 import java.nio.file.Files
 import java.nio.file.Path
-import java.util.concurrent.atomic.AtomicInteger
 import java.util.stream.Stream
 
 /** What the attempts of one task share. Nextflow makes a new `TaskRun` for each. */
@@ -19,22 +18,37 @@ class SizedTask {
     private static final int MOST_FILES_IN_A_FOLDER = 1000
 
     final String id
-    final Client client
-    final Map capacity
-    /** The failures of reduced attempts, which the pipeline's own counters must not see. */
-    final AtomicInteger excusedInProcess
+    final SizedProcess process
+    /** The failures that allot caused, and those of them that Nextflow counts as waits past `maxSubmitAwait`. */
     int excused
     int excusedWaits
     boolean lackedPs
     private final TaskRun run
     private Attempt first
 
-    SizedTask(TaskRun run, Client client, Map capacity, AtomicInteger excusedInProcess) {
+    SizedTask(TaskRun run, SizedProcess process) {
         this.id = run.id.toString()
         this.run = run
-        this.client = client
-        this.capacity = capacity
-        this.excusedInProcess = excusedInProcess
+        this.process = process
+    }
+
+    ScriptType getType() {
+        return run.type
+    }
+
+    /** The value that Nextflow would give a task's property, had allot caused no failure. */
+    Object withoutExcused(String property, Object value) {
+        if (value !instanceof Integer) {
+            return value
+        }
+        int count = value as int
+        switch (property) {
+            case 'attempt': return Math.max(1, count - excused)
+            case 'submitAttempt': return Math.max(1, count - excusedWaits)
+            case 'retryCount': return Math.max(0, count - excused)
+            case 'errorCount': return count - process.excused.get()
+            default: return value
+        }
     }
 
     /** Until its script is taken up, a task is the pipeline's own: `when` decides as it does without allot. */
@@ -45,28 +59,18 @@ class SizedTask {
     /** A task is sized only when something asks, so one that is cached may never be. */
     synchronized Attempt firstAttempt(SizedConfig config) {
         if (first == null) {
-            TaskConfig own = config.pipelineConfig()
-            Request request = new Request(own, capacity)
+            PipelineConfig own = config.pipelineConfig()
+            Request request = new Request(own, process)
             List<String> labels = run.processor.config.getLabels()*.toString()
-            Map task = [name: run.processor.name, tag: tagIn(own), labels: labels, inputSize: inputSize()]
-            first = new Attempt(this, request, client.call('size', [id: id, task: task, request: request.json]))
+            Map task = [name: run.processor.name, tag: own.textOf('tag').trim() ?: null, labels: labels, inputSize: inputSize()]
+            first = new Attempt(this, request, process.client.call('size', [id: id, task: task, request: request.toJson()]))
         }
         return first
     }
 
     synchronized void discard() {
         if (first != null) {
-            client.send('discard', [id: id])
-        }
-    }
-
-    /** A tag may read a variable that the script has yet to set. */
-    private static String tagIn(TaskConfig own) {
-        try {
-            return own.get('tag')?.toString()?.trim() ?: null
-        } catch (RuntimeException error) {
-            log.debug "allot goes without a tag: ${error}"
-            return null
+            process.client.send('discard', [id: id])
         }
     }
 

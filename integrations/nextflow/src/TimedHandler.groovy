@@ -5,6 +5,7 @@ import nextflow.exception.ProcessException
 import nextflow.executor.local.LocalExecutor
 import nextflow.executor.local.LocalTaskHandler
 import nextflow.processor.TaskHandler
+import nextflow.processor.TaskRun
 
 /**
  * Runs a local task that has a time limit. Some releases of Nextflow kill it at the limit and ask for its
@@ -12,6 +13,8 @@ import nextflow.processor.TaskHandler
  */
 @CompileStatic
 class TimedHandler extends LocalTaskHandler {
+
+    private static final long LONGEST_WAIT = 5000
 
     private boolean killed
 
@@ -30,10 +33,21 @@ class TimedHandler extends LocalTaskHandler {
             if (completed && killed) {
                 task.error = new ProcessException("Process exceeded running time limit (${task.config.getTime()})")
             }
+            if (completed && task.error != null) {
+                awaitWrapper()
+            }
             return completed
         } catch (IllegalThreadStateException stillRunning) {
             killed = true
             return false
+        }
+    }
+
+    /** Other releases do not wait at all, and the wrapper has yet to note a kill for lack of memory. */
+    private void awaitWrapper() {
+        long deadline = System.currentTimeMillis() + LONGEST_WAIT
+        while (!task.workDir.resolve(TaskRun.CMD_EXIT).exists() && System.currentTimeMillis() < deadline) {
+            Thread.sleep(50)
         }
     }
 

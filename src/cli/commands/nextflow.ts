@@ -15,6 +15,9 @@ interface NextflowFlags extends EngineFlags {
 /** With one of these, Nextflow returns before it has started a pipeline. */
 const RETURNS_EARLY = ['-bg', '-h', '-help', '--help'];
 
+/** These start the pipeline on another machine, and pass on none of the variables that load allot. */
+const RUNS_ELSEWHERE = ['kuberun', 'launch'];
+
 export default async function nextflow(
   args: string[],
   { printEnv, ...flags }: NextflowFlags,
@@ -26,6 +29,13 @@ export default async function nextflow(
         ? '--print-env runs nothing. Leave out the arguments for Nextflow.'
         : "give Nextflow's arguments after --, as in: allot nextflow -- run main.nf",
     );
+  }
+  const subcommand = args.find((arg) => arg === 'run' || RUNS_ELSEWHERE.includes(arg));
+  const returnsEarly = args.some((arg) => RETURNS_EARLY.includes(arg));
+  if (subcommand && subcommand !== 'run') {
+    const problem = `error: nextflow ${subcommand} would not load allot's plugin, since it starts the pipeline elsewhere.`;
+    printLines([`${problem} Use allot nextflow -- run there.`], process.stderr);
+    return 1;
   }
   // A mistake in the policy is told now, not after Nextflow has fetched the pipeline.
   await loadEnginePolicy(flags);
@@ -40,9 +50,13 @@ export default async function nextflow(
   const unstarted = join(tmpdir(), `allot-unstarted-${crypto.randomUUID()}`);
   writeFileSync(unstarted, '');
   try {
-    const status = await runNextflow(args, { ...env, ALLOT_UNSTARTED: unstarted });
-    const ran = args.includes('run') && !args.some((arg) => RETURNS_EARLY.includes(arg));
-    if (status !== 0 || !ran || !existsSync(unstarted)) return status;
+    const ALLOT_WRAPPER_PID = returnsEarly ? '' : String(process.pid);
+    const status = await runNextflow(args, {
+      ...env,
+      ALLOT_UNSTARTED: unstarted,
+      ALLOT_WRAPPER_PID,
+    });
+    if (status !== 0 || !subcommand || returnsEarly || !existsSync(unstarted)) return status;
     const problem =
       "error: Nextflow did not load allot's plugin, so no task was sized or recorded.";
     printLines([`${problem} Does a wrapper reset NXF_PLUGINS_DEFAULT?`], process.stderr);

@@ -161,7 +161,7 @@ export class EngineRun {
       // The engine would count a preemption among the task's own failures.
       const submitted = { ...asSubmitted(attempt, task.request, how), preemptible: false };
       const lease = await this.#leases.acquire(submitted, this.#execution ? {} : { remote: true });
-      task.submit(lease, array && shortfalls(sized.requested, submitted.resources).length > 0);
+      task.submit(lease);
       // Some clouds can kill only the whole of a job array.
       const whyUnstoppable = array
         ? 'is a job array'

@@ -151,11 +151,8 @@ export class EngineTask {
     return { sized, notBefore };
   }
 
-  /** In a job array, a task may be refused for what another was given. */
-  submit(lease: HostLease, isRaisedByArray = false): void {
-    const { sized } = this.in('waiting');
-    const size = isRaisedByArray ? { ...sized.size, raised: true } : sized.size;
-    this.#state = { name: 'submitted', sized: { ...sized, size }, lease };
+  submit(lease: HostLease): void {
+    this.#state = { name: 'submitted', sized: this.in('waiting').sized, lease };
   }
 
   watch(): Promise<Order> {
@@ -183,7 +180,7 @@ export class EngineTask {
   /** Applies the rules to the policy's decision, and notes what they mean for the next attempt. */
   decide(policy: Decision, { failure, size, cause, exitCode }: Failed): Decision {
     if (failure.forced) return overrule(policy, failure, size.reduced);
-    if (cause === 'submit-error' && size.raised) {
+    if (failure.refusedInArray || (cause === 'submit-error' && size.raised)) {
       this.fallBackFromRefusal();
       return {
         ...policy,

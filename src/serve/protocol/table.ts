@@ -7,7 +7,7 @@ import { taskSchema } from '../../model/task.ts';
 import * as v from './values.ts';
 
 /** Grows when methods or parameters are added. */
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 export interface Signature<Fields extends z.ZodRawShape = z.ZodRawShape, Result = z.ZodType> {
   readonly params: z.ZodObject<Fields, z.core.$strict>;

@@ -281,6 +281,8 @@ export const pipelineFailure = z
     request: pipelineRequest.optional(),
     /** The engine takes this action whatever allot says. A retry then has the same size. */
     forced: flag.optional(),
+    /** The scheduler refused its job array, perhaps for what another member was given. */
+    refusedInArray: flag.optional(),
   })
   .meta({ id: 'PipelineFailure' });
 

@@ -199,6 +199,7 @@ PipelineFailure = TypedDict("PipelineFailure", {
     "action": "Action",
     "request": NotRequired["PipelineRequest"],
     "forced": NotRequired["bool"],
+    "refusedInArray": NotRequired["bool"],
 })
 
 PipelineRequest = TypedDict("PipelineRequest", {
