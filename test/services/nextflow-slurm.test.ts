@@ -65,7 +65,7 @@ describeOnNextflow((pipelineWith) => {
     ]);
     // Nextflow's script for an array breaks on a space in the path, which the test's folder has.
     expect(await run(plugins, '-work-dir', `${slurm.dir}/work`)).toMatchObject({ code: 0 });
-    expect(lines('SIZED.seen')).toEqual(['2 1500 long 7:00']);
+    expect(lines('SIZED.seen')).toEqual(['2 2048 long 7:00']);
     expect(lines('SLOW.seen')).toEqual(['1:00', '2:00']);
     expect(records('SLOW')).toMatchObject([{ cause: 'timeout' }, { status: 'COMPLETED' }]);
     expect(records('HANGS')).toMatchObject([{ message: 'it hangs' }, { status: 'COMPLETED' }]);
