@@ -646,7 +646,7 @@ export class AttemptMachine implements Client, Holder {
       else proceed();
     };
     // A plugin has had back what it reserved in the last round before it is asked for more.
-    toCallback<Deferred | undefined>(() => admission.waitFor(andThen(last?.release(), ask)), heed);
+    toCallback<Deferred | undefined>(() => admission.waitFor(andThen(last?.finish(), ask)), heed);
   }
 
   #giveBack(record?: TraceRecord): void {

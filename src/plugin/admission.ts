@@ -40,6 +40,8 @@ export class Admission {
   readonly #host: Admitter;
   #reserved: { readonly reservation: Reservation; readonly place: Place }[] = [];
   #isOver = false;
+  /** Set while a plugin has yet to answer. */
+  #answering?: Promise<unknown>;
   #released?: MaybePromise<unknown>;
   #onReleased?: ((released: unknown) => void)[];
 
@@ -54,9 +56,16 @@ export class Admission {
 
   /** A plugin may yet reserve something for an attempt that is cancelled, so the host waits for the answer. */
   waitFor<Answer>(answer: MaybePromise<Answer>): MaybePromise<Answer> {
-    if (answer instanceof Promise)
-      this.#host.inBackground(Promise.allSettled([answer]).then(() => []));
+    if (!(answer instanceof Promise)) return answer;
+    const onAnswer = (): AllotError[] => ((this.#answering = undefined), []);
+    this.#host.inBackground((this.#answering = answer.then(onAnswer, onAnswer)));
     return answer;
+  }
+
+  /** Ends the round, and settles once every plugin has answered and has had back what it reserved. */
+  finish(): MaybePromise<unknown> {
+    void this.release();
+    return andThen(this.#answering, () => this.#released);
   }
 
   /** Calls one plugin's hook. What that reserves is kept even if its answer is too late, or not valid. */
@@ -96,7 +105,8 @@ export class Admission {
     const released = andThen(pending.length > 0 ? Promise.all(pending) : undefined, () => errors);
     this.#host.inBackground(released);
     for (const tell of this.#onReleased?.splice(0) ?? []) tell(released);
-    return (this.#released = released);
+    const earlier = this.#released;
+    return (this.#released = andThen(earlier, () => released));
   }
 
   /** If a plugin has a reservation here, settles once it has had that back. */

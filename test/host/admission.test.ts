@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { nodes, plugin, testHost } from '../support/hosts.ts';
 
 /** A host whose first plugin reserves something at each turn, and notes how that comes back. */
@@ -106,6 +106,28 @@ test('an attempt that preempts holds one reservation at a time', async () => {
   const low = host.run({ name: 'low', preemptible: true }, lasting(100, 5));
   await Promise.all([low, host.run({ name: 'high', priority: 1 }, lasting(1))]);
   expect(log.filter((line) => line.includes('high'))).toEqual([
+    'reserve high',
+    'release high false undefined',
+    'reserve high',
+    'release high true COMPLETED',
+  ]);
+});
+
+test('a second round waits for a late answer to the first, and for that to come back', async () => {
+  const answers = [];
+  const answer = (given) => new Promise((resolve) => answers.push(() => resolve(given)));
+  const { host, log } = await reserving({}, { answer });
+  const lease = await host.acquire(await host.prepare({ name: 'low', preemptible: true }), {
+    held: [{ path: 'node0/core0', type: 'core', amount: 1 }],
+  });
+  const high = host.run({ name: 'high', priority: 1 }, () => {});
+  lease.release();
+  expect(log).toEqual(['reserve high']);
+  answers[0]();
+  await vi.waitUntil(() => answers[1]);
+  answers[1]();
+  await high;
+  expect(log).toEqual([
     'reserve high',
     'release high false undefined',
     'reserve high',

@@ -1,4 +1,5 @@
 import { createCluster, createHost, GB } from 'allot';
+import quota from 'allot/plugins/quota';
 import { expect, test } from 'vitest';
 import { VirtualClock } from '../../src/simulation/clock.ts';
 import { nodes, plugin } from '../support/hosts.ts';
@@ -39,6 +40,13 @@ function createAuditor(violations) {
   };
 }
 
+/** Quotas for two accounts: strict, or with borrowing, or none. */
+function randomQuotas(random) {
+  const limits = () => ({ cpus: random.between(8, 24), tasks: random.between(4, 12) });
+  const options = { accounts: { red: limits(), blue: limits() }, borrow: random.chance(0.3) };
+  return random.chance(0.85) ? options : undefined;
+}
+
 function randomTask(random, id) {
   const resources = {
     cpus: random.pick([1, 1, 1, 2, 4, 8]),
@@ -53,13 +61,13 @@ function randomTask(random, id) {
       ? [{ type: 'license', id: 'matlab', amount: random.between(1, 2) }]
       : []),
   ];
-  const size = random.chance(0.02)
-    ? { shape: [{ type: 'node', count: 2 }, { type: 'node' }] }
-    : { resources };
+  const isWhole = random.chance(0.02);
+  const size = isWhole ? { shape: [{ type: 'node', count: 2 }, { type: 'node' }] } : { resources };
   return {
     name: 'task',
     id: `${id}`,
     ...size,
+    account: isWhole ? 'free' : random.pick(['red', 'red', 'blue', 'free']),
     consumes,
     priority: random.between(0, 3),
     preemptible: random.chance(0.5),
@@ -80,17 +88,34 @@ test(
     const start = cluster.usage();
     const [violations, attempted, recorded, tally] = [[], new Set(), [], {}];
     const audit = createAuditor(violations);
+    const seen = new Set();
 
     const flaky = (tap) => (input) => {
       if (random.chance(0.005)) throw new Error('flaky');
       return random.chance(0.2) ? Promise.resolve(tap(input)) : tap(input);
     };
+    const reserved = new Set();
+    const reserver = () =>
+      plugin('reserver', {
+        beforeAcquire: flaky(({ id }) => {
+          if (reserved.has(id)) violations.push('an attempt has two reservations');
+          reserved.add(id);
+          return {
+            release({ started }) {
+              if (!reserved.delete(id)) violations.push('a reservation came back twice');
+              seen.add(started ? 'used' : 'unused');
+            },
+          };
+        }),
+      });
     const policy = plugin('policy', {
       beforeSubmit: flaky(({ declared, number }) => ({
         resources: { memory: (declared.memory ?? GB) * number + random.between(0, 1) * GB },
       })),
       beforeAcquire: flaky(() =>
-        random.chance(0.05) ? { defer: random.between(0, 30) } : undefined,
+        random.chance(0.05)
+          ? random.pick([{ defer: random.between(0, 30) }, { reject: 'no' }])
+          : undefined,
       ),
       onRunning: flaky(({ stop }) => {
         if (random.chance(0.03))
@@ -103,11 +128,14 @@ test(
       ),
       onTrace: flaky(() => {}),
     });
+    const pluginsFor = (options) => [reserver(), policy, options && quota(options)];
+    /** While the policy changes, an attempt may start under either. */
+    let quotas = [randomQuotas(random)];
     const host = await createHost({
       cluster,
       fleet: { resources: { ...NODE, count: NODES } },
       clock,
-      plugins: [policy],
+      plugins: pluginsFor(quotas[0]),
       strategy: 'pack',
       warn() {},
     });
@@ -119,12 +147,22 @@ test(
     });
 
     const [running, losses, gone] = [new Set(), new WeakMap(), new Set()];
+    const checkQuota = ({ account }) => {
+      const own = [...running].filter(({ attempt }) => attempt.account === account);
+      const cpus = own.reduce((sum, { attempt }) => sum + attempt.resources.cpus, 0);
+      const isWithin = (limits) => !limits || (cpus <= limits.cpus && own.length <= limits.tasks);
+      const kept = quotas.filter((options) => isWithin(options?.accounts[account]));
+      if (kept.length > 0) return;
+      if (quotas.some(({ borrow }) => borrow)) seen.add('borrowed');
+      else violations.push(`${account} has passed its quota`);
+    };
     const execute = (_, lease) =>
       new Promise((resolve) => {
         const held = { attempt: lease.attempt, allocation: lease.allocation.toJSON() };
         if (held.allocation.nodes.some((node) => gone.has(node))) violations.push('a node is gone');
         audit(held, 1);
         running.add(lease);
+        checkQuota(lease.attempt);
         const end = (outcome) => (
           running.delete(lease) && audit(held, -1),
           lease.signal.removeEventListener('abort', stop),
@@ -146,6 +184,13 @@ test(
     for (let id = 0; id < TASKS; id++) {
       // Bursts overload the cluster, and the lulls between them let the queue drain.
       await clock.sleep(id % 500 === 0 ? 2000 : random.between(0, 4));
+      if (id % 200 === 100) {
+        const next = randomQuotas(random);
+        quotas.push(next);
+        await host.setPlugins(pluginsFor(next));
+        await clock.sleep(1);
+        quotas = [next];
+      }
       const controller = new AbortController();
       if (random.chance(0.05)) clock.after(random.between(0, 200), () => controller.abort());
       const node = `node${random.between(0, NODES - 1)}`;
@@ -169,6 +214,8 @@ test(
     await host.close();
 
     expect(violations).toEqual([]);
+    expect([[...reserved], [...seen].sort()]).toEqual([[], ['borrowed', 'unused', 'used']]);
+    expect(results.some(({ error }) => error?.code === 'rejected')).toBe(true);
     expect(cluster.usage()).toEqual(start);
     expect(new Set(recorded).size).toBe(recorded.length);
     expect([...attempted.values()].sort()).toEqual(

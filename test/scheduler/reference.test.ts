@@ -1,4 +1,5 @@
 import { createCluster, createHost, GB } from 'allot';
+import quota from 'allot/plugins/quota';
 import { expect, test, vi } from 'vitest';
 import { VirtualClock } from '../../src/simulation/clock.ts';
 import { createRandom } from '../support/random.js';
@@ -102,6 +103,32 @@ function withChanges({ nodes, jobs, ...rest }, { between, chance }) {
   return { ...rest, nodes: [...nodes, ...joining], jobs, isHonest, isElastic: true };
 }
 
+/** Accounts have quotas, which they may borrow beyond, and which may change. A plugin rejects some jobs. */
+function withQuotas(scenario, { between, chance, pick }) {
+  const [borrow, changes] = [chance(0.5), pick([0, 2])];
+  for (const job of scenario.jobs) {
+    job.account = pick(job.whole ? ['green', 'free'] : ['red', 'red', 'blue', 'green', 'free']);
+    job.isRejected = job.group < 0 && chance(0.05);
+    // Two hosts cannot change their policies at one instant.
+    if (changes) [job.host, job.shortFirst] = [0, scenario.orders[0]];
+  }
+  const largestOf = (account) =>
+    Math.max(
+      1,
+      ...scenario.jobs.map((job) => (job.account === account ? job.nodes * job.cores : 0)),
+    );
+  const policies = Array.from({ length: 1 + changes }, (_, i) => ({
+    at: i && between(1, SPAN),
+    borrow,
+    accounts: {
+      red: { cpus: largestOf('red') + between(0, 2) },
+      blue: { cpus: largestOf('blue'), tasks: between(1, 3) },
+      green: { tasks: between(1, 2) },
+    },
+  }));
+  return { ...scenario, policies };
+}
+
 function leavesOf({ cores, memory, gpus }) {
   return [
     { type: 'core', count: cores },
@@ -114,6 +141,7 @@ function taskOf(job) {
   const { name, nodes, whole, meters, time, expectedTime, priority, preemptible } = job;
   return {
     name,
+    account: job.account,
     shape: { type: 'node', count: nodes, ...(!whole && { with: leavesOf(job) }) },
     resources: { time },
     consumes: Object.entries(meters).map(([id, level]) => ({ type: 'meter', id, level })),
@@ -123,19 +151,20 @@ function taskOf(job) {
   };
 }
 
-function byReference({ nodes, groups, jobs, drains }, backfill) {
+function byReference({ nodes, groups, jobs, drains, policies }, backfill) {
   const queue = new ReferenceQueue(nodes, { before: 3, between: 2 }, backfill);
   const held = groups.map((group) => queue.holdGroup(group));
   const kept = jobs.filter(({ group }) => group < 0 || held[group]);
   queue.run(
     kept.map((job) => ({ ...job, group: held[job.group] })),
     drains,
+    policies,
   );
   return { queue, jobs: kept };
 }
 
 async function byScheduler(
-  { nodes, groups, drains, orders, isElastic },
+  { nodes, groups, drains, orders, isElastic, policies = [] },
   jobs,
   backfill,
   isWatched,
@@ -152,6 +181,7 @@ async function byScheduler(
   const meddler = {
     name: 'meddler',
     beforeAcquire(attempt) {
+      if (jobOf(attempt).isRejected) return { reject: 'not this one.' };
       const defer = jobOf(attempt).notBefore - clock.now();
       return defer > 0 ? { defer } : undefined;
     },
@@ -170,12 +200,15 @@ async function byScheduler(
   };
   // Promises are worked out only when someone needs them, which must make no difference.
   const watchers = [{ name: 'starts', onRunning }, isWatched && { name: 'promises', onProgress }];
-  for (const shortFirst of orders) {
+  const pluginsFor = ({ at, ...options }) => [...watchers, meddler, quota(options)];
+  for (const policy of policies.slice(1))
+    clock.after(policy.at, () => clock.pauseFor(hosts[0].setPlugins(pluginsFor(policy))));
+  for (const shortFirst of policies.length > 1 ? orders.slice(0, 1) : orders) {
     const host = await createHost({
       cluster,
       clock,
       backfill,
-      plugins: [...watchers, isElastic && meddler],
+      plugins: policies[0] ? pluginsFor(policies[0]) : [...watchers, isElastic && meddler],
       order: shortFirst ? 'short-first' : 'arrival',
     });
     hosts.push(host);
@@ -217,6 +250,8 @@ const SETTINGS = [
   { depth: 1, interval: 0 },
 ];
 
+const QUOTA_RULES = ['rejection', 'quota', 'loan', 'change'];
+
 test.each(SETTINGS)(
   'at a depth of $depth and an interval of $interval, the scheduler starts what the reference does, when and where it does, and keeps its promises',
   { timeout: 600_000 },
@@ -253,6 +288,7 @@ test.each(SETTINGS)(
       }
     }
     const unused = [
+      ...QUOTA_RULES,
       ...(backfill.depth === 1 ? ['deep'] : []),
       ...(backfill.depth === 1 || backfill.interval > 0 ? ['earlier'] : []),
       ...(backfill.interval > 0 ? ['later'] : ['round']),
@@ -262,5 +298,27 @@ test.each(SETTINGS)(
       ([rule, count]) => count < 20 && !unused.includes(rule),
     );
     expect(rare).toEqual([]);
+  },
+);
+
+test(
+  'with quotas, borrowing, rejections and changes of policy, it still starts what the reference does',
+  { timeout: 600_000 },
+  async () => {
+    const used = {};
+    for (const backfill of SETTINGS)
+      for (let seed = 1; seed <= 0.3 * SCENARIOS; seed++) {
+        if (seed % 5 >= 2) continue;
+        const scenario = withQuotas(randomScenario(seed), createRandom(seed + SPAN));
+        const { queue, jobs } = byReference(scenario, backfill);
+        const { starts, cluster } = await byScheduler(scenario, jobs, backfill, seed % 3);
+        expect({ backfill, seed, starts }).toEqual({ backfill, seed, starts: queue.starts });
+        const admitted = jobs.filter(({ isRejected }) => !isRejected);
+        expect(new Set(starts.map(({ name }) => name)).size).toBe(admitted.length);
+        const { resources, meters } = cluster.usage();
+        expect([resources.filter(({ used }) => used > 0), meters]).toEqual([[], []]);
+        for (const rule of QUOTA_RULES) used[rule] = (used[rule] ?? 0) + queue.used[rule];
+      }
+    expect(QUOTA_RULES.filter((rule) => used[rule] < 20)).toEqual([]);
   },
 );

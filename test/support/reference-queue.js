@@ -4,7 +4,7 @@
 // A node is { cores, memory, gpus }, and may have times at which it `joins` and `leaves`. A job is
 // { name, at, runtime, lag, priority, preemptible, time, expectedTime, shortFirst, group, meters, nodes }
 // and either `whole`, or { cores, memory, gpus } for each node. A plugin defers it until `notBefore`, and
-// stops it after `stopAfter`. A place is a list of [part, amount], where a part is a core, a GPU, a
+// stops it after `stopAfter`, or rejects it at its turn if it `isRejected`. Its `account` may have a quota. A place is a list of [part, amount], where a part is a core, a GPU, a
 // node's memory or a meter.
 
 const DAY = 86_400_000;
@@ -35,6 +35,10 @@ export class ReferenceQueue {
     later: 0,
     downtime: 0,
     round: 0,
+    rejection: 0,
+    quota: 0,
+    loan: 0,
+    change: 0,
   };
 
   #now = 0;
@@ -55,6 +59,8 @@ export class ReferenceQueue {
   #promised = [];
   #reviewed;
   #isRoundSet = false;
+  #policy = { accounts: {} };
+  #demoted = new Set();
 
   /** `limits` are the overtakings `before` a job reserves, and those `between` its doublings. */
   constructor(nodes, limits, { depth = 1, interval = 0 } = {}) {
@@ -86,7 +92,11 @@ export class ReferenceQueue {
     return { depth: 1, parts, holder };
   }
 
-  run(jobs, drains) {
+  /** Each policy is the options of the plugin `quota`, with only `cpus` and `tasks`, and the time `at` which it comes. */
+  run(jobs, drains, policies = []) {
+    for (const policy of policies)
+      if (policy.at) this.#at(policy.at, () => this.#change(policy, jobs));
+      else this.#change(policy, jobs);
     for (const job of jobs) {
       job.tree = job.group ?? this.#cluster;
       if (job.group) job.group.jobsLeft = (job.group.jobsLeft ?? 0) + 1;
@@ -121,11 +131,65 @@ export class ReferenceQueue {
     this.#sort([{ job, overtaken: {}, earliestPromise: Infinity }]);
   }
 
+  // Quotas.
+
+  /** Every job that has not started gets the new bounds. One that was deferred is asked about again. */
+  #change(policy, jobs) {
+    this.#policy = policy;
+    this.#demote();
+    this.#pass();
+    for (const job of policy.borrow ? [] : jobs) {
+      const quota = Object.entries(policy.accounts[job.account] ?? {});
+      const bounds = Object.fromEntries(
+        quota.map(([what, most]) => [`${what} ${job.account}`, most]),
+      );
+      const waiter = [...this.#waiting, ...this.#unschedulable].find((one) => one.job === job);
+      if (waiter && JSON.stringify(bounds) !== JSON.stringify(job.bounds)) {
+        const hadTurn = this.#waiting.includes(waiter);
+        this.#leave(waiter);
+        if (hadTurn) this.#waiting.push(waiter);
+        waiter.claim = waiter.isAdmitted = undefined;
+        this.unpromised.push({ name: job.name, time: this.#now });
+        this.used.change++;
+      }
+      job.bounds = bounds;
+      for (const [what] of quota)
+        job.meters = { ...job.meters, [`${what} ${job.account}`]: amountOf(job, what) };
+    }
+    for (const job of this.#deferred.splice(0)) this.#submit(job);
+    this.#demote();
+  }
+
+  /** A job counts from when the plugins admit it, which is early for one that preempts. */
+  #demote() {
+    const { accounts, borrow } = this.#policy;
+    const waiters = [...this.#waiting, ...this.#unschedulable].filter((one) => one.isAdmitted);
+    const isFull = (account) => {
+      const own = [...this.#running, ...waiters].filter(({ job }) => job.account === account);
+      return Object.entries(accounts[account]).some(([what, most]) => {
+        const held = own.reduce((sum, { job }) => sum + amountOf(job, what), 0);
+        return borrow ? held + held / own.length > most : held >= most;
+      });
+    };
+    this.#demoted = new Set(Object.keys(accounts).filter(isFull));
+    this.#waiting.sort(this.#byOrder);
+  }
+
+  #isDemoted({ job }) {
+    return this.#demoted.has(job.account);
+  }
+
+  #byPriority = (a, b) =>
+    b.job.tree.depth - a.job.tree.depth ||
+    this.#isDemoted(a) - this.#isDemoted(b) ||
+    b.job.priority - a.job.priority;
+
+  #byOrder = (a, b) =>
+    this.#byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job));
+
   /** A job that would not fit even if nothing ran stands outside the queue. */
   #sort(newcomers = []) {
-    const all = [...this.#waiting, ...this.#unschedulable, ...newcomers].sort(
-      (a, b) => byPriority(a, b) || a.job.at + handicapOf(a.job) - (b.job.at + handicapOf(b.job)),
-    );
+    const all = [...this.#waiting, ...this.#unschedulable, ...newcomers].sort(this.#byOrder);
     this.#waiting = all.filter(({ job }) => this.#find(job, [], [], []));
     this.#unschedulable = all.filter((waiter) => !this.#waiting.includes(waiter));
     for (const waiter of this.#unschedulable) {
@@ -153,12 +217,13 @@ export class ReferenceQueue {
     }
   }
 
-  /** Takes a waiter out of the queue until its time has come, if it has not. */
+  /** Takes a waiter out of the queue until its time has come, if it has not; or for good, if it is rejected. */
   #defers(waiter) {
     const { job } = waiter;
-    if (!(this.#now < job.notBefore)) return false;
+    if (!(this.#now < job.notBefore) && !job.isRejected) return false;
     this.#leave(waiter);
     this.unpromised.push({ name: job.name, time: this.#now });
+    if (job.isRejected) return ++this.used.rejection > 0;
     this.#deferred.push(job);
     this.#at(job.notBefore, () => {
       // All whose time has come are back in the queue before any of them has a turn.
@@ -205,6 +270,7 @@ export class ReferenceQueue {
 
     const [first] = this.#waiting;
     if (!first) return false;
+    this.used.quota += this.#waiting.some((one) => one.job.bounds && this.#isDemoted(one));
     this.#plan();
     const others = (waiter) => this.#promised.filter((other) => other !== waiter);
     // With an interval, the promises of later jobs do not hold the first back.
@@ -215,7 +281,7 @@ export class ReferenceQueue {
       waiter === this.#waiting.find(({ job }) => job.tree === waiter.job.tree);
     const candidates = this.#waiting
       .filter((waiter) => !waiter.claim && (this.#mayPass || leadsItsTree(waiter)))
-      .sort((a, b) => byPriority(a, b) || handicapOf(a.job) - handicapOf(b.job));
+      .sort((a, b) => this.#byPriority(a, b) || handicapOf(a.job) - handicapOf(b.job));
     for (const waiter of candidates) {
       const mayStart = !(waiter.promise?.time > this.#now) && this.#find(waiter.job, this.#taken());
       const beside =
@@ -244,6 +310,7 @@ export class ReferenceQueue {
     this.#running.push(run);
     if (ahead.length > 0) this.#countOvertakings(job, ahead);
     if (this.#defers(waiter)) return !this.#release(run);
+    this.#demote();
 
     const nodes = [...new Set(place.flatMap(([{ node }]) => node ?? []))].sort((a, b) => a - b);
     this.starts.push({ name: job.name, time: this.#now, nodes });
@@ -260,6 +327,7 @@ export class ReferenceQueue {
 
   #release(run) {
     this.#running = this.#running.filter((other) => other !== run);
+    this.#demote();
     this.#reviewed = undefined;
   }
 
@@ -400,7 +468,11 @@ export class ReferenceQueue {
     this.#plan();
     first.earliestPromise = Math.min(first.earliestPromise, first.promise?.time ?? Infinity);
     const taken = this.#running.flatMap(({ place }) => place);
-    const count = ({ overtaken }, what) => (overtaken[what] = (overtaken[what] ?? 0) + 1);
+    const count = (other, what) => {
+      const isLoan = this.#isDemoted({ job }) && !this.#isDemoted(other);
+      other.overtaken[what] = (other.overtaken[what] ?? 0) + (isLoan ? this.#limits.before : 1);
+      this.used.loan += isLoan;
+    };
     for (const meter in job.meters) {
       const other = ahead.find((one) => meter in one.job.meters);
       if (other && !hasRoom(meter, other.job, taken)) count(other, meter);
@@ -440,6 +512,7 @@ export class ReferenceQueue {
     const { job } = waiter;
     const candidates = this.#running
       .filter((run) => run.job.preemptible && run.job.priority < job.priority)
+      .filter((run) => !this.#isDemoted(waiter) || run.job.account === job.account)
       .sort(
         (a, b) =>
           !a.isStopping - !b.isStopping ||
@@ -463,6 +536,8 @@ export class ReferenceQueue {
       if (without(others)) victims = others;
     }
     waiter.claim = { victims, place: without(victims), number: this.used.preemption++ };
+    waiter.isAdmitted = true;
+    this.#demote();
     this.#reviewed = undefined;
     for (const victim of victims.filter(({ isStopping }) => !isStopping)) {
       victim.isStopping = true;
@@ -541,8 +616,8 @@ function mostOf(moments) {
   return [...most];
 }
 
-function byPriority({ job: a }, { job: b }) {
-  return b.tree.depth - a.tree.depth || b.priority - a.priority;
+function amountOf({ nodes, cores = 0 }, what) {
+  return what === 'tasks' ? 1 : nodes * cores;
 }
 
 function handicapOf({ shortFirst, time = Infinity, expectedTime = Infinity }) {
@@ -552,7 +627,9 @@ function handicapOf({ shortFirst, time = Infinity, expectedTime = Infinity }) {
 
 function hasRoom(meter, job, taken) {
   const uses = taken.filter(([part]) => part === meter);
-  return uses.reduce((sum, [, level]) => sum + level, job.meters[meter]) <= 100;
+  return (
+    uses.reduce((sum, [, level]) => sum + level, job.meters[meter]) <= (job.bounds?.[meter] ?? 100)
+  );
 }
 
 function lacksMeter(job, taken) {
