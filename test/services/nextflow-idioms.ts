@@ -121,6 +121,7 @@ export const IDIOMS = {
   SETS_MEMORY: {
     before: 'def threads = task.cpus\ntask.memory = 5.GB',
     script: 'echo ${task.memory} \\$LIMIT_MB',
+    kept: ['memory', 'cpus'],
   },
   LATE_VARIABLE: {
     directives: 'memory { large ? 8.GB : 1.GB }',
