@@ -59,3 +59,8 @@ test("advice keeps all else of a workflow's own profile, which would replace it"
     no: { mem_mb: 700 },
   });
 });
+
+test('a profile may be a file, and may repeat a key, as in Snakemake', () => {
+  const { dir } = folderWith({ 'profiles/default': 'retries: 1\nretries: 2' });
+  expect(workflowProfileIn(dir).retries).toBe(2);
+});

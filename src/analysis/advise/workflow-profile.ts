@@ -1,6 +1,6 @@
 // A Snakemake workflow's own profile. Each of its keys replaces the same key of a `--profile` whole.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { invalid, messageOf } from '../../model/errors.ts';
 import { isMap } from '../../model/schema.ts';
@@ -25,18 +25,16 @@ const FILE = /^(profile|config)(\.v(\d+)\+)?\.yaml$/;
 const AMOUNT = /^((mem|disk)(_mi?b)?|runtime)$/;
 
 export function workflowProfileIn(dir: string): WorkflowProfile | undefined {
-  const folder = FOLDERS.map((one) => join(dir, one)).find(existsSync);
-  const versionOf = (name: string): number => Number(FILE.exec(name)![3] ?? 0);
-  const names = folder ? readdirSync(folder).filter((name) => FILE.test(name)) : [];
-  const [name] = names.sort((a, b) => versionOf(b) - versionOf(a));
-  if (!name) return undefined;
-  const file = join(folder!, name);
+  const place = FOLDERS.map((one) => join(dir, one)).find(existsSync);
+  const file = place && fileAt(place);
+  if (!file) return undefined;
+  const folder = dirname(file);
   const { 'set-threads': threads, 'set-resources': byRule, ...rest } = read(file);
   const { retries, 'restart-times': restarts, ...others } = rest;
   // Snakemake takes a value for a path if the profile's folder has such a file.
   for (const [key, value] of Object.entries(others))
-    if (value && typeof value === 'string' && existsSync(join(folder!, value)))
-      others[key] = resolve(folder!, value);
+    if (value && typeof value === 'string' && existsSync(join(folder, value)))
+      others[key] = resolve(folder, value);
 
   const resources: Record<string, Settings> = {};
   for (const [key, value] of Object.entries(mapOf(byRule))) {
@@ -76,9 +74,19 @@ export function hazardsOfProfile({ others, resources }: WorkflowProfile, rule: s
   return hazards;
 }
 
+/** A profile is a file, or a folder with one for each version of Snakemake. */
+function fileAt(place: string): string | undefined {
+  if (statSync(place).isFile()) return place;
+  const versionOf = (name: string): number => Number(FILE.exec(name)![3] ?? 0);
+  const names = readdirSync(place).filter((name) => FILE.test(name));
+  const [name] = names.sort((a, b) => versionOf(b) - versionOf(a));
+  return name && join(place, name);
+}
+
+/** As in Snakemake, the last of two equal keys counts. */
 function read(file: string): Settings {
   try {
-    return mapOf(parse(readFileSync(file, 'utf8'), { version: '1.1' }));
+    return mapOf(parse(readFileSync(file, 'utf8'), { version: '1.1', uniqueKeys: false }));
   } catch (error) {
     throw invalid(`the workflow's own profile, ${file}, cannot be read: ${messageOf(error)}`);
   }
