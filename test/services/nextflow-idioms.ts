@@ -41,6 +41,10 @@ export const IDIOMS = {
   PIPE_AS_CONDITION: { script: 'if yes | head -1 > /dev/null; then tool counted 3000 | tac; fi' },
   ERRORS_TO_LOG: { script: `tool heap 3000 ${HEAP} 2> \${meta.id}.messages | sort` },
   ERRORS_DISCARDED: { script: `tool heap 3000 ${HEAP} 2> /dev/null | sort`, kept: ['memory'] },
+  HEAP_IN_A_VARIABLE: {
+    script: `heap=${HEAP}\nlog=messages\ntool heap 3000 \\$heap 2> \\$log | sort`,
+    kept: ['memory'],
+  },
   LONG_LOG: { script: `tool heap 3000 ${HEAP} | sort; seq 5000 >&2` },
   SCRATCH: { directives: 'scratch true', script: 'tool counted 3000 | sort' },
   STORED: {
@@ -93,9 +97,17 @@ export const IDIOMS = {
   },
   GIGA_MINUS_ONE: { script: 'seq ${task.memory.toGiga() - 1} | head -1', kept: ['memory'] },
   SIZE_AS_TEXT: {
-    script:
-      "[ ${task.memory.toString().replaceAll(/[^0-9]/, '')} -le ${task.memory.giga} ] && echo fits || echo overruns",
+    script: "seq ${task.memory.toString().replaceAll(/[^0-9]/, '')} ${task.memory.giga} | wc -l",
   },
+  TEST_IN_BASH: {
+    script: 'if [ ${task.cpus} -eq 4 ]; then echo pigz; else echo gzip; fi',
+    kept: ['cpus'],
+  },
+  TEST_OF_A_VARIABLE: {
+    script: 'gb=${task.memory.giga}\nhas=\\$gb\n[[ \\$has -eq 8 ]] && echo whole || echo tiled',
+    kept: ['memory'],
+  },
+  MINUS_ONE_IN_BASH: { script: 'seq \\$((${task.cpus} - 1)) | head -1', kept: ['cpus'] },
   REFUSES_LITTLE: {
     before: "if (task.memory < 3.GB) { error 'It needs 3 GB' }",
     script: 'echo ran',

@@ -44,6 +44,7 @@ class TimedHandler extends LocalTaskHandler {
     }
 
     /** Other releases do not wait at all, and the wrapper has yet to note a kill for lack of memory. */
+    @SuppressWarnings('BusyWait') // Another process writes the file, so there is no lock to wait on.
     private void awaitWrapper() {
         long deadline = System.currentTimeMillis() + LONGEST_WAIT
         while (!task.workDir.resolve(TaskRun.CMD_EXIT).exists() && System.currentTimeMillis() < deadline) {

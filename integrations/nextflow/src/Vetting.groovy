@@ -86,6 +86,9 @@ class Vetting {
             field != 'queue' && Request.numberIn(amounts, field) < Request.numberIn(ownAmounts, field)
         }
         String why = whyOtherResult(directives, sized) ?: (lowered && !hasQueue ? whyOtherPlace(sized) : null)
+        if (!why && lowered && computesWith(directives.subMap(lowered))) {
+            why = 'the script computes with it as it runs, and might reach 0'
+        }
         if (!why && (Request.RESOURCES - lowered).any { String field -> directives.containsKey(field) } && differsOnRetry()) {
             why = 'with more it might skip a retry, in which the script does something else'
         }
@@ -93,6 +96,12 @@ class Vetting {
             why = 'what the pipeline computes from it would not fit this machine'
         }
         return why && [request.forbidLowering(lowered, why), request.forbidChanging(directives.keySet() - lowered, why)].any()
+    }
+
+    private boolean computesWith(Map<String, Object> directives) {
+        ScriptText ownText = textAt([:], [])
+        ScriptText text = textAt(directives, [])
+        return text?.hasWordsOf(ownText) && text.computesWithChangeFrom(ownText)
     }
 
     /** Whether the pipeline may retry it, and would then run another script even at the same size. */
@@ -130,7 +139,8 @@ class Vetting {
         if (text == null) {
             return 'the script refuses another amount'
         }
-        if (!text.hasWordsOf(ownText) || (directives.size() == 1 && jumps(directives.keySet().first(), sized, text, ownText))) {
+        boolean branches = !text.hasWordsOf(ownText) || text.testsChangeFrom(ownText)
+        if (branches || (directives.size() == 1 && jumps(directives.keySet().first(), sized, text, ownText))) {
             return 'the script branches on it'
         }
         if (text.breaksAnAmountOf(ownText)) {
