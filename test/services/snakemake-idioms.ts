@@ -43,6 +43,12 @@ const PARTS = {
       shell: '(set +o pipefail; jvm -Xmx{resources.mem_mb}m | cat)',
     },
     'an error that only a log has': { shell: '(jvm -Xmx{resources.mem_mib}m 2> {log} || true)' },
+    'an error early in a long log': {
+      shell: '(jvm -Xmx{resources.mem_mb}m 2> {log} || true); seq 200000 >> {log}',
+    },
+    'an error that is thrown away': {
+      shell: 'heap=-Xmx{resources.mem_mb}m\necho $(jvm $heap 2> /dev/null)',
+    },
     'a share of memory for the heap': {
       params: 'heap=lambda wildcards, resources: int(resources.mem_mb * 0.8)',
       shell: 'jvm -Xmx{params.heap}M',
@@ -131,6 +137,10 @@ rule piece:
     output: "out/@"
     ${SIZE}
     wrapper: "file:sort"`,
+  script_with_helper: `rule @:
+    output: "out/@"
+    ${SIZE}
+    script: "helped.py"`,
   protected_output: `rule @:
     output: protected("out/@")
     ${SIZE}
@@ -163,6 +173,9 @@ const FILES = {
   ...TOOLS,
   'method.py': `exact = (snakemake.threads, snakemake.resources.mem_mb) == (3, 4096)
 open(snakemake.output[0], "w").write(str(exact))`,
+  'helped.py': `from helper import is_exact
+open(snakemake.output[0], "w").write(str(is_exact(snakemake)))`,
+  'helper.py': 'def is_exact(job): return (job.threads, job.resources.mem_mb) == (3, 4096)',
   'sort/environment.yaml': 'dependencies: []',
   'sort/wrapper.py': `from snakemake.shell import shell
 extra = snakemake.threads - 1

@@ -27,6 +27,20 @@ test('what a reduced attempt left is never taken for complete, though the run is
   expect(read('out/mixed0')).toContain('last');
 });
 
+test('a script that may branch on its size is not told of more after a failure that a policy caused', async () => {
+  const { run, read, records } = workflowWith({
+    ...composed(1, ['script_file']),
+    'allot.config.json': { cluster: nodes(1, 4, '32 GB'), plugins: ['./stop.mjs'] },
+    'stop.mjs': `export default { name: 'stop',
+      beforeSubmit: () => ({ resources: { memory: '8 GB' } }),
+      onRunning: ({ attempt, stop }) => void (attempt.number === 1 && stop({ cause: 'out-of-memory' })),
+      onFailure: () => ({ action: 'retry' }) }`,
+  });
+  await logOf(run('--cores', '4'));
+  expect(records().map(({ memory }) => memory / MB)).toEqual([8192, 8192]);
+  expect(read('out/script_file')).toBe('True');
+});
+
 test('a group gets what a rule computes from a file that the group makes, and a killed one says why', async () => {
   const group = (name, made, memory, command) => `
 rule ${name}2:

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from allot import Connection, InvalidInput
 from allot.types import Answer, Outcome, Resources, Size
 
 from .jobs import Work, input_size
-from .outcomes import is_failure, of_rule, with_logs
+from .outcomes import is_failure, of_rule, parts_of
 from .request import MB, MINUTE, Site
 
 
@@ -28,6 +28,8 @@ class Attempts:
     cwd: str
     env: Mapping[str, str]
     tell: Callable[[str], None]
+    lacked: dict[str, set[str]] = field(default_factory=dict)
+    """By job, what its own request had too little of. Snakemake's retries go on from it."""
 
     async def make(self, work: Work) -> Lost | None:
         """Under the same id, a job that Snakemake retries itself goes on from its failures."""
@@ -44,7 +46,6 @@ class Attempts:
         except InvalidInput as error:
             return Lost(f"allot cannot run {title}: {error}")
 
-        has_failed = False
         while True:
             turn: Answer = await call("submit")
             if turn["action"] != "run":
@@ -53,7 +54,8 @@ class Attempts:
             if "shape" in task:
                 had += " on each node" if task["shape"]["type"] == "node" else " for each task"
             self.tell(f"allot: {title} gets {had}.")
-            command = await asyncio.to_thread(work.command_for, size, has_failed)
+            lacked = self.lacked.get(work.id, set())
+            command = await asyncio.to_thread(work.command_for, size, lacked)
             running = call("execute", command=command, cwd=self.cwd, env=self.env)
             job = {} if self.site.is_local else await call("nativeId")
             if "nativeId" in job:
@@ -62,10 +64,10 @@ class Attempts:
             if is_failure(outcome):
                 outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
             else:
-                logs = work.logs if size["reduced"] else []
-                sign = await call(
-                    "verify", outcome=await asyncio.to_thread(with_logs, outcome, logs)
-                )
+                sign = await call("verify", outcome=outcome)
+                parts = parts_of(work.logs if size["reduced"] else [])
+                while not sign and (part := await asyncio.to_thread(next, parts, "")):
+                    sign = await call("verify", outcome={"output": part})
                 outcome.pop("output", None)
                 if not sign:
                     await call("end", outcome=outcome)
@@ -77,11 +79,14 @@ class Attempts:
             if not work.updates and await asyncio.to_thread(work.has_grown):
                 failure |= {"action": "retry", "request": await asyncio.to_thread(work.request)}
             answer: Answer = await call("end", outcome=outcome, failure=failure)
+            # To the executor, an attempt that a plugin stopped was cancelled.
+            if outcome.get("cause") != "cancelled":
+                self.lacked[work.id] = lacked | work.lacked(size, answer.get("cause"))
             failed = f"allot: {title} failed with {had}: {_why(outcome, answer)}"
             if answer["action"] != "retry":
                 return Lost(f"{failed}\n{outcome.get('message', '')}", outcome.get("workdir"))
             self.tell(f"{failed} It is tried again.")
-            size, has_failed = answer["size"], True
+            size = answer["size"]
 
 
 def _why(outcome: Outcome, answer: Answer) -> str:

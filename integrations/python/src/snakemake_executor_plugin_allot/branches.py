@@ -10,6 +10,7 @@ from typing import Any
 from snakemake.script import get_source
 from snakemake.wrapper import get_script
 
+from .commands import MARK, hides_failure, is_tested
 from .view import NAMES, View
 
 
@@ -17,33 +18,28 @@ class Use(Enum):
     """Each value is the reason that a record gives for not lowering the size."""
 
     PASSED_ON = ""
-    AT_LEAST = "with less, a number that the rule computes from it would be 0"
+    AT_LEAST = "with less, a number that the rule computes from it would be 0 or a fraction"
+    HIDDEN = "the rule would hide a failure for lack of it"
     UNSEEN = "the rule's code reads it, and may branch on it"
     BRANCH = "the rule branches on it"
     SIZES_OTHERS = "the rule computes its other resources from it"
 
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?: [KMGT]B\b)?)")
-_MARK = "\0"
-_IN_BASH = re.compile(
-    r"""
-    \(\((?:(?!\)\)).)*\0                                # arithmetic
-    | \b(?:if|elif|while|until|case|expr|let)\s[^;\n]*\0
-    | (?:\[|\btest)\s[^;\n\]]*\0[^;\n&|]*               # a test that does more than fail
-      (?:&&|\|\|)(?![^\n]*\b(?:exit|kill)\b)
-    | \0[^;\n|]*\|\s*bc\b
-    """,
-    re.X,
-)
+_HANDED_ON = re.compile(r"(\w+) ?\([^()]*?(?<![\w.\"'])snakemake\s*[,)]")
+_PASS_ON = {"get_java_opts", "get_samtools_opts", "get_bcftools_opts"}
+"""These helpers of the official wrappers only make flags of a size."""
 
 
 def is_alike(declared: str | None, other: str | None) -> bool:
-    """Whether two renderings differ only in numbers, of which none has become 0."""
+    """Whether two texts differ only in numbers, of which none is now 0 or a fraction."""
     if declared is None or other is None:
         return False
     before, after = _NUMBER.split(declared), _NUMBER.split(other)
     numbers = zip(before[1::2], after[1::2], strict=False)
-    return before[::2] == after[::2] and all(a == b or b.strip("0.") for a, b in numbers)
+    return before[::2] == after[::2] and all(
+        a == b or (re.search("[1-9]", b) and ("." in a or "." not in b)) for a, b in numbers
+    )
 
 
 def use_of(view: View, field: str, amount: int) -> Use:
@@ -64,14 +60,16 @@ def use_of(view: View, field: str, amount: int) -> Use:
             # One that stops following the size, as `31 if mem_mb > 4000 else 21`, is a choice.
             if len({one[at] for one in above}) < len(above):
                 return Use.BRANCH
-            marked[at] = _MARK
+            marked[at] = MARK
 
     if view.job.is_shell:
-        is_unseen = _is_tested("".join(marked))
+        is_unseen = is_tested("".join(marked))
     else:
-        is_unseen = _MARK in marked or _is_read(view.job, field)
+        is_unseen = MARK in marked or _is_read(view.job, field)
     if is_unseen:
         return Use.UNSEEN
+    if view.job.is_shell and hides_failure("".join(marked), [str(log) for log in view.job.log]):
+        return Use.HIDDEN
     return Use.PASSED_ON if all(is_alike(declared, one) for one in lower) else Use.AT_LEAST
 
 
@@ -81,22 +79,18 @@ def _below(field: str, amount: int) -> set[int]:
     return {one for one in (least, least + 1, amount // 2, amount - 1) if least <= one < amount}
 
 
-def _is_tested(command: str) -> bool:
-    """Whether the shell compares a marked number or computes with it, also by way of a variable."""
-    for name in re.findall(r"""\b(\w+)=["']?\0""", command):
-        command = re.sub(rf"(?<![-\w]){name}\b(?!=)", _MARK, command)
-    return bool(_IN_BASH.search(command))
-
-
 def _is_read(job: Any, field: str) -> bool:
     """Whether a rule's code does more with a field than put it into a command."""
     source = _source_of(job)
     if source is None:
         return True
+    # A function from elsewhere that is given the whole `snakemake` object may read any size.
+    if set(_HANDED_ON.findall(source)) - _PASS_ON - set(re.findall(r"\bdef (\w+)", source)):
+        return True
     names = "|".join(NAMES[field])
     own = "threads" if field == "cpus" else rf"resources\.(?:{names})"
-    source = re.sub(rf"\{{(?:snakemake\.)?(?:{own})\}}", _MARK, source)
-    if _is_tested(source) or (field == "cpus" and re.search(r"(?<![-\w])threads\b", source)):
+    source = re.sub(rf"\{{(?:snakemake\.)?(?:{own})\}}", MARK, source)
+    if is_tested(source) or (field == "cpus" and re.search(r"(?<![-\w])threads\b", source)):
         return True
     others = job.resources.keys() - NAMES[field]
     return any(name not in others for name in re.findall(r"resources\b\W*(?:get\W+)?(\w*)", source))

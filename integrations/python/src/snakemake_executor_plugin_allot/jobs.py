@@ -4,11 +4,11 @@ import itertools
 import json
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from allot.types import Size
+from allot.types import Cause, Size
 
 from .branches import Use, is_alike, use_of
 from .groups import resources_of_group
@@ -16,6 +16,7 @@ from .request import Request, Site, defined, known, request_of
 from .view import View, amounts_of
 
 MOST_FILES_OF_FOLDER = 1000
+SHORT_OF = {"out-of-memory": "memory", "timeout": "time", "out-of-disk": "disk"}
 TOLD = "@allot-told@"
 """Stands in a job's command for the first argument of `__main__`."""
 
@@ -67,12 +68,21 @@ class Work:
         self._resources, self._asked = resources, asked
         return True
 
-    def command_for(self, size: Size, has_failed: bool) -> str:
+    def lacked(self, size: Size, cause: Cause | None) -> set[str]:
+        """What an attempt ran out of, unless it may have done so for the policy's sake."""
+        field = SHORT_OF.get(cause or "")
+        had, declared = amounts_of(size["resources"]), amounts_of(self._asked.resources)
+        if not field or had[field] < declared[field]:
+            return set()
+        more_cpus = had["cpus"] - declared["cpus"]
+        return set() if (more_cpus < 0 if field == "time" else more_cpus > 0) else {field}
+
+    def command_for(self, size: Size, lacked: Collection[str]) -> str:
         """The job parses the Snakefile again, so it is told the size in literal amounts."""
         threads = max(1, self._resources["_cores"])
         told: dict[str, Any] = {"hasCores": self._site.cores is not None}
         if self._view:
-            resources = self._view.resources_at(self._changes(self._view, size, has_failed))
+            resources = self._view.resources_at(self._changes(self._view, size, lacked))
             told |= {"rule": self._job.rule.name, "resources": resources}
         else:
             told["groupCores"] = threads
@@ -80,7 +90,7 @@ class Work:
         # Snakemake would give it all that its machine shows, and that may depend on the size.
         return command if self._site.cores else f"{command} --cores {threads}"
 
-    def _changes(self, view: View, size: Size, has_failed: bool) -> dict[str, int]:
+    def _changes(self, view: View, size: Size, lacked: Collection[str]) -> dict[str, int]:
         """What the rule hears of. It may always have more than it is told."""
         declared = amounts_of(self._asked.resources)
 
@@ -88,9 +98,9 @@ class Work:
             if amount == declared[field] or field in [*self._asked.fixed, *size.get("stated", ())]:
                 return False
             use = self._uses.get(field, Use.PASSED_ON if self._job.is_shell else Use.UNSEEN)
-            is_retry = has_failed or self._job.attempt > 1
-            is_cure = is_retry and field != "cpus" and amount > declared[field]
-            return use in (Use.PASSED_ON, Use.AT_LEAST) or (use == Use.UNSEEN and is_cure)
+            if use == Use.HIDDEN or (use == Use.UNSEEN and field in lacked):
+                return amount > declared[field]
+            return use in (Use.PASSED_ON, Use.AT_LEAST)
 
         def is_safe(changes: dict[str, int]) -> bool:
             return not changes or is_alike(view.rendered_at({}), view.rendered_at(changes))

@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from allot.types import Outcome
 
@@ -34,16 +34,20 @@ def of_rule(outcome: Outcome, logs: Iterable[str]) -> Outcome:
     printed = outcome.get("output", "")
     # Snakemake rewords an exception of a `run` block, and allot knows Python's own form.
     printed = re.sub(r"^(\w*MemoryError) in file ", r"\1: in file ", printed, flags=re.M)
-    told = with_logs({**outcome, "output": printed}, logs)
+    tails = map(_tail, list(logs)[:MOST_LOGS])
+    told: Outcome = {**outcome, "output": "\n".join([printed, *tails])}
     if endings := _ENDING.findall(printed):
         status, name = endings[-1]
         told["exitCode"] = int(status) if status else 128 + signal.Signals[name]
     return told
 
 
-def with_logs(outcome: Outcome, logs: Iterable[str]) -> Outcome:
-    tails = map(_tail, list(logs)[:MOST_LOGS])
-    return {**outcome, "output": "\n".join([outcome.get("output", ""), *tails])}
+def parts_of(logs: Iterable[str]) -> Iterator[str]:
+    """All of each log, in whole lines. A script may go on for long after a tool has died."""
+    for path in filter(os.path.isfile, logs):
+        with open(path, encoding="utf-8", errors="replace") as log:
+            while lines := log.readlines(LOG_TAIL):
+                yield "".join(lines)
 
 
 def _tail(path: str) -> str:
