@@ -124,6 +124,7 @@ test('each message of an engine is as the schema says', async () => {
   await call('size', { ...sized, id: 'cached' });
   await call('discard', { id: 'cached' });
   await call('size', sized);
+  await call('resize', { id: 'a', request });
   await call('submit', { id: 'a' });
   const order = call('watch', { id: 'a' });
   const failure = { action: 'retry', request };
@@ -140,6 +141,8 @@ test('each message of an engine is as the schema says', async () => {
   await local('size', sized);
   await local('submit', { id: 'a' });
   const outcome = await local('execute', { id: 'a', command: 'true' });
+  await local('nativeId', { id: 'a' });
+  expect(await local('verify', { id: 'a', outcome })).toBeNull();
   expect(await local('end', { id: 'a', outcome })).toEqual({ action: 'done' });
   await local('close', { status: 'completed' });
   expect([...used.values()].sort()).toEqual(engineMethods.toSorted());
