@@ -160,6 +160,20 @@ describeOnNextflow((pipelineWith) => {
     expect(outputs('second').filter((vcf) => /^chr1\t/m.test(vcf))).toHaveLength(12);
   }, 900_000);
 
+  test('a task that is raised to the whole machine runs, though Nextflow has lost count of what is free', async () => {
+    const { run, records } = pipelineWith({
+      'lib/Count.groovy': `class Count { static String lose() {
+        def monitor = nextflow.Global.session.executorFactory.executors.values().first().monitor.monitor
+        monitor.@availMemory -= 1024
+        return 'true' } }`,
+      'main.nf': 'process A {\nmemory 1.GB\nscript:\nCount.lose()\n}\nworkflow { A() }',
+      'nextflow.config': 'executor.memory = 4.GB',
+      'all.js': `export default { name: 'all', beforeSubmit: () => ({ resources: { memory: '4 GB' } }) }`,
+    });
+    expect(await run(['--plugin', './all.js'])).toMatchObject({ code: 0 });
+    expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 4 * GB }]);
+  });
+
   test('a stub run is recorded, and never remembered', async () => {
     const main = 'process A {\nscript:\n"exit 1"\nstub:\n"true"\n}\nworkflow { A() }';
     const { run, records, dir } = pipelineWith({ 'main.nf': main });

@@ -3,6 +3,7 @@ package allot
 import groovy.transform.CompileStatic
 import nextflow.Session
 import nextflow.exception.ProcessException
+import nextflow.processor.LocalPollingMonitor
 import nextflow.processor.TaskArrayRun
 import nextflow.processor.TaskFault
 import nextflow.processor.TaskHandler
@@ -37,6 +38,9 @@ class Gate implements TaskMonitor {
         this.session = session
         this.client = client
         this.stop = stop
+        if (monitor instanceof LocalPollingMonitor) {
+            LocalRoom.watch((LocalPollingMonitor) monitor)
+        }
     }
 
     @Override

@@ -16,6 +16,7 @@ import nextflow.processor.TaskContext
 import nextflow.processor.TaskFault
 import nextflow.processor.TaskHandler
 import nextflow.processor.TaskMonitor
+import nextflow.processor.TaskPollingMonitor
 import nextflow.processor.TaskProcessor
 import nextflow.processor.TaskRun
 import nextflow.secret.SecretsLoader
@@ -46,6 +47,9 @@ class Internals {
     private static final Field MONITOR = open(Executor.getDeclaredField('monitor'))
     private static final Field MAX_CPUS = open(LocalPollingMonitor.getDeclaredField('maxCpus'))
     private static final Field MAX_MEMORY = open(LocalPollingMonitor.getDeclaredField('maxMemory'))
+    private static final Field FREE_CPUS = open(LocalPollingMonitor.getDeclaredField('availCpus'))
+    private static final Field FREE_MEMORY = open(LocalPollingMonitor.getDeclaredField('availMemory'))
+    private static final Field RUNNING = open(TaskPollingMonitor.getDeclaredField('runningQueue'))
     private static final Field METRICS = open(Session.getDeclaredField('statsEnabled'))
     private static final Field PLUGINS = open(Plugins.getDeclaredField('INSTANCE'))
     private static final Field PLUGINS_ENV = open(PluginsFacade.getDeclaredField('env'))
@@ -72,6 +76,16 @@ class Internals {
     /** `executor.cpus` and `executor.memory`, or else the machine; null for any executor but the local one. */
     static Map capacityOf(TaskMonitor monitor) {
         return monitor instanceof LocalPollingMonitor ? [cpus: MAX_CPUS.get(monitor), memory: MAX_MEMORY.get(monitor)] : null
+    }
+
+    /** What the local executor counts as free; null while it runs a task. */
+    static Map freeIfIdle(LocalPollingMonitor monitor) {
+        return ((Queue) RUNNING.get(monitor)).empty ? [cpus: FREE_CPUS.get(monitor), memory: FREE_MEMORY.get(monitor)] : null
+    }
+
+    static void freeAll(LocalPollingMonitor monitor) {
+        FREE_CPUS.set(monitor, MAX_CPUS.get(monitor))
+        FREE_MEMORY.set(monitor, MAX_MEMORY.get(monitor))
     }
 
     /** Ends a task as the monitor does, which asks its error strategy. A fault means that the run must stop. */
