@@ -120,6 +120,8 @@ export class Hooks {
   readonly #asking = new Set<Promise<unknown>>();
   /** By the id of an attempt, the plugin whose answer it waits for. */
   readonly #awaited = new Map<string, string>();
+  /** By name, each plugin that has sized attempts here. Those of one that has left may still run. */
+  readonly #sizers = new Map<string, Sizer>();
   #generation = 0;
 
   constructor(deadline: Deadline, plugins: readonly Tapper[] = []) {
@@ -147,6 +149,8 @@ export class Hooks {
     this.#generation++;
     this.#series.clear();
     this.#observers.clear();
+    for (const { plugin, taps } of plugins.toReversed())
+      if (taps.beforeSubmit) this.#sizers.set(plugin.name, plugin);
     for (const tapper of [...plugins, ...this.#direct])
       for (const hook of Object.keys(tapper.taps)) this.#tap(hook as HookName, tapper);
   }
@@ -216,10 +220,9 @@ export class Hooks {
     return new Hooks(this.#deadline, this.#plugins.filter(isAmong));
   }
 
-  /** The plugin behind a reason. What the host itself changes, as fit does, binds like a cap. */
+  /** The plugin behind a reason. Fit binds like a cap. A direct tap, or a plugin of an earlier host, does not. */
   sizerNamed(name: string): Sizer {
-    const isIt = ({ plugin, taps }: Tapper): boolean => plugin.name === name && !!taps.beforeSubmit;
-    return (this.#plugins.find(isIt) ?? this.#direct.find(isIt))?.plugin ?? { enforce: 'post' };
+    return this.#sizers.get(name) ?? (name === 'fit' ? { enforce: 'post' } : {});
   }
 
   isTapped(hook: HookName): boolean {

@@ -120,3 +120,23 @@ test('allot run keeps no output of a tool that died on the left of a pipe', asyn
   expect(await allot('run', 'jobspec.json', '--plugin', './small.mjs')).toMatchObject({ code: 0 });
   expect(['silent', 'loud'].map((name) => read(name))).toEqual(['whole\n', 'whole\n']);
 });
+
+test.each([
+  ['a reduction', small, task, [1, 8]],
+  ['a guess', { ...small, amounts: 'guessed' }, { name: 'a' }, [1, undefined]],
+  ['a cap', limits({ memory: '4 GB' }), task, [4]],
+])('%s counts the same once its plugin has left the policy', async (_, leaver, given, sizes) => {
+  const { host } = await testHost({ plugins: [leaver] });
+  const { attempts } = await host.run(given, async () => {
+    await host.setPlugins([]);
+    return { exitCode: 1 };
+  });
+  expect(attempts.map(({ memory }) => memory && memory / GB)).toEqual(sizes);
+});
+
+test('an attempt that another policy had reduced falls back after a restart', async () => {
+  const adopt = await (await testHost({ plugins: [small] })).host.prepare(task);
+  const { host } = await testHost();
+  const { attempts } = await host.run(task, needing(2 * GB, { output: HEAP }), { adopt });
+  expect(attempts.map(({ memory }) => memory / GB)).toEqual([1, 8]);
+});
