@@ -12,7 +12,9 @@ function isRedis(location: string): boolean {
 
 /** A mistyped URL must not become a folder, which no other process would share. */
 export function isLocation(location: string): boolean {
-  return isRedis(location) || !/^\s*($|\w+:\/|rediss?:|[\w.-]+:\d+$)/i.test(location);
+  return (
+    isRedis(location) || !/^\s*($|\w+:\/|rediss?:|([^/]*@)?[\w.-]+:\d+(\/\d*)?$)/i.test(location)
+  );
 }
 
 /**

@@ -33,7 +33,11 @@ export function redisStore(url: string): StoreBackend {
     });
     return client
       .on('error', (error) => (lastError = error))
-      .on('ready', () => (lastError = undefined));
+      .on('ready', () => {
+        lastError = undefined;
+        // Redis may come back just after the last call has given up.
+        if (calls === 0) client?.stream.unref();
+      });
   }
 
   async function call<Result>(send: (redis: Redis) => Promise<Result>): Promise<Result> {

@@ -49,15 +49,20 @@ test('a damaged value, a lost head and a later format are errors, and never an e
   await expect(update()).rejects.toThrow('a later release');
 });
 
-test.each(['', 'redis:/host', 'redis://', 'postgres://db', 'localhost:6379'])(
-  '"%s" is no store, and no folder is made of it',
-  async (store) => {
-    expect(() => openStore(store)).toThrow('must be a folder, or a URL');
-    const { dir } = folderWith({ 'c.json': { store } });
-    await expect(loadConfig(join(dir, 'c.json'))).rejects.toThrow(/c\.json.*store/);
-    await expect(createHost({ store })).rejects.toThrow('openStore');
-  },
-);
+test.each([
+  '',
+  'redis:/host',
+  'redis://',
+  'postgres://db',
+  'localhost:6379',
+  'localhost:6379/0',
+  ':secret@localhost:6379',
+])('"%s" is no store, and no folder is made of it', async (store) => {
+  expect(() => openStore(store)).toThrow('must be a folder, or a URL');
+  const { dir } = folderWith({ 'c.json': { store } });
+  await expect(loadConfig(join(dir, 'c.json'))).rejects.toThrow(/c\.json.*store/);
+  await expect(createHost({ store })).rejects.toThrow('openStore');
+});
 
 test('the command takes --store, the config or what is remembered in, and a dry run writes to none', async () => {
   const { dir, allot } = folderWith({
