@@ -1,6 +1,6 @@
-import { type Attempt, type Consumption, definePlugin, type Patch, size } from 'allot';
+import { type Attempt, type Consumption, definePlugin, formatSize, type Patch, size } from 'allot';
 import { z } from 'zod';
-import { amountOf, Holdings, type Limits, meterOf, RESOURCES } from './quota/holdings.ts';
+import { amountOf, excessOf, Holdings, type Limits, meterOf, RESOURCES } from './quota/holdings.ts';
 
 /** Only after a change of quotas must an attempt ask again. Otherwise it waits for a meter. */
 const ASK_AGAIN_AFTER = '10s';
@@ -17,6 +17,11 @@ const limitsSchema = z
 
 function nameOf({ account }: Attempt): string {
   return account ? `the account "${account}"` : 'tasks with no account';
+}
+
+function refusal(attempt: Attempt, resource: string, limit: number): { reject: string } {
+  const amount = resource === 'memory' && limit > 0 ? formatSize(limit) : limit;
+  return { reject: `the quota of ${resource} for ${nameOf(attempt)} is ${amount}.` };
 }
 
 /** Bounds what each account holds at once. */
@@ -48,7 +53,7 @@ export default definePlugin({
         const capacity = limits[resource];
         if (capacity) consumes.push({ ...meterOf(attempt, resource), resource, capacity });
         else if (capacity === 0 && amountOf(attempt, resource) > 0)
-          return { reject: `the quota of ${resource} for ${nameOf(attempt)} is 0.` };
+          return refusal(attempt, resource, 0);
       }
       return consumes.length > 0 ? { consumes } : undefined;
     }
@@ -56,7 +61,11 @@ export default definePlugin({
     return {
       beforeSubmit: borrow ? undefined : meter,
       beforeAcquire(attempt) {
-        const full = !borrow && holdings.lackBeyondMeters(attempt, limitsOf(attempt.account));
+        const limits = borrow ? {} : limitsOf(attempt.account);
+        // An embedder may have prepared it before this quota came.
+        const excess = excessOf(attempt, limits);
+        if (excess) return refusal(attempt, excess, limits[excess]!);
+        const full = holdings.lackBeyondMeters(attempt, limits);
         if (!full) return { release: holdings.add(attempt) };
         return { defer: ASK_AGAIN_AFTER, reason: `the quota of ${full} for ${nameOf(attempt)}` };
       },

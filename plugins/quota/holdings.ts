@@ -36,9 +36,20 @@ export function amountOf({ shape, resources }: Attempt, resource: Resource): num
   return resource === 'tasks' ? 1 : totalOf(shape, resources, resource);
 }
 
-function isMetered(attempt: Attempt, resource: Resource): boolean {
+/** Whether it is on its account's meter, under a quota of at most `limit`. */
+function isMetered(attempt: Attempt, resource: Resource, limit = Infinity): boolean {
   const { type, id } = meterOf(attempt, resource);
-  return attempt.consumes.some((use) => use.type === type && use.id === id);
+  return attempt.consumes.some(
+    (use) => use.type === type && use.id === id && use.capacity! <= limit,
+  );
+}
+
+/** A resource of which an attempt alone needs more than the quota. */
+export function excessOf(attempt: Attempt, limits: Limits): Resource | undefined {
+  return RESOURCES.find((one) => {
+    const limit = limits[one];
+    return limit !== undefined && amountOf(attempt, one) > limit + ROUNDING;
+  });
 }
 
 function nothing(): Amounts {
@@ -58,7 +69,10 @@ export class Holdings {
 
   join(policy: Policy): this {
     this.#policies = [...this.#policies, policy];
-    for (const name of this.#accounts.keys()) this.#review(name, policy);
+    for (const [name, { isDemoted }] of this.#accounts) {
+      if (isDemoted) policy.demoteAccount(name, true);
+      this.#review(name, policy);
+    }
     return this;
   }
 
@@ -96,14 +110,14 @@ export class Holdings {
 
   /**
    * A resource whose quota an attempt would pass, where its meter cannot tell: what started before the
-   * quota was set, or while it could be borrowed, is on no meter.
+   * quota was set, or while it could be borrowed, is on no meter, and what was sized then may know a larger quota.
    */
   lackBeyondMeters(attempt: Attempt, limits: Limits): Resource | undefined {
     const account = this.#accounts.get(attempt.account ?? '');
     return RESOURCES.find((resource) => {
       const limit = limits[resource];
       if (limit === undefined || !account || this.has(attempt)) return false;
-      if (account.unmetered[resource] === 0 && isMetered(attempt, resource)) return false;
+      if (account.unmetered[resource] === 0 && isMetered(attempt, resource, limit)) return false;
       const amount = amountOf(attempt, resource);
       return amount > 0 && account.held[resource] + amount > limit + ROUNDING;
     });
@@ -113,7 +127,9 @@ export class Holdings {
     if (!policy) return;
     const account = this.#accounts.get(name)!;
     const isDemoted = account.held.tasks > 0 && isFull(account.held, policy.limitsOf(name), policy);
-    if (isDemoted !== account.isDemoted) policy.demoteAccount(name, isDemoted);
+    if (isDemoted === account.isDemoted) return;
+    // An instance's demotions end with it, so each makes them all.
+    for (const one of new Set([policy, ...this.#policies])) one.demoteAccount(name, isDemoted);
     account.isDemoted = isDemoted;
   }
 }

@@ -58,7 +58,7 @@ export class Policy {
   }
 
   async #change(plugins: readonly Plugin[], history?: readonly TraceRecord[]): Promise<void> {
-    const { hooks, observers, open, scheduler, deadline } = this.#host;
+    const { hooks, open, scheduler, deadline } = this.#host;
     checkOrder(plugins);
     const old = this.#installed;
     const next = await this.#setUp(plugins, history);
@@ -82,7 +82,6 @@ export class Policy {
     if (leaving.length === 0) return;
 
     await answered;
-    await observers.caughtUp();
     await Promise.all(leaving.map(async (one) => this.#dismiss(one, machines)));
   }
 
@@ -121,10 +120,14 @@ export class Policy {
 
   /** What it has reserved for a running attempt is in use until that ends, which nobody should wait for. */
   #dismiss(leaver: Installed, machines: readonly AttemptMachine[]): Promise<void> | undefined {
-    const { observers } = this.#host;
-    const close = async (): Promise<void> => observers.inBackground(await this.#close([leaver]));
+    const { observers, scheduler } = this.#host;
+    const close = async (): Promise<void> => {
+      await observers.caughtUp();
+      observers.inBackground(await this.#close([leaver]));
+    };
     const held = machines.flatMap((machine) => machine.whenReleased(leaver.plugin.name) ?? []);
     if (held.length === 0) return close();
+    scheduler.together(() => leaver.tenure.stopOrdering());
     const closed: Promise<unknown> = Promise.all(held)
       .then(close)
       .then(() => this.#lingering.delete(closed));

@@ -201,6 +201,28 @@ describe('setPlugins', () => {
     expect(host.snapshot().waiting.map(({ name }) => name)).toEqual(['light', 'heavy']);
     await other.close();
   });
+
+  test("a leaving plugin's demotions go with it", async () => {
+    const strict = { name: 's', setup: ({ demoteAccount }) => (demoteAccount('red', true), {}) };
+    const { host, lasting } = await testHost({ cluster: nodes(1, 1), plugins: [strict] });
+    for (const account of ['red', 'red', 'blue'])
+      void host.run({ name: account, account }, lasting(HOUR));
+    await host.setPlugins([]);
+    expect(host.snapshot().waiting.map(({ name }) => name)).toEqual(['red', 'blue']);
+  });
+
+  test('a leaving plugin is not closed during a release that began as the policy changed', async () => {
+    const log = [];
+    const pause = (time) => new Promise((resolve) => setTimeout(resolve, time));
+    const release = async () => (await pause(20), log.push('released'));
+    const seats = noting('seats', log, { beforeAcquire: () => ({ release }) });
+    const host = await createHost({ plugins: [seats] });
+    const lease = await host.acquire(await host.prepare({ name: 't' }));
+    const slow = { name: 'slow', onProgress: () => pause(1).then(lease.release) };
+    await host.setPlugins([slow]);
+    await host.close();
+    expect(log.slice(2)).toEqual(['released', 'seats close']);
+  });
 });
 
 describe('close with a wait', () => {

@@ -125,3 +125,31 @@ test('hosts on one cluster count together, with what was adopted before there wa
   const records = (await Promise.all(runs)).flatMap(({ attempts }) => attempts);
   expect(records.map(({ start }) => start / 1000)).toEqual([0, 0, 30, 60, 90]);
 });
+
+test('an attempt that was prepared under a larger quota, or none, keeps within the new one', async () => {
+  for (const plugins of [[quota({ default: { cpus: 8 } })], []]) {
+    const { host } = await testHost({ cluster: nodes(1, 8), plugins });
+    const [large, first, second] = await Promise.all(
+      [3, 2, 2].map((cpus) => host.prepare({ name: 't', resources: { cpus } })),
+    );
+    await host.setPlugins([quota({ default: { cpus: 2 } })]);
+    expect(() => host.tryAcquire(large)).toThrow(
+      'the quota of cpus for tasks with no account is 2',
+    );
+    expect([first, second].map((one) => Boolean(host.tryAcquire(one)))).toEqual([true, false]);
+  }
+});
+
+test('an account is demoted only by the quota that holds now', async () => {
+  const of = (cpus) => quota({ default: { cpus }, borrow: true });
+  const { host, lasting } = await testHost({ cluster: nodes(1, 2), plugins: [of(1)] });
+  for (const account of ['red', 'red', 'red', 'blue'])
+    void host.run({ name: account, account }, lasting(60_000));
+  const broken = { name: 'broken', setup: () => Promise.reject(new Error('no')) };
+  const firsts = [];
+  for (const plugins of [[of(2)], [of(3), broken], [of(3)], [of(1), broken], [of(1)], []]) {
+    await host.setPlugins(plugins).catch(() => {});
+    firsts.push(host.snapshot().waiting[0].name);
+  }
+  expect(firsts).toEqual(['blue', 'blue', 'red', 'red', 'blue', 'red']);
+});
