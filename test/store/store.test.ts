@@ -83,3 +83,16 @@ test('the command takes --store, the config or what is remembered in, and a dry 
     expect(await (await storeIn({ store: openStore(name, dir) }, 'count')).get('n')).toBe(1);
   expect(existsSync(join(dir, 'dry'))).toBe(false);
 });
+
+test('--print-env refuses a store whose password it would have to mask', async () => {
+  const store = 'redis://:hunter2-secret@127.0.0.1:1';
+  const { stdout, stderr } = await folderWith({}).allot(
+    'nextflow',
+    '--print-env',
+    '--store',
+    store,
+  );
+  expect(stdout).toBe('');
+  expect(stderr).toContain('--store has one. Put that setting in a config.');
+  expect(stderr).not.toContain('hunter2');
+});

@@ -4,6 +4,7 @@ import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { invalid } from '../../model/errors.ts';
+import { masked } from '../../model/secrets.ts';
 import { type EngineFlags, loadEnginePolicy } from '../engine-policy.ts';
 import { cannotRunNextflow, installNextflowPlugin } from '../nextflow-plugin.ts';
 import { printLines } from '../print.ts';
@@ -40,6 +41,11 @@ export default async function nextflow(
   // A mistake in the policy is told now, not after Nextflow has fetched the pipeline.
   await loadEnginePolicy(flags);
   const serve = [process.execPath, process.argv[1], 'serve', '--engine', ...argsOf(flags, command)];
+  const secret = printEnv && argsOf(flags, command).find((arg) => masked(arg) !== arg);
+  if (secret)
+    throw invalid(
+      `--print-env prints no secret, and ${secret.split('=')[0]} has one. Put that setting in a config.`,
+    );
   const env = { ...installNextflowPlugin(), ALLOT_SERVE: JSON.stringify(serve) };
   if (printEnv) {
     const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
