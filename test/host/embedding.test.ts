@@ -75,7 +75,7 @@ test('hundreds of tasks that have reserved their meters do not hide a task that 
 test.each([
   ['run', 40_000],
   ['host', 40_000],
-  ['serve', 12_000],
+  ['serve', 30_000],
 ])('memory stays flat through %s', async (engine, tasks) => {
   const args = [join(ROOT, 'bench/serve/drive.js'), engine, 64, 4000, tasks].map(String);
   const { before, after } = JSON.parse((await promisify(execFile)(process.execPath, args)).stdout);
