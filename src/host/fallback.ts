@@ -12,13 +12,21 @@ export const FALLBACK = 'fallback';
 
 const NOT_FROM_SIZE: readonly Cause[] = ['cancelled', 'preempted', 'node-failure'];
 
-/** What a reduced attempt ran out of, if it shows a sign of that although it exited 0. */
+/** What a reduced or capped attempt ran out of, if it shows a sign of that although it exited 0. */
 export function hiddenShortage(
   attempt: Attempt,
   outcome: ParsedOutcome,
   { hooks, causes }: { readonly hooks: Hooks; readonly causes: CausePatterns },
 ): Cause | undefined {
-  return outcome.message && isReduced(attempt, hooks) ? signIn(outcome, causes)?.cause : undefined;
+  if (!outcome.message) return undefined;
+  const isCapped = attempt.reasons.some(
+    (one) =>
+      one.field === 'memory' &&
+      one.from &&
+      lowers(one) &&
+      hooks.sizerNamed(one.plugin).enforce === 'post',
+  );
+  return isCapped || isReduced(attempt, hooks) ? signIn(outcome, causes)?.cause : undefined;
 }
 
 /** The retry at the task's own request that is due after this failure, if one is. */
@@ -32,7 +40,8 @@ export function fallbackAfter(
     action: 'retry',
     reason: policy.reason && !isHidden ? `${policy.reason}; ${why}` : why,
   });
-  if (isHidden) return retry('it exited 0, but ran short with less than it declares');
+  if (isHidden && isReduced(attempt, hooks))
+    return retry('it exited 0, but ran short with less than it declares');
   if (policy.action === 'retry' || NOT_FROM_SIZE.includes(cause)) return undefined;
   if (isReduced(attempt, hooks)) return retry('it had less than it declares');
   const isRefusedRaise =

@@ -79,6 +79,15 @@ test('a reduced attempt that exits 0 with a sign of having run out has failed', 
   expect(result).toBe(2);
 });
 
+test('so has one that a cap left short, though it cannot fall back', async () => {
+  const execute = () => ({ output: HEAP });
+  expect(await run([limits({ memory: GB })], execute)).toMatchObject({
+    status: 'failed',
+    sizes: [1],
+  });
+  expect(await run([limits({ memory: 9 * GB })], execute)).toMatchObject({ status: 'completed' });
+});
+
 test('learn hears of such an attempt, and gives the next task more', async () => {
   const { host } = await testHost({ plugins: [learn()] });
   for (let i = 0; i < 12; i++)

@@ -40,6 +40,15 @@ test.each([
   },
 );
 
+test('exit 0 with a sign fails an attempt that a cap left short, which has no fall-back', async () => {
+  const { run, size, records } = await engineWith([limits({ memory: GB })]);
+  expect(await size(id, requestOf(8))).toMatchObject({ reduced: false, capped: true });
+  await run.submit({ id });
+  const sign = run.verify({ id, outcome: { exitCode: 0, output: HEAP } });
+  expect(await run.end({ id, outcome: { exitCode: 0, ...sign }, failure })).toMatchObject(failure);
+  expect(records).toMatchObject([{ status: 'FAILED', cause: 'out-of-memory', memory: GB }]);
+});
+
 test.each([
   [2.6 * GB, 8, undefined, 3 * GB],
   [2.2 * GB, 2.5, undefined, 2.5 * GB],

@@ -205,6 +205,16 @@ describeOnNextflow((pipelineWith) => {
     expect(output).toContain('A refusal beat the safety rules for 2 tasks');
   });
 
+  test('a task that a cap left short of memory fails, though it exits 0', async () => {
+    const script = `(echo 'java.lang.OutOfMemoryError: Java heap space' >&2; exit 1) | cat`;
+    const { run, records } = pipelineWith({
+      'main.nf': scriptOf(processOf('SHORT', 'memory 4.GB', script, 'ran')),
+      'nextflow.config': ROOMY,
+    });
+    expect(await run(['--plugin', 'limits={"memory":"1 GB"}'])).toMatchObject({ code: 1 });
+    expect(records()).toMatchObject([{ status: 'FAILED', exit: 0, cause: 'out-of-memory' }]);
+  });
+
   test('a task with no ps is not lost to the metrics, and one above the machine is not retried', async () => {
     const { run, records, dir } = pipelineWith({
       'main.nf': `${processOf('NO_PS', `beforeScript "export PATH='\${projectDir}/tools'"; output:; stdout`)}

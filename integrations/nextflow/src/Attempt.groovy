@@ -113,6 +113,11 @@ class Attempt {
         retry.directives = directives
     }
 
+    /** With less than the pipeline asks for, by a policy or by a cap, its exit 0 is not enough. */
+    boolean needsProof() {
+        return reduced || size.capped
+    }
+
     private void setSize(Request request, Map size) {
         this.request = request
         this.size = size

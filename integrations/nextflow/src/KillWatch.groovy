@@ -42,7 +42,7 @@ class KillWatch {
         eval "allot_$(declare -f nxf_unstage)"
         nxf_unstage() {
             allot_read_kills "$allot_counter"
-            if [[ $allot_kills != "$allot_kills_before" ]] && { $allot_is_reduced || [[ ${nxf_main_ret:-0} != 0 ]]; }; then
+            if [[ $allot_kills != "$allot_kills_before" ]] && { $allot_needs_proof || [[ ${nxf_main_ret:-0} != 0 ]]; }; then
                 printf '\\nallot: the kernel killed a process for lack of memory\\n' | tee -a .command.err >&2
             fi
             allot_nxf_unstage
@@ -50,8 +50,8 @@ class KillWatch {
         '''.stripIndent(8).replace('NO_COUNT', NO_COUNT)
 
     /** The local executor limits no memory, outside a container. */
-    static String scriptFor(boolean isReduced, boolean isLocal) {
-        return "allot_is_reduced=${isReduced} allot_is_limited=${!isLocal}\n${SCRIPT}"
+    static String scriptFor(Attempt attempt, boolean isLocal) {
+        return "allot_is_reduced=${attempt.reduced} allot_needs_proof=${attempt.needsProof()} allot_is_limited=${!isLocal}\n${SCRIPT}"
     }
 
 }

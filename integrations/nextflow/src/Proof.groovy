@@ -11,7 +11,7 @@ import java.nio.file.Path
 import java.util.regex.Matcher
 import java.util.regex.Pattern
 
-/** Shows allot all that a reduced attempt said, before Nextflow takes its exit 0 for a success. */
+/** Shows allot all that a reduced or capped attempt said, before Nextflow takes its exit 0 for a success. */
 @CompileStatic
 class Proof {
 

@@ -124,7 +124,7 @@ class SizedConfig extends TaskConfig implements Cloneable {
     /** It is not part of the task's hash, and nor are the cluster's options. */
     @Override
     String getBeforeScript() {
-        return [super.getBeforeScript(), KillWatch.scriptFor(currentAttempt().reduced, allotTask.process.capacity != null)].findAll().join('\n')
+        return [super.getBeforeScript(), KillWatch.scriptFor(currentAttempt(), allotTask.process.capacity != null)].findAll().join('\n')
     }
 
     @Override
@@ -145,7 +145,7 @@ class SizedConfig extends TaskConfig implements Cloneable {
             allotError = (Throwable) value
         } else if (allotAttempt?.handler != null && key == 'exitStatus' && !allotHasExited) {
             allotHasExited = true
-            if (value == 0 && allotAttempt.reduced && allotAttempt.handler.task.error == null) {
+            if (value == 0 && allotAttempt.needsProof() && allotAttempt.handler.task.error == null) {
                 new Proof(allotTask, allotAttempt).check()
             }
         } else if (allotRepeats && key in ['attempt', 'submitAttempt']) {

@@ -215,12 +215,13 @@ export class EngineRun {
     return { nativeId: await this.#leases.nativeIdOf(lease.attempt.id) };
   }
 
-  /** Why an attempt that exited 0 has failed all the same, if it is reduced and has. It changes nothing. */
+  /** Why an attempt that exited 0 has failed all the same, if it must prove its success and has. It changes nothing. */
   verify({ id, outcome }: Params<'verify'>): Sign | null {
     const { sized, lease } = this.#taskOf(id).in('submitted', 'watched');
     if (lease.failure)
       return { cause: lease.failure.cause ?? 'error', message: 'A plugin stopped it.' };
-    return (sized.size.reduced && signIn(outcome, this.#causes)) || null;
+    const { reduced, capped } = sized.size;
+    return ((reduced || capped) && signIn(outcome, this.#causes)) || null;
   }
 
   /** Records the attempt, and says what follows. One that failed before `submit` may end too. */

@@ -53,6 +53,7 @@ export class Sizer {
       resources,
       queue,
       reduced: task.whyInFull === undefined && isReduced(resources, requested),
+      capped: shortfalls(requested, request.resources).includes('memory') || undefined,
       raised: (task.standing !== 'refused' && (hasMore || isMoved)) || undefined,
       stated: stated.length > 0 ? stated : undefined,
       flags: flags.length > 0 ? flags : undefined,

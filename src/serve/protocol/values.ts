@@ -294,6 +294,8 @@ export const size = z
     queue: maybeText,
     /** It is less than the pipeline's request, so its failure must not use up the pipeline's retries. */
     reduced: flag,
+    /** A cap holds it under the pipeline's memory. It must prove its success too, but has nothing to fall back to. */
+    capped: flag.optional(),
     /** It has more, or another queue or flags. If it cannot be submitted, that uses up no retry either. */
     raised: flag.optional(),
     /** The fields that the scheduler's flags state. The engine keeps its own values for them. */

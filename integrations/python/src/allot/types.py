@@ -305,6 +305,7 @@ Size = TypedDict("Size", {
     "resources": "Resources",
     "queue": NotRequired["str"],
     "reduced": "bool",
+    "capped": NotRequired["bool"],
     "raised": NotRequired["bool"],
     "stated": NotRequired["list[Literal['cpus', 'memory', 'disk', 'time', 'accelerator', 'queue']]"],
     "flags": NotRequired["list[str]"],

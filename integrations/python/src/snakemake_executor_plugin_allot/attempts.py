@@ -65,7 +65,7 @@ class Attempts:
                 outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
             else:
                 sign = await call("verify", outcome=outcome)
-                parts = parts_of(work.logs if size["reduced"] else [])
+                parts = parts_of(work.logs if size["reduced"] or size.get("capped") else [])
                 while not sign and (part := await asyncio.to_thread(next, parts, "")):
                     sign = await call("verify", outcome={"output": part})
                 outcome.pop("output", None)
