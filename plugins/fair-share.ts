@@ -22,8 +22,8 @@ export default definePlugin({
         (memory / GB) * (weights.memory ?? 0) +
         gpus * (weights.accelerator ?? 0));
     const member = { shares: new Map(Object.entries(shares)), halfLife, context };
-    const ledger = await Ledger.join(member, ({ nodes = [], cpus, memory, accelerator }) =>
-      sizeOf(nodes, cpus, memory, accelerator),
+    const ledger = await Ledger.join(member, ({ nodes, cpus, memory, accelerator }) =>
+      sizeOf(nodes ?? [], cpus, memory, accelerator),
     );
 
     return {

@@ -14,17 +14,17 @@ const reading = (inputs) => ({
 });
 const making = { name: 'make', each, command: ': > made/${sample}_1.fq; : > made/${sample}_2.fq' };
 
-const SWEEPS = [
-  ['Files that exist', [reading('reads/{{sample}}_*.fq')]],
-  ['Files that exist, with the cell last', [reading('*/*{{sample}}_1.fq')]],
-  [
-    'Files that an earlier step makes',
-    [making, { ...reading('made/{{sample}}_*.fq'), depends_on: 'make' }],
+const SWEEPS = {
+  'Files that exist': [reading('reads/{{sample}}_*.fq')],
+  'Files that exist, with the cell last': [reading('*/*{{sample}}_1.fq')],
+  'Files that an earlier step makes': [
+    making,
+    { ...reading('made/{{sample}}_*.fq'), depends_on: 'make' },
   ],
-];
+};
 
 export default function benchGlobs(rows = 500, rounds = 3) {
-  const table = SWEEPS.flatMap(([title, tasks]) => {
+  const table = Object.entries(SWEEPS).flatMap(([title, tasks]) => {
     const [large, small] = medians(rounds, sweep(tasks, 10 * rows), sweep(tasks, rows));
     return Object.entries({ run: 's', resume: 's', disk: 'MB' }).map(([key, unit]) => [
       `${title}: ${key}`,

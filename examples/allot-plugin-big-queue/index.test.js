@@ -7,7 +7,7 @@ import bigQueue from './index.js';
 
 const task = { name: 'align', resources: { memory: '48 GB' }, needs: { memory: '80 GB' } };
 
-test('a retry that has outgrown the limit goes to the big queue', async () => {
+await test('a retry that has outgrown the limit goes to the big queue', async () => {
   const plugins = [retry(), scale(), bigQueue({ above: '64 GB' })];
   const { attempts } = await simulate(task, { plugins });
   assert.deepEqual(
@@ -16,7 +16,7 @@ test('a retry that has outgrown the limit goes to the big queue', async () => {
   );
 });
 
-test('it is refused in front of scale', async () => {
+await test('it is refused in front of scale', async () => {
   const plugins = [bigQueue({ above: '64 GB' }), scale()];
   await assert.rejects(simulate(task, { plugins }), /must come after scale/);
 });

@@ -138,7 +138,7 @@ export class ConnectedExecutor {
     }
     if (!outcome)
       throw invalid(
-        `the executor "${this.name}" gave ${outcome} for an outcome, such as { exitCode: 0 }.`,
+        `the executor "${this.name}" gave ${String(outcome)} for an outcome, such as { exitCode: 0 }.`,
       );
     return withFailureStated(outcome);
   }

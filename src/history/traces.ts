@@ -117,7 +117,7 @@ function namesIn(dir: string): string[] {
 function pointToReport(file: string, warn: Warn): void {
   const [dir, name] = [dirname(file), basename(file)];
   const own = name.replace('trace', 'report').replace(/\.(txt|tsv|csv)/, '.html');
-  const holdsReports = (): unknown =>
+  const holdsReports = (): boolean | undefined =>
     orUndefined(() => namesIn(dir).some((one) => nextflowReport.names!.test(one)));
   const better =
     own !== name && existsSync(join(dir, own)) ? join(dir, own) : holdsReports() && dir;

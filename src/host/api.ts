@@ -160,7 +160,7 @@ export interface Host extends AsyncDisposable {
    * The attempt that the policy would make, or the error that `prepare` would throw. It writes no
    * record and changes nothing. The attempt has no id of its own, so it cannot be acquired or reported.
    */
-  size(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
+  readonly size: (task: TaskInput, failures?: readonly Failure[]) => Promise<Attempt>;
   /** Sizes the next attempt. If it is rejected, cannot fit or a plugin fails, records that and throws. */
   prepare(task: TaskInput, failures?: readonly Failure[]): Promise<Attempt>;
   /** Waits for capacity. Throws a `misfit` if this host's cluster could never hold the attempt. */

@@ -571,7 +571,10 @@ export class AttemptMachine implements Client, Holder {
 
   /** Gives the ticket to submit, unless it is cancelled already. */
   #beginWait({ signal, arrival, book = true, resize = false }: WaitOptions): Ticket | undefined {
-    if (this.host.closing.aborted || signal?.aborted) return void this.cancel(signal);
+    if (this.host.closing.aborted || signal?.aborted) {
+      this.cancel(signal);
+      return undefined;
+    }
     const site = this.#site;
     const choices = book ? site.choicesFor(this.#attempt) : site.nothingFor(this.#attempt);
     const ticket = this.#issueTicket(choices, arrival);

@@ -426,7 +426,9 @@ function openHost(parts: Parts, site: Site, run: Run, policy: Policy): DriverHos
 
     failWhenStuck(whenIdle) {
       let callOff: (() => void) | undefined;
-      const giveUp = (): void => void (scheduler.hastenRound() || waiting()[0]?.giveUp());
+      const giveUp = (): void => {
+        if (!scheduler.hastenRound()) waiting()[0]?.giveUp();
+      };
       calls.onChange = () => {
         callOff?.();
         callOff = calls.isAllWaiting ? whenIdle(giveUp) : undefined;

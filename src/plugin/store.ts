@@ -66,7 +66,8 @@ export class Stores {
   of(plugin: string): Store {
     const call = <Value>(key: string, change?: Call['change']): Promise<Value> =>
       new Promise((resolve, reject) => {
-        if (typeof key !== 'string') throw invalid(`a key of the store must be text, not ${key}.`);
+        if (typeof key !== 'string')
+          throw invalid(`a key of the store must be text, not ${String(key)}.`);
         this.#add(`${encodeURIComponent(plugin)}/${key}`, { change, resolve, reject });
       });
     return Object.freeze<Store>({

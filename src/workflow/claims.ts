@@ -65,7 +65,7 @@ export class Claims {
     const above = new Set([this.#project]);
     for (const paths of this.#outputs.values())
       for (const folder of paths.flatMap(foldersAbove)) above.add(folder);
-    this.#folders = [...[...above].map(ClaimFolder.in), ClaimFolder.ofUser()];
+    this.#folders = [...[...above].map((project) => ClaimFolder.in(project)), ClaimFolder.ofUser()];
   }
 
   /** Another run's claim to have begun to write a path after a time, if any. */

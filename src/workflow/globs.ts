@@ -119,7 +119,10 @@ export class Globs {
     const { changes, time, cost } = this.#age;
     if (this.#listings.size === 0 || changes === this.#changes) return undefined;
     const wait = time + PAUSE * cost - performance.now();
-    if (!mayWait || cost < QUICK || wait <= 0) return void this.#listings.clear();
+    if (!mayWait || cost < QUICK || wait <= 0) {
+      this.#listings.clear();
+      return undefined;
+    }
     return (this.#pause ??= new Promise((resume) =>
       setTimeout(() => {
         this.#pause = undefined;

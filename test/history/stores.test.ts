@@ -54,8 +54,11 @@ function writeRun(dir, records) {
   ];
   mkdirSync(dir, { recursive: true });
   writeFileSync(join(dir, 'journal.jsonl'), entries.map((e) => `${JSON.stringify(e)}\n`).join(''));
-  const { header, row } = createTraceFormatter({ raw: true });
-  writeFileSync(join(dir, 'trace.tsv'), header + records.map(row).join(''));
+  const table = createTraceFormatter({ raw: true });
+  writeFileSync(
+    join(dir, 'trace.tsv'),
+    table.header + records.map((one) => table.row(one)).join(''),
+  );
 }
 
 /** A project in which every store holds the same records. */

@@ -112,10 +112,10 @@ test('a record that was written by hand counts, though it names no nodes', async
 async function orderOn(host, clock) {
   const order = [];
   const run = (account) =>
-    host.run(
-      { name: 't', account },
-      async () => void (order.push(account), await clock.sleep(100)),
-    );
+    host.run({ name: 't', account }, async () => {
+      order.push(account);
+      await clock.sleep(100);
+    });
   await Promise.all(['other', 'hog', 'hog', 'hog', 'new', 'new', 'new'].map(run));
   return order.slice(1).join();
 }
@@ -145,7 +145,9 @@ test('after a restart it knows a heavy user whom the history has dropped, and co
   ])
     await Promise.all(
       tasksOf(account, length).map((task) =>
-        first.host.run({ ...task, name: 'align' }, async () => void (await clock.sleep(MINUTE))),
+        first.host.run({ ...task, name: 'align' }, async () => {
+          await clock.sleep(MINUTE);
+        }),
       ),
     );
   await first.host.close();

@@ -93,7 +93,8 @@ test('tasks that wait for the same rows share one list, and one with no partner 
   ];
   const project = projectWith({ 'j.yaml': { tasks } });
   expect((await project.resume()).status).toBe('completed');
-  const filesOf = (ending) => [...'abcde'].map((sample) => project.read(`${sample}.${ending}`));
+  const filesOf = (ending) =>
+    'abcde'.split('').map((sample) => project.read(`${sample}.${ending}`));
   expect(filesOf('list')).toEqual(['a\nc\n', 'b\nd\n', 'a\nc\n', 'b\nd\n', '']);
   expect(new Set(filesOf('path')).size).toBe(3);
 });

@@ -67,7 +67,7 @@ export function hazardsOfProfile({ others, resources }: WorkflowProfile, rule: s
   ];
   if (byAttempt) hazards.retry = `${byAttempt} changes with the attempt, and advice adds retries`;
   if (byThreads) hazards.cpus = `${byThreads} is chosen by the threads`;
-  const flags = String(own.slurm_extra ?? '').replace(/["']/g, ' ');
+  const flags = typeof own.slurm_extra === 'string' ? own.slurm_extra.replace(/["']/g, ' ') : '';
   const stated = statedFields({ resources: {}, scheduler: { name: 'slurm', flags } });
   for (const field of AMOUNTS) if (stated.includes(field)) hazards[field] = 'slurm_extra states it';
   if (own.mem_mb_per_cpu) hazards.memory = hazards.cpus = 'mem_mb_per_cpu sets the memory';
@@ -95,7 +95,7 @@ function read(file: string): Settings {
 /** A profile may give a map as a list of `NAME=VALUE`. */
 function mapOf(value: unknown): Settings {
   if (isMap(value)) return value;
-  const pairs = [value ?? []].flat().map((one) => /^([^=]*)=(.*)$/s.exec(String(one)) ?? []);
+  const pairs = [value].flat().map((one) => /^([^=]*)=(.*)$/s.exec(String(one)) ?? []);
   // In a map, Snakemake would take a number in quotes for text.
   const typed = (text = ''): unknown => (/^\d+$/.test(text) ? Number(text) : text);
   return Object.fromEntries(pairs.flatMap(([, name, text]) => (name ? [[name, typed(text)]] : [])));
