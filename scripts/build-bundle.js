@@ -55,10 +55,15 @@ await build({
     cleanDir: true,
     comments: false,
     chunkFileNames: 'chunks/[name]-[hash].js',
-    // All that `allot` itself imports is in two files, of which `--help` needs only the first.
+    // All that `allot` itself imports is in three files. `--help` needs only the first, and a bundler
+    // leaves out the last unless a program reads jobspecs or exports records.
     codeSplitting: {
       groups: [
         { name: 'early', test: /[\\/](lib[\\/]version|model[\\/]secrets)\.js$/ },
+        {
+          name: 'host',
+          test: /[\\/]src[\\/](host[\\/]host|formats[\\/]cluster|plugin[\\/]table)\.js$/,
+        },
         { name: 'allot', test: /[\\/]dist[\\/]src[\\/]index\.js$/ },
       ],
     },

@@ -11,7 +11,8 @@ function afterCompile(module) {
   binaryen.setOptimizeLevel(3);
   binaryen.setShrinkLevel(0);
   module.optimize();
-  binaryen.setFlexibleInlineMaxSize(400);
+  // More would put a page that bundles allot over the 500 kB at which Vite warns.
+  binaryen.setFlexibleInlineMaxSize(300);
   binaryen.setAllowInliningFunctionsWithLoops(true);
   module.runPasses(['inlining-optimizing']);
 }

@@ -7,9 +7,8 @@ import { readDescription } from './description.ts';
 import { readDocument, type ReadOptions, type Source } from './document.ts';
 import { readJgf } from './jgf.ts';
 import { readR } from './r.ts';
-import { isScontrol, readScontrol } from './scontrol.ts';
 
-/** allot's own description, Fluxion's JGF or Flux's R: as an object, or as YAML or JSON text. Or what `scontrol show node` prints. */
+/** allot's own description, Fluxion's JGF or Flux's R: as an object, or as YAML or JSON text. */
 export type ClusterInput =
   ClusterDescription | { graph: unknown } | { execution: unknown } | string;
 
@@ -20,8 +19,7 @@ export function createCluster(input: ClusterInput, options?: ReadOptions): Clust
 
 export function toClusterState(input: ClusterInput | Cluster, options?: ReadOptions): ClusterState {
   if (input instanceof ClusterState) return input;
-  if (typeof input === 'string')
-    return readCluster((isScontrol(input) ? readScontrol : readDocument)(input, options));
+  if (typeof input === 'string') return readCluster(readDocument(input, options));
   return readCluster({ value: input, complain: about('cluster') });
 }
 

@@ -1,6 +1,8 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import type { Cluster } from '../cluster/api.ts';
-import { createCluster } from '../formats/cluster.ts';
+import { readCluster } from '../formats/cluster.ts';
+import { readDocument } from '../formats/document.ts';
+import { isScontrol, readScontrol } from '../formats/scontrol.ts';
 import { AllotError, invalid, unreadable } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
 import { formatSize } from '../model/units.ts';
@@ -47,7 +49,8 @@ function checkSize(bytes: number, file: string): void {
 }
 
 export function loadCluster(file: string): Cluster {
-  return createCluster(readText(file), { file });
+  const text = readText(file);
+  return readCluster((isScontrol(text) ? readScontrol : readDocument)(text, { file }));
 }
 
 export function refuseNextflowConfig(file: string): void {

@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { verdictsOnWaits } from '../../src/analysis/replay/wait-words.ts';
 import { whatIf } from '../../src/analysis/replay/what-if.ts';
 import { replayLines } from '../../src/cli/text/replay.ts';
+import { readCluster } from '../../src/formats/cluster.ts';
+import { readScontrol } from '../../src/formats/scontrol.ts';
 import { readTrace } from '../../src/history/readers/read.ts';
 import { GB, HOUR, MINUTE, SECOND } from '../../src/model/units.ts';
 import { pageOf } from '../../src/report/page.ts';
@@ -29,9 +31,11 @@ function sacctOf(jobs) {
 const node = (name, cpus = 4, partitions = 'main') =>
   `NodeName=${name} CPUTot=${cpus} RealMemory=8192 Partitions=${partitions}\n`;
 
+const clusterOf = (nodes) => readCluster(readScontrol(nodes));
+
 async function replayOf(jobs, clusters, options = {}) {
   return whatIf(await readTrace([typeof jobs === 'string' ? jobs : sacctOf(jobs)]), {
-    clusters: clusters.map((cluster, at) => ({ name: `c${at}`, cluster })),
+    clusters: clusters.map((nodes, at) => ({ name: `c${at}`, cluster: clusterOf(nodes) })),
     ...options,
   });
 }
@@ -223,7 +227,10 @@ test('a long history is planned less deeply, and the output says how to undo tha
 
 test('the report draws the record and each scenario, and names stay text', async () => {
   const trace = await readTrace([sacctOf([{}, { start: 60, user: '<b>x' }])]);
-  const clusters = ['<i>1', '2'].map((name, at) => ({ name, cluster: node(`n[0-${at}]`) }));
+  const clusters = ['<i>1', '2'].map((name, at) => ({
+    name,
+    cluster: clusterOf(node(`n[0-${at}]`)),
+  }));
   const subject = await subjectOf({ trace, warnings: [] }, ['jobs']);
   const page = await pageOf(subject, await whatIf(trace, { clusters, ...BY_USER }));
   const [section] = /<section id="waits">.*?<\/section>/s.exec(page);

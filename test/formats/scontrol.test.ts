@@ -1,6 +1,9 @@
 import { expect, test } from 'vitest';
-import { createCluster } from '../../src/formats/cluster.ts';
+import { loadCluster } from '../../src/load/files.ts';
 import { GB, MB } from '../../src/model/units.ts';
+import { folderWith } from '../support/cli.ts';
+
+const clusterOf = (text) => loadCluster(`${folderWith({ 'nodes.txt': text }).dir}/nodes.txt`);
 
 const NODES = `NodeName=big Arch=x86_64 CoresPerSocket=4
    CPUAlloc=8 CPUEfctv=14 CPUTot=16 CPULoad=3.80
@@ -34,7 +37,7 @@ test.each([
   ['under its command', `$ scontrol show node\n${NODES}`],
   ['beside partitions', `${NODES}PartitionName=main\n   Nodes=big TotalCPUs=9\n`],
 ])('the output of scontrol, %s, gives what jobs may have of each node', (_, text) => {
-  const cluster = createCluster(text);
+  const cluster = clusterOf(text);
   expect(cluster.nodes().map(({ name }) => name)).toEqual(['small', 'big']);
   expect(capacityOf(cluster)).toEqual({ core: 18, memory: 68 * GB, gpu: 3 });
   const where = (requires, leaf = { type: 'core' }) =>
@@ -47,9 +50,9 @@ test.each([
 });
 
 test('a typed line adds a list of nodes, and memory that no node states is not booked', () => {
-  const more = createCluster(`${NODES}NodeName=new[1-3] CPUTot=2 RealMemory=1 Partitions=main`);
+  const more = clusterOf(`${NODES}NodeName=new[1-3] CPUTot=2 RealMemory=1 Partitions=main`);
   expect(capacityOf(more)).toMatchObject({ core: 24, memory: 68 * GB + 3 * MB });
-  expect(capacityOf(createCluster('NodeName=a CPUTot=2 RealMemory=1'))).toEqual({ core: 2 });
+  expect(capacityOf(clusterOf('NodeName=a CPUTot=2 RealMemory=1'))).toEqual({ core: 2 });
 });
 
 test.each([
@@ -59,9 +62,9 @@ test.each([
   ['NodeName=small CPUTot=2 RealMemory=9 Partitions=main', /:21: the node small is given twice/],
   ['NodeName=new[1- CPUTot=2 RealMemory=9 Partitions=main', /:21: .*not a host list/],
 ])('%s is refused, with its line', (line, message) => {
-  expect(() => createCluster(NODES + line, { file: 'nodes.txt' })).toThrow(message);
+  expect(() => clusterOf(NODES + line)).toThrow(message);
 });
 
 test('partitions alone are refused, with the command to run', () => {
-  expect(() => createCluster('PartitionName=main\n   Nodes=n1')).toThrow('"scontrol show node"');
+  expect(() => clusterOf('PartitionName=main\n   Nodes=n1')).toThrow('"scontrol show node"');
 });
