@@ -14,7 +14,7 @@ export class ReferenceQueue {
   starts = [];
   /** Each start that was promised, as { name, time, expectedStart }. */
   promises = [];
-  /** The moments at which a job lost its promise because another went ahead of it, or a plugin deferred it. */
+  /** The moments at which a job lost its promise because another went ahead of it, a plugin deferred it, or forecasts ceased to count. */
   unpromised = [];
   /** How often each rule decided something, so that a test can tell that it was put to use. */
   used = {
@@ -58,6 +58,7 @@ export class ReferenceQueue {
   /** The waiters that have a promise, in order, and how things stood when those were last reviewed. */
   #promised = [];
   #reviewed;
+  #trusted = true;
   #isRoundSet = false;
   #policy = { accounts: {} };
   #demoted = new Set();
@@ -347,6 +348,9 @@ export class ReferenceQueue {
       this.#promised.some(({ promise }) => promise.time < this.#now) ||
       this.#running.some(hasOutlivedForecast);
     if (isReview) this.#reviewed = { trusts, time: this.#now };
+    for (const { job } of this.#trusted && !trusts ? this.#promised : [])
+      this.unpromised.push({ name: job.name, time: this.#now });
+    this.#trusted = trusts;
 
     const moved = this.#promised.findIndex((one, at) => one !== this.#waiting[at] || one.claim);
     for (const { job } of moved < 0 ? [] : this.#promised.slice(moved))
