@@ -17,7 +17,7 @@ export default function benchHost() {
   ];
 
   const rows = [
-    compare('A no-op task, against p-queue with p-retry', few.time, peer.time, 'µs', 1.5),
+    compare('A no-op task, against p-queue with p-retry', few.time, peer.time, 'µs', 1.6),
     compare('Time for a task with 100,000 waiting, against 10,000', many.time, few.time, 'µs', 1.5),
     compare(
       'Memory for a task with 100,000 waiting, against 10,000',

@@ -6,6 +6,8 @@ import { nodes, plugin } from '../support/hosts.ts';
 import { createRandom } from '../support/random.js';
 
 const TASKS = Number(process.env.SIMULATED_TASKS ?? 4000);
+/** Quotas keep the queue long, which doubles a task's cost. So a long run has them only at its start. */
+const LAST_CHANGE_OF_POLICY = 10_100;
 const NODES = 8;
 const [NODE] = nodes(1, 8, '32 GB', { type: 'gpu' }).resources;
 
@@ -184,8 +186,8 @@ test(
     for (let id = 0; id < TASKS; id++) {
       // Bursts overload the cluster, and the lulls between them let the queue drain.
       await clock.sleep(id % 500 === 0 ? 2000 : random.between(0, 4));
-      if (id % 200 === 100) {
-        const next = randomQuotas(random);
+      if (id % 200 === 100 && id <= LAST_CHANGE_OF_POLICY) {
+        const next = id < LAST_CHANGE_OF_POLICY ? randomQuotas(random) : undefined;
         quotas.push(next);
         await host.setPlugins(pluginsFor(next));
         await clock.sleep(1);
