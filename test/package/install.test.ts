@@ -161,7 +161,14 @@ describe.each([
   });
 
   test('it needs no peer, and says what to install for a plugin that does', () => {
-    const absent = ['typescript', 'assemblyscript', 'bullmq', 'prom-client', '@opentelemetry'];
+    const absent = [
+      'typescript',
+      'assemblyscript',
+      'bullmq',
+      'prom-client',
+      '@opentelemetry',
+      '@kubernetes',
+    ];
     expect(absent.filter((name) => existsSync(join(dir, 'node_modules', name)))).toEqual([]);
     expect(allot('run', 'jobspec.yaml', '--plugin', 'otel')).toMatchObject({
       status: 2,
