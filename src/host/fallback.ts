@@ -2,9 +2,8 @@
 import type { Attempt, Decision } from '../model/attempt.ts';
 import type { CausePatterns } from '../model/causes.ts';
 import type { Cause, ParsedOutcome } from '../model/outcome.ts';
-import { isOfResource, lowers, signIn } from '../model/reductions.ts';
-import type { Resources } from '../model/resources.ts';
-import { isBinding, reduces } from '../plugin/fallback.ts';
+import { isOfResource, isReduced, lowers, shortfalls, signIn } from '../model/reductions.ts';
+import { isBinding, ownRequestOf } from '../plugin/fallback.ts';
 import type { Hooks } from '../plugin/hooks.ts';
 
 /** Stands in a record for the plugin that decided. */
@@ -26,7 +25,8 @@ export function hiddenShortage(
       lowers(one) &&
       hooks.sizerNamed(one.plugin).enforce === 'post',
   );
-  return isCapped || isReduced(attempt, hooks) ? signIn(outcome, causes)?.cause : undefined;
+  const own = ownRequestOf(attempt, (name) => hooks.sizerNamed(name));
+  return isCapped || isReduced(attempt.resources, own) ? signIn(outcome, causes)?.cause : undefined;
 }
 
 /** The retry at the task's own request that is due after this failure, if one is. */
@@ -40,33 +40,24 @@ export function fallbackAfter(
     action: 'retry',
     reason: policy.reason && !isHidden ? `${policy.reason}; ${why}` : why,
   });
-  if (isHidden && isReduced(attempt, hooks))
-    return retry('it exited 0, but ran short with less than it declares');
+  const { resources, failures } = attempt;
+  const own = ownRequestOf(attempt, (name) => hooks.sizerNamed(name));
+  const isDue = isReduced(resources, own) && !failures.some(({ fellBack }) => fellBack);
+  if (isHidden && isDue) return retry('it exited 0, but ran short with less than it declares');
   if (policy.action === 'retry' || NOT_FROM_SIZE.includes(cause)) return undefined;
-  if (isReduced(attempt, hooks)) return retry('it had less than it declares');
+  if (isDue && shortfalls(resources, own).length > 0) return retry('it had less than it declares');
   const isRefusedRaise =
     cause === 'submit-error' &&
-    !attempt.failures.some((one) => one.fellBack && one.cause === cause) &&
+    !failures.some((one) => one.fellBack && one.cause === cause) &&
     attempt.reasons.some(
       (one) => isOfResource(one) && one.from && !isBinding(hooks.sizerNamed(one.plugin)),
     );
-  return isRefusedRaise ? retry('it was refused with more than it declares') : undefined;
-}
-
-/** Where a cap has since lowered the amount further, the task would have had no more without the policy. */
-function isReduced({ reasons, resources, failures }: Attempt, hooks: Hooks): boolean {
-  if (failures.some(({ fellBack }) => fellBack)) return false;
-  return reasons.some(
-    (reason, at) =>
-      reduces(reason, hooks.sizerNamed(reason.plugin)) &&
-      lowers(reason, resources[reason.field as keyof Resources]) &&
-      !reasons
-        .slice(at + 1)
-        .some(
-          (later) =>
-            later.field === reason.field &&
-            lowers(later) &&
-            isBinding(hooks.sizerNamed(later.plugin)),
-        ),
+  if (isRefusedRaise) return retry('it was refused with more than it declares');
+  // A policy that adds cpus after each failure has tried the task's own request already.
+  const hasHadOwn = failures.some(
+    (one) => !NOT_FROM_SIZE.includes(one.cause) && !isReduced(one.resources, own),
   );
+  return isDue && !hasHadOwn
+    ? retry('it had less memory for each cpu than it declares')
+    : undefined;
 }

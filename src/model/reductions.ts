@@ -10,15 +10,26 @@ export function amountOf(resources: Resources, field: keyof Resources): number {
   return amountIn(resources) ?? (isUnlimitedIfUnset ? Infinity : 0);
 }
 
+/** The amounts of which `given` has less than `request`. */
+export function shortfalls(given: Resources, request: Resources): (keyof Resources)[] {
+  return RESOURCE_FIELDS.filter((field) => amountOf(given, field) < amountOf(request, field));
+}
+
+/** More threads in the same memory can run out of it too. */
+export function isReduced(given: Resources, request: Resources): boolean {
+  const perCpu = ({ memory = Infinity, cpus = 1 }: Resources): number => memory / cpus;
+  return shortfalls(given, request).length > 0 || perCpu(given) < perCpu(request);
+}
+
 export function isOfResource({ field }: Reason): boolean {
   return RESOURCE_FIELDS.some((one) => one === field);
 }
 
 /** Whether a change left less of a resource, as a limit does where there was none. */
-export function lowers(reason: Reason, to = reason.to): boolean {
+export function lowers(reason: Reason): boolean {
   if (!isOfResource(reason)) return false;
   const field = reason.field as keyof Resources;
-  return amountOf({ [field]: to }, field) < amountOf({ [field]: reason.from }, field);
+  return amountOf({ [field]: reason.to }, field) < amountOf({ [field]: reason.from }, field);
 }
 
 /** The resource that a failure of this cause ran out of. */

@@ -2,6 +2,7 @@
 import { defined, frozen } from '../lib/plain.ts';
 import type { Attempt, Reason } from '../model/attempt.ts';
 import { isOfResource, lowers } from '../model/reductions.ts';
+import type { Resources } from '../model/resources.ts';
 
 /** What a plugin's amounts are to a task's declaration. `Plugin.amounts` describes them. */
 export type Amounts = 'stated' | 'guessed';
@@ -18,9 +19,25 @@ export function isBinding({ enforce, amounts }: Sizer): boolean {
 }
 
 /** Where a task has no amount, the first that a plugin gives is its request, unless that is a guess. */
-export function reduces(reason: Reason, sizer: Sizer): boolean {
-  const hadAmount = reason.from !== undefined || sizer.amounts === 'guessed';
-  return hadAmount && !isBinding(sizer) && lowers(reason);
+function isChoice({ from }: Reason, sizer: Sizer): boolean {
+  return !isBinding(sizer) && (from !== undefined || sizer.amounts === 'guessed');
+}
+
+/** What an attempt would have had if no plugin had made a choice. Caps still hold. */
+export function ownRequestOf(
+  { reasons, resources }: Attempt,
+  sizerNamed: (plugin: string) => Sizer,
+): Resources {
+  const changes = reasons.filter(isOfResource);
+  const own: Record<string, unknown> = { ...resources };
+  for (const { field, from } of changes.toReversed()) own[field] = from;
+  for (const change of changes) {
+    const sizer = sizerNamed(change.plugin);
+    const isCap = sizer.enforce === 'post' && lowers(change);
+    if (isCap ? lowers({ ...change, from: own[change.field] }) : !isChoice(change, sizer))
+      own[change.field] = change.to;
+  }
+  return own;
 }
 
 /** `after` is `before` with one plugin's patch. What the task has fallen back from is taken out again. */
@@ -28,9 +45,13 @@ export function withoutReductions(before: Attempt, after: Attempt, sizer: Sizer)
   const failure = before.failures.findLast(({ fellBack }) => fellBack);
   if (!failure || isBinding(sizer)) return after;
   const wasRefused = failure.cause === 'submit-error';
+  const hadMoreCpus = failure.resources.cpus! > before.resources.cpus!;
   const undone = after.reasons
     .slice(before.reasons.length)
-    .filter((one) => reduces(one, sizer) || (wasRefused && isOfResource(one) && one.from));
+    .filter((one) => isOfResource(one) && isChoice(one, sizer))
+    .filter(
+      (one) => lowers(one) || (wasRefused && one.from) || (hadMoreCpus && one.field === 'cpus'),
+    );
   if (undone.length === 0) return after;
   const restored = Object.fromEntries(undone.map(({ field, from }) => [field, from]));
   return Object.freeze({

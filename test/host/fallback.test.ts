@@ -37,11 +37,35 @@ test.each(['finish', 'ignore', 'terminate'])(
 );
 
 test('a task that fails as declared is tried only once more, and keeps what was raised', async () => {
-  const { status, attempts } = await run([giving({ cpus: 6, memory: GB })], () => ({
+  const { status, attempts } = await run([giving({ disk: 6 * GB, memory: GB })], () => ({
     exitCode: 1,
   }));
   expect(status).toBe('failed');
-  expect(attempts).toMatchObject([{ memory: GB }, { cpus: 6, memory: 8 * GB }]);
+  expect(attempts).toMatchObject([{ memory: GB }, { disk: 6 * GB, memory: 8 * GB }]);
+});
+
+test.each([
+  ['in a pipe', { output: HEAP }],
+  ['with a plain error', { exitCode: 1 }],
+])('more cpus in the same memory, which make a tool run out %s, are taken back', async (_, end) => {
+  const perThread = ({ resources }) => (resources.cpus * 2 * GB > resources.memory ? end : {});
+  const more = giving({ cpus: 8 });
+  for (const plugins of [
+    [more],
+    [giving({ cpus: 8, memory: 16 * GB }), limits({ memory: '12 GB' })],
+  ]) {
+    const { status, attempts } = await run(plugins, perThread);
+    expect([status, attempts.map(({ cpus }) => cpus)]).toEqual(['completed', [8, 4]]);
+  }
+});
+
+test('a task that has failed as declared does not fall back from the cpus that were added since', async () => {
+  const growing = plugin('growing', {
+    beforeSubmit: ({ number }) => ({ resources: { cpus: 4 * number } }),
+    onFailure: ({ attempt }) => ({ action: attempt.number < 2 ? 'retry' : 'finish' }),
+  });
+  const { attempts } = await run([growing], () => ({ exitCode: 1 }));
+  expect(attempts.map(({ cpus }) => cpus)).toEqual([4, 8]);
 });
 
 test.each([

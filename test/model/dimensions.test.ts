@@ -5,7 +5,8 @@ import scale from 'allot/plugins/scale';
 import { simulate } from 'allot/testing';
 import { describe, expect, test } from 'vitest';
 import { DIMENSIONS, SIZE_FIELDS } from '../../src/model/dimensions.ts';
-import { atLeast, shortfalls } from '../../src/serve/engine/safety.ts';
+import { shortfalls } from '../../src/model/reductions.ts';
+import { atLeast } from '../../src/serve/engine/safety.ts';
 
 test('sizes and shortages keep their order', () => {
   expect(SIZE_FIELDS.slice(0, 2)).toEqual(['memory', 'disk']);

@@ -3,7 +3,7 @@ import type { ClusterUsage } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import type { Attempt, Decision } from '../../model/attempt.ts';
 import { DIMENSIONS, FLAT_FIELDS, RESOURCE_FIELDS } from '../../model/dimensions.ts';
-import { amountOf } from '../../model/reductions.ts';
+import { shortfalls } from '../../model/reductions.ts';
 import type { Resources } from '../../model/resources.ts';
 import { formatSize, GB, MB } from '../../model/units.ts';
 import type { Patch } from '../../plugin/patch.ts';
@@ -15,17 +15,6 @@ export const FIELDS: readonly Field[] = [...RESOURCE_FIELDS, 'queue'];
 
 /** What a policy may not do to an attempt, each field with the reason. */
 export type Bounds = Required<Pick<PipelineRequest, 'notLowered' | 'notChanged'>>;
-
-/** The amounts of which `given` has less than `request`. */
-export function shortfalls(given: Resources, request: Resources): (keyof Resources)[] {
-  return RESOURCE_FIELDS.filter((field) => amountOf(given, field) < amountOf(request, field));
-}
-
-/** More threads in the same memory can run out of it too. */
-export function isReduced(given: Resources, request: Resources): boolean {
-  const perCpu = ({ memory = Infinity, cpus = 1 }: Resources): number => memory / cpus;
-  return shortfalls(given, request).length > 0 || perCpu(given) < perCpu(request);
-}
 
 /** Each amount at the larger of the two. */
 export function atLeast(given: Resources, request: Resources): Resources {

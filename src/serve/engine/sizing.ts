@@ -5,8 +5,9 @@ import { defined } from '../../lib/plain.ts';
 import { withoutShares } from '../../model/amounts.ts';
 import type { Attempt, Reason } from '../../model/attempt.ts';
 import { AllotError } from '../../model/errors.ts';
+import { isReduced, shortfalls } from '../../model/reductions.ts';
 import type { Plugin } from '../../plugin/define.ts';
-import { isReduced, shortfalls, withoutAdded } from './safety.ts';
+import { withoutAdded } from './safety.ts';
 import { asStated, sbatchFlagsFor, statedFields } from './scheduler-flags.ts';
 import type { EngineTask, Sized } from './task.ts';
 

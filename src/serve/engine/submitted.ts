@@ -1,9 +1,10 @@
 // What an attempt really gets, where the engine does not submit it just as it was sized.
 import { defined } from '../../lib/plain.ts';
 import type { Attempt } from '../../model/attempt.ts';
+import { shortfalls } from '../../model/reductions.ts';
 import type { Resources } from '../../model/resources.ts';
 import type { Params, PipelineRequest } from './messages.ts';
-import { atLeast, SAFETY, shortfalls } from './safety.ts';
+import { atLeast, SAFETY } from './safety.ts';
 import { asStated } from './scheduler-flags.ts';
 import type { Sized } from './task.ts';
 

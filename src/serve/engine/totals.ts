@@ -1,8 +1,8 @@
 // What a run under a policy reserved, against what the pipeline would have asked for.
 import type { Attempt } from '../../model/attempt.ts';
 import { type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
+import { shortfalls } from '../../model/reductions.ts';
 import type { PipelineRequest } from './messages.ts';
-import { shortfalls } from './safety.ts';
 import type { Sized } from './task.ts';
 
 /** An amount times the milliseconds for which it was held. */
