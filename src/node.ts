@@ -9,6 +9,7 @@ export {
   type Backend,
   defineExecutor,
   type ExecutorContext,
+  type Feature,
   type ExecutorDefinition,
   type NamedExecutor,
 } from './executors/define.ts';

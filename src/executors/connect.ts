@@ -4,6 +4,7 @@ import { toClusterState } from '../formats/cluster.ts';
 import { parseOutcome } from '../host/input.ts';
 import type { Lease } from '../host/lease.ts';
 import type { HostOptions } from '../host/options.ts';
+import { randomId } from '../lib/random-id.ts';
 import { BASH } from '../lib/shell.ts';
 import { meantBy } from '../lib/suggest.ts';
 import type { Attempt } from '../model/attempt.ts';
@@ -28,9 +29,11 @@ export async function connect(
   executor: NamedExecutor,
   {
     cluster = {},
+    runId = randomId(),
     simulated,
     warn: tell,
-  }: Pick<HostOptions, 'cluster'> & Omit<ExecutorContext, 'cluster'>,
+  }: Pick<HostOptions, 'cluster'> &
+    Pick<ExecutorContext, 'simulated' | 'warn'> & { runId?: string },
 ): Promise<ConnectedExecutor> {
   const { name } = executor;
   const said = new Set<string>();
@@ -41,7 +44,7 @@ export async function connect(
   const described = toClusterState(cluster);
   let backend: Backend;
   try {
-    backend = await executor.setup({ cluster: described, simulated, warn });
+    backend = await executor.setup({ runId, cluster: described, simulated, warn });
   } catch (error) {
     if (error instanceof AllotError) throw error;
     throw invalid(`the executor "${name}" could not be set up: ${messageOf(error)}`);
@@ -51,11 +54,12 @@ export async function connect(
     throw invalid(`the setup of the executor "${name}" must return a method ${missing}.`);
   if (described.hasTree && backend.cluster !== described)
     warn(`the executor "${name}" has nodes of its own, so only the cluster's meters count.`);
-  return new ConnectedExecutor(executor, backend, described);
+  return new ConnectedExecutor(executor, backend, described, runId);
 }
 
 export class ConnectedExecutor {
   readonly name: string;
+  readonly runId: string;
   readonly files: NonNullable<Backend['files']>;
   /** For the host: the executor's nodes, if allot places on them, under the user's meters. */
   readonly cluster: ClusterState;
@@ -64,11 +68,12 @@ export class ConnectedExecutor {
   readonly #executor: NamedExecutor;
   readonly #backend: Backend;
 
-  constructor(executor: NamedExecutor, backend: Backend, described: ClusterState) {
+  constructor(executor: NamedExecutor, backend: Backend, described: ClusterState, runId: string) {
     const { files = 'none', cluster = {}, fleet, maxJobs, plugins = [] } = backend;
     this.#executor = executor;
     this.#backend = backend;
     this.name = executor.name;
+    this.runId = runId;
     this.files = files;
     this.fleet = fleet;
     this.plugins = [...plugins];
@@ -114,7 +119,8 @@ export class ConnectedExecutor {
     const watch = this.isRemote ? watchJob(this.name, lease, given.workdir) : undefined;
     const outcome = await work({ ...given, ...watch });
     // A short job may have ended between two of its executor's looks.
-    if (outcome && !['cancelled', 'submit-error'].includes(outcome.cause!)) watch?.onStarted();
+    if (outcome && !['cancelled', 'submit-error', 'invalid'].includes(outcome.cause!))
+      watch?.onStarted();
     return withProof(lease.attempt, outcome);
   }
 

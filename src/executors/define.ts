@@ -15,6 +15,8 @@ import { hideSecrets } from '../model/secrets.ts';
 
 /** What an executor's `setup` is told. */
 export interface ExecutorContext {
+  /** The run's id, of lowercase letters and digits. It stays the same when the run is resumed or cancelled. */
+  readonly runId: string;
   /** The cluster that the user described. It may have only meters, or nothing. */
   readonly cluster: Cluster;
   /** True in a dry run, which calls only `validate` and `describe`. */
@@ -43,6 +45,12 @@ export interface AttemptContext<TaskOptions = unknown> {
   readonly onStarted: (nodes?: readonly string[]) => void;
 }
 
+/** The fields of an attempt that an executor may or may not obey. */
+export const FEATURES = ['image', 'requires', 'prefers', 'priority', 'queue'] as const;
+
+/** A field of an attempt that an executor may or may not obey. */
+export type Feature = (typeof FEATURES)[number];
+
 /** What an executor's `setup` returns. */
 export interface Backend<TaskOptions = unknown> {
   /**
@@ -50,6 +58,16 @@ export interface Backend<TaskOptions = unknown> {
    * with the same paths. `none`, the default: a task's `inputs` and `outputs` are refused.
    */
   readonly files?: 'local' | 'shared' | 'none';
+  /**
+   * The fields of an attempt that it obeys. An `image` or a user's `requires` that it would ignore is refused.
+   * Give a default image as a patch of one of `plugins`: it is then recorded, and a new one runs tasks again.
+   */
+  readonly supports?: readonly Feature[];
+  /**
+   * The keys of `taskOptions` that do not bear on a task's result, such as an account to bill.
+   * If a task changes any other, a resume runs it again.
+   */
+  readonly neutralOptions?: readonly string[];
   /** Nodes on which allot places the attempts. Leave it out where a scheduler does the placing. */
   readonly cluster?: Cluster | ClusterInput;
   /** Everywhere that a task could run. What plugins chose is lowered to fit it. */

@@ -43,8 +43,9 @@ const COLUMNS = new Map<string, Column>([
   ['task', [({ taskId }) => taskId]],
   ['%cpu', [({ pcpu }) => pcpu, (percent) => `${percent.toFixed(1)}%`]],
   ['accelerator_request', [({ accelerator }) => accelerator]],
+  ['container', [({ image }) => image]],
   ...FLAT_FIELDS.flatMap((field) => named(field, DIMENSIONS[field].format)),
-  ...named('process tag name labels attempt account annotations priority declared reasons'),
+  ...named('process tag name labels variant attempt account annotations priority declared reasons'),
   ...named('status exit signal cause message error_action error_reason error_plugin'),
   ...named('accelerator accelerator_type accelerator_ids queue nodes hostname native_id workdir'),
   ...named('submit start complete', formatDate),
@@ -52,7 +53,7 @@ const COLUMNS = new Map<string, Column>([
   ...named('peak_rss peak_vmem input_size accelerator_memory', formatSize),
   ...named('rchar wchar read_bytes write_bytes', formatSize),
   // Nextflow's fields that allot has no value for. They are known so that any `trace.fields` works.
-  ...named('module container script scratch env cpu_model %mem rss vmem'),
+  ...named('module script scratch env cpu_model %mem rss vmem'),
   ...named('syscr syscw vol_ctxt inv_ctxt'),
 ]);
 

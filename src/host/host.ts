@@ -6,6 +6,7 @@ import { frozen } from '../lib/plain.ts';
 import { Roster } from '../lib/roster.ts';
 import type { Attempt } from '../model/attempt.ts';
 import type { Failure, Outcome } from '../model/outcome.ts';
+import { randomId } from '../lib/random-id.ts';
 import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import { about, parse } from '../model/schema.ts';
 import { hideInheritedSecrets, masked } from '../model/secrets.ts';
@@ -99,10 +100,11 @@ export async function createHost<List = PluginList>(
   return { ...host, report: (attempt, outcome) => host.report(attempt, outcome) };
 }
 
-/** `executor` is the name that plugins are told. */
+/** `executor` is the name that plugins are told, and `id` is that of the run. */
 export async function createDriverHost(
   given: WithPluginList<HostOptions>,
   executor?: string,
+  id = randomId(),
 ): Promise<DriverHost> {
   hideInheritedSecrets();
   const options = parse(optionsSchema, given, about('options'));
@@ -130,7 +132,7 @@ export async function createDriverHost(
     unfinished: unfinished.count,
   });
   const newRun = (): Run => ({
-    id: randomId(),
+    id,
     ...(name && { name }),
     ...(processes && { processes: masked(processes) }),
     start: clock.now(),
@@ -436,9 +438,4 @@ function openHost(parts: Parts, site: Site, run: Run, policy: Policy): DriverHos
     },
   };
   return host;
-}
-
-function randomId(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(6));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }

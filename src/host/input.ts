@@ -69,6 +69,7 @@ const oneAttempt = z.object({
   preemptible: z.boolean(),
   expectedTime: z.number().min(0).optional(),
   ...patchableFields,
+  variant: word.optional(),
   env: z.object({}),
 });
 const attemptSchema = compiled(oneAttempt.extend({ alternatives: z.array(oneAttempt).optional() }));

@@ -34,6 +34,8 @@ function openFieldsOf(attempt: Attempt): Draft {
   if (task.inputSize !== undefined) record.inputSize = task.inputSize;
   if (priority) record.priority = priority;
   if (account !== undefined) record.account = account;
+  if (attempt.image !== undefined) record.image = attempt.image;
+  if (attempt.variant !== undefined) record.variant = attempt.variant;
   if (annotations) record.annotations = annotations;
   record.declared = attempt.declared;
   record.reasons = attempt.reasons;

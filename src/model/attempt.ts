@@ -45,6 +45,10 @@ export interface Attempt {
   readonly avoids?: readonly string[];
   readonly strategy?: Strategy;
   readonly account?: string;
+  /** The container image to run in. */
+  readonly image?: string;
+  /** The task's own. */
+  readonly variant?: string;
   readonly annotations?: Annotations;
   /** By the name of an executor. */
   readonly executorOptions?: Readonly<Record<string, Annotations>>;
@@ -76,6 +80,8 @@ export function withOptionalFields(draft: Draft, from: Attempt | Task): Draft {
   if (from.avoids) draft.avoids = from.avoids;
   if (from.strategy) draft.strategy = from.strategy;
   if (from.account !== undefined) draft.account = from.account;
+  if (from.image !== undefined) draft.image = from.image;
+  if (from.variant !== undefined) draft.variant = from.variant;
   if (from.annotations) draft.annotations = from.annotations;
   if (from.executorOptions) draft.executorOptions = from.executorOptions;
   return draft;

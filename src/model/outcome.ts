@@ -12,6 +12,7 @@ export const CAUSES = [
   'preempted',
   'node-failure',
   'submit-error',
+  'invalid',
   'cancelled',
   'error',
 ] as const;

@@ -26,6 +26,10 @@ export interface OpenRecord extends Omit<Resources, 'accelerator'> {
   /** Left out where it is 0, the default. */
   readonly priority?: number;
   readonly account?: string;
+  /** The container image. */
+  readonly image?: string;
+  /** The task's own. Records of one process with different variants may differ in what they use. */
+  readonly variant?: string;
   readonly annotations?: Annotations;
   /** What the task itself asked for, before any policy. Other programs' histories do not have it. */
   readonly declared?: Resources;

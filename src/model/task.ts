@@ -37,11 +37,18 @@ export type Annotations = Readonly<Record<string, unknown>>;
 
 export const annotationsSchema: z.ZodType<Annotations, Annotations> = z.record(word, json);
 
+const imageSchema = word.refine(
+  (name) => !/\s/.test(name.replace(/\{\{.*?\}\}/g, '')),
+  'must be the name of an image, with no spaces, as in "ubuntu:24.04".',
+);
+
 /** The fields that a `beforeSubmit` patch has in common with a task, beside its amounts. */
 export const patchableFields = {
   ...placementFields,
   /** Whose use it counts as. */
   account: text.optional(),
+  /** The container image to run in, such as `ubuntu:24.04`. */
+  image: imageSchema.optional(),
   /** Merged by key, and copied to the attempt, its failure and its record. */
   annotations: annotationsSchema.optional(),
   /** By executor, as in `{ slurm: { qos: 'high' } }`. Merged by key; each executor checks its own. */
@@ -64,6 +71,8 @@ export const taskSchema = z.strictObject({
   id: word.optional(),
   tag: text.optional(),
   labels: listOf(word).optional(),
+  /** Text that changes when the task's use of resources may, such as a digest of its script. */
+  variant: word.optional(),
   resources: resourcesSchema.optional(),
   /** Fit lowers each amount to at most this, whoever chose it. */
   maxResources: resourcesSchema.optional(),

@@ -100,6 +100,7 @@ export function applyPatch(
     );
   if (patch.strategy) next.strategy = change('strategy', attempt.strategy, patch.strategy);
   if (patch.account !== undefined) next.account = change('account', attempt.account, patch.account);
+  if (patch.image !== undefined) next.image = change('image', attempt.image, patch.image);
   if (patch.annotations)
     next.annotations = frozen({ ...attempt.annotations, ...patch.annotations });
   if (patch.executorOptions) {

@@ -15,6 +15,7 @@ const CAUSES: Partial<Record<Cause, string>> = {
   preempted: 'was preempted',
   'node-failure': 'lost its node',
   'submit-error': 'could not be submitted',
+  invalid: 'cannot run as it is written',
   cancelled: 'was cancelled',
   error: 'failed',
 };

@@ -49,7 +49,7 @@ export async function connectExecutors(
       `this run may still have ${counted(others.length, 'job')} on the executor "${others[0]}". Resume it with that one.`,
     );
 
-  const main = await connect(executor, { cluster, simulated, warn });
+  const main = await connect(executor, { runId: past.first?.id, cluster, simulated, warn });
   try {
     for (const stage of jobspec.stages) checkStage(stage, main);
   } catch (error) {

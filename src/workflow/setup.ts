@@ -144,7 +144,7 @@ async function setUpWith(
   if (dropped.length > 0 && steps.length > 0)
     warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
   const { drains, isElastic } = main.cluster;
-  const host = await createDriverHost(hostOptions, main.name);
+  const host = await createDriverHost(hostOptions, main.name, past.first ? undefined : main.runId);
   // Whoever has the cluster, or has drained it, may yet make room, while the process has anything to do.
   const mayChange = (): boolean =>
     cluster instanceof ClusterState || isElastic || main.cluster.drains !== drains;

@@ -33,6 +33,7 @@ export default async function serve(flags: ServeFlags): Promise<number> {
         warn: printWarning,
       },
       executor?.name,
+      executor?.runId,
     );
     const output = new Socket({ fd: RELAYED, readable: false });
     await serveHost({

@@ -35,6 +35,7 @@ const MOST = { jobs: 100, arrays: 10 };
 
 export class SlurmBackend implements Backend<JobOptions> {
   readonly files = 'shared';
+  readonly supports = ['requires', 'queue'] as const;
   readonly maxJobs: number;
   readonly fleet?: Cluster;
   readonly plugins: readonly Plugin[];

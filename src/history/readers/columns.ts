@@ -140,7 +140,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
   nodes: list, acceleratorIds: list, hostname: common, workdir: text,
-  priority: signed, annotations: map, declared: map,
+  priority: signed, annotations: map, declared: map, image: common, variant: common,
   user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
 };
 
@@ -179,6 +179,7 @@ const COLUMNS = new Map<string, Column>(
 const like = (field: string): Column => COLUMNS.get(keyOf(field))!;
 COLUMNS.set('%cpu', like('pcpu'))
   .set('acceleratorrequest', like('accelerator'))
+  .set('container', like('image'))
   .set('task', like('taskId'))
   .set('hash', { ...like('id'), read: (hash) => unescaped(hash.replace('/', '')) })
   .set('rss', like('peakRss'))

@@ -41,7 +41,7 @@ export function runClosed(): AllotError {
 const UNBOUNDED = { notLowered: {}, notChanged: {} };
 /** What an engine passes on to `sbatch`. */
 const FOR_SBATCH = /^executorOptions\.slurm\.(account|qos|args)$/;
-const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|avoids|strategy)/;
+const UNAPPLIED = /^(env\.|executorOptions|requires|prefers|avoids|strategy|image)/;
 
 export class EngineRun {
   readonly totals: Totals;
@@ -76,7 +76,11 @@ export class EngineRun {
       }),
     };
     const plugins = [...options.plugins, floor, ...(executor?.plugins ?? [])];
-    const host = await createDriverHost({ ...options, ...place, plugins }, executor?.name);
+    const host = await createDriverHost(
+      { ...options, ...place, plugins },
+      executor?.name,
+      executor?.runId,
+    );
     return new EngineRun(host, tasks, meters.length > 0, given);
   }
 

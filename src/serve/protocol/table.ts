@@ -100,6 +100,8 @@ export const ENGINE_METHODS = {
         inputSize: true,
         shape: true,
         account: true,
+        image: true,
+        variant: true,
         executorOptions: true,
         data: true,
       }),

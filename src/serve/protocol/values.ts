@@ -112,6 +112,8 @@ export const attempt: z.ZodType<Attempt, Attempt> = describing<Attempt>('Attempt
   ...patchableFields,
   ...placement,
   account: maybeText,
+  image: maybeText,
+  variant: maybeText,
   env: variables,
   alternatives: z.array(z.lazy(() => attempt)).optional(),
 });
@@ -170,6 +172,8 @@ const openRecord: Record<keyof OpenRecord, z.ZodType> = {
   inputSize: maybeNumber,
   priority: maybeNumber,
   account: maybeText,
+  image: maybeText,
+  variant: maybeText,
   annotations: patchableFields.annotations,
   declared: resources.optional(),
   reasons,

@@ -59,13 +59,15 @@ Attempt = TypedDict("Attempt", {
     "avoids": NotRequired["list[str] | str"],
     "strategy": NotRequired["Strategy"],
     "account": NotRequired["str"],
+    "image": NotRequired["str"],
     "annotations": NotRequired["dict[str, Any]"],
     "executorOptions": NotRequired["dict[str, dict[str, Any]]"],
+    "variant": NotRequired["str"],
     "env": "dict[str, str]",
     "alternatives": NotRequired["list[Attempt]"],
 })
 
-Cause = Literal["out-of-memory", "out-of-gpu-memory", "timeout", "out-of-disk", "preempted", "node-failure", "submit-error", "cancelled", "error"]
+Cause = Literal["out-of-memory", "out-of-gpu-memory", "timeout", "out-of-disk", "preempted", "node-failure", "submit-error", "invalid", "cancelled", "error"]
 
 ClusterUsage = TypedDict("ClusterUsage", {
     "resources": "list[ResourceUsage]",
@@ -270,6 +272,8 @@ RunningAttempt = TypedDict("RunningAttempt", {
     "inputSize": NotRequired["float"],
     "priority": NotRequired["float"],
     "account": NotRequired["str"],
+    "image": NotRequired["str"],
+    "variant": NotRequired["str"],
     "annotations": NotRequired["dict[str, Any]"],
     "declared": NotRequired["Resources"],
     "reasons": "list[Reason]",
@@ -330,6 +334,7 @@ Task = TypedDict("Task", {
     "id": NotRequired["str"],
     "tag": NotRequired["str | float | bool"],
     "labels": NotRequired["Sequence[str] | str"],
+    "variant": NotRequired["str"],
     "resources": NotRequired["ResourcesInput"],
     "maxResources": NotRequired["ResourcesInput"],
     "expectedTime": NotRequired["float | str"],
@@ -348,6 +353,7 @@ Task = TypedDict("Task", {
     "avoids": NotRequired["Sequence[str] | str"],
     "strategy": NotRequired["Strategy"],
     "account": NotRequired["str | float | bool"],
+    "image": NotRequired["str"],
     "annotations": NotRequired["Mapping[str, Any]"],
     "executorOptions": NotRequired["Mapping[str, Mapping[str, Any]]"],
     "data": NotRequired["Any"],
@@ -395,6 +401,8 @@ TraceRecord = TypedDict("TraceRecord", {
     "inputSize": NotRequired["float"],
     "priority": NotRequired["float"],
     "account": NotRequired["str"],
+    "image": NotRequired["str"],
+    "variant": NotRequired["str"],
     "annotations": NotRequired["dict[str, Any]"],
     "declared": NotRequired["Resources"],
     "reasons": "list[Reason]",
@@ -486,6 +494,8 @@ WaitingAttempt = TypedDict("WaitingAttempt", {
     "inputSize": NotRequired["float"],
     "priority": NotRequired["float"],
     "account": NotRequired["str"],
+    "image": NotRequired["str"],
+    "variant": NotRequired["str"],
     "annotations": NotRequired["dict[str, Any]"],
     "declared": NotRequired["Resources"],
     "reasons": "list[Reason]",
