@@ -67,12 +67,17 @@ await build({
         { name: 'allot', test: /[\\/]dist[\\/]src[\\/]index\.js$/ },
       ],
     },
-    paths: Object.fromEntries(REQUIRED.map((name) => [name, `#${name}`])),
+    paths: {
+      ...Object.fromEntries(REQUIRED.map((name) => [name, `#${name}`])),
+      'zod/v4/core': '#compile',
+    },
   },
 });
 
 for (const name of REQUIRED)
   writeFileSync(`dist/lib/${name}.cjs`, `module.exports = require('${name}');\n`);
+// A page checks too few tasks to repay the download of zod's compiler.
+writeFileSync('dist/lib/uncompiled.js', 'export const compile = (schema) => schema;\n');
 writeFileSync(
   'dist/lib/THIRD-PARTY-LICENSES.txt',
   `yaml\n\n${readFileSync('node_modules/yaml/LICENSE', 'utf8')}`,

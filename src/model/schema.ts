@@ -1,5 +1,7 @@
 // The building blocks of every schema, and the one way in which a schema's complaint becomes an error.
 import { z } from 'zod';
+// The build leaves this import out for browsers.
+import { compile } from 'zod/v4/core';
 import { AllotError, invalid, type Place } from './errors.ts';
 import { suggest } from '../lib/suggest.ts';
 import { MB, parseDuration, parseSize } from './units.ts';
@@ -37,7 +39,7 @@ export function compiled<T>(schema: z.ZodType<T>): Parser<T> {
   let [current, uses] = [schema, 0];
   return {
     safeParse(value, params) {
-      if (++uses === USES_BEFORE_COMPILING) current = z.compile(schema);
+      if (++uses === USES_BEFORE_COMPILING) current = compile(schema);
       return current.safeParse(value, params);
     },
   };
