@@ -87,6 +87,7 @@ export {
 export { totalOf } from './model/amounts.ts';
 export type { Action, Attempt, Decision, Reason } from './model/attempt.ts';
 export type { Count, CountRange } from './model/count.ts';
+export type { EngineData } from './model/engine-data.ts';
 export { AllotError, type ErrorCode } from './model/errors.ts';
 export type { GroupStage, Jobspec, Stage, TaskStage } from './model/jobspec.ts';
 export {

@@ -294,3 +294,23 @@ test("a call that the task's state does not allow is refused, and changes nothin
     1,
   ]);
 });
+
+test("a task's data reaches plugins, is not recorded, and its secrets are masked in a warning", async () => {
+  const { dir } = folderWith({
+    'logs.js': `export default { name: 'logs', setup: ({ warn }) => ({ beforeSubmit({ task }) {
+      warn(JSON.stringify(task.data));
+      return { resources: { cpus: 2 }, reason: task.data.params.api_token };
+    } }) }`,
+  });
+  const { call, ended } = serving({ plugins: [join(dir, 'logs.js')] }, {}, '--engine');
+  const data = { values: { meta: { id: 'liver' } }, params: { api_token: 'hunter2hunter2' } };
+  await call('start', { pipeline: 'p' });
+  await call('size', { id: '1', task: { name: 'a', data }, request: requestOf(2) });
+  await call('submit', { id: '1' });
+  await call('end', { id: '1', outcome: { exitCode: 0 } });
+  await call('close', {});
+  const { stderr, records } = await ended();
+  expect(stderr).toContain('{"id":"liver"}},"params":{"api_token":"[secure]"}');
+  expect(records[0].reasons[0].reason).toBe('[secure]');
+  expect(JSON.stringify(records)).not.toContain('liver');
+});

@@ -18,6 +18,7 @@ test("a user's code compiles against the built types, and each mistake in it is 
     'test/types/cases.ts',
     ...[
       'double-on-oom',
+      'index-size',
       'locality',
       'nightly',
       'on-demand',

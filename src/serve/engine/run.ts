@@ -12,6 +12,8 @@ import { type CausePatterns, causeOf, causesSchema, withEvidence } from '../../m
 import { AllotError, invalid } from '../../model/errors.ts';
 import { type Failure, type Outcome, type ParsedOutcome, realtimeOf } from '../../model/outcome.ts';
 import { shortfalls, signIn } from '../../model/reductions.ts';
+import { secretsInJson } from '../../model/secret-rules.ts';
+import { hideSecrets } from '../../model/secrets.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import type { RunStatus } from '../../plugin/events.ts';
 import { RejectedError } from '../../plugin/rejection.ts';
@@ -115,6 +117,8 @@ export class EngineRun {
   async size({ id, task, request }: Params<'size'>): Promise<Size> {
     if (this.#tasks.has(id)) throw invalid(`task "${id}" is sized already. Give each its own id.`);
     const identity = { ...task, id };
+    // A plugin may warn of what it finds in the pipeline's parameters.
+    hideSecrets(secretsInJson(task.data));
     this.#execution?.executor.validate(identity);
     const added = new EngineTask(identity, this.#runnable(request), this.#lost.get(id));
     this.#lost.delete(id);
