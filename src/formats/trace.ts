@@ -32,6 +32,7 @@ function named(headings: string, human?: Column[1]): [string, Column][] {
 
 /** A list of words has commas between them, and any other list or map is JSON. */
 function cellOf(value: TraceRecord[keyof TraceRecord]): Cell {
+  if (typeof value === 'boolean') return String(value);
   if (typeof value !== 'object') return value;
   const isWords = Array.isArray(value) && typeof value[0] !== 'object';
   return isWords ? (value.length > 0 ? value.join(',') : undefined) : JSON.stringify(value);
@@ -48,6 +49,7 @@ const COLUMNS = new Map<string, Column>([
   ...named('process tag name labels variant attempt account annotations priority declared reasons'),
   ...named('status exit signal cause message error_action error_reason error_plugin'),
   ...named('accelerator accelerator_type accelerator_ids queue nodes hostname native_id workdir'),
+  ...named('reads_cpus'),
   ...named('submit start complete', formatDate),
   ...named('duration realtime cpu_time', formatDuration),
   ...named('peak_rss peak_vmem input_size accelerator_memory', formatSize),

@@ -32,6 +32,7 @@ function openFieldsOf(attempt: Attempt): Draft {
   if (accelerator?.memory !== undefined) record.acceleratorMemory = accelerator.memory;
   if (queue !== undefined) record.queue = queue;
   if (task.inputSize !== undefined) record.inputSize = task.inputSize;
+  if (task.readsCpus !== undefined) record.readsCpus = task.readsCpus;
   if (priority) record.priority = priority;
   if (account !== undefined) record.account = account;
   if (attempt.image !== undefined) record.image = attempt.image;

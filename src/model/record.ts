@@ -23,6 +23,7 @@ export interface OpenRecord extends Omit<Resources, 'accelerator'> {
   readonly acceleratorMemory?: number;
   readonly queue?: string;
   readonly inputSize?: number;
+  readonly readsCpus?: boolean;
   /** Left out where it is 0, the default. */
   readonly priority?: number;
   readonly account?: string;

@@ -73,6 +73,8 @@ export const taskSchema = z.strictObject({
   labels: listOf(word).optional(),
   /** Text that changes when the task's use of resources may, such as a digest of its script. */
   variant: word.optional(),
+  /** Whether its command is told its count of cpus, so that its result may depend on that. Left out if unknown. */
+  readsCpus: z.boolean().optional(),
   resources: resourcesSchema.optional(),
   /** Fit lowers each amount to at most this, whoever chose it. */
   maxResources: resourcesSchema.optional(),

@@ -23,7 +23,7 @@ const WHOLE: Required<TraceRecord> = {
   start: 1_700_000_001_000, complete: 1_700_003_601_000, duration: 3_600_750, realtime: 3_600_000,
   pcpu: 150.5, cpuTime: 5_418_000, peakRss: 4 * GB - 1, peakVmem: 5 * GB,
   rchar: 1, wchar: 2, readBytes: 3, writeBytes: 4,
-  nodes: ['n1', 'n2'], acceleratorIds: ['0'], nativeId: '77', hostname: 'n1', workdir: '/work/ab',
+  nodes: ['n1', 'n2'], acceleratorIds: ['0'], nativeId: '77', hostname: 'n1', workdir: '/work/ab', readsCpus: false,
 };
 const { cause, signal, message, errorAction, errorReason, errorPlugin, ...ended } = WHOLE;
 const RETRY = {

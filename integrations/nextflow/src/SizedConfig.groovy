@@ -56,6 +56,15 @@ class SizedConfig extends TaskConfig implements Cloneable {
         return new PipelineConfig(getTarget() + entries, (TaskContext) getBinding())
     }
 
+    /** False only once the script has been rendered, and neither it nor what runs around it has asked for `cpus`. */
+    boolean mayReadCpus() {
+        if (allotScript == null || 'cpus' in allotScript.reads) {
+            return true
+        }
+        PipelineConfig own = pipelineConfig()
+        return ['beforeScript', 'afterScript', 'containerOptions'].any { String directive -> 'cpus' in own.sourcesOf(directive) }
+    }
+
     /** What the `script` block gives for this attempt. It is sized afterwards, since the script may set what a directive reads. */
     Object render(TaskProcessor processor, Closure<?> block) {
         TaskContext context = (TaskContext) getBinding()

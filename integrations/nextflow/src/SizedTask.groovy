@@ -63,6 +63,7 @@ class SizedTask {
             Request request = new Request(own, process)
             List<String> labels = run.processor.config.getLabels()*.toString()
             Map task = [name: run.processor.name, tag: own.textOf('tag').trim() ?: null, labels: labels, inputSize: inputSize()]
+            task.readsCpus = config.mayReadCpus()
             first = new Attempt(this, request, process.client.call('size', [id: id, task: task, request: request.toJson()]))
         }
         return first

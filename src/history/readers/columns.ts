@@ -118,6 +118,10 @@ const signed: Kind<number> = {
   wanted: 'a number',
   read: (given) => (NUMBER.test(given.replace(/^-/, '')) ? Number(given) : undefined),
 };
+const flag: Kind<boolean> = {
+  wanted: 'true or false',
+  read: (given) => (/^(true|false)$/i.test(given) ? /^t/i.test(given) : undefined),
+};
 const map: Kind<Annotations> = {
   wanted: 'a JSON map',
   read(given) {
@@ -139,7 +143,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   accelerator: amount('a number'), acceleratorType: text, acceleratorMemory: size,
   pcpu: percent, cpuTime: duration, peakRss: size, peakVmem: size,
   rchar: size, wchar: size, readBytes: size, writeBytes: size,
-  nodes: list, acceleratorIds: list, hostname: common, workdir: text,
+  nodes: list, acceleratorIds: list, hostname: common, workdir: text, readsCpus: flag,
   priority: signed, annotations: map, declared: map, image: common, variant: common,
   user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
 };

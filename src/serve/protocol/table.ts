@@ -98,6 +98,7 @@ export const ENGINE_METHODS = {
         tag: true,
         labels: true,
         inputSize: true,
+        readsCpus: true,
         shape: true,
         account: true,
         image: true,

@@ -170,6 +170,7 @@ const openRecord: Record<keyof OpenRecord, z.ZodType> = {
   acceleratorMemory: maybeNumber,
   queue: maybeText,
   inputSize: maybeNumber,
+  readsCpus: flag.optional(),
   priority: maybeNumber,
   account: maybeText,
   image: maybeText,
