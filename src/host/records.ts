@@ -56,6 +56,7 @@ export function recordOf(ending: Ending): TraceRecord {
   if (signal !== undefined) record.signal = signal;
   if (cause) record.cause = cause;
   if (message !== undefined) record.message = message;
+  if (status === 'FAILED' && lease?.failure) record.stopped = true;
   if (decision) record.errorAction = decision.action.toUpperCase() as TraceRecord['errorAction'];
   if (decision?.reason !== undefined) record.errorReason = decision.reason;
   if (decidedBy !== undefined) record.errorPlugin = decidedBy;

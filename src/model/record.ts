@@ -49,6 +49,8 @@ export interface TraceRecord extends OpenRecord, Readonly<Usage> {
   readonly cause?: Cause;
   /** What the executor said of a failure, such as the end of stderr; or why the host refused. */
   readonly message?: string;
+  /** Set on a failed attempt that a plugin stopped as it ran. */
+  readonly stopped?: boolean;
   readonly errorAction?: Uppercase<Action>;
   /** The policy's reason for `errorAction`. */
   readonly errorReason?: string;

@@ -11,6 +11,7 @@ import { Markup, markup } from './markup.ts';
 import { opening } from './sections/opening.ts';
 import { accelerators, processes } from './sections/processes.ts';
 import { packedRows } from './rows.ts';
+import { saving } from './sections/saving.ts';
 import { tasks, timeline } from './sections/tasks.ts';
 import { waits } from './sections/waits.ts';
 import { policies, waste } from './sections/waste.ts';
@@ -25,6 +26,7 @@ export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string>
   const sections = [
     replay && waits(facts, replay),
     failures(facts),
+    saving(facts),
     waste(facts),
     advice(facts),
     replay && policies(facts, replay),

@@ -1,5 +1,6 @@
 import { basename, resolve } from 'node:path';
 import type { AdviceOptions } from '../analysis/advise/replayed.ts';
+import type { Prices } from '../analysis/replay/account.ts';
 import { nameOf } from '../history/trace-files.ts';
 import type { Trace } from '../history/trace.ts';
 import { loadTraces } from '../history/traces.ts';
@@ -15,13 +16,14 @@ export interface Subject extends Pick<RecordedRun, 'unstarted' | 'rows'> {
   readonly warnings: readonly string[];
   /** What the user has told of the pipeline behind a history. */
   readonly adviceOptions?: AdviceOptions;
+  readonly prices?: Prices;
   /** Only a run folder has a status. */
   readonly status?: RunOverview['status'];
   /** Given for a run that has not ended, since its records leave out what runs and what waits. */
   readonly progress?: RunOverview;
 }
 
-export type LoadedHistory = Pick<Subject, 'trace' | 'warnings' | 'adviceOptions'>;
+export type LoadedHistory = Pick<Subject, 'trace' | 'warnings' | 'adviceOptions' | 'prices'>;
 
 /** `paths` are those that the history was loaded from. */
 export async function subjectOf(loaded: LoadedHistory, paths: readonly string[]): Promise<Subject> {

@@ -19,13 +19,13 @@ const WHOLE: Required<TraceRecord> = {
   declared: { cpus: 8, memory: 32 * GB, accelerator: { count: 1, type: 'a100' } },
   reasons: [{ plugin: 'learn', field: 'memory', from: 32 * GB, to: 4 * GB, reason: 'from 3 peaks' }],
   status: 'FAILED', exit: 137, signal: 'SIGKILL', cause: 'out-of-memory', message: 'first line\nKilled',
-  errorAction: 'RETRY', errorReason: 'a retry gets 8 GB', errorPlugin: 'learn',
+  errorAction: 'RETRY', errorReason: 'a retry gets 8 GB', errorPlugin: 'learn', stopped: true,
   start: 1_700_000_001_000, complete: 1_700_003_601_000, duration: 3_600_750, realtime: 3_600_000,
   pcpu: 150.5, cpuTime: 5_418_000, peakRss: 4 * GB - 1, peakVmem: 5 * GB,
   rchar: 1, wchar: 2, readBytes: 3, writeBytes: 4,
   nodes: ['n1', 'n2'], acceleratorIds: ['0'], nativeId: '77', hostname: 'n1', workdir: '/work/ab', readsCpus: false,
 };
-const { cause, signal, message, errorAction, errorReason, errorPlugin, ...ended } = WHOLE;
+const { cause, signal, message, errorAction, errorReason, errorPlugin, stopped, ...ended } = WHOLE;
 const RETRY = {
   ...ended,
   id: '0a224d97144a1',
@@ -127,7 +127,7 @@ describe.each(['runs/first', '.allot/runs', '.allot/history/pipeline'])('%s', (s
       },
     );
     expect((await allot('advise', store, '--json')).json.processes).toMatchObject([
-      { process: 'align', before: { cpus: 2.5, memory: 4 * GB, time: 7_200_000 } },
+      { process: 'align', before: { cpus: 8, memory: 32 * GB } },
     ]);
     const { stdout } = await allot('report', store);
     for (const text of ['Killed', 'a retry gets 8 GB']) expect(stdout).toContain(text);

@@ -1,5 +1,6 @@
 // An engine's run, driven without an engine.
 import { GB } from 'allot';
+import { savingOf } from '../../src/analysis/saving.ts';
 import { engineSummary } from '../../src/cli/text/engine-summary.ts';
 import { EngineRun } from '../../src/serve/engine/run.ts';
 
@@ -35,6 +36,6 @@ export async function engineWith(plugins, options = {}) {
     failAlways,
     records,
     warnings,
-    summary: () => engineSummary(run.totals, 'f', true),
+    summary: () => engineSummary(run.totals, savingOf(records), 'f', true),
   };
 }

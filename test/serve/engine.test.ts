@@ -132,7 +132,7 @@ test('a stopped attempt counts as reduced, and one that the policy has given up 
   await run.end({ id, outcome: { exitCode: 0 } });
   expect(await order).toEqual({ action: 'done' });
   expect(records).toMatchObject([
-    { cause: 'timeout', message: 'too slow' },
+    { cause: 'timeout', message: 'too slow', stopped: true },
     { status: 'COMPLETED' },
   ]);
   expect([summary().join(), ...warnings]).toEqual([

@@ -65,7 +65,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (flags.html) {
     const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;
-    await saveReport({ paths, trace, warnings, replay: result }, file);
+    await saveReport({ paths, trace, warnings, prices, replay: result }, file);
   } else if (flags.json) printJson(noted);
   else printLines(replayLines(noted));
   return 0;

@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { Socket } from 'node:net';
+import { SavingTally } from '../../analysis/saving.ts';
 import { serveEngine } from '../../serve/engine/server.ts';
 import { historyFolder, recordRunIn, runPath } from '../../history/engine-runs.ts';
 import { rememberIn } from '../../history/remember.ts';
@@ -26,9 +27,11 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
     const path = runPath(records, run.name);
     const file = `${path}.jsonl`;
     const execution = await connectExecution(flags, policy, path);
+    const tally = new SavingTally();
     const plugins = [
       ...policy.plugins,
       recordRunIn(file),
+      tally.plugin,
       ...(history && !run.stub ? [rememberIn(history)] : []),
       interruption,
     ];
@@ -44,7 +47,7 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
         warn,
       },
       policy: policy.plugins.map(({ name }) => name),
-      summarize: (totals) => engineSummary(totals, file, policy.plugins.length > 0),
+      summarize: (totals) => engineSummary(totals, tally.saving(), file, policy.plugins.length > 0),
     };
   });
   return signal.aborted ? 1 : 0;

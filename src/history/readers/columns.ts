@@ -136,7 +136,7 @@ const BY_UNIT = { count: amount('a number'), bytes: size, milliseconds: duration
 const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   id: text, taskId: text, nativeId: text, process: common, tag: common, name: text, labels: list,
   status, attempt: integer, exit: integer, signal: text, cause: oneOf(CAUSES),
-  message: text, errorReason: text, errorPlugin: text, reasons,
+  message: text, errorReason: text, errorPlugin: text, reasons, stopped: flag,
   errorAction: oneOf(ACTIONS.map((action) => action.toUpperCase() as Uppercase<typeof action>)),
   submit: date, eligible: date, start: date, complete: date, duration: elapsed, realtime: elapsed,
   ...keyed(FLAT_FIELDS, (field) => BY_UNIT[DIMENSIONS[field].unit]), queue: common, inputSize: size,

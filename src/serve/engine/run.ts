@@ -244,7 +244,7 @@ export class EngineRun {
     task.end();
     if (outcome.cause === 'cancelled' && !given) lease?.cancel();
     const stopped = lease?.stopped === 'failed';
-    this.totals.add({ attempt, outcome, sized, request: task.request, failed: !!given, stopped });
+    this.totals.add({ attempt, sized, request: task.request, failed: !!given, stopped });
 
     const failure = given?.request ? { ...given, request: this.#runnable(given.request) } : given;
     const told = failure ? this.#withCause(outcome, attempt) : outcome;
@@ -291,8 +291,7 @@ export class EngineRun {
     await this.#leases.close(status, (attempt, executed) => {
       const outcome = parseOutcome({ ...executed, cause: 'cancelled' });
       const task = open.get(attempt.taskId);
-      if (executed && task)
-        this.totals.add({ ...task, attempt, outcome, failed: false, stopped: false });
+      if (executed && task) this.totals.add({ ...task, attempt, failed: false, stopped: false });
       return outcome;
     });
     await this.#execution?.executor.close();

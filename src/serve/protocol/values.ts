@@ -211,6 +211,7 @@ const record = describing<TraceRecord>('TraceRecord', {
   errorAction: z.enum(ACTIONS.map((one) => one.toUpperCase())).optional(),
   errorReason: maybeText,
   errorPlugin: maybeText,
+  stopped: flag.optional(),
   start: maybeNumber,
   complete: number,
   duration: number,

@@ -425,6 +425,7 @@ TraceRecord = TypedDict("TraceRecord", {
     "errorAction": NotRequired["Literal['RETRY', 'IGNORE', 'FINISH', 'TERMINATE']"],
     "errorReason": NotRequired["str"],
     "errorPlugin": NotRequired["str"],
+    "stopped": NotRequired["bool"],
     "start": NotRequired["float"],
     "complete": "float",
     "duration": "float",
