@@ -25,13 +25,14 @@ const MAX_DELAY = 600_000;
 const MAY_BE_THE_NODE: readonly Cause[] = ['node-failure', 'error'];
 
 const count = z.int().min(0);
+const curable = z.enum(CAUSES).exclude(['invalid']);
 
 /** Retries within a budget for each cause, and never for lack of something that it would lack again. */
 export default definePlugin({
   name: 'retry',
   options: selectable({
-    retries: z.union([count, z.partialRecord(z.enum(CAUSES), count)]),
-    delay: z.union([duration, z.partialRecord(z.enum(CAUSES), duration)]),
+    retries: z.union([count, z.partialRecord(curable, count)]),
+    delay: z.union([duration, z.partialRecord(curable, duration)]),
     backoff: z.number().min(1),
     maxDelay: duration,
     onlyIfMore: z.boolean(),
@@ -66,6 +67,8 @@ export default definePlugin({
         onlyIfMore = true,
         otherwise = 'finish',
       } = select(options, task);
+
+      if (cause === 'invalid') return { action: otherwise, reason: 'no retry can cure it' };
 
       const earlier = failures.filter((failure) => failure.cause === cause).length;
       const [used, budget] =

@@ -49,6 +49,8 @@ export default definePlugin({
       },
 
       onFailure({ attempt, failure }) {
+        if (failure.cause === 'invalid')
+          return { action: 'ignore', reason: 'no retry can cure it' };
         const { oomRetries, retries } = lookUp(attempt).cells;
         const oom = failure.cause === 'out-of-memory' || OUT_OF_MEMORY_EXITS.has(failure.exitCode);
         const budget = oom ? oomRetries : retries;

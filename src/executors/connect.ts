@@ -15,7 +15,8 @@ import { maskSecrets } from '../model/secrets.ts';
 import type { Task } from '../model/task.ts';
 import type { Plugin } from '../plugin/define.ts';
 import type { Patch } from '../plugin/patch.ts';
-import type { AttemptContext, Backend, ExecutorContext, NamedExecutor } from './define.ts';
+import type { AttemptContext, Backend, ExecutorContext, Feature, NamedExecutor } from './define.ts';
+import { Features } from './features.ts';
 import { withProof } from './output.ts';
 import { watchJob } from './job-state.ts';
 
@@ -25,15 +26,17 @@ export type DriverContext = Pick<AttemptContext, 'workdir'> &
 
 const ignore = (): void => {};
 
+interface ConnectOptions
+  extends Pick<HostOptions, 'cluster'>, Pick<ExecutorContext, 'simulated' | 'warn'> {
+  /** The default is a new one. */
+  readonly runId?: string;
+  /** False if no plugin of the user's will patch an attempt. */
+  readonly hasPolicy?: boolean;
+}
+
 export async function connect(
   executor: NamedExecutor,
-  {
-    cluster = {},
-    runId = randomId(),
-    simulated,
-    warn: tell,
-  }: Pick<HostOptions, 'cluster'> &
-    Pick<ExecutorContext, 'simulated' | 'warn'> & { runId?: string },
+  { cluster = {}, runId = randomId(), hasPolicy = true, simulated, warn: tell }: ConnectOptions,
 ): Promise<ConnectedExecutor> {
   const { name } = executor;
   const said = new Set<string>();
@@ -42,9 +45,10 @@ export async function connect(
     said.add(message);
   };
   const described = toClusterState(cluster);
+  const context = { runId, cluster: described, simulated, warn };
   let backend: Backend;
   try {
-    backend = await executor.setup({ runId, cluster: described, simulated, warn });
+    backend = await executor.setup(context);
   } catch (error) {
     if (error instanceof AllotError) throw error;
     throw invalid(`the executor "${name}" could not be set up: ${messageOf(error)}`);
@@ -54,7 +58,7 @@ export async function connect(
     throw invalid(`the setup of the executor "${name}" must return a method ${missing}.`);
   if (described.hasTree && backend.cluster !== described)
     warn(`the executor "${name}" has nodes of its own, so only the cluster's meters count.`);
-  return new ConnectedExecutor(executor, backend, described, runId);
+  return new ConnectedExecutor(executor, backend, context, hasPolicy);
 }
 
 export class ConnectedExecutor {
@@ -67,8 +71,14 @@ export class ConnectedExecutor {
   readonly plugins: Plugin[];
   readonly #executor: NamedExecutor;
   readonly #backend: Backend;
+  readonly #features: Features;
 
-  constructor(executor: NamedExecutor, backend: Backend, described: ClusterState, runId: string) {
+  constructor(
+    executor: NamedExecutor,
+    backend: Backend,
+    { runId, cluster: described, warn }: ExecutorContext & { cluster: ClusterState },
+    hasPolicy: boolean,
+  ) {
     const { files = 'none', cluster = {}, fleet, maxJobs, plugins = [] } = backend;
     this.#executor = executor;
     this.#backend = backend;
@@ -79,6 +89,7 @@ export class ConnectedExecutor {
     this.plugins = [...plugins];
 
     this.cluster = toClusterState(cluster).under(described);
+    this.#features = new Features(this.name, backend, this.cluster.hasTree, warn);
     const jobs = { type: this.name, id: 'jobs' };
     // The root is where a meter is booked, and where it is said to be full.
     if (maxJobs !== undefined)
@@ -87,7 +98,7 @@ export class ConnectedExecutor {
     const patch = maxJobs === undefined ? undefined : { consumes: [{ ...jobs, amount: 1 }] };
     const beforeSubmit = (attempt: Attempt): Patch | undefined => this.#refusalOf(attempt) ?? patch;
     // Most local runs have no plugin, and are the quicker for it.
-    if (files !== 'local' || patch)
+    if (files !== 'local' || patch || hasPolicy || plugins.length > 0)
       this.plugins.push({ name: this.name, enforce: 'post', setup: () => ({ beforeSubmit }) });
   }
 
@@ -96,8 +107,21 @@ export class ConnectedExecutor {
     return this.files !== 'local';
   }
 
+  /** What it says that it obeys. */
+  get supports(): readonly Feature[] {
+    return this.#features.supported;
+  }
+
+  /** Those of a task's options for this executor that may bear on its result, as they were written. */
+  bearingOptionsOf({ executorOptions }: Task): [key: string, value: unknown][] {
+    const { neutralOptions = [] } = this.#backend;
+    const options = Object.entries(executorOptions?.[this.name] ?? {});
+    return options.filter(([key, value]) => value !== undefined && !neutralOptions.includes(key));
+  }
+
   validate(task: Task): void {
     this.#optionsOf(task);
+    this.#features.check(task);
     this.#backend.validate?.(task);
   }
 
@@ -177,7 +201,8 @@ export class ConnectedExecutor {
   #refusalOf(attempt: Attempt): Patch | undefined {
     try {
       if (attempt.executorOptions !== attempt.task.executorOptions) this.#optionsOf(attempt);
-      return undefined;
+      const reject = this.#features.refusalOf(attempt);
+      return reject ? { reject } : undefined;
     } catch (error) {
       return { reject: messageOf(error) };
     }

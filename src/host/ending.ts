@@ -42,6 +42,7 @@ export interface Judge {
 type Around = (ask: () => MaybePromise<DecidedEvent>) => MaybePromise<DecidedEvent>;
 
 const FINISH: Decision = Object.freeze({ action: 'finish' });
+const INCURABLE: Decision = Object.freeze({ action: 'finish', reason: 'no retry can cure it' });
 const REQUEUE: Decision = { action: 'retry', reason: 'preempted for a task of higher priority' };
 
 export function refused(attempt: Attempt, error: AllotError, complete: number): Ending {
@@ -147,9 +148,14 @@ function decide(
   };
   try {
     const event = Object.freeze({ attempt, failure, decision: FINISH, next, refusal });
-    const decided = around(() => host.hooks.ask('onFailure', event));
+    const decided = around(() => andThen(host.hooks.ask('onFailure', event), withoutFutileRetry));
     return decided instanceof Promise ? decided.then(answered, broken) : answered(decided);
   } catch (error) {
     return broken(error);
   }
+}
+
+function withoutFutileRetry(event: DecidedEvent): DecidedEvent {
+  if (event.failure.cause !== 'invalid' || event.decision.action !== 'retry') return event;
+  return Object.freeze({ ...event, decision: INCURABLE, decidedBy: undefined });
 }

@@ -9,7 +9,7 @@ import type { Hooks } from '../plugin/hooks.ts';
 /** Stands in a record for the plugin that decided. */
 export const FALLBACK = 'fallback';
 
-const NOT_FROM_SIZE: readonly Cause[] = ['cancelled', 'preempted', 'node-failure'];
+const NOT_FROM_SIZE: readonly Cause[] = ['cancelled', 'preempted', 'node-failure', 'invalid'];
 
 /** What a reduced or capped attempt ran out of, if it shows a sign of that although it exited 0. */
 export function hiddenShortage(

@@ -15,6 +15,7 @@ import { AllotError, invalid, messageOf } from '../model/errors.ts';
 import type { Jobspec, Stage } from '../model/jobspec.ts';
 import { isSecretName } from '../model/secret-rules.ts';
 import { maskSecrets } from '../model/secrets.ts';
+import type { Task } from '../model/task.ts';
 import type { JournalState } from '../history/journal/state.ts';
 
 /** The executor of a run, and this machine, where `local` tasks run under any executor. */
@@ -25,7 +26,7 @@ export interface Backends {
   readonly source?: ExecutorSource;
 }
 
-type Options = ExecutorChoice & Pick<HostOptions, 'cluster' | 'simulated' | 'warn'>;
+type Options = ExecutorChoice & Pick<HostOptions, 'cluster' | 'plugins' | 'simulated' | 'warn'>;
 
 /** A run that is resumed keeps its executor, unless another is named. */
 export async function connectExecutors(
@@ -49,7 +50,14 @@ export async function connectExecutors(
       `this run may still have ${counted(others.length, 'job')} on the executor "${others[0]}". Resume it with that one.`,
     );
 
-  const main = await connect(executor, { runId: past.first?.id, cluster, simulated, warn });
+  const hasPolicy = Boolean(options.plugins?.length);
+  const main = await connect(executor, {
+    runId: past.first?.id,
+    hasPolicy,
+    cluster,
+    simulated,
+    warn,
+  });
   try {
     for (const stage of jobspec.stages) checkStage(stage, main);
   } catch (error) {
@@ -83,8 +91,8 @@ function checkStage(stage: Stage, main: ConnectedExecutor): void {
       `group "${stage.name}": the executor "${main.name}" cannot hold one allocation for several tasks. Give each of them resources of its own.`,
     );
   }
-  if (stage.local) return;
   try {
+    if (stage.local) return checkLocal(stage.tasks[0]!);
     const field = (['inputs', 'outputs'] as const).find((one) => stage[one]?.length);
     if (field && main.files === 'none')
       throw invalid(
@@ -96,4 +104,12 @@ function checkStage(stage: Stage, main: ConnectedExecutor): void {
     const code = error instanceof AllotError ? error.code : 'invalid-input';
     throw new AllotError(code, `task "${stage.name}": ${messageOf(error)}`);
   }
+}
+
+function checkLocal({ image, requires }: Task): void {
+  const field = image === undefined ? requires?.length && 'requires' : 'image';
+  if (field)
+    throw invalid(
+      `its ${field} would be ignored, since a local task runs on this machine as it is. Remove ${field}, or local.`,
+    );
 }

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { invalid } from '../model/errors.ts';
 import { titleOf } from '../model/task.ts';
 import type { Claims } from './claims.ts';
-import { changeBetween, type Fingerprints } from './fingerprints.ts';
+import type { Fingerprints } from './fingerprints.ts';
 import { inputChangesSince } from './input-changes.ts';
 import type { Input } from './inputs.ts';
 import type { JournalState, OpenAttempt, TaskHistory } from '../history/journal/state.ts';
@@ -32,7 +32,7 @@ export interface Plan {
 
 /**
  * `steps` must each come after those that they need. `rerun` has patterns of tasks to run again.
- * Throws if a result is out of date and cannot be made again.
+ * `images` has those that plugins may have chosen. Throws if a result is out of date and cannot be made again.
  */
 export function planResume(
   steps: readonly Step[],
@@ -40,6 +40,7 @@ export function planResume(
   fingerprints: Fingerprints,
   claims: Claims,
   rerun: readonly string[],
+  images: ReadonlyMap<Step, string>,
 ): Plan {
   const kept = new Map<Step, TaskHistory>();
   const reasons = new Map<Step, string>();
@@ -71,7 +72,7 @@ export function planResume(
       throw invalid(
         `${titleOf(start)} must run again, since its input ${pathsOf(edited)} has changed, but its input ${pathsOf(gone)} has gone. Nothing was run or moved. Put that back, or take it out of inputs.`,
       );
-    const change = changeBetween(start.fingerprint, fingerprints.of(step));
+    const change = fingerprints.changeSince(start, step, images.get(step) ?? step.task.image);
     if (change ?? differs) return change ?? 'its inputs changed';
     // With an input gone, as after a clean-up, to run it again could only fail.
     if (gone[0] && ended)

@@ -125,7 +125,7 @@ export class Runner {
   #entryFor(step: Step, attempt: Attempt, lease: Lease, inputs?: Inputs): Entry<'start'> {
     const { task, failures, env, alternatives, ...sizing } = attempt;
     const outputs = step.stage.outputs && outputsOf(step);
-    const fingerprint = this.#setup.fingerprints.of(step, inputs);
+    const fingerprint = this.#setup.fingerprints.of(step, attempt.image, inputs);
     const paths = outputs?.map((output) => pathFrom(this.#setup.fingerprints.dir, output));
     return {
       type: 'start',

@@ -18,6 +18,7 @@ import { lastFolder, newFolderName, RunFolder } from './folder.ts';
 import { withHiddenIds } from './hidden-ids.ts';
 import { hasJournal } from '../history/journal/read.ts';
 import type { JournalState } from '../history/journal/state.ts';
+import { findImages, onlySizing, sparingLocal } from './images.ts';
 import { linkWithoutMadeRows } from './made-rows.ts';
 import { OutputPaths, type Source } from './output-paths.ts';
 import { type Plan, planResume } from './plan.ts';
@@ -122,11 +123,14 @@ async function setUpWith(
     resumed: past.run !== undefined,
   };
 
-  const fingerprints = new Fingerprints(dir, jobspec.dir);
+  const fingerprints = new Fingerprints(dir, main, jobspec.dir);
   const written = withHiddenIds(jobspec.stages, past);
   const { stages, steps } = linkWithoutMadeRows(written, past, fingerprints.dir);
   const claims = new Claims(fingerprints.dir, dir, steps, past);
-  const plan = planResume(steps, past, fingerprints, claims, rerun);
+  const takesImages = main.supports.includes('image');
+  const choosers = takesImages ? [...plugins, ...main.plugins.map(onlySizing)] : [];
+  const images = await findImages(steps, past, { ...hostOptions, plugins: choosers }, main.name);
+  const plan = planResume(steps, past, fingerprints, claims, rerun, images);
   const outputs = new OutputPaths(
     fingerprints.dir,
     dir,
@@ -144,7 +148,14 @@ async function setUpWith(
   if (dropped.length > 0 && steps.length > 0)
     warn(`the run goes on without plugins that it had before: ${dropped.join(', ')}.`);
   const { drains, isElastic } = main.cluster;
-  const host = await createDriverHost(hostOptions, main.name, past.first ? undefined : main.runId);
+  const host = await createDriverHost(
+    {
+      ...hostOptions,
+      plugins: takesImages ? sparingLocal(hostOptions.plugins, steps) : hostOptions.plugins,
+    },
+    main.name,
+    past.first ? undefined : main.runId,
+  );
   // Whoever has the cluster, or has drained it, may yet make room, while the process has anything to do.
   const mayChange = (): boolean =>
     cluster instanceof ClusterState || isElastic || main.cluster.drains !== drains;

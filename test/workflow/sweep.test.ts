@@ -157,7 +157,7 @@ test('each also takes a list of values, a list of maps, or a glob', () => {
 test.each([
   [
     { each: ['a'], command: 'echo {{item}}' },
-    /command: \{\{item\}\} is filled in only in a list command, inputs, outputs and tag. In a script, write "\$item"/,
+    /command: \{\{item\}\} is filled in only in a list command, inputs, outputs, image and tag. In a script, write "\$item"/,
   ],
   [
     { each: ['a'], inputs: '{{itme}}.txt' },

@@ -36,6 +36,13 @@ const MOST = { jobs: 100, arrays: 10 };
 export class SlurmBackend implements Backend<JobOptions> {
   readonly files = 'shared';
   readonly supports = ['requires', 'queue'] as const;
+  readonly neutralOptions = [
+    'account',
+    'qos',
+    'memoryFlag',
+    'partitionChoice',
+    'ignoreSbatchLines',
+  ];
   readonly maxJobs: number;
   readonly fleet?: Cluster;
   readonly plugins: readonly Plugin[];

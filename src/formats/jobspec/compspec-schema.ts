@@ -102,6 +102,7 @@ const dependencySchema = z.union(
 const handedDown = {
   before: word.optional(),
   limit_threads: z.boolean().optional(),
+  image: taskSchema.shape.image,
 };
 
 const shared = {

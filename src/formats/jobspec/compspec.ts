@@ -12,7 +12,7 @@ import { type Compspec, compspecSchema, type Entry, type GroupEntry } from './co
 import { forRows, preceded, replica } from './copies.ts';
 import { declare, lookUp } from './declare.ts';
 import { type UnlinkedStage, linkDependencies } from './dependencies.ts';
-import { checkOutputs, checkPlaceholders } from './placeholders.ts';
+import { checkImage, checkOutputs, checkPlaceholders } from './placeholders.ts';
 import { type Surroundings, withoutOwnOutputs } from './own-outputs.ts';
 import { refuseOversize } from './size.ts';
 import { readSweep, type RowFinder } from './sweeps.ts';
@@ -118,14 +118,19 @@ class Reader {
     if (local && (resources ?? own.shape))
       throw complain('a local task books nothing. Remove its resources.', ['resources']);
     const sweep = readSweep(entry, this.#findRows, complain);
-    const written = { ...own, ...this.#declare(entry, path, scope) };
-    const { before, limitThreads } = this.#handedDown(entry, scope);
+    const { before, limitThreads, image } = this.#handedDown(entry, scope);
+    const written = {
+      ...own,
+      ...(image && !local && { image }),
+      ...this.#declare(entry, path, scope),
+    };
     const task = before ? preceded(written, before) : written;
 
     if (sweep) {
       checkPlaceholders(written, { inputs, outputs, before }, sweep.rows[0]!, complain);
       this.#warnings.push(...checkVariables(written, { inputs, outputs, before }, sweep, complain));
     }
+    checkImage(written, sweep?.rows, complain);
     checkOutputs(outputs ?? [], sweep?.rows, complain);
 
     const single = sweep ? forRows({ ...task, id: writtenId(task, scope) }, sweep) : [task];
@@ -144,12 +149,16 @@ class Reader {
   }
 
   /** Every `before` runs, the outermost first. Of the other settings, the innermost counts. */
-  #handedDown(entry: Entry, scope: Scope): { before: string; limitThreads?: boolean } {
+  #handedDown(
+    entry: Entry,
+    scope: Scope,
+  ): { before: string; limitThreads?: boolean; image?: string } {
     const groups = scope.map(({ name }) => this.#spec.groups.find((one) => one.name === name)!);
     const levels = [this.#spec, ...groups, entry];
     return {
       before: levels.flatMap(({ before }) => before ?? []).join('\n'),
       limitThreads: levels.findLast((level) => level.limit_threads !== undefined)?.limit_threads,
+      image: levels.findLast((level) => level.image !== undefined)?.image,
     };
   }
 

@@ -6,7 +6,7 @@ import type { Sweep } from './sweeps.ts';
 
 /** A task for each row, with each column as variables. Its id is that of `task` and the row's key. */
 export function forRows(task: Task & { id: string }, { rows, tagColumns }: Sweep): Task[] {
-  const { id, tag = '', command } = task;
+  const { id, tag = '', command, image } = task;
   // The column `café` is also `$caf`, unless another column is.
   const variables = Object.keys(rows[0]!)
     .sort((a, b) => Number(variableFor(a) === a) - Number(variableFor(b) === b))
@@ -24,6 +24,7 @@ export function forRows(task: Task & { id: string }, { rows, tagColumns }: Sweep
         ? filledIn(tag, row)
         : tagged(task, tagColumns.map((column) => row[column]).join(' ')),
       env,
+      ...(image && { image: filledIn(image, row) }),
       command: Array.isArray(command) ? command.map((word) => filledIn(word, row)) : command,
     };
   });

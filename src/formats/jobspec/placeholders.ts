@@ -20,13 +20,13 @@ export interface Texts {
 
 /** Refuses a `{{column}}` that would not be filled in. */
 export function checkPlaceholders(
-  { command, tag = '', cwd = '', env = {} }: Task,
+  { command, tag = '', image = '', cwd = '', env = {} }: Task,
   { inputs = [], outputs = [], before = '' }: Texts,
   row: Row,
   complain: Complain,
 ): void {
   const isScript = typeof command === 'string';
-  const filled = { command: isScript ? [] : command!, inputs, outputs, tag: [tag] };
+  const filled = { command: isScript ? [] : command!, inputs, outputs, tag: [tag], image: [image] };
   for (const [key, texts] of Object.entries(filled)) {
     const unknown = texts
       .flatMap(placeholdersIn)
@@ -46,8 +46,28 @@ export function checkPlaceholders(
     const known = texts.flatMap(placeholdersIn).find((column) => cellOf(row, column) !== undefined);
     if (known)
       throw complain(
-        `{{${known}}} is filled in only in a list command, inputs, outputs and tag. In a script, write "$${variableFor(known) ?? known}".`,
+        `{{${known}}} is filled in only in a list command, inputs, outputs, image and tag. In a script, write "$${variableFor(known) ?? known}".`,
         [key],
+      );
+  }
+}
+
+/** Refuses an image that is no name, for any of the rows. */
+export function checkImage(
+  { image = '' }: Task,
+  rows: readonly Row[] | undefined,
+  complain: Complain,
+): void {
+  const columns = placeholdersIn(image);
+  if (columns.length === 0) return;
+  if (!rows)
+    throw complain(`{{${columns[0]}}} cannot be filled in, since the task has no each.`, ['image']);
+  for (const row of rows) {
+    const bad = columns.find((column) => !/^\S+$/.test(cellOf(row, column)!));
+    if (bad)
+      throw complain(
+        `its ${bad} is empty or has a space in the row ${formatRow(row)}, so it names no image.`,
+        ['image'],
       );
   }
 }

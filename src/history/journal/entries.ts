@@ -39,6 +39,8 @@ const fingerprint = z.object({
   dependencies: z.string(),
   results: z.string(),
   inputs: z.string(),
+  image: z.string().optional(),
+  options: z.string().optional(),
 });
 
 const run = z.object({

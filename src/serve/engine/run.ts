@@ -96,7 +96,8 @@ export class EngineRun {
     const caps = plugins.filter(({ enforce }) => enforce === 'post');
     this.totals = new Totals(caps.map(({ name }) => name));
     this.#host = host;
-    this.#sizer = new Sizer(host, caps, this.#warnOnce);
+    const takesImages = execution?.executor.supports.includes('image') ?? false;
+    this.#sizer = new Sizer(host, caps, this.#warnOnce, takesImages);
     this.#leases = new Leases(host, execution);
     this.#hasMeters = hasMeters;
     this.#tasks = tasks;
@@ -119,7 +120,8 @@ export class EngineRun {
     const identity = { ...task, id };
     // A plugin may warn of what it finds in the pipeline's parameters.
     hideSecrets(secretsInJson(task.data));
-    this.#execution?.executor.validate(identity);
+    // An engine starts its own containers.
+    this.#execution?.executor.validate({ ...identity, image: undefined });
     const added = new EngineTask(identity, this.#runnable(request), this.#lost.get(id));
     this.#lost.delete(id);
     this.#tasks.set(id, added);

@@ -15,10 +15,17 @@ import type { EngineTask, Sized } from './task.ts';
 export class Sizer {
   readonly #host: DriverHost;
   readonly #sizeByCaps?: Host['size'];
+  readonly #takesImages: boolean;
   readonly #warn: (message: string) => void;
 
-  /** `caps` are the user's `post` plugins. */
-  constructor(host: DriverHost, caps: readonly Plugin[], warn: (message: string) => void) {
+  /** `caps` are the user's `post` plugins. A plugin's image counts only with an executor that `takesImages`. */
+  constructor(
+    host: DriverHost,
+    caps: readonly Plugin[],
+    warn: (message: string) => void,
+    takesImages: boolean,
+  ) {
+    this.#takesImages = takesImages;
     this.#host = host;
     this.#sizeByCaps = caps.length > 0 ? host.sizerOf(caps) : undefined;
     this.#warn = warn;
@@ -42,6 +49,7 @@ export class Sizer {
     const attempt = defined({
       ...whole,
       executorOptions,
+      image: (this.#takesImages ? whole : whole.task).image,
       resources: asStated(whole.resources, request),
     });
     const { resources } = attempt;
