@@ -11,8 +11,7 @@ function afterCompile(module) {
   binaryen.setOptimizeLevel(3);
   binaryen.setShrinkLevel(0);
   module.optimize();
-  // More would put a page that bundles allot over the 500 kB at which Vite warns.
-  binaryen.setFlexibleInlineMaxSize(300);
+  binaryen.setFlexibleInlineMaxSize(400);
   binaryen.setAllowInliningFunctionsWithLoops(true);
   module.runPasses(['inlining-optimizing']);
 }
