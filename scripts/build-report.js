@@ -9,7 +9,7 @@ const { output } = await build({
   write: false,
   output: { format: 'iife', minify: true },
 });
-const style = ['page', 'figures', 'tasks', 'waits', 'narrow']
+const style = ['page', 'figures', 'tasks', 'waits', 'narrow', 'print']
   .map((name) => readFileSync(`${folder}/style/${name}.css`, 'utf8'))
   .join('');
 

@@ -7,9 +7,10 @@ import type { Subject } from './subject.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { NoAdvice, RunAdvice } from './advice.ts';
-import { type Markup, markup, type Part, processLink, type TaskFilter } from './markup.ts';
+import { type FailureGroup, failureGroups } from './failures.ts';
+import { type Markup, markup, nameLink, type Part, type TaskFilter } from './markup.ts';
 import { outcomesOf, type FateCounts, tallyOf, type TaskOutcome } from './outcomes.ts';
-import { type Scale, scaleOf } from './words.ts';
+import { fareOf, type Scale, scaleOf } from './words.ts';
 
 /** What more than one section of the report draws on. */
 export class Facts {
@@ -20,6 +21,8 @@ export class Facts {
   readonly byProcess: ReadonlyMap<string, readonly TraceRecord[]>;
   readonly outcomes: readonly TaskOutcome[];
   readonly tally: FateCounts;
+  /** In the order of their cards. */
+  readonly failures: readonly FailureGroup[];
   /** That of this machine, in which a trace's dates that name no zone were also read. */
   readonly timeZone: string = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
   /** What was left out of every figure, or assumed for it. */
@@ -38,6 +41,7 @@ export class Facts {
     this.byProcess = groupBy(this.records, ({ process }) => process);
     this.outcomes = outcomesOf(subject);
     this.tally = tallyOf(this.outcomes, subject);
+    this.failures = failureGroups(this.outcomes);
     const billed = this.isBilled ? billedNotes(tasks) : [];
     this.notes = [...notes, ...billed, impossibleNote(tasks)].filter((note) => note !== false);
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
@@ -74,13 +78,19 @@ export class Facts {
     return further.length > 0 && markup`<p class="note lines">${further.join('\n')}</p>`;
   }
 
+  /** Only in a run folder does a failure with no start mean that the attempt was refused. */
+  fareOf(record: TraceRecord): string {
+    const isRefused = this.subject.run && record.status === 'FAILED' && record.start === undefined;
+    return isRefused ? 'was refused, and never started' : fareOf(record);
+  }
+
   nameOf({ name, process }: TaskOutcome): string {
     return name.replace(process, () => this.short(process));
   }
 
   /** A process's name, which leads to its tasks. */
   link(process: string, filter?: TaskFilter): Markup {
-    return processLink(this.short(process), { process, ...filter });
+    return nameLink(this.short(process), { process, ...filter });
   }
 }
 

@@ -1,38 +1,54 @@
 // What went wrong in a run, with like failures put together.
-import type { TraceRecord } from '../model/record.ts';
+import type { RecordedAttempt } from '../history/trace.ts';
 import type { TaskOutcome } from './outcomes.ts';
+import { errorIn } from './stderr.ts';
 
-/** The attempts of one process that ended in one way. */
+/** The attempts of one process and one user that ended in one way, with one error. */
 export interface FailureGroup {
   /** Of a task that was lost, if there is one. */
-  example: TraceRecord;
+  example: RecordedAttempt;
   /** The example's task. */
   task: TaskOutcome;
-  attempts: number;
+  readonly attempts: RecordedAttempt[];
   /** Tasks that ended this way for good. */
   lost: number;
   /** For each task that met this failure and recovered, the attempt that completed. */
-  readonly cures: TraceRecord[];
+  readonly cures: RecordedAttempt[];
+  /** Why these attempts no longer count, if they are from before an edit, a rerun or a removal. */
+  readonly earlier?: string;
 }
 
-/** Gravest first: what lost tasks, and then what cost the most attempts. */
+/** Gravest first: what lost tasks, then what cost the most attempts, and last what no longer counts. */
 export function failureGroups(outcomes: readonly TaskOutcome[]): FailureGroup[] {
   const groups = new Map<string, FailureGroup>();
+  const add = (task: TaskOutcome, record: RecordedAttempt, earlier?: string): FailureGroup => {
+    const { process, user, cause, exit, signal } = record;
+    const own = [record.tag ?? '', ...Object.values(task.row ?? {})];
+    const key = [process, user, cause, exit, signal, errorIn(record, own), earlier].join('\n');
+    if (!groups.has(key))
+      groups.set(key, { example: record, task, attempts: [], lost: 0, cures: [], earlier });
+    const group = groups.get(key)!;
+    group.attempts.push(record);
+    return group;
+  };
   for (const task of outcomes) {
     const { attempts, fate } = task;
     const last = attempts.at(-1)!;
-    const met = new Set<FailureGroup>();
-    for (const record of attempts) {
-      if (record.status !== 'FAILED') continue;
-      const key = `${record.cause} ${record.exit} ${record.process}`;
-      const group = groups.get(key) ?? { example: record, task, attempts: 0, lost: 0, cures: [] };
-      groups.set(key, group);
-      met.add(group);
-      group.attempts++;
-      if (fate === 'failed' && record === last && group.lost++ === 0)
-        Object.assign(group, { example: record, task });
-    }
-    if (fate === 'retried') for (const group of met) group.cures.push(last);
+    for (const { record, why } of task.earlier)
+      if (record.status === 'FAILED') add(task, record, why);
+    const met = attempts.filter(({ status }) => status === 'FAILED').map((one) => add(task, one));
+    if (fate === 'retried') for (const group of new Set(met)) group.cures.push(last);
+    if (isLost(task) && last?.status === 'FAILED' && met.at(-1)!.lost++ === 0)
+      Object.assign(met.at(-1)!, { example: last, task });
   }
-  return [...groups.values()].sort((a, b) => b.lost - a.lost || b.attempts - a.attempts);
+  return [...groups.values()].sort(
+    (a, b) =>
+      b.lost - a.lost ||
+      Number(Boolean(a.earlier)) - Number(Boolean(b.earlier)) ||
+      b.attempts.length - a.attempts.length,
+  );
+}
+
+export function isLost({ fate }: TaskOutcome): boolean {
+  return fate === 'failed' || fate === 'ignored';
 }

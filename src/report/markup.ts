@@ -26,37 +26,53 @@ function textOf(part: Part): string {
 
 export const GAUGE_TITLES = { memory: 'Peak memory', cpus: 'Busy cpus', time: 'Runtime' } as const;
 
-/** How a task can end, gravest first. Later attempts settle it: `retried` completed in the end. */
+/** How a task can stand, gravest first. Later attempts settle it: `retried` completed in the end. */
 export const FATES = {
   failed: 'failed',
+  ignored: 'failed and ignored',
   retried: 'retried',
   aborted: 'aborted',
-  unstarted: 'never started',
-  unfinished: 'unfinished',
+  cancelled: 'cancelled',
+  unstarted: 'skipped',
+  running: 'running',
+  queued: 'queued',
+  waiting: 'waiting',
   completed: 'completed',
+  removed: 'no longer in the run',
 } as const;
 
 export type Fate = keyof typeof FATES;
 
-/** Chooses the tasks that meet every term. `fare` is an ending in words, of a task or of any attempt. */
+/** Chooses the tasks that meet every term. */
 export interface TaskFilter {
   readonly process?: string;
+  readonly user?: string;
+  readonly account?: string;
   readonly fate?: Fate;
+  /** A task's ending, in words. */
   readonly fare?: string;
+  /** The number of a card of failures that one of its attempts is on. */
+  readonly card?: number;
+  /** What the table calls this choice, where that is not the link's own text. */
+  readonly label?: string;
 }
 
 /** A link to the table, which then shows only these tasks. */
-export function tasksLink({ process, fate, fare }: TaskFilter, text: Part): Markup {
-  const name = process !== undefined && markup` class="name" title="${process}"`;
-  return markup`<a${name} href="#tasks" data-process="${process}" data-fate="${fate}" data-fare="${fare}">${text}</a>`;
+export function tasksLink(filter: TaskFilter, text: Part): Markup {
+  return markup`<a href="#tasks" data-filter="${JSON.stringify(filter)}">${text}</a>`;
 }
 
-/** A long name is never cut. It wraps, after a colon or an underscore if it can. */
-export function processLink(name: string, filter: TaskFilter): Markup {
-  return tasksLink(
-    filter,
-    name.split(/(?<=[:_])/).map((part) => markup`${part}<wbr>`),
-  );
+/** The name of a process, a user or an account, which leads to its tasks. */
+export function nameLink(name: string, filter: TaskFilter): Markup {
+  return markup`<a class="name" title="${filter.process}" href="#tasks" data-filter="${JSON.stringify(filter)}">${breakable(name)}</a>`;
+}
+
+/** After a separator, and before each word of camelCase. */
+const BETWEEN_WORDS = /(?<=[:_/,=-])|(?<=\.)(?=\p{L})|(?<=\p{Ll})(?=\p{Lu}\p{Ll})/u;
+
+/** A long name is never cut. It wraps between its words, if it has any. */
+export function breakable(name: string): Part {
+  return name.split(BETWEEN_WORDS).map((word, i) => [i > 0 && markup`<wbr>`, word]);
 }
 
 /** It can take the focus, so that a keyboard can scroll it. */
@@ -80,9 +96,9 @@ export function useBar(usual: number, most = usual): Part {
   return [segment('used', usual), segment('most', rest), most > 1.05 && segment('over', 0.06)];
 }
 
-export function legend(entries: Record<string, string>): Markup {
+export function legend(entries: Record<string, string | false>): Markup {
   const keys = Object.entries(entries).map(
-    ([kind, text]) => markup`<span><i class="${kind}"></i>${text}</span>`,
+    ([kind, text]) => text && markup`<span><i class="${kind}"></i>${text}</span>`,
   );
   return markup`<p class="legend">${keys}</p>`;
 }

@@ -1,10 +1,12 @@
 // How each task of a run ended, and how many ended in each way.
-import type { RecordedTask } from '../history/trace.ts';
+import type { RecordedAttempt, RecordedTask } from '../history/trace.ts';
 import { groupBy } from '../lib/group-by.ts';
+import { keyed } from '../lib/keyed.ts';
 import type { Row } from '../model/row.ts';
 import { titleOf } from '../model/task.ts';
-import type { Fate } from './markup.ts';
-import type { Subject } from './subject.ts';
+import { type Standing, type State, STATES } from '../workflow/standings.ts';
+import { type Fate, FATES } from './markup.ts';
+import type { RunAccount, Subject } from './subject.ts';
 import { fareOf } from './words.ts';
 
 export interface TaskOutcome {
@@ -13,41 +15,75 @@ export interface TaskOutcome {
   readonly row?: Row;
   readonly process: string;
   readonly fate: Fate;
-  /** The ending in words, such as `ran out of memory (exit 137)` or `never started: align failed`. */
+  /** The ending in words, such as `ran out of memory (exit 137)`. */
   readonly fare: string;
-  /** Empty if no attempt has ended. */
+  /** Those that led to its fate. Empty if none has ended. */
   readonly attempts: RecordedTask;
+  /** Those from before it was edited, rerun or removed. */
+  readonly earlier: Standing['earlier'];
 }
 
-/** Every task that the run names. Those that wait in a live run are only counted. */
-export function outcomesOf({ trace, rows, unstarted, progress, status }: Subject): TaskOutcome[] {
-  const givenUp = progress && new Set(progress.unfinished.map(({ id }) => id));
-  const recorded = trace.tasks.map((attempts): TaskOutcome => {
-    const last = attempts.at(-1)!;
-    const { name, process, taskId } = last;
-    const goesOn = givenUp && last.status !== 'COMPLETED' && !givenUp.has(taskId);
-    const fate = goesOn ? 'unfinished' : fateOf(attempts);
-    return {
-      name,
-      row: rows.get(taskId),
-      process,
-      fate,
-      fare: fareOf(last) + (goesOn ? ', to be retried' : ''),
-      attempts,
-    };
+/** Every task that the history names. */
+export function outcomesOf({ trace, run }: Subject): TaskOutcome[] {
+  if (!run) return trace.tasks.map(recordedOutcome);
+  const records = new Map(trace.records.map((record) => [record.id, record]));
+  const kept = ({ id }: RecordedAttempt): RecordedAttempt | [] => records.get(id) ?? [];
+  const outcomes = run.standings.flatMap((standing) => {
+    const attempts = standing.attempts.flatMap(kept);
+    const earlier = standing.earlier.filter(({ record }) => records.has(record.id));
+    if (standing.state === 'removed' && earlier.length === 0 && !standing.running) return [];
+    const [fate, fare] = endingOf(standing, attempts, earlier.length > 0, run);
+    const { name: process, row } = standing;
+    return { name: titleOf(standing), row, process, fate, fare, attempts, earlier };
   });
-  const skipped = unstarted.map((task) =>
-    withoutRecord(task, 'unstarted', `never started${task.reason ? `: ${task.reason}` : ''}`),
-  );
-  const running = (progress?.running ?? [])
-    .filter(({ attempt }) => attempt === 1)
-    .map((task) =>
-      withoutRecord(task, 'unfinished', status === 'running' ? 'running' : 'interrupted'),
-    );
-  const outcomes = [...recorded, ...skipped, ...running];
   const inSweeps = outcomes.filter(({ row }) => row);
   for (const alike of groupBy(inSweeps, ({ name }) => name).values()) tellApart(alike);
   return outcomes;
+}
+
+function recordedOutcome(attempts: RecordedTask): TaskOutcome {
+  const last = attempts.at(-1)!;
+  const { name, process, status, attempt } = last;
+  const completed = attempts.length > 1 || attempt > 1 ? 'retried' : 'completed';
+  const fate = status === 'COMPLETED' ? completed : status === 'FAILED' ? 'failed' : 'aborted';
+  return { name, process, fate, fare: fareOf(last), attempts, earlier: [] };
+}
+
+/** The states and the reasons are those of the terminal. */
+function endingOf(
+  { state, reason, running }: Standing,
+  attempts: RecordedTask,
+  ranEarlier: boolean,
+  { status }: RunAccount,
+): [Fate, string] {
+  const last = attempts.at(-1);
+  const because = reason ? ` because ${reason}` : '';
+  const notStarted = last || ranEarlier ? 'not started again' : 'never started';
+  switch (state) {
+    case 'completed':
+      return [attempts.length > 1 ? 'retried' : 'completed', 'completed'];
+    case 'failed':
+    case 'ignored': {
+      const isRefused = last?.start === undefined;
+      const refusal = `${attempts.length > 1 ? 'not started again' : 'never started'}: it was refused`;
+      const words = isRefused ? refusal : fareOf(last);
+      const ending = state === 'ignored' ? `${words}, and was ignored` : words;
+      return [state, reason ? `${ending}. ${reason}` : ending];
+    }
+    case 'cancelled':
+      return [state, `cancelled${because}`];
+    case 'skipped':
+      return ['unstarted', `${notStarted}: skipped${because}`];
+    case 'running':
+    case 'queued': {
+      const why = running?.reason ? ` (${running.reason})` : '';
+      return [state, `${state}${why}${status === 'running' ? '' : ' when its driver ended'}`];
+    }
+    case 'waiting':
+      return [state, last ? `${fareOf(last)}, and waits to be retried` : 'waiting to run'];
+    case 'removed':
+      return [state, `no longer in the run${because}`];
+  }
 }
 
 function tellApart(alike: readonly TaskOutcome[]): void {
@@ -60,20 +96,6 @@ function tellApart(alike: readonly TaskOutcome[]): void {
     task.name += ` ${columns.map((column) => task.row![column]).join(', ')}`;
 }
 
-function withoutRecord(
-  task: { name: string; tag?: string; row?: Row },
-  fate: Fate,
-  fare: string,
-): TaskOutcome {
-  return { name: titleOf(task), row: task.row, process: task.name, fate, fare, attempts: [] };
-}
-
-function fateOf(attempts: RecordedTask): Fate {
-  const { status, attempt } = attempts.at(-1)!;
-  if (status !== 'COMPLETED') return status === 'FAILED' ? 'failed' : 'aborted';
-  return attempts.length > 1 || attempt > 1 ? 'retried' : 'completed';
-}
-
 /** How many failed attempts the attempt numbers imply, beyond those that have a record. */
 export function unrecordedFailures(attempts: RecordedTask): number {
   return Math.max(0, (attempts.at(-1)?.attempt ?? 0) - attempts.length);
@@ -83,16 +105,19 @@ export interface FateCounts extends Record<Fate, number> {
   all: number;
 }
 
-export function tallyOf(outcomes: readonly TaskOutcome[], { progress }: Subject): FateCounts {
-  const tally = { failed: 0, retried: 0, aborted: 0, unstarted: 0, unfinished: 0, completed: 0 };
+/** A run's own counts hold, since its journal does not name the tasks that wait. */
+export function tallyOf(outcomes: readonly TaskOutcome[], { run }: Subject): FateCounts {
+  const tally = keyed(Object.keys(FATES) as Fate[], () => 0);
   for (const { fate } of outcomes) tally[fate]++;
-  if (progress) {
-    // A resumed run may be repeating a task that has a completed record, so its own counts hold.
-    const sum = (state: 'completed' | 'running' | 'waiting'): number =>
-      progress.counts.reduce((total, counts) => total + counts[state], 0);
-    tally.unfinished = sum('running') + sum('waiting');
-    tally.retried = Math.min(tally.retried, sum('completed'));
-    tally.completed = sum('completed') - tally.retried;
+  if (run) {
+    for (const state of STATES)
+      tally[fateFor(state)] = run.counts.reduce((sum, counts) => sum + counts[state], 0);
+    tally.retried = Math.min(tally.retried, tally.completed);
+    tally.completed -= tally.retried;
   }
-  return { ...tally, all: Object.values(tally).reduce((a, b) => a + b) };
+  return { ...tally, all: Object.values(tally).reduce((a, b) => a + b) - tally.removed };
+}
+
+export function fateFor(state: State): Fate {
+  return state === 'skipped' ? 'unstarted' : state;
 }

@@ -12,6 +12,7 @@ import { opening } from './sections/opening.ts';
 import { accelerators, processes } from './sections/processes.ts';
 import { packedRows } from './rows.ts';
 import { saving } from './sections/saving.ts';
+import { states } from './sections/states.ts';
 import { tasks, timeline } from './sections/tasks.ts';
 import { waits } from './sections/waits.ts';
 import { policies, waste } from './sections/waste.ts';
@@ -26,6 +27,7 @@ export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string>
   const sections = [
     replay && waits(facts, replay),
     failures(facts),
+    states(facts),
     saving(facts),
     waste(facts),
     advice(facts),

@@ -4,7 +4,8 @@ import type { Gauge } from './usage.ts';
 import type { Cause } from '../model/outcome.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { Row } from '../model/row.ts';
-import { formatDuration, formatSize } from '../model/units.ts';
+import { formatDuration, formatSize, GB, MB } from '../model/units.ts';
+import { requestOf } from '../model/words.ts';
 import { figure } from '../analysis/replay/words.ts';
 
 const CAUSES: Partial<Record<Cause, string>> = {
@@ -20,12 +21,59 @@ const CAUSES: Partial<Record<Cause, string>> = {
   error: 'failed',
 };
 
-/** `ran out of memory (exit 137)`. A cause with no words here is given by its name. */
-export function fareOf({ status, cause, exit }: TraceRecord): string {
+/** `ran out of memory (exit 137)`. */
+export function fareOf({ status, cause, exit, signal }: TraceRecord): string {
   if (status === 'COMPLETED') return 'completed';
-  const words = cause ? (CAUSES[cause] ?? cause) : 'was aborted';
-  return status === 'FAILED' && exit ? `${words} (exit ${exit})` : words;
+  const words = cause ? (CAUSES[cause] ?? `ended as ${spelledOut(cause)}`) : 'was aborted';
+  const how = exit ? `exit ${exit}` : signal;
+  return status === 'FAILED' && how ? `${words} (${how})` : words;
 }
+
+const FIELDS: Record<string, string> = {
+  time: 'Time limit',
+  accelerator: 'GPUs',
+  consumes: 'Uses of shared limits',
+  preemptible: 'May be preempted',
+  requires: 'Nodes required',
+  prefers: 'Nodes preferred',
+  avoids: 'Nodes avoided',
+  strategy: 'Placement',
+};
+
+/** The title of a field that a plugin set: `Expected time`, `Variable TMPDIR`. */
+export function titleOfField(field: string): string {
+  const [, kind, rest = ''] = /^(env|executorOptions|annotations)\.(.+)/s.exec(field) ?? [];
+  if (kind === 'env') return `Variable ${rest}`;
+  if (kind === 'annotations') return `Annotation ${rest}`;
+  if (kind) return capitalized(rest.replace('.', ' option '));
+  return FIELDS[field] ?? capitalized(spelledOut(field));
+}
+
+/** `expected time`, from `expectedTime` or `expected-time`. */
+function spelledOut(identifier: string): string {
+  return identifier.replace(/(?<=[a-z])(?=[A-Z])|[-_.]/g, ' ').toLowerCase();
+}
+
+/** For an amount that a reader may copy, and that must therefore not be rounded. */
+export function exactSize(bytes: number): string {
+  const inGB = bytes / GB;
+  // A config's `1.1.GB` is a whole number of bytes.
+  if (inGB >= 1 && Math.abs(inGB - Number(inGB.toFixed(2))) * GB < 1)
+    return `${+inGB.toFixed(2)} GB`;
+  return `${Math.ceil(bytes / MB)} MB`;
+}
+
+/** `4 cpus, 1075 MB, 2h`. */
+export function exactRequestOf(record: TraceRecord): string {
+  const { memory } = record;
+  const request = requestOf(record);
+  return memory ? request.replace(formatSize(memory), exactSize(memory)) : request;
+}
+
+const ACTIONS: Record<string, string> = {
+  FINISH: 'start nothing more',
+  TERMINATE: 'stop the run',
+};
 
 /** `ignore, decided by retry: no retry is left of 2`. */
 export function decisionOf({
@@ -35,7 +83,7 @@ export function decisionOf({
 }: TraceRecord): string | undefined {
   if (!errorAction) return undefined;
   const by = errorPlugin ? `, decided by ${errorPlugin}` : '';
-  return `${errorAction.toLowerCase()}${by}${errorReason ? `: ${errorReason}` : ''}`;
+  return `${ACTIONS[errorAction] ?? errorAction.toLowerCase()}${by}${errorReason ? `: ${errorReason}` : ''}`;
 }
 
 /** With a capital, to begin a sentence or a heading. */

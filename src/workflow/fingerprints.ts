@@ -62,10 +62,15 @@ export class Fingerprints {
     // The options of one executor cannot be compared with those of another.
     const before =
       executor === this.#executor.name ? fingerprint : { ...fingerprint, options: undefined };
-    const parts = Object.keys(CHANGES) as (keyof typeof CHANGES)[];
-    const changed = parts.find((part) => before[part] !== undefined && before[part] !== now[part]);
-    return changed && CHANGES[changed];
+    return changeBetween(before, now);
   }
+}
+
+/** What an older journal did not record is no change. */
+export function changeBetween(before: Fingerprint, now: Fingerprint): string | undefined {
+  const parts = Object.keys(CHANGES) as (keyof typeof CHANGES)[];
+  const changed = parts.find((part) => before[part] !== undefined && before[part] !== now[part]);
+  return changed && CHANGES[changed];
 }
 
 /** JSON that is the same for any order of a map's keys. */

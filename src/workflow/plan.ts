@@ -12,6 +12,8 @@ import { outputsOf } from './output-paths.ts';
 import { matching } from './patterns.ts';
 import { perBarrier, type Step } from './steps.ts';
 
+const ROW_CHANGED = 'its row changed';
+
 export interface Plan {
   /** The steps whose past still holds: they have completed, are running, or are between attempts. */
   readonly kept: ReadonlyMap<Step, TaskHistory>;
@@ -25,6 +27,8 @@ export interface Plan {
   readonly abandoned: readonly TaskHistory[];
   /** The ids of the tasks whose results no later resume may trust. */
   readonly replaced: readonly string[];
+  /** Each task that has had an attempt and is no longer in the jobspec, with the reason if more can be said. */
+  readonly removed: readonly { readonly taskId: string; readonly reason?: string }[];
   /** The ids of the tasks that `--rerun` names. */
   readonly rerun: ReadonlySet<string>;
   readonly warning?: string;
@@ -98,7 +102,7 @@ export function planResume(
   const goneTitles = new Set(gone.map(({ start }) => titleOf(start)));
   const added = [...reasons.keys()].filter(({ task }) => !past.tasks.has(task.id!));
   for (const step of added)
-    if (step.row && goneTitles.has(titleOf(step.task))) reasons.set(step, 'its row changed');
+    if (step.row && goneTitles.has(titleOf(step.task))) reasons.set(step, ROW_CHANGED);
 
   const more = unchecked.length > 1 ? ` So do ${unchecked.length - 1} more.` : '';
   return {
@@ -106,6 +110,7 @@ export function planResume(
     reasons,
     adopted,
     abandoned: gone.filter(({ ended }) => ended !== 'completed'),
+    removed: removedFrom(steps, added, past),
     rerun: new Set([...asked].map(({ task }) => task.id!)),
     warning: unchecked[0] && unchecked[0] + more,
     // A rerun is noted too, so that it still happens if this run is interrupted first.
@@ -124,6 +129,28 @@ function pathsOf(inputs: readonly Input[]): string {
 function goneFrom(steps: readonly Step[], past: JournalState): TaskHistory[] {
   const ids = new Set(steps.map(({ task }) => task.id));
   return [...past.tasks].filter(([id]) => !ids.has(id)).map(([, history]) => history);
+}
+
+/** A task keeps the reason that it was given when it left. */
+function removedFrom(
+  steps: readonly Step[],
+  added: readonly Step[],
+  past: JournalState,
+): Plan['removed'] {
+  if (!past.run) return [];
+  const ids = new Set(steps.map(({ task }) => task.id));
+  const newRows = new Set(added.filter(({ row }) => row).map(({ task }) => titleOf(task)));
+  const before = new Map(past.run.removed?.map((one) => [one.taskId, one]));
+  const titles = new Map([
+    ...past.starts.map((start) => [start.attempt.taskId, titleOf(start)] as const),
+    ...past.records.map(({ taskId, name }) => [taskId, name] as const),
+  ]);
+  return [...titles]
+    .filter(([taskId]) => !ids.has(taskId))
+    .map(
+      ([taskId, title]) =>
+        before.get(taskId) ?? { taskId, reason: newRows.has(title) ? ROW_CHANGED : undefined },
+    );
 }
 
 /**

@@ -107,6 +107,7 @@ function journalFrom(
     host,
     backends: { main, source },
     steps,
+    past,
     plan,
     policy,
     fingerprints,
@@ -120,6 +121,9 @@ function journalFrom(
     count: same.length,
     cached: same.filter((step) => plan.kept.get(step)?.ended).length,
   }));
+  const afresh = [...plan.reasons]
+    .filter(([{ task }]) => past.tasks.has(task.id!))
+    .map(([{ task }, reason]) => ({ taskId: task.id!, reason }));
   const remembered = rememberedIn(hostOptions.plugins ?? []);
   host.hooks.onStart.tap('journal', ({ processes, ...run }) => {
     folder.append({
@@ -134,6 +138,8 @@ function journalFrom(
       tasks,
       plugins: policy,
       replaced: [...plan.replaced],
+      afresh,
+      removed: [...plan.removed],
       claims: claims.id,
       project: relative(realPathOf(folder.dir), realPathOf(fingerprints.dir)),
     });

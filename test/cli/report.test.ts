@@ -2,14 +2,7 @@ import { expect, test } from 'vitest';
 import { layOut, stack } from '../../src/report/browser/layout.ts';
 import { folderWith } from '../support/cli.ts';
 import { seqeraPage, seqeraTask } from '../support/histories.ts';
-import { rowsIn } from './report-page.ts';
-
-const wordsIn = (page) =>
-  /<main>.*<\/main>/s
-    .exec(page)[0]
-    .replace(/<\/?(b|a|small|code|wbr)\b[^>]*>/g, '')
-    .replace(/<[^>]*>|\s+/g, ' ')
-    .replace(/ +/g, ' ');
+import { rowsIn, wordsIn } from './report-page.ts';
 
 const TRACE = `name,status,exit,attempt,cpus,memory,realtime,%cpu,peak_rss
 A:ALIGN (x),FAILED,137,1,4,8 GB,1h,-,-
@@ -60,12 +53,31 @@ test('it names the tasks that never started, until a resumed run has mended that
   });
   await allot('run', 'bad.json', '--dir', 'run');
   expect(wordsIn((await allot('report', 'run')).stdout)).toMatch(
-    /Of 2 tasks, 1 failed and 1 never started\..*Never started: first failed 1 task second/,
+    /Of 2 tasks, 0 completed, 1 failed and 1 was skipped\..*Never started: skipped because first failed 1 task second/,
   );
   await allot('run', 'good.json', '--dir', 'run', '--resume');
-  expect(wordsIn((await allot('report', 'run')).stdout)).toContain(
-    'Every task completed, 1 after a retry.',
+  expect(wordsIn((await allot('report', 'run')).stdout)).toMatch(
+    /Of 2 tasks, 2 completed\..*1 earlier attempt This no longer counts: its command changed\./,
   );
+});
+
+test('different errors get different cards, and the same error in two tasks gets one', async () => {
+  const said = [
+    'Error: /data/s0/a.bam is truncated at byte 1200',
+    'Error: /data/s1/b.bam is truncated at byte 77',
+    'Error: sample liver has no reads',
+    'Error: sample kidney has no reads',
+    'curl: (22) The requested URL returned error: 404',
+    'curl: (22) The requested URL returned error: 503',
+    'no such reference',
+    'the licence has expired',
+  ];
+  const tags = ['a', 'b', 'liver', 'kidney', 'e', 'f', 'g', 'h'];
+  const { allot } = folderWith({
+    't.csv': `name,status,exit,realtime,message\n${said.map((text, i) => `p (${tags[i]}),FAILED,1,1m,${text}\n`).join('')}`,
+  });
+  const lost = wordsIn((await allot('report', 't.csv')).stdout).match(/\d(?= tasks? lost)/g);
+  expect(lost.join('')).toBe('221111');
 });
 
 test('it says why there is no advice for a run in which nothing completed', async () => {

@@ -280,7 +280,7 @@ test("a run folder's page finds what never started, opens stderr at the error, a
     await page.keyboard.press('/');
     await reader.search('later9');
     expect(await texts('#list summary small')).toEqual([
-      'never started: first failed and was ignored',
+      'never started: skipped because first failed and was ignored',
     ]);
 
     await reader.search('ValueError');

@@ -2,12 +2,8 @@ import { LOCAL } from '../../load/executors.ts';
 import { formatResources } from '../../model/resources.ts';
 import { fullTitleOf } from '../../model/row.ts';
 import { formatDuration } from '../../model/units.ts';
-import {
-  type RunningAttempt,
-  type RunOverview,
-  readOverview,
-  STATES,
-} from '../../workflow/status.ts';
+import { type RunningAttempt, STATES } from '../../workflow/standings.ts';
+import { type RunOverview, readOverview } from '../../workflow/status.ts';
 import { aligned, printJson, printLines } from '../print.ts';
 import { section, unfinishedLines } from '../text/summary.ts';
 

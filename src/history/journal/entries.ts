@@ -57,6 +57,8 @@ const run = z.object({
   tasks: z.array(z.object({ name: z.string(), count: z.int(), cached: z.int() })),
   plugins: z.array(z.string()).optional(),
   replaced: z.array(id).optional(),
+  afresh: z.array(z.object({ taskId: id, reason: z.string() })).optional(),
+  removed: z.array(z.object({ taskId: id, reason: z.string().optional() })).optional(),
   project: z.string().optional(),
   claims: id.optional(),
 });

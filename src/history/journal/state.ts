@@ -45,11 +45,16 @@ export class JournalState {
   run?: Entry<'run'>;
   ends: Entry<'task'>[] = [];
   end?: Entry<'end'>;
+  /** How many of the records are from before the last driver. */
+  recordsBeforeRun = 0;
+  /** By an attempt's id, why a later driver did not go on from it. */
+  readonly whyAfresh = new Map<string, string>();
   readonly starts: Entry<'start'>[] = [];
   /** The number in the name of the last attempt's folder. */
   lastWorkdir = 0;
   /** The journal's length without a torn last line. */
   intactBytes = 0;
+  #outdated = new Set<string>();
 
   static async read(dir: string): Promise<JournalState> {
     const past = new JournalState();
@@ -59,14 +64,15 @@ export class JournalState {
     return past;
   }
 
+  /** Whether the last driver is to start this task afresh, and has not yet. */
+  isOutdated(taskId: string): boolean {
+    return this.#outdated.has(taskId);
+  }
+
   #add(entry: JournalEntry): void {
     switch (entry.type) {
       case 'run':
-        this.first ??= entry;
-        if (entry.claims) this.claims.add(entry.claims);
-        [this.run, this.ends, this.end] = [entry, [], undefined];
-        for (const id of entry.replaced ?? []) this.tasks.delete(id);
-        return;
+        return this.#began(entry);
       case 'group':
         return void this.groups.set(entry.id, entry);
       case 'start':
@@ -88,10 +94,25 @@ export class JournalState {
     }
   }
 
+  #began(run: Entry<'run'>): void {
+    this.first ??= run;
+    if (run.claims) this.claims.add(run.claims);
+    [this.run, this.ends, this.end] = [run, [], undefined];
+    this.recordsBeforeRun = this.records.length;
+    this.#outdated = new Set(run.afresh?.map(({ taskId }) => taskId));
+    for (const { taskId, reason } of run.afresh ?? []) {
+      const task = this.tasks.get(taskId);
+      for (const { id } of task ? [task.start.attempt, ...task.attempts] : [])
+        this.whyAfresh.set(id, reason);
+    }
+    for (const id of run.replaced ?? []) this.tasks.delete(id);
+  }
+
   #started(start: Entry<'start'>): void {
     const { id, taskId, number } = start.attempt;
     const earlier = this.tasks.get(taskId);
-    const goesOn = earlier && !earlier.ended && earlier.failures.length === number - 1;
+    const isAfresh = this.#outdated.delete(taskId);
+    const goesOn = earlier && !isAfresh && !earlier.ended && earlier.failures.length === number - 1;
     const { attempts = [], failures = [] } = goesOn ? earlier : {};
     const open = { start, hostname: this.run?.hostname ?? '', dir: this.run?.dir };
     this.tasks.set(taskId, { start, attempts, failures, open });

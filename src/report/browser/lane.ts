@@ -8,8 +8,10 @@ const THICKEST_ROW = 14;
 /** A thinner row is hard to point at. */
 const EASY_ROW = 6;
 const THINNEST_BAR = 1.5;
+const PALE = 0.3;
 /** Browsers leave a canvas blank that is much taller than this, in the screen's own pixels. */
 const MOST_PIXELS = 12_000;
+const PAPER_SCALE = 3;
 const TALLEST_EXPANDED = 6000;
 
 export class Lane {
@@ -87,16 +89,17 @@ export class Lane {
   }
 
   /** Only the bars in view are stacked, so they thicken as the reader zooms in. */
-  draw(): void {
+  draw(isForPaper = false): void {
     const view = this.#view;
     const bars = this.#bars.filter(({ submit, end }) => end >= view.from && submit <= view.to);
     const { rows, count } = stack(bars);
-    const wanted = this.#isExpanded ? Math.min(count * THICKEST_ROW, TALLEST_EXPANDED) : 0;
+    const wanted =
+      this.#isExpanded && !isForPaper ? Math.min(count * THICKEST_ROW, TALLEST_EXPANDED) : 0;
     const room = Math.max(this.#foldedHeight, wanted);
     [this.#rows, this.#rowHeight] = [rows, Math.min(THICKEST_ROW, room / count)];
 
     const height = room + 2 * PADDING;
-    const scale = Math.min(devicePixelRatio, MOST_PIXELS / height);
+    const scale = Math.min(isForPaper ? PAPER_SCALE : devicePixelRatio, MOST_PIXELS / height);
     this.canvas.style.height = `${height}px`;
     Object.assign(this.canvas, { width: view.width * scale, height: height * scale });
     const pen = this.canvas.getContext('2d')!;
@@ -119,9 +122,9 @@ export class Lane {
       const left = view.xAt(bar.submit);
       pen.fillRect(left, this.#middleOf(bar) - 0.5, view.xAt(bar.start) - left, 1);
     }
-    for (const kind of ['completed', 'aborted', 'retried', 'failed']) {
+    for (const kind of ['superseded', 'completed', 'aborted', 'retried', 'failed']) {
       use(kind);
-      for (const bar of bars) if (bar.kind === kind) pen.fillRect(...this.#boxOf(bar));
+      for (const bar of bars) if (bar.kind === kind) this.#fill(pen, bar);
     }
     pen.globalAlpha = 0.5;
     for (const bar of bars) {
@@ -132,6 +135,19 @@ export class Lane {
     use('muted');
     pen.setLineDash([4, 4]);
     for (const { at } of this.#gaps) line(at, 0, at, height);
+  }
+
+  /** Staging is drawn first, since that is where most of it usually lies. */
+  #fill(pen: CanvasRenderingContext2D, bar: Bar): void {
+    const [left, top, width, height] = this.#boxOf(bar);
+    const { held, gauges } = bar.attempt;
+    const ranFrom = held ? this.#view.xAt(bar.end - (gauges.time[1] ?? 0)) : left;
+    const pale = Math.max(0, Math.min(width - THINNEST_BAR, ranFrom - left));
+    pen.fillRect(left + pale, top, width - pale, height);
+    if (pale === 0) return;
+    pen.globalAlpha = PALE;
+    pen.fillRect(left, top, pale, height);
+    pen.globalAlpha = 1;
   }
 
   /** Where there is room, a hair of space parts a bar from its neighbours. */

@@ -7,7 +7,7 @@ import type { AttemptRow, TaskRow } from '../rows.ts';
 export interface Bar {
   readonly task: TaskRow;
   readonly attempt: AttemptRow;
-  readonly kind: 'completed' | 'aborted' | 'retried' | 'failed';
+  readonly kind: 'completed' | 'aborted' | 'retried' | 'failed' | 'superseded';
   readonly submit: number;
   readonly start: number;
   readonly end: number;
@@ -39,14 +39,15 @@ export function layOut(tasks: readonly TaskRow[]): Layout {
   for (const task of tasks) {
     task.attempts.forEach((attempt, index) => {
       const status = attempt.status.toLowerCase() as Bar['kind'];
+      const kind = status === 'completed' && task.fate === 'retried' ? 'retried' : status;
       bars.push({
         task,
         attempt,
-        kind: status === 'completed' && task.fate === 'retried' ? 'retried' : status,
+        kind: attempt.earlier ? 'superseded' : kind,
         submit: clock(attempt.submit),
         start: clock(attempt.start),
         end: clock(attempt.complete),
-        earlier: index > 0 ? bars.at(-1) : undefined,
+        earlier: index > 0 && !task.attempts[index - 1]!.earlier ? bars.at(-1) : undefined,
       });
       held.set(task.process, (held.get(task.process) ?? 0) + attempt.complete - attempt.start);
     });

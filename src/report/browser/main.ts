@@ -2,6 +2,7 @@
 import { dateFormat } from '../dates.ts';
 import type { TaskRow } from '../rows.ts';
 import { find } from './find.ts';
+import { prepareForPrinting, type Printable } from './paper.ts';
 import { Table } from './table.ts';
 import { Timeline } from './timeline.ts';
 
@@ -25,11 +26,15 @@ function copy(button: HTMLElement): void {
 for (const button of document.querySelectorAll<HTMLElement>('[data-copy]'))
   button.onclick = () => copy(button);
 
+const printable: Printable[] = [];
+prepareForPrinting(printable);
+
 const rows = find('#rows');
 void unpack(rows.textContent).then((tasks) => {
   if (tasks.length === 0) return;
   const dates = rows.dataset.zone ? dateFormat(rows.dataset.zone, '2-digit') : undefined;
   const table = new Table(tasks, dates);
+  printable.push(table);
   if (dates && document.querySelector('.chart'))
-    new Timeline(tasks, dates, (label, chosen) => table.show(label, chosen));
+    printable.push(new Timeline(tasks, dates, (label, chosen) => table.show(label, chosen)));
 });

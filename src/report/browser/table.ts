@@ -3,10 +3,13 @@ import { FATES, type TaskFilter } from '../markup.ts';
 import type { TaskRow } from '../rows.ts';
 import type { Gauge } from '../usage.ts';
 import { find } from './find.ts';
-import { taskElement } from './task.ts';
+import { Places } from './places.ts';
+import { lastOf, taskElement } from './task.ts';
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 100;
+/** About a hundred pages. */
+const MOST_PRINTED = 2000;
 
 const collator = new Intl.Collator('en', { numeric: true });
 
@@ -14,6 +17,9 @@ export class Table {
   readonly #search = find<HTMLInputElement>('#tasks input');
   readonly #fate = find<HTMLSelectElement>('#tasks select');
   readonly #list = find('#list');
+  readonly #only = find('#only');
+  readonly #back = find('#back');
+  readonly #places = new Places(() => this.#snapshot());
   readonly #texts = new Map<TaskRow, string>();
   readonly #all: readonly TaskRow[];
   readonly #dates?: Intl.DateTimeFormat;
@@ -28,7 +34,8 @@ export class Table {
     for (const control of [this.#search, this.#fate]) control.oninput = () => this.#filter();
     // The button goes with the last rows, so the focus moves on to the first that it adds.
     find('#more').onclick = () => this.#append(MORE_ROWS)?.querySelector('summary')!.focus();
-    find('#only').onclick = () => this.#startSearch();
+    this.#only.onclick = () => this.#startSearch();
+    this.#back.onclick = () => history.back();
     for (const button of document.querySelectorAll<HTMLElement>('[data-sort]'))
       button.onclick = () => this.#sortBy(button);
     document.addEventListener('click', (event) => this.#follow(event));
@@ -42,45 +49,71 @@ export class Table {
 
   /** Takes the reader to these tasks, and offers the way back. A lone task is opened. */
   show(label: string, tasks: readonly TaskRow[]): void {
-    const [origin, top] = [document.activeElement as HTMLElement, scrollY];
-    const back = find('#back');
-    back.hidden = false;
-    back.onclick = () => {
-      back.hidden = true;
-      origin.focus({ preventScroll: true });
-      scrollTo({ top });
-    };
+    this.#places.leaveFor('#tasks');
+    this.#back.hidden = false;
     this.#choose(tasks, label);
     const first = this.#list.querySelector('details');
     if (tasks.length === 1) first!.open = true;
     find('#tasks').scrollIntoView();
-    (first?.querySelector('summary') ?? back).focus({ preventScroll: true });
+    (first?.querySelector('summary') ?? this.#back).focus({ preventScroll: true });
+  }
+
+  /** Lists every matching task, and gives the way back. */
+  toPaper(): () => void {
+    const shown = this.#list.childElementCount;
+    this.#append(Math.max(0, MOST_PRINTED - shown));
+    return () => {
+      while (this.#list.childElementCount > shown) this.#list.lastElementChild!.remove();
+      this.#count();
+    };
+  }
+
+  #snapshot(): () => void {
+    const [chosen, matching, compare] = [this.#chosen, this.#matching, this.#compare];
+    const [words, fate, label] = [this.#search.value, this.#fate.value, this.#only.textContent];
+    const [rows, hasWayBack] = [[...this.#list.children], !this.#back.hidden];
+    const sorter = document.querySelector<HTMLElement>('[data-order]');
+    const order = sorter?.dataset.order;
+    const focused = document.activeElement as HTMLElement | null;
+    return () => {
+      [this.#chosen, this.#matching, this.#compare] = [chosen, matching, compare];
+      [this.#search.value, this.#fate.value] = [words, fate];
+      Object.assign(this.#only, { hidden: !label, textContent: label });
+      this.#back.hidden = !hasWayBack;
+      delete document.querySelector<HTMLElement>('[data-order]')?.dataset.order;
+      if (sorter) sorter.dataset.order = order;
+      this.#list.replaceChildren(...rows);
+      this.#count();
+      focused?.focus({ preventScroll: true });
+    };
   }
 
   #follow(event: MouseEvent): void {
     const link = (event.target as Element).closest<HTMLElement>('a[href="#tasks"]');
     if (!link) return;
     event.preventDefault();
-    const { process, fate, fare } = link.dataset as TaskFilter;
-    if (!process && !fate) return this.#startSearch();
+    if (!link.dataset.filter) return this.#startSearch();
+    const { label, card, ...terms } = JSON.parse(link.dataset.filter) as TaskFilter;
+    const wanted = Object.entries(terms) as [keyof typeof terms, string][];
     const tasks = this.#all.filter(
       (task) =>
-        (!process || task.process === process) &&
-        (!fate || task.fate === fate) &&
-        (!fare || task.fare === fare || task.attempts.some((attempt) => attempt.fare === fare)),
+        wanted.every(([field, value]) => task[field] === value) &&
+        (card === undefined || task.attempts.some((attempt) => attempt.card === card)),
     );
-    const label = [process && link.textContent, fare ?? (fate && FATES[fate])];
-    this.show(label.filter(Boolean).join(' '), tasks);
+    this.show(label ?? link.textContent, tasks);
   }
 
   #startSearch(): void {
-    if (this.#chosen !== this.#all) this.#choose(this.#all);
+    const isChosen = this.#chosen !== this.#all;
+    const { top } = find('#tasks').getBoundingClientRect();
+    if (isChosen || top > innerHeight / 2) this.#places.leaveFor('#tasks');
+    if (isChosen) this.#choose(this.#all);
     find('#tasks').scrollIntoView();
     this.#search.focus({ preventScroll: true });
   }
 
   #choose(tasks: readonly TaskRow[], label?: string): void {
-    Object.assign(find('#only'), { hidden: !label, textContent: label });
+    Object.assign(this.#only, { hidden: !label, textContent: label });
     this.#search.value = this.#fate.value = '';
     this.#chosen = tasks;
     this.#filter();
@@ -92,11 +125,12 @@ export class Table {
     const up = button.dataset.order ? button.dataset.order === 'down' : key === 'name';
     delete document.querySelector<HTMLElement>('[data-order]')?.dataset.order;
     button.dataset.order = up ? 'up' : 'down';
-    const used = ({ attempts }: TaskRow, gauge: Gauge): number =>
-      attempts.at(-1)?.gauges[gauge][1] ?? 0;
-    const compare = (a: TaskRow, b: TaskRow): number =>
-      key === 'name' ? collator.compare(a.name, b.name) : used(a, key) - used(b, key);
-    this.#compare = up ? compare : (a, b) => compare(b, a);
+    const sign = up ? 1 : -1;
+    // What is unknown comes last, either way.
+    const rank = (task: TaskRow, gauge: Gauge): number =>
+      sign * (lastOf(task)?.gauges[gauge][1] ?? sign * Number.MAX_VALUE);
+    this.#compare = (a, b) =>
+      key === 'name' ? sign * collator.compare(a.name, b.name) : rank(a, key) - rank(b, key);
     this.#filter();
   }
 
@@ -115,8 +149,15 @@ export class Table {
   #textOf(task: TaskRow): string {
     let text = this.#texts.get(task);
     if (text === undefined) {
-      const attempts = task.attempts.map(({ fare, stderr, details, reasons }) =>
-        [fare, stderr?.lines, Object.values(details), reasons].join(),
+      const attempts = task.attempts.map(({ fare, cause, earlier, stderr, details, reasons }) =>
+        [
+          fare,
+          cause,
+          earlier && `earlier ${earlier}`,
+          stderr?.lines,
+          Object.values(details),
+          reasons,
+        ].join(),
       );
       text = [task.name, task.row, task.process, FATES[task.fate], task.fare, attempts]
         .join()
@@ -133,12 +174,16 @@ export class Table {
       .slice(from, from + count)
       .map((task) => taskElement(task, this.#dates));
     this.#list.append(...rows);
+    this.#count();
+    return rows[0];
+  }
+
+  #count(): void {
     const [shown, all] = [this.#list.childElementCount, this.#matching.length];
     find('#count').textContent =
       all === 0
         ? 'No task matches.'
         : `${shown.toLocaleString('en')} of ${all.toLocaleString('en')}`;
     find('#more').hidden = shown === all;
-    return rows[0];
   }
 }

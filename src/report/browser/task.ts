@@ -1,5 +1,14 @@
 // One task of the table: a row that opens into its attempts.
-import { GAUGE_TITLES, type Markup, markup, type Part, stderrBlock, useBar } from '../markup.ts';
+import {
+  breakable,
+  GAUGE_TITLES,
+  type Markup,
+  markup,
+  type Part,
+  stderrBlock,
+  useBar,
+} from '../markup.ts';
+import { counted } from '../../lib/counted.ts';
 import type { AttemptRow, TaskRow } from '../rows.ts';
 import type { Gauge } from '../usage.ts';
 
@@ -22,36 +31,51 @@ function scrollToError(block: HTMLElement): void {
   block.scrollTop = error ? error.offsetTop - block.clientHeight / 3 : block.scrollHeight;
 }
 
-function summaryOf({ name, row, process, fate, fare, attempts }: TaskRow): Markup {
+/** The attempt whose figures stand for a task. */
+export function lastOf({ attempts, fate }: TaskRow): AttemptRow | undefined {
   const last = attempts.at(-1);
-  const count = Math.max(attempts.length, last?.attempt ?? 0);
+  return last?.earlier && fate !== 'removed' ? undefined : last;
+}
+
+export function headingOf({ attempt, fare, earlier }: AttemptRow): string {
+  return `${earlier ? 'Earlier attempt' : 'Attempt'} ${attempt} ${fare}`;
+}
+
+function summaryOf(task: TaskRow): Markup {
+  const { name, row, process, user, fate, fare, attempts } = task;
+  const last = lastOf(task);
+  const earlier = attempts.filter((attempt) => attempt.earlier).length;
+  const count = last?.earlier ? 0 : Math.max(attempts.length - earlier, last?.attempt ?? 0);
+  const before = earlier > 0 && fate !== 'removed' && ` · ${counted(earlier, 'earlier attempt')}`;
   return markup`<summary class="row">
-    <div><span class="name" title="${process}">${name}</span>${row && markup`<small class="cells">${row}</small>`}<small><i class="dot ${fate}"></i>${fare}${count > 1 && `, after ${count} attempts`}</small></div>
+    <div><span class="name" title="${process}">${breakable(name)}</span>${row && markup`<small class="cells">${breakable(row)}</small>`}<small><i class="dot ${fate}"></i>${fare}${count > 1 && `, after ${count} attempts`}${before}${user && ` · ${user}`}</small></div>
     ${last && gaugesOf(last)}
   </summary>`;
 }
 
-function gaugesOf({ gauges }: AttemptRow): Part {
+function gaugesOf({ gauges, held }: AttemptRow): Part {
   return Object.entries(GAUGE_TITLES).map(([gauge, title]) => {
     const [text, used, requested] = gauges[gauge as Gauge];
-    const bar = markup`<div class="bar track">${useBar(used / requested)}</div>`;
-    return markup`<div class="gauge" data-label="${title}"><span>${text}</span>${requested > 0 && bar}</div>`;
+    const bar = markup`<div class="bar track">${useBar((used ?? 0) / requested)}</div>`;
+    return markup`<div class="gauge" data-label="${title}"><span>${text}</span>${gauge === 'time' && held && markup`<small>held ${held}</small>`}${requested > 0 && bar}</div>`;
   });
 }
 
 function attemptOf(row: AttemptRow, dates?: Intl.DateTimeFormat): Markup {
-  const { attempt, status, fare, submit, details, reasons, stderr } = row;
+  const { status, earlier, submit, details, reasons, stderr } = row;
   const terms = [
-    ...Object.entries({ Submitted: dates?.format(submit), ...details }).map(
-      ([title, text]) => text && markup`<dt>${title}</dt><dd>${text}</dd>`,
-    ),
+    ...Object.entries({
+      'No longer counts': earlier,
+      Submitted: dates?.format(submit),
+      ...details,
+    }).map(([title, text]) => text && markup`<dt>${title}</dt><dd>${breakable(text)}</dd>`),
     ...reasons.map(
-      ([field, change, why]) =>
-        markup`<dt class="reason">${field}</dt><dd>${change} <small>${why}</small></dd>`,
+      ([title, change, why]) =>
+        markup`<dt>${title}</dt><dd>${breakable(change)} <small>${why}</small></dd>`,
     ),
   ];
   return markup`<div class="attempt">
-    <div class="row"><div><b><i class="dot ${status.toLowerCase()}"></i>Attempt ${attempt} ${fare}</b></div>${gaugesOf(row)}</div>
+    <div class="row"><div><b><i class="dot ${earlier ? 'superseded' : status.toLowerCase()}"></i>${headingOf(row)}</b></div>${gaugesOf(row)}</div>
     <dl>${terms}</dl>${stderr && stderrBlock(stderr)}
   </div>`;
 }

@@ -1,13 +1,16 @@
 // Every attempt over time: the lanes, their axis, and zooming and picking by pointer, button or key.
 import { formatDuration } from '../../model/units.ts';
-import { markup, processLink } from '../markup.ts';
+import { breakable, markup, nameLink } from '../markup.ts';
 import type { TaskRow } from '../rows.ts';
 import { find } from './find.ts';
 import { Lane } from './lane.ts';
 import { type Bar, type Layout, layOut } from './layout.ts';
+import { headingOf } from './task.ts';
 import { View } from './view.ts';
 
 const HEIGHT_TO_SHARE = 640;
+/** About that of the lanes on A4 or Letter, in pixels. A script cannot measure the printed page. */
+const PAPER_WIDTH = 500;
 const SHORTEST_DRAG = 5;
 /** How far from a bar a pointer may land, in pixels. */
 const REACH = { mouse: 3, finger: 10 };
@@ -29,6 +32,7 @@ export class Timeline {
   readonly #lanes: readonly Lane[];
   readonly #dates: Intl.DateTimeFormat;
   readonly #onChoose: OnChoose;
+  #isForPaper = false;
 
   constructor(tasks: readonly TaskRow[], dates: Intl.DateTimeFormat, onChoose: OnChoose) {
     const { lanes, gaps, length } = (this.#layout = layOut(tasks));
@@ -38,7 +42,7 @@ export class Timeline {
       const label =
         process === undefined
           ? markup`<span class="name">Other processes</span>`
-          : processLink(bars[0]!.task.shortProcess, { process });
+          : nameLink(bars[0]!.task.shortProcess, { process });
       return new Lane(label, bars, this.#view, gaps, tallest);
     });
     find('.lanes').append(...this.#lanes.map(({ element }) => element));
@@ -53,6 +57,16 @@ export class Timeline {
     this.#draw();
     new ResizeObserver(() => this.#draw()).observe(find('.axis'));
     matchMedia('(prefers-color-scheme: dark)').onchange = () => this.#draw();
+  }
+
+  /** Draws it for paper, and gives the way back. */
+  toPaper(): () => void {
+    const draw = (isForPaper: boolean): void => {
+      this.#isForPaper = isForPaper;
+      this.#draw();
+    };
+    draw(true);
+    return () => draw(false);
   }
 
   #listenToControls(): void {
@@ -135,17 +149,18 @@ export class Timeline {
 
   #draw(): void {
     const [view, axis, { dateAt }] = [this.#view, find('.axis'), this.#layout];
-    view.width = axis.clientWidth;
+    view.width = this.#isForPaper ? PAPER_WIDTH : axis.clientWidth;
     if (view.width === 0) return;
     const labels = view.ticks().map((tick) => {
-      const style = `left:${Math.round(view.xAt(tick))}px`;
+      // As a share, so that the labels stretch with the lanes.
+      const style = `left:${(100 * Math.round(view.xAt(tick))) / view.width}%`;
       return markup`<span style="${style}">${tick === 0 ? '0' : formatDuration(tick)}</span>`;
     });
     axis.innerHTML = markup`${labels}`.text;
     const last = axis.querySelector<HTMLElement>(':scope > :last-child');
-    if (last && last.offsetLeft + last.offsetWidth > view.width) last.remove();
+    if (last && view.xAt(view.ticks().at(-1)!) + last.offsetWidth > view.width) last.remove();
     find('#span').textContent = this.#dates.formatRange(dateAt(view.from), dateAt(view.to));
-    for (const lane of this.#lanes) lane.draw();
+    for (const lane of this.#lanes) lane.draw(this.#isForPaper);
   }
 }
 
@@ -161,7 +176,7 @@ function showTip(
     bars.length > 1 &&
     markup`<br><small>${(bars.length - 1).toLocaleString('en')} more here. Click to ${lane.needsExpanding ? 'spread them out' : 'list them'}.</small>`;
   tip.innerHTML =
-    markup`<b>${task.name}</b><br>Attempt ${attempt.attempt} ${attempt.fare}<br><small>${time[0]} · ${memory[0]}</small>${others}`.text;
+    markup`<b>${breakable(task.name)}</b><br>${headingOf(attempt)}<br><small>${attempt.held ? `Held ${attempt.held}, ran` : 'Ran'} ${time[0]} · Peak ${memory[0]}</small>${others}`.text;
   const fitsBelow = clientY + 16 + tip.offsetHeight < innerHeight;
   tip.style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20))}px`;
   tip.style.top = `${fitsBelow ? clientY + 16 : clientY - 8 - tip.offsetHeight}px`;

@@ -2,10 +2,9 @@
 import { FORMATS } from '../../analysis/advise/formats.ts';
 import type { PolicyReplay } from '../../analysis/replay/api.ts';
 import { formatResources } from '../../model/resources.ts';
-import { GB } from '../../model/units.ts';
 import { type Facts, type Section, section } from '../facts.ts';
 import { type Markup, markup, type Part } from '../markup.ts';
-import { counted, percent } from '../words.ts';
+import { counted, exactSize, percent } from '../words.ts';
 
 /** A smaller share of what was reserved is not worth a mention. */
 const LEAST_SAVING = 0.005;
@@ -16,7 +15,8 @@ export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'c
   if (!found) return undefined;
   const { advice, first, saving } = found;
   const field = measure === 'cpu' ? 'cpus' : 'memory';
-  const show = (amount: number): string => formatResources({ [field]: amount });
+  const show = (amount: number): string =>
+    field === 'memory' ? exactSize(amount) : formatResources({ cpus: amount });
   const [amount, before] = [first[field], advice.before[field]];
 
   const { saved = 0, of = 0 } = saving[measure] ?? {};
@@ -36,9 +36,7 @@ export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'c
     return line(markup`Keep <b>${show(amount)}</b>: ${why}.${effect('The rest of the advice')}`);
   const old = before !== undefined && ` instead of ${varied ? 'up to ' : ''}${show(before)}`;
   const raised = amount >= (before ?? Infinity) && `: ${why}`;
-  // A reader may copy this amount, so it is not rounded down.
-  const exact = amount >= GB ? `${Math.ceil((100 * amount) / GB) / 100} GB` : show(amount);
-  return line(markup`Ask for <b>${exact}</b>${old}${raised}.${effect('That')}`);
+  return line(markup`Ask for <b>${show(amount)}</b>${old}${raised}.${effect('That')}`);
 }
 
 /** The evidence has a line for the process and one for each resource, or only why all advice is held back. */

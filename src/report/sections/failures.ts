@@ -2,31 +2,41 @@
 import { groupBy } from '../../lib/group-by.ts';
 import { peakOf, runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { requestOf } from '../../model/words.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
-import { type FailureGroup, failureGroups } from '../failures.ts';
-import { type Markup, markup, type Part, stderrBlock, tasksLink } from '../markup.ts';
+import { type FailureGroup, isLost } from '../failures.ts';
+import {
+  breakable,
+  type Fate,
+  type Markup,
+  markup,
+  type Part,
+  stderrBlock,
+  tasksLink,
+} from '../markup.ts';
 import { type TaskOutcome, unrecordedFailures } from '../outcomes.ts';
 import { excerptOf, stderrOf } from '../stderr.ts';
-import { capitalized, counted, decisionOf, fareOf, FORMATS, rowText } from '../words.ts';
+import { capitalized, counted, decisionOf, exactRequestOf, FORMATS, rowText } from '../words.ts';
 
 const STDERR_LINES = 6;
 const MOST_NAMED = 6;
 const MOST_CURES = 3;
+const NOT_RUN: readonly Fate[] = ['aborted', 'cancelled', 'unstarted'];
 
 export function failures(facts: Facts): Section | undefined {
   const { outcomes } = facts;
-  const groups = failureGroups(outcomes);
   const unexplained = groupBy(
     outcomes.filter(({ fate, attempts }) => fate === 'retried' && attempts.length === 1),
     ({ process }) => process,
   );
   const cards = [
-    ...groups.map((group) => () => failureCard(group, facts)),
+    ...facts.failures.map((group, card) => () => failureCard(group, card, facts)),
     ...Array.from(unexplained.values(), (tasks) => () => unexplainedCard(tasks, facts)),
   ];
   const notRun = groupBy(
-    outcomes.filter(({ fate }) => fate === 'aborted' || fate === 'unstarted'),
+    outcomes.filter(
+      (task) =>
+        NOT_RUN.includes(task.fate) || (isLost(task) && task.attempts.at(-1)?.status !== 'FAILED'),
+    ),
     ({ fare }) => fare,
   );
   if (cards.length + notRun.size === 0) return undefined;
@@ -38,10 +48,12 @@ export function failures(facts: Facts): Section | undefined {
   );
 }
 
-function failureCard({ example, task, attempts, lost, cures }: FailureGroup, facts: Facts): Markup {
-  const { process, attempt, workdir } = example;
+function failureCard(group: FailureGroup, card: number, facts: Facts): Markup {
+  const { example, task, attempts, lost, cures, earlier } = group;
+  const { process, attempt, workdir, user } = example;
+  const noun = facts.subject.trace.source.areJobs ? 'job' : 'task';
   const [request, decision, runtime] = [
-    requestOf(example),
+    exactRequestOf(example),
     decisionOf(example),
     runtimeOf(example),
   ];
@@ -53,18 +65,20 @@ function failureCard({ example, task, attempts, lost, cures }: FailureGroup, fac
     decision && `then ${decision}`,
   ];
   const stderr = stderrOf(example);
-  const fare = fareOf(example);
+  const fare = facts.fareOf(example);
+  const link = facts.link(process, { card, label: `${facts.short(process)} ${fare}` });
   const lostMachine = example.cause === 'preempted' && !facts.subject.trace.source.areJobs;
   return markup`<article class="failure ${lost > 0 ? 'lost' : cures.length > 0 && 'mended'}">
-    <h3><span>${facts.link(process, { fare })} ${fare}</span><span class="badges">
-      ${lost > 0 && markup`<span class="badge failed">${counted(lost, 'task')} lost</span>`}
+    <h3><span>${link}${user && markup` of <b class="user">${breakable(user)}</b>`} ${fare}</span><span class="badges">
+      ${lost > 0 && markup`<span class="badge failed">${counted(lost, noun)} lost</span>`}
       ${cures.length > 0 && recoveredBadge(cures.length)}
-      <span class="badge">${counted(attempts, 'attempt')}</span>
+      <span class="badge">${counted(attempts.length, earlier ? 'earlier attempt' : 'attempt')}</span>
     </span></h3>
-    <p class="note">${attempts > 1 && 'For example, '}${facts.nameOf(task)}: ${story.filter(Boolean).join(' · ')}</p>
-    ${task.row && markup`<p class="note">${rowText(task.row)}</p>`}
+    ${earlier && markup`<p class="earlier">This no longer counts: ${earlier}.</p>`}
+    <p class="note">${attempts.length > 1 && 'For example, '}${breakable(facts.nameOf(task))}: ${story.filter(Boolean).join(' · ')}</p>
+    ${task.row && markup`<p class="note">${breakable(rowText(task.row))}</p>`}
     ${stderr && stderrBlock(excerptOf(stderr, STDERR_LINES))}
-    ${lost > 0 && workdir && markup`<p class="note">Output: <code>${workdir}</code></p>`}
+    ${lost > 0 && workdir && markup`<p class="note">Output: <code>${breakable(workdir)}</code></p>`}
     ${curesLine(cures)}
     ${lostMachine && markup`<p class="note">The machine was taken away, as a spot machine can be. That is no sign that the request was too small.</p>`}
   </article>`;
@@ -74,7 +88,7 @@ function failureCard({ example, task, attempts, lost, cures }: FailureGroup, fac
 function unexplainedCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
   const missing = tasks.reduce((sum, { attempts }) => sum + unrecordedFailures(attempts), 0);
   return markup`<article class="failure mended">
-    <h3><span>${facts.link(tasks[0]!.process, { fate: 'retried' })} was retried</span>${recoveredBadge(tasks.length)}</h3>
+    <h3><span>${facts.link(tasks[0]!.process, { fate: 'retried', label: `${facts.short(tasks[0]!.process)} retried` })} was retried</span>${recoveredBadge(tasks.length)}</h3>
     <p class="note">The attempt numbers show ${counted(missing, 'failed attempt')} with no record, so the cause and the cost are unknown.</p>
     ${curesLine(tasks.map(({ attempts }) => attempts[0]!))}
   </article>`;
@@ -89,7 +103,7 @@ function curesLine(cures: readonly TraceRecord[]): Part {
   const largestFirst = cures.toSorted(
     (a, b) => (b.memory ?? 0) - (a.memory ?? 0) || (b.time ?? 0) - (a.time ?? 0),
   );
-  const byRequest = [...groupBy(largestFirst.map(requestOf).filter(Boolean), (text) => text)];
+  const byRequest = [...groupBy(largestFirst.map(exactRequestOf).filter(Boolean), (text) => text)];
   if (byRequest.length === 0) return undefined;
   const parts = byRequest.map(
     ([request, same]) => `${counted(same.length, 'task')} completed with ${request}`,
@@ -105,6 +119,6 @@ function namesCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
   const more = tasks.length - MOST_NAMED;
   return markup`<article class="failure">
     <h3><span>${capitalized(fare)}</span><span class="badge">${counted(tasks.length, 'task')}</span></h3>
-    <p class="note">${names.join(', ')}${more > 0 && markup` and ${tasksLink({ fate, fare }, `${more.toLocaleString('en')} more`)}`}</p>
+    <p class="note">${breakable(names.join(', '))}${more > 0 && markup` and ${tasksLink({ fate, fare, label: fare }, `${more.toLocaleString('en')} more`)}`}</p>
   </article>`;
 }

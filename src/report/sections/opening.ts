@@ -3,7 +3,7 @@ import { isPartial, type Measure } from '../../analysis/replay/account.ts';
 import { figure } from '../../analysis/replay/words.ts';
 import { dateFormat } from '../dates.ts';
 import type { Facts } from '../facts.ts';
-import { type Markup, markup, type Part, segment } from '../markup.ts';
+import { breakable, type Markup, markup, type Part, segment } from '../markup.ts';
 import { unrecordedFailures } from '../outcomes.ts';
 import { capitalized, counted, FORMATS, percent } from '../words.ts';
 
@@ -11,7 +11,7 @@ const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 
 export function opening(facts: Facts): Markup {
   const { subject, records, byProcess, start, end, accounts } = facts;
-  const { title, status } = subject;
+  const { title, run } = subject;
   const { timed, file } = subject.trace;
   // The title names the file already.
   const warnings = subject.warnings.map((warning) =>
@@ -26,7 +26,7 @@ export function opening(facts: Facts): Markup {
   ];
   const { gpu, cost, billed } = accounts.total;
   return markup`<header>
-    <h1>${title} ${status && markup`<span class="badge ${status}">${status}</span>`}</h1>
+    <h1>${breakable(title)} ${run && markup`<span class="badge ${run.status}">${run.status}</span>`}</h1>
     <p class="note">${about.join(' · ')}</p>
     <p class="lead">${verdict(facts)} ${worstWaste(facts)}</p>
     ${warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}
@@ -40,31 +40,39 @@ export function opening(facts: Facts): Markup {
   </header>`;
 }
 
-function verdict({ tally, subject }: Facts): Markup {
-  const { all, failed, aborted, unstarted, unfinished, retried, completed } = tally;
+function verdict({ tally, subject: { run } }: Facts): Markup {
+  const { all, retried, completed } = tally;
   if (all === 0) return markup`No task has ended.`;
   const told = (...counts: [count: number, one: string, many?: string][]): string[] =>
     counts.flatMap(([count, one, many = one]) =>
       count > 0 ? `${count.toLocaleString('en')} ${count === 1 ? one : many}` : [],
     );
   const lost = told(
-    [failed, 'failed'],
-    [aborted, 'was aborted', 'were aborted'],
-    [unstarted, 'never started'],
+    [tally.failed, 'failed'],
+    [tally.ignored, 'failed and was ignored', 'failed and were ignored'],
+    [tally.aborted, 'was aborted', 'were aborted'],
+    [tally.cancelled, 'was cancelled', 'were cancelled'],
+    [tally.unstarted, 'was skipped', 'were skipped'],
+  );
+  const [is, are] = run?.status === 'running' ? ['is', 'are'] : ['was', 'were'];
+  const open = told(
+    [tally.running, `${is} running`, `${are} running`],
+    [tally.queued, `${is} queued`, `${are} queued`],
+    [tally.waiting, 'is still to run', 'are still to run'],
   );
   const list = new Intl.ListFormat('en-GB');
   const bad = lost.length > 0 && markup`<b class="bad">${list.format(lost)}</b>`;
-  if (subject.progress) {
-    const running = subject.status === 'running' ? subject.progress.running.length : 0;
-    const open = told(
-      [running, 'is running', 'are running'],
-      [unfinished - running, 'is still to run', 'are still to run'],
-    );
-    const done = `${(completed + retried).toLocaleString('en')} completed`;
-    return markup`${subject.status === 'running' ? 'The run goes on' : 'The run was interrupted'}. Of ${counted(all, 'task')}, ${list.format([done, ...open])}${bad && markup`; ${bad}`}.`;
-  }
-  if (bad) return markup`Of ${counted(all, 'task')}, ${bad}.`;
-  return markup`Every task completed${retried > 0 && `, ${retried.toLocaleString('en')} after a retry`}.`;
+  const of = `Of ${counted(all, 'task')}`;
+  const afterRetry = retried > 0 && `, ${retried.toLocaleString('en')} after a retry`;
+  if (!run) return bad ? markup`${of}, ${bad}.` : markup`Every task completed${afterRetry}.`;
+  const done = `${(completed + retried).toLocaleString('en')} completed`;
+  const state = { running: 'The run goes on. ', interrupted: 'The run was interrupted. ' }[
+    run.status as string
+  ];
+  const rest = bad
+    ? markup`${open.length > 0 ? ';' : ','} ${bad}`
+    : open.length === 0 && afterRetry;
+  return markup`${state}${of}, ${list.format([done, ...open])}${rest}.`;
 }
 
 function worstWaste(facts: Facts): Part {
@@ -80,16 +88,22 @@ function worstWaste(facts: Facts): Part {
   }.`;
 }
 
-function tasksTile({ tally, subject, accounts }: Facts): Markup {
+function tasksTile({ tally, outcomes, failures: groups, accounts }: Facts): Markup {
   const { all } = tally;
-  const bar = (['completed', 'retried', 'failed'] as const).map((fate) =>
+  const bar = (['completed', 'retried', 'failed', 'ignored'] as const).map((fate) =>
     segment(fate, tally[fate] / all),
   );
   const done = (tally.completed + tally.retried).toLocaleString('en');
-  const missing = subject.trace.tasks.reduce((sum, task) => sum + unrecordedFailures(task), 0);
+  const missing = outcomes.reduce((sum, { attempts }) => sum + unrecordedFailures(attempts), 0);
+  const earlier = groups.reduce((sum, one) => sum + (one.earlier ? one.attempts.length : 0), 0);
   const failures = counted(accounts.total.failedAttempts + missing, 'failed attempt');
-  const note =
-    missing > 0 ? `${failures}, ${missing.toLocaleString('en')} with no record` : failures;
+  const note = [
+    failures,
+    missing > 0 && `${missing.toLocaleString('en')} with no record`,
+    earlier > 0 && `${earlier.toLocaleString('en')} from before a resume`,
+  ]
+    .filter(Boolean)
+    .join(', ');
   return tile(
     'tasks',
     'Tasks completed',

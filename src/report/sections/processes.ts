@@ -1,14 +1,28 @@
 // Requested against used for each process, and the accelerators that were held.
+import { groupBy } from '../../lib/group-by.ts';
 import { deviceTimes, type Gauge, type ProcessUsage, usageOf } from '../usage.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
-import { GAUGE_TITLES, legend, type Markup, markup, segment, useBar } from '../markup.ts';
+import {
+  breakable,
+  GAUGE_TITLES,
+  legend,
+  type Markup,
+  markup,
+  segment,
+  useBar,
+} from '../markup.ts';
 import { ranking } from './waste.ts';
 import { counted, FORMATS, percent } from '../words.ts';
 
 const GAUGES = Object.keys(GAUGE_TITLES) as Gauge[];
 
 export function processes(facts: Facts): Section | undefined {
-  const rows = facts.accounts.processes.map(({ process, tasks }) => {
+  const current = groupBy(
+    facts.outcomes.filter(({ fate }) => fate !== 'removed'),
+    ({ process }) => process,
+  );
+  const rows = facts.accounts.processes.map(({ process }) => {
+    const tasks = current.get(process)?.length ?? 0;
     const records = facts.byProcess.get(process) ?? [];
     return { process, tasks, usages: GAUGES.map((gauge) => usageOf(records, gauge)) };
   });
@@ -70,7 +84,7 @@ export function accelerators(facts: Facts): Section | undefined {
   const devices = deviceTimes(users);
   const span = facts.end - facts.start;
   const row = ([device, held]: (typeof devices)[number]): Markup => markup`<div class="rank">
-    <span class="name">${device}</span>
+    <span class="name">${breakable(device)}</span>
     <span class="amount"><b>${percent(held / span || 0)}</b> <small>${FORMATS.time(held)}</small></span>
     <div class="bar track">${segment('used', held / span)}</div>
   </div>`;

@@ -1,21 +1,26 @@
 // The frames of the timeline and of the table, which the page's script fills.
 import { type Facts, type Section, section } from '../facts.ts';
 import { FATES, GAUGE_TITLES, legend, markup } from '../markup.ts';
-import { MOST_ATTEMPTS, roomFor } from '../rows.ts';
+import { MOST_ATTEMPTS, roomFor, wasStaged } from '../rows.ts';
 
-export function timeline({ subject, records }: Facts): Section | undefined {
+export function timeline({ subject, records, outcomes }: Facts): Section | undefined {
   if (records.length === 0) return undefined;
   if (!subject.trace.timed)
     return section('timeline', 'Timeline', markup`<p class="note">This trace has no dates.</p>`);
+  const isStaged = records.some(wasStaged);
   return section(
     'timeline',
     'Timeline',
-    markup`<p class="note">Drag across a lane to zoom in, and click an attempt to open its task. The keys + and − zoom, ← and → move, and 0 shows the whole run. <span id="gaps"></span></p>`,
+    markup`<p class="note"><span class="on-screen">Drag across a lane to zoom in, and click an attempt to open its task. The keys + and − zoom, ← and → move, and 0 shows the whole run.</span> ${isStaged && 'The pale part of a bar is the time for which the attempt held its resources and its command did not run. A record does not say where in the bar that time lay.'} <span id="gaps"></span></p>`,
     legend({
       completed: 'Completed',
       failed: 'Failed',
       retried: 'Retry that completed',
       aborted: 'Aborted',
+      superseded:
+        outcomes.some(({ earlier }) => earlier.length > 0) &&
+        'Earlier attempt that no longer counts',
+      staging: isStaged && 'Staging and start-up',
       waiting: 'Waiting',
     }),
     markup`<div class="card chart" tabindex="0" role="group" aria-label="Each attempt over time, by process">

@@ -12,7 +12,7 @@ import type { WhatIf } from '../../analysis/replay/what-if.ts';
 import { figure } from '../../analysis/replay/words.ts';
 import { dateFormat } from '../dates.ts';
 import { type Facts, folded, type Section, section } from '../facts.ts';
-import { type Markup, markup, type Part, segment } from '../markup.ts';
+import { breakable, type Markup, markup, type Part, segment } from '../markup.ts';
 import { capitalized, percent } from '../words.ts';
 
 /** How many colours the style has for simulated curves. */
@@ -84,7 +84,7 @@ function grid(title: string, rows: readonly WaitRow[], tones: readonly string[])
   const heads = [title, ...titles, ...(hasUse ? ['Cpus in use'] : [])];
   return markup`<div class="card grid waits" style="--gauges:${heads.length - 1}">
     <div class="row head">${heads.map((head) => markup`<b>${head}</b>`)}</div>
-    ${rows.map((row, at) => markup`<div class="row" data-scenario="${row.name}"><b class="name">${row.name}</b>${cells(row, tones[at]!)}</div>`)}
+    ${rows.map((row, at) => markup`<div class="row" data-scenario="${row.name}"><b class="name">${breakable(row.name)}</b>${cells(row, tones[at]!)}</div>`)}
   </div>`;
 }
 
