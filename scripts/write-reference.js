@@ -11,9 +11,12 @@ const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 function flagsPage() {
   const help = (...command) =>
     execFileSync(process.execPath, [bin.allot, ...command, '--help'], { encoding: 'utf8' });
-  const sections = createProgram().commands.map(
-    (command) => `## ${command.name()}\n\n\`\`\`text\n${help(command.name())}\`\`\`\n`,
-  );
+  const sections = createProgram()
+    .commands.flatMap((one) => [
+      [one.name()],
+      ...one.commands.map((sub) => [one.name(), sub.name()]),
+    ])
+    .map((names) => `## ${names.join(' ')}\n\n\`\`\`text\n${help(...names)}\`\`\`\n`);
   return [
     '# Flags\n',
     "Each command's `--help`. `npm run reference` writes this page.\n",

@@ -6,6 +6,7 @@ import { digest } from '../lib/digest.ts';
 import type { Plugin } from '../plugin/define.ts';
 
 export const RECORDS = '.allot/runs';
+export const HISTORY = '.allot/history';
 
 /** Writes each record whole, as a line of JSON, to a file that must not exist yet. */
 export function recordRunIn(file: string): Plugin {
@@ -31,6 +32,11 @@ export function historyFolder(root: string, pipeline: string, profile = ''): str
   const profiles = [...new Set(profile.match(/[^\s,]+/g))].sort();
   const words = [pipeline.slice(-40), profiles.join('-').slice(0, 40)];
   return join(root, fileNameOf([...words, digest([pipeline, profiles]).slice(0, 8)]));
+}
+
+/** Whether `historyFolder` could have named it. */
+export function isHistoryFolder(dir: string): boolean {
+  return /\w-[\da-f]{8}$/.test(resolve(dir));
 }
 
 /** A new run's path. Its records add `.jsonl` to it, and it is the folder of any attempts that allot runs. */

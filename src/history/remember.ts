@@ -19,6 +19,7 @@ import { normalize, type Plugin } from '../plugin/define.ts';
 
 const VERSION = 1;
 export const REMEMBERED_FILE = /^v(\d+)-\w+(\.open|\.tmp)?\.jsonl$/;
+const FORGOTTEN_FILE = /^v1-\w+\.forgotten$/;
 
 export const MOST_OF_A_PROCESS = 500;
 export const MOST_RECORDS = 50_000;
@@ -45,7 +46,37 @@ const storedSchema = z.object({
 
 /** The records in a folder, oldest first. One that does not exist yet has none. */
 export function recall(dir: string, warn: (message: string) => void): TraceRecord[] {
+  return latest(unforgottenIn(dir, warn));
+}
+
+/**
+ * Has `recall` pass over the records that these processes have now, and gives the file that lists them.
+ * No record is rewritten, so no run that appends or merges meanwhile can lose one or bring one back.
+ */
+export function forgetIn(dir: string, processes: readonly string[]): string {
+  const records = unforgottenIn(dir, () => {}).filter(({ process }) => processes.includes(process));
+  const file = join(dir, newName().replace(/jsonl$/, 'forgotten'));
   try {
+    const text = records.map(({ id }) => `${id}\n`).join('');
+    writeFileSync(file, text, { flush: true, mode: privateMode(dir) });
+  } catch (error) {
+    throw invalid(`nothing can be forgotten here: ${messageOf(error)}.`, { file: dir });
+  }
+  return file;
+}
+
+/** Whether a run seems to be adding to the folder. */
+export function isBeingWritten(dir: string): boolean {
+  return !filesIn(dir).every((name) => isIdle(join(dir, name)));
+}
+
+function unforgottenIn(dir: string, warn: (message: string) => void): TraceRecord[] {
+  try {
+    const lists = filesIn(dir, FORGOTTEN_FILE).map((name) =>
+      ifPresent(() => readFileSync(join(dir, name), 'utf8')),
+    );
+    // A last line with no end may be the start of another id.
+    const forgotten = new Set(lists.flatMap((text = '') => text.split(/\r?\n/).slice(0, -1)));
     for (;;) {
       const names = filesIn(dir);
       const ours = names.filter((name) => isOurs(name) && !name.includes('.tmp'));
@@ -54,7 +85,9 @@ export function recall(dir: string, warn: (message: string) => void): TraceRecor
       if (texts.includes(undefined)) continue;
       if (!names.every(isOurs))
         warn(`${dir} has records from a later release of allot, which are passed over.`);
-      return latest(texts.flatMap((text, i) => recordsIn(text!, join(dir, ours[i]!), warn)));
+      return texts
+        .flatMap((text, i) => recordsIn(text!, join(dir, ours[i]!), warn))
+        .filter(({ id }) => !forgotten.has(id));
     }
   } catch (error) {
     throw invalid(`cannot be used to remember: ${messageOf(error)}. Name a folder of your own.`, {
@@ -109,9 +142,6 @@ export function rememberedIn(plugins: readonly Plugin[]): string | undefined {
  * so a crash or a second merge can only repeat records, and reading drops repeats.
  */
 function merge(dir: string, warn: (message: string) => void): void {
-  const isIdle = (file: string): boolean =>
-    !/\.(open|tmp)\.jsonl$/.test(file) ||
-    Date.now() - (ifPresent(() => statSync(file).mtimeMs) ?? Infinity) > ABANDONED_AFTER;
   const files = filesIn(dir)
     .filter(isOurs)
     .map((name) => join(dir, name))
@@ -132,6 +162,13 @@ function merge(dir: string, warn: (message: string) => void): void {
   } finally {
     rmSync(draft, { force: true });
   }
+}
+
+function isIdle(file: string): boolean {
+  return (
+    !/\.(open|tmp)\.jsonl$/.test(file) ||
+    Date.now() - (ifPresent(() => statSync(file).mtimeMs) ?? Infinity) > ABANDONED_AFTER
+  );
 }
 
 /** Each record once, oldest first, within the bounds. One busy process cannot push out the others. */
@@ -159,11 +196,9 @@ function recordsIn(text: string, file: string, warn: (message: string) => void):
   });
 }
 
-function filesIn(dir: string): string[] {
+function filesIn(dir: string, kind = REMEMBERED_FILE): string[] {
   const entries = ifPresent(() => readdirSync(dir, { withFileTypes: true })) ?? [];
-  return entries
-    .filter((entry) => entry.isFile() && REMEMBERED_FILE.test(entry.name))
-    .map(({ name }) => name);
+  return entries.filter((entry) => entry.isFile() && kind.test(entry.name)).map(({ name }) => name);
 }
 
 function isOurs(name: string): boolean {

@@ -49,7 +49,8 @@ describeOnNextflow((pipelineWith) => {
     expect((await allot('report', file)).stdout).toContain('GROW');
 
     const history = () => readdirSync(join(dir, '.allot/history'), { recursive: true });
-    const remembered = () => lines(`.allot/history/${history().at(-1)}`);
+    const remembered = () =>
+      lines(`.allot/history/${history().findLast((one) => one.endsWith('.jsonl'))}`);
     const before = remembered();
     expect(before).toHaveLength(12);
     for (const resume of [

@@ -34,6 +34,7 @@ const RESULTS = {
   match: /node/,
   export: /took [1-9]\d* records?\./,
   preview: /^attempt 1: /m,
+  history: /^Nothing is remembered|^  next  /m,
   check: /findings?\. Probed: /,
   replay: /^recorded +[1-9]|^<!doctype html>/im,
   advise: /withName|#SBATCH|set-resources|plugins:/,
@@ -72,7 +73,8 @@ export function parseCommand(line) {
   const program = createProgram();
   const silent = { writeOut() {}, writeErr() {} };
   for (const command of [program, ...program.commands]) command.configureOutput(silent);
-  for (const command of program.commands) command.action(() => {});
+  for (const command of program.commands.flatMap((one) => [one, ...one.commands]))
+    command.action(() => {});
   try {
     program.parse(args, { from: 'user' });
   } catch (error) {

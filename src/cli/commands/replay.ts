@@ -1,13 +1,12 @@
 import { basename } from 'node:path';
-import type { Prices } from '../../analysis/replay/account.ts';
 import { billedNotes } from '../../analysis/replay/billed.ts';
 import type { Grouping } from '../../analysis/replay/groups.ts';
 import { whatIf } from '../../analysis/replay/what-if.ts';
 import { loadCluster } from '../../load/files.ts';
 import type { Cluster } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
-import { invalid } from '../../model/errors.ts';
 import { type LoadedPolicy, loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
+import { pricesOf } from '../prices.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { replayLines } from '../text/replay.ts';
 import { loadHistory } from '../trace-flags.ts';
@@ -19,8 +18,6 @@ interface ReplayFlags extends Omit<PolicyFlags, 'cluster'> {
   price?: string;
   html?: string | true;
 }
-
-const PRICED = { cpu: 'cpu', gb: 'memory', gpu: 'gpu' } as const;
 
 export default async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
@@ -78,13 +75,4 @@ function clustersIn(files: readonly string[]): { name: string; cluster: Cluster 
     name: areDistinct ? basename(file) : file,
     cluster: loadCluster(file),
   }));
-}
-
-function pricesOf(flag: string): Prices {
-  const entries = flag.split(',').map((part) => {
-    const [, key, price] = /^\s*(cpu|gb|gpu)\s*=\s*(\d*\.?\d+)\s*$/.exec(part.toLowerCase()) ?? [];
-    if (key) return [PRICED[key as keyof typeof PRICED], Number(price)] as const;
-    throw invalid(`--price: cannot read "${part}". Write cpu=0.04,gb=0.005,gpu=1, or part of it.`);
-  });
-  return Object.fromEntries(entries);
 }

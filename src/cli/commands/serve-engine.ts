@@ -3,9 +3,10 @@ import { Socket } from 'node:net';
 import { SavingTally } from '../../analysis/saving.ts';
 import { serveEngine } from '../../serve/engine/server.ts';
 import { historyFolder, recordRunIn, runPath } from '../../history/engine-runs.ts';
+import { noteRunIn } from '../../history/last-run.ts';
 import { rememberIn } from '../../history/remember.ts';
 import { inMemory } from '../../plugin/store.ts';
-import { type EngineFlags, loadEnginePolicy } from '../engine-policy.ts';
+import { type EngineFlags, loadEnginePolicy, policyFlagsIn } from '../engine-policy.ts';
 import { connectExecution } from '../execution.ts';
 import { watchForInterruption } from '../interruption.ts';
 import { withRemembered } from '../policy.ts';
@@ -27,12 +28,22 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
     const path = runPath(records, run.name);
     const file = `${path}.jsonl`;
     const execution = await connectExecution(flags, policy, path);
+    const names = policy.plugins.map(({ name }) => name);
+    const { pipeline, profile } = run;
+    const note = {
+      pipeline,
+      profile,
+      cwd: process.cwd(),
+      flags: policyFlagsIn(flags),
+      policy: names,
+    };
+    const bounds = new Map<string, object>();
     const tally = new SavingTally();
     const plugins = [
       ...policy.plugins,
       recordRunIn(file),
       tally.plugin,
-      ...(history && !run.stub ? [rememberIn(history)] : []),
+      ...(history && !run.stub ? [rememberIn(history), noteRunIn(history, note, bounds)] : []),
       interruption,
     ];
     const { store, ...remembered } = withRemembered(policy, history);
@@ -45,8 +56,10 @@ export default async function serveAnEngine(flags: EngineFlags): Promise<number>
         minMemory,
         execution,
         warn,
+        onRequest: (name, { limits, capacity, reducible, notLowered, notChanged }) =>
+          bounds.set(name, { limits, capacity, reducible, notLowered, notChanged }),
       },
-      policy: policy.plugins.map(({ name }) => name),
+      policy: names,
       summarize: (totals) => engineSummary(totals, tally.saving(), file, policy.plugins.length > 0),
     };
   });

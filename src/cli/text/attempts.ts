@@ -1,4 +1,5 @@
 // Simulated attempts, as lines for a person.
+import type { Reason } from '../../model/attempt.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { formatDuration } from '../../model/units.ts';
 import { aligned } from '../print.ts';
@@ -12,19 +13,25 @@ export function headOf(record: TraceRecord): string {
   return `attempt ${record.attempt}: ${request}: ${endingOf(record)}`;
 }
 
+/** Each change to an attempt, with who made it and why. */
+export function reasonLines(reasons: readonly Reason[]): string[] {
+  return aligned(
+    reasons.map((reason) => [
+      reason.field,
+      changeOf(reason),
+      [reason.plugin, reason.reason].filter(Boolean).join(': '),
+    ]),
+  );
+}
+
 /** An attempt, who chose each of its numbers and why, and what followed. */
 export function explained(record: TraceRecord, next?: TraceRecord): string[] {
   const { reasons, errorAction, errorReason, message, start, complete } = record;
-  const rows = reasons.map((reason) => [
-    reason.field,
-    changeOf(reason),
-    [reason.plugin, reason.reason].filter(Boolean).join(': '),
-  ]);
   const delay =
     next && next.submit > complete ? ` after ${formatDuration(next.submit - complete)}` : '';
   const why = start === undefined ? message : errorReason;
   const decision = errorAction
     ? [`→ ${errorAction.toLowerCase()}${delay}${why ? `: ${why}` : ''}`]
     : [];
-  return [headOf(record), ...[...aligned(rows), ...decision].map((line) => `  ${line}`)];
+  return [headOf(record), ...[...reasonLines(reasons), ...decision].map((line) => `  ${line}`)];
 }

@@ -27,6 +27,7 @@ export function engineSummary(
     refusals > 0 &&
       `A refusal beat the safety rules for ${counted(refusals, 'task')}. The first: ${totals.firstRefusal}`,
     `Every attempt, with its reasons: allot report ${file}`,
+    hasPolicy && 'What the next run gets, and what all have saved: allot history',
     !hasPolicy && `What a policy would have done: allot replay ${file} --plugin learn`,
   ];
   return [

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { policyCommand } from './command.ts';
+import { command, JSON_FLAG, policyCommand } from './command.ts';
 
 export function declareEngineCommands(program: Command): void {
   withEngineFlags(
@@ -10,6 +10,28 @@ export function declareEngineCommands(program: Command): void {
       load: () => import('../commands/nextflow.ts'),
     }),
   ).option('--print-env', 'print the variables that put a plain nextflow run under this policy');
+
+  const dir = 'where a pipeline ran, or a folder that is remembered in (default: here)';
+  const history = policyCommand(program, {
+    usage: 'history',
+    description: 'Show what was learnt, what each process gets next, and what each run saved.',
+    example: 'history --price cpu=0.04,gb=0.005',
+    load: () => import('../commands/history.ts'),
+  })
+    .argument('[folder]', dir)
+    .option(...JSON_FLAG)
+    .option('--price <prices>', 'the price of an hour (default: cpu=0.04,gb=0.005,gpu=1)')
+    .option('--records <folder>', "where an engine's runs are recorded (default: .allot/runs)")
+    .option('--min-memory <size>', "as for the engine's run (default: that of the last run)");
+  command(history, {
+    usage: 'forget',
+    description: 'Drop processes from what is remembered. The records of runs stay.',
+    example: "history forget 'STAR_.*'",
+    load: () => import('../commands/forget.ts'),
+  })
+    .argument('<pattern>', "a process's name, or a regular expression as in withName")
+    .argument('[folder]', dir)
+    .option('--dry-run', 'only say what would be forgotten');
 }
 
 export function declareEmbeddingCommands(program: Command): void {
@@ -35,8 +57,8 @@ export function declareEmbeddingCommands(program: Command): void {
   withEngineFlags(serve);
 }
 
-function withEngineFlags(command: Command): Command {
-  return command
+function withEngineFlags(declared: Command): Command {
+  return declared
     .option('--no-remember', 'neither read nor keep history (an engine uses .allot/history)')
     .option(
       '--records <folder>',

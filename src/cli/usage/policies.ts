@@ -10,7 +10,11 @@ export function declarePolicyCommands(program: Command): void {
   })
     .option(...JSON_FLAG)
     .option('--label <label>', 'a label of the task; repeatable', collect)
-    .option('--name <name>', 'the name of the task')
+    .option(
+      '--name <name>',
+      'the name of the task; what is not given is that of the last remembered one',
+    )
+    .option('--no-remember', "read no history, not even an engine's in .allot/history")
     .option('--fail <outcomes>', 'exit codes or causes, as in 137,1,timeout,0; the last repeats')
     .option('--input-size <size>', "the size of the task's input")
     .option('--cpus <count>', 'what the task declares')

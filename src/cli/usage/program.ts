@@ -6,7 +6,7 @@ import { declareTraceCommands } from './traces.ts';
 import { declareWorkflowCommands } from './workflows.ts';
 
 const READERS = [
-  ['If you run Nextflow:', declareEngineCommands],
+  ['If you run Nextflow or Snakemake:', declareEngineCommands],
   ['If you have a history of past runs, from a workflow engine or Slurm:', declareTraceCommands],
   ['If you run jobspecs, on this machine or on a cluster:', declareWorkflowCommands],
   ['If you write a policy:', declarePolicyCommands],

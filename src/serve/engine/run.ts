@@ -34,6 +34,8 @@ export interface EngineOptions extends HostOptions {
   /** A policy may not lower memory under this, in bytes. */
   readonly minMemory: number;
   readonly warn: (message: string) => void;
+  /** Told of each task's name and request, as its first attempt is submitted. */
+  readonly onRequest?: (name: string, request: PipelineRequest) => void;
 }
 
 export function runClosed(): AllotError {
@@ -55,6 +57,7 @@ export class EngineRun {
   /** The failures of each lost task, in case the engine tries it again. */
   readonly #lost = new Map<string, readonly Failure[]>();
   readonly #execution?: Execution;
+  readonly #onRequest: EngineOptions['onRequest'];
   readonly #causes: CausePatterns;
   readonly #warnOnce: WarnOnce;
   /** Ends every delay. */
@@ -62,7 +65,7 @@ export class EngineRun {
 
   /** Without an executor, the engine does the placing. So a cluster's nodes only bound a size, and its meters are booked. */
   static async start(given: EngineOptions): Promise<EngineRun> {
-    const { minMemory, execution, ...options } = given;
+    const { minMemory, execution, onRequest, ...options } = given;
     const { executor } = execution ?? {};
     const fleet = toClusterState(options.cluster ?? {});
     const meters = [...fleet.meters.declared.values()];
@@ -90,7 +93,7 @@ export class EngineRun {
     host: DriverHost,
     tasks: Map<string, EngineTask>,
     hasMeters: boolean,
-    { causes = {}, plugins, execution, warn }: EngineOptions,
+    { causes = {}, plugins, execution, warn, onRequest }: EngineOptions,
   ) {
     this.#warnOnce = warnOnce(warn);
     const caps = plugins.filter(({ enforce }) => enforce === 'post');
@@ -102,6 +105,7 @@ export class EngineRun {
     this.#hasMeters = hasMeters;
     this.#tasks = tasks;
     this.#execution = execution;
+    this.#onRequest = onRequest;
     this.#causes = causesSchema.parse(causes);
     // The engine shows nothing of a task until it is let through.
     if (host.isTapped('beforeAcquire')) {
@@ -144,6 +148,11 @@ export class EngineRun {
     return sized.size;
   }
 
+  /** The attempt that a task was sized as, with the reasons. Undefined if `submit` would refuse it. */
+  attemptOf(id: string): Attempt | undefined {
+    return this.#taskOf(id).in('sized').sized.attempt;
+  }
+
   /** Forgets a task that turned out to be cached. */
   discard({ id }: Params<'discard'>): void {
     const state = this.#tasks.get(id)?.state;
@@ -172,6 +181,7 @@ export class EngineRun {
       const submitted = { ...asSubmitted(attempt, task.request, how), preemptible: false };
       const lease = await this.#leases.acquire(submitted, this.#execution ? {} : { remote: true });
       task.submit(lease);
+      if (attempt.number === 1) this.#onRequest?.(attempt.task.name, task.request);
       // Some clouds can kill only the whole of a job array.
       const whyUnstoppable = array
         ? 'is a job array'
