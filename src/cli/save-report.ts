@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { toldApart } from '../analysis/people.ts';
 import type { WhatIf } from '../analysis/replay/what-if.ts';
 import { privateMode } from '../executors/private-files.ts';
 import { type LoadedHistory, subjectOf } from '../report/subject.ts';
@@ -18,7 +19,10 @@ export async function saveReport(
   { paths, replay, ...loaded }: Contents,
   given?: string,
 ): Promise<void> {
-  const page = await pageOf(await subjectOf(loaded, paths), replay && masked(replay));
+  const page = await pageOf(
+    await subjectOf({ ...loaded, trace: toldApart(loaded.trace) }, paths),
+    replay && masked(replay),
+  );
   const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
   if (file === undefined) return void process.stdout.write(page);
   try {

@@ -1,4 +1,5 @@
 // A command's history, with the flags that add what it does not record: labels, and a user's own causes.
+import { namesOwners, ownedBy, type Owners } from '../analysis/people.ts';
 import { type Labels, labelsFrom } from '../analysis/replay/labels.ts';
 import { readDocument } from '../formats/document.ts';
 import type { Trace } from '../history/trace.ts';
@@ -11,14 +12,17 @@ import { printWarning } from './print.ts';
 /** Prints the warnings of reading, and keeps them for a report, whose reader does not see the terminal. */
 export async function loadHistory(
   paths: readonly string[],
-  options: Pick<LoadedConfig, 'causes'> & { labels?: string; mayBeEmpty?: boolean },
+  options: Pick<LoadedConfig, 'causes'> & Owners & { labels?: string; mayBeEmpty?: boolean },
 ): Promise<{ trace: Trace; warnings: string[]; labels?: Labels }> {
   const warnings: string[] = [];
   const warn = (message: string): void => {
-    warnings.push(message);
+    // A warning may quote anyone's row.
+    if (!namesOwners(options)) warnings.push(message);
     printWarning(message);
   };
-  const trace = await loadTraces(paths, warn, options);
+  const trace = ownedBy(await loadTraces(paths, warn, options), options);
+  if (namesOwners(options) && trace.skipped.length > 0)
+    warnings.push('Some rows of the history could not be read, so jobs may be missing.');
   applyCauses(trace.records, options.causes);
   const file = options.labels;
   if (file === undefined) return { trace, warnings };

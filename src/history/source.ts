@@ -23,6 +23,8 @@ export interface Sink {
   readonly file?: string;
   /** Takes one attempt, or counts a row that cannot be used. `position` counts from 1. */
   add(row: TraceRow | Fault, position: number): void;
+  /** Takes a run of a job that has not ended. */
+  addRunning(row: TraceRow, position: number): void;
   /** Tells the user what was left out or assumed, in whole sentences. */
   note(text: string): void;
   /** Says that the rows are a cluster's jobs, with the times at which they arrived. */

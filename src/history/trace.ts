@@ -13,6 +13,13 @@ export interface RecordedAttempt extends TraceRecord {
   readonly nodeCount?: number;
   /** The most parallel tasks that a step of a Slurm job had, if more than one. */
   readonly ranks?: number;
+  /** How many of its GPUs were busy at its busiest, so 0.5 is one at half load. The mean may be far less. */
+  readonly busyGpus?: number;
+  /** The most GPU memory that it had in use, on all its GPUs together. */
+  readonly peakGpuMemory?: number;
+  /** For an element of a job array: the array's id, and its own index. */
+  readonly arrayJobId?: string;
+  readonly arrayTaskId?: number;
 }
 
 /** The attempts of one task, first to last. There is at least one. */
@@ -67,6 +74,8 @@ export interface Trace {
   readonly records: readonly RecordedAttempt[];
   /** The same records, with retries grouped, in order of submission. */
   readonly tasks: readonly RecordedTask[];
+  /** Runs of jobs that have not ended. They are in no figure, and show only how long a job can take. */
+  readonly running?: readonly RecordedAttempt[];
   readonly skipped: readonly Skipped[];
   /** What the reader left out or assumed, in whole sentences. */
   readonly notes: readonly string[];

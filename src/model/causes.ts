@@ -102,7 +102,7 @@ export function withEvidence(outcome: ParsedOutcome, own: CausePatterns): Parsed
 }
 
 /** A scheduler's clock starts before the command does, and its signal may come a minute or two early. */
-function isJustShort(realtime: number, limit: number): boolean {
+export function isJustShort(realtime: number, limit: number): boolean {
   return realtime >= Math.max(0.9 * limit, Math.min(0.95 * limit, limit - 2 * MINUTE));
 }
 

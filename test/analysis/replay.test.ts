@@ -123,7 +123,7 @@ test('prices turn hours into money, and rank the processes', async () => {
   const priced = await under(rows, [fixed({ cpus: 1 })], { prices: { cpu: 10, memory: 1 } });
   expect(order(await under(rows, []))).toEqual(['memory', 'cpus']);
   expect(order(priced)).toEqual(['cpus', 'memory']);
-  expect(priced.recorded.total.cost).toEqual({ reserved: 85, wasted: 63 });
+  expect(priced.recorded.total.cost).toEqual({ reserved: 85, unused: 63, lost: 0, wasted: 63 });
   expect(priced.saving.cost).toEqual({ of: 85, saved: 50 });
 });
 

@@ -41,7 +41,7 @@ describe('--by', () => {
     expect(reservedIn(json.recorded)).toEqual({ ann: 32, bob: 144 });
     expect(reservedIn(json.policies[0])).toEqual({ ann: 32, bob: 144 });
     const { stdout } = await allot('replay', 'jobs', '--by', 'account');
-    expect(stdout).toMatch(/By account:\nphys +1 +128 +112 .*\nbio +2 +48 +38 /);
+    expect(stdout).toMatch(/By account:\nbio +2 +48 +38 .*\nphys +1 +128 +112 /);
   });
 
   test('goes with --html, whose page ranks both processes and users', async () => {
@@ -85,8 +85,8 @@ describe('advice for Slurm', () => {
 
   test('is the default for sacct, and leaves the cpus of a parallel job alone', async () => {
     const { stdout, stderr } = await project().allot('advise', 'jobs');
-    expect(blockOf(stdout, 'align_#')).toMatch(
-      /2 users.*\n#SBATCH --cpus-per-task=2\n#SBATCH --mem=\d+[MG]\n#SBATCH --time=\d\d:\d\d:00\n?$/,
+    expect(blockOf(stdout, 'align_# (ann)')).toMatch(
+      /\n#SBATCH --cpus-per-task=2\n#SBATCH --mem=\d+[MG]\n#SBATCH --time=\d\d:\d\d:00\n?$/,
     );
     expect(blockOf(stdout, 'mpi')).toContain('#SBATCH --mem=6G');
     expect(blockOf(stdout, 'mpi')).not.toContain('--cpus-per-task');
@@ -96,7 +96,7 @@ describe('advice for Slurm', () => {
   test('is given though a job of that name failed, since it sets no error strategy', async () => {
     const failed = SACCT.split('\n')[1].replace('10|', '9|').replace('COMPLETED|0:0', 'FAILED|1:0');
     const { stdout } = await project({ jobs: `${SACCT}${failed}\n` }).allot('advise', 'jobs');
-    expect(blockOf(stdout, 'align_#')).toContain('#SBATCH --mem=');
+    expect(blockOf(stdout, 'align_# (ann)')).toContain('#SBATCH --mem=');
   });
 
   test('keeps a request that its peak sits at, and speaks of the page cache', async () => {
@@ -104,7 +104,7 @@ describe('advice for Slurm', () => {
       'advise',
       'jobs',
     );
-    expect(blockOf(stdout, 'align_#')).toMatch(/page cache[^]*--mem=16G/);
+    expect(blockOf(stdout, 'align_# (ann)')).toMatch(/page cache[^]*--mem=16G/);
   });
 
   test('keeps a line break in a name inside its comment', async () => {

@@ -376,6 +376,11 @@ describe('how a job ended', () => {
     [queued('OUT_OF_MEMORY', 253), {}, { cause: 'out-of-memory', exitCode: 137 }],
     [queued('COMPLETED', 0), { stderr: OOM_KILL, exit: '0' }, { cause: 'out-of-memory' }],
     [accounted('CANCELLED by 1000', '0:15'), {}, { cause: 'cancelled', exitCode: 143 }],
+    [accounted('FAILED', '9:0'), { exit: '137' }, { exitCode: 137 }],
+    [accounted('FAILED', '9:0'), { exit: '9' }, { exitCode: 9 }],
+    [accounted('FAILED', '15:0'), { exit: '143' }, { exitCode: 143 }],
+    [accounted('FAILED', '12:0'), {}, { exitCode: 140 }],
+    [queued('FAILED', '0:9'), { exit: '1' }, { exitCode: 137 }],
     [queued('FAILED', '137:0'), {}, { exitCode: 137 }],
     [queued('FAILED', '0:9'), {}, { exitCode: 137 }],
     [

@@ -1,5 +1,5 @@
 // Requests for each process, from what its tasks used.
-import type { RecordedTask } from '../../history/trace.ts';
+import type { RecordedAttempt, RecordedTask } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
@@ -17,7 +17,15 @@ import {
 } from './findings.ts';
 import type { Configured, Pipeline } from './pipeline.ts';
 import { ladderOf, pipelineAmounts, type Retries, retriesFor } from './retries.ts';
-import { cpusFor, longestOn, memoryFor, roundSize, roundTime, timeFor } from './sizing.ts';
+import {
+  besideRunning,
+  cpusFor,
+  longestOn,
+  memoryFor,
+  roundSize,
+  roundTime,
+  timeFor,
+} from './sizing.ts';
 
 /** An amount that is left out stays as the pipeline has it. */
 export interface Advice {
@@ -49,19 +57,25 @@ interface RunFacts {
   readonly mostMemory: number;
   readonly lastSubmit: number;
   readonly areJobs: boolean;
+  /** By process. */
+  readonly running: ReadonlyMap<string, readonly RecordedAttempt[]>;
 }
 
 /** `areJobs` is for advice to a scheduler's jobs, which leaves alone what follows a failure. */
 export function advise(
   tasks: readonly RecordedTask[],
   pipeline?: Pipeline,
-  { areJobs = false } = {},
+  {
+    areJobs = false,
+    running = [],
+  }: { areJobs?: boolean; running?: readonly RecordedAttempt[] } = {},
 ): Advice[] {
   const declaredBy = declarations(tasks);
   const run: RunFacts = {
     mostMemory: largest(tasks, (task) => largest(task, (one) => one.memory ?? peakOf(one))) ?? 0,
     lastSubmit: largest(tasks, ([first]) => first!.submit) ?? 0,
     areJobs,
+    running: groupBy(running, ({ process }) => process),
   };
   const all = Array.from(
     groupBy(tasks, ([first]) => first!.process),
@@ -114,7 +128,11 @@ function adviceOn(
     pipelineAmounts(field, findings, configured),
   ) as [number[], number[], number[]];
   const sized = { cpus: cpusFor(findings), memory: memoryFor(findings) };
-  const sizedTime = timeFor(findings, sized.cpus.amount, oldTime[0]);
+  const sizedTime = besideRunning(
+    timeFor(findings, sized.cpus.amount, oldTime[0]),
+    run.running.get(process) ?? [],
+    declared.time,
+  );
 
   const peak = largest(completed, peakOf) ?? 0;
   const longest = largest(completed, runtimeOf) ?? 0;

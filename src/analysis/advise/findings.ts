@@ -23,6 +23,8 @@ export type Limited = keyof typeof LIMITED;
 export interface Findings {
   readonly tasks: readonly RecordedTask[];
   readonly completed: readonly TraceRecord[];
+  /** Whether an attempt shows the cpus and memory that its task uses. A job that ran to its time limit does. */
+  readonly showsUse: (record: TraceRecord) => boolean;
   /** The first request of each task, in the order of `tasks`. */
   readonly requests: readonly Amounts[];
   /** The largest of those. */
@@ -57,6 +59,7 @@ export function findingsOn(
   return {
     tasks,
     completed: records.filter(({ status }) => status === 'COMPLETED'),
+    showsUse: ({ status, cause }) => status === 'COMPLETED' || (areJobs && cause === 'timeout'),
     requests,
     declared: largestOf(requests),
     given: largestOf(records),
@@ -89,7 +92,7 @@ function ranOut(task: RecordedTask, usual: Amounts): boolean {
  */
 export function memoryNeedOf(task: RecordedTask, findings: Findings): number | undefined {
   const last = task.at(-1)!;
-  const peak = last.status === 'COMPLETED' ? peakOf(last) : undefined;
+  const peak = findings.showsUse(last) ? peakOf(last) : undefined;
   const { memory: asked = Infinity } = findings.declared;
   const mayBeInflated = peak && peak <= (last.memory ?? 0) && !findings.short.has(task);
   return mayBeInflated ? Math.min(peak, asked) : peak;

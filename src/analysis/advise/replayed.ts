@@ -45,7 +45,7 @@ export async function replayedAdvice(
 ): Promise<ReplayedAdvice> {
   const pipeline = plugin && (await pipelineOf(plugin, trace.tasks, labels));
   const tasks = pipeline ? withRequests(trace.tasks, pipeline) : trace.tasks;
-  let processes = advise(tasks, pipeline).map((advice) => {
+  let processes = advise(tasks, pipeline, { running: trace.running }).map((advice) => {
     const { settingsAt = [], requests = [] } = pipeline?.get(advice.process) ?? {};
     const own = { ...requests[0], ...advice.before };
     const hazards = settingsAt.map((one) => hazardsIn(one, own, advice));

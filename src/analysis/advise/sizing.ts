@@ -37,11 +37,12 @@ export interface Sizing {
   readonly why: string;
 }
 
-export function cpusFor({ tasks, requests, completed, declared, held }: Findings): Sizing {
+export function cpusFor({ tasks, requests, showsUse, declared, held }: Findings): Sizing {
+  const measured = tasks.flat().filter(showsUse);
   const asked = declared.cpus;
-  const busy = largest(completed, busyCpusOf);
+  const busy = largest(measured, busyCpusOf);
   if (busy === undefined) return { why: 'not measured' };
-  const why = `at most ${busy.toFixed(1)} busy${ofRequest(completed, busyCpusOf, 'cpus', asked, String)}`;
+  const why = `at most ${busy.toFixed(1)} busy${ofRequest(measured, busyCpusOf, 'cpus', asked, String)}`;
   if (!asked && busy > MOST_CPUS)
     return { why: `${why}; left as it is, since few nodes have so many` };
   // With no request to stay under, headroom could ask for more than any node has.
@@ -87,15 +88,16 @@ export function memoryFor(findings: Findings): Sizing {
 }
 
 function oneMemoryFor(findings: Findings): Sizing {
-  const { tasks, completed, declared, held } = findings;
+  const { tasks, showsUse, declared, held } = findings;
+  const measured = tasks.flat().filter(showsUse);
   const asked = declared.memory;
   const needs = tasks.flatMap((task) => memoryNeedOf(task, findings) ?? []).sort((a, b) => a - b);
   const count = needs.length;
   const most = needs.at(-1) ?? 0;
   const middle = needs[(count - 1) >> 1] ?? 0;
-  const peak = largest(completed, peakOf) ?? 0;
+  const peak = largest(measured, peakOf) ?? 0;
   const range = count > 1 ? `median ${formatSize(middle)}, largest ` : '';
-  const of = ofRequest(completed, peakOf, 'memory', asked, formatSize);
+  const of = ofRequest(measured, peakOf, 'memory', asked, formatSize);
   const why = count
     ? `${counted(count, 'peak')}, ${range}${formatSize(peak)}${of}`
     : 'not measured';
@@ -107,7 +109,7 @@ function oneMemoryFor(findings: Findings): Sizing {
   if (!asked || most > asked) return { amount, why };
   const mayFill = (record: TraceRecord): boolean =>
     (peakOf(record) ?? 0) >= NEAR_REQUEST * (record.memory || Infinity);
-  if (completed.some(mayFill))
+  if (measured.some(mayFill))
     return { amount: asked, why: `${why}; not lowered, since a tool may fill what it is given` };
   return { amount: Math.min(amount, asked), why };
 }
@@ -118,7 +120,11 @@ export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizi
   const completed = findings.completed.filter((one) => one.realtime === 0 || heldFor(one) > 0);
   const longest = largest(completed, heldFor);
   const of = ofRequest(completed, heldFor, 'time', asked, formatDuration);
-  const why = longest === undefined ? 'not measured' : `longest ${formatDuration(longest)}${of}`;
+  const stopped = longest ?? largest(findings.tasks.flat().filter(findings.showsUse), runtimeOf);
+  const unfinished = stopped
+    ? `stopped at the limit, after ${formatDuration(stopped)}`
+    : 'not measured';
+  const why = longest === undefined ? unfinished : `longest ${formatDuration(longest)}${of}`;
   const slowed = longestOn(completed, cpus);
   const enough = slowed === undefined ? 0 : slowed * (1.5 + 1 / completed.length);
   if (findings.held.includes('time')) return afterShortage(findings, 'time', enough, why);
@@ -127,6 +133,27 @@ export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizi
 
   const amount = roundTime(Math.max(enough, LEAST.time));
   return { amount: slowed <= NEAR_REQUEST * limit ? Math.min(amount, limit) : amount, why };
+}
+
+/**
+ * Nobody knows how long a job that still runs will take. So where a time limit would leave one of them
+ * little room, a lowered limit is withdrawn, and a raised one is raised further.
+ */
+export function besideRunning(
+  sizing: Sizing,
+  running: readonly TraceRecord[],
+  asked = Infinity,
+): Sizing {
+  const { amount, why } = sizing;
+  if (amount === undefined) return sizing;
+  const cut = running.filter(
+    (job) => runtimeOf(job) > (amount < (job.time ?? Infinity) ? NEAR_REQUEST * amount : amount),
+  );
+  const longest = largest(cut, runtimeOf);
+  if (longest === undefined) return sizing;
+  const since = `since a job is still running after ${formatDuration(longest)}`;
+  if (amount <= asked) return { why: `${why}; left as it is, ${since}` };
+  return { ...sizing, amount: roundTime(1.5 * longest), why: `${why}; raised further, ${since}` };
 }
 
 /** The most that any of these attempts could take on so many cpus. */

@@ -5,14 +5,18 @@ import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
 import { AT_REQUEST, peakOf, USE_OF } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
-import { DAY, formatDuration, formatSize, GB, HOUR, MB, MINUTE } from '../../model/units.ts';
+import { formatDuration, formatSize } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
+import { toldApart } from '../people.ts';
 import { declarations } from '../replay/job.ts';
 import { replay } from '../replay/replay.ts';
 import { type Advice, advise } from './advise.ts';
+import { type ArrayShortage, arrayShortages, describeShortage } from './arrays.ts';
 import { comment } from './comments.ts';
 import { AMOUNTS, type Amounts, largest, RARE, wasRaised } from './findings.ts';
+import { describeGpuUse, gpuUseOf } from './gpus.ts';
 import { type ReplayedAdvice, testRunWarning } from './replayed.ts';
+import { sbatchFlag } from './sbatch.ts';
 import { longestOn, roundSize, roundTime, type Sizing } from './sizing.ts';
 
 const HEAD = `# Written by allot advise. Put a block in its job's script, in place of the lines for those amounts.
@@ -28,15 +32,25 @@ const WRITTEN = {
 /** Above the use of a job that ended early, and might have gone on to use more. */
 const HEADROOM = 1.25;
 
-/**
- * Each process's `withoutRetries` is what its lines ask for, and what the saving is replayed with.
- * Those that save the most memory come first.
- */
-export async function slurmAdvice(trace: Trace): Promise<ReplayedAdvice> {
-  const tasksBy = groupBy(trace.tasks, ([first]) => first!.process);
-  const processes = advise(trace.tasks, undefined, { areJobs: true }).map((advice) =>
+/** The advice for one user's jobs of one name. `withoutRetries` is what its lines ask for. */
+export interface JobAdvice extends Advice {
+  readonly user?: string;
+  /** Elements of arrays that ran out of memory or time. */
+  readonly arrays: readonly ArrayShortage[];
+}
+
+/** For jobs whose processes tell their users apart. */
+export function adviseJobs({ tasks, running }: Pick<Trace, 'tasks' | 'running'>): JobAdvice[] {
+  const tasksBy = groupBy(tasks, ([first]) => first!.process);
+  return advise(tasks, undefined, { areJobs: true, running }).map((advice) =>
     forJobs(advice, tasksBy.get(advice.process)!),
   );
+}
+
+/** The saving is that of a replay with each process's lines. Those that save the most memory come first. */
+export async function slurmAdvice(given: Trace): Promise<ReplayedAdvice> {
+  const trace = toldApart(given);
+  const processes = adviseJobs(trace);
   const requests = new Map(processes.map((one) => [one.process, one.withoutRetries]));
   const plugin: Plugin = {
     name: 'advice',
@@ -53,7 +67,7 @@ export async function slurmAdvice(trace: Trace): Promise<ReplayedAdvice> {
   return { processes, expected, warnings: warning ? [warning] : [], notes };
 }
 
-function forJobs(advice: Advice, jobs: readonly RecordedTask[]): Advice {
+function forJobs(advice: Advice, jobs: readonly RecordedTask[]): JobAdvice {
   const runs = jobs.flat();
   const completed = runs.filter(({ status }) => status === 'COMPLETED');
   const [cpus, memory, time] = AMOUNTS.map((field) =>
@@ -71,12 +85,16 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): Advice {
     time,
   };
 
-  const users = new Set(runs.map(({ user }) => user)).size;
+  const gpus = gpuUseOf(runs);
+  const arrays = arrayShortages(jobs);
+  const atLimit = runs.filter(({ cause }) => cause === 'timeout').length;
   const atRequest = completed.some(
     (run) => (peakOf(run) ?? 0) >= AT_REQUEST * (run.memory ?? Infinity),
   );
   return {
     ...advice,
+    user: runs[0]!.user,
+    arrays,
     withoutRetries: defined({
       cpus: adjusted.cpus.amount,
       memory: memory.amount,
@@ -89,8 +107,10 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): Advice {
         return why ? `${line.split('; ')[0]}; ${why}` : line;
       }),
       atRequest && 'a peak is at its request, which may be the page cache, so less might do',
-      users > 1 &&
-        `${counted(users, 'user')} have jobs of this name, which may be different programs`,
+      atLimit > RARE * jobs.length &&
+        `${counted(atLimit, 'job')} reached the time limit; keep that limit if they save their work and go on`,
+      gpus && `GPUs: ${describeGpuUse(gpus)}`,
+      ...arrays.map(describeShortage),
     ].filter((line) => typeof line === 'string'),
   };
 }
@@ -125,25 +145,13 @@ function forEveryJob(
 }
 
 export function slurmLines(all: readonly Advice[]): string {
-  const blocks = all.map(({ process, evidence, withoutRetries: { cpus, memory, time } }) => {
-    const lines = [
-      cpus && `#SBATCH --cpus-per-task=${cpus}`,
-      memory &&
-        `#SBATCH --mem=${memory % GB === 0 ? `${memory / GB}G` : `${Math.ceil(memory / MB)}M`}`,
-      time && `#SBATCH --time=${timeText(time)}`,
-    ].filter((line) => typeof line === 'string');
+  const blocks = all.map(({ process, evidence, withoutRetries }) => {
+    const lines = AMOUNTS.flatMap((field) =>
+      withoutRetries[field] ? `#SBATCH ${sbatchFlag(field, withoutRetries[field])}` : [],
+    );
     const title = `${lines.length > 0 ? '' : 'No advice for '}${JSON.stringify(process)}`;
     const comments = [title, ...evidence.map((line) => `  ${line}`)];
     return [...comments.map((line) => comment('#', line)), ...lines].join('\n');
   });
   return `${[HEAD, ...blocks].join('\n\n')}\n`;
-}
-
-/** `1-02:30:00`, or `02:30:00`. Slurm counts whole minutes. */
-function timeText(given: number): string {
-  const time = Math.ceil(given / MINUTE) * MINUTE;
-  const clock = [(time % DAY) / HOUR, (time % HOUR) / MINUTE, 0]
-    .map((part) => String(Math.floor(part)).padStart(2, '0'))
-    .join(':');
-  return time >= DAY ? `${Math.floor(time / DAY)}-${clock}` : clock;
 }

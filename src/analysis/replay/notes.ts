@@ -13,6 +13,8 @@ import type { ReplayOptions } from './api.ts';
 export function measuredTasks({ tasks, file, source }: Trace): RecordedTask[] {
   const measured = tasks.filter((task) => isMeasured(task.at(-1)!));
   if (measured.length > 0 || tasks.some((task) => isImpossible(task.at(-1)!))) return measured;
+  // A job that reached its limit or was cancelled cannot be replayed, but its use is known.
+  if (source.areJobs && tasks.some((task) => task.some(({ peakRss }) => peakRss))) return measured;
   const hasCompleted = tasks.some((task) => task.at(-1)!.status === 'COMPLETED');
   const fix = hasCompleted && source.toMeasure ? ` ${source.toMeasure}` : '';
   throw invalid(`no task shows what it needs: ${whyUnmeasured(tasks)}.${fix}`, { file });

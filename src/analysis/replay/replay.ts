@@ -13,6 +13,7 @@ import {
   Ledger,
   MEASURES,
   type Prices,
+  rankedByUnused,
 } from './account.ts';
 import type { PolicyReplay, ReplayOptions, Savings } from './api.ts';
 import { withBilled } from './billed.ts';
@@ -71,7 +72,8 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
   }
   const finish =
     cluster === undefined || withArrivals ? undefined : await queueAsRecorded(trace, cluster);
-  const recorded = accountsOf(trace.tasks, prices, groupOf);
+  const sums = accountsOf(trace.tasks, prices, groupOf);
+  const recorded = trace.source.areJobs ? rankedByUnused(sums, prices) : sums;
   const isWhole = tasks.length === trace.tasks.length;
   return {
     by,
@@ -128,10 +130,10 @@ function withCost(saving: Savings, prices?: Prices): Savings {
 /** The host gives one cpu to a task that declares none, which says nothing of its real request. */
 function asChosen(record: TraceRecord, recorded: RecordedAttempt): RecordedAttempt {
   const isKnown = recorded.cpus || record.reasons.some(({ field }) => field === 'cpus');
-  const { nodeCount } = recorded;
-  return isKnown && !nodeCount
+  const { nodeCount, busyGpus } = recorded;
+  return isKnown && !nodeCount && busyGpus === undefined
     ? record
-    : { ...record, nodeCount, cpus: isKnown ? record.cpus : undefined };
+    : { ...record, nodeCount, busyGpus, cpus: isKnown ? record.cpus : undefined };
 }
 
 function addSaving(saving: Savings, before: Account, after: Account): void {

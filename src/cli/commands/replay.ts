@@ -1,25 +1,34 @@
 import { basename } from 'node:path';
+import { jobUseOf } from '../../analysis/job-use.ts';
+import { namesOwners, type Owners } from '../../analysis/people.ts';
 import { billedNotes } from '../../analysis/replay/billed.ts';
 import type { Grouping } from '../../analysis/replay/groups.ts';
+import { wasteNotes } from '../../analysis/replay/waste-notes.ts';
 import { whatIf } from '../../analysis/replay/what-if.ts';
 import { loadCluster } from '../../load/files.ts';
 import type { Cluster } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
+import { invalid } from '../../model/errors.ts';
 import { type LoadedPolicy, loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
 import { pricesOf } from '../prices.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
+import { jobLines } from '../text/jobs.ts';
 import { replayLines } from '../text/replay.ts';
 import { loadHistory } from '../trace-flags.ts';
 
-interface ReplayFlags extends Omit<PolicyFlags, 'cluster'> {
+interface ReplayFlags extends Omit<PolicyFlags, 'cluster'>, Owners {
   cluster?: string[];
-  by?: Grouping;
+  by?: Grouping | 'job';
   labels?: string;
   price?: string;
   html?: string | true;
 }
 
+const NOT_BY_JOB = ['plugin', 'vs', 'cluster', 'price', 'html'] as const;
+
 export default async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
+  const { by } = flags;
+  if (by === 'job') return listJobs(paths, flags);
   const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
   const given = clustersIn(flags.cluster ?? []);
   const loaded = await loadPolicy({ ...flags, cluster: undefined });
@@ -31,6 +40,10 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     printWarning('the trace is also in --history, so the policies know its future.');
 
   const { trace, warnings, labels } = await loadHistory(paths, { ...flags, causes: policy.causes });
+  if (trace.jobLog && policy.cluster && namesOwners(flags))
+    throw invalid(
+      "the waits on a cluster depend on everyone's jobs. Leave out --user and --account, and give --by user or --by account.",
+    );
   // An order alone changes nothing but the waits of a cluster's jobs.
   const name =
     policy.plugins.map((plugin) => plugin.name).join(' + ') || (trace.jobLog && policy.order);
@@ -50,11 +63,11 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
         ? given
         : [{ name: "the config's cluster", cluster: policy.cluster }],
     site: defined({ backfill: policy.backfill, strategy: policy.strategy }),
-    waitsBy: flags.by,
+    waitsBy: by,
     labels,
     prices,
     // The page ranks users and accounts beside its processes, whatever is asked.
-    by: flags.html ? undefined : flags.by,
+    by: flags.html ? undefined : by,
   });
 
   const billed = prices ? [] : billedNotes(trace.tasks);
@@ -64,7 +77,21 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     const file = flags.html === true ? undefined : flags.html;
     await saveReport({ paths, trace, warnings, prices, replay: result }, file);
   } else if (flags.json) printJson(noted);
-  else printLines(replayLines(noted));
+  else {
+    const onWaste = wasteNotes(trace, result.recorded.total);
+    printLines(replayLines({ ...noted, notes: [...onWaste, ...noted.notes] }, trace.source));
+  }
+  return 0;
+}
+
+async function listJobs(paths: string[], flags: ReplayFlags): Promise<number> {
+  const other = NOT_BY_JOB.find((flag) => flags[flag] !== undefined);
+  if (other) throw invalid(`--by job lists what was recorded, so it does not go with --${other}.`);
+  const { causes } = await loadPolicy({ ...flags, cluster: undefined });
+  const { trace } = await loadHistory(paths, { ...flags, causes });
+  const jobs = trace.tasks.flat().map(jobUseOf);
+  if (flags.json) printJson({ by: 'job', jobs, skipped: trace.skipped, notes: trace.notes });
+  else printLines([...jobLines(jobs), ...(trace.notes.length > 0 ? ['', ...trace.notes] : [])]);
   return 0;
 }
 

@@ -1,8 +1,9 @@
+import type { Owners } from '../../analysis/people.ts';
 import { type NextflowFlags, nextflowOf } from '../nextflow-config.ts';
 import { saveReport } from '../save-report.ts';
 import { causesIn, loadHistory } from '../trace-flags.ts';
 
-interface ReportFlags extends NextflowFlags {
+interface ReportFlags extends NextflowFlags, Owners {
   output?: string;
   config?: string;
   labels?: string;

@@ -2,13 +2,16 @@
 import {
   type Account,
   type Accounts,
+  isAtLeast,
   isPartial,
+  limitUseOf,
   type Measure,
   MEASURES,
 } from '../../analysis/replay/account.ts';
 import { verdictsOnWaits } from '../../analysis/replay/wait-words.ts';
 import type { WhatIf } from '../../analysis/replay/what-if.ts';
 import { figure, finishOf, UNITS, verdictOn } from '../../analysis/replay/words.ts';
+import type { Traits } from '../../history/trace.ts';
 import { type Column as TableColumn, type Line as TableLine, table } from './table.ts';
 import { waitLines } from './waits.ts';
 
@@ -25,13 +28,31 @@ const BILLED: Column = [
   ({ billed }) => (billed === undefined ? '' : figure(billed)),
 ];
 
-export function replayLines(result: WhatIf): string[] {
+const LIMIT_USE: Column = [
+  'time limit',
+  'used',
+  (account) => {
+    const share = limitUseOf(account);
+    return share === undefined ? '?' : `${Math.round(100 * share)}%`;
+  },
+];
+
+const FOOTNOTES = {
+  '*': 'Partial: it leaves out the tasks whose request is unknown.',
+  '+': 'At least: the use of some tasks was not measured.',
+};
+
+/** A cluster's jobs get their waste in its two parts, and the use of their time limits. */
+export function replayLines(result: WhatIf, { areJobs = false }: Traits = {}): string[] {
   const { recorded, baseline, present, notes, by = 'process' } = result;
   // A scenario that replayed no measured task has waits, and no accounts to show.
   const policies = result.policies.filter(
     ({ asRequested, total }) => !asRequested && total.tasks > 0,
   );
-  const columns = columnsFor([recorded, ...policies].map(({ total }) => total));
+  const columns = columnsFor(
+    [recorded, ...policies].map(({ total }) => total),
+    areJobs,
+  );
   const under = (of: (accounts: Accounts) => Account | undefined, indent: string): Line[] => {
     const isPart = policies.length > 0 && of(baseline)?.tasks !== of(recorded)!.tasks;
     const lines: Line[] = [
@@ -58,10 +79,12 @@ export function replayLines(result: WhatIf): string[] {
     [all.length > WORST[by] ? `Worst ${WORST[by]} of ${all.length}:` : `By ${by}:`],
     ...worst,
   ];
-  const hasMarks = lines.some(([, account]) => account && markOf(account, 'cost'));
+  const cells = lines.flatMap(([, one]) => (one ? columns.map(([, , cell]) => cell(one)) : []));
   const paragraphs = [
     table(columns, lines),
-    hasMarks ? ['* Partial: it leaves out the tasks whose request is unknown.'] : [],
+    Object.entries(FOOTNOTES).flatMap(([mark, text]) =>
+      cells.some((cell) => cell.includes(mark)) ? `${mark} ${text}` : [],
+    ),
     policies.flatMap(verdictOn),
     finishes.length > 0 ? ['Time to finish on the cluster:', ...finishes] : [],
     waitLines(result),
@@ -79,33 +102,39 @@ export function replayLines(result: WhatIf): string[] {
   return paragraphs.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
 }
 
-function markOf(account: Account, key: Measure | 'cost'): string {
-  const measures = key === 'cost' ? MEASURES : [key];
-  return measures.some((measure) => isPartial(account[measure])) ? '*' : '';
+type Part = 'reserved' | 'unused' | 'lost' | 'wasted';
+
+function cellOf(account: Account, key: Measure | 'cost', part: Part): string {
+  const amount = account[key]?.[part];
+  const all = (key === 'cost' ? MEASURES : [key]).map((measure) => account[measure]);
+  // In a pipeline, it is failures that go unmeasured, and they waste all that they had. GPUs are the exception.
+  const open =
+    part === 'unused' ? all : all.filter((one) => part === 'wasted' && one === account.gpu);
+  const mayBeMore = amount !== undefined && open.some(isAtLeast);
+  return `${figure(amount)}${all.some(isPartial) ? '*' : ''}${mayBeMore ? '+' : ''}`;
 }
 
-function columnsFor(totals: readonly Account[]): Column[] {
+function columnsFor(totals: readonly Account[], areJobs: boolean): Column[] {
   const measures = (['memory', 'cpu', 'gpu', 'cost'] as const).filter(
     (key) => key === 'memory' || key === 'cpu' || totals.some((total) => total[key]?.reserved),
   );
   return [
     ['', 'tasks', ({ tasks }) => tasks.toLocaleString('en')],
     ...measures.flatMap((key): Column[] => {
-      const pair: Column[] = [
-        [
-          UNITS[key],
-          'reserved',
-          (account) => figure(account[key]?.reserved) + markOf(account, key),
-        ],
-        ['', 'wasted', (account) => figure(account[key]?.wasted) + markOf(account, key)],
-      ];
-      if (key === 'cost' || !totals[0]![key].unknown) return pair;
+      const shown: Part[] = areJobs ? ['reserved', 'unused', 'lost'] : ['reserved', 'wasted'];
+      const parts = shown.map((part, at): Column => [
+        at === 0 ? UNITS[key] : '',
+        part,
+        (account) => cellOf(account, key, part),
+      ]);
+      if (key === 'cost' || !totals[0]![key].unknown) return parts;
       // With requests unknown, use is all that the trace can tell.
       const used: Column = ['', 'used', (account) => figure(account[key].used)];
       return totals.some((total) => total[key].reserved !== undefined)
-        ? [...pair, used]
+        ? [...parts, used]
         : [[UNITS[key], used[1], used[2]]];
     }),
+    ...(areJobs && totals[0]!.time.limit > 0 ? [LIMIT_USE] : []),
     ...(totals[0]!.billed === undefined ? [] : [BILLED]),
     ['failed', 'attempts', ({ failedAttempts }) => failedAttempts.toLocaleString('en')],
     ['lost', 'tasks', ({ lostTasks }) => lostTasks.toLocaleString('en')],

@@ -6,7 +6,7 @@ export function declareTraceCommands(program: Command): void {
     '--cluster <file>',
     "a cluster's description, JGF, R or scontrol's nodes; repeat it to compare others with the first",
   ).argParser(collect);
-  policyCommand(
+  const replay = policyCommand(
     program,
     {
       usage: 'replay <trace...>',
@@ -24,11 +24,12 @@ export function declareTraceCommands(program: Command): void {
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .addOption(
-      new Option('--by <field>', 'what to sum the figures by').choices([
+      new Option('--by <field>', 'what to sum the figures by; job gives a line for each').choices([
         'process',
         'user',
         'account',
         'partition',
+        'job',
       ]),
     )
     .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1')
@@ -51,7 +52,12 @@ export function declareTraceCommands(program: Command): void {
       ).choices(['nextflow', 'allot', 'slurm', 'snakemake']),
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
-    .option('--config <file>', 'a config file, for its causes');
+    .option('--config <file>', 'a config file, for its causes')
+    .addOption(
+      new Option('--by <field>', "give each user's most useful changes, in words")
+        .choices(['user'])
+        .conflicts('format'),
+    );
 
   const report = command(program, {
     usage: 'report <folder-or-trace...>',
@@ -63,4 +69,13 @@ export function declareTraceCommands(program: Command): void {
     .option('-o, --output <file>', 'where to write (default: stdout, or report.html on a terminal)')
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .option('--config <file>', 'a config file, whose causes tell the failures of a history');
+
+  for (const one of [replay, advise, report])
+    one
+      .option('--user <names>', "only these users' jobs, as in ann,bob; repeatable", collectNames)
+      .option('--account <names>', "only these accounts' jobs; repeatable", collectNames);
+}
+
+function collectNames(names: string, earlier: string[] = []): string[] {
+  return [...earlier, ...names.split(',').map((name) => name.trim())];
 }

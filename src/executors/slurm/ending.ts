@@ -38,7 +38,9 @@ export function outcomeOf(job: Job | undefined, workdir: string): Outcome | unde
   if (!job && !exit && !cause) return undefined;
 
   const isUnseen = job?.state === 'FAILED' && job.nodes !== undefined && !started;
-  const code = cause === 'out-of-memory' ? 137 : started && (job?.exitCode ?? exit?.code);
+  // `sacct` may be 128 out, and the job's own file never is.
+  const told = job && (job.exitCode - (exit?.code ?? NaN)) % 128 !== 0 ? job.exitCode : exit?.code;
+  const code = cause === 'out-of-memory' ? 137 : started && told;
   const isFailure = cause !== undefined || Boolean(code) || job?.state === 'FAILED';
   const said = [
     isFailure && lastWordsIn(workdir),

@@ -1,5 +1,6 @@
 // What Slurm says of jobs. However many attempts ask, each question is one call.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { KNOWN_EXITS } from '../../model/causes.ts';
 import { DAY, HOUR, MINUTE, parseSize, SECOND } from '../../model/units.ts';
 import { batched, call, query } from './commands.ts';
 import { hasEnded } from './states.ts';
@@ -165,7 +166,10 @@ export function readAccounts(output: string): Job[] {
     const [, step] = cells[0]!.split('.');
     if (step === undefined) {
       const accounted = { cpuTime: millisecondsIn(totalCpu) };
-      jobs.push({ ...jobOf(cells, name), partition, exitCode: shellCode(status), accounted });
+      // Before Slurm 25.11, `sacct` takes 128 off an exit code.
+      const code = shellCode(status);
+      const exitCode = KNOWN_EXITS.includes(code + 128) ? code + 128 : code;
+      jobs.push({ ...jobOf(cells, name), partition, exitCode, accounted });
     } else if (maxRss && step !== 'extern' && jobs.length > 0) {
       const job = jobs.pop()!;
       const field = step === 'batch' ? 'scriptPeak' : 'stepPeak';

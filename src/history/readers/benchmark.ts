@@ -11,10 +11,14 @@ import { checkRowLength, eachLine } from './text.ts';
 /** Both headings are on one line, in a header and in a row of JSON alike. */
 const HEADINGS = /^(?=.*\bmax[_ ]?rss\b)(.*[\t,;|"])? *h:m:s *([\t,;|"]|$)/i;
 
-/** The field of each measurement, and its unit in bytes or milliseconds. Snakemake's MB is 2²⁰ bytes. */
+/**
+ * The field of each measurement, and its unit in bytes or milliseconds. Snakemake's MB is 2²⁰ bytes.
+ * `max_pss` replaces `max_rss`, which counts a shared page once for each process. It is 0 off Linux.
+ */
 const MEASURES = [
   ['s', 'realtime', SECOND],
   ['max_rss', 'peakRss', MB],
+  ['max_pss', 'peakRss', MB],
   ['max_vms', 'peakVmem', MB],
   ['io_in', 'readBytes', MB],
   ['io_out', 'writeBytes', MB],
@@ -87,6 +91,7 @@ function rowOf(cells: ReadonlyMap<string, string>): TraceRow | Fault {
     if (UNKNOWN.test(cell)) continue;
     const value = NUMBER!.read(cell) as number | undefined;
     if (value === undefined) return new Fault(`${heading} is not a number`, cell);
+    if (value === 0 && row[field] !== undefined) continue;
     row[field] = unit === 1 ? value : Math.round(value * unit);
   }
   if (row.realtime === undefined) return new Fault('it has no run time in s');

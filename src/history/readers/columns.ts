@@ -146,6 +146,7 @@ const KINDS: { [Field in keyof TraceRow]-?: Kind<TraceRow[Field]> } = {
   nodes: list, acceleratorIds: list, hostname: common, workdir: text, readsCpus: flag,
   priority: signed, annotations: map, declared: map, image: common, variant: common,
   user: common, account: common, billed: amount('a number'), nodeCount: integer, ranks: integer,
+  busyGpus: amount('a number'), peakGpuMemory: size, arrayJobId: text, arrayTaskId: integer,
 };
 
 /**

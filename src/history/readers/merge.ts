@@ -47,7 +47,10 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
   const { toMeasure, toRecordRequests } = source;
   const logs = used.map(({ jobLog }) => jobLog);
   const isOneLog = logs.every((log) => log && log.scheduler === logs[0]?.scheduler);
+  const running = traces.flatMap((trace) => trace.running ?? []);
+  const ended = new Set(running.length > 0 ? tasks.map((task) => task.at(-1)!.id) : []);
   return {
+    running: running.filter(({ id }) => !ended.has(id)),
     jobLog: isOneLog ? (logs.find((log) => log!.lacksEligible) ?? logs[0]) : undefined,
     source: used.every((one) => one.source === source) ? source : { toMeasure, toRecordRequests },
     records: traces.flatMap(({ records }) => records.filter((record) => kept.has(record))),

@@ -71,6 +71,7 @@ class Collector implements Sink {
   readonly warn: Warn;
   readonly #source: Traits & { unit?: 'line' | 'task' };
   readonly #records: DraftRecord[] = [];
+  readonly #running: DraftRecord[] = [];
   readonly #skipped = new Map<string, Skipped>();
   readonly #notes: string[] = [];
   #timed = false;
@@ -91,6 +92,10 @@ class Collector implements Sink {
     this.#records.push(recordOf(row, position, submit ?? this.#records.at(-1)?.complete ?? 0));
   }
 
+  addRunning(row: TraceRow, position: number): void {
+    this.#running.push(recordOf(row, position, submitOf(row) ?? 0));
+  }
+
   note(text: string): void {
     this.#notes.push(text);
   }
@@ -102,9 +107,9 @@ class Collector implements Sink {
   finish(run?: RecordedRun): Trace {
     const [file, source, timed] = [this.file, this.#source, this.#timed || !!run];
     const [records, notes, skipped] = [this.#records, this.#notes, [...this.#skipped.values()]];
-    const jobLog = this.#jobLog;
+    const [jobLog, running, tasks] = [this.#jobLog, this.#running, tasksOf(records)];
     if (records.length > 0 || run)
-      return { file, source, run, jobLog, records, tasks: tasksOf(records), skipped, notes, timed };
+      return { file, source, run, jobLog, records, tasks, running, skipped, notes, timed };
 
     const why = skipped.slice(0, 3).map(describeSkipped).join('; ');
     if (why) throw invalid(`no row can be read. ${why}.`, { file });

@@ -20,6 +20,7 @@ const JSONL = `${JSON.stringify({
   input_size_mb: { 'a.fq': 2 },
   io_in: 3,
   io_out: 0.5,
+  max_pss: 1450,
   max_rss: 1500.25,
   max_vms: 2000,
   mean_load: 180,
@@ -33,7 +34,7 @@ const JSONL = `${JSON.stringify({
 const USE = {
   status: 'COMPLETED',
   realtime: 90_500,
-  peakRss: 1500.25 * MB,
+  peakRss: 1450 * MB,
   peakVmem: 2000 * MB,
   readBytes: 3 * MB,
   writeBytes: MB / 2,
@@ -68,6 +69,11 @@ test.each([
   ['a title and empty rows', `My run\n\n${HEADER}\n\t\t\n${ROW}\n\n`],
 ])('a plain file with %s gives the same use', async (_, text) => {
   expect((await read({ 'a.txt': text })).records).toMatchObject([USE]);
+});
+
+test.each(['0.00', '-'])('where max_pss is %s, max_rss is the peak', async (cell) => {
+  const { records } = await read({ 'a.txt': PLAIN.replace('1450.00', cell) });
+  expect(records).toMatchObject([{ peakRss: 1500.25 * MB }]);
 });
 
 test("the newest of Snakemake's logs gives a plain file its rule and its request", async () => {

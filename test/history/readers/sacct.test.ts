@@ -37,6 +37,10 @@ test('steps are folded into their job, whose amounts are those of one node', asy
 test.each([
   ['-p', mapCells((cells) => [...cells, ''])],
   ['--delimiter=;', mapCells((cells) => cells, ';')],
+  ['--delimiter=,', mapCells((cells) => cells, ',')],
+  ['--delimiter=@', mapCells((cells) => cells, '@')],
+  ['--delimiter=^|^ and -p', mapCells((cells) => [...cells, ''], '^|^')],
+  ['--delimiter=||', mapCells((cells) => cells, '||')],
   ['tabs', mapCells((cells) => cells, '\t')],
   [
     'a spreadsheet',
@@ -132,7 +136,7 @@ describe('peaks', () => {
 test.each([
   ['OUT_OF_MEMORY|0:125', 'OUT_OF_MEMORY|0:125|1G', 'FAILED', 'out-of-memory', undefined],
   ['FAILED|1:0', 'OUT_OF_MEMORY|0:125|1G', 'FAILED', 'out-of-memory', 1],
-  ['FAILED|9:0', 'CANCELLED by 0|0:9|2G', 'FAILED', 'out-of-memory', 9],
+  ['FAILED|9:0', 'CANCELLED by 0|0:9|2G', 'FAILED', 'out-of-memory', 137],
   ['FAILED|2:0', 'FAILED|2:0|1G', 'FAILED', 'error', 2],
   ['FAILED|0:11', 'FAILED|0:11|1M', 'FAILED', 'error', 139],
   ['TIMEOUT|0:0', 'CANCELLED|0:9|2G', 'FAILED', 'timeout', undefined],
@@ -147,6 +151,76 @@ test.each([
     expect(record).toMatchObject({ status, cause, exit });
   },
 );
+
+test.each([
+  ['9:0', '02:00:00', 'out-of-memory', 137],
+  ['12:0', '07:59:20', 'timeout', 140],
+  ['15:0', '07:59:20', 'timeout', 143],
+  ['12:0', '02:00:00', 'error', 12],
+  ['137:0', '02:00:00', 'out-of-memory', 137],
+])('exit %s after %s of 8 hours is %s, with exit %s', async (code, elapsed, cause, exit) => {
+  const job = await jobOf(
+    'JobID|State|ExitCode|Elapsed|Timelimit',
+    `1|FAILED|${code}|${elapsed}|08:00:00`,
+  );
+  expect(job).toMatchObject({ cause, exit });
+});
+
+test('--delimiter=, leaves two lists of resources side by side apart', async () => {
+  const job = await jobOf(
+    'JobID,JobName,ReqTRES,AllocTRES',
+    '1,lr=1,cpu=1,mem=1G,cpu=2,mem=4G,node=1',
+  );
+  expect(job).toMatchObject({ process: 'lr=#', cpus: 2, memory: 4 * GB });
+});
+
+// prettier-ignore
+test.each([
+  ['are summed over its GPUs', 'gres/gpu=4', [['batch', 0, 900, 150]], 1.5, 8 * GB],
+  ['may be 0', 'gres/gpu=4', [['batch', 0, 900, 0]], 0, 8 * GB],
+  ['are those of each node', 'gres/gpu=4,node=2', [[0, 100, 900, 300]], 1.5, 4 * GB],
+  ['are those of its busiest step', 'gres/gpu=4', [[0, 100, 500, 50], [1, 500, 900, 100]], 1, 8 * GB],
+  ['add up over steps that overlap', 'gres/gpu=4', [[0, 100, 900, 50], [1, 100, 900, 100]], 1.5, 16 * GB],
+  ['are unknown from the extern step alone', 'gres/gpu=4', [['extern', 100, 900, 0]], undefined, undefined],
+  ['are unknown for a slice of a GPU', 'gres/gpu:1g.10gb=1', [['batch', 100, 900, 0]], undefined, undefined],
+])("a job's GPU load and memory %s", async (_, tres, steps, busy, memory) => {
+  const rows = steps.map(([id, start, end, load]) => `1.${id}|${start}|${end}||gres/gpumem=8G,gres/gpuutil=${load},mem=1G`);
+  const job = await jobOf('JobID|Start|End|AllocTRES|TRESUsageInTot', `1|100|900|${tres}|`, ...rows);
+  expect([job.busyGpus, job.peakGpuMemory]).toEqual([busy, memory]);
+});
+
+test('without JobID, a step that has a time limit is still a step', async () => {
+  const peaksOf = async (...rows) =>
+    (await linesOf(...rows)).records.map(({ process, peakRss }) => [process, peakRss / GB]);
+  const rows = [
+    'sim|08:00:00|',
+    'batch||1G',
+    'solver|03:00:00|50G',
+    'next|01:00:00|',
+    'run|00:30:00|2G',
+  ];
+  expect(await peaksOf('JobName|Timelimit|MaxRSS', ...rows)).toEqual([
+    ['sim', 50],
+    ['next', 2],
+  ]);
+  expect(
+    await peaksOf('JobName|Timelimit|User|MaxRSS', 'sim|08:00:00|ann|', 'run|01:00:00||1G'),
+  ).toEqual([['sim', 1]]);
+  // A site's own export may have no steps, and the peak on each job.
+  expect(await peaksOf('JobName|Timelimit|MaxRSS', 'a|08:00:00|1G', 'b|08:00:00|2G')).toEqual([
+    ['a', 1],
+    ['b', 2],
+  ]);
+});
+
+test('output with no id, name or peak is read, and told what it lacks', async () => {
+  const { records, warnings } = await linesOf(
+    'CPUTimeRAW|ReqCPUS|ReqMem|Timelimit|Partition|State',
+    '7200|2|100Mc|02:00:00|main|COMPLETED',
+  );
+  expect(records).toMatchObject([{ realtime: HOUR, memory: 200 * MB }]);
+  expect(warnings[0]).toContain('it has no JobID, JobName, AllocTRES, TotalCPU, MaxRSS.');
+});
 
 test('the runs of a requeued job are attempts, and the elements of an array are tasks', async () => {
   const { tasks } = await linesOf(
@@ -253,6 +327,9 @@ test.each([
   ['{"meta": {"Slurm": {"release": "22.05.8"}}, "jobs": []}', 'as JSON'],
   [ROWS.join('\n'), 'without its header'],
   ['JobName|MaxRSS\na|1G\n', 'without JobID'],
+  ['ReqCPUS|ReqMem|State\n1|1G|FAILED\n', 'without JobID'],
+  [mapCells((cells) => cells, ':'), 'with a --delimiter'],
+  [mapCells((cells) => cells, ' '), 'with a --delimiter'],
 ])('case %# is refused, with the command to run', async (text, why) => {
   await expect(historyOf(text)).rejects.toThrow(new RegExp(`${why}.*\n  sacct -P`));
 });

@@ -11,6 +11,9 @@ export interface Tres {
   readonly nodes?: number;
   readonly gpus?: number;
   readonly gpuType?: string;
+  /** Only in a list of usage, as is `gpuMemory`. Slurm's percentages are summed over the GPUs. */
+  readonly busyGpus?: number;
+  readonly gpuMemory?: number;
 }
 
 /** Before Slurm 21.08, `ReqMem` says what it is for. Since then it is for the whole job. */
@@ -45,8 +48,8 @@ export type State = (typeof STATES)[number];
 /** One row: a job, or one of its steps. Times are milliseconds, and sizes bytes. */
 export interface SacctRow {
   id?: string;
-  /** Given only where there is no `id`. */
-  isStep?: boolean;
+  /** Given only where there is no `id`. From Slurm 25.05, a step too may have a time limit. */
+  isStep?: boolean | 'perhaps';
   cluster?: string;
   name?: string;
   user?: string;
@@ -99,7 +102,7 @@ function countOf(text: string): number | undefined {
 }
 
 function tresOf(text: string): Tres | undefined {
-  let cpus, memory, nodes, gpus, gpuType;
+  let cpus, memory, nodes, gpus, gpuType, busyGpus, gpuMemory;
   let typedGpus = 0;
   for (const item of text.split(',')) {
     const at = item.indexOf('=');
@@ -108,13 +111,17 @@ function tresOf(text: string): Tres | undefined {
     if (name === 'cpu') cpus = countOf(value);
     else if (name === 'node') nodes = countOf(value);
     else if (name === 'gres/gpu') gpus = countOf(value);
+    else if (name === 'gres/gpuutil') busyGpus = countOf(value);
+    else if (name === 'gres/gpumem') gpuMemory = sizeOf(value);
     else if (name === 'mem' && (memory = sizeOf(value)) === undefined) return undefined;
     else if (name.startsWith('gres/gpu:')) {
       gpuType = typedGpus > 0 ? undefined : name.slice('gres/gpu:'.length);
       typedGpus += countOf(value) ?? 0;
     }
   }
-  return { cpus, memory, nodes, gpus: gpus ?? (typedGpus || undefined), gpuType };
+  gpus ??= typedGpus || undefined;
+  busyGpus &&= busyGpus / 100;
+  return { cpus, memory, nodes, gpus, gpuType, busyGpus, gpuMemory };
 }
 
 function counting(unit: number, wanted: string): Kind<number> {
@@ -208,18 +215,26 @@ const COLUMNS: Record<string, Column> = {
   MaxRSS: ['maxRss', peak], AveRSS: ['meanRss', size], TRESUsageInTot: ['usage', tres],
 };
 
-/** A step leaves these columns empty, which tells it from a job where no id does. */
+/** A step leaves these columns empty, which tells it from a job where no id does. The surest come first. */
 const JOB_ONLY = ['user', 'partition', 'timelimit', 'timelimitraw'];
+
+/** `sacct` prints these for steps alone, though a site's own export may put them on the job. */
+export function hasFiguresOfStep({ maxRss, meanRss, usage, tasks }: SacctRow): boolean {
+  return (maxRss ?? meanRss ?? usage ?? tasks) !== undefined;
+}
 
 /** Turns the cells under one header into rows. */
 export class Header {
   readonly fields = new Set<keyof SacctRow>();
   readonly #columns: (readonly [index: number, heading: string, ...Column])[] = [];
   readonly #jobOnly: number;
+  readonly #goesByLimit: boolean;
 
   constructor(headings: readonly string[]) {
     const keys = headings.map(keyOf);
-    this.#jobOnly = keys.findIndex((key) => JOB_ONLY.includes(key));
+    const jobOnly = JOB_ONLY.find((key) => keys.includes(key));
+    this.#jobOnly = jobOnly ? keys.indexOf(jobOnly) : -1;
+    this.#goesByLimit = jobOnly?.startsWith('timelimit') ?? false;
     for (const [heading, column] of Object.entries(COLUMNS)) {
       const index = keys.indexOf(keyOf(heading));
       if (index < 0 || this.fields.has(column[0])) continue;
@@ -240,8 +255,9 @@ export class Header {
       if (row[field] === undefined && cell !== '' && !NO_VALUE.test(cell))
         return new Fault(`${heading} is not ${kind.wanted}`, cell);
     }
-    if (!this.fields.has('id')) row.isStep = cells[this.#jobOnly]!.trim() === '';
-    else if (row.id === undefined) return new Fault('it has no JobID');
+    if (this.fields.has('id')) return row.id === undefined ? new Fault('it has no JobID') : row;
+    row.isStep = cells[this.#jobOnly]!.trim() === '';
+    if (this.#goesByLimit && hasFiguresOfStep(row)) row.isStep ||= 'perhaps';
     return row;
   }
 }

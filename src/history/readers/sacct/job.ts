@@ -1,5 +1,6 @@
 // From one run of a job, with its steps, to a row of a trace.
 import { BoundedCache } from '../../../lib/cache.ts';
+import { isJustShort } from '../../../model/causes.ts';
 import type { Cause } from '../../../model/outcome.ts';
 import { blankRow, type TraceRow } from '../columns.ts';
 import type { SacctRow, State } from './columns.ts';
@@ -19,6 +20,10 @@ const CAUSE_BY_STATE: Partial<Record<State, Cause>> = {
 const SIGNALLED = 128;
 /** Slurm gives this in place of a signal when a job ran out of memory. */
 const OOM_SIGNAL = 125;
+
+const SIGNALS = { kill: 9, usr2: 12, term: 15 };
+/** The type of a slice of an NVIDIA GPU, such as `1g.10gb`. Slurm cannot measure one. */
+const MIG = /\dg\.\d+gb/;
 
 const texts = new BoundedCache<string>(10_000);
 
@@ -83,6 +88,13 @@ export function rowOfJob(job: SacctRow, steps: Steps): TraceRow {
     row.cpuTime = cpuTime / nodes;
     row.pcpu = row.realtime ? Math.round((1000 * row.cpuTime) / row.realtime) / 10 : undefined;
   }
+  const busyGpus = gpus && !MIG.test(gpus.gpuType ?? '') ? steps.peakOfGpus('busyGpus') : undefined;
+  if (busyGpus !== undefined) {
+    row.busyGpus = Math.min(busyGpus / nodes, row.accelerator!);
+    row.peakGpuMemory = Math.round(steps.peakOfGpus('gpuMemory')! / nodes) || undefined;
+  }
+  const [, array, index] = /^(\d+)_(\d+)$/.exec(id!) ?? [];
+  if (array) [row.arrayJobId, row.arrayTaskId] = [array, Number(index)];
   setEnding(row, job, steps);
   return row;
 }
@@ -106,5 +118,16 @@ function setEnding(row: TraceRow, job: SacctRow, steps: Steps): void {
     state === 'FAILED' ? steps.hadOomKill || wasOver : state === 'CANCELLED' && wasOver;
   row.cause = ranOut ? 'out-of-memory' : CAUSE_BY_STATE[state];
   row.status = row.cause === 'cancelled' ? 'ABORTED' : 'FAILED';
-  row.exit = code || (signal && signal !== OOM_SIGNAL ? SIGNALLED + signal : undefined);
+  row.exit = code
+    ? wholeCode(code, row)
+    : (signal && signal !== OOM_SIGNAL && SIGNALLED + signal) || undefined;
+}
+
+/**
+ * Before Slurm 25.11, `sacct` takes 128 off an exit code, so that of a killed command is 9. Programs do
+ * exit with 12 and 15 themselves, so those count as a warning of the time limit only near that limit.
+ */
+function wholeCode(code: number, { realtime = 0, time = Infinity }: TraceRow): number {
+  const isWarning = (code === SIGNALS.usr2 || code === SIGNALS.term) && isJustShort(realtime, time);
+  return code === SIGNALS.kill || isWarning ? SIGNALLED + code : code;
 }

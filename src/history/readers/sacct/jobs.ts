@@ -64,6 +64,7 @@ export class Jobs {
         } else if (why) {
           leftOut.set(why, (leftOut.get(why) ?? 0) + 1);
           sums.stepsLeftOut += steps.count;
+          if (goesOn && elapsedOf(job)) sink.addRunning(rowOfJob(job, steps), line);
         } else {
           const row = rowOfJob(job, steps);
           const { status, peakRss = 0, memory = Infinity, cpus = 2, nodeCount } = row;

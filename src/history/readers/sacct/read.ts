@@ -5,7 +5,7 @@ import { keyOf } from '../columns.ts';
 import { Fault, type FileSource, type Sink } from '../../source.ts';
 import { sheetAt, splitter } from '../sheet.ts';
 import { checkRowLength, eachLine, MOST_LINES_ABOVE_HEADER } from '../text.ts';
-import { Header, type SacctRow } from './columns.ts';
+import { hasFiguresOfStep, Header, type SacctRow } from './columns.ts';
 import { Jobs } from './jobs.ts';
 
 /** Gives all that is read. `-D` keeps the earlier runs of a requeued job. */
@@ -29,11 +29,23 @@ const WANTED: Record<string, readonly (keyof SacctRow)[]> = {
   MaxRSS: ['maxRss', 'usage'],
 };
 
+/** A header has one of these, which no other kind of history has. */
+const OWN_HEADING =
+  /Job[ _]?(ID|Name)|MaxRSS|(Req|Alloc)(CPUS|Mem|TRES|Nodes)|NCPUS|TotalCPU|CPUTimeRAW|Timelimit/i;
+/** A header whose headings have the same text between them all, as `--delimiter` gives. */
+const DELIMITED = /^\w+([^\w"]{1,8})\w+(?:\1\w+)*\1?$/;
+/** An item of a list such as `cpu=4,mem=8G`, and its name. */
+const TRES_ITEM = /^(billing|cpu|energy|mem|node|pages|vmem|(?:bb|fs|gres|ic|license)\/[^=]+)=/;
+
 /** Other things that `sacct` prints, and why each will not do. */
 const UNUSABLE: readonly (readonly [RegExp, string])[] = [
   [/^(?=.*\b(JobID|JobName|MaxRSS)\b)[\w ]+[\r\n]+-+ -/im, 'in columns, which cuts values short'],
   [/^\s*\{\s*"(meta|jobs)"[^]*"(slurm|derived_exit_code)"\s*:/i, 'as JSON'],
   [/^\d[\d_+]*\|.*[\r\n]+\d[\d_+]*\.(batch|extern|\d+)\|/, 'without its header'],
+  [
+    /^(?=.*\b(JobID|JobName|MaxRSS)\b)\w+([ :.=/-])\w+(\2\w+)+\2?$/m,
+    'with a --delimiter that its values have too',
+  ],
 ];
 
 export const sacct: FileSource = {
@@ -69,9 +81,14 @@ interface Layout {
 
 /** The layout that this line sets, if it is a header. A pasted command is none. */
 function layoutAt(line: string, known?: string): Layout | undefined {
-  if (!/Job[ _]?(ID|Name)|MaxRSS/i.test(line) || /^\{|\bsacct\b/.test(line)) return undefined;
-  const separator = known ?? layoutOf(line).separator;
-  const split = splitter(separator, line.includes(`${separator} `));
+  if (!OWN_HEADING.test(line) || /^\{|\bsacct\b/.test(line)) return undefined;
+  // A usual separator may be padded or quoted. No character of a time, a size or a state will do.
+  const [, delimiter = ''] = DELIMITED.exec(line) ?? [];
+  const isUnusual = !/^( *[\t,;|] *| *|[:.=/-])$/.test(delimiter);
+  const separator = isUnusual ? delimiter : (known ?? layoutOf(line).separator);
+  const split = isUnusual
+    ? (text: string): string[] => text.split(separator)
+    : splitter(separator, line.includes(`${separator} `));
   const headings = split(line);
   const header = new Header(headings);
   const keys = headings.map(keyOf);
@@ -91,6 +108,8 @@ class Rows {
   #line = 0;
   /** The line of the last job, which stands in for a missing id. */
   #jobLine = 0;
+  /** Whether that job's row has no figures of a step, so that a row below it that has some is its step. */
+  #awaitsSteps = false;
   /** Whether the last column holds sizes, as `MaxRSS` does without `--noconvert`. */
   #endsInUnit = false;
 
@@ -162,8 +181,12 @@ class Rows {
   }
 
   /** `sacct` prints a job's steps right under it. */
-  #idByPlace({ isStep, name }: SacctRow): string {
-    if (!isStep) return `line ${(this.#jobLine = this.#line)}`;
+  #idByPlace(row: SacctRow): string {
+    const { isStep, name } = row;
+    if (!isStep || (isStep === 'perhaps' && !this.#awaitsSteps)) {
+      this.#awaitsSteps = !hasFiguresOfStep(row);
+      return `line ${(this.#jobLine = this.#line)}`;
+    }
     return `line ${this.#jobLine}.${name === 'batch' || name === 'extern' ? name : 0}`;
   }
 
@@ -179,14 +202,29 @@ class Rows {
   }
 }
 
-function rowIn(cells: string[], { header, headings, free, separator }: Layout): SacctRow | Fault {
+/** `--delimiter=,` splits the lists of resources too. A name that comes again begins another list. */
+function withListsJoined(cells: readonly string[]): string[] {
+  const joined: string[] = [];
+  const names = new Set<string>();
+  for (const cell of cells) {
+    const name = TRES_ITEM.exec(cell)?.[1];
+    if (name === undefined || names.has(name)) names.clear();
+    joined.push(names.size > 0 ? `${joined.pop()},${cell}` : cell);
+    if (name !== undefined) names.add(name);
+  }
+  return joined;
+}
+
+function rowIn(given: string[], { header, headings, free, separator }: Layout): SacctRow | Fault {
+  const cells =
+    separator === ',' && given.length > headings.length ? withListsJoined(given) : given;
   // `sacct -p` ends each line with a bar, which an editor or a spreadsheet may drop.
   if (cells.length === headings.length - 1 && headings.at(-1) === '') cells.push('');
   const surplus = cells.length - headings.length;
   if (surplus < 0) return new Fault('it has fewer cells than the header');
   if (surplus === 0) return header.read(cells);
-  const joined = (given: readonly string[], at: number, extra: number): string[] =>
-    given.toSpliced(at, extra + 1, given.slice(at, at + extra + 1).join(separator));
+  const joined = (some: readonly string[], at: number, extra: number): string[] =>
+    some.toSpliced(at, extra + 1, some.slice(at, at + extra + 1).join(separator));
   // The surplus came from one column of free text or, as a name is in the submit line too, from two.
   const guesses = free.map((at) => joined(cells, at, surplus));
   for (let part = 1; part < surplus && surplus <= MOST_SHARED; part++)

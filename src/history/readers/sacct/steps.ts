@@ -7,6 +7,8 @@ interface Span {
   readonly end: number;
   /** Its memory on all its nodes. */
   readonly bytes: number;
+  readonly busyGpus: number;
+  readonly gpuMemory: number;
 }
 
 export class Steps {
@@ -19,6 +21,8 @@ export class Steps {
   mayUnderstate = false;
   /** The most that one step had on one node. */
   #peak = 0;
+  /** The most that one step had on all its nodes. */
+  #gpus?: Pick<Span, 'busyGpus' | 'gpuMemory'>;
   #spans?: Span[];
 
   add(step: SacctRow): void {
@@ -31,10 +35,24 @@ export class Steps {
     const peak = Math.max(maxRss, mean, Math.min(onNode, total || Infinity));
     this.#peak = Math.max(this.#peak, peak);
 
+    const { busyGpus = 0, gpuMemory = 0 } = step.usage ?? {};
+    // The `extern` step runs nothing of the job's, so its 0 is no measurement.
+    if (step.usage?.busyGpus !== undefined && (busyGpus > 0 || !step.id!.endsWith('.extern')))
+      this.#gpus = {
+        busyGpus: Math.max(busyGpus, this.#gpus?.busyGpus ?? 0),
+        gpuMemory: Math.max(gpuMemory, this.#gpus?.gpuMemory ?? 0),
+      };
+
     if (/\.\d/.test(step.id!) && peak > 0) {
       this.mayUnderstate ||= !step.tasks && !total;
       if (start && end && end > start)
-        (this.#spans ??= []).push({ start, end, bytes: total || peak * nodes });
+        (this.#spans ??= []).push({
+          start,
+          end,
+          bytes: total || peak * nodes,
+          busyGpus,
+          gpuMemory,
+        });
     }
     const cpuTime = cpuTimeOf(step) ?? (meanCpu === undefined ? undefined : meanCpu * tasks);
     if (cpuTime !== undefined) this.cpuTime = (this.cpuTime ?? 0) + cpuTime;
@@ -49,13 +67,26 @@ export class Steps {
    * are added up, though not past the request, since their peaks need not have come together.
    */
   peakOn(nodes: number, request = Infinity): number {
-    if (!this.#spans || this.#spans.length < 2) return this.#peak;
+    return Math.max(this.#peak, Math.min(this.#mostAtOnce('bytes') / nodes, request));
+  }
+
+  /** The most that the job had on all its nodes; undefined if its GPUs were not measured. */
+  peakOfGpus(field: 'busyGpus' | 'gpuMemory'): number | undefined {
+    return this.#gpus && Math.max(this.#gpus[field], this.#mostAtOnce(field));
+  }
+
+  /** Of the steps of `srun`; 0 unless there are several. */
+  #mostAtOnce(field: Exclude<keyof Span, 'start' | 'end'>): number {
+    if (!this.#spans || this.#spans.length < 2) return 0;
     const changes = this.#spans
-      .flatMap(({ start, end, bytes }) => [[start, bytes] as const, [end, -bytes] as const])
+      .flatMap(({ start, end, [field]: amount }) => [
+        [start, amount] as const,
+        [end, -amount] as const,
+      ])
       .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
     let [now, most] = [0, 0];
-    for (const [, bytes] of changes) most = Math.max(most, (now += bytes));
-    return Math.max(this.#peak, Math.min(most / nodes, request));
+    for (const [, amount] of changes) most = Math.max(most, (now += amount));
+    return most;
   }
 }
 

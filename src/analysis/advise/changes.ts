@@ -1,0 +1,238 @@
+// The few changes to one person's jobs that would help most.
+import type { RecordedAttempt, RecordedTask } from '../../history/trace.ts';
+import { counted } from '../../lib/counted.ts';
+import { groupBy } from '../../lib/group-by.ts';
+import { busyCpusOf, runtimeOf, USE_OF } from '../../model/measurements.ts';
+import { formatDuration, formatSize, GB, HOUR } from '../../model/units.ts';
+import type { Jobs } from '../people.ts';
+import { type Account, accountsOf, costOf, USUAL_PRICES } from '../replay/account.ts';
+import { figure, UNITS } from '../replay/words.ts';
+import { describeShortage, rerunFlags } from './arrays.ts';
+import { AMOUNTS, largest, LIMITED, type Limited } from './findings.ts';
+import { describeGpuUse, gpuUseOf } from './gpus.ts';
+import { sbatchFlag } from './sbatch.ts';
+import { roundSize, roundTime } from './sizing.ts';
+import { adviseJobs, type JobAdvice } from './slurm.ts';
+
+export interface Change {
+  readonly process: string;
+  /** Asking for less cures what was unused. Asking for more, or mending an error, cures what was lost. */
+  readonly kind: 'less' | 'more' | 'error';
+  readonly field?: 'cpus' | 'memory' | 'time' | 'gpus';
+  /** What to do, such as `Ask for 13 GB of memory instead of 64 GB`. */
+  readonly action: string;
+  /** The evidence and the gain, in whole sentences. */
+  readonly why: string;
+  /** What to put in the job's script or on the command line, where that can be said. */
+  readonly line?: string;
+  /** What it would have saved, at `USUAL_PRICES`. It is only for ranking. */
+  readonly worth: number;
+}
+
+const MOST_CHANGES = 3;
+/** Advice is worked out for only so many of a person's names: those with the most at stake. */
+const MOST_NAMES = 12;
+/** A request is worth changing only if it would fall to this share, or lower. */
+const WORTH_LOWERING = 0.8;
+/** A limit that is never reached holds nothing, and only delays a start. This weighs it against idle cpus. */
+const WEIGHT_OF_LIMIT = 0.1;
+/** A change is left out if it is worth less than this share of all that the person reserved. */
+const LEAST_SHARE = 0.005;
+
+/** A job that keeps fewer cpus than this busy, and no GPU, is doing nothing. */
+const IDLE_CPUS = 0.05;
+
+const cpusText = (cpus: number): string => counted(+cpus.toFixed(1), 'cpu');
+
+// prettier-ignore
+const WORDS = {
+  cpus: {
+    format: cpusText, request: cpusText, measure: 'cpu', per: 1,
+    seen: (jobs: string, most: number) => `The busiest of ${jobs} used ${cpusText(most)} on average.`,
+  },
+  memory: {
+    format: formatSize, request: (bytes: number) => `${formatSize(bytes)} of memory`, measure: 'memory', per: GB,
+    seen: (jobs: string, most: number) => `The largest peak of ${jobs} was ${formatSize(most)}.`,
+  },
+  time: {
+    format: formatDuration, request: (time: number) => `a time limit of ${formatDuration(time)}`,
+    seen: (jobs: string, most: number) => `The longest of ${jobs} ran for ${formatDuration(most)}.`,
+  },
+} as const;
+
+/** At most three, best first. `jobs` are those of one user. */
+export function changesFor({ tasks, running }: Jobs, accounts = accountsOf(tasks)): Change[] {
+  const atStake = (account: Account): number =>
+    costOf(USUAL_PRICES, (one) => account[one].wasted) + WEIGHT_OF_LIMIT * priceOf(account);
+  const names = accounts.processes
+    .toSorted((a, b) => atStake(b) - atStake(a))
+    .slice(0, MOST_NAMES)
+    .map(({ process }) => process);
+  const byName = groupBy(tasks, ([first]) => first!.process);
+  const chosen = names.flatMap((name) => byName.get(name)!);
+  return adviseJobs({ tasks: chosen, running })
+    .flatMap((advice) => {
+      const jobs = byName.get(advice.process)!;
+      const runs = jobs.flat();
+      return [
+        ...AMOUNTS.map((field) => lessOf(field, advice, runs)),
+        ...(['memory', 'time'] as const).map((field) => moreOf(field, advice, jobs, running)),
+        fewerGpus(advice, runs),
+        mendError(advice, jobs),
+        endIdle(advice, jobs),
+      ];
+    })
+    .filter((change) => change !== undefined)
+    .filter(({ kind, worth }) => kind === 'more' || worth > LEAST_SHARE * priceOf(accounts.total))
+    .sort((a, b) => b.worth - a.worth)
+    .slice(0, MOST_CHANGES);
+}
+
+function lessOf(
+  field: keyof typeof WORDS,
+  { process, withoutRetries }: JobAdvice,
+  runs: readonly RecordedAttempt[],
+): Change | undefined {
+  // The latest job shows what the script asks for now.
+  const [amount, old] = [withoutRetries[field], runs.at(-1)![field]];
+  if (!amount || !old || amount > WORTH_LOWERING * old) return undefined;
+  const { request, format, seen } = WORDS[field];
+  const change = {
+    process,
+    kind: 'less' as const,
+    field,
+    action: `Ask for ${request(amount)} instead of ${format(old)}`,
+    line: `#SBATCH ${sbatchFlag(field, amount)}`,
+  };
+  const why = seen(counted(runs.length, 'job'), largest(runs, USE_OF[field]) ?? 0);
+  if (field === 'time') {
+    const worth = WEIGHT_OF_LIMIT * (1 - amount / old) * priceOfRuns(runs);
+    return {
+      ...change,
+      worth,
+      why: `${why} A job with a short limit can start sooner, in a gap between others.`,
+    };
+  }
+  const { measure, per } = WORDS[field];
+  const saved =
+    runs.reduce((sum, run) => sum + ((run[field] ?? amount) - amount) * hoursOf(run), 0) / per;
+  const gain = `This would have freed ${figure(saved)} ${UNITS[measure]}.`;
+  return { ...change, why: `${why} ${gain}`, worth: saved * USUAL_PRICES[measure]! };
+}
+
+function moreOf(
+  field: Limited,
+  advice: JobAdvice,
+  jobs: readonly RecordedTask[],
+  running: readonly RecordedAttempt[],
+): Change | undefined {
+  const { process, before, withoutRetries } = advice;
+  const short = jobs
+    .flat()
+    .filter((run) => run.cause === LIMITED[field].cause && !idledToLimit(run));
+  const had = largest(short, (run) => run[field]);
+  // The latest job shows whether the script has been mended since.
+  const latest = jobs.at(-1)!.at(-1)!;
+  if (!had || (latest.status === 'COMPLETED' && latest[field]! > had && !latest.arrayJobId))
+    return undefined;
+  const { request, format } = WORDS[field];
+  const change = { process, kind: 'more' as const, field };
+  // Work that was saved at the limit is not lost, so a timeout weighs less than sure waste.
+  const worth = priceOfRuns(short) * (field === 'time' ? WEIGHT_OF_LIMIT : 1);
+  const unless = field === 'time' ? ' If they save their work and go on, change nothing.' : '';
+
+  const array = advice.arrays.findLast((one) => one.field === field);
+  if (array && short.at(-1)!.arrayJobId === array.array) {
+    const told = describeShortage(array).replace(/^e/, 'E');
+    const action = `Give ${request(array.needs)} to the elements that ran out`;
+    return {
+      ...change,
+      action,
+      why: `${told}.${unless}`,
+      line: `sbatch ${rerunFlags(array)}`,
+      worth,
+    };
+  }
+  const advised = withoutRetries[field] ?? 0;
+  const soFar = largest(running, (run) => (run.process === process ? USE_OF[field](run) : 0)) ?? 0;
+  const isForAll = advised > Math.max(had, before[field] ?? 0);
+  const amount = isForAll
+    ? advised
+    : (field === 'memory' ? roundSize : roundTime)(1.5 * Math.max(had, soFar));
+  const last = short.at(-1)!.nativeId;
+  return {
+    ...change,
+    action: `Ask for ${request(amount)} instead of ${format(had)}${isForAll ? '' : ', for the jobs that ran out'}`,
+    why: `${short.length} of ${counted(jobs.length, 'job')} ran out of ${field}${last ? `, most recently ${last}` : ''}.${unless}`,
+    line: `${isForAll ? '#SBATCH' : 'sbatch'} ${sbatchFlag(field, amount)}`,
+    worth,
+  };
+}
+
+function fewerGpus({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Change | undefined {
+  const measured = runs.filter(({ busyGpus }) => busyGpus !== undefined);
+  const idle = measured.filter(({ busyGpus, accelerator }) => busyGpus! <= accelerator! / 2);
+  const use = gpuUseOf(idle);
+  if (!use) return undefined;
+  const unused = idle.reduce(
+    (sum, run) => sum + (run.accelerator! - run.busyGpus!) * hoursOf(run),
+    0,
+  );
+  const fewer = use.held > 1 ? 'Try fewer GPUs' : 'Try a smaller GPU, or a share of one';
+  return {
+    process,
+    kind: 'less',
+    field: 'gpus',
+    action: use.busy === 0 ? 'Ask for no GPU, or find out why the program uses none' : fewer,
+    why: `The GPUs of ${counted(idle.length, 'job')} were at least half idle: ${describeGpuUse(use)}. At least ${figure(unused)} ${UNITS.gpu} were never used.`,
+    worth: unused * USUAL_PRICES.gpu!,
+  };
+}
+
+function mendError({ process }: JobAdvice, jobs: readonly RecordedTask[]): Change | undefined {
+  const failed = jobs.flat().filter(({ cause }) => cause === 'error');
+  const last = failed.at(-1);
+  if (!last) return undefined;
+  const time = formatDuration(failed.reduce((sum, run) => sum + runtimeOf(run), 0));
+  const exit = last.exit ? `, with exit ${last.exit}` : '';
+  return {
+    process,
+    kind: 'error',
+    action: 'Find out why jobs fail, on a short trial',
+    why: `${failed.length} of ${counted(jobs.length, 'job')} failed, after ${time} in all. The latest was ${last.nativeId ?? last.name}${exit}.`,
+    worth: priceOfRuns(failed),
+  };
+}
+
+/** More time would not help these. */
+function endIdle({ process }: JobAdvice, jobs: readonly RecordedTask[]): Change | undefined {
+  const idle = jobs.flat().filter(idledToLimit);
+  if (idle.length === 0) return undefined;
+  return {
+    process,
+    kind: 'error',
+    action: 'End a session when you are done, or find out why the program hangs',
+    why: `${idle.length} of ${counted(jobs.length, 'job')} reached the time limit with almost no use of a cpu.`,
+    worth: priceOfRuns(idle),
+  };
+}
+
+function idledToLimit(run: RecordedAttempt): boolean {
+  return run.cause === 'timeout' && !run.busyGpus && (busyCpusOf(run) ?? Infinity) < IDLE_CPUS;
+}
+
+function hoursOf(run: RecordedAttempt): number {
+  return (runtimeOf(run) / HOUR) * (run.nodeCount ?? 1);
+}
+
+function priceOf(account: Account): number {
+  return costOf(USUAL_PRICES, (measure) => account[measure].reserved);
+}
+
+/** Of all that they reserved. */
+export function priceOfRuns(runs: readonly RecordedAttempt[]): number {
+  return runs.reduce((sum, run) => {
+    const held = { cpu: run.cpus, memory: (run.memory ?? 0) / GB, gpu: run.accelerator };
+    return sum + hoursOf(run) * costOf(USUAL_PRICES, (measure) => held[measure]);
+  }, 0);
+}
