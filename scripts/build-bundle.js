@@ -35,6 +35,7 @@ await build({
       BUNDLED_PLUGINS.map((name) => [`plugins/${name}`, `dist/plugins/${name}.js`]),
     ),
     bin: 'dist/src/cli/bin.js',
+    'conformance-probe': 'dist/src/conformance/probe.js',
   },
   platform: 'neutral',
   // That leaves yaml, which is joined too: every program imports it, and it has over 70 files.

@@ -1,16 +1,19 @@
 // What every executor must do. Each case drives the real command line, and kills it where it says so.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { quoted } from '../lib/shell.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { PlannedTask } from '../workflow/dry-run.ts';
 import type { RunOverview } from '../workflow/status.ts';
+import { featureCases } from './features.ts';
 import type { ConformanceOptions } from './options.ts';
-import { type Driver, Trial } from './trial.ts';
+import { type Case, type Driver, SETTLE, Trial } from './trial.ts';
 
-type Case = (trial: Trial) => Promise<void>;
-
-/** Long enough for a held command that still lived to have seen its release. */
-const SETTLE = 1000;
+/** Text that a shell, a scheduler or Kubernetes might expand, split or trim. The variable `word` is set. */
+// prettier-ignore
+const ODD = [
+  `a b'"\\ é`, '$word ${word} `echo`', '$(word)', '$$', '$$(word) $', '%j %% *', 'a,b=c', ' two\nlines\n', '',
+];
 
 /** Holds 256 MB, with no program but `awk`. */
 const HOG = `awk 'BEGIN { s = "x"; while (length(s) < 2 ^ 28) s = s s; system("sleep 30") }'`;
@@ -22,31 +25,48 @@ const HOG = `awk 'BEGIN { s = "x"; while (length(s) < 2 ^ 28) s = s s; system("s
 export function conformanceCases(
   options: ConformanceOptions,
 ): { name: string; run: () => Promise<void> }[] {
-  return Object.entries({ ...RUNNING, ...causesFor(options), ...STOPPING, ...CRASHING }).map(
-    ([name, check]) => ({
-      name,
-      async run() {
-        const trial = new Trial(options);
-        await check(trial).finally(() => trial.close());
-      },
-    }),
-  );
+  const cases = {
+    ...RUNNING,
+    ...featureCases(options),
+    ...causesFor(options),
+    ...STOPPING,
+    ...CRASHING,
+  };
+  return Object.entries(cases).map(([name, check]) => ({
+    name,
+    async run() {
+      const trial = new Trial(options);
+      await check(trial).finally(() => trial.close());
+    },
+  }));
 }
 
 const RUNNING: Record<string, Case> = {
   async 'a script and a program succeed, and get their variables and arguments as they are'(trial) {
-    const odd = `a b'"$HOME\\ é`;
-    const same = ['sh', '-c', '[ "$1" = "$odd" ] && [ "$ALLOT_ATTEMPT" = 1 ]', 'sh', odd];
-    const tasks = [
-      { name: 'script', command: trial.mark('script') },
-      { name: 'program', command: same, env: { odd }, depends_on: 'script' },
-    ];
-    const driver = trial.begin(tasks);
+    const printed = (name: string): string[] => trial.read(name).split('\0').slice(0, -1);
+    const into = (name: string): string => `>> ${quoted(trial.path(name))}`;
+    const env = {
+      word: 'expanded',
+      ...Object.fromEntries(ODD.map((text, at) => [`v${at}`, text])),
+    };
+    const variables = ODD.map((_, at) => `"$v${at}"`).join(' ');
+    const script = `printf '%s\\0' ${ODD.map(quoted).join(' ')} ${into('script')}`;
+    const program = `printf '%s\\0' "$@" ${into('arguments')}; printf '%s\\0' ${variables} "$ALLOT_ATTEMPT" ${into('variables')}`;
+    const driver = trial.begin([
+      { name: 'script', command: script, env },
+      { name: 'program', command: ['sh', '-c', program, 'sh', ...ODD], env, depends_on: 'script' },
+    ]);
     assert.deepEqual(await attemptsOf(trial, driver, 'status', 'exit'), {
       script: [['COMPLETED', 0]],
       program: [['COMPLETED', 0]],
     });
-    assert.equal(trial.marks('script'), 1, 'the script must run once');
+    const expected = { arguments: ODD, script: ODD, variables: [...ODD, '1'] };
+    for (const [name, texts] of Object.entries(expected))
+      assert.deepEqual(
+        printed(name),
+        texts,
+        `the ${name} must arrive as ${JSON.stringify(texts)}, not ${JSON.stringify(printed(name))}`,
+      );
   },
 
   async 'a dry run starts nothing'(trial) {
@@ -163,16 +183,29 @@ const CRASHING: Record<string, Case> = {
     assert.equal(trial.marks('a'), 1, 'the command must not run twice');
   },
 
-  async 'an attempt whose driver died before it was submitted runs once, and spends no retry'(
+  async 'an attempt whose driver died before it was submitted runs once, though its request comes late, and spends no retry'(
     trial,
   ) {
-    await trial.resultOf(trial.begin([{ name: 'a', command: trial.mark('a') }]));
+    const task = { name: 'a', command: trial.mark('a') };
+    await trial.resultOf(trial.begin([task]));
     const [[run], [start]] = [trial.entries('run'), trial.entries('start')];
     const attempt = { ...start!.attempt, id: `${start!.attempt.id}x` };
-    trial.rewriteJournal(() => [run!, { ...start!, attempt, workdir: 'attempts/0002-a' }]);
-    const { a } = await attemptsOf(trial, trial.begin(), 'status', 'attempt');
-    assert.deepEqual(a!.at(-1), ['COMPLETED', 1]);
+    const lost = { ...start!, attempt, workdir: 'attempts/0002-a' };
+    trial.rewriteJournal(() => [run!, lost]);
+
+    // The last job is submitted after the late request, so a job of that one's has had its turn too.
+    const pause = { name: 'pause', local: true, command: trial.held('pause'), depends_on: 'a' };
+    const last = { command: 'true', depends_on: 'pause' };
+    const driver = trial.begin([task, pause, last], '--resume');
+    await trial.until('the end of the new attempt', () => trial.marks('pause'), driver);
     assert.equal(trial.marks('a'), 2, 'the command must run once more');
+    const workdir = trial.path(`run/${lost.workdir}`);
+    await trial.resultOf(trial.probe({ runId: run!.id, start: lost, workdir }));
+    trial.release();
+    const { a } = await attemptsOf(trial, driver, 'status', 'attempt');
+    await sleep(SETTLE);
+    assert.deepEqual(a!.at(-1), ['COMPLETED', 1]);
+    assert.equal(trial.marks('a'), 2, "the dead driver's late request must start nothing");
   },
 
   async 'nothing runs twice when a driver dies in the middle of submitting'(trial) {

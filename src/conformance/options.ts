@@ -17,6 +17,12 @@ export interface ConformanceOptions {
   >;
   /** Calls `submit` while the system refuses jobs for the time being. It adds the case for `submit-error`. */
   refuseSubmissions?: (submit: () => Promise<void>) => Promise<unknown>;
+  /** If it supports `image`: one that its system soon finds not to exist. The default is `allot.invalid/missing:0`. */
+  missingImage?: string;
+  /** Needed if it supports `priority`: asks its system for a job's priority, of which the higher goes first. */
+  priorityOf?: (nativeId: string) => number | PromiseLike<number>;
+  /** Needed if it supports `queue`: one that is not the default, and how to ask its system for a job's. */
+  queue?: { name: string; of: (nativeId: string) => string | PromiseLike<string> };
   /** The milliseconds that a case may take. The default is 50,000. */
   timeout?: number;
 }

@@ -13,11 +13,17 @@ import type { Entry, JournalEntry } from '../history/journal/entries.ts';
 import { JOURNAL } from '../history/journal/read.ts';
 import type { WorkflowResult } from '../workflow/result.ts';
 import type { ConformanceOptions } from './options.ts';
+import type { LateStart, Question } from './probe.ts';
 
 export interface Driver {
   readonly child: ChildProcess;
   readonly ended: Promise<{ code: number | null; stdout: string; stderr: string }>;
 }
+
+export type Case = (trial: Trial) => Promise<void>;
+
+/** Long enough for a held command that still lived to have seen its release. */
+export const SETTLE = 1000;
 
 const POLL = 25;
 
@@ -35,18 +41,27 @@ export class Trial {
 
   /** Shell text that counts a start of the task `name`. */
   mark(name: string): string {
-    return `echo $ALLOT_ATTEMPT >> ${quoted(this.#path(`${name}.marks`))}`;
+    return `echo $ALLOT_ATTEMPT >> ${quoted(this.path(`${name}.marks`))}`;
   }
 
   /** Shell text that marks a start, waits for `release`, and marks `NAME-end`. */
   held(name: string): string {
-    const [go, dir] = [this.#path('go'), this.#dir].map(quoted);
+    const [go, dir] = [this.path('go'), this.#dir].map(quoted);
     const wait = `until [ -e ${go} ] || [ ! -d ${dir} ]; do sleep 0.1; done`;
     return `${this.mark(name)}; ${wait}; ${this.mark(`${name}-end`)}`;
   }
 
+  /** A file that commands can write, and `read` gives back. */
+  path(name: string): string {
+    return join(this.#dir, name);
+  }
+
+  read(name: string): string {
+    return existsSync(this.path(name)) ? readFileSync(this.path(name), 'utf8') : '';
+  }
+
   release(): void {
-    writeFileSync(this.#path('go'), '');
+    writeFileSync(this.path('go'), '');
   }
 
   marks(name: string): number {
@@ -60,12 +75,17 @@ export class Trial {
   /** Leaves the journal as a driver that died at another moment would have. */
   rewriteJournal(change: (entries: JournalEntry[]) => JournalEntry[]): void {
     const lines = change(this.#journal).map((entry) => `${JSON.stringify(entry)}\n`);
-    writeFileSync(this.#path(join('run', JOURNAL)), lines.join(''));
+    writeFileSync(this.path(join('run', JOURNAL)), lines.join(''));
+  }
+
+  /** Makes room for another run, once the last has ended. */
+  forgetRun(): void {
+    rmSync(this.path('run'), { recursive: true, force: true, maxRetries: 5 });
   }
 
   /** With no tasks, it resumes. */
   begin(tasks?: readonly object[], ...flags: string[]): Driver {
-    if (tasks) writeFileSync(this.#path('jobspec.json'), JSON.stringify({ tasks }));
+    if (tasks) writeFileSync(this.path('jobspec.json'), JSON.stringify({ tasks }));
     const resume = tasks ? [] : ['--resume'];
     return this.allot(
       'run',
@@ -87,7 +107,18 @@ export class Trial {
   }
 
   allot(...args: string[]): Driver {
-    const main = packageFile('dist/lib/bin.js');
+    return this.#spawn('dist/lib/bin.js', args);
+  }
+
+  /** Sets the executor up in a process of its own, which prints its `Abilities`. */
+  probe(late?: LateStart): Driver {
+    const { executor, options } = this.#options;
+    const question: Question = { executor: { ...sourceOf(executor), options }, late };
+    return this.#spawn('dist/lib/conformance-probe.js', [JSON.stringify(question)]);
+  }
+
+  #spawn(program: string, args: readonly string[]): Driver {
+    const main = packageFile(program);
     const env = { ...process.env, ...this.#options.env };
     const child = spawn(process.execPath, [main, ...args], { cwd: this.#dir, env });
     const ended = Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)]).then(
@@ -107,8 +138,9 @@ export class Trial {
 
   /** With a `driver`, it is an error if that ends first. */
   async until(what: string, check: () => unknown, driver?: Driver): Promise<void> {
-    while (!(await check())) {
-      if (driver && !isRunning(driver.child))
+    for (let hasEnded = false; !(await check()); hasEnded = !!driver && !isRunning(driver.child)) {
+      // It may have done so just before it ended, so that is checked once more.
+      if (driver && hasEnded)
         throw new Error(`allot ended before ${what}, and said:\n${(await driver.ended).stderr}`);
       if (Date.now() > this.#deadline)
         throw new Error(`the time ran out while waiting for ${what}.`);
@@ -131,13 +163,8 @@ export class Trial {
     return this.#lines(join('run', JOURNAL)).map((line) => JSON.parse(line) as JournalEntry);
   }
 
-  #path(name: string): string {
-    return join(this.#dir, name);
-  }
-
   #lines(name: string): string[] {
-    const file = this.#path(name);
-    return existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : [];
+    return this.read(name).split('\n').slice(0, -1);
   }
 }
 

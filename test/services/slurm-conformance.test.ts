@@ -17,6 +17,7 @@ const cases = conformanceCases({
   executor: 'slurm',
   env,
   timeout: 200_000,
+  queue: { name: 'urgent', of: (id) => site.ask('squeue', '-h', '-j', id, '-o', '%P') },
   provoke: {
     timeout: (id) => site.expire(id),
     cancelled: (id) => site.ask('scancel', id),
