@@ -58,7 +58,7 @@ function expectNames(line) {
 function expectExcerpt(code) {
   const flat = (text) => text.replace(/^ +/gm, '');
   const isIn = (file) => flat(read(file)).includes(flat(code));
-  expect(filesIn('examples', /\.(js|ts|py)$/).some(isIn), `no example has:\n${code}`).toBe(true);
+  expect(filesIn('examples', /\.(m?js|ts|py)$/).some(isIn), `no example has:\n${code}`).toBe(true);
 }
 
 const CHECKS = {

@@ -7,14 +7,14 @@ import { drive } from '../../dist/src/workflow/run.js';
 import { setUp } from '../../dist/src/workflow/setup.js';
 import { scratchFolder } from '../measure.js';
 
-const [cwd, tasks, withOutputs] = process.argv.slice(2);
+const [cwd, tasks] = process.argv.slice(2);
 const rows = Array.from({ length: tasks / 2 }, (_, index) => `sample${index},${index % 8}\n`);
 const step = (name, depends_on) => ({
   name,
   depends_on,
   each: 'samples.csv',
   command: ['true', '{{sample}}'],
-  outputs: withOutputs && `${name}/{{sample}}`,
+  outputs: `${name}/{{sample}}`,
 });
 writeFileSync(join(cwd, 'samples.csv'), `sample,lane\n${rows.join('')}`);
 writeFileSync(join(cwd, 'jobspec.json'), JSON.stringify({ tasks: [step('a'), step('b', 'a')] }));
@@ -27,7 +27,7 @@ for (const file of ['run.sh', 'succeeded.tsv']) symlinkSync('/dev/null', join(wo
 folder.makeWorkdir = () => workdir;
 for (const name of ['a', 'b']) mkdirSync(join(cwd, name));
 setup.backends.main.start = async ({ task }) => {
-  if (withOutputs) writeFileSync(join(cwd, task.name, task.tag), '');
+  writeFileSync(join(cwd, task.name, task.tag), '');
   return { exitCode: 0, usage: { peakRss: 2 ** 20, realtime: 1 } };
 };
 const { status } = await drive(setup, folder, {});

@@ -3,7 +3,6 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import {
   atMost,
   CLI,
@@ -13,7 +12,6 @@ import {
   printTable,
   scratchFolder,
 } from '../measure.js';
-import { RELEASE, releasedBuild } from '../released.js';
 import benchGlobs from './globs.js';
 
 const COMMANDS = 2000;
@@ -26,7 +24,6 @@ export default function benchRuns() {
     return [title, `${figure(ours)} s`, `${figure(theirs)} s`, ...atMost(ours / theirs, target)];
   };
   const title = `allot run on ${figure(COMMANDS)} true commands, against GNU parallel`;
-  const released = releasedBuild();
   printTable(
     'Runs',
     ['Measure', 'allot', 'Peer', 'Ratio', 'Target'],
@@ -38,18 +35,8 @@ export default function benchRuns() {
       compare(
         'Resuming 100,000 finished tasks with outputs, against 10,000',
         12,
-        resume(CLI, JOURNAL, 100_000, 'outputs'),
-        resume(CLI, JOURNAL, 10_000, 'outputs'),
-      ),
-      compare(
-        `Resuming 100,000 with none, against ${RELEASE}`,
-        0.5,
-        resume(CLI, JOURNAL, 100_000),
-        resume(
-          join(released, 'dist/node/src/cli/main.js'),
-          pathToFileURL(join(released, 'bench/host/resume.js')),
-          100_000,
-        ),
+        resume(100_000),
+        resume(10_000),
       ),
     ],
   );
@@ -87,12 +74,11 @@ function commands() {
   ];
 }
 
-/** Each build resumes a journal that it wrote itself. */
-function resume(cli, writer, ...args) {
+function resume(tasks) {
   const cwd = scratchFolder();
-  const { status } = inFreshProcess(writer, cwd, ...args);
+  const { status } = inFreshProcess(JOURNAL, cwd, tasks);
   if (status !== 'completed') throw new Error(`The run to resume ended as ${status}.`);
-  const command = [process.execPath, cli, 'run', 'jobspec.json', '--dir', 'run', '--resume'];
+  const command = [process.execPath, CLI, 'run', 'jobspec.json', '--dir', 'run', '--resume'];
   const timed = ['-c', `TIMEFORMAT='%R %U %S'; time "$@"`, 'bash', ...command];
   // As in `microsOf`, the lesser of elapsed and cpu time leaves out only waiting for a core.
   return () => {

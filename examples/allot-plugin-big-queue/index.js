@@ -3,7 +3,7 @@ import { z } from 'zod';
 
 export default definePlugin({
   name: 'big-queue',
-  allot: '^0.1.0',
+  allot: '^0.3.0',
   // It must see the memory that these have chosen.
   after: ['learn', 'scale'],
   options: z.object({ queue: z.string().default('bigmem'), above: size }),

@@ -6,7 +6,7 @@ import { afterAll, expect, test } from 'vitest';
 
 const beside = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 
-const service = spawn(process.execPath, [beside('service.js')]);
+const service = spawn(process.execPath, [beside('service.mjs')]);
 const url = String(await once(service.stdout, 'data')).trim();
 afterAll(() => void service.kill());
 

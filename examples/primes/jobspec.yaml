@@ -8,17 +8,17 @@ resources:
 tasks:
   - name: sieve
     tag: 1e6
-    command: [node, sieve.js, 1e6]
+    command: [node, sieve.mjs, 1e6]
     resources: small
 
   - name: sieve
     tag: 2e7
-    command: [node, sieve.js, 2e7]
+    command: [node, sieve.mjs, 2e7]
     resources: small
 
   - name: sieve
     tag: 4e8
-    command: [node, sieve.js, 4e8]
+    command: [node, sieve.mjs, 4e8]
     resources: small
 
   - name: report

@@ -1,5 +1,5 @@
 # Calls variants in six samples, region by region. It needs bwa, samtools and bcftools.
-#   node make-data.js
+#   node make-data.mjs
 #   allot run jobspec.yaml --dir run --resume --keep-going
 name: variants
 before: mkdir -p results # On a cluster, also: module load bwa samtools bcftools

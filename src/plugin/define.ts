@@ -78,7 +78,7 @@ export interface Plugin {
    * With `guessed`, the task also falls back from a limit that the plugin set where it had none.
    */
   readonly amounts?: 'stated' | 'guessed';
-  /** The versions of allot that it works with, as a range of npm's, such as `'^0.1.0'`. */
+  /** The versions of allot that it works with, as a range of npm's, such as `'^0.3.0'`. */
   readonly allot?: string;
   /** The plugins that must run before it, if they are in the list at all. */
   readonly after?: string | readonly string[];

@@ -70,7 +70,7 @@ test('--history takes traces and their folders', async () => {
 });
 
 test('the sample trace is what its script makes', () => {
-  const made = execFileSync(process.execPath, [join(ROOT, 'examples/trace/make.js')], {
+  const made = execFileSync(process.execPath, [join(ROOT, 'examples/trace/make.mjs')], {
     env: { TZ: 'UTC' },
     encoding: 'utf8',
   });

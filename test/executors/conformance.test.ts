@@ -16,7 +16,7 @@ describe('the example', () => {
   const source = readFileSync(join(ROOT, 'examples/executor/executor.ts'), 'utf8');
   let service, url;
   beforeAll(async () => {
-    service = spawn(process.execPath, [join(ROOT, 'examples/executor/service.js')]);
+    service = spawn(process.execPath, [join(ROOT, 'examples/executor/service.mjs')]);
     url = String(await once(service.stdout, 'data')).trim();
   });
   afterAll(() => void service.kill());

@@ -192,7 +192,12 @@ describe.each([
   });
 
   test('a task outgrows its memory and is retried with more, and the run has a report', () => {
-    const jobspec = 'node_modules/allot/examples/primes/jobspec.yaml';
+    // As its user would copy it, into a project that `npm init` made.
+    cpSync(join(dir, 'node_modules/allot/examples/primes'), join(dir, 'own/primes'), {
+      recursive: true,
+    });
+    writeFileSync(join(dir, 'own/package.json'), '{ "type": "commonjs" }');
+    const jobspec = 'own/primes/jobspec.yaml';
     const npx = (...args) => succeed(dir, 'npx', '--no-install', 'allot', ...args);
     expect(
       npx('run', jobspec, '--plugin', 'retry', '--plugin', 'scale', '--dir', 'primes'),

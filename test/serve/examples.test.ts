@@ -23,7 +23,7 @@ async function linesOf(program, example) {
 }
 
 test('the pool runs real commands, with a retry for memory', async () => {
-  expect(await linesOf(process.execPath, 'examples/pool/pool.js')).toEqual([
+  expect(await linesOf(process.execPath, 'examples/pool/pool.mjs')).toEqual([
     'heavy with 128 MB: retry',
     'heavy with 256 MB: done',
     'light with 128 MB: done',

@@ -32,23 +32,23 @@ test(
       vi.waitFor(() => expect(lines(file)).toHaveLength(count), { timeout: 60_000 });
     const open = (...some) => some.forEach((id) => writeFileSync(join(dir, `${id}.go`), ''));
 
-    let service = start('service.js');
-    const steady = start('worker.js', '2');
+    let service = start('service.mjs');
+    const steady = start('worker.mjs', '2');
     await until('began', 2);
-    const brief = start('worker.js', '1');
+    const brief = start('worker.mjs', '1');
     await until('began', 3);
 
     await service.end('SIGKILL');
     open('a');
     await until('done', 1);
-    service = start('service.js');
+    service = start('service.mjs');
     await until('began', 4);
     await brief.end('SIGTERM');
     await vi.waitFor(() => expect(read('journal.jsonl')).toContain('node-failure'), {
       timeout: 60_000,
     });
     await service.end('SIGKILL');
-    service = start('service.js');
+    service = start('service.mjs');
     open(...ids);
     expect(await service.exited).toEqual([0, null]);
 

@@ -88,7 +88,7 @@ test('the pool changes its policy on SIGHUP under load, and on SIGTERM ends with
   const { dir, read } = installedIn({ 'policy.mjs': configWith('100 MB') });
   const pool = spawn(
     process.execPath,
-    [join(ROOT, 'examples/pool/reloading.js'), 'policy.mjs', '500ms'],
+    [join(ROOT, 'examples/pool/reloading.mjs'), 'policy.mjs', '500ms'],
     { cwd: dir },
   );
   onTestFinished(() => void pool.kill('SIGKILL'));

@@ -214,13 +214,13 @@ test('the example runs its job on two workers, which then close', async () => {
   const env = { ...process.env, REDIS_URL: `redis://127.0.0.1:${redis.port}` };
   const options = { cwd: join(ROOT, 'examples/bullmq'), env: { ...env, TMPDIR: folderWith().dir } };
   const workers = ['small', 'large'].map((name) =>
-    spawn(process.execPath, ['worker.js', name], options),
+    spawn(process.execPath, ['worker.mjs', name], options),
   );
   onTestFinished(() => workers.forEach((worker) => worker.kill('SIGKILL')));
   const outputs = Promise.all(workers.map(({ stdout }) => text(stdout)));
   const exits = Promise.all(workers.map((worker) => once(worker, 'exit')));
 
-  const { stdout } = await promisify(execFile)(process.execPath, ['submit.js'], options);
+  const { stdout } = await promisify(execFile)(process.execPath, ['submit.mjs'], options);
   expect(stdout).toMatch(/^heavy used \d+(\.\d+)? MB\n$/);
   for (const worker of workers) worker.kill();
   expect(await exits).toEqual([

@@ -28,6 +28,13 @@ function released() {
   return { ...project, output };
 }
 
+const tool = (name) => `'${join(ROOT, 'node_modules/.bin', name)}'`;
+
+function testsIn(output, folder) {
+  const command = `${tool('vitest')} run examples/${folder} --testTimeout 60000 --reporter json`;
+  return JSON.parse(output(command)).testResults.map(({ status }) => status);
+}
+
 const GROWN = ['heavy with 128 MB: retry', 'heavy with 256 MB: done', 'light with 128 MB: done'];
 
 /** For each folder of examples/, what it did in the release. */
@@ -65,16 +72,25 @@ const EXAMPLES = {
   },
 
   python({ output }) {
-    expect(output('python3 examples/python/executor.py').match(/.+/g).sort()).toEqual(GROWN);
+    const python = `PYTHONPATH='${join(ROOT, 'integrations/python/src')}' python3 -B examples/python`;
+    expect(output(`${python}/executor.py`).match(/.+/g).sort()).toEqual(GROWN);
+    expect(output(`${python}/run.py`)).toBe('completed 1\n');
+  },
+
+  executor({ output }) {
+    expect(testsIn(output, 'executor')).toEqual(['passed']);
+  },
+
+  variants({ output }) {
+    const run = 'cd examples/variants; node make-data.js; allot run jobspec.yaml >&2';
+    expect(output(`${run}; bcftools view -H results/all.vcf`).match(/.+/g)).toHaveLength(18);
   },
 
   async plugins({ output, allot }) {
-    const tool = (name) => `'${join(ROOT, 'node_modules/.bin', name)}'`;
     const flags = '--noEmit --strict --skipLibCheck --module nodenext --target es2023';
     const files = "$(ls examples/plugins/*.ts | grep -v '.test.ts') test/types/cases.ts";
     expect(output(`${tool('tsc')} ${flags} ${files}`)).toBe('');
-    const tests = JSON.parse(output(`${tool('vitest')} run --testTimeout 60000 --reporter json`));
-    expect(tests.testResults.map(({ status }) => status)).toEqual(['passed', 'passed']);
+    expect(testsIn(output, 'plugins')).toEqual(['passed', 'passed', 'passed']);
     expect(
       output('allot preview --plugin examples/plugins/double-on-oom.ts --memory 1GB --fail 137,0'),
     ).toContain('attempt 2: 1 cpu, 2 GB: completed');

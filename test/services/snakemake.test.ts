@@ -74,9 +74,9 @@ test('real tools give the same outputs, in under half the memory once it is lear
   const { dir, run, plain, read, records, recordFile, allot } = workflowWith({
     ...configOf('learn'),
     'package.json': { type: 'module' },
-    ...Object.fromEntries(['Snakefile', 'make-data.js'].map(example)),
+    ...Object.fromEntries(['Snakefile', 'make-data.mjs'].map(example)),
   });
-  await promisify(execFile)('node', ['make-data.js', 'S1', 'S2', 'S3'], { cwd: dir });
+  await promisify(execFile)('node', ['make-data.mjs', 'S1', 'S2', 'S3'], { cwd: dir });
   const variantsAfter = async (launch) => {
     rmSync(join(dir, 'results'), { recursive: true, force: true });
     return [await logOf(launch()), read('results/variants.tsv')];

@@ -14,12 +14,13 @@ const after = (sample, ...first) => [
 ];
 
 test('each change to the variants example runs again exactly what it must', async () => {
-  const project = projectWith({ 'package.json': { type: 'module' } });
+  const project = projectWith({});
   const example = join(ROOT, 'examples/variants');
   cpSync(join(example, 'jobspec.yaml'), project.path('j.yaml'));
-  for (const file of ['samples.csv', 'make-data.js'])
+  for (const file of ['samples.csv', 'make-data.mjs'])
     cpSync(join(example, file), project.path(file));
-  const makeData = (...samples) => execFileSync('node', [project.path('make-data.js'), ...samples]);
+  const makeData = (...samples) =>
+    execFileSync('node', [project.path('make-data.mjs'), ...samples]);
   const ran = async (wanted = 'completed') => {
     const { json } = await project.run('--resume', '--keep-going', '--json');
     expect(json.status).toBe(wanted);

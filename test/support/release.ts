@@ -1,8 +1,9 @@
 // The last release, as this repository's history has it.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { describe } from 'vitest';
-import { RELEASE } from '../../bench/released.js';
 import { ROOT } from './cli.ts';
+
+const RELEASE = 'a4aaf37';
 
 const git = (...args) => execFileSync('git', args, { cwd: ROOT, maxBuffer: 2 ** 26 });
 

@@ -141,7 +141,7 @@ host.hooks.onFailure.tap('p', () => ({ action: 'retry', dealy: 1 }));
 // And none of these is one.
 definePlugin({
   name: 'p',
-  allot: '^0.1.0',
+  allot: '^0.3.0',
   after: 'scale',
   onFailure: ({ attempt }) => (attempt.number < 3 ? { action: 'retry' } : { action: 'ignore' }),
   beforeAcquire: async ({ number }) => (number > 1 ? { defer: '1s' } : undefined),

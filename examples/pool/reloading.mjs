@@ -1,5 +1,5 @@
 // A pool that takes a new policy on SIGHUP, and ends within a deadline on SIGTERM.
-//   node reloading.js CONFIG [WAIT]
+//   node reloading.mjs CONFIG [WAIT]
 // It reads a line of JSON for each task, { task, failures }, and prints one as each ends. The lines of
 // those that were cancelled can be given to the next pool, which goes on with the sizes that they had reached.
 import { createInterface } from 'node:readline';

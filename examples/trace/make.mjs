@@ -1,5 +1,5 @@
 // Simulates a small pipeline whose requests are too large, and prints its trace:
-//   TZ=UTC node examples/trace/make.js > examples/trace/trace.txt
+//   TZ=UTC node examples/trace/make.mjs > examples/trace/trace.txt
 import { createTraceFormatter, GB } from 'allot';
 import retry from 'allot/plugins/retry';
 import scale from 'allot/plugins/scale';

@@ -1,4 +1,4 @@
-// With Redis running, start `node worker.js small` and `node worker.js large`, then `node submit.js`.
+// With Redis running, start `node worker.mjs small` and `node worker.mjs large`, then `node submit.mjs`.
 import { createHost, formatResources } from 'allot';
 import { createWorker } from 'allot/bullmq';
 import { runCommand } from 'allot/node';

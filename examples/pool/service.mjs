@@ -1,6 +1,6 @@
 // A service that runs tasks on workers that come and go. Kill it at any moment and start it again.
-//   node service.js FOLDER    reads FOLDER/tasks.json, and keeps FOLDER/journal.jsonl
-//   node worker.js FOLDER     as many as you like, at any time
+//   node service.mjs FOLDER    reads FOLDER/tasks.json, and keeps FOLDER/journal.jsonl
+//   node worker.mjs FOLDER     as many as you like, at any time
 import { appendFileSync, readFileSync, rmSync, truncateSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-// A worker of service.js. It goes on through the service's restarts, and leaves on SIGTERM.
+// A worker of service.mjs. It goes on through the service's restarts, and leaves on SIGTERM.
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { join } from 'node:path';

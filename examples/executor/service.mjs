@@ -1,5 +1,5 @@
 // A stand-in for a cloud's batch API. It runs what it is sent on this machine, for anyone who can reach
-// its address, so that is on loopback and hard to guess. Usage: node service.js
+// its address, so that is on loopback and hard to guess. Usage: node service.mjs
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
