@@ -1,6 +1,6 @@
 // Each folder here was written by that release, and is never edited: only its host's name and its own
 // path were replaced. Every later release must open it whole.
-import { cpSync, utimesSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from 'allot';
 import { describe, expect, test } from 'vitest';
@@ -101,4 +101,30 @@ test("a run under a user's executor, as release 0.2 stores it, names that execut
   expect(entries('record').map(({ record }) => record)).toMatchObject([
     { nativeId: 'north/alpine/job-7', cpus: 0.5, account: 'lab', annotations: { study: 'liver' } },
   ]);
+});
+
+describe('two runs with one output, and their secret, as release 0.3 stores them', () => {
+  function stored() {
+    const project = projectWith({});
+    const { dir, path } = project;
+    cpSync(join(import.meta.dirname, '0.3'), dir, { recursive: true });
+    renameSync(path('run/drivers/masks-0'), path(`run/drivers/masks-${process.getuid()}`));
+    return project;
+  }
+
+  test('the secret is masked, though no variable holds it now', async () => {
+    expect((await stored().allot('logs', 'run', 'count')).stdout).toContain('in with [secure]');
+  });
+
+  test('a resume makes again just what the other run overwrote', async () => {
+    const { allot, lines } = stored();
+    expect((await allot('run', 'jobspec.yaml', '--dir', 'run', '--resume')).code).toBe(0);
+    expect([lines('log'), lines('plot.txt')]).toEqual([['plot'], ['first']]);
+  });
+
+  test('each run cleans only what it set aside', async () => {
+    const { allot, path } = stored();
+    expect((await allot('clean', 'run')).stdout).toContain('count.txt');
+    expect(readdirSync(path('.allot-kept'))).toEqual(['20261231-092926-25f3d6e1-1']);
+  });
 });

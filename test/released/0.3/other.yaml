@@ -1,0 +1,4 @@
+tasks:
+  - name: plot
+    command: echo second > plot.txt
+    outputs: [plot.txt]

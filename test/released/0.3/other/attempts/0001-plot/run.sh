@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Runs this attempt again by hand. No limit is enforced, and no output is moved aside first.
+cd /data/project || exit
+export ALLOT_RUN_DIR=/data/project/other
+export ALLOT_ATTEMPT=1
+export ALLOT_CPUS=1
+export ALLOT_GPUS=0
+export ALLOT_NODES=workstation
+set -e -o pipefail # The command follows.
+echo second > plot.txt
