@@ -13,6 +13,7 @@ import type { Params } from '../serve/engine/messages.ts';
 import { EngineRun } from '../serve/engine/run.ts';
 import { isRefusal } from '../serve/engine/sizing.ts';
 import { pipelineRequest } from '../serve/protocol/values.ts';
+import { VirtualClock } from '../simulation/clock.ts';
 import { scriptedOutcome } from '../simulation/script.ts';
 
 export type NextTask = Params<'size'>['task'] & { readonly resources: Resources };
@@ -89,7 +90,7 @@ export async function attemptsInEngine(
     const outcome = scriptedOutcome({ outcomes, needs: {}, at: 0 }, { attempt } as Lease);
     const hasFailed = outcome.exitCode || outcome.signal || outcome.cause;
     const failure = hasFailed ? { action: 'finish' as const } : undefined;
-    ({ action } = await run.end({ id, outcome: { ...outcome, start: Date.now() }, failure }));
+    ({ action } = await run.end({ id, outcome: { ...outcome, start: attempt.submit }, failure }));
   }
   await run.close();
   return { attempts, endless: action === 'retry' };
@@ -98,7 +99,8 @@ export async function attemptsInEngine(
 function startEngine({ policy, engine, warn }: NextRun, ...more: Plugin[]): Promise<EngineRun> {
   const plugins = [...policy.plugins, ...more];
   const { minMemory } = engine!;
-  return EngineRun.start({ ...policy, plugins, minMemory, simulated: true, warn });
+  const clock = new VirtualClock(Date.now());
+  return EngineRun.start({ ...policy, plugins, minMemory, clock, simulated: true, warn });
 }
 
 async function sizeIn(run: EngineRun, given: NextTask, { engine }: NextRun): Promise<string> {

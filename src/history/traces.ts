@@ -39,7 +39,10 @@ export async function loadTraces(
       throw invalid('no attempt has ended here, so there is no history to read.', { file: path });
     for (const trace of loaded) (trace.source === benchmark ? benchmarks : traces).push(trace);
   }
-  if (benchmarks.length > 0) traces.push(await joinBenchmarks(benchmarks, warn));
+  if (benchmarks.length > 0) {
+    const recorded = traces.flatMap(({ records }) => records);
+    traces.push(await joinBenchmarks(benchmarks, recorded, warn));
+  }
   const all = mergeTraces(traces);
   if (!all.records.some(({ memory }) => memory))
     for (const { file, source } of traces)

@@ -90,6 +90,7 @@ test("an engine's attempts wait for this machine, and a larger request gets all 
   expect(await size('1', { cpus: 64, memory: 500 * GB, accelerator: 1 })).toEqual({
     resources: { cpus: 2, memory: 2 * GB },
     reduced: false,
+    inLine: true,
   });
   await size('2', { cpus: 1 });
   await call('submit', { id: '1' });

@@ -69,6 +69,93 @@ test('an output that is updated in place is put back before any retry', async ()
   expect(read('table')).toBe('old\n800\n');
 });
 
+test("plugins see a job's data, whether it reads its threads, and a variant that only a change of rule changes", async () => {
+  const rule = (name, ...lines) =>
+    [`rule ${name}:`, `output: "${name}.{s}"`, 'threads: 2', ...lines].join('\n    ');
+  const rules = {
+    sheet: [
+      'input: reads=["a", "b"], index="c"',
+      'params: group=lambda wc: config["sheet"][wc.s], odd=float("nan")',
+      'shell: "tool {params.group}"',
+    ],
+    fixed: ['params: k=config["k"]', 'shell: "tool -t {threads}"'],
+    helped: [
+      'params: extra=lambda wc, threads: flags() + str(threads)',
+      'shell: "tool {params.extra}"',
+    ],
+    looked: [
+      'params: k=lookup(dpath="tool/{s}/width", within=config, default=1)',
+      'shell: "tool $(nproc)"',
+    ],
+    field: ['shell: "tool {config[k]}"'],
+    block: ['run:\n        print(K, threads)'],
+    script: ['script: "s.py"'],
+  };
+  const { run, lines, dir } = workflowWith({
+    ...configOf('./see.mjs'),
+    'see.mjs': `import { appendFileSync } from 'node:fs';
+      export default { name: 'see', beforeSubmit: ({ task }) => (appendFileSync('seen', JSON.stringify(task) + '\\n'), { reject: 'seen.' }) }`,
+    a: '1',
+    b: '22',
+    c: '4444',
+    's.py': 'print(snakemake.config["k"])',
+    Snakefile: [
+      'K = config["k"]\ndef flags(): return f"-k {config[\'k\']} -t "',
+      `rule all:\n    input: expand("{rule}.{s}", rule=${JSON.stringify(Object.keys(rules))}, s=config["sheet"])`,
+      ...Object.entries(rules).map(([name, own]) => rule(name, ...own)),
+    ].join('\n'),
+  });
+  const seenWith = async (config) => {
+    rmSync(join(dir, 'seen'), { force: true });
+    writeFileSync(join(dir, 'c.json'), JSON.stringify(config));
+    await logOf(run('--keep-going', '--configfile', 'c.json'), 1);
+    return lines('seen').map((line) => JSON.parse(line));
+  };
+  const first = await seenWith({ k: 21, sheet: { A: 'lane1', B: 'lane2' } });
+  expect(first.find(({ name, tag }) => name === 'sheet' && tag === 's=A')).toMatchObject({
+    inputSize: 7,
+    data: {
+      files: { reads: 3, index: 4 },
+      values: { group: 'lane1', odd: 'nan' },
+      params: { k: 21 },
+      wildcards: { s: 'A' },
+    },
+  });
+  const namesOf = (tasks) => [...new Set(tasks.map(({ name }) => name))].sort();
+  expect(namesOf(first.filter(({ readsCpus }) => readsCpus === false))).toEqual([
+    'field',
+    'script',
+    'sheet',
+  ]);
+  const variants = new Set(first.map(({ variant }) => variant));
+  expect(variants.size).toBe(7);
+  const changedBy = async (config) =>
+    namesOf((await seenWith(config)).filter(({ variant }) => !variants.has(variant)));
+  expect(await changedBy({ k: 21, sheet: { C: 'lane3' }, other: 1 })).toEqual([]);
+  expect(await changedBy({ k: 31, sheet: { A: 'lane1' } })).toEqual([
+    'block',
+    'field',
+    'fixed',
+    'helped',
+    'script',
+  ]);
+});
+
+test('jobs that wait for room are sized as they come to start, and forks count their shared pages once', async () => {
+  const forks = `python -c 'import os, time; held = b"x" * (300 << 20); os.fork(); os.fork(); time.sleep(2)'`;
+  const { run, records } = workflowWith({
+    'allot.config.json': { cluster: nodes(1, 1, '32 GB'), plugins: ['./count.mjs'] },
+    'count.mjs': `let ended = 0;
+      export default { name: 'count', onTrace: () => ended++, beforeSubmit: () => ({ resources: { memory: 1 + ended + ' GB' } }) }`,
+    Snakefile: `rule all:\n    input: expand("{s}.out", s=range(4))
+rule a:\n    output: touch("{s}.out")\n    resources: mem_mb=8000\n    shell: ${JSON.stringify(forks)}\n`,
+  });
+  await logOf(run());
+  expect(records().map(({ memory }) => memory / GB)).toEqual([1, 1, 2, 3]);
+  for (const { peakRss } of records())
+    expect(peakRss / MB).toSatisfy((peak) => peak > 300 && peak < 500);
+});
+
 test('real tools give the same outputs, in under half the memory once it is learnt', async () => {
   const example = (name) => [name, readFileSync(join(ROOT, 'examples/variants', name), 'utf8')];
   const { dir, run, plain, read, records, recordFile, allot } = workflowWith({

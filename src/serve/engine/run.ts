@@ -54,6 +54,7 @@ export class EngineRun {
   readonly #leases: Leases;
   readonly #tasks: Map<string, EngineTask>;
   readonly #hasMeters: boolean;
+  readonly #queuesByArrival: boolean;
   /** The failures of each lost task, in case the engine tries it again. */
   readonly #lost = new Map<string, readonly Failure[]>();
   readonly #execution?: Execution;
@@ -93,7 +94,7 @@ export class EngineRun {
     host: DriverHost,
     tasks: Map<string, EngineTask>,
     hasMeters: boolean,
-    { causes = {}, plugins, execution, warn, onRequest }: EngineOptions,
+    { causes = {}, plugins, execution, warn, onRequest, order = 'arrival' }: EngineOptions,
   ) {
     this.#warnOnce = warnOnce(warn);
     const caps = plugins.filter(({ enforce }) => enforce === 'post');
@@ -103,6 +104,10 @@ export class EngineRun {
     this.#sizer = new Sizer(host, caps, this.#warnOnce, takesImages);
     this.#leases = new Leases(host, execution);
     this.#hasMeters = hasMeters;
+    this.#queuesByArrival =
+      execution?.executor.isRemote === false &&
+      order === 'arrival' &&
+      !host.isTapped('beforeAcquire');
     this.#tasks = tasks;
     this.#execution = execution;
     this.#onRequest = onRequest;
@@ -132,7 +137,7 @@ export class EngineRun {
     try {
       const sized = await this.#sizer.sizeNext(added);
       added.setSize(sized);
-      return sized.size;
+      return this.#waitsInLine(sized.attempt) ? { ...sized.size, inLine: true } : sized.size;
     } catch (error) {
       this.#tasks.delete(id);
       throw error;
@@ -307,6 +312,11 @@ export class EngineRun {
       return outcome;
     });
     await this.#execution?.executor.close();
+  }
+
+  /** Whether only room in allot's own queue can hold it back, so that no later task of its process should pass it. */
+  #waitsInLine(attempt?: Attempt): boolean {
+    return this.#queuesByArrival && attempt?.priority === 0 && attempt.consumes.length === 0;
   }
 
   #runnable(given: PipelineRequest): PipelineRequest {

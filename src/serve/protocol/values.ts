@@ -306,6 +306,8 @@ export const size = z
     raised: flag.optional(),
     /** The fields that the scheduler's flags state. The engine keeps its own values for them. */
     stated: z.array(sizedField).optional(),
+    /** It will wait only for room, in order of arrival. So the next task of its process need not be sized until it starts. */
+    inLine: flag.optional(),
     /** To add to the scheduler's. */
     flags: texts.optional(),
   })

@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { loadTraces } from '../../../src/history/traces.ts';
 import { folderWith } from '../../support/cli.ts';
+import { attemptOf } from '../../support/engine-records.ts';
 
 const HEADER = 's\th:m:s\tmax_rss\tmax_vms\tmax_uss\tmax_pss\tio_in\tio_out\tmean_load\tcpu_time';
 const ROW = '90.50\t0:01:30\t1500.25\t2000.00\t1400.00\t1450.00\t3.00\t0.50\t180.00\t162.90';
@@ -144,4 +145,34 @@ test('replay, report and advise read a folder, and the advice is a profile that 
       },
     },
   });
+});
+
+test("a job that allot's records have too counts once, however its benchmark file is named", async () => {
+  const records = [
+    { process: 'align', tag: "lane=2, sample=O'Neil" },
+    { process: 'sort', tag: 'sample=S1' },
+    { process: 'sort', tag: 'sample=S2', status: 'FAILED' },
+    { process: 'call', tag: 'sample=S1' },
+  ].map(attemptOf);
+  const { dir } = folderWith({
+    'run.jsonl': records.map((one) => `${JSON.stringify(one)}\n`).join(''),
+    'benchmarks/any.tsv': extended(),
+    'benchmarks/S1.variants.txt': PLAIN,
+    ...Object.fromEntries(['S1', 'S10', 'S2'].map((one) => [`benchmarks/sort/${one}.txt`, PLAIN])),
+  });
+  utimesSync(join(dir, 'benchmarks/S1.variants.txt'), 0, new Date(records[3].complete - 1000));
+  const load = (...paths) =>
+    loadTraces(
+      paths.map((path) => join(dir, path)),
+      expect.unreachable,
+    );
+  const all = await load('benchmarks', 'run.jsonl');
+  expect(
+    all.records
+      .slice(4)
+      .map(({ name }) => name)
+      .sort(),
+  ).toEqual(['sort (S10)', 'sort (S2)']);
+  expect(all.notes.join()).toContain('Left out 3 benchmark files');
+  expect(await load('run.jsonl', 'benchmarks/any.tsv')).toMatchObject({ records, timed: true });
 });

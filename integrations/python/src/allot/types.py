@@ -313,6 +313,7 @@ Size = TypedDict("Size", {
     "capped": NotRequired["bool"],
     "raised": NotRequired["bool"],
     "stated": NotRequired["list[Literal['cpus', 'memory', 'disk', 'time', 'accelerator', 'queue']]"],
+    "inLine": NotRequired["bool"],
     "flags": NotRequired["list[str]"],
 })
 

@@ -1,6 +1,7 @@
 """The loop that takes one job through its attempts, as `allot serve --engine` directs."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from allot import Connection, InvalidInput
 from allot.types import Answer, Outcome, Resources, Size
 
-from .jobs import Work, input_size
+from .jobs import Work
 from .outcomes import is_failure, of_rule, parts_of
 from .request import MB, MINUTE, Site
 
@@ -30,6 +31,8 @@ class Attempts:
     tell: Callable[[str], None]
     lacked: dict[str, set[str]] = field(default_factory=dict)
     """By job, what its own request had too little of. Snakemake's retries go on from it."""
+    lines: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    """By rule. Only the first in line is sized, so the rest learn from all that end meanwhile."""
 
     async def make(self, work: Work) -> Lost | None:
         """Under the same id, a job that Snakemake retries itself goes on from its failures."""
@@ -37,17 +40,19 @@ class Attempts:
         def call(method: str, **params: object) -> asyncio.Future[Any]:
             return asyncio.wrap_future(self.server.call(method, {"id": work.id, **params}))
 
-        task = {**work.task, "inputSize": await asyncio.to_thread(input_size, work.inputs)}
+        task, request = await asyncio.to_thread(lambda: (work.task(), work.request()))
         title = task["name"] + (f" ({task['tag']})" if "tag" in task else "")
-        try:
-            size: Size = await call(
-                "size", task=task, request=await asyncio.to_thread(work.request)
-            )
-        except InvalidInput as error:
-            return Lost(f"allot cannot run {title}: {error}")
+        async with self.lines[task["name"]]:
+            try:
+                size: Size = await call("size", task=task, request=request)
+            except InvalidInput as error:
+                return Lost(f"allot cannot run {title}: {error}")
+            submitted = call("submit")
+            if size.get("inLine"):
+                await submitted
 
         while True:
-            turn: Answer = await call("submit")
+            turn: Answer = await submitted
             if turn["action"] != "run":
                 return Lost(f"allot refused {title}: {turn['reason']}")
             had = _describe(size["resources"])
@@ -86,7 +91,7 @@ class Attempts:
             if answer["action"] != "retry":
                 return Lost(f"{failed}\n{outcome.get('message', '')}", outcome.get("workdir"))
             self.tell(f"{failed} It is tried again.")
-            size = answer["size"]
+            size, submitted = answer["size"], call("submit")
 
 
 def _why(outcome: Outcome, answer: Answer) -> str:

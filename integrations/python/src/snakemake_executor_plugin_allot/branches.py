@@ -27,6 +27,11 @@ class Use(Enum):
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?: [KMGT]B\b)?)")
 _HANDED_ON = re.compile(r"(\w+) ?\([^()]*?(?<![\w.\"'])snakemake\s*[,)]")
+_THREADS = re.compile(r"\b(?:threads|_cores)\b")
+_COUNTS_CPUS = re.compile(
+    r"\b(?:nproc|cpu_count|sched_getaffinity|(?:detect|available)Cores|_NPROCESSORS_ONLN)\b"
+    r"|_NUM_THREADS\b|\b(?:SLURM|ALLOT)_\w*CPUS"
+)
 _PASS_ON = {"get_java_opts", "get_samtools_opts", "get_bcftools_opts"}
 """These helpers of the official wrappers only make flags of a size."""
 
@@ -73,6 +78,18 @@ def use_of(view: View, field: str, amount: int) -> Use:
     return Use.PASSED_ON if all(is_alike(declared, one) for one in lower) else Use.AT_LEAST
 
 
+def reads_cpus(view: View, threads: int) -> bool:
+    """Whether a rule has its threads in its command, params or code, or counts its cpus itself."""
+    declared = view.rendered_at({})
+    others = (view.rendered_at({"cpus": cpus}) for cpus in (1, 16 * threads))
+    if declared is None or any(other != declared for other in others):
+        return True
+    if view.job.is_shell:
+        return bool(_COUNTS_CPUS.search(declared))
+    source = source_of(view.job)
+    return source is None or any(one.search(source) for one in (_THREADS, _HANDED_ON, _COUNTS_CPUS))
+
+
 def _below(field: str, amount: int) -> set[int]:
     """The least is what a policy could well choose."""
     least = {"memory": 1024 if amount > 1024 else amount // 2, "accelerator": 0}.get(field, 1)
@@ -81,7 +98,7 @@ def _below(field: str, amount: int) -> set[int]:
 
 def _is_read(job: Any, field: str) -> bool:
     """Whether a rule's code does more with a field than put it into a command."""
-    source = _source_of(job)
+    source = source_of(job)
     if source is None:
         return True
     # A function from elsewhere that is given the whole `snakemake` object may read any size.
@@ -96,7 +113,7 @@ def _is_read(job: Any, field: str) -> bool:
     return any(name not in others for name in re.findall(r"resources\b\W*(?:get\W+)?(\w*)", source))
 
 
-def _source_of(job: Any) -> str | None:
+def source_of(job: Any) -> str | None:
     rule = job.rule
     workflow = rule.workflow
     if job.is_run:

@@ -1,21 +1,20 @@
 """From a job of Snakemake's to a task of allot's, and from a size back to the job's command."""
 
-import itertools
 import json
-import os
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 from allot.types import Cause, Size
 
-from .branches import Use, is_alike, use_of
+from .branches import Use, is_alike, reads_cpus, use_of
+from .data import data_of, inputs_of, measure
 from .groups import resources_of_group
 from .request import Request, Site, defined, known, request_of
+from .variants import variant_of
 from .view import View, amounts_of
 
-MOST_FILES_OF_FOLDER = 1000
 SHORT_OF = {"out-of-memory": "memory", "timeout": "time", "out-of-disk": "disk"}
 TOLD = "@allot-told@"
 """Stands in a job's command for the first argument of `__main__`."""
@@ -32,11 +31,17 @@ class Work:
         self._resources = self._read_resources()
         self._asked = request_of(self._resources, bool(job.input), site)
         self.id = str(job.jobid)
-        self.task = task_of(job, self._asked)
-        self.inputs = [str(path) for path in job.input]
+        self._task = task_of(job, self._asked)
+        self._inputs = inputs_of(job)
         self.logs = [str(path) for path in job.log]
         self.updates = any("update" in getattr(path, "flags", ()) for path in job.output)
         """It changes an output in place, which only Snakemake can put back after a failure."""
+
+    def task(self) -> dict[str, Any]:
+        """It looks at files, so it is not for Snakemake's own thread."""
+        size, files = measure(self._inputs)
+        more = {"inputSize": size, "variant": variant_of(self._job), "readsCpus": self._reads_cpus}
+        return {**self._task, **more, "data": {**self._task["data"], "files": files}}
 
     def request(self) -> dict[str, Any]:
         asked, site = self._asked, self._site
@@ -97,6 +102,10 @@ class Work:
         def is_told(field: str, amount: int) -> bool:
             if amount == declared[field] or field in [*self._asked.fixed, *size.get("stated", ())]:
                 return False
+            # Snakemake would pass fewer threads on to numerical libraries, whose sums depend on it.
+            is_cut = field == "cpus" and amount < declared[field] and size["reduced"]
+            if is_cut and not self._reads_cpus:
+                return False
             use = self._uses.get(field, Use.PASSED_ON if self._job.is_shell else Use.UNSEEN)
             if use == Use.HIDDEN or (use == Use.UNSEEN and field in lacked):
                 return amount > declared[field]
@@ -115,6 +124,10 @@ class Work:
         return changes if is_safe(changes) else {}
 
     @cached_property
+    def _reads_cpus(self) -> bool:
+        return not self._view or reads_cpus(self._view, max(1, self._resources["_cores"]))
+
+    @cached_property
     def _uses(self) -> dict[str, Use]:
         if not self._view:
             return {}
@@ -129,7 +142,7 @@ class Work:
         """Whether the rule would ask for another memory, time, queue or flag with other threads."""
 
         def rest_at(cpus: int) -> object:
-            asked = request_of(view.resources_at({"cpus": cpus}), bool(self.inputs), self._site)
+            asked = request_of(view.resources_at({"cpus": cpus}), bool(self._inputs), self._site)
             return {**asked.resources, "cpus": 0}, asked.queue, asked.slurm
 
         try:
@@ -155,8 +168,8 @@ def name_of(job: Any) -> str:
 
 
 def task_of(job: Any, asked: Request) -> dict[str, Any]:
-    targets = job.get_target_spec()
-    wildcards = {key: str(value) for one in targets for key, value in one.wildcards_dict.items()}
+    data = data_of(job)
+    wildcards = data["wildcards"]
     return defined(
         {
             "name": name_of(job),
@@ -164,19 +177,6 @@ def task_of(job: Any, asked: Request) -> dict[str, Any]:
             "account": asked.slurm.get("account"),
             "shape": asked.shape,
             "executorOptions": {"slurm": asked.slurm},
-            "data": {"wildcards": wildcards},
+            "data": data,
         }
     )
-
-
-def input_size(paths: Iterable[str]) -> int:
-    """Of the inputs that are on this machine."""
-
-    def files_in(path: str) -> Iterator[str]:
-        if not os.path.isdir(path):
-            return iter([path])
-        files = (os.path.join(root, name) for root, _, names in os.walk(path) for name in names)
-        return itertools.islice(files, MOST_FILES_OF_FOLDER)
-
-    files = (file for path in set(paths) for file in files_in(path))
-    return sum(os.path.getsize(file) for file in files if os.path.isfile(file))
