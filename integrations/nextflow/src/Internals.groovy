@@ -94,6 +94,14 @@ class Internals {
         return fault instanceof TaskFault ? (TaskFault) fault : null
     }
 
+    /** Why Kubernetes says that a task's container ended; null on another executor. Later releases have that one in a plugin. */
+    static String podReasonOf(TaskHandler handler) {
+        Class kind = handler.getClass()
+        Field state = kind.simpleName == 'K8sTaskHandler' ? kind.declaredFields.find { Field field -> field.name == 'state' } : null
+        Map last = state == null ? null : (Map) open(state).get(handler)
+        return ((Map) last?.terminated)?.reason
+    }
+
     static TaskArrayRun arrayOf(List<TaskRun> tasks) {
         return (TaskArrayRun) invoke(CREATE_ARRAY, ARRAY_COLLECTOR.get(tasks.first().processor), [tasks])
     }

@@ -50,6 +50,10 @@ class Outcomes {
         List<String> said = stderr.takeRight(LINES_IN_MESSAGE) + (addsNothing ? [] as List<String> : messagesOf(error))
         outcome.message = endOf(said, LONGEST_MESSAGE) ?: null
         outcome.output = outputOf(attempt, stderr)
+        // Kubernetes kills the wrapper too, which then writes no exit status.
+        if (Internals.podReasonOf(attempt.handler) == 'OOMKilled') {
+            outcome.cause = 'out-of-memory'
+        }
         return outcome
     }
 
