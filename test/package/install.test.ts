@@ -176,6 +176,19 @@ describe.each([
     });
   });
 
+  test('every link in its pages leads to a file that it has', () => {
+    const root = join(dir, 'node_modules/allot');
+    const links = readdirSync(root, { recursive: true })
+      .filter((name) => name.endsWith('.md') && !name.startsWith('node_modules'))
+      .flatMap((page) => {
+        const prose = readFileSync(join(root, page), 'utf8').replace(/^```.*?^```$/gms, '');
+        const found = prose.matchAll(/(?:\]\(|src=")(?!https:)([^)#"]+)/g);
+        return [...found].map(([, path]) => join(page, '..', path));
+      });
+    expect(links).toContain('docs/guides/tutorial.md');
+    expect(links.filter((path) => !existsSync(join(root, path)))).toEqual([]);
+  });
+
   test('its types take a right plugin, and refuse a wrong one', () => {
     const { stdout } = call(
       dir,
