@@ -141,19 +141,20 @@ test("plugins see a job's data, whether it reads its threads, and a variant that
   ]);
 });
 
-test('jobs that wait for room are sized as they come to start, and forks count their shared pages once', async () => {
-  const forks = `python -c 'import os, time; held = b"x" * (300 << 20); os.fork(); os.fork(); time.sleep(2)'`;
+test('jobs that wait for room are sized as they come to start, and a peak counts shared pages once and misses no spike', async () => {
+  const forks = `python -c 'import os, time; held = b"x" * (300 << 20); os.fork(); os.fork(); time.sleep(1)'`;
+  const command = `if [ {wildcards.s} = 0 ]; then ${forks}; else dd if=/dev/zero of=/dev/null bs=300M count=1; fi`;
   const { run, records } = workflowWith({
     'allot.config.json': { cluster: nodes(1, 1, '32 GB'), plugins: ['./count.mjs'] },
     'count.mjs': `let ended = 0;
       export default { name: 'count', onTrace: () => ended++, beforeSubmit: () => ({ resources: { memory: 1 + ended + ' GB' } }) }`,
     Snakefile: `rule all:\n    input: expand("{s}.out", s=range(4))
-rule a:\n    output: touch("{s}.out")\n    resources: mem_mb=8000\n    shell: ${JSON.stringify(forks)}\n`,
+rule a:\n    output: touch("{s}.out")\n    resources: mem_mb=8000\n    shell: ${JSON.stringify(command)}\n`,
   });
   await logOf(run());
   expect(records().map(({ memory }) => memory / GB)).toEqual([1, 1, 2, 3]);
   for (const { peakRss } of records())
-    expect(peakRss / MB).toSatisfy((peak) => peak > 300 && peak < 500);
+    expect(peakRss / MB).toSatisfy((peak) => peak > 300 && peak < 550);
 });
 
 test('real tools give the same outputs, in under half the memory once it is learnt', async () => {

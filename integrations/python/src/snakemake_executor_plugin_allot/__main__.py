@@ -3,6 +3,7 @@
 The first argument is JSON from `Work.command_for`. The others are `-m snakemake` and its own.
 """
 
+import atexit
 import json
 import sys
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ from snakemake.jobs import Job
 from snakemake.rules import Rule
 from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.workflow import Workflow
+
+from .peaks import write_peak
 
 
 def replace(owner: type, name: str, value: object) -> Any:
@@ -60,6 +63,7 @@ async def nothing(*_: object) -> None:
 
 if __name__ == "__main__":
     told = json.loads(sys.argv[1])
+    atexit.register(write_peak, told["peakFile"])
     # `--retries 0` does not hold for a rule that has its own.
     replace(Job, "restart_times", 0)
     take_over_scheduler(told.get("groupCores"), told["hasCores"])

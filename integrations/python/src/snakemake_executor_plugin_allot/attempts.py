@@ -11,6 +11,7 @@ from allot.types import Answer, Outcome, Resources, Size
 
 from .jobs import Work
 from .outcomes import is_failure, of_rule, parts_of
+from .peaks import with_peak
 from .request import MB, MINUTE, Site
 
 
@@ -65,7 +66,8 @@ class Attempts:
             job = {} if self.site.is_local else await call("nativeId")
             if "nativeId" in job:
                 self.tell(f"allot: {title} is {self.site.executor} job {job['nativeId']}.")
-            outcome: Outcome = await running
+            memory = size["resources"].get("memory")
+            outcome = await asyncio.to_thread(with_peak, await running, work.peak_file, memory)
             if is_failure(outcome):
                 outcome = await asyncio.to_thread(of_rule, outcome, work.logs)
             else:

@@ -11,6 +11,7 @@ from allot.types import Cause, Size
 from .branches import Use, is_alike, reads_cpus, use_of
 from .data import data_of, inputs_of, measure
 from .groups import resources_of_group
+from .peaks import new_peak_file
 from .request import Request, Site, defined, known, request_of
 from .variants import variant_of
 from .view import View, amounts_of
@@ -33,6 +34,7 @@ class Work:
         self.id = str(job.jobid)
         self._task = task_of(job, self._asked)
         self._inputs = inputs_of(job)
+        self.peak_file = new_peak_file()
         self.logs = [str(path) for path in job.log]
         self.updates = any("update" in getattr(path, "flags", ()) for path in job.output)
         """It changes an output in place, which only Snakemake can put back after a failure."""
@@ -85,7 +87,10 @@ class Work:
     def command_for(self, size: Size, lacked: Collection[str]) -> str:
         """The job parses the Snakefile again, so it is told the size in literal amounts."""
         threads = max(1, self._resources["_cores"])
-        told: dict[str, Any] = {"hasCores": self._site.cores is not None}
+        told: dict[str, Any] = {
+            "hasCores": self._site.cores is not None,
+            "peakFile": self.peak_file,
+        }
         if self._view:
             resources = self._view.resources_at(self._changes(self._view, size, lacked))
             told |= {"rule": self._job.rule.name, "resources": resources}
