@@ -7,7 +7,8 @@ import { type LoadedHistory, subjectOf } from '../report/subject.ts';
 import { invalid, messageOf } from '../model/errors.ts';
 import { masked } from '../model/secrets.ts';
 import { printLines } from './print.ts';
-import { pageOf, SIGNATURE } from '../report/page.ts';
+import { SIGNATURE } from '../report/document.ts';
+import { pageOf } from '../report/page.ts';
 
 interface Contents extends LoadedHistory {
   readonly paths: readonly string[];
@@ -26,13 +27,17 @@ export async function saveReport(
   const file = given ?? (process.stdout.isTTY ? 'report.html' : undefined);
   if (file === undefined) return void process.stdout.write(page);
   try {
-    const holdsData = existsSync(file) && statSync(file).size > 0;
-    if (holdsData && !readFileSync(file, 'latin1').startsWith(SIGNATURE))
-      throw new Error('it exists, and is not a report');
+    if (holdsOtherData(file)) throw new Error('it exists, and is not a report');
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, page, { mode: privateMode(dirname(file)) });
   } catch (error) {
     throw invalid(`cannot be written: ${messageOf(error)}. Name another file.`, { file });
   }
   printLines([`Report: ${file}`], process.stderr);
+}
+
+/** Whether a file has something in it that is not a report, and so must not be replaced. */
+export function holdsOtherData(file: string): boolean {
+  const holdsData = existsSync(file) && statSync(file).size > 0;
+  return holdsData && !readFileSync(file, 'latin1').startsWith(SIGNATURE);
 }

@@ -1,9 +1,9 @@
 // The report: one page that needs nothing else. All but the timeline and the table reads without script.
-import { createHash } from 'node:crypto';
 import type { WhatIf } from '../analysis/replay/what-if.ts';
 import type { Subject } from './subject.ts';
 import { adviceFor } from './advice.ts';
-import { SCRIPT, STYLE } from './assets.generated.ts';
+import { SCRIPT } from './assets.generated.ts';
+import { documentOf } from './document.ts';
 import { Facts, type Section } from './facts.ts';
 import { advice } from './sections/advice.ts';
 import { failures } from './sections/failures.ts';
@@ -17,13 +17,8 @@ import { tasks, timeline } from './sections/tasks.ts';
 import { waits } from './sections/waits.ts';
 import { policies, waste } from './sections/waste.ts';
 
-/** How every report begins. */
-export const SIGNATURE = '<!doctype html>\n<html lang="en" data-generator="allot">';
-
 export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string> {
   const facts = new Facts(subject, await adviceFor(subject), replay);
-  const digest = createHash('sha256').update(SCRIPT).digest('base64');
-  const policy = `default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${digest}'`;
   const sections = [
     replay && waits(facts, replay),
     failures(facts),
@@ -38,24 +33,11 @@ export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string>
     tasks(facts),
   ].filter((one) => one !== undefined);
   const zone = subject.trace.timed && facts.timeZone;
-  return markup`${new Markup(SIGNATURE)}
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="${policy}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${subject.title} · allot report</title>
-<link rel="icon" href="data:,">
-<style>${new Markup(STYLE)}</style>
-</head>
-<body>
-${navigation(sections)}
+  const body = markup`${navigation(sections)}
 <main>${opening(facts)}${sections.map(({ id, title, body }) => markup`<section id="${id}"><h2>${title}</h2>${body}</section>`)}</main>
 <footer class="note">Made by allot. Where a trace gives no cause for a failure, it is inferred from the exit code and the time limit.${zone && ` Times are in the zone of the machine that made this page, ${zone}. A date that a trace gives with no zone is shown as written.`}</footer>
-<script type="text/plain" data-zone="${zone}" id="rows">${new Markup(packedRows(facts))}</script>
-<script>${new Markup(SCRIPT)}</script>
-</body>
-</html>
-`.text;
+<script type="text/plain" data-zone="${zone}" id="rows">${new Markup(packedRows(facts))}</script>`;
+  return documentOf(subject.title, body, SCRIPT);
 }
 
 /** The search comes first, so that it is a keyboard's first stop. */

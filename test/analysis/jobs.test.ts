@@ -178,7 +178,11 @@ describe("a person's changes", () => {
         action: 'Ask for 2.5 GB of memory instead of 128 GB',
         why: expect.stringContaining('2,259 GB-hours'),
       },
-      { process: 'run.sh', line: '#SBATCH --cpus-per-task=1' },
+      {
+        process: 'run.sh',
+        line: '#SBATCH --cpus-per-task=1',
+        why: expect.stringContaining('Put --mem=2560M in place of any --mem-per-cpu'),
+      },
     ]);
   });
 

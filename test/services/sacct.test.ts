@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { GB, MB } from 'allot';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { SACCT_COMMAND } from '../../src/history/readers/sacct/read.ts';
@@ -13,6 +13,8 @@ const holding = (megabytes, seconds = 5) =>
 
 const JOBS = {
   slow: ['-t1', 'sleep 600'],
+  busy: ['-c2', '-t5', `perl -e '$x = "x" x (40 * 2**20); 1 while (times)[0] < 4; sleep 2'`],
+  killed: [`${holding(20, 3)}; exit 137`],
   steps: ['-c2', '--mem=2G', '-t50', `srun ${holding(100)}; srun ${holding(50)}`],
   array_7: ['-a1-3', '-c2', '--mem-per-cpu=150M', holding(20)],
   hungry: ['--mem=50M', holding(200, 60)],
@@ -56,6 +58,7 @@ const between = (least, most) =>
 test.each([
   ['the command that allot prints', advised],
   ['every column, with -p', () => sacct('-p', '-D', '-oALL')],
+  ['--delimiter=,', () => sacct(...SACCT_COMMAND.split(' ').slice(1), '--delimiter=,')],
   ['--noconvert', () => sacct(...SACCT_COMMAND.split(' ').slice(1), '--noconvert')],
 ])('%s gives the requests and causes that the jobs had', async (_, output) => {
   const { tasks, skipped, warnings, notes } = await historyOf(output());
@@ -78,9 +81,53 @@ test.each([
     [{ cause: 'error', exit: 3, accelerator: 2, acceleratorType: 'a100' }],
   ]);
   expect(of('requeued')).toMatchObject([[{ cause: 'preempted' }, { status: 'COMPLETED' }]]);
-  expect(tasks).toHaveLength(10);
-  expect(notes[0]).toContain('11 jobs that ended');
+  expect(of('killed')).toMatchObject([[{ cause: 'out-of-memory', exit: 137 }]]);
+  expect(tasks).toHaveLength(12);
+  expect(notes[0]).toContain('13 jobs that ended');
 });
+
+test("each job's use of cpus, memory and time agrees with reportseff's", async () => {
+  const { allot, dir } = folderWith({ 'jobs.txt': advised() });
+  const { json } = await allot('replay', 'jobs.txt', '--by', 'job', '--json');
+  // reportseff shows only the last run of a requeued job.
+  const jobs = json.jobs.filter(({ cause }) => cause !== 'preempted');
+  const run = (program, args, env) =>
+    execFileSync(program, args, { env: { ...process.env, ...env }, encoding: 'utf8' });
+  run('python3', ['-m', 'venv', `${dir}/venv`]);
+  run(`${dir}/venv/bin/pip`, [
+    'install',
+    '-q',
+    '--disable-pip-version-check',
+    'reportseff==2.10.3',
+  ]);
+  const format = '--format=JobID,CPUEff,MemEff,TimeEff';
+  const printed = run(
+    `${dir}/venv/bin/reportseff`,
+    ['--parsable', '--no-color', format, ...jobs.map(({ id }) => id)],
+    slurm.env,
+  );
+  const theirs = new Map(
+    printed
+      .trim()
+      .split('\n')
+      .map((line) => line.split('|'))
+      .map(([id, ...cells]) => [id, cells]),
+  );
+
+  expect(jobs).toHaveLength(12);
+  for (const { id, name, efficiency, runtime, cpus, nodes } of jobs) {
+    // It prints tenths of a percent, and dashes for 0. It drops the milliseconds of the cpu time.
+    const [cpu, memory, time] = theirs.get(id).map((cell) => parseFloat(cell) || 0);
+    const gap = (ours = 0, other) => Math.abs(100 * ours - other);
+    const oneSecond = (100 * 1000) / (runtime * cpus * nodes);
+    expect(gap(efficiency.cpu, cpu), `cpus of ${name}`).toBeLessThan(0.11 + oneSecond);
+    expect(gap(efficiency.time, time), `time of ${name}`).toBeLessThan(0.06);
+    // On several nodes, it takes the largest task for each, where allot has their true total.
+    expect(gap(efficiency.memory, memory), `memory of ${name}`).toBeLessThan(nodes > 1 ? 2 : 0.06);
+  }
+  const busy = jobs.find(({ process }) => process === 'busy');
+  expect(busy.efficiency.cpu * busy.runtime * busy.cpus).toBeGreaterThan(3500);
+}, 300_000);
 
 test('Slurm takes the lines that advise prints', async () => {
   const { stdout } = await folderWith({ 'jobs.txt': advised() }).allot('advise', 'jobs.txt');

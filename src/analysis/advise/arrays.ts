@@ -21,17 +21,24 @@ export interface ArrayShortage {
 /** Above a measured use, and above a request that was too little. */
 const ROOM = { measured: 1.25, guessed: 1.5 };
 
-/** `jobs` are one user's of one name, in order of submission. */
+/** A rerun is looked for among so many of the next arrays. */
+const RERUN_WITHIN = 5;
+/** Older shortages are of no more use. */
+const MOST_KEPT = 10;
+
+/** The latest, in order. `jobs` are one user's of one name, in order of submission. */
 export function arrayShortages(jobs: readonly RecordedTask[]): ArrayShortage[] {
   const elements = jobs.map((job) => job.at(-1)!).filter(({ arrayJobId }) => arrayJobId);
   const arrays = [...groupBy(elements, ({ arrayJobId }) => arrayJobId!)];
-  return arrays.flatMap(([array, all], at) =>
+  const shortages = arrays.flatMap(([array, all], at) =>
     (['memory', 'time'] as const).flatMap((field): ArrayShortage | [] => {
       const { cause, useOf } = LIMITED[field];
       const short = all.filter((one) => one.cause === cause);
       const had = largest(short, (one) => one[field]);
       if (!had) return [];
-      const rerun = arrays.slice(at + 1).find(([, later]) => isRerun(later, all, short))?.[1];
+      const rerun = arrays
+        .slice(at + 1, at + 1 + RERUN_WITHIN)
+        .find(([, later]) => isRerun(later, all, short))?.[1];
       const usedLater = rerun && largest(rerun, useOf);
       // A sampled peak may be under the request that was too little.
       const needs =
@@ -42,6 +49,7 @@ export function arrayShortages(jobs: readonly RecordedTask[]): ArrayShortage[] {
       return { array, field, indexes: short.map(indexOf), had, needs: round(needs), usedLater };
     }),
   );
+  return shortages.slice(-MOST_KEPT);
 }
 
 /** A later array with an element that had completed is other work, on other inputs. */

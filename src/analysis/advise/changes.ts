@@ -48,15 +48,15 @@ const cpusText = (cpus: number): string => counted(+cpus.toFixed(1), 'cpu');
 const WORDS = {
   cpus: {
     format: cpusText, request: cpusText, measure: 'cpu', per: 1,
-    seen: (jobs: string, most: number) => `The busiest of ${jobs} used ${cpusText(most)} on average.`,
+    use: 'mean use',
   },
   memory: {
     format: formatSize, request: (bytes: number) => `${formatSize(bytes)} of memory`, measure: 'memory', per: GB,
-    seen: (jobs: string, most: number) => `The largest peak of ${jobs} was ${formatSize(most)}.`,
+    use: 'peak',
   },
   time: {
     format: formatDuration, request: (time: number) => `a time limit of ${formatDuration(time)}`,
-    seen: (jobs: string, most: number) => `The longest of ${jobs} ran for ${formatDuration(most)}.`,
+    use: 'runtime',
   },
 } as const;
 
@@ -96,7 +96,7 @@ function lessOf(
   // The latest job shows what the script asks for now.
   const [amount, old] = [withoutRetries[field], runs.at(-1)![field]];
   if (!amount || !old || amount > WORTH_LOWERING * old) return undefined;
-  const { request, format, seen } = WORDS[field];
+  const { request, format, use } = WORDS[field];
   const change = {
     process,
     kind: 'less' as const,
@@ -104,7 +104,7 @@ function lessOf(
     action: `Ask for ${request(amount)} instead of ${format(old)}`,
     line: `#SBATCH ${sbatchFlag(field, amount)}`,
   };
-  const why = seen(counted(runs.length, 'job'), largest(runs, USE_OF[field]) ?? 0);
+  const why = `In ${counted(runs.length, 'job')}, the ${use} was at most ${format(largest(runs, USE_OF[field]) ?? 0)}.`;
   if (field === 'time') {
     const worth = WEIGHT_OF_LIMIT * (1 - amount / old) * priceOfRuns(runs);
     return {
@@ -117,7 +117,12 @@ function lessOf(
   const saved =
     runs.reduce((sum, run) => sum + ((run[field] ?? amount) - amount) * hoursOf(run), 0) / per;
   const gain = `This would have freed ${figure(saved)} ${UNITS[measure]}.`;
-  return { ...change, why: `${why} ${gain}`, worth: saved * USUAL_PRICES[measure]! };
+  // Under `--mem-per-cpu`, fewer cpus would take memory away too. And `sbatch` refuses it beside `--mem`.
+  const memory = withoutRetries.memory ?? largest(runs, (run) => run.memory);
+  const instead = memory
+    ? ` Put ${sbatchFlag('memory', memory)} in place of any --mem-per-cpu.`
+    : '';
+  return { ...change, why: `${why} ${gain}${instead}`, worth: saved * USUAL_PRICES[measure]! };
 }
 
 function moreOf(
@@ -184,7 +189,7 @@ function fewerGpus({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Ch
     kind: 'less',
     field: 'gpus',
     action: use.busy === 0 ? 'Ask for no GPU, or find out why the program uses none' : fewer,
-    why: `The GPUs of ${counted(idle.length, 'job')} were at least half idle: ${describeGpuUse(use)}. At least ${figure(unused)} ${UNITS.gpu} were never used.`,
+    why: `In ${counted(idle.length, 'job')}, the GPUs were half idle or more: ${describeGpuUse(use)}. At least ${figure(unused)} ${UNITS.gpu} were never used.`,
     worth: unused * USUAL_PRICES.gpu!,
   };
 }

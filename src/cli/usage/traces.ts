@@ -67,6 +67,12 @@ export function declareTraceCommands(program: Command): void {
   });
   withNextflowFlags(report, "with the pipeline's own requests and retries, for the advice")
     .option('-o, --output <file>', 'where to write (default: stdout, or report.html on a terminal)')
+    .addOption(
+      new Option(
+        '--by <field>',
+        'a private page for each user, in the folder that --output names (default: reports)',
+      ).choices(['user']),
+    )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')
     .option('--config <file>', 'a config file, whose causes tell the failures of a history');
 

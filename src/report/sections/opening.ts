@@ -142,7 +142,7 @@ export function wasteBar(
   return [segment('used', (reserved - wasted) / whole), segment('wasted', wasted / whole)];
 }
 
-function tile(key: string, title: string, value: Part, bar: Part, note: string): Markup {
+export function tile(key: string, title: string, value: Part, bar: Part, note: string): Markup {
   return markup`<div class="tile" data-figure="${key}">
     <h3>${title}</h3><strong>${value}</strong><div class="bar track">${bar}</div><p class="note">${note}</p>
   </div>`;
