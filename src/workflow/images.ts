@@ -43,8 +43,15 @@ export function onlySizing(plugin: Plugin): Plugin {
   );
 }
 
-/** The same plugins, whose images do not go to `local` tasks. No plugin can tell that those run on this machine. */
-export function sparingLocal(plugins: Plugin[], steps: readonly Step[]): Plugin[] {
+/**
+ * The same plugins, for a run that may have `local` tasks. No plugin can tell that those run on this machine.
+ * So they get no plugin's image, and the executor's `own` plugins, which may demand one, are not asked about them.
+ */
+export function sparingLocal(
+  plugins: Plugin[],
+  own: readonly Plugin[],
+  steps: readonly Step[],
+): Plugin[] {
   const local = new Set(steps.flatMap(({ stage, task }) => (stage.local ? task.id! : [])));
   if (local.size === 0) return plugins;
   return plugins.map((plugin) =>
@@ -52,8 +59,9 @@ export function sparingLocal(plugins: Plugin[], steps: readonly Step[]): Plugin[
       if (typeof taps.beforeSubmit !== 'function') return {};
       return {
         beforeSubmit(attempt) {
-          const patch = taps.beforeSubmit!(attempt);
-          return local.has(attempt.taskId) ? Promise.resolve(patch).then(withoutImage) : patch;
+          if (!local.has(attempt.taskId)) return taps.beforeSubmit!(attempt);
+          if (own.includes(plugin)) return undefined;
+          return Promise.resolve(taps.beforeSubmit!(attempt)).then(withoutImage);
         },
       };
     }),

@@ -151,7 +151,9 @@ async function setUpWith(
   const host = await createDriverHost(
     {
       ...hostOptions,
-      plugins: takesImages ? sparingLocal(hostOptions.plugins, steps) : hostOptions.plugins,
+      plugins: takesImages
+        ? sparingLocal(hostOptions.plugins, main.plugins, steps)
+        : hostOptions.plugins,
     },
     main.name,
     past.first ? undefined : main.runId,

@@ -179,13 +179,15 @@ describe('what would be ignored', () => {
   });
 });
 
-test("a local task gets neither the jobspec's image nor a plugin's", async () => {
-  const { run } = pretending({ supports: ['image'] });
+test("a local task gets neither the jobspec's image nor a plugin's, and its executor cannot demand one", async () => {
+  const beforeSubmit = ({ image }) => (image ? undefined : { reject: 'it has no image.' });
+  const { run } = pretending({ supports: ['image'], plugins: [plugin('own', { beforeSubmit })] });
   const tasks = [{ local: true }, { name: 'b' }];
-  const imagesOf = (result) => result.tasks.map(({ attempts }) => attempts.at(-1).image);
-  expect(imagesOf(await run(tasks, {}, { image: 'a:1' }))).toEqual([undefined, 'a:1']);
+  const imagesOf = (result) =>
+    result.tasks.map(({ status, attempts }) => attempts.at(-1).image ?? status);
+  expect(imagesOf(await run(tasks, {}, { image: 'a:1' }))).toEqual(['completed', 'a:1']);
   const patched = await run(tasks, { plugins: [imaging('a:2')], rerun: ['a'] });
-  expect(imagesOf(patched)).toEqual([undefined, 'a:2']);
+  expect(imagesOf(patched)).toEqual(['completed', 'a:2']);
 });
 
 test('the innermost image counts, and a column is filled into it', () => {
