@@ -4,24 +4,28 @@ import { groupsIn } from '../analysis/replay/groups.ts';
 import { impossibleNote } from '../analysis/replay/notes.ts';
 import type { Replay } from '../analysis/replay/replay.ts';
 import type { Subject } from './subject.ts';
+import type { RecordedAttempt } from '../history/trace.ts';
 import { groupBy } from '../lib/group-by.ts';
 import type { TraceRecord } from '../model/record.ts';
 import type { NoAdvice, RunAdvice } from './advice.ts';
 import { type FailureGroup, failureGroups } from './failures.ts';
-import { type Markup, markup, nameLink, type Part, type TaskFilter } from './markup.ts';
+import { breakable, type Markup, markup, nameLink, type Part, type TaskFilter } from './markup.ts';
 import { outcomesOf, type FateCounts, tallyOf, type TaskOutcome } from './outcomes.ts';
 import { fareOf, type Scale, scaleOf } from './words.ts';
+
+const WITH_EARLIER =
+  'Waste and advice are from every attempt. They count the earlier runs of edited, rerun and removed tasks as further tasks.';
 
 /** What more than one section of the report draws on. */
 export class Facts {
   readonly subject: Subject;
   readonly advice: RunAdvice | NoAdvice;
   readonly accounts: Accounts;
-  readonly records: readonly TraceRecord[];
+  readonly records: readonly RecordedAttempt[];
   readonly byProcess: ReadonlyMap<string, readonly TraceRecord[]>;
   readonly outcomes: readonly TaskOutcome[];
   readonly tally: FateCounts;
-  /** In the order of their cards. */
+  /** A card is known by its place here. */
   readonly failures: readonly FailureGroup[];
   /** That of this machine, in which a trace's dates that name no zone were also read. */
   readonly timeZone: string = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
@@ -43,7 +47,10 @@ export class Facts {
     this.tally = tallyOf(this.outcomes, subject);
     this.failures = failureGroups(this.outcomes);
     const billed = this.isBilled ? billedNotes(tasks) : [];
-    this.notes = [...notes, ...billed, impossibleNote(tasks)].filter((note) => note !== false);
+    const resumed = this.outcomes.some(({ earlier }) => earlier.length > 0) && WITH_EARLIER;
+    this.notes = [...notes, ...billed, resumed, impossibleNote(tasks)].filter(
+      (note) => note !== false,
+    );
     this.start = this.records.reduce((first, { submit }) => Math.min(first, submit), Infinity);
     this.end = this.records.reduce((last, { complete }) => Math.max(last, complete), -Infinity);
     const processes = new Set(this.outcomes.map(({ process }) => process));
@@ -53,6 +60,15 @@ export class Facts {
   /** False under `--price`, since a billed cost must not be compared with a priced one. */
   get isBilled(): boolean {
     return this.accounts.total.billed !== undefined;
+  }
+
+  get noun(): string {
+    return this.subject.trace.source.areJobs ? 'job' : 'task';
+  }
+
+  /** A busy job that saves its work at the time limit looks lost, so jobs rank by what they never used. */
+  get wasteRankedBy(): 'unused' | 'wasted' {
+    return this.subject.trace.source.areJobs ? 'unused' : 'wasted';
   }
 
   scale(measure: Measure): Scale {
@@ -75,7 +91,7 @@ export class Facts {
   /** A replay's notes, without those that are for the top of the page to give. */
   furtherNotes(notes: readonly string[]): Part {
     const further = notes.filter((note) => !this.notes.includes(note));
-    return further.length > 0 && markup`<p class="note lines">${further.join('\n')}</p>`;
+    return further.length > 0 && markup`<p class="note lines">${breakable(further.join('\n'))}</p>`;
   }
 
   /** Only in a run folder does a failure with no start mean that the attempt was refused. */
@@ -105,9 +121,9 @@ export function section(id: string, title: string, ...body: Part[]): Section {
 }
 
 /** Past so many rows, a list only says how many more there are. */
-const MOST_ROWS = 300;
+export const MOST_ROWS = 300;
 
-/** The first items, with the rest behind a click. */
+/** The first items, with the rest behind a click. They stand beside the `details`, which would hide them in print too. */
 export function folded<Item>(
   items: readonly Item[],
   shown: number,
@@ -117,9 +133,9 @@ export function folded<Item>(
   const left = items.length - MOST_ROWS;
   return [
     render(items.slice(0, shown)),
-    markup`<details class="more"><summary>${(items.length - shown).toLocaleString('en')} more</summary>
+    markup`<details class="more"><summary>${(items.length - shown).toLocaleString('en')} more</summary></details><div class="rest">
       ${render(items.slice(shown, MOST_ROWS))}
       ${left > 0 && markup`<p class="note">The last ${left.toLocaleString('en')} are not listed.</p>`}
-    </details>`,
+    </div>`,
   ];
 }

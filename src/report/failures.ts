@@ -18,7 +18,7 @@ export interface FailureGroup {
   readonly earlier?: string;
 }
 
-/** Gravest first: what lost tasks, then what cost the most attempts, and last what no longer counts. */
+/** Gravest first: what lost tasks, and then what cost the most attempts. */
 export function failureGroups(outcomes: readonly TaskOutcome[]): FailureGroup[] {
   const groups = new Map<string, FailureGroup>();
   const add = (task: TaskOutcome, record: RecordedAttempt, earlier?: string): FailureGroup => {
@@ -42,10 +42,7 @@ export function failureGroups(outcomes: readonly TaskOutcome[]): FailureGroup[] 
       Object.assign(met.at(-1)!, { example: last, task });
   }
   return [...groups.values()].sort(
-    (a, b) =>
-      b.lost - a.lost ||
-      Number(Boolean(a.earlier)) - Number(Boolean(b.earlier)) ||
-      b.attempts.length - a.attempts.length,
+    (a, b) => b.lost - a.lost || b.attempts.length - a.attempts.length,
   );
 }
 

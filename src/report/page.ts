@@ -10,12 +10,14 @@ import { failures } from './sections/failures.ts';
 import { Markup, markup } from './markup.ts';
 import { opening } from './sections/opening.ts';
 import { accelerators, processes } from './sections/processes.ts';
+import { byOwner, OWNERS } from './sections/owners.ts';
+import { policies } from './sections/policies.ts';
 import { packedRows } from './rows.ts';
 import { saving } from './sections/saving.ts';
 import { states } from './sections/states.ts';
 import { tasks, timeline } from './sections/tasks.ts';
 import { waits } from './sections/waits.ts';
-import { policies, waste } from './sections/waste.ts';
+import { waste } from './sections/waste.ts';
 
 export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string> {
   const facts = new Facts(subject, await adviceFor(subject), replay);
@@ -25,6 +27,7 @@ export async function pageOf(subject: Subject, replay?: WhatIf): Promise<string>
     states(facts),
     saving(facts),
     waste(facts),
+    ...OWNERS.map((owner) => byOwner(facts, owner)),
     advice(facts),
     replay && policies(facts, replay),
     processes(facts),

@@ -99,6 +99,7 @@ function taskRow(
 
 function attemptRow(record: RecordedAttempt, facts: Facts): AttemptRow {
   const { attempt, status, cause, submit, complete, nodes, nodeCount, billed } = record;
+  const { busyGpus, peakGpuMemory } = record;
   const start = record.start ?? Math.max(submit, complete - runtimeOf(record));
   const held = wasStaged(record) ? FORMATS.time(complete - start) : undefined;
   return {
@@ -130,6 +131,11 @@ function attemptRow(record: RecordedAttempt, facts: Facts): AttemptRow {
         `${held}, of which the command ran for ${FORMATS.time(runtimeOf(record))}. The rest is staging and start-up.`,
       Queue: record.queue,
       Node: nodes.length > 1 ? formatHostlist(nodes) : (nodes[0] ?? record.hostname),
+      'Busy GPUs':
+        busyGpus === undefined
+          ? undefined
+          : `at most ${FORMATS.cpus(busyGpus)} of ${record.accelerator ?? '?'}`,
+      'Peak GPU memory': peakGpuMemory === undefined ? undefined : FORMATS.memory(peakGpuMemory),
       Devices: record.acceleratorIds.join(', ') || undefined,
       Job: record.nativeId,
       Output: record.workdir,

@@ -20,6 +20,8 @@ export interface Subject {
   /** What the user has told of the pipeline behind a history. */
   readonly adviceOptions?: AdviceOptions;
   readonly prices?: Prices;
+  /** The files and folders from which a replay's policies had their history. */
+  readonly historyFrom?: readonly string[];
   /** Only a run folder has this. */
   readonly run?: RunAccount;
 }
@@ -29,7 +31,10 @@ export interface RunAccount extends Pick<RunOverview, 'status' | 'counts'> {
   readonly standings: readonly Standing[];
 }
 
-export type LoadedHistory = Pick<Subject, 'trace' | 'warnings' | 'adviceOptions' | 'prices'>;
+export type LoadedHistory = Pick<
+  Subject,
+  'trace' | 'warnings' | 'adviceOptions' | 'prices' | 'historyFrom'
+>;
 
 /** `paths` are those that the history was loaded from. */
 export async function subjectOf(loaded: LoadedHistory, paths: readonly string[]): Promise<Subject> {
@@ -41,7 +46,12 @@ export async function subjectOf(loaded: LoadedHistory, paths: readonly string[])
   const masked = maskedFields({ ...trace, tasks, records: [] });
   return {
     ...loaded,
-    ...maskedFields({ title, warnings: loaded.warnings, run: run && (await accountOf(run)) }),
+    ...maskedFields({
+      title,
+      warnings: loaded.warnings,
+      historyFrom: loaded.historyFrom,
+      run: run && (await accountOf(run)),
+    }),
     trace: { ...masked, source, records: masked.tasks.flat() },
   };
 }

@@ -23,7 +23,7 @@ export interface ProcessUsage {
 
 export function usageOf(records: readonly TraceRecord[], gauge: Gauge): ProcessUsage {
   const used = USE_OF[gauge];
-  const completed = records.filter(({ status }) => status === 'COMPLETED');
+  const completed = completedOrAll(records);
   const measured = completed.filter((record) => used(record) !== undefined);
   const largest = measured.reduce((a, b) => (used(b)! > used(a!)! ? b : a), measured[0]);
   // Both medians are of the same attempts, or use could seem to pass a request that it never did.
@@ -34,6 +34,12 @@ export function usageOf(records: readonly TraceRecord[], gauge: Gauge): ProcessU
     requestOfLargest: largest?.[gauge],
     share: spreadOf(completed.map((record) => (used(record) ?? NaN) / (record[gauge] ?? NaN))),
   };
+}
+
+/** Jobs that all ran to their time limit were measured too. */
+function completedOrAll(records: readonly TraceRecord[]): readonly TraceRecord[] {
+  const completed = records.filter(({ status }) => status === 'COMPLETED');
+  return completed.length > 0 ? completed : records.filter((record) => runtimeOf(record) > 0);
 }
 
 function spreadOf(values: readonly (number | undefined)[]): Spread | undefined {

@@ -19,7 +19,8 @@ import { groupBy } from '../lib/group-by.ts';
 import { dateFormat } from './dates.ts';
 import { documentOf } from './document.ts';
 import { folded } from './facts.ts';
-import { breakable, legend, type Markup, markup, type Part, segment, useBar } from './markup.ts';
+import { wasteBar, wasteLegend } from './hours.ts';
+import { breakable, type Markup, markup, type Part, segment, useBar } from './markup.ts';
 import { tile } from './sections/opening.ts';
 import { capitalized, counted, fareOf, FORMATS, percent, scaleOf } from './words.ts';
 
@@ -60,15 +61,6 @@ function periodOf(runs: readonly RecordedAttempt[]): string {
   return `${dates.format(start)} to ${dates.format(end)}`;
 }
 
-function partsBar({ reserved = 0, unused = 0, lost = 0, used }: Account[Measure]): Part {
-  const kept = Math.min(used, reserved - unused - lost);
-  return [
-    segment('used', kept / reserved),
-    segment('wasted', unused / reserved),
-    segment('failed', lost / reserved),
-  ];
-}
-
 function unusedTile(total: Account, measure: Measure): Markup {
   const hours = total[measure];
   const { reserved, unused, lost } = hours;
@@ -82,7 +74,7 @@ function unusedTile(total: Account, measure: Measure): Markup {
       measure,
       title,
       markup`? <small>not measured</small>`,
-      partsBar(hours),
+      wasteBar(hours),
       `${show(reserved)} ${unit} reserved${withLost}`,
     );
   const share = `${isAtLeast(hours) ? 'At least ' : ''}${percent(unused / reserved || 0)}`;
@@ -90,7 +82,7 @@ function unusedTile(total: Account, measure: Measure): Markup {
     measure,
     title,
     markup`${show(unused)} <small>${unit}</small>`,
-    partsBar(hours),
+    wasteBar(hours),
     `${share} of ${show(reserved)} reserved${withLost}`,
   );
 }
@@ -142,13 +134,13 @@ function grid(first: string, titles: readonly string[], rows: Part): Markup {
   </div>`;
 }
 
-function nameRows({ processes }: Accounts, measures: readonly Measure[]): Part {
+function nameRows({ total, processes }: Accounts, measures: readonly Measure[]): Part {
   const titles = [...measures.map((measure) => `${NOUNS[measure]} never used`), 'Time limits used'];
   const row = (account: Accounts['processes'][number]): Markup => {
     const gauges = measures.map((measure, at) => {
       const { reserved, unused } = account[measure];
       const share = unused === undefined ? '?' : reserved ? percent(unused / reserved) : '–';
-      return gauge(titles[at]!, markup`<b>${share}</b>`, partsBar(account[measure]));
+      return gauge(titles[at]!, markup`<b>${share}</b>`, wasteBar(account[measure]));
     });
     const time = limitUseOf(account);
     const lost = account.lostTasks > 0 && `, ${account.lostTasks} not completed`;
@@ -156,11 +148,7 @@ function nameRows({ processes }: Accounts, measures: readonly Measure[]): Part {
       ${gauges}${gauge(titles.at(-1)!, markup`<b>${time === undefined ? '?' : percent(time)}</b>`, segment('used', time ?? 0))}</div>`;
   };
   return [
-    legend({
-      used: 'Used',
-      wasted: 'Never used',
-      failed: 'Used by a job that did not complete',
-    }),
+    wasteLegend(measures.map((measure) => total[measure])),
     grid(
       'Name',
       titles,

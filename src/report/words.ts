@@ -71,7 +71,7 @@ export function exactRequestOf(record: TraceRecord): string {
 }
 
 const ACTIONS: Record<string, string> = {
-  FINISH: 'start nothing more',
+  FINISH: 'give up',
   TERMINATE: 'stop the run',
 };
 

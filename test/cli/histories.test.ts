@@ -46,7 +46,7 @@ describe('--by', () => {
 
   test('goes with --html, whose page ranks both processes and users', async () => {
     const { stdout } = await project().allot('replay', 'jobs', '--by', 'user', '--html');
-    expect(stdout).toMatch(/data-ranking="memory">.*align_#.*data-ranking="memory-user"/s);
+    expect(stdout).toMatch(/data-ranking="memory">.*align_#.*id="users"/s);
   });
 
   test('is refused for a history that names nobody', async () => {

@@ -52,9 +52,14 @@ test("the page's figures are replay's", async () => {
   const { dir, allot } = folderWith({ 'trace.tsv': traceOf(200) });
   const replay = ['replay', 'trace.tsv', '--plugin', 'tower', '--price', 'cpu=0.04,gb=0.005'];
   const { recorded, baseline, policies } = (await allot(...replay, '--json')).json;
-  const { tasks, failedAttempts, memory, cpu, gpu, cost } = recorded.total;
+  const { tasks, failedAttempts, memory, cpu, time, cost } = recorded.total;
   const worst = recorded.processes.toSorted((a, b) => b.memory.wasted - a.memory.wasted);
-  const tiles = [tasks, ...[memory, cpu, gpu].map(({ wasted }) => about(wasted))];
+  const tiles = [
+    tasks,
+    ...[memory, cpu].map(({ wasted }) => about(wasted)),
+    NaN,
+    Math.round((100 * time.used) / time.limit),
+  ];
 
   await allot('report', 'trace.tsv', '--output', 'out.html');
   await onEachScreen(join(dir, 'out.html'), async ({ texts, numbers }) => {
@@ -66,7 +71,13 @@ test("the page's figures are replay's", async () => {
     expect(await numbers('[data-ranking=memory] .amount b')).toEqual(
       worst.map((account) => about(account.memory.wasted)),
     );
-    expect(await numbers('[data-ranking=gpu] b')).toEqual([about(gpu.reserved)]);
+    expect(await texts('[data-figure=gpu] strong, [data-ranking=gpu] b')).toEqual([
+      'unknown',
+      'unknown',
+    ]);
+    expect(await numbers('[data-ranking=memory] .split')).toEqual([
+      about(worst.find((account) => account.memory.lost).memory.unused),
+    ]);
     expect(await texts('#accelerators span.name')).toEqual(['n1 gpu 0', 'n1 gpu 1']);
     // Attempts overlap on each device, and hold it for all but the edges of the run.
     for (const share of await numbers('#accelerators .card:last-child b'))
@@ -143,9 +154,9 @@ test('a history from Seqera shows its bill, one from sacct its users and #SBATCH
   const lines = (await allot('advise', 'sacct.txt', '--format', 'slurm')).stdout;
   await check('sacct.txt', async ({ page, texts, search, ...reader }) => {
     expect(await page.$eval('#config', ({ textContent }) => textContent)).toBe(lines);
-    expect(await texts('[data-ranking=memory-user] .name')).toEqual(['bob', 'ann']);
-    expect(await texts('[data-ranking=memory-account] .name')).toEqual(['phys', 'bio']);
-    await reader.scrollTo('[data-ranking=memory-user]');
+    expect(await texts('#users .name')).toEqual(['bob', 'ann']);
+    expect(await texts('#accounts .name')).toEqual(['phys', 'bio']);
+    await reader.scrollTo('#users');
     await reader.screenshot('sacct');
     await reader.expectUsable();
     await search('bob phys');

@@ -12,18 +12,18 @@ const SIZES = {
 };
 
 /** Gives `onEachScreen(file, check)`. The browsers live as long as the test file that calls this. */
-export function screens() {
+export function screens(sizes = SIZES) {
   const running = [];
   beforeAll(async () => {
     for (const [name, start] of Object.entries(BROWSERS)) {
-      for (const [size, { viewport, dark }] of Object.entries(SIZES))
+      for (const [size, { viewport, dark }] of Object.entries(sizes))
         running.push({ name, size, viewport, dark, browser: await start({ dark }) });
     }
   }, 300_000);
   afterAll(() => Promise.all(running.map(({ browser }) => browser.close())), 120_000);
 
   return async (file, check) => {
-    expect(running).toHaveLength(4);
+    expect(running).toHaveLength(2 * Object.keys(sizes).length);
     for (const { browser, viewport, ...screen } of running) {
       const { page, errors, requests, texts } = await watchedPage(browser);
       try {
@@ -31,7 +31,7 @@ export function screens() {
         await page.goto(pathToFileURL(file).href);
         await page.waitForSelector('#list details');
         await check({ ...screen, page, texts, ...actionsOn(page, texts, screen) });
-        const fetched = requests.filter((url) => !/^data:|\.html$/.test(url));
+        const fetched = requests.filter((url) => !/^data:|\.html(#\w+)?$/.test(url));
         expect([errors, fetched]).toEqual([[], []]);
       } catch (error) {
         error.message = `In ${screen.name} on a ${screen.size}: ${error.message}`;
@@ -81,6 +81,24 @@ function actionsOn(page, texts, { name, size }) {
           })
           .map((label) => label.textContent),
       ),
+    /** The words that are split over two lines. */
+    brokenWords: () =>
+      page.$eval('main', (main) => {
+        const [broken, walker] = [[], document.createTreeWalker(main, NodeFilter.SHOW_TEXT)];
+        for (let node; (node = walker.nextNode());) {
+          if (node.parentElement.closest('pre')) continue;
+          for (const { 0: word, index } of node.data.matchAll(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g)) {
+            const range = new Range();
+            range.setStart(node, index);
+            range.setEnd(node, index + word.length);
+            const tops = [...range.getClientRects()]
+              .filter(({ width }) => width > 0)
+              .map(({ top }) => top);
+            if (new Set(tops).size > 1) broken.push(`${word} in ${node.data}`);
+          }
+        }
+        return broken;
+      }),
     /** Checks that nothing sticks out sideways, and that axe-core has no serious finding. */
     expectUsable: async () => {
       await page.evaluate(axe.source);
@@ -97,11 +115,11 @@ function actionsOn(page, texts, { name, size }) {
       expect(root[0]).toBe(root[1]);
     },
     /** Kept for a person to look at, if ALLOT_SCREENSHOTS names a folder. */
-    screenshot: async (title) => {
+    screenshot: async (title, options) => {
       const folder = process.env.ALLOT_SCREENSHOTS;
       if (!folder) return;
       mkdirSync(folder, { recursive: true });
-      await page.screenshot({ path: join(folder, `${title}-${name}-${size}.png`) });
+      await page.screenshot({ ...options, path: join(folder, `${title}-${name}-${size}.png`) });
     },
   };
 }

@@ -1,4 +1,4 @@
-// Lays the whole page out for printing, and puts it back afterwards.
+// Lays the table and the timeline out for printing, and puts them back afterwards.
 
 export interface Printable {
   /** Gives the way back. */
@@ -17,11 +17,6 @@ export function prepareForPrinting(parts: readonly Printable[]): void {
     restore();
     // The lanes are drawn before the style for print applies, and must not take the dark colours.
     document.documentElement.classList.add('paper');
-    const folds = [...document.querySelectorAll<HTMLDetailsElement>('.more:not([open])')];
-    for (const fold of folds) fold.open = true;
-    undo = [
-      ...folds.map((fold) => () => (fold.open = false)),
-      ...parts.map((part) => part.toPaper()),
-    ];
+    undo = parts.map((part) => part.toPaper());
   });
 }

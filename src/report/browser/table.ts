@@ -18,6 +18,7 @@ export class Table {
   readonly #fate = find<HTMLSelectElement>('#tasks select');
   readonly #list = find('#list');
   readonly #only = find('#only');
+  readonly #about = find('#about');
   readonly #back = find('#back');
   readonly #places = new Places(() => this.#snapshot());
   readonly #texts = new Map<TaskRow, string>();
@@ -47,11 +48,11 @@ export class Table {
     this.#filter();
   }
 
-  /** Takes the reader to these tasks, and offers the way back. A lone task is opened. */
-  show(label: string, tasks: readonly TaskRow[]): void {
+  /** Takes the reader to these tasks, and offers the way back. A lone task is opened. `about` goes above them. */
+  show(label: string, tasks: readonly TaskRow[], about?: Node): void {
     this.#places.leaveFor('#tasks');
     this.#back.hidden = false;
-    this.#choose(tasks, label);
+    this.#choose(tasks, label, about);
     const first = this.#list.querySelector('details');
     if (tasks.length === 1) first!.open = true;
     find('#tasks').scrollIntoView();
@@ -74,6 +75,7 @@ export class Table {
     const [rows, hasWayBack] = [[...this.#list.children], !this.#back.hidden];
     const sorter = document.querySelector<HTMLElement>('[data-order]');
     const order = sorter?.dataset.order;
+    const about = this.#about.firstElementChild;
     const focused = document.activeElement as HTMLElement | null;
     return () => {
       [this.#chosen, this.#matching, this.#compare] = [chosen, matching, compare];
@@ -82,6 +84,7 @@ export class Table {
       this.#back.hidden = !hasWayBack;
       delete document.querySelector<HTMLElement>('[data-order]')?.dataset.order;
       if (sorter) sorter.dataset.order = order;
+      this.#setAbout(about);
       this.#list.replaceChildren(...rows);
       this.#count();
       focused?.focus({ preventScroll: true });
@@ -97,10 +100,11 @@ export class Table {
     const wanted = Object.entries(terms) as [keyof typeof terms, string][];
     const tasks = this.#all.filter(
       (task) =>
-        wanted.every(([field, value]) => task[field] === value) &&
+        wanted.every(([field, value]) => (task[field] ?? '') === value) &&
         (card === undefined || task.attempts.some((attempt) => attempt.card === card)),
     );
-    this.show(label ?? link.textContent, tasks);
+    const about = link.parentElement!.querySelector('template')?.content.cloneNode(true);
+    this.show(label ?? link.textContent, tasks, about);
   }
 
   #startSearch(): void {
@@ -112,11 +116,17 @@ export class Table {
     this.#search.focus({ preventScroll: true });
   }
 
-  #choose(tasks: readonly TaskRow[], label?: string): void {
+  #choose(tasks: readonly TaskRow[], label?: string, about?: Node): void {
+    this.#setAbout(about);
     Object.assign(this.#only, { hidden: !label, textContent: label });
     this.#search.value = this.#fate.value = '';
     this.#chosen = tasks;
     this.#filter();
+  }
+
+  #setAbout(about?: Node | null): void {
+    this.#about.replaceChildren(about ?? '');
+    this.#about.hidden = !about;
   }
 
   /** Names first go up and amounts down. A second click turns the order round. */

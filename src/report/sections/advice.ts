@@ -3,28 +3,35 @@ import { FORMATS } from '../../analysis/advise/formats.ts';
 import type { PolicyReplay } from '../../analysis/replay/api.ts';
 import { formatResources } from '../../model/resources.ts';
 import { type Facts, type Section, section } from '../facts.ts';
-import { type Markup, markup, type Part } from '../markup.ts';
+import { breakable, type Markup, markup, type Part } from '../markup.ts';
 import { counted, exactSize, percent } from '../words.ts';
 
 /** A smaller share of what was reserved is not worth a mention. */
 const LEAST_SAVING = 0.005;
 
 /** A line to stand under a process's waste: what to ask for and what that saves, or why not to change. */
-export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'cpu'): Part {
+export function adviceLine(
+  facts: Facts,
+  process: string,
+  measure: 'memory' | 'cpu' | 'time',
+): Part {
   const found = 'byProcess' in facts.advice && facts.advice.byProcess.get(process);
   if (!found) return undefined;
   const { advice, first, saving } = found;
-  const field = measure === 'cpu' ? 'cpus' : 'memory';
+  const field = measure === 'cpu' ? 'cpus' : measure;
   const show = (amount: number): string =>
-    field === 'memory' ? exactSize(amount) : formatResources({ cpus: amount });
+    field === 'memory' ? exactSize(amount) : formatResources({ [field]: amount });
   const [amount, before] = [first[field], advice.before[field]];
 
-  const { saved = 0, of = 0 } = saving[measure] ?? {};
-  const { unit, show: hours } = facts.scale(measure);
-  const verb = saved > 0 ? 'saves' : 'adds';
-  const effect = (subject: string): Part =>
-    Math.abs(saved) > LEAST_SAVING * of &&
-    markup` <span>${subject} ${verb} <b>${hours(Math.abs(saved))}</b> ${unit}.</span>`;
+  const effect = (subject: string): Part => {
+    if (measure === 'time') return undefined;
+    const { saved = 0, of = 0 } = saving[measure] ?? {};
+    const { unit, show: hours } = facts.scale(measure);
+    return (
+      Math.abs(saved) > LEAST_SAVING * of &&
+      markup` <span>${subject} ${saved > 0 ? 'saves' : 'adds'} <b>${hours(Math.abs(saved))}</b> ${unit}.</span>`
+    );
+  };
   const varied = facts.byProcess
     .get(process)!
     .some((record) => record.attempt === 1 && record[field] && record[field] !== before);
@@ -42,7 +49,7 @@ export function adviceLine(facts: Facts, process: string, measure: 'memory' | 'c
 /** The evidence has a line for the process and one for each resource, or only why all advice is held back. */
 function reasonsFor([overall = '', ...rest]: readonly string[], field: string): string {
   const own = rest.find((line) => line.startsWith(`${field}: `))?.slice(field.length + 2);
-  const general = rest.filter((line) => !/^(cpus|memory|time): /.test(line));
+  const general = rest.filter((line) => !/^(cpus|memory|time|GPUs): /.test(line));
   return own === undefined
     ? overall
     : [own, ...overall.split('; ').slice(1), ...general].join('; ');
@@ -69,7 +76,7 @@ export function advice(facts: Facts): Section | undefined {
     return section(
       'advice',
       title,
-      markup`<p class="note lines">There is no advice, since ${all.refusal}</p>`,
+      markup`<p class="note lines">There is no advice, since ${breakable(all.refusal)}</p>`,
     );
   const { processes, expected, warnings, notes, format, config, byProcess } = all;
   const savings = savingsIn(facts, expected);

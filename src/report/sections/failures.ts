@@ -28,8 +28,13 @@ export function failures(facts: Facts): Section | undefined {
     outcomes.filter(({ fate, attempts }) => fate === 'retried' && attempts.length === 1),
     ({ process }) => process,
   );
+  const cardsOf = (areEarlier: boolean): (() => Markup)[] =>
+    facts.failures.flatMap((group, card) =>
+      Boolean(group.earlier) === areEarlier ? () => failureCard(group, card, facts) : [],
+    );
+  const earlier = cardsOf(true);
   const cards = [
-    ...facts.failures.map((group, card) => () => failureCard(group, card, facts)),
+    ...cardsOf(false),
     ...Array.from(unexplained.values(), (tasks) => () => unexplainedCard(tasks, facts)),
   ];
   const notRun = groupBy(
@@ -39,19 +44,19 @@ export function failures(facts: Facts): Section | undefined {
     ),
     ({ fare }) => fare,
   );
-  if (cards.length + notRun.size === 0) return undefined;
+  if (cards.length + notRun.size + earlier.length === 0) return undefined;
   return section(
     'failures',
     'What failed',
     folded(cards, 4, (some) => some.map((card) => card())),
     folded([...notRun.values()], 3, (some) => some.map((tasks) => namesCard(tasks, facts))),
+    folded(earlier, 2, (some) => some.map((card) => card())),
   );
 }
 
 function failureCard(group: FailureGroup, card: number, facts: Facts): Markup {
   const { example, task, attempts, lost, cures, earlier } = group;
   const { process, attempt, workdir, user } = example;
-  const noun = facts.subject.trace.source.areJobs ? 'job' : 'task';
   const [request, decision, runtime] = [
     exactRequestOf(example),
     decisionOf(example),
@@ -69,8 +74,8 @@ function failureCard(group: FailureGroup, card: number, facts: Facts): Markup {
   const link = facts.link(process, { card, label: `${facts.short(process)} ${fare}` });
   const lostMachine = example.cause === 'preempted' && !facts.subject.trace.source.areJobs;
   return markup`<article class="failure ${lost > 0 ? 'lost' : cures.length > 0 && 'mended'}">
-    <h3><span>${link}${user && markup` of <b class="user">${breakable(user)}</b>`} ${fare}</span><span class="badges">
-      ${lost > 0 && markup`<span class="badge failed">${counted(lost, noun)} lost</span>`}
+    <h3><span>${link}${user && !process.endsWith(`(${user})`) && markup` of <b class="user">${breakable(user)}</b>`} ${fare}</span><span class="badges">
+      ${lost > 0 && markup`<span class="badge failed">${counted(lost, facts.noun)} lost</span>`}
       ${cures.length > 0 && recoveredBadge(cures.length)}
       <span class="badge">${counted(attempts.length, earlier ? 'earlier attempt' : 'attempt')}</span>
     </span></h3>

@@ -1,8 +1,10 @@
 // The top of the page: the run in two sentences and a few figures.
-import { isPartial, type Measure } from '../../analysis/replay/account.ts';
+import { isPartial, limitUseOf, type Measure } from '../../analysis/replay/account.ts';
 import { figure } from '../../analysis/replay/words.ts';
+import { HOUR } from '../../model/units.ts';
 import { dateFormat } from '../dates.ts';
 import type { Facts } from '../facts.ts';
+import { amountOf, splitOf, wasteBar } from '../hours.ts';
 import { breakable, type Markup, markup, type Part, segment } from '../markup.ts';
 import { unrecordedFailures } from '../outcomes.ts';
 import { capitalized, counted, FORMATS, percent } from '../words.ts';
@@ -29,18 +31,18 @@ export function opening(facts: Facts): Markup {
     <h1>${breakable(title)} ${run && markup`<span class="badge ${run.status}">${run.status}</span>`}</h1>
     <p class="note">${about.join(' · ')}</p>
     <p class="lead">${verdict(facts)} ${worstWaste(facts)}</p>
-    ${warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}
+    ${warnings.map((warning) => markup`<p class="warning">${breakable(warning)}</p>`)}
     <div class="tiles">
       ${tasksTile(facts)}${wasteTile(facts, 'memory')}${wasteTile(facts, 'cpu')}
-      ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}
+      ${Boolean(gpu.reserved) && wasteTile(facts, 'gpu')}${limitTile(facts)}
       ${billed !== undefined && tile('billed', 'Billed', figure(billed), undefined, 'As Seqera gives it')}
       ${cost && tile('cost', 'Money wasted', figure(cost.wasted), wasteBar(cost), `of ${figure(cost.reserved)} spent`)}
     </div>
-    ${facts.notes.map((note) => markup`<p class="note">${note}</p>`)}
+    ${facts.notes.map((note) => markup`<p class="note">${breakable(note)}</p>`)}
   </header>`;
 }
 
-function verdict({ tally, subject: { run } }: Facts): Markup {
+function verdict({ tally, noun, subject: { run } }: Facts): Markup {
   const { all, retried, completed } = tally;
   if (all === 0) return markup`No task has ended.`;
   const told = (...counts: [count: number, one: string, many?: string][]): string[] =>
@@ -62,9 +64,9 @@ function verdict({ tally, subject: { run } }: Facts): Markup {
   );
   const list = new Intl.ListFormat('en-GB');
   const bad = lost.length > 0 && markup`<b class="bad">${list.format(lost)}</b>`;
-  const of = `Of ${counted(all, 'task')}`;
+  const of = `Of ${counted(all, noun)}`;
   const afterRetry = retried > 0 && `, ${retried.toLocaleString('en')} after a retry`;
-  if (!run) return bad ? markup`${of}, ${bad}.` : markup`Every task completed${afterRetry}.`;
+  if (!run) return bad ? markup`${of}, ${bad}.` : markup`Every ${noun} completed${afterRetry}.`;
   const done = `${(completed + retried).toLocaleString('en')} completed`;
   const state = { running: 'The run goes on. ', interrupted: 'The run was interrupted. ' }[
     run.status as string
@@ -77,18 +79,18 @@ function verdict({ tally, subject: { run } }: Facts): Markup {
 
 function worstWaste(facts: Facts): Part {
   const { total, processes } = facts.accounts;
-  const { reserved, wasted } = total.memory;
-  if (!reserved || !wasted) return undefined;
-  const worst = processes.reduce((a, b) =>
-    (b.memory.wasted ?? 0) > (a.memory.wasted ?? 0) ? b : a,
-  );
-  const share = percent(worst.memory.wasted! / wasted);
-  return markup`<b>${percent(wasted / reserved)} of the memory</b> that was reserved went to waste${
+  const by = facts.wasteRankedBy;
+  const { reserved, [by]: amount } = total.memory;
+  if (!reserved || !amount) return undefined;
+  const worst = processes.reduce((a, b) => ((b.memory[by] ?? 0) > (a.memory[by] ?? 0) ? b : a));
+  const share = percent(worst.memory[by]! / amount);
+  const whole = capitalized(amountOf(total.memory, by, (hours) => percent(hours / reserved)));
+  return markup`<b>${whole} of the memory</b> that was reserved ${by === 'unused' ? 'was never used' : 'went to waste'}${
     processes.length > 1 && markup`, ${share} of that in ${facts.link(worst.process)}`
   }.`;
 }
 
-function tasksTile({ tally, outcomes, failures: groups, accounts }: Facts): Markup {
+function tasksTile({ tally, noun, outcomes, failures: groups, accounts }: Facts): Markup {
   const { all } = tally;
   const bar = (['completed', 'retried', 'failed', 'ignored'] as const).map((fate) =>
     segment(fate, tally[fate] / all),
@@ -106,7 +108,7 @@ function tasksTile({ tally, outcomes, failures: groups, accounts }: Facts): Mark
     .join(', ');
   return tile(
     'tasks',
-    'Tasks completed',
+    `${capitalized(noun)}s completed`,
     markup`${done} <small>of ${all.toLocaleString('en')}</small>`,
     bar,
     note,
@@ -115,7 +117,7 @@ function tasksTile({ tally, outcomes, failures: groups, accounts }: Facts): Mark
 
 function wasteTile(facts: Facts, measure: Measure): Markup {
   const hours = facts.accounts.total[measure];
-  const { reserved, wasted = 0, used } = hours;
+  const { reserved, wasted, used } = hours;
   const { unit, show } = facts.scale(measure);
   const amount = (count: number): Markup => markup`${show(count)} <small>${unit}</small>`;
   if (reserved === undefined)
@@ -129,21 +131,38 @@ function wasteTile(facts: Facts, measure: Measure): Markup {
   const partial = isPartial(hours)
     ? `, without ${counted(hours.unknown, 'task')} with no request`
     : '';
+  const title = `${NOUNS[measure]} wasted`;
+  const split = splitOf(hours, show).map(capitalized);
+  if (wasted === undefined)
+    return tile(
+      measure,
+      title,
+      'unknown',
+      wasteBar(hours),
+      `${show(reserved)} ${unit} reserved${partial}`,
+      ...split,
+    );
   const note = `${percent(wasted / reserved || 0)} of ${show(reserved)} reserved${partial}`;
-  const title = measure === 'gpu' ? 'GPU lost to failures' : `${NOUNS[measure]} wasted`;
-  return tile(measure, title, amount(wasted), wasteBar({ reserved, wasted }), note);
+  const least = amountOf(hours, 'wasted', () => '');
+  const value = [least && markup`<small>${least}</small>`, amount(wasted)];
+  return tile(measure, title, value, wasteBar(hours), note, ...(hours.lost ? split : []));
 }
 
-/** What was needed and what was wasted, against `whole`. */
-export function wasteBar(
-  { reserved = 0, wasted = 0 }: { reserved?: number; wasted?: number },
-  whole = reserved,
-): Part {
-  return [segment('used', (reserved - wasted) / whole), segment('wasted', wasted / whole)];
+function limitTile({ accounts: { total } }: Facts): Part {
+  const share = limitUseOf(total);
+  if (share === undefined) return undefined;
+  const note = `of ${FORMATS.time(total.time.limit * HOUR)} in all`;
+  return tile('time', 'Time limit used', percent(share), segment('used', share), note);
 }
 
-export function tile(key: string, title: string, value: Part, bar: Part, note: string): Markup {
+export function tile(
+  key: string,
+  title: string,
+  value: Part,
+  bar: Part,
+  ...notes: string[]
+): Markup {
   return markup`<div class="tile" data-figure="${key}">
-    <h3>${title}</h3><strong>${value}</strong><div class="bar track">${bar}</div><p class="note">${note}</p>
+    <h3>${title}</h3><strong>${value}</strong><div class="bar track">${bar}</div>${notes.map((note) => markup`<p class="note">${note}</p>`)}
   </div>`;
 }

@@ -11,6 +11,7 @@ import {
   segment,
   useBar,
 } from '../markup.ts';
+import { wasteLegend } from '../hours.ts';
 import { ranking } from './waste.ts';
 import { counted, FORMATS, percent } from '../words.ts';
 
@@ -24,7 +25,13 @@ export function processes(facts: Facts): Section | undefined {
   const rows = facts.accounts.processes.map(({ process }) => {
     const tasks = current.get(process)?.length ?? 0;
     const records = facts.byProcess.get(process) ?? [];
-    return { process, tasks, usages: GAUGES.map((gauge) => usageOf(records, gauge)) };
+    const noneCompleted = records.every(({ status }) => status !== 'COMPLETED');
+    return {
+      process,
+      tasks,
+      noneCompleted,
+      usages: GAUGES.map((gauge) => usageOf(records, gauge)),
+    };
   });
   if (rows.length === 0) return undefined;
   const largest = GAUGES.map((_, i) =>
@@ -33,9 +40,10 @@ export function processes(facts: Facts): Section | undefined {
   const row = ({
     process,
     tasks,
+    noneCompleted,
     usages,
   }: (typeof rows)[number]): Markup => markup`<div class="row">
-    <div>${facts.link(process)}<small>${counted(tasks, 'task')}</small></div>
+    <div>${facts.link(process)}<small>${counted(tasks, facts.noun)}${noneCompleted && ', none completed'}</small></div>
     ${GAUGES.map((gauge, i) => gaugeOf(gauge, usages[i]!, largest[i]!))}
   </div>`;
   return section(
@@ -51,7 +59,7 @@ export function processes(facts: Facts): Section | undefined {
       <div class="row head"><span>Process</span>${GAUGES.map((gauge) => markup`<span>${GAUGE_TITLES[gauge]}</span>`)}</div>
       ${folded(rows, 12, (some) => some.map(row))}
     </div>
-    <p class="note">Of completed attempts: the median use of the median request, and the largest use, with its own request where that differs. Where no request is recorded, a bar is drawn against the largest of any process.</p>`,
+    <p class="note">Of completed attempts, or of all where none completed: the median use of the median request, and the largest use, with its own request where that differs. Where no request is recorded, a bar is drawn against the largest of any process.</p>`,
   );
 }
 
@@ -86,16 +94,16 @@ export function accelerators(facts: Facts): Section | undefined {
   const row = ([device, held]: (typeof devices)[number]): Markup => markup`<div class="rank">
     <span class="name">${breakable(device)}</span>
     <span class="amount"><b>${percent(held / span || 0)}</b> <small>${FORMATS.time(held)}</small></span>
-    <div class="bar track">${segment('used', held / span)}</div>
+    <div class="bar track">${segment('most', held / span)}</div>
   </div>`;
   return section(
     'accelerators',
     'Accelerators',
-    legend({ used: 'Held', wasted: 'Held by an attempt that failed' }),
+    wasteLegend([facts.accounts.total.gpu]),
     markup`<div class="columns">${ranking(facts, 'gpu')}${
       devices.length > 0 &&
-      markup`<div class="card"><h3>By device <small>share of the run</small></h3>${folded(devices, 8, (some) => some.map(row))}</div>`
+      markup`<div class="card"><h3>By device <small>share of the run for which it was held</small></h3>${folded(devices, 8, (some) => some.map(row))}</div>`
     }</div>
-    <p class="note">${counted(users.length, 'attempt')} requested ${types.size > 0 ? [...types].join(', ') : 'accelerators'}. A record says how long a device was held, not how busy it was.</p>`,
+    <p class="note">${counted(users.length, 'attempt')} requested ${types.size > 0 ? [...types].join(', ') : 'accelerators'}. ${users.some(({ busyGpus }) => busyGpus !== undefined) ? 'A GPU’s use is its highest load, so more than this may have gone unused.' : 'This history says how long a device was held, and not how busy it was, so its waste is unknown.'}</p>`,
   );
 }

@@ -56,6 +56,7 @@ export function tasks({ outcomes }: Facts): Section | undefined {
     'Tasks',
     markup`<noscript><p class="warning">The timeline and this table need JavaScript.</p></noscript>
     ${isCut && markup`<p class="warning">The timeline and this table hold only ${MOST_ATTEMPTS.toLocaleString('en')} attempts, those of failed tasks first.</p>`}
+    <div id="about" hidden></div>
     <div class="controls">
       <input type="search" placeholder="Search names, failures, nodes and reasons" aria-label="Search tasks" aria-keyshortcuts="/">
       <select aria-label="Outcome"><option value="">Any outcome</option>${options}</select>
