@@ -1,4 +1,5 @@
 import {
+  type Attempt,
   type DecisionInput,
   definePlugin,
   type FailureEvent,
@@ -8,7 +9,6 @@ import {
   maskSecrets,
   MB,
   peakOf,
-  type Reason,
   runtimeOf,
   select,
   selectable,
@@ -16,17 +16,28 @@ import {
   type TraceRecord,
 } from 'allot';
 import { z } from 'zod';
-import { cpusFor, timeFor } from './learn/cpus-and-time.ts';
+import { type CpuMode, cpusFor, timeFor } from './learn/cpus-and-time.ts';
+import { declaredMemoryIn, ownChange } from './learn/experience.ts';
 import type { Stakes } from './learn/ladder.ts';
-import { memoryFor, ranOutAt } from './learn/memory.ts';
-import { MOST_SAMPLES, Peaks } from './learn/peaks.ts';
-import { Runs } from './learn/runs.ts';
+import { type Case, memoryFor, ranOutAt } from './learn/memory.ts';
+import { latestOf, toysIn } from './learn/past.ts';
+import { Process } from './learn/process.ts';
+import { PUBLIC_TOOLS } from './learn/public-tools.ts';
+import { byTool, siteToolsSchema } from './learn/site-tools.ts';
+import { merged, type Tool, toolOf, toolTableOf } from './learn/tools.ts';
 
-const DEFAULTS = { caution: 1, min: 64 * MB, max: 1024 * GB, cpus: false, time: false };
+export { type ToolTable, toolTableOf } from './learn/tools.ts';
+
+const DEFAULTS = {
+  caution: 1,
+  min: 64 * MB,
+  max: 1024 * GB,
+  cpus: 'unread' as CpuMode,
+  time: false,
+  publicTools: true,
+};
 /** Of an hour. Only their ratios count. */
 const PRICES = { cpu: 0.04, gb: 0.005, gpu: 1 };
-/** Where cpus are not sized and have no price from the user, the aim is to save memory, and they count for little. */
-const UNSIZED_CPU_PRICE = PRICES.cpu / 20;
 /** What a failure costs at a `caution` of 1, in average tasks. */
 const PENALTY = 1.5;
 const MOST_PROCESSES = 10_000;
@@ -36,32 +47,25 @@ const optionsSchema = selectable({
   caution: z.number().min(0),
   min: size,
   max: size,
-  cpus: z.boolean(),
+  cpus: z.literal(['unread', 'serial', true, false]),
   time: z.boolean(),
+  publicTools: z.boolean(),
   prices: z
     .strictObject({ cpu: z.number().min(0), gb: z.number().gt(0), gpu: z.number().min(0) })
     .partial(),
-});
+}).extend({ tools: siteToolsSchema.optional() });
 
 type Settings = typeof DEFAULTS & Pick<z.output<typeof optionsSchema>, 'prices'>;
 
-/** What is remembered of the tasks of one name. */
-interface Process {
-  readonly peaks: Peaks;
-  readonly runs: Runs;
-}
-
-/** Sizes tasks from what earlier ones of the same name used, and retries what runs out. */
+/** Sizes tasks from what their tools and earlier tasks of the same name used, and retries what runs out. */
 export default definePlugin({
   name: 'learn',
   amounts: 'guessed',
   keepOnReload: true,
   options: optionsSchema,
-  setup(options, { history, unfinished }) {
+  setup({ tools, ...options }, { history, unfinished }) {
     const processes = new Map<string, Process>();
     const completed = { tasks: 0, memoryTime: 0 };
-    const unseen: Process = { peaks: new Peaks(false), runs: new Runs() };
-    let isPast = true;
     const shared = options.withName || options.withLabel ? undefined : settingsOf('');
 
     function settingsOf(name: string, labels?: readonly string[]): Settings {
@@ -79,8 +83,7 @@ export default definePlugin({
       cpus = 1,
       gpus = 0,
     ): Stakes => {
-      const { gb = PRICES.gb, gpu = PRICES.gpu } = settings.prices ?? PRICES;
-      const cpu = settings.prices?.cpu ?? (settings.cpus ? PRICES.cpu : UNSIZED_CPU_PRICE);
+      const { cpu = PRICES.cpu, gb = PRICES.gb, gpu = PRICES.gpu } = settings.prices ?? PRICES;
       return {
         declared,
         unfinished: Math.min(peers, MOST_UNFINISHED),
@@ -92,7 +95,7 @@ export default definePlugin({
     const processOf = (name: string): Process => {
       const known = processes.get(name);
       if (known && processes.size <= MOST_PROCESSES / 2) return known;
-      const process = known ?? { peaks: new Peaks(isPast), runs: new Runs() };
+      const process = known ?? new Process();
       // Near the limit, the first key is the process that has been idle longest.
       processes.delete(name);
       processes.set(name, process);
@@ -100,49 +103,52 @@ export default definePlugin({
       return process;
     };
 
-    const onTrace = (record: TraceRecord): void => {
-      const { process: name, labels, status, cause, cpus, accelerator, peakRss } = record;
-      const { peaks, runs } = processOf(name);
-      const runtime = Math.max(1, runtimeOf(record));
-      const tooLittle = cause === 'out-of-memory' && (record.memory ?? peakRss);
-      if (tooLittle) return peaks.addFailure(record, tooLittle, runtime);
-      if (status !== 'COMPLETED' && cause !== 'timeout') return;
-      runs.add(record, ownChange(record, 'cpus') !== undefined);
-
+    const add = (record: TraceRecord, isOld: boolean): void => {
+      const { process: name, labels, status, cpus, accelerator } = record;
+      const settings = shared ?? settingsOf(name, labels);
+      const stakes = stakesOf(settings, 0, declaredMemoryIn(record), cpus, accelerator);
+      processOf(name).experienceFor(record, isOld).add(record, stakes);
       const peak = status === 'COMPLETED' && peakOf(record);
       if (!peak) return;
-      const change = ownChange(record, 'memory');
-      const declared = typeof change?.from === 'number' ? change.from : record.memory;
-      const stakes = stakesOf(
-        shared ?? settingsOf(name, labels),
-        unfinished(name),
-        declared,
-        cpus,
-        accelerator,
-      );
-      peaks.addPeak(record, peak, runtime, stakes, change !== undefined);
       completed.tasks++;
-      completed.memoryTime += peak * runtime;
+      completed.memoryTime += peak * Math.max(1, runtimeOf(record));
     };
-    latestOf(history).forEach(onTrace);
-    isPast = false;
-    for (const { peaks, runs } of processes.values()) {
-      peaks.beginRun();
-      runs.forecast();
+
+    const past = latestOf(history);
+    const isToy = toysIn(past);
+    for (const record of past) {
+      if (isToy(record)) processOf(record.process).addToy(record);
+      else add(record, true);
     }
+    for (const process of processes.values()) process.beginRun();
+
+    const [siteTools, pastTools] = [byTool(tools), byTool(toolTableOf([past]))];
+    /** A process whose own history is in doubt gets no help from the same history under its tool's name. */
+    const toolFor = (name: string, isDoubted: boolean, settings: Settings): Tool | undefined => {
+      const key = toolOf(name);
+      const listed = siteTools.get(key) ?? (settings.publicTools ? PUBLIC_TOOLS[key] : undefined);
+      return isDoubted ? listed : merged(listed, pastTools.get(key));
+    };
+
+    const caseOf = (attempt: Attempt, settings: Settings): Case => {
+      const { name, variant } = attempt.task;
+      // Records have names with their secrets masked.
+      const process = processes.get(name) ?? processes.get(maskSecrets(name, attempt.env));
+      const experience = process?.experienceOf(variant);
+      const tool = toolFor(name, process !== undefined, settings);
+      return { attempt, process, experience, tool };
+    };
 
     return {
-      onTrace,
+      onTrace: (record) => add(record, false),
 
       beforeSubmit(attempt) {
-        const { task, taskId, env, resources: declared } = attempt;
+        const { task, taskId, resources: declared } = attempt;
         const settings = shared ?? settingsOf(task.name, task.labels);
-        // Records have names with their secrets masked.
-        const { peaks, runs } =
-          processes.get(task.name) ?? processes.get(maskSecrets(task.name, env)) ?? unseen;
-        const cpus = settings.cpus ? cpusFor(attempt, runs) : undefined;
+        const given = caseOf(attempt, settings);
+        const cpus = cpusFor(given, settings.cpus);
         const cpuCount = cpus?.amount ?? declared.cpus ?? 1;
-        const time = settings.time ? timeFor(attempt, cpuCount, runs) : undefined;
+        const time = settings.time ? timeFor(given, cpuCount) : undefined;
         const stakes = stakesOf(
           settings,
           unfinished(task.name, taskId),
@@ -150,8 +156,10 @@ export default definePlugin({
           cpuCount,
           declared.accelerator?.count,
         );
-        const memory = memoryFor(attempt, peaks, stakes, settings);
-        const isForecast = runs.count > 0 && attempt.expectedTime === undefined;
+        const memory = memoryFor({ ...given, stakes }, settings);
+        const runs = given.experience?.runs;
+        const isForecast =
+          runs !== undefined && runs.count > 0 && attempt.expectedTime === undefined;
         if (!memory && !cpus && !time && !isForecast) return undefined;
 
         const reason: Record<string, string> = { expectedTime: 'nine in ten have ended by then' };
@@ -159,9 +167,12 @@ export default definePlugin({
         if (cpus) reason.cpus = cpus.reason;
         if (time) reason.time = time.reason;
         const limit = time?.amount ?? declared.time ?? Infinity;
+        // The host keeps a reason only for a change.
+        const isKept = memory && (memory.amount ?? declared.memory) === declared.memory;
         return {
           resources: { memory: memory?.amount, cpus: cpus?.amount, time: time?.amount },
           expectedTime: isForecast ? Math.min(runs.expectedTime(), limit) : undefined,
+          annotations: isKept ? { learn: `memory is kept: ${memory.reason}` } : undefined,
           reason,
         };
       },
@@ -169,8 +180,8 @@ export default definePlugin({
       onFailure(event) {
         const { attempt, failure } = event;
         if (failure.cause === 'out-of-memory') return afterOutOfMemory(event);
-        const { cpus, time } = shared ?? settingsOf(attempt.task.name, attempt.task.labels);
-        const isOwn = time || (cpus && ownChange(attempt, 'cpus'));
+        const { time } = shared ?? settingsOf(attempt.task.name, attempt.task.labels);
+        const isOwn = time || ownChange(attempt, 'cpus');
         return failure.cause === 'timeout' && isOwn ? afterTimeout(event) : undefined;
       },
     };
@@ -197,19 +208,4 @@ async function afterTimeout({ failure, next }: FailureEvent): Promise<DecisionIn
   const had = failure.resources;
   if (cpus <= (had.cpus ?? 1) && (time ?? 0) <= (had.time ?? Infinity)) return undefined;
   return { action: 'retry', reason: `a retry gets ${formatResources({ cpus, time })}` };
-}
-
-function ownChange({ reasons }: Pick<TraceRecord, 'reasons'>, field: string): Reason | undefined {
-  return reasons?.find((reason) => reason.plugin === 'learn' && reason.field === field);
-}
-
-/** The end of each process's history: enough to fill its samples, and to score input size on them. */
-function latestOf(history: readonly TraceRecord[]): TraceRecord[] {
-  const counts = new Map<string, number>();
-  const isRecent = ({ process, status }: TraceRecord): boolean => {
-    const later = counts.get(process) ?? 0;
-    if (status === 'COMPLETED') counts.set(process, later + 1);
-    return later < 2 * MOST_SAMPLES;
-  };
-  return history.toReversed().filter(isRecent).reverse();
 }

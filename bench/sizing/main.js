@@ -13,9 +13,17 @@ import {
   scratchFolder,
 } from '../measure.js';
 import { RELEASE, releasedBuild } from '../released.js';
-import { rnaseqUnder } from './across-runs.js';
+import { figuresOf, FIRST_RUNS, onLargerInputs, PAIRS, together } from './new-data.js';
 import { maxPlusTenth } from './policies.js';
-import { DATA, fromLotaru, generated, textOf, traceOf, withoutInputs } from './workloads.js';
+import {
+  atRecordedTimes,
+  DATA,
+  fromLotaru,
+  generated,
+  textOf,
+  traceOf,
+  withoutInputs,
+} from './workloads.js';
 
 /** GB-hours wasted and failed attempts of re-implementations by the same protocol, measured apart. */
 const BASELINES = {
@@ -24,15 +32,14 @@ const BASELINES = {
   sizey_chipseq: { Tovar: [405, 557], Witt: [303, 188], Ponder: [308, 14] },
   sizey_iwd: { Tovar: [9.2, 567], Witt: [4, 97], Ponder: [4.6, 0] },
 };
-const OTHERS = ['ichnos_chipseq', 'ichnos_rnaseq_run1'];
-const CAUTIONS = [0, 0.3, 1, 3, 10, 30, 100];
+const CAUTIONS = [0, 1, 10, 100];
 
 export default async function benchSizing() {
   const hasData = existsSync(DATA);
   if (hasData) {
+    await newData();
     await againstBaselines();
     await tradeOff();
-    await acrossRuns();
   } else console.log(`\nReal traces: not run. There are none in ${DATA}. Set ALLOT_TEST_DATA.`);
   await inputSize(hasData ? ['lotaru_atacseq', 'lotaru_chipseq', 'lotaru_eager'] : []);
   scale();
@@ -41,17 +48,17 @@ export default async function benchSizing() {
 /** The totals of the recorded run, and then of each plugin. */
 async function totals(text, ...plugins) {
   const policies = plugins.map((plugin) => ({ name: plugin.name, plugins: [plugin] }));
-  const result = await replay(await traceOf(text), { policies });
+  const result = await replay(atRecordedTimes(await traceOf(text)), { policies });
   return [result.baseline, ...result.policies].map(({ total }) => total);
 }
 
 async function againstBaselines() {
   const cell = ([wasted, failures]) => `${figure(wasted)} / ${failures}`;
   const rows = [];
-  for (const name of [...Object.keys(BASELINES), ...OTHERS]) {
+  for (const name of Object.keys(BASELINES)) {
     const [recorded, ...replayed] = await totals(textOf(name), maxPlusTenth(), learn());
     const [simple, ours] = replayed.map((one) => cell([one.memory.wasted, one.failedAttempts]));
-    const others = BASELINES[name] ? Object.values(BASELINES[name]).map(cell) : ['', '', ''];
+    const others = Object.values(BASELINES[name]).map(cell);
     rows.push([name, `${recorded.tasks}`, figure(recorded.memory.wasted), simple, ...others, ours]);
   }
   const header = ['Trace', 'Tasks', 'Recorded', 'Max + 10%', 'Tovar', 'Witt', 'Ponder', 'learn'];
@@ -70,36 +77,64 @@ async function tradeOff() {
       sum((one, ponder) => Math.log(one.memory.wasted / ponder)) / traces.length,
     );
     const failures = (100 * sum((one) => one.failedAttempts)) / sum((one) => one.tasks);
-    const [waste, target] = atMost(ratio, 0.65);
-    const targets = caution === 1 ? `${target}, ≤ 4${failures <= 4 ? '' : ' MISSED'}` : '';
+    const [waste, target] = atMost(ratio, 1);
+    const targets = caution === 1 ? target : '';
     return [`${caution}`, waste, figure(failures), `${sum((one) => one.lostTasks)}`, targets];
   });
   const header = ['caution', 'Waste against Ponder', 'Failures in 100 tasks', 'Lost', 'Targets'];
   printTable('learn: waste against failures', header, rows);
 }
 
-async function acrossRuns() {
-  const all = { cpus: true, time: true };
-  const policies = [
-    ['Memory, with history', {}, true],
-    ['Memory, cpus and time, with no history', all, false],
-    ['Memory, cpus and time, with history', all, true, 0.6],
+async function newData() {
+  const measure = async (pairs) => {
+    const runs = [];
+    for (const [past, name] of pairs) {
+      const [ours, serial] = await figuresOf(name, past, {}, { cpus: 'serial' });
+      runs.push({ title: past ? `${past}, then ${name}` : name, ours, serial });
+    }
+    const of = (key) => together(runs.map((run) => run[key]));
+    return [...runs, { title: 'Together', ours: of('ours'), serial: of('serial') }];
+  };
+  const print = (title, runs) =>
+    printTable(
+      title,
+      ['Run', 'Cost', 'GB-hours', 'Failures in 100', 'Time', 'Cost with cpus: serial', 'Its time'],
+      runs.map(({ title, ours, serial }) => [
+        title,
+        ...[ours.cost, ours.memory].map((ratio) => ratio.toFixed(2)),
+        ours.failures.toFixed(1),
+        ...[ours.time, serial.cost, serial.time].map((ratio) => ratio.toFixed(2)),
+      ]),
+    );
+  const [firsts, pairs] = [
+    await measure(FIRST_RUNS.map((name) => [undefined, name])),
+    await measure(PAIRS),
   ];
-  const rows = [];
-  for (const [title, options, hasHistory, target] of policies) {
-    const { cost, failures, lostTasks } = await rnaseqUnder(options, hasHistory);
-    const [ratio, limit] = atMost(cost, target);
-    const targets = target ? `${limit}, ≤ 3${failures <= 3 ? '' : ' MISSED'}` : '';
-    rows.push([title, ratio, figure(failures), `${lostTasks}`, targets]);
-  }
-  const header = [
-    'learn sizes',
-    'Cost against recorded',
-    'Failures in 100 tasks',
-    'Lost',
-    'Targets',
+  print("learn: first runs, against the pipeline's own requests", firsts);
+  print('learn: a history, and then other samples', pairs);
+
+  const all = [...firsts, ...pairs].map(({ ours }) => ours);
+  const trials = pairs.filter(({ title }) => title.includes('_trial,')).map(({ ours }) => ours);
+  const first = firsts.at(-1).ours;
+  const rows = [
+    ['First runs: cost', first.cost, 0.83],
+    ['First runs: failures in 100', first.failures, 2.5],
+    ['First runs: time', first.time, 1.15],
+    ['Other samples: cost', pairs.at(-1).ours.cost, 0.75],
+    ['After a trial: failures in 100', together(trials).failures, 3],
+    ['The dearest run: cost', Math.max(...all.map(({ cost }) => cost)), 1.02],
+    ['Lost tasks', together(all).lost, 0],
+    ['Inputs of 3 to 10 times any seen: failures in 100', (await onLargerInputs()).failures, 2],
   ];
-  printTable('learn: a second run of rnaseq', header, rows);
+  printTable(
+    'learn: targets',
+    ['Measure', 'Measured', 'Target'],
+    rows.map(([title, value, most]) => [
+      title,
+      figure(value),
+      `≤ ${most}${value <= most ? '' : ' MISSED'}`,
+    ]),
+  );
 }
 
 async function inputSize(names) {

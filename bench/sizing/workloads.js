@@ -1,17 +1,18 @@
 import { readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { GB } from 'allot';
 import { readTrace } from '../../dist/src/history/readers/read.js';
 import { createRandom } from '../../test/support/random.js';
+import { SHARED } from './public-runs.js';
 
-export const DATA = resolve(
-  process.env.ALLOT_TEST_DATA ?? join(import.meta.dirname, '../../../shared/data'),
-  'traces/large',
-);
+export const DATA = join(SHARED, 'traces/large');
 
 export const textOf = (name) => readFileSync(join(DATA, `${name}.csv`), 'utf8');
 
 export const traceOf = (text) => readTrace([text]);
+
+/** The published methods were measured with each task sized at its recorded time, as a cluster's jobs are. */
+export const atRecordedTimes = (trace) => ({ ...trace, source: { areJobs: true } });
 
 /** Lotaru's reports have no dates, and their own names for the process and the input's size. */
 export const fromLotaru = (text) =>

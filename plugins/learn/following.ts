@@ -1,5 +1,5 @@
 // Some tools fill whatever they are given, as a JVM does with a heap that is set from the request.
-// Sized by such peaks, a request would sink or climb without end. Sizes here are logarithms.
+// Sized by such peaks, a request would sink without end. Sizes here are logarithms, of shares of what the task declared.
 
 /** A peak follows its request if it moved by between these shares of the request's move. */
 const SLOPE = { least: 0.5, most: 1.5 };
@@ -14,26 +14,30 @@ export class Following {
   #anchor?: { readonly request: number; count: number; sum: number; squares: number };
   #followed = 0;
   #compared = 0;
-  #largestRequest = 0;
-  #hasOverrun = false;
+  #hasSeenUncut = false;
 
-  /** Takes a peak, and gives what it would have been under the first request that was seen. */
-  add(peak: number, bytes: number | undefined, isOwn: boolean, isRetry: boolean): number {
-    this.#largestRequest = Math.max(this.#largestRequest, bytes ?? Infinity);
-    if (bytes === undefined) return peak;
-    const request = Math.log(bytes);
-    this.#hasOverrun ||= peak > request;
-    if (isRetry) return peak;
+  /** Takes the logarithm of a peak, and gives what it would have been under the first request that was seen. */
+  add(
+    peak: number,
+    bytes: number | undefined,
+    declared: number | undefined,
+    isOwn: boolean,
+    isRetry: boolean,
+  ): number {
+    this.#hasSeenUncut ||= bytes === undefined || declared === undefined || bytes >= declared;
+    if (bytes === undefined || isRetry) return peak;
+    const unit = Math.log(declared ?? 1);
+    const [request, share] = [Math.log(bytes) - unit, peak - unit];
 
     const anchor = (this.#anchor ??= { request, count: 0, sum: 0, squares: 0 });
     const move = request - anchor.request;
     if (move === 0) {
       anchor.count++;
-      anchor.sum += peak;
-      anchor.squares += peak * peak;
+      anchor.sum += share;
+      anchor.squares += share * share;
       return peak;
     }
-    const slope = (peak - anchor.sum / anchor.count) / move;
+    const slope = (share - anchor.sum / anchor.count) / move;
     const follows = slope > SLOPE.least && slope < SLOPE.most;
     this.#followed = VOTE.fading * this.#followed + Number(follows);
     this.#compared = VOTE.fading * this.#compared + 1;
@@ -47,16 +51,11 @@ export class Following {
    * under a larger one to compare, do not show that less would do.
    */
   leastFor(declared = 0): number {
-    if (!this.#anchor || this.#largestRequest >= declared) return 0;
+    if (!this.#anchor || this.#hasSeenUncut) return 0;
     const { request, count, sum, squares } = this.#anchor;
     const mean = sum / count;
     const isSteady = squares / count - mean * mean < STEADY.spread ** 2;
-    return isSteady && mean - request > STEADY.leastFill ? Math.round(Math.exp(request)) : 0;
-  }
-
-  /** The largest first request in bytes: one that tasks have completed under is enough, however full. */
-  mostFor(declared = 0): number {
-    const wasTooLittle = this.#hasOverrun && this.#largestRequest <= declared;
-    return wasTooLittle ? Infinity : Math.max(declared, this.#largestRequest);
+    const isFilled = isSteady && mean - request > STEADY.leastFill;
+    return isFilled ? Math.floor(declared * Math.exp(request)) : 0;
   }
 }

@@ -4,10 +4,15 @@ export interface Sample {
   readonly peak: number;
   /** In milliseconds. Waste is memory times time, so a long task counts for more. */
   readonly runtime: number;
+  /** The size of its input, and the memory that it declared. */
   readonly input?: number;
+  readonly declared?: number;
   /** Whether it is from an earlier run. */
   readonly isOld: boolean;
 }
+
+/** What a task's peak may go by. */
+export type Scale = 'input' | 'declared';
 
 /** An amount that is worth asking for, and the chance that the peak is above it. */
 interface Candidate {
@@ -15,6 +20,8 @@ interface Candidate {
   readonly risk: number;
 }
 
+/** Peaks go by a scale if it explains this share of their variance, or more of it where they are fewer than `enough`. */
+const EXPLAINED = { share: 0.6, enough: 8 };
 /** How near another input must be to count fully, in standard deviations of the inputs. */
 const NEIGHBOURHOOD = 0.3;
 /** Each sample counts for this share of the next newer one. */
@@ -119,13 +126,35 @@ export function forecastFrom(samples: readonly Sample[]): Forecast {
   );
 }
 
-/**
- * The next task is like those with a similar input, moved along the trend among them. The trend is
- * local, because memory often levels off. Every sample must have an input.
- */
-export function forecastAt(input: number, samples: readonly Sample[]): Forecast {
+/** The scale that the peaks rise with most closely, if they do with any. */
+export function scaleIn(samples: readonly Sample[]): Scale | undefined {
+  const [input, declared] = [fitTo('input', samples), fitTo('declared', samples)];
+  if (input <= 0 && declared <= 0) return undefined;
+  return input >= declared ? 'input' : 'declared';
+}
+
+/** How much more of the peaks' variance it explains than it must. */
+function fitTo(scale: Scale, all: readonly Sample[]): number {
+  const samples = all.filter((sample) => sample[scale] !== undefined);
+  const values = samples.map((sample) => sample[scale]!);
+  if (values.length < 3 || values.every((value) => value === values[0])) return 0;
   const peaks = samples.map(({ peak }) => peak);
-  const offsets = samples.map((sample) => sample.input! - input);
+  const alike = samples.map(() => 1);
+  const covariance = covarianceOf(values, peaks, alike);
+  if (covariance < 1e-9) return 0;
+  const variances = covarianceOf(values, values, alike) * covarianceOf(peaks, peaks, alike);
+  const trust = Math.min(1, (samples.length - 2) / (EXPLAINED.enough - 2));
+  return covariance ** 2 / variances - (1 - trust * (1 - EXPLAINED.share));
+}
+
+/**
+ * The next task is like those near it on a scale, moved along the trend among them. The trend is
+ * local, because memory often levels off, and is not followed below them. Every sample must have the scale.
+ */
+export function forecastAt(scale: Scale, value: number, samples: readonly Sample[]): Forecast {
+  const peaks = samples.map(({ peak }) => peak);
+  const at = Math.max(value, Math.min(...samples.map((sample) => sample[scale]!)));
+  const offsets = samples.map((sample) => sample[scale]! - at);
   const alike = samples.map(() => 1);
   const width = NEIGHBOURHOOD ** 2 * covarianceOf(offsets, offsets, alike);
   const likeness = width > 1e-9 ? offsets.map((offset) => (1 + offset ** 2 / width) ** -2) : alike;

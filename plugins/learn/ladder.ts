@@ -22,6 +22,8 @@ interface Rung {
 
 /** What a retry is multiplied by when nothing is known of such amounts. */
 export const GROWTH = 2;
+/** What a first request is multiplied by, for samples that differ from those that were seen. */
+export const ROOM = 1.2;
 const LEAST_GROWTH = 1.2;
 
 /**
@@ -70,12 +72,4 @@ export function nextRequest(forecast: Forecast, stakes: Stakes, failed = 0): num
     rung.rest = costOf(best(i + 1, rung.risk), rung.risk);
   }
   return best(0, failed ? rungAt(failed).risk : 1).amount;
-}
-
-/** The bytes that the ladder would have reserved in vain, for a task with this peak. */
-export function wasteOf(forecast: Forecast, stakes: Stakes, peak: number): number {
-  let reserved = 0;
-  for (let request = 0; request < peak; reserved += request)
-    request = nextRequest(forecast, stakes, request);
-  return reserved - peak;
 }

@@ -1,8 +1,15 @@
-// What is remembered of one process. It has a fixed size, so a task costs the same after any history.
-import { formatSize, type TraceRecord } from 'allot';
-import { type Forecast, forecastAt, forecastFrom, type Sample } from './forecast.ts';
+// The recent peaks of one process. They take a fixed space, so a task costs the same after any history.
+import { type Attempt, formatSize, type Task, type TraceRecord } from 'allot';
+import {
+  type Forecast,
+  forecastAt,
+  forecastFrom,
+  type Sample,
+  type Scale,
+  scaleIn,
+} from './forecast.ts';
 import { Following } from './following.ts';
-import { GROWTH, nextRequest, type Stakes, wasteOf } from './ladder.ts';
+import { GROWTH, nextRequest, ROOM, type Stakes } from './ladder.ts';
 
 export const MOST_SAMPLES = 128;
 /** A forecast is made again when this share of its samples is new. */
@@ -13,37 +20,28 @@ const STALE_OF_ALL = 1 / 64;
 /** Counts of unfinished tasks are rounded to steps of this share. */
 const UNFINISHED_STEP = 0.2;
 
-/** Input size is trusted after so many tasks, while it wastes at most this share of ignoring it. */
-const TRIAL = { tasks: 8, share: 2 / 3, fading: 0.95 };
+const BY: Record<Scale, string> = { input: 'by input size', declared: 'by what it declares' };
 
 /** A peak, or a guess at the peak of a task that ran out of memory and has not completed since. */
 interface Entry extends Sample {
   readonly guessFor: string | null;
 }
 
-/** What recent tasks would have wasted, had they been sized with their input and without. */
-interface Score {
-  tasks: number;
-  withInput: number;
-  without: number;
-}
-
 export interface Evidence {
   readonly forecast: Forecast;
   readonly reason: string;
-  readonly isByInput: boolean;
 }
 
 export class Peaks {
-  readonly #entries: Entry[] = [];
-  /** A trend that holds among the inputs seen may not hold beyond them, so each is scored apart. */
-  readonly #within: Score = { tasks: 0, withInput: 0, without: 0 };
-  readonly #beyond: Score = { tasks: 0, withInput: 0, without: 0 };
+  #entries: Entry[] = [];
   /** The peaks as they were when the forecast last went stale. `#news` have come since. */
   #settled: readonly Entry[] = [];
   #largestSettled = -Infinity;
+  /** What those peaks go by, if anything, and the largest of each scale among them. */
+  #scale?: Scale;
+  #seen: Record<Scale, number> = { input: -Infinity, declared: -Infinity };
   #news = 0;
-  /** The evidence for any task, input size aside: with the guesses, and from the settled peaks. */
+  /** The evidence for any task, scale aside: with the guesses, and from the settled peaks. */
   #withGuesses?: Evidence;
   #ofPeaks?: Evidence;
   #count = 0;
@@ -51,13 +49,18 @@ export class Peaks {
   #first?: { readonly evidence: Evidence; readonly stakes: Stakes; readonly amount: number };
   readonly #following = new Following();
   #guesses = 0;
+  /** The largest declared request that has proved too little. */
+  #outgrown = 0;
   #isOld: boolean;
-  /** Whether any task has stated its input size. */
-  hasInputs = false;
 
   /** `isOld` says that what is added first is from earlier runs, until `beginRun`. */
   constructor(isOld: boolean) {
     this.#isOld = isOld;
+  }
+
+  /** In bytes; 0 until a task has completed. */
+  get largest(): number {
+    return Math.exp(this.#largestSettled);
   }
 
   beginRun(): void {
@@ -67,37 +70,37 @@ export class Peaks {
 
   addPeak(
     record: TraceRecord,
-    peak: number,
+    bytes: number,
     runtime: number,
-    stakes: Stakes,
+    asked: number | undefined,
     isOwn: boolean,
   ): void {
     const { taskId, inputSize, memory, attempt } = record;
-    const input = logOf(inputSize);
-    this.hasInputs ||= input !== undefined;
+    const declared = this.#declaredBy(record, asked);
+    if (bytes > (declared ?? 0)) this.#outgrown = Math.max(this.#outgrown, declared ?? bytes);
     const hadRunOut = this.#dropGuessFor(taskId);
-    const sized = input === undefined ? [] : withInputs(this.#entries);
-    const general = sized.length > 1 && this.evidenceFor(taskId);
-    if (general) {
-      const score = this.#scoreAt(input!, sized);
-      const waste = (forecast: Forecast): number => runtime * wasteOf(forecast, stakes, peak);
-      score.withInput = TRIAL.fading * score.withInput + waste(forecastAt(input!, sized));
-      score.without = TRIAL.fading * score.without + waste(general.forecast);
-      score.tasks++;
-    }
-    const adjusted = this.#following.add(Math.log(peak), memory || undefined, isOwn, attempt > 1);
-    this.#add({ peak: adjusted, runtime, input, isOld: this.#isOld, guessFor: null }, hadRunOut);
+    const peak = Math.log(bytes);
+    const adjusted = this.#following.add(peak, memory || undefined, declared, isOwn, attempt > 1);
+    const scales = { input: logOf(inputSize), declared: logOf(declared) };
+    const isBeyond = scales.input! > this.#seen.input || scales.declared! > this.#seen.declared;
+    // Samples that need this much more for no larger input are of another kind than those of earlier runs.
+    if (!this.#isOld && !isBeyond && bytes > ROOM * this.largest) this.#forgetOld();
+    const entry = { peak: this.#scale ? peak : adjusted, runtime, ...scales };
+    this.#add({ ...entry, isOld: this.#isOld, guessFor: null }, hadRunOut || isBeyond);
   }
 
   /** Other tasks need not wait for the retry to learn that this much can be too little. */
-  addFailure({ taskId, inputSize }: TraceRecord, memory: number, runtime: number): void {
-    this.#dropGuessFor(taskId);
+  addFailure(record: TraceRecord, memory: number, runtime: number, asked?: number): void {
+    const declared = this.#declaredBy(record, asked);
+    if (declared && memory >= declared) this.#outgrown = Math.max(this.#outgrown, declared);
+    this.#dropGuessFor(record.taskId);
     this.#add({
       peak: Math.log(GROWTH * memory),
       runtime,
-      input: logOf(inputSize),
+      input: logOf(record.inputSize),
+      declared: logOf(declared),
       isOld: this.#isOld,
-      guessFor: taskId,
+      guessFor: record.taskId,
     });
   }
 
@@ -107,28 +110,54 @@ export class Peaks {
     return guess ? Math.round(Math.exp(guess.peak) / GROWTH) : 0;
   }
 
+  /** Whether a task that declared this much, or more, needed more. */
+  hasOutgrown(declared: number): boolean {
+    return this.#outgrown >= declared;
+  }
+
+  /** How many times the largest that has completed a task's input or its request is, whichever is further above. */
+  excessOf(task: Task, declared?: number): { times: number; of: Scale } {
+    const inputSize = this.#seen.input === -Infinity ? undefined : task.inputSize;
+    const over = (value: number | undefined, seen: number): number =>
+      value === undefined || seen === -Infinity ? 1 : Math.exp(logOf(value)! - seen);
+    const [input, request] = [
+      over(inputSize, this.#seen.input),
+      over(declared, this.#seen.declared),
+    ];
+    return input >= request ? { times: input, of: 'input' } : { times: request, of: 'declared' };
+  }
+
   /** Undefined until a task has completed. A retry is sized without the guess at its own peak. */
-  evidenceFor(taskId: string, inputSize?: number): Evidence | undefined {
+  evidenceFor({ taskId, task }: Attempt, declared?: number): Evidence | undefined {
     const own = this.#guessFor(taskId);
     const others = (): Entry[] => this.#entries.filter((entry) => entry !== own);
-    const input = logOf(inputSize);
-    const sized = input === undefined ? [] : withInputs(others());
-    if (sized.length > 1 && isTrusted(this.#scoreAt(input!, sized)))
-      return evidenceOf(sized, input);
+    const scale = this.#scale;
+    const value = scale && logOf(scale === 'input' ? task.inputSize : declared);
+    if (scale && value !== undefined) {
+      const scaled = others().filter((entry) => entry[scale] !== undefined);
+      const at = Math.min(value, this.#seen[scale]);
+      const reason = reasonFor(scaled);
+      if (reason)
+        return { forecast: forecastAt(scale, at, scaled), reason: `${reason}, ${BY[scale]}` };
+    }
     if (this.#guesses === (own ? 1 : 0)) return (this.#ofPeaks ??= evidenceOf(this.#settled));
     return own ? evidenceOf(others()) : (this.#withGuesses ??= evidenceOf(others()));
   }
 
-  /** The request of a task that has not run out of memory, in bytes. */
+  /** The request of a task that has not run out of memory, in bytes, before any room is left. */
   firstRequest(evidence: Evidence, exact: Stakes): number {
     const stakes = rounded(exact);
     if (this.#first?.evidence !== evidence || !areAlike(this.#first.stakes, stakes))
       this.#first = { evidence, stakes, amount: nextRequest(evidence.forecast, stakes) };
-    const { amount } = this.#first;
-    if (evidence.isByInput || this.#guesses > 0) return amount;
-    const { declared } = stakes;
-    const following = this.#following;
-    return Math.max(Math.min(amount, following.mostFor(declared)), following.leastFor(declared));
+    const least = this.#scale ? 0 : this.#following.leastFor(stakes.declared) / ROOM;
+    return Math.max(this.#first.amount, least);
+  }
+
+  /** A pipeline asks for more on a retry, which says nothing of the task. */
+  #declaredBy({ attempt, taskId }: TraceRecord, asked?: number): number | undefined {
+    const first = attempt > 1 ? (this.#guessFor(taskId) ?? this.#entries.at(-1)) : undefined;
+    if (first?.declared === undefined || asked === undefined) return asked;
+    return Math.min(asked, Math.round(Math.exp(first.declared) - 1));
   }
 
   #guessFor(taskId: string): Entry | undefined {
@@ -137,7 +166,7 @@ export class Peaks {
       : undefined;
   }
 
-  /** One more peak among many changes little, unless it is the largest or had run out. */
+  /** One more peak among many changes little, unless it is the largest or a surprise. */
   #add(entry: Entry, isSurprise = false): void {
     const entries = this.#entries;
     if (entries.push(entry) > MOST_SAMPLES && entries.shift()!.guessFor !== null) this.#guesses--;
@@ -153,10 +182,20 @@ export class Peaks {
   }
 
   #settle(): void {
-    this.#settled = this.#entries.filter(({ guessFor }) => guessFor === null);
-    this.#largestSettled = Math.max(...this.#settled.map(({ peak }) => peak));
+    const settled = this.#entries.filter(({ guessFor }) => guessFor === null);
+    const largestOf = (field: Scale | 'peak'): number =>
+      Math.max(...settled.map((entry) => entry[field] ?? -Infinity));
+    this.#settled = settled;
+    this.#largestSettled = largestOf('peak');
+    this.#seen = { input: largestOf('input'), declared: largestOf('declared') };
+    this.#scale = scaleIn(settled);
     this.#ofPeaks = undefined;
     this.#news = 0;
+  }
+
+  #forgetOld(): void {
+    this.#entries = this.#entries.filter(({ isOld, guessFor }) => !isOld || guessFor !== null);
+    this.#news = Infinity;
   }
 
   /** False if there was none. */
@@ -167,21 +206,19 @@ export class Peaks {
     this.#guesses--;
     return true;
   }
-
-  #scoreAt(input: number, sized: readonly Sample[]): Score {
-    return sized.some((other) => other.input! >= input) ? this.#within : this.#beyond;
-  }
 }
 
-function evidenceOf(entries: readonly Entry[], input?: number): Evidence | undefined {
-  const peaks = entries.filter(({ guessFor }) => !guessFor);
+function evidenceOf(entries: readonly Entry[]): Evidence | undefined {
+  const reason = reasonFor(entries);
+  return reason === undefined ? undefined : { forecast: forecastFrom(entries), reason };
+}
+
+/** Undefined if they are all guesses. */
+function reasonFor(entries: readonly Entry[]): string | undefined {
+  const peaks = entries.flatMap(({ guessFor, peak }) => (guessFor === null ? peak : []));
   if (peaks.length === 0) return undefined;
-  const largest = peaks.reduce((most, entry) => (entry.peak > most.peak ? entry : most)).peak;
   const count = peaks.length === 1 ? '1 peak' : `${peaks.length} peaks`;
-  const reason = `from ${count}, largest ${formatSize(Math.round(Math.exp(largest)))}`;
-  return input === undefined
-    ? { forecast: forecastFrom(entries), reason, isByInput: false }
-    : { forecast: forecastAt(input, entries), reason: `${reason}, by input size`, isByInput: true };
+  return `from ${count}, largest ${formatSize(Math.round(Math.exp(Math.max(...peaks))))}`;
 }
 
 /** The stakes drift with every task that comes or ends, and a small drift changes no choice. */
@@ -199,14 +236,6 @@ function rounded({ declared, others, penalty, unfinished }: Stakes): Stakes {
 function areAlike(a: Stakes, b: Stakes): boolean {
   if (a.declared !== b.declared || a.others !== b.others) return false;
   return a.penalty === b.penalty && a.unfinished === b.unfinished;
-}
-
-function isTrusted({ tasks, withInput, without }: Score): boolean {
-  return tasks >= TRIAL.tasks && withInput < TRIAL.share * without;
-}
-
-function withInputs(entries: readonly Entry[]): Entry[] {
-  return entries.filter(({ input }) => input !== undefined);
 }
 
 function logOf(bytes?: number): number | undefined {

@@ -3,6 +3,8 @@ import { type Measurement, measurementOf, slowdownOn, type TraceRecord } from 'a
 
 const MOST_RUNS = 64;
 const MINUTE = 60_000;
+/** A task that runs so long is doing real work, and not only starting. */
+export const REAL_WORK = 3 * MINUTE;
 const LEAST_LIMIT = 30 * MINUTE;
 /** A task that kept this share of its cpus busy may have been held back by them. */
 const SATURATED = 0.8;
@@ -22,9 +24,21 @@ export class Runs {
   readonly #runs: Timing[] = [];
   #expected = 0;
   #news = 0;
+  #mostBusy = 0;
+  #hasShownLoad = false;
 
   get count(): number {
     return this.#runs.length;
+  }
+
+  /** The most cpus that a task of a minute or more kept busy, where it could use more than one. */
+  get mostBusy(): number {
+    return this.#mostBusy;
+  }
+
+  /** Whether such a task did real work, so that `mostBusy` stands by itself. */
+  get hasShownLoad(): boolean {
+    return this.#hasShownLoad;
   }
 
   /** Takes a completed attempt, or one that timed out and so needs more than it had. */
@@ -32,6 +46,11 @@ export class Runs {
     const use = measurementOf(record);
     const held = record.status === 'COMPLETED' ? use.held : 2 * use.held;
     if (held === 0) return;
+    const { cpus = 1, busy, runtime } = use;
+    if (busy !== undefined && runtime >= MINUTE && (cpus > 1 || busy > 1)) {
+      this.#mostBusy = Math.max(this.#mostBusy, busy);
+      this.#hasShownLoad ||= cpus > 1 && runtime >= REAL_WORK;
+    }
     if (this.#runs.push({ ...use, held, wasCut }) > MOST_RUNS) this.#runs.shift();
     if (++this.#news > this.#runs.length / 2) this.forecast();
   }
@@ -64,7 +83,7 @@ export class Runs {
 
   /** The longest that a recent task would have taken on so many cpus. */
   longestOn(cpus: number): number {
-    return Math.max(...this.#runs.map((run) => run.held * slowdownOn(cpus, run).least));
+    return Math.max(...this.#runs.map((run) => run.held * slowdownOn(cpus, run).likely));
   }
 
   /** A time limit with room to spare. The first tasks to end are the shortest, so a few leave more. */

@@ -41,6 +41,7 @@ export interface LearntProcess {
         readonly resources: Resources;
         readonly queue?: string;
         readonly reasons: readonly Reason[];
+        readonly annotations?: TraceRecord['annotations'];
       }
     | { readonly refusal: string };
 }
@@ -69,7 +70,12 @@ export async function learntFrom(
     const next =
       typeof attempt === 'string'
         ? { refusal: attempt }
-        : defined({ resources: attempt.resources, queue: attempt.queue, reasons: attempt.reasons });
+        : defined({
+            resources: attempt.resources,
+            queue: attempt.queue,
+            reasons: attempt.reasons,
+            annotations: attempt.annotations,
+          });
     return { process, seen: seenIn(groups[i]!), declared, next };
   });
 }

@@ -20,13 +20,16 @@ export interface EnginePolicy {
 }
 
 export async function loadEnginePolicy(flags: EngineFlags): Promise<EnginePolicy> {
-  const { records = RECORDS, minMemory: given = GB } = flags;
-  const minMemory =
-    Number.parseFloat(String(given)) === 0
-      ? 0
-      : parse(size, given, (problem) => invalid(`--min-memory: ${problem}`));
+  const { records = RECORDS } = flags;
+  const minMemory = minMemoryOf(flags);
   const { remember = HISTORY, ...policy } = await loadFlags(flags);
   return { policy, remember, records, minMemory };
+}
+
+export function minMemoryOf({ minMemory }: Pick<EngineFlags, 'minMemory'>): number {
+  if (minMemory === undefined) return GB;
+  if (Number.parseFloat(minMemory) === 0) return 0;
+  return parse(size, minMemory, (problem) => invalid(`--min-memory: ${problem}`));
 }
 
 /** Those that bear on a size. */

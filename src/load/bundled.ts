@@ -2,10 +2,15 @@
 // written out, so that a bundler can follow them.
 // oxlint-disable no-restricted-imports
 
+/** `allot tools` makes its table with what this plugin exports. */
+export function importLearn(): Promise<typeof import('allot/plugins/learn')> {
+  return import('allot/plugins/learn');
+}
+
 export const PLUGINS: Readonly<Record<string, () => Promise<{ default: unknown }>>> = {
   'fair-share': () => import('allot/plugins/fair-share'),
   flavors: () => import('allot/plugins/flavors'),
-  learn: () => import('allot/plugins/learn'),
+  learn: importLearn,
   limits: () => import('allot/plugins/limits'),
   nextflow: () => import('allot/plugins/nextflow'),
   otel: () => import('allot/plugins/otel'),

@@ -35,15 +35,22 @@ export function measurementOf(record: TraceRecord): Measurement {
 
 /**
  * How many times as long an attempt would run on so many cpus. A mean load does not tell how the work
- * was spread over time, so there are two bounds. At `least`, it was even, and is shared among the cpus.
- * At `most`, it came in bursts, and all of it adds to the runtime.
+ * was spread over time. At `least`, it was even, and is shared among the cpus. At `most`, it came in
+ * bursts, and all of it adds to the runtime. `likely` is what the tools of pipelines were seen to do: one that keeps
+ * over two cpus busy slows in proportion to its cpus, and any other only for the share of its time that is parallel.
  */
 export function slowdownOn(
   cpus: number,
   { cpus: had, busy = 0 }: Measurement,
-): { least: number; most: number } {
-  if (had !== undefined && cpus >= had) return { least: 1, most: 1 };
-  return { least: Math.max(1, Math.min(had ?? 0, busy) / cpus), most: 1 + busy / cpus };
+): { least: number; likely: number; most: number } {
+  if (had !== undefined && cpus >= had) return { least: 1, likely: 1, most: 1 };
+  const least = Math.max(1, Math.min(had ?? 0, busy) / cpus);
+  let likely = least;
+  if (had !== undefined && had > 1 && busy > 1) {
+    const parallel = busy > 2 ? 1 : Math.min(1, (busy - 1) / (had - 1));
+    likely = Math.max(least, 1 + parallel * (had / cpus - 1));
+  }
+  return { least, likely, most: Math.max(likely, 1 + busy / cpus) };
 }
 
 /** How long an attempt ran. `duration` includes the wait, so it is the last resort. */
@@ -64,7 +71,8 @@ export function peakOf(record: TraceRecord): number | undefined {
 /** The mean number of cpus that an attempt kept busy; undefined if it was not measured, or cannot be true. */
 export function busyCpusOf(record: TraceRecord): number | undefined {
   const { pcpu } = record;
-  if (pcpu === undefined || pcpu > 100 * LARGEST_NODE.cpus) return undefined;
+  // Some tools write a load of 0 where they measured none.
+  if (!pcpu || pcpu > 100 * LARGEST_NODE.cpus) return undefined;
   return sawOnlyShell(record) ? undefined : pcpu / 100;
 }
 
@@ -72,7 +80,7 @@ export function busyCpusOf(record: TraceRecord): number | undefined {
 export function isImpossible(record: TraceRecord): boolean {
   if (record.status !== 'COMPLETED') return false;
   if (record.peakRss && peakOf(record) === undefined) return true;
-  return record.pcpu !== undefined && busyCpusOf(record) === undefined;
+  return Boolean(record.pcpu) && busyCpusOf(record) === undefined;
 }
 
 function sawOnlyShell(record: TraceRecord): boolean {

@@ -21,7 +21,7 @@ test('a success wastes what it did not use, and a failure all that it had', asyn
   const { recorded, baseline, notes } = await under(
     [
       { status: 'FAILED', exit: 137, memory: 2 * GB, accelerator: 1 },
-      { accelerator: 1 },
+      { accelerator: 1, peak_rss: 3 * GB },
       { process: 'broken', status: 'FAILED', exit: 1 },
       { process: 'brief', peak_rss: 0 },
     ],
@@ -30,7 +30,7 @@ test('a success wastes what it did not use, and a failure all that it had', asyn
   expect(baseline.total).toMatchObject({
     tasks: 1,
     failedAttempts: 1,
-    memory: { reserved: 6, wasted: 5, used: 1 },
+    memory: { reserved: 6, wasted: 3, used: 3 },
     cpu: { reserved: 4, wasted: 3, used: 1 },
     gpu: { reserved: 2, wasted: 1 },
   });
@@ -38,7 +38,7 @@ test('a success wastes what it did not use, and a failure all that it had', asyn
     tasks: 3,
     failedAttempts: 2,
     lostTasks: 1,
-    memory: { reserved: 14, wasted: 9 },
+    memory: { reserved: 14, wasted: 7 },
   });
   expect(notes[0]).toMatch(/1 task never completed, and 1 task recorded no peak_rss/);
 });
@@ -51,8 +51,9 @@ test.each([
     ['out-of-memory 1', 'undefined 1'],
   ],
   ['too little time fails at the limit', { time: '45m' }, {}, ['timeout 0.75', 'undefined 1']],
-  ['fewer cpus than were busy stretch it', { cpus: 2 }, { cpus: 8, '%cpu': 600 }, ['undefined 3']],
-  ['fewer cpus than were asked for do not', { cpus: 2 }, { cpus: 8, '%cpu': 150 }, ['undefined 1']],
+  ['fewer cpus stretch a parallel tool', { cpus: 4 }, { cpus: 8, '%cpu': 300 }, ['undefined 2']],
+  ['they do not stretch a serial one', { cpus: 1 }, { cpus: 8, '%cpu': 99 }, ['undefined 1']],
+  ['a request that held is enough', { memory: 4 * GB }, { peak_rss: 9 * GB }, ['undefined 1']],
   ['use above the request does not count', { cpus: 1 }, { cpus: 2, '%cpu': 600 }, ['undefined 2']],
   [
     'a stretched task can time out',
@@ -67,24 +68,105 @@ test.each([
   expect(seen).toEqual(expected);
 });
 
-test('a policy sees only what had completed at each submission, and no peak of a failure', async () => {
-  const peaks = [];
-  const known = {};
+/** The tags of the attempts that had ended when each task was sized. Times are in hours. */
+async function knownTo(rows, options, plugins = []) {
+  const [ended, known] = [[], {}];
   const spy = tap({
-    onTrace: async ({ peakRss }) => void peaks.push(peakRss / GB),
-    beforeSubmit: async ({ task, number }) => void (known[task.tag + number] ??= peaks.join()),
+    onTrace: ({ tag, status }) => void ended.push(status === 'FAILED' ? `${tag}!` : tag),
+    beforeSubmit: ({ task }) => void (known[`${task.name} ${task.tag}`] ??= ended.join()),
   });
-  await under(
+  const timed = rows.map(([process, tag, submit, hours, more]) => ({
+    process,
+    tag,
+    submit: submit * HOUR,
+    realtime: hours * HOUR,
+    ...more,
+  }));
+  return { known, ended, ...(await under(timed, [spy, ...plugins], options)) };
+}
+
+test('a task is sized when it gets a slot, whenever it was recorded', async () => {
+  const rows = [0, 0, 1, 50].map((submit, i) => ['a', `s${i}`, submit, i + 1]);
+  const two = await knownTo(rows);
+  expect(two.known).toEqual({ 'a s0': '', 'a s1': '', 'a s2': 's0', 'a s3': 's0,s1' });
+  expect(two.finish).toEqual({ time: 6 * HOUR + 20_000, lostTasks: 0, slots: 2 });
+  expect(two.baseline.finish).toEqual(two.finish);
+  expect(Object.values((await knownTo(rows, { slots: 100 })).known)).toEqual(times(4, ''));
+});
+
+test('a retry joins the back of the queue, and delays what depends on it', async () => {
+  const rows = [
+    ['a', 'big', 0, 1, { peak_rss: 3 * GB }],
+    ['a', 'small', 1, 1],
+    ['b', 'big', 2, 1],
+  ];
+  const plugins = [fixed({ memory: 2 * GB }), retry(), scale()];
+  const { ended, finish, baseline } = await knownTo(rows, {}, plugins);
+  expect(ended).toEqual(['big!', 'small', 'big', 'big']);
+  expect(finish.time - baseline.finish.time).toBe(HOUR + 10_000);
+});
+
+test('a task waits for those of its sample, piece by piece, and one with no sample for all', async () => {
+  const { known } = await knownTo(
     [
-      { tag: 'late', submit: 30, realtime: 1 },
-      { tag: 'long', submit: 0, realtime: 30, peak_rss: 5 * GB },
-      { tag: 'short', submit: 1, realtime: 9, peak_rss: 2 * GB },
-      { tag: 'early', submit: 9, realtime: 99 },
-      { tag: 'prompt', submit: 10, realtime: 99 },
+      ['trim', 's1_L1', 0, 1],
+      ['trim', 's1_L2', 0, 2],
+      ['trim', 's10', 0, 5],
+      ['align', 's1', 2, 1],
+      ['align', 's1', 2, 4],
+      ['sort', 's1', 3, 1],
+      ['sort', 's1', 6, 1],
+      ['report', 'all', 7, 1],
     ],
-    [spy, scale(), retry()],
+    { slots: 100 },
   );
-  expect(known).toMatchObject({ long1: '', early1: '', prompt1: '2', late1: '2,4,5' });
+  expect(known).toMatchObject({
+    'align s1': 's1_L1,s1_L2',
+    'sort s1': 's1_L1,s1_L2,s1',
+    'report all': 's1_L1,s1_L2,s1,s1,s10,s1,s1',
+  });
+});
+
+test('a failure that had enough is in no saving', async () => {
+  const { saving, baseline, notes } = await under([{ status: 'FAILED', exit: 1 }, {}], []);
+  expect([saving.memory, baseline.total.failedAttempts]).toEqual([{ of: 4, saved: 0 }, 0]);
+  expect(notes).toContain('In no saving: 1 failed attempt that had enough memory and time.');
+});
+
+test("an engine's rules round and bound what a policy chose", async () => {
+  const reserved = async (memory, options) => {
+    const plugins = [tap({ beforeSubmit: () => ({ resources: { memory } }) })];
+    return (await under([{ peak_rss: 0.125 * GB }], plugins, options)).total.memory.reserved;
+  };
+  expect(await reserved(0.25 * GB)).toBe(0.25);
+  expect(await reserved(0.25 * GB, { minMemory: GB })).toBe(1);
+  expect(await reserved(1.5 * GB, { minMemory: GB })).toBe(2);
+});
+
+test.each([
+  ['none', undefined, []],
+  ['same-samples', /is of the same samples, going by/, ['s1', 's2']],
+  ['other-samples', /is of other samples/, ['genome.fa', 's11']],
+  ['unknown', /nothing shows whether/, ['-']],
+])('it says of a history that it is %s', async (expected, note, tags) => {
+  const rowsOf = (all) => all.map((tag) => ({ tag }));
+  const history = tags.length > 0 ? (await traceOf(rowsOf(tags))).records : [];
+  const trace = await traceOf(rowsOf(['genome.fa', 's1', 's2', 's3', 's4']));
+  const { policies, notes } = await replay(trace, { policies: [{ name: 'policy', history }] });
+  expect(policies[0].history).toBe(expected);
+  expect(notes.filter((one) => one.includes('samples'))).toEqual(
+    note ? [expect.stringMatching(note)] : [],
+  );
+});
+
+test("whether a script reads its cpus is recorded, or looked up in nf-core's modules", async () => {
+  const seen = [];
+  const names = ['NFCORE_X:QUALIMAP_RNASEQ', 'NFCORE_X:FASTQC', 'MINE:QUALIMAP_RNASEQ'];
+  await under(
+    [...names.map((process) => ({ process })), { process: names[0], reads_cpus: true }],
+    [tap({ beforeSubmit: ({ task }) => void seen.push(task.readsCpus) })],
+  );
+  expect(seen).toEqual([false, undefined, undefined, true]);
 });
 
 test('a lone retry declares the median first request of its process', async () => {
@@ -109,7 +191,7 @@ test.each([
   ['rejects', limits({ cpus: 1, reject: true }), /the cap is 1 cpu/],
   ['throws', tap({ beforeSubmit: () => JSON.parse('') }), /plugin "tap" in beforeSubmit/],
 ])('a policy that %s loses the task', async (_, plugin, why) => {
-  const { total, firstLoss } = await under([{ peak_rss: 5 * GB }], [plugin]);
+  const { total, firstLoss } = await under([{ peak_rss: 3 * GB }], [fixed({ memory: GB }), plugin]);
   expect(total.lostTasks).toBe(1);
   expect(firstLoss).toMatch(why);
 });
@@ -136,7 +218,7 @@ test('labels reach the policy, and the notes say what was assumed', async () => 
   );
 });
 
-test('on a cluster, all tasks queue at once, and what cannot fit is lost', async () => {
+test('on a cluster, undated tasks queue at once, and what cannot fit is lost', async () => {
   const node = [
     { type: 'core', count: 8 },
     { type: 'memory', size: '8 GB' },
@@ -146,9 +228,9 @@ test('on a cluster, all tasks queue at once, and what cannot fit is lost', async
     [fixed({ memory: '2 GB' })],
     { cluster: { resources: [{ type: 'node', with: node }] } },
   );
-  expect(baseline.finish).toEqual({ time: 4 * HOUR, lostTasks: 1 });
-  expect(finish).toEqual({ time: 2 * HOUR, lostTasks: 1 });
-  expect(notes.at(-1)).toMatch(/^A trace holds no dependencies/);
+  expect(baseline.finish).toEqual({ time: 4 * (HOUR + 10_000), lostTasks: 1 });
+  expect(finish).toEqual({ time: 2 * (HOUR + 10_000), lostTasks: 1 });
+  expect(notes.at(-1)).toMatch(/^With no dates, nothing shows which task waits/);
 });
 
 test('a trace with no measured task is refused, with the cause', async () => {

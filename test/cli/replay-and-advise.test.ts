@@ -113,3 +113,15 @@ test("advise takes a user's own exit codes from --config", async () => {
     (await allot('advise', 't.txt', '--json', ...flags)).json.processes[0].memory[0] / GB;
   expect([await firstOf(), await firstOf('--config', 'c.yaml')]).toEqual([1.25, 4]);
 });
+
+test("a site's table of tools sizes a first run, whose replay has an engine's floor and its slots", async () => {
+  const row = { memory: 16 * GB, peak_rss: 0.1 * GB, submit: 0 };
+  const { allot, dir } = folderWith({ 't.txt': traceText(times(8, row)) });
+  const replayed = async (...flags) => (await allot('replay', 't.txt', ...flags)).stdout;
+  writeFileSync(join(dir, 'tools.json'), (await allot('tools', 't.txt')).stdout);
+  expect(await replayed('--plugin', 'learn={"tools":"tools.json"}')).toMatch(
+    /\nlearn +8 +24 [^]*Time to finish with 8 tasks at a time:\n {2}recorded: 1h/,
+  );
+  expect(await replayed('--plugin', 'learn', '--slots', '2')).toMatch(/\nlearn +8 +39 /);
+  expect((await allot('replay', 't.txt', '--slots', '0')).stderr).toContain('--slots: cannot read');
+});

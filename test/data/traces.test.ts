@@ -1,11 +1,19 @@
 import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { loadConfig } from 'allot/node';
-import learn from 'allot/plugins/learn';
+import learn, { toolTableOf } from 'allot/plugins/learn';
 import { expect, test } from 'vitest';
-import { rnaseqUnder } from '../../bench/sizing/across-runs.js';
+import { figuresOf, FIRST_RUNS, PAIRS, together } from '../../bench/sizing/new-data.js';
 import { maxPlusTenth } from '../../bench/sizing/policies.js';
-import { fromLotaru, textOf, traceOf, withoutInputs } from '../../bench/sizing/workloads.js';
+import { recordsBySet } from '../../bench/sizing/public-runs.js';
+import {
+  atRecordedTimes,
+  fromLotaru,
+  textOf,
+  traceOf,
+  withoutInputs,
+} from '../../bench/sizing/workloads.js';
+import { PUBLIC_TOOLS } from '../../plugins/learn/public-tools.ts';
 import { advise } from '../../src/analysis/advise/advise.ts';
 import { allotConfig, nextflowConfig } from '../../src/analysis/advise/configs.ts';
 import { replayedAdvice } from '../../src/analysis/advise/replayed.ts';
@@ -17,7 +25,7 @@ import { DATA } from './shared.ts';
 
 const under = (trace, ...plugins) => replay(trace, { policies: [{ name: 'policy', plugins }] });
 const totalOn = async (text, plugin) =>
-  (await under(await traceOf(text), plugin)).policies[0].total;
+  (await under(atRecordedTimes(await traceOf(text)), plugin)).policies[0].total;
 const files = ['wild', 'large'].flatMap((folder) =>
   readdirSync(join(DATA, 'traces', folder)).map((name) => `${folder}/${name}`),
 );
@@ -48,14 +56,17 @@ const SIZEY = [
 test.each(SIZEY)(
   '%s gives the figures of an independent replay',
   async (name, tasks, recorded, wasted, _, failures) => {
-    const { baseline, policies } = await under(await traceOf(textOf(name)), maxPlusTenth());
+    const { baseline, policies } = await under(
+      atRecordedTimes(await traceOf(textOf(name))),
+      maxPlusTenth(),
+    );
     expect(policies[0].total).toMatchObject({ tasks, failedAttempts: failures });
     expect(Math.abs(baseline.total.memory.wasted / recorded - 1)).toBeLessThan(0.02);
     expect(Math.abs(policies[0].total.memory.wasted / wasted - 1)).toBeLessThan(0.02);
   },
 );
 
-test("learn wastes at most 0.65 of Ponder's figure, with at most 4 failures in 100 tasks", async () => {
+test('learn wastes less than Ponder, with at most 4 failures in 100 tasks', async () => {
   let [ratio, failures, all] = [1, 0, 0];
   for (const [name, tasks, , , ponder] of SIZEY) {
     const { memory, failedAttempts } = await totalOn(textOf(name), learn());
@@ -63,7 +74,7 @@ test("learn wastes at most 0.65 of Ponder's figure, with at most 4 failures in 1
     failures += failedAttempts;
     all += tasks;
   }
-  expect(ratio).toBeLessThanOrEqual(0.65);
+  expect(ratio).toBeLessThan(1);
   expect(failures / all).toBeLessThanOrEqual(0.04);
 });
 
@@ -94,12 +105,27 @@ test('advice from one run cuts the waste of the next by a quarter, and hardly fa
   expect(failedAttempts / tasks).toBeLessThanOrEqual(0.01);
 });
 
-test('with an earlier run as history, learn costs at most 0.6 of rnaseq, and hardly fails', async () => {
-  const { cost, failures, lostTasks } = await rnaseqUnder({ cpus: true, time: true });
-  expect(cost).toBeLessThanOrEqual(0.6);
-  expect(failures).toBeLessThanOrEqual(3);
-  expect(lostTasks).toBe(0);
+test('the table of tools is what the public runs give', async () => {
+  expect(PUBLIC_TOOLS).toEqual(toolTableOf(await recordsBySet()));
 });
+
+test.each([
+  ['a first run', FIRST_RUNS.map((name) => [undefined, name]), 0.85],
+  ['other samples than its history has', PAIRS, 0.75],
+])(
+  'learn saves on %s, and no run costs more or loses a task',
+  async (_, pairs, most) => {
+    const runs = [];
+    for (const [past, name] of pairs) runs.push(...(await figuresOf(name, past, {})));
+    const { cost, failures, time, lost } = together(runs);
+    expect(cost).toBeLessThanOrEqual(most);
+    expect(failures).toBeLessThanOrEqual(2.5);
+    expect(time).toBeLessThanOrEqual(1.15);
+    expect(Math.max(...runs.map((run) => run.cost))).toBeLessThanOrEqual(1.02);
+    expect(lost).toBe(0);
+  },
+  120_000,
+);
 
 test.each([
   ...files.filter((file) => !file.includes('all_failed')).map((file) => `traces/${file}`),

@@ -71,7 +71,12 @@ test('a loaded config remembers beside itself, but not when simulated', async ()
 
 test('runs at once all add to the folder, from which preview then learns', async () => {
   const { dir, allot } = folderWith();
-  const tasks = ['x', 'y'].map((tag) => ({ name: 'a', tag, command: holding(20) }));
+  const tasks = ['x', 'y'].map((tag) => ({
+    name: 'a',
+    tag,
+    command: holding(20),
+    inputSize: '1 GB',
+  }));
   writeFileSync(join(dir, 'j.json'), JSON.stringify({ tasks }));
   const runs = [1, 2, 3].map((n) => allot('run', 'j.json', '--dir', `r${n}`, '--remember', 'kept'));
   expect((await Promise.all(runs)).map(({ code }) => code)).toEqual([0, 0, 0]);

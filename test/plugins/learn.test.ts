@@ -11,7 +11,8 @@ import { createRandom } from '../support/random.js';
 import { times, traceOf } from '../support/traces.ts';
 
 const TASK = { name: 'align', resources: { memory: '16 GB' } };
-const historyOf = async (rows) => (await traceOf(rows)).records;
+const historyOf = async (rows) =>
+  (await traceOf(rows.map((row) => ({ memory: 16 * GB, ...row })))).records;
 const sizes = ({ attempts }) => attempts.map(({ memory }) => memory / GB);
 const run = (task, history = [], plugins = [learn()]) =>
   simulate({ ...TASK, ...task }, { plugins, history });
@@ -23,12 +24,12 @@ test('it starts from the declared request, and learns from what completes', asyn
   const tasks = [0, 1, 2, 3].map((i) => ({ ...TASK, needs: { memory: '2 GB' }, at: i * HOUR }));
   const [first, , , last] = (await simulate(tasks, { plugins: [learn()] })).map(sizes);
   expect(first).toEqual([16]);
-  expect(last).toEqual([expect.closeTo(2.2, 0.3)]);
+  expect(last).toEqual([expect.closeTo(2.6, 0.3)]);
 });
 
 test('history sizes the first task, with a reason', async () => {
   const [{ memory, reasons }] = (await run({}, await historyOf(SPREAD))).attempts;
-  expect(memory / GB).toBeCloseTo(3.3, 0.3);
+  expect(memory / GB).toBeCloseTo(3.9, 0.3);
   expect(reasons).toMatchObject([
     { plugin: 'learn', field: 'memory', reason: 'from 41 peaks, largest 3.1 GB' },
     { plugin: 'learn', field: 'expectedTime', to: HOUR },
@@ -36,7 +37,7 @@ test('history sizes the first task, with a reason', async () => {
 });
 
 test('a name, a status, a peak and a runtime are all that a record needs', async () => {
-  const history = times(9, { process: 'align', status: 'COMPLETED', peakRss: GB, realtime: 5 });
+  const history = times(9, { process: 'align', status: 'COMPLETED', peakRss: GB, realtime: HOUR });
   const [{ reasons }] = (await run({}, history)).attempts;
   expect(reasons[0].reason).toBe('from 9 peaks, largest 1 GB');
 });
@@ -146,7 +147,7 @@ test('it learns for a name that holds a secret', async () => {
   const task = {
     name: 'load_postgres',
     env: { DB_PASSWORD: 'postgres' },
-    needs: { memory: '1 GB' },
+    needs: { memory: '1 GB', time: '1h' },
   };
   const { attempts: history } = await run(task);
   expect([history[0].process, sizes(await run(task, history))[0] < 16]).toEqual([
@@ -179,7 +180,7 @@ describe('cpus and time', () => {
 
   test('are sized only when asked', async () => {
     expect(asked(await run(WIDE, await past()))).toEqual([[12, 48]]);
-    expect(asked(await run(WIDE, await past(), ALL))).toEqual([[4, 3]]);
+    expect(asked(await run(WIDE, await past(), ALL))).toEqual([[4, 11]]);
   });
 
   test.each([
@@ -192,13 +193,11 @@ describe('cpus and time', () => {
   test('a timeout is retried with what was declared, and then with more, but not for ever', async () => {
     const result = await run({ ...WIDE, outcomes: ['timeout'] }, await past(), ALL);
     expect(asked(result)).toEqual([
-      [4, 3],
+      [4, 11],
       [12, 48],
       [12, 96],
       [12, 192],
-      [12, 192],
     ]);
-    expect(result.attempts[3].errorPlugin).toBe('fallback');
   });
 
   test('a timeout after a cut in cpus alone is retried with them back', async () => {
@@ -207,9 +206,7 @@ describe('cpus and time', () => {
     expect(asked(result)).toEqual([
       [4, 48],
       [12, 48],
-      [12, 48],
     ]);
-    expect(result.attempts[1].errorPlugin).toBe('fallback');
   });
 
   test("a task's own expectedTime stands", async () => {

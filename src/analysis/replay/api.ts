@@ -3,6 +3,7 @@ import type { Accounts, Measure, Prices } from './account.ts';
 import type { Finish, Policy } from './drive.ts';
 import type { Grouping } from './groups.ts';
 import type { Labels } from './labels.ts';
+import type { HistoryOf } from './samples.ts';
 
 export interface NamedCluster {
   readonly name: string;
@@ -16,6 +17,10 @@ export interface ReplayOptions {
   readonly cluster?: Policy['cluster'];
   /** Set where the caller simulates the queue itself. A cluster is then for fit only, and no task need be measured. */
   readonly withArrivals?: boolean;
+  /** How many of a pipeline's tasks are handed over at once. The default is the most that the trace shows. */
+  readonly slots?: number;
+  /** Set for a run in an engine, whose rules round the memory that a policy chose, and keep it at this or above. */
+  readonly minMemory?: number;
   readonly labels?: Labels;
   readonly prices?: Prices;
   /** What each of the result's `processes` stands for. */
@@ -39,4 +44,6 @@ export interface PolicyReplay extends Accounts {
   /** The first task that it lost, and why. */
   readonly firstLoss?: string;
   readonly finish?: Finish;
+  /** Which samples its history was of. */
+  readonly history?: HistoryOf;
 }

@@ -159,11 +159,6 @@ function outcomeOf(replayed: Replayed, resources: Resources): Outcome {
     return job.status === 'COMPLETED' ? { usage } : { cause: job.cause ?? 'error', usage };
   }
   // A site may let a job pass its limit. What was enough in the record is enough here.
-  const ifLowered = (field: 'memory' | 'time'): number | undefined =>
-    resources[field]! < (job[field] ?? Infinity) ? resources[field] : undefined;
-  return replayedOutcome(job, {
-    ...resources,
-    memory: ifLowered('memory'),
-    time: ifLowered('time'),
-  });
+  const time = resources.time! < (job.time ?? Infinity) ? resources.time : undefined;
+  return replayedOutcome(job, { ...resources, time }, 'least');
 }

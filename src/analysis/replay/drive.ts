@@ -6,10 +6,11 @@ import type { HostOptions } from '../../host/options.ts';
 import type { Plugin } from '../../plugin/define.ts';
 import { neverStopping } from '../../plugin/wrap.ts';
 import type { TaskResult } from '../../host/api.ts';
+import type { Attempt } from '../../model/attempt.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { TaskInput } from '../../model/task.ts';
 import { VirtualClock } from '../../simulation/clock.ts';
-import { replayedOutcome } from './job.ts';
+import { type Pace, Readiness, Slots } from './pace.ts';
 
 /** A policy, as the options of its host. */
 export type Policy = Omit<HostOptions, 'clock' | 'simulated'>;
@@ -18,18 +19,21 @@ export type Policy = Omit<HostOptions, 'clock' | 'simulated'>;
 export interface Workload {
   readonly tasks: readonly RecordedTask[];
   readonly declare: (task: RecordedTask) => TaskInput;
+  readonly outcomeOf: (task: RecordedTask, attempt: Attempt) => Outcome;
 }
 
-/** How long a cluster takes over a workload. */
+export type OnEnd = (task: RecordedTask, result: TaskResult) => void;
+
+/** How long a workload takes. */
 export interface Finish {
   /** Milliseconds. */
   readonly time: number;
   readonly lostTasks: number;
+  /** How many tasks ran at once, at most. Left out where a cluster's nodes decide that. */
+  readonly slots?: number;
 }
 
 const MOST_ATTEMPTS = 100;
-/** So many tasks wait for a cluster at once, and the rest follow as they end. It bounds the memory. */
-const MOST_QUEUED = 50_000;
 
 const ATTEMPT_LIMIT: Plugin = {
   name: 'replay',
@@ -43,13 +47,13 @@ const ATTEMPT_LIMIT: Plugin = {
 };
 
 /**
- * Sizes each task at its recorded submission, and settles all its attempts at its recorded
- * completion. So a policy knows only of the tasks that had ended by then. A cluster is for fit only.
+ * For a cluster's jobs, which come when they come. Sizes each at its recorded submission, and settles all its attempts at
+ * its recorded completion. So a policy knows only of the jobs that had ended by then. A cluster is for fit only.
  */
 export async function onRecordedTimes(
-  { tasks, declare }: Workload,
+  { tasks, declare, outcomeOf }: Workload,
   { cluster, ...policy }: Policy,
-  onEnd: (task: RecordedTask, result: TaskResult) => void,
+  onEnd: OnEnd,
 ): Promise<void> {
   await drive(firstSubmitOf(tasks), { fleet: cluster, ...policy }, async (host, clock, track) => {
     const until = (time: number): number => Math.max(0, time - clock.now());
@@ -57,9 +61,9 @@ export async function onRecordedTimes(
       // Timers fire in the order of their setting, so what ends at this very time ends first.
       await clock.sleep(until(task[0]!.submit));
       const measured = task.at(-1)!;
-      const result = host.run(declare(task), ({ number, resources }) => {
-        const outcome = replayedOutcome(measured, resources);
-        if (number > 1) return outcome;
+      const result = host.run(declare(task), (attempt) => {
+        const outcome = outcomeOf(task, attempt);
+        if (attempt.number > 1) return outcome;
         return new Promise<Outcome>((resolve) =>
           clock.after(until(measured.complete), () => resolve(outcome)),
         );
@@ -69,29 +73,40 @@ export async function onRecordedTimes(
   });
 }
 
-/** Queues all the tasks at once on the policy's cluster, and lets each attempt take its time. */
-export async function onCluster(
-  { tasks, declare }: Workload,
+/**
+ * Runs the tasks as an engine would. Each is sized when it is ready and has a slot, so a policy knows
+ * only of the attempts that have ended by then in this run.
+ */
+export async function inSlots(
+  { tasks, declare, outcomeOf }: Workload,
   policy: Policy,
-  outcomeFor: typeof replayedOutcome = replayedOutcome,
+  pace: Pace,
+  onEnd?: OnEnd,
 ): Promise<Finish> {
   let lostTasks = 0;
   const time = await drive(firstSubmitOf(tasks), policy, (host, clock, track) => {
-    const unsent = tasks.values();
-    const sendInTurn = async (): Promise<void> => {
-      for (const task of unsent) {
-        const { status } = await host.run(declare(task), async (attempt, lease) => {
-          const outcome = outcomeFor(task.at(-1)!, attempt.resources);
-          const signal = attempt.preemptible ? lease.signal : undefined;
-          const ended = await clock.sleep(outcome.usage!.realtime!, signal);
-          return ended ? outcome : { signal: 'SIGTERM' };
-        });
-        if (status !== 'completed') lostTasks++;
-      }
+    const slots = new Slots(pace.slots);
+    const readiness = new Readiness(pace.prerequisitesOf);
+    const run = async (task: RecordedTask): Promise<void> => {
+      const result = await host.run(declare(task), async (attempt, lease) => {
+        // A retry joins the back of the queue. A cluster's queue has put it there already.
+        if (attempt.number > 1 && policy.cluster === undefined) {
+          slots.release();
+          await new Promise<void>((onTurn) => slots.take(onTurn));
+        }
+        const outcome = outcomeOf(task, attempt);
+        const signal = attempt.preemptible ? lease.signal : undefined;
+        const hasEnded = await clock.sleep(pace.overhead + outcome.usage!.realtime!, signal);
+        return hasEnded ? outcome : { signal: 'SIGTERM' };
+      });
+      if (result.status !== 'completed') lostTasks++;
+      onEnd?.(task, result);
+      readiness.end(task);
+      slots.release();
     };
-    for (let i = Math.min(tasks.length, MOST_QUEUED); i > 0; i--) track(sendInTurn());
+    for (const task of tasks) readiness.whenReady(task, () => slots.take(() => track(run(task))));
   });
-  return { time, lostTasks };
+  return { time, lostTasks, slots: pace.isQueued ? undefined : pace.slots };
 }
 
 function firstSubmitOf(tasks: readonly RecordedTask[]): number {

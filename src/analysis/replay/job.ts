@@ -42,18 +42,32 @@ export function declarations(tasks: readonly RecordedTask[]): (task: RecordedTas
  * How an attempt with these resources would end, judging by the one that was measured. A failure
  * tells the policy only what a real one would: that the request was too small.
  */
-export function replayedOutcome(measured: TraceRecord, resources: Resources): Outcome {
+export function replayedOutcome(
+  measured: TraceRecord,
+  resources: Resources,
+  slowdown: 'least' | 'likely' = 'likely',
+): Outcome {
   const { cpus = 1, memory = Infinity, time = Infinity } = resources;
   const { peakVmem, rchar, wchar, readBytes, writeBytes } = measured;
   const use = measurementOf(measured);
   const { peak: peakRss = 0, busy, runtime } = use;
-  const realtime = runtime * slowdownOn(cpus, use).least;
+  const realtime = runtime * slowdownOn(cpus, use)[slowdown];
 
   if (time < realtime) return { cause: 'timeout', exitCode: 140, usage: { realtime: time } };
-  if (memory < peakRss)
+  // A request that held is enough, whatever the peak: that may count shared pages several times.
+  if (memory < Math.min(peakRss, measured.memory || Infinity))
     return { cause: 'out-of-memory', exitCode: 137, usage: { realtime, peakRss: memory } };
   const cpuTime = busy === undefined ? undefined : busy * runtime;
   return { usage: { realtime, cpuTime, peakRss, peakVmem, rchar, wchar, readBytes, writeBytes } };
+}
+
+/** A task without the failures that its requests do not explain, such as a lost machine. No policy meets those in a replay. */
+export function withoutAccidents(task: RecordedTask): RecordedTask {
+  const measured = task.at(-1)!;
+  if (task.length === 1) return task;
+  return task.filter(
+    (record) => record === measured || replayedOutcome(measured, requestOf(record)).cause,
+  );
 }
 
 export function whyLost({ error, attempts }: TaskResult): string {

@@ -6,7 +6,7 @@ import { isImpossible, runtimeOf } from '../../model/measurements.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { type Clues, infers, labelsFile } from './inference.ts';
-import { isMeasured } from './job.ts';
+import { isMeasured, withoutAccidents } from './job.ts';
 import type { ReplayOptions } from './api.ts';
 
 /** The tasks that completed and were measured. It throws, and says why, if none has any measurement. */
@@ -43,7 +43,11 @@ export function notesOn(
 ): string[] {
   const { policies = [], cluster, withArrivals } = options;
   const records = replayed.map((task) => task.at(-1)!);
-  const unenforced = records.filter(({ peakRss, memory }) => memory && peakRss! > memory).length;
+  const accidents = replayed.reduce(
+    (sum, task) => sum + task.length - withoutAccidents(task).length,
+    0,
+  );
+  const isQueued = !withArrivals && [cluster, ...policies.map((one) => one.cluster)].some(Boolean);
   const unknown = (['memory', 'cpus'] as const).flatMap((field) => {
     const lacking = new Set(records.filter((one) => !one[field]).map(({ process }) => process));
     return lacking.size > 0 ? `${field} for ${counted(lacking.size, 'process')}` : [];
@@ -51,17 +55,20 @@ export function notesOn(
   const ifReplayed = [
     replayed.length < trace.tasks.length &&
       `${withArrivals ? 'In the waits, but in no saving' : 'Not replayed'}: ${whyUnmeasured(trace.tasks)}.`,
-    !trace.timed && 'The trace has no dates, so its tasks run one after another.',
-    unenforced > 0 &&
-      `${counted(unenforced, 'task')} used more memory than was requested and lived. Under a policy, that fails.`,
+    !trace.timed &&
+      !isQueued &&
+      options.slots === undefined &&
+      'The trace has no dates, so its tasks run one after another.',
+    accidents > 0 &&
+      `In no saving: ${counted(accidents, 'failed attempt')} that had enough memory and time.`,
     ...labelNotes(replayed, options, clues),
   ];
   return [
     ...(policies.length > 0 ? ifReplayed : []),
     impossibleNote(trace.tasks),
-    !withArrivals &&
-      (cluster !== undefined || policies.some((policy) => policy.cluster !== undefined)) &&
-      'A trace holds no dependencies. The time to finish is for all tasks queued at once, in their recorded order, so a real run takes longer.',
+    isQueued &&
+      !trace.timed &&
+      'With no dates, nothing shows which task waits for which. The time to finish is for all tasks queued at once, so a real run takes longer.',
     unknown.length > 0 &&
       `The trace has no request of ${unknown.join(', nor of ')}. What is unknown stays out of every saving. ${trace.source.toRecordRequests ?? ''}`.trimEnd(),
   ].filter((note) => note !== false);

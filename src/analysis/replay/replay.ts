@@ -1,9 +1,12 @@
 // What a recorded run cost, and what it would have cost under other policies. docs/reference/replay.md has the rules.
-import type { RecordedAttempt, Skipped, Trace } from '../../history/trace.ts';
+import { declaredIn } from '../../history/own-requests.ts';
+import type { RecordedAttempt, RecordedTask, Skipped, Trace } from '../../history/trace.ts';
 import { defined } from '../../lib/plain.ts';
 import { runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
+import type { Resources } from '../../model/resources.ts';
 import type { Plugin } from '../../plugin/define.ts';
+import { SAFETY, withinBounds } from '../../serve/engine/safety.ts';
 import {
   type Account,
   accountOf,
@@ -17,18 +20,35 @@ import {
 } from './account.ts';
 import type { PolicyReplay, ReplayOptions, Savings } from './api.ts';
 import { withBilled } from './billed.ts';
-import { type Finish, onCluster, onRecordedTimes, type Policy, type Workload } from './drive.ts';
+import {
+  type Finish,
+  inSlots,
+  type OnEnd,
+  onRecordedTimes,
+  type Policy,
+  type Workload,
+} from './drive.ts';
 import { type Grouping, type GroupOf, groupsIn } from './groups.ts';
 import { cluesIn, undeclared, withInferred } from './inference.ts';
 import { watchingInputSize } from './input-size.ts';
-import { declarations, isMeasured, requestOf, whyLost } from './job.ts';
+import {
+  declarations,
+  isMeasured,
+  replayedOutcome,
+  requestOf,
+  whyLost,
+  withoutAccidents,
+} from './job.ts';
 import { inputNotes, measuredTasks, notesOn } from './notes.ts';
+import { type Pace, pacesOf } from './pace.ts';
+import { readsCpusIn } from './reads-cpus.ts';
+import { HISTORY_NOTES, samplesIn } from './samples.ts';
 
 export interface Replay {
   readonly by?: Grouping;
   /** Every task of the trace. */
   readonly recorded: Accounts;
-  /** The recorded figures of the tasks that were replayed: those that completed and were measured. */
+  /** The recorded figures of the tasks that were replayed: those that completed and were measured, less their accidents. */
   readonly baseline: Accounts & { readonly finish?: Finish };
   readonly policies: readonly PolicyReplay[];
   readonly skipped: readonly Skipped[];
@@ -38,7 +58,8 @@ export interface Replay {
 
 /** Throws if no task of the trace can be replayed. */
 export async function replay(trace: Trace, options: ReplayOptions = {}): Promise<Replay> {
-  const { policies = [], cluster, prices, by, withArrivals } = options;
+  const { policies = [], cluster, prices, by, withArrivals, minMemory } = options;
+  const { areJobs } = trace.source;
   const groupOf = groupsIn(trace, by);
   const tasks = withArrivals
     ? trace.tasks.filter((task) => isMeasured(task.at(-1)!))
@@ -52,11 +73,20 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
   const workload: Workload = {
     tasks,
     declare(task) {
-      const { process: name, tag, inputSize, labels: own } = task[0]!;
-      const given = labels.get(name) ?? own;
-      return defined({ name, tag, inputSize, labels: given, resources: declaredBy(task) });
+      const { process: name, tag, variant, inputSize, labels: own } = task[0]!;
+      const readsCpus = readsCpusIn(task[0]!);
+      // Where a policy sized the recorded run, the one that is tried takes its place.
+      const asked = task[0]!.attempt === 1 && task[0]!.reasons.length > 0 && declaredIn(task[0]!);
+      const resources = asked ? { ...declaredBy(task), ...asked } : declaredBy(task);
+      const given = { labels: labels.get(name) ?? own, resources };
+      return defined({ name, tag, variant, inputSize, readsCpus, ...given });
     },
+    outcomeOf: (task, { resources }) =>
+      replayedOutcome(task.at(-1)!, resources, areJobs ? 'least' : 'likely'),
   };
+  const paceOn = pacesOf(trace, tasks, options.slots);
+  const isTimed = (on: Policy['cluster']): boolean =>
+    !withArrivals && (on !== undefined || (!areJobs && policies.length > 0));
 
   const replayed: PolicyReplay[] = [];
   const wantInputs = new Set<string>();
@@ -64,31 +94,55 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
   const watch = (plugin: Plugin): Plugin =>
     hasInputs ? plugin : watchingInputSize(plugin, () => void wantInputs.add(plugin.name));
   for (const { name, ...given } of policies) {
-    const policy = { ...given, plugins: given.plugins?.map(watch) };
-    const trial = undeclared(workload, policy, clues, labels);
-    const accounts = await replayPolicy(name, ...trial, groupOf, prices);
-    const isQueued = policy.cluster !== undefined && !withArrivals;
-    replayed.push({ ...accounts, finish: isQueued ? await onCluster(...trial) : undefined });
+    const plugins = withEngineRules(given.plugins?.map(watch) ?? [], minMemory);
+    const trial = undeclared(workload, { ...given, plugins }, clues, labels);
+    const run = async (onEnd: OnEnd): Promise<Finish | undefined> => {
+      if (!areJobs) return inSlots(...trial, paceOn(given.cluster), onEnd);
+      await onRecordedTimes(...trial, onEnd);
+      return isTimed(given.cluster) ? inSlots(...trial, paceOn(given.cluster)) : undefined;
+    };
+    const history = areJobs ? undefined : samplesIn(given.history ?? [], tasks);
+    replayed.push({ ...(await replayPolicy(name, run, groupOf, prices)), history });
   }
-  const finish =
-    cluster === undefined || withArrivals ? undefined : await queueAsRecorded(trace, cluster);
+  const finish = isTimed(cluster) ? await asRecorded(tasks, cluster, paceOn(cluster)) : undefined;
   const sums = accountsOf(trace.tasks, prices, groupOf);
-  const recorded = trace.source.areJobs ? rankedByUnused(sums, prices) : sums;
-  const isWhole = tasks.length === trace.tasks.length;
+  const recorded = areJobs ? rankedByUnused(sums, prices) : sums;
+  const compared = tasks.map(withoutAccidents);
+  const isWhole =
+    tasks.length === trace.tasks.length &&
+    compared.every((task, i) => task.length === tasks[i]!.length);
+  const onHistory = new Set(
+    replayed.flatMap(({ history = 'none' }) => HISTORY_NOTES[history] || []),
+  );
   return {
     by,
     recorded: prices ? recorded : withBilled(recorded, trace.tasks, groupOf),
-    baseline: { ...(isWhole ? recorded : accountsOf(tasks, prices, groupOf)), finish },
+    baseline: { ...(isWhole ? recorded : accountsOf(compared, prices, groupOf)), finish },
     policies: replayed,
     skipped: trace.skipped,
-    notes: [...notesOn(trace, tasks, { ...options, labels }, clues), ...inputNotes(wantInputs)],
+    notes: [
+      ...onHistory,
+      ...notesOn(trace, tasks, { ...options, labels }, clues),
+      ...inputNotes(wantInputs),
+    ],
   };
+}
+
+/** A config that states its amounts takes the pipeline's place, and meets no rules of allot's. */
+function withEngineRules(plugins: readonly Plugin[], minMemory?: number): readonly Plugin[] {
+  if (minMemory === undefined || plugins.every(({ amounts }) => amounts === 'stated'))
+    return plugins;
+  const unbounded = { notLowered: {}, notChanged: {} };
+  const rules: Plugin = {
+    name: SAFETY,
+    setup: () => ({ beforeSubmit: (attempt) => withinBounds(attempt, unbounded, minMemory) }),
+  };
+  return [...plugins, rules];
 }
 
 async function replayPolicy(
   name: string,
-  workload: Workload,
-  policy: Policy,
+  run: (onEnd: OnEnd) => Promise<Finish | undefined>,
   groupOf: GroupOf,
   prices?: Prices,
 ): Promise<PolicyReplay> {
@@ -96,14 +150,14 @@ async function replayPolicy(
   const saving: Savings = {};
   const byProcess = new Map<string, Savings>();
   let firstLoss: string | undefined;
-  await onRecordedTimes(workload, policy, (task, result) => {
+  const finish = await run((task, result) => {
     const account = accountOf(result.attempts.map((record) => asChosen(record, task[0]!)));
     const process = groupOf(task);
     ledger.add(process, account);
     if (!byProcess.has(process)) byProcess.set(process, {});
     if (result.status !== 'completed')
       return void (firstLoss ??= `${task[0]!.name}: ${whyLost(result)}`);
-    const before = accountOf(task);
+    const before = accountOf(withoutAccidents(task));
     addSaving(saving, before, account);
     addSaving(byProcess.get(process)!, before, account);
   });
@@ -118,6 +172,7 @@ async function replayPolicy(
     })),
     saving: withCost(saving, prices),
     firstLoss,
+    finish,
   };
 }
 
@@ -147,11 +202,42 @@ function addSaving(saving: Savings, before: Account, after: Account): void {
   }
 }
 
+/** How long the trace's own requests take on another cluster. */
+export function queueAsRecorded(
+  trace: Trace,
+  cluster: Policy['cluster'],
+  slots?: number,
+): Promise<Finish> {
+  const tasks = measuredTasks(trace);
+  return asRecorded(tasks, cluster, pacesOf(trace, tasks, slots)(cluster));
+}
+
 /** Each recorded attempt, failed ones too, holds its own request for its own runtime. */
-export function queueAsRecorded(trace: Trace, cluster: Policy['cluster']): Promise<Finish> {
-  const attempts: Workload = {
-    tasks: measuredTasks(trace).flatMap((task) => task.map((record) => [record])),
-    declare: ([record]) => ({ name: record!.process, resources: requestOf(record!) }),
+function asRecorded(
+  tasks: readonly RecordedTask[],
+  cluster: Policy['cluster'],
+  pace: Pace,
+): Promise<Finish> {
+  const workload: Workload = {
+    tasks,
+    declare(task) {
+      const [resources, ...retries] = withoutAccidents(task).map(requestOf);
+      return { name: task[0]!.process, resources, data: retries.length > 0 ? retries : undefined };
+    },
+    outcomeOf(task, { number }) {
+      const attempts = withoutAccidents(task);
+      const usage = { realtime: runtimeOf(attempts[number - 1]!) };
+      return number < attempts.length ? { exitCode: 1, usage } : { usage };
+    },
   };
-  return onCluster(attempts, { cluster }, (record) => ({ usage: { realtime: runtimeOf(record) } }));
+  const retries: Plugin = {
+    name: 'recorded',
+    amounts: 'stated',
+    setup: () => ({
+      beforeSubmit: ({ task, number }) =>
+        number > 1 ? { resources: (task.data as Resources[])[number - 2] } : undefined,
+      onFailure: () => ({ action: 'retry' }),
+    }),
+  };
+  return inSlots(workload, { cluster, plugins: [retries] }, pace);
 }

@@ -63,7 +63,7 @@ export interface WhatIf extends Replay {
 const STEPS = { least: 24, most: 96, jobsInEach: 20 };
 
 export async function whatIf(trace: Trace, options: WhatIfOptions = {}): Promise<WhatIf> {
-  const { policies: given = [], prices, labels, by } = options;
+  const { policies: given = [], prices, labels, by, slots, minMemory } = options;
   const clusters = clustersFor(trace, options);
   const [first] = clusters;
   const policies = given.flatMap((policy) =>
@@ -87,6 +87,8 @@ export async function whatIf(trace: Trace, options: WhatIfOptions = {}): Promise
     labels,
     by,
     withArrivals,
+    slots,
+    minMemory,
   });
 
   // Beside policies, the jobs as requested on the first cluster are the baseline, and no scenario.
@@ -104,7 +106,7 @@ export async function whatIf(trace: Trace, options: WhatIfOptions = {}): Promise
   });
   if (!withArrivals)
     for (const [at, other] of others.entries()) {
-      const finish = await queueAsRecorded(trace, other.cluster);
+      const finish = await queueAsRecorded(trace, other.cluster, slots);
       asRequested[at] = { ...asRequested[at]!, finish };
     }
   const whole = { ...result, policies: [...result.policies, ...asRequested] };

@@ -9,6 +9,7 @@ import { loadCluster } from '../../load/files.ts';
 import type { Cluster } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import { invalid } from '../../model/errors.ts';
+import { minMemoryOf } from '../engine-policy.ts';
 import { type LoadedPolicy, loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
 import { pricesOf } from '../prices.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
@@ -21,6 +22,8 @@ interface ReplayFlags extends Omit<PolicyFlags, 'cluster'>, Owners {
   by?: Grouping | 'job';
   labels?: string;
   price?: string;
+  slots?: string;
+  minMemory?: string;
   html?: string | true;
 }
 
@@ -50,6 +53,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   const policies = name ? [{ ...policy, name }, ...rivals] : rivals;
   // What is remembered may hold this very run, whose future a policy must not know.
   const own = new Set(trace.records.map(({ id }) => id));
+  const isOfEngine = !trace.source.areJobs && trace.source.adviceFormat !== 'allot';
   const result = await whatIf(trace, {
     policies: policies.map((one) => ({
       ...one,
@@ -66,6 +70,8 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     waitsBy: by,
     labels,
     prices,
+    slots: slotsOf(flags.slots),
+    minMemory: isOfEngine || flags.minMemory ? minMemoryOf(flags) : undefined,
     // The page ranks users and accounts beside its processes, whatever is asked.
     by: flags.html ? undefined : by,
   });
@@ -102,4 +108,10 @@ function clustersIn(files: readonly string[]): { name: string; cluster: Cluster 
     name: areDistinct ? basename(file) : file,
     cluster: loadCluster(file),
   }));
+}
+
+function slotsOf(flag?: string): number | undefined {
+  if (flag === undefined) return undefined;
+  if (/^[1-9]\d*$/.test(flag)) return Number(flag);
+  throw invalid(`--slots: cannot read "${flag}". Write a whole number above 0, such as 100.`);
 }

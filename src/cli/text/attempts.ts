@@ -1,6 +1,7 @@
 // Simulated attempts, as lines for a person.
 import type { Reason } from '../../model/attempt.ts';
 import type { TraceRecord } from '../../model/record.ts';
+import type { Annotations } from '../../model/task.ts';
 import { formatDuration } from '../../model/units.ts';
 import { aligned } from '../print.ts';
 import { changeOf, endingOf, requestOf } from '../../model/words.ts';
@@ -24,6 +25,13 @@ export function reasonLines(reasons: readonly Reason[]): string[] {
   );
 }
 
+/** The annotations that are text, in which a plugin can say why it left something alone. */
+export function noteLines(annotations: Annotations = {}): string[] {
+  return Object.entries(annotations).flatMap(([key, value]) =>
+    typeof value === 'string' ? `${key}: ${value}` : [],
+  );
+}
+
 /** An attempt, who chose each of its numbers and why, and what followed. */
 export function explained(record: TraceRecord, next?: TraceRecord): string[] {
   const { reasons, errorAction, errorReason, message, start, complete } = record;
@@ -33,5 +41,10 @@ export function explained(record: TraceRecord, next?: TraceRecord): string[] {
   const decision = errorAction
     ? [`→ ${errorAction.toLowerCase()}${delay}${why ? `: ${why}` : ''}`]
     : [];
-  return [headOf(record), ...[...reasonLines(reasons), ...decision].map((line) => `  ${line}`)];
+  return [
+    headOf(record),
+    ...[...reasonLines(reasons), ...noteLines(record.annotations), ...decision].map(
+      (line) => `  ${line}`,
+    ),
+  ];
 }

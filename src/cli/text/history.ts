@@ -4,7 +4,7 @@ import { differenceOf, roughly, type RunSaving, savingLines } from '../../analys
 import { counted } from '../../lib/counted.ts';
 import { formatResources } from '../../model/resources.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
-import { reasonLines } from './attempts.ts';
+import { noteLines, reasonLines } from './attempts.ts';
 import { type Column, table } from './table.ts';
 
 export interface LearntFolder {
@@ -44,7 +44,9 @@ function processLines({ process, seen, declared, next }: LearntProcess): string[
       ? [`  next  refused: ${next.refusal}`]
       : [
           `  next  ${formatResources(next.resources)}${next.queue ? ` in queue ${next.queue}` : ''}`,
-          ...reasonLines(next.reasons).map((line) => `        ${line}`),
+          ...[...reasonLines(next.reasons), ...noteLines(next.annotations)].map(
+            (line) => `        ${line}`,
+          ),
         ];
   const [counts, use] = seenLines(seen);
   return [

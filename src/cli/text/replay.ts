@@ -12,6 +12,7 @@ import { verdictsOnWaits } from '../../analysis/replay/wait-words.ts';
 import type { WhatIf } from '../../analysis/replay/what-if.ts';
 import { figure, finishOf, UNITS, verdictOn } from '../../analysis/replay/words.ts';
 import type { Traits } from '../../history/trace.ts';
+import { counted } from '../../lib/counted.ts';
 import { type Column as TableColumn, type Line as TableLine, table } from './table.ts';
 import { waitLines } from './waits.ts';
 
@@ -54,7 +55,9 @@ export function replayLines(result: WhatIf, { areJobs = false }: Traits = {}): s
     areJobs,
   );
   const under = (of: (accounts: Accounts) => Account | undefined, indent: string): Line[] => {
-    const isPart = policies.length > 0 && of(baseline)?.tasks !== of(recorded)!.tasks;
+    const differs = (key: 'tasks' | 'failedAttempts'): boolean =>
+      of(baseline)?.[key] !== of(recorded)![key];
+    const isPart = policies.length > 0 && (differs('tasks') || differs('failedAttempts'));
     const lines: Line[] = [
       ['recorded', of(recorded)],
       ['  replayed part', isPart ? of(baseline) : undefined],
@@ -73,6 +76,8 @@ export function replayLines(result: WhatIf, { areJobs = false }: Traits = {}): s
   const finishes = [{ ...baseline, name: 'recorded' }, ...result.policies].flatMap(
     ({ name, finish }) => (finish && !present ? `  ${name}: ${finishOf(finish)}` : []),
   );
+  const { slots } = baseline.finish ?? {};
+  const where = slots ? `with ${counted(slots, 'task')} at a time` : 'on the cluster';
   const lines: Line[] = [
     ...under(({ total }) => total, ''),
     [''],
@@ -86,7 +91,7 @@ export function replayLines(result: WhatIf, { areJobs = false }: Traits = {}): s
       cells.some((cell) => cell.includes(mark)) ? `${mark} ${text}` : [],
     ),
     policies.flatMap(verdictOn),
-    finishes.length > 0 ? ['Time to finish on the cluster:', ...finishes] : [],
+    finishes.length > 0 ? [`Time to finish ${where}:`, ...finishes] : [],
     waitLines(result),
     verdictsOnWaits(result),
     notes,

@@ -32,6 +32,8 @@ export function declareTraceCommands(program: Command): void {
         'job',
       ]),
     )
+    .option('--slots <count>', 'how many tasks run at once (default: the most that did)')
+    .option('--min-memory <size>', "never lower an engine's memory under this (default: 1 GB)")
     .option('--price <prices>', 'the price of an hour, as in cpu=0.04,gb=0.005,gpu=1')
     .addOption(
       new Option('--html [file]', 'make a report, with the policies in it').conflicts('json'),
@@ -58,6 +60,13 @@ export function declareTraceCommands(program: Command): void {
         .choices(['user'])
         .conflicts('format'),
     );
+
+  command(program, {
+    usage: 'tools <history...>',
+    description: "Print a table of what each tool used, for learn's first runs.",
+    example: 'tools history.txt > tools.json',
+    load: () => import('../commands/tools.ts'),
+  });
 
   const report = command(program, {
     usage: 'report <folder-or-trace...>',
