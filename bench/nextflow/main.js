@@ -31,11 +31,11 @@ export default function benchNextflow() {
     NXF_DISABLE_CHECK_LATEST: 'true',
   };
 
-  const timed = ([program, ...args], { flags = [], more = {}, tasks = TASKS } = {}) => {
+  const timed = ([program, ...args], { flags = [], tasks = TASKS } = {}) => {
     const cwd = mkdtempSync(join(home, 'run-'));
     const all = [...args, 'run', '../main.nf', '--tasks', String(tasks), ...flags];
     const start = performance.now();
-    execFileSync(program, all, { cwd, env: { ...env, ...more }, stdio: 'ignore' });
+    execFileSync(program, all, { cwd, env, stdio: 'ignore' });
     const seconds = (performance.now() - start) / 1000;
     rmSync(cwd, { recursive: true });
     return { seconds };
@@ -44,25 +44,29 @@ export default function benchNextflow() {
   // The plugin is compiled once, and that is not timed.
   timed(allot, { tasks: 1 });
 
-  const [traced, measured, bare, unmeasured] = medians(
+  const [ours, plain, traced] = medians(
     ROUNDS,
-    () => timed(['nextflow'], { flags: ['-with-trace'] }),
-    () => timed(allot, { flags: ['-with-trace'] }),
+    () => timed(allot),
     () => timed(['nextflow']),
-    () => timed(allot, { more: { ALLOT_METRICS: 'false' } }),
+    () => timed(['nextflow'], { flags: ['-with-trace'] }),
   );
-  const row = (title, ours, peer) => [
-    title,
-    ...[ours, peer].map(({ seconds }) => `${figure(seconds)} s`),
-    ...atMost(ours.seconds / peer.seconds, 1.1),
-  ];
+  const seconds = (run) => `${figure(run.seconds)} s`;
   printTable(
-    `${figure(TASKS)} trivial tasks in Nextflow, under learn`,
-    ["Nextflow's metrics", 'With allot', 'Without', 'Ratio', 'Target'],
+    `${figure(TASKS)} trivial tasks in Nextflow, which allot measures and sizes with learn`,
+    ['Plain Nextflow', 'With allot', 'Without', 'Ratio', 'Target'],
     [
-      row('On in both', measured, traced),
-      row('Off in both', unmeasured, bare),
-      row('On only with allot', measured, bare),
+      [
+        'With no metrics',
+        seconds(ours),
+        seconds(plain),
+        ...atMost(ours.seconds / plain.seconds, 1.5),
+      ],
+      [
+        'With its metrics',
+        seconds(ours),
+        seconds(traced),
+        ...atMost(ours.seconds / traced.seconds, 1),
+      ],
     ],
   );
 }

@@ -49,8 +49,8 @@ describeOnNextflow((pipelineWith) => {
           needing(5),
           all,
         ),
-        // Nextflow measures no memory of a task that ends at once, and replay needs some.
-        processOf('TINY', 'memory 50.MB; time 1.h', 'sleep 5', all),
+        // A task that ends at once has no peak, and replay needs one.
+        processOf('TINY', 'memory 50.MB; time 1.h', 'sleep 3', all),
         processOf('BARE', '', '', all),
         processOf('LOST', `${twice}; queue { "q\${task.attempt}" }`, 'exit 1', all),
         processOf(
@@ -225,7 +225,7 @@ workflow { HUGE(NO_PS()) }`,
     mkdirSync(join(dir, 'tools'));
     for (const name of readdirSync('/usr/bin').filter((one) => one !== 'ps'))
       symlinkSync(join('/usr/bin', name), join(dir, 'tools', name));
-    const { code, output } = await run(['--plugin', 'retry']);
+    const { code, output } = await run(['--plugin', 'retry'], '-with-trace');
     expect([code, output]).toEqual([1, expect.stringContaining('NO_PS has no ps')]);
     expect(records()).toMatchObject([
       { process: 'NO_PS', errorAction: 'RETRY' },

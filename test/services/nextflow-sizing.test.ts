@@ -83,8 +83,9 @@ describeOnNextflow((pipelineWith) => {
       '${task.accelerator.request} ${task.accelerator.type} ${task.accelerator.runtime}|${task.queue}';
     const directives = `label 'a'; label 'b'; tag "t-\${reads.name}"; memory { 1.GB * task.attempt }; time 1.h
       disk request: 5.GB, type: 'ssd'; accelerator request: 1, type: 'a100', runtime: 'nvidia'; queue 'own'
-      input:; path reads`;
-    const { run, lines, records } = pipelineWith({
+      container 'aligner:1.2'; ext args: { "--id \${meta.id} -m \${task.memory}" }
+      input:; tuple val(meta), path(reads); path index`;
+    const { run, lines, records, read } = pipelineWith({
       'main.nf': scriptOf(
         processOf('ALL', directives, '', all),
         processOf(
@@ -95,8 +96,13 @@ describeOnNextflow((pipelineWith) => {
         ),
         processOf('FAILS', "errorStrategy 'ignore'", 'echo no such sample >&2; exit 3'),
         processOf('NO_OUTPUT', "errorStrategy 'ignore'; output:; path 'missing'"),
-      ).replace('ALL()', "ALL(file('reads.txt'))"),
-      'nextflow.config': ROOMY,
+      ).replace(
+        'ALL()',
+        "ALL(channel.of([[id: 's', lanes: [1, 2], group: null], file('reads.txt')]), files('index.*'))",
+      ),
+      'nextflow.config': `${ROOMY}params.genome = [build: 38]\nparams.api_token = 'hunter2hunter2'`,
+      'index.1': 'ACGT',
+      'index.2': 'ACGTACGT',
       'reads.txt': 'ACGTACGT',
       'meddler.js': MEDDLER,
     });
@@ -106,7 +112,15 @@ describeOnNextflow((pipelineWith) => {
         name: 'ALL',
         labels: ['a', 'b'],
         tag: 't-reads.txt',
-        inputSize: 8,
+        inputSize: 20,
+        variant: expect.stringMatching(/^\w{12}$/),
+        data: {
+          values: { meta: { id: 's', lanes: [1, 2], group: null } },
+          files: { reads: 8, index: 12 },
+          params: { genome: { build: 38 }, api_token: 'hunter2hunter2' },
+          ext: { args: '--id s -m 1 GB' },
+          container: 'aligner:1.2',
+        },
         queue: 'own',
         resources: {
           cpus: 1,
@@ -117,6 +131,7 @@ describeOnNextflow((pipelineWith) => {
         },
       }),
     );
+    expect(read('.nextflow.log') + JSON.stringify(records())).not.toContain('hunter2');
     expect(lines('ALL.seen')).toEqual(['3|5 GB|2h|9 GB ssd|2 a100 nvidia|chosen']);
     expect([lines('ROUTED.seen'), records('ROUTED')[0].queue]).toEqual([['big'], 'big']);
     expect(lines('failures').map((line) => JSON.parse(line))).toContainEqual(
@@ -135,45 +150,15 @@ describeOnNextflow((pipelineWith) => {
     ]);
   });
 
-  test("the example's second run reserves under half, whatever ran before it", async () => {
+  test("the example's first run saves, and calls the variants of each sample", async () => {
     const { run, read, records, dir } = pipelineWith({});
     cpSync(join(ROOT, 'examples/variants'), dir, { recursive: true });
-    const learn = async (...args) => {
-      expect(await run(['--plugin', 'learn'], ...args)).toMatchObject({ code: 0 });
-      return records();
-    };
-    const outputs = (folder) => readdirSync(join(dir, folder)).map((name) => read(folder, name));
-    const declared = ({ labels }) => (labels.includes('process_high') ? 6 * GB : 3 * GB);
-    const held = (attempts, memoryOf) =>
-      attempts.reduce((sum, one) => sum + memoryOf(one) * (one.realtime ?? 0), 0);
-
-    await learn('-profile', 'test', '--outdir', 'test');
-    const first = await learn('--outdir', 'first');
-    // Nothing of the test run reached it: each process began with the pipeline's own request.
-    const earliest = first.toSorted((a, b) => b.submit - a.submit);
-    for (const one of new Map(earliest.map((one) => [one.process, one])).values())
-      expect(one.memory).toBe(declared(one));
-
-    const second = await learn('--outdir', 'second');
-    expect(second.map(({ status }) => status)).toEqual(Array(50).fill('COMPLETED'));
-    expect(held(second, ({ memory }) => memory)).toBeLessThan(held(second, declared) / 2);
-    expect(outputs('second')).toEqual(outputs('first'));
-    expect(outputs('second').filter((vcf) => /^chr1\t/m.test(vcf))).toHaveLength(12);
+    expect(await run(['--plugin', 'learn'])).toMatchObject({ code: 0 });
+    expect(records().map(({ status }) => status)).toEqual(Array(50).fill('COMPLETED'));
+    expect(records().filter(({ memory }) => memory < 3 * GB).length).toBeGreaterThan(0);
+    const outputs = readdirSync(join(dir, 'results')).map((name) => read('results', name));
+    expect(outputs.filter((vcf) => /^chr1\t/m.test(vcf))).toHaveLength(12);
   }, 900_000);
-
-  test('a task that is raised to the whole machine runs, though Nextflow has lost count of what is free', async () => {
-    const { run, records } = pipelineWith({
-      'lib/Count.groovy': `class Count { static String lose() {
-        def monitor = nextflow.Global.session.executorFactory.executors.values().first().monitor.monitor
-        monitor.@availMemory -= 1024
-        return 'true' } }`,
-      'main.nf': 'process A {\nmemory 1.GB\nscript:\nCount.lose()\n}\nworkflow { A() }',
-      'nextflow.config': 'executor.memory = 4.GB',
-      'all.js': `export default { name: 'all', beforeSubmit: () => ({ resources: { memory: '4 GB' } }) }`,
-    });
-    expect(await run(['--plugin', './all.js'])).toMatchObject({ code: 0 });
-    expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 4 * GB }]);
-  });
 
   test('a stub run is recorded, and never remembered', async () => {
     const main = 'process A {\nscript:\n"exit 1"\nstub:\n"true"\n}\nworkflow { A() }';

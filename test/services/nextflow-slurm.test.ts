@@ -8,6 +8,7 @@ const POLICY = `export default { name: 'policy', setup: () => ({
   beforeSubmit({ task: { name, tag } }) {
     if (name === 'SIZED') return { resources: { cpus: 2, memory: '1500 MB', time: '7m' }, queue: 'long' };
     if (name === 'GPU') return { resources: { accelerator: 1 }, executorOptions: { slurm: { args: ['--comment=a "b" c'] } } };
+    if (name.startsWith('STUCK')) return { resources: { time: '5h' } };
     if (name === 'STATED') return { resources: { memory: '1 GB' } };
     if (name !== 'MEMBER') return undefined;
     return { resources: { cpus: tag === '2' ? 2 : 1, memory: tag + ' GB' }, queue: tag === '4' ? 'long' : 'main' };
@@ -48,8 +49,11 @@ describeOnNextflow((pipelineWith) => {
             'array 2; memory 50.MB; input:; val x',
             'python3 -c \'import time; held = b"x" * 70_000_000; time.sleep(5)\'',
           ),
+          processOf('STUCK', 'time 9.m', '', limit),
+          processOf('STUCK_ARRAY', 'array 2; time 9.m; input:; val x', '', '${task.time}'),
           processOf('MEMBER', 'array 5; tag "${x}"; memory 1.GB; input:; val x', '', member),
         )
+          .replace('STUCK_ARRAY()', 'STUCK_ARRAY(channel.of(1, 2))')
           .replace('KILLED()', 'KILLED(channel.of(1, 2))')
           .replace('MEMBER()', 'MEMBER(channel.of(1, 2, 3, 4, 5))'),
         'nextflow.config':
@@ -69,6 +73,12 @@ describeOnNextflow((pipelineWith) => {
     expect(lines('SLOW.seen')).toEqual(['1:00', '2:00']);
     expect(records('SLOW')).toMatchObject([{ cause: 'timeout' }, { status: 'COMPLETED' }]);
     expect(records('HANGS')).toMatchObject([{ message: 'it hangs' }, { status: 'COMPLETED' }]);
+    // The partition allows an hour, and Slurm accepts a longer job all the same.
+    expect([lines('STUCK.seen'), lines('STUCK_ARRAY.seen')]).toEqual([['9:00'], ['9m', '9m']]);
+    expect(records('STUCK')[0]).toMatchObject({
+      cause: 'submit-error',
+      message: expect.stringContaining('PartitionTimeLimit'),
+    });
     expect(lines('GPU.seen')).toEqual([expect.stringMatching(/gpu:1 a "b" c$/)]);
     expect([lines('STATED.seen'), records('STATED')[0].memory]).toEqual([
       ['2 GB 1 3072 main'],

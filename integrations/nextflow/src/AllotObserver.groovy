@@ -10,6 +10,7 @@ import nextflow.executor.Executor
 import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskArrayRun
 import nextflow.processor.TaskHandler
+import nextflow.processor.TaskPollingMonitor
 import nextflow.processor.TaskProcessor
 import nextflow.processor.TaskRun
 import nextflow.script.ScriptType
@@ -34,6 +35,7 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
     private final AtomicBoolean closed = new AtomicBoolean()
     private Session session
     private Client client
+    private Metrics metrics
     private CompletableFuture<Map> started
     private volatile boolean begun
 
@@ -44,6 +46,7 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
         String ownPlugins = System.getenv('ALLOT_OWN_PLUGINS_DEFAULT')
         List<TraceObserver> others = ownPlugins == null ? [] as List<TraceObserver> : Internals.restoreDefaultPlugins(session, ownPlugins)
         client = new Client(this.&stop)
+        metrics = new Metrics(session)
         stopWithWrapper()
         // allot starts while Nextflow compiles the pipeline.
         started = client.send('start', [
@@ -56,18 +59,13 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
     }
 
     @Override
-    boolean enableMetrics() {
-        return System.getenv('ALLOT_METRICS') != 'false'
-    }
-
-    @Override
     void onProcessCreate(TaskProcessor processor) {
         stoppingOnError("allot cannot hook the process ${processor.name}") {
             Executor executor = processor.executor
             if (executor.monitor !instanceof Gate) {
-                Internals.setMonitor(executor, new Gate(executor.monitor, session, client, this.&stop))
+                Internals.setMonitor(executor, new Gate((TaskPollingMonitor) executor.monitor, session, client, this.&stop))
             }
-            SizedProcess process = new SizedProcess(processor, client)
+            SizedProcess process = new SizedProcess(processor, client, metrics)
             Internals.onNewTask(processor) { TaskRun task ->
                 task.config = new SizedConfig(task.config, new SizedTask(task, process))
             }
@@ -93,7 +91,7 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
     @Override
     void onProcessStart(TaskHandler handler, TraceRecord trace) {
         stoppingOnError("allot cannot watch a task of ${handler.task.processor.name}") {
-            ((SizedConfig) handler.task.config).currentAttempt().watch()
+            SizedConfig.of(handler).currentAttempt().watch()
         }
     }
 
@@ -102,7 +100,7 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
     void onProcessComplete(TaskHandler handler, TraceRecord trace) {
         TaskRun task = handler.task
         stoppingOnError("allot cannot record a task of ${task.processor.name}") {
-            Attempt attempt = task instanceof TaskArrayRun ? null : ((SizedConfig) task.config).currentAttempt()
+            Attempt attempt = task instanceof TaskArrayRun ? null : SizedConfig.of(handler).currentAttempt()
             if (attempt == null || attempt.hasEnded() || closed.get()) {
                 return
             }
@@ -114,14 +112,13 @@ class AllotObserver implements TraceObserver, TraceObserverFactory {
             } else if (task.failed) {
                 attempt.end(Outcomes.ofFailure(attempt, task.error), ErrorStrategy.TERMINATE, null, true)
             } else {
-                attempt.end(Outcomes.ofAny(task, trace))
+                Map outcome = Outcomes.ofAny(task, trace)
+                if (task.type == ScriptType.SCRIPTLET) {
+                    metrics.noteSuccess((Map) outcome.usage)
+                }
+                attempt.end(outcome)
             }
         }
-    }
-
-    @Override
-    void onProcessCached(TaskHandler handler, TraceRecord trace) {
-        ((SizedConfig) handler.task.config).sizedTask().discard()
     }
 
     @Override

@@ -5,11 +5,14 @@ import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskHandler
 
 import java.nio.file.Path
+import java.util.concurrent.CompletableFuture
 
 /** One try at a task, with the size that allot gave it. */
 @CompileStatic
 class Attempt {
 
+    /** Completes once allot has recorded it. */
+    final CompletableFuture<Void> ended = new CompletableFuture<>()
     /** Those in which it differs from the pipeline's own. Null until it has been vetted. */
     volatile Map<String, Object> directives
     /** It has less than the pipeline's request, or a plugin has cut it short. */
@@ -18,8 +21,12 @@ class Attempt {
     volatile TaskHandler handler
     /** Where the scheduler writes about a member of a job array. */
     volatile Path schedulerLog
-    /** The scheduler refused its job array, perhaps for what allot gave another member. */
-    volatile boolean refusedInArray
+    /** The scheduler refused its job array, perhaps for what allot gave another member, or would never have started its job. */
+    volatile boolean refusedByScheduler
+    /** Nextflow runs the last attempt's script again, so it has that size. */
+    volatile boolean isRerun
+    /** Its wrapper has the `Sampler`. */
+    volatile boolean isSampled
     /** allot caused its failure, so the pipeline must not learn of it. */
     volatile boolean excused
     private final SizedTask task
@@ -84,6 +91,7 @@ class Attempt {
     /** allot has recorded the refusal, so there is nothing to tell it. */
     synchronized void refuse(Map refusal) {
         answer = refusal
+        ended.complete(null)
     }
 
     /** Tells allot that it runs, and kills it if a plugin asks. The thread that answers must not wait for that. */
@@ -100,9 +108,10 @@ class Attempt {
     synchronized void end(Map outcome, ErrorStrategy own = null, Request again = null, boolean forced = false) {
         if (answer == null) {
             Map failure = own == null ? null : [action: own.name().toLowerCase(Locale.ROOT), request: again?.toJson(), forced: forced]
-            failure?.put('refusedInArray', refusedInArray)
+            failure?.put('refusedInArray', refusedByScheduler)
             answer = task.process.client.call('end', [id: task.id, outcome: outcome, failure: failure])
             retry = answer.size ? new Attempt(task, again == null || reduced ? request : again, (Map) answer.size) : null
+            ended.complete(null)
         }
     }
 
@@ -111,6 +120,7 @@ class Attempt {
         Map outcome = Outcomes.ofFailure(this, handler.task.error)
         end(outcome + [cause: 'preempted'], ErrorStrategy.RETRY, null, true)
         retry.directives = directives
+        retry.isRerun = true
     }
 
     /** With less than the pipeline asks for, by a policy or by a cap, its exit 0 is not enough. */

@@ -10,7 +10,6 @@ import nextflow.exception.ProcessUnrecoverableException
 import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskConfig
 import nextflow.processor.TaskHandler
-import nextflow.processor.TaskProcessor
 
 /** Tells allot of a failed attempt, and of what Nextflow would do about it without allot. */
 @Slf4j(category = 'nextflow.allot')
@@ -37,7 +36,7 @@ class Failure {
     void report() {
         TaskHandler handler = attempt.handler
         Map outcome = Outcomes.ofFailure(attempt, error)
-        if (waitedTooLong || !handler.submitTimeMillis) {
+        if (waitedTooLong || attempt.refusedByScheduler || !handler.submitTimeMillis) {
             outcome.cause = 'submit-error'
         }
         if (error instanceof ProcessUnrecoverableException || error.cause instanceof ProcessUnrecoverableException) {
@@ -47,7 +46,7 @@ class Failure {
             retryUnmeasured(outcome)
         } else if (attempt.reduced && outcome.output.toString().contains(KillWatch.NO_COUNT)) {
             retryUnreduced(outcome)
-        } else if (attempt.reduced || attempt.refusedInArray || (attempt.raised && outcome.cause == 'submit-error')) {
+        } else if (attempt.reduced || attempt.refusedByScheduler || (attempt.raised && outcome.cause == 'submit-error')) {
             excuse()
             attempt.end(outcome, TERMINATE)
         } else {
@@ -62,11 +61,7 @@ class Failure {
 
     /** allot turned the metrics on, so a task must not be lost to them. */
     private void retryUnmeasured(Map outcome) {
-        TaskProcessor processor = attempt.handler.task.processor
-        if (processor.session.statsEnabled) {
-            log.warn "allot: ${processor.name} has no ps, so the rest of this run is not measured, and teaches nothing. Add procps to its container."
-            Internals.turnOffMetrics(processor.session)
-        }
+        task.process.metrics.noteLackOfPs(attempt.handler.task.processor.name)
         task.lackedPs = true
         excuse()
         attempt.end(outcome, RETRY, null, true)

@@ -1,143 +1,208 @@
 package allot
 
 import groovy.transform.CompileStatic
+import groovy.util.logging.Slf4j
 import nextflow.Session
 import nextflow.exception.ProcessException
+import nextflow.exception.ProcessUnrecoverableException
 import nextflow.processor.LocalPollingMonitor
 import nextflow.processor.TaskArrayRun
 import nextflow.processor.TaskFault
 import nextflow.processor.TaskHandler
 import nextflow.processor.TaskMonitor
+import nextflow.processor.TaskPollingMonitor
 import nextflow.processor.TaskRun
 
 import java.util.concurrent.CompletableFuture
-import java.util.concurrent.Executor
+import java.util.concurrent.CompletionException
 import java.util.concurrent.Executors
+import java.util.concurrent.Future
+import java.util.concurrent.ScheduledExecutorService
+import java.util.concurrent.TimeUnit
 import java.util.function.Consumer
 
 /**
- * Stands before an executor's monitor, and lets each attempt through when allot says so. No thread
- * waits meanwhile, so a delay or a full meter holds up nothing else.
+ * Stands before an executor's monitor. It holds each task until the executor has room, sizes it then, and
+ * lets it through when allot says so. All but `schedule` runs on one thread, which waits for no task.
  */
+@Slf4j(category = 'nextflow.allot')
 @CompileStatic
 class Gate implements TaskMonitor {
+
+    /** In seconds. An attempt that allot keeps waiting for longer gives up its slot, so that it holds up nothing else. */
+    private static final long LONGEST_ANSWER = 1
 
     @Delegate
     final TaskMonitor monitor
     private final Session session
     private final Client client
     private final Consumer<String> stop
-    private final Executor answers = Executors.newSingleThreadExecutor { Runnable work ->
-        Thread thread = new Thread(work, 'allot gate')
-        thread.daemon = true
-        return thread
+    private final Backlog backlog
+    private final StuckJobs stuckJobs
+    private final ScheduledExecutorService thread = Executors.newSingleThreadScheduledExecutor { Runnable work ->
+        Thread made = new Thread(work, 'allot gate')
+        made.daemon = true
+        return made
     }
 
-    Gate(TaskMonitor monitor, Session session, Client client, Consumer<String> stop) {
+    Gate(TaskPollingMonitor monitor, Session session, Client client, Consumer<String> stop) {
         this.monitor = monitor
         this.session = session
         this.client = client
         this.stop = stop
+        backlog = new Backlog(monitor.getCapacity(), Internals.capacityOf(monitor))
+        stuckJobs = new StuckJobs(monitor, { TaskHandler handler, Throwable error -> soon { failAsRefused(handler, error) } })
         if (monitor instanceof LocalPollingMonitor) {
             LocalRoom.watch((LocalPollingMonitor) monitor)
         }
+        // Nothing tells when a container that a task waits for has been built.
+        thread.scheduleWithFixedDelay(step { }, 1, 1, TimeUnit.SECONDS)
     }
 
     @Override
     void schedule(TaskHandler handler) {
-        List<TaskHandler> members = handler.task instanceof TaskArrayRun ? ((TaskArrayRun) handler.task).children : [handler]
+        List<TaskHandler> members = Backlog.membersOf(handler)
         if (!members.every { TaskHandler member -> member.task.config instanceof SizedConfig }) {
             stop.accept("allot could not size a task of ${handler.task.processor.name}: this Nextflow made it in an unknown way.".toString())
-        } else if (handler.task instanceof TaskArrayRun) {
-            scheduleArray(handler, members)
-        } else {
-            scheduleTask(TimedHandler.inPlaceOf(handler))
-        }
-    }
-
-    private static SizedConfig configOf(TaskHandler handler) {
-        return (SizedConfig) handler.task.config
-    }
-
-    private void scheduleTask(TaskHandler handler) {
-        whenAnswered([submit(handler, null)]) { List<Map> all -> all[0].action == 'run' ? monitor.schedule(handler) : refuse(handler, all[0]) }
-    }
-
-    /** An array has one request, so members that no larger amount would suit go in arrays of their own. */
-    private void scheduleArray(TaskHandler array, List<TaskHandler> members) {
-        Collection<List<TaskHandler>> kinds = members.groupBy { TaskHandler member -> JobArray.kindOf(configOf(member)) }.values()
-        if (kinds.size() > 1) {
-            kinds.each { List<TaskHandler> kind -> resubmit(kind*.task) }
             return
         }
-        JobArray.giveLargest(array.task, members.collect { TaskHandler member -> configOf(member) })
-        whenAnswered(members.collect { TaskHandler member -> submit(member, array.task) }) { List<Map> all ->
-            List<TaskHandler> admitted = []
-            all.eachWithIndex { Map answer, int i -> answer.action == 'run' ? admitted.add(members[i]) : refuse(members[i], answer) }
-            if (admitted.size() == members.size()) {
-                launchArray(array)
-            } else if (admitted) {
-                scheduleAdmitted(admitted*.task, array.task)
+        for (TaskHandler member : members) {
+            session.notifyTaskPending(member)
+            SizedConfig.of(member).prepareToWait()
+        }
+        soon { backlog.add(handler) }
+    }
+
+    private void soon(Runnable work) {
+        thread.execute(step(work))
+    }
+
+    /** Does the work, and then releases what there is room for. */
+    private Runnable step(Runnable work) {
+        return { ->
+            try {
+                work.run()
+                TaskHandler next
+                while (session.canSubmitTasks() && (next = backlog.takeNext()) != null) {
+                    release(next)
+                }
+            } catch (Exception | LinkageError | AssertionError error) {
+                log.debug 'allot cannot submit a task', error
+                Throwable cause = error instanceof CompletionException ? error.cause : error
+                stop.accept(cause.message ?: cause.toString())
+            }
+        } as Runnable
+    }
+
+    /** A handler copies directives as it is made, and an array writes its members' scripts, so both are made anew. */
+    private void release(TaskHandler held) {
+        List<TaskHandler> rendered = Backlog.membersOf(held).findAll { TaskHandler member -> render(member) }
+        if (held.task instanceof TaskArrayRun) {
+            // An array has one request, so members that no larger amount would suit go in arrays of their own.
+            rendered.groupBy { TaskHandler member -> JobArray.kindOf(SizedConfig.of(member)) }.values().each { List<TaskHandler> kind ->
+                releaseArray(Internals.arrayOf(kind*.task))
+            }
+        } else if (rendered) {
+            TaskHandler handler = TimedHandler.inPlaceOf(held.task.processor.executor.createTaskHandler(held.task))
+            admit([handler], null) { List<TaskHandler> admitted ->
+                Attempt attempt = SizedConfig.of(handler).currentAttempt()
+                if (attempt.raised || attempt.reduced) {
+                    stuckJobs.watch(handler)
+                }
+                Internals.enqueue(monitor, handler)
             }
         }
     }
 
-    private void resubmit(List<TaskRun> tasks) {
-        tasks.first().processor.executor.submit(Internals.arrayOf(tasks))
+    /** Only a cap can hold a task at a size that its script refuses. */
+    private boolean render(TaskHandler handler) {
+        try {
+            SizedConfig.of(handler).renderInto(handler.task)
+            return true
+        } catch (Exception | AssertionError error) {
+            SizedConfig.of(handler).currentAttempt().handler = handler
+            failUnstarted(handler, new ProcessUnrecoverableException("Process `${handler.task.name}` script contains error(s)".toString(), error))
+            return false
+        }
     }
 
-    private void scheduleAdmitted(List<TaskRun> tasks, TaskRun whole) {
-        TaskArrayRun rest = Internals.arrayOf(tasks)
-        rest.config = whole.config
-        rest.children.each { TaskHandler member -> configOf(member).currentAttempt().handler = member }
-        launchArray(rest.processor.executor.createTaskHandler(rest))
+    private void releaseArray(TaskArrayRun whole) {
+        JobArray.giveLargest(whole, whole.children.collect { TaskHandler member -> SizedConfig.of(member) })
+        admit(whole.children, whole) { List<TaskHandler> admitted ->
+            launchArray(admitted.size() == whole.children.size() ? whole : partOf(whole, admitted*.task))
+        }
     }
 
-    private void launchArray(TaskHandler array) {
-        List<SizedConfig> members = ((TaskArrayRun) array.task).children.collect { TaskHandler member -> configOf(member) }
-        JobArray.addFlags((TaskArrayRun) array.task, members)
-        boolean isChanged = members.any { SizedConfig member -> member.currentAttempt().directives || member.currentAttempt().flags }
-        monitor.schedule(isChanged ? ArrayHandler.inPlaceOf(array, this.&failWithArray) : array)
+    private TaskArrayRun partOf(TaskArrayRun whole, List<TaskRun> tasks) {
+        TaskArrayRun part = Internals.arrayOf(tasks)
+        part.config = whole.config
+        part.children.each { TaskHandler member -> SizedConfig.of(member).currentAttempt().handler = member }
+        return part
     }
 
-    private void failWithArray(TaskHandler member, Throwable error) {
-        configOf(member).currentAttempt().refusedInArray = true
-        member.task.error = error
-        finalizeUnstarted(member)
+    private void launchArray(TaskArrayRun array) {
+        List<SizedConfig> members = array.children.collect { TaskHandler member -> SizedConfig.of(member) }
+        JobArray.addFlags(array, members)
+        TaskHandler handler = array.processor.executor.createTaskHandler(array)
+        if (members.any { SizedConfig member -> member.currentAttempt().directives || member.currentAttempt().flags }) {
+            handler = ArrayHandler.inPlaceOf(handler, this.&failAsRefused)
+            array.children.each { TaskHandler member -> stuckJobs.watch(member) }
+        }
+        Internals.enqueue(monitor, handler)
+    }
+
+    /** Asks allot whether each may start. `launch` gets those that may, if there are any. */
+    private void admit(List<TaskHandler> handlers, TaskRun array, Consumer<List<TaskHandler>> launch) {
+        List<CompletableFuture<Map>> calls = handlers.collect { TaskHandler handler -> submit(handler, array) }
+        CompletableFuture<Void> answered = CompletableFuture.allOf(calls as CompletableFuture[])
+        Runnable standAside = step {
+            if (!answered.done) {
+                handlers.each { TaskHandler handler -> backlog.standAside(handler) }
+            }
+        }
+        Future<?> patience = thread.schedule(standAside, LONGEST_ANSWER, TimeUnit.SECONDS)
+        answered.whenComplete { Void done, Throwable error ->
+            soon {
+                patience.cancel(false)
+                List<TaskHandler> admitted = []
+                handlers.eachWithIndex { TaskHandler handler, int i ->
+                    backlog.occupy(handler)
+                    Map answer = calls[i].join()
+                    answer.action == 'run' ? admitted.add(handler) : refuse(handler, answer)
+                }
+                if (admitted) {
+                    launch.accept(admitted)
+                }
+            }
+        }
     }
 
     private CompletableFuture<Map> submit(TaskHandler handler, TaskRun array) {
-        SizedConfig config = configOf(handler)
-        if (config.currentAttempt().handler != null) {
-            config.currentAttempt().endInRerun()
-            config.advance()
-        }
-        config.currentAttempt().handler = handler
+        SizedConfig config = SizedConfig.of(handler)
+        Attempt attempt = config.currentAttempt()
+        attempt.handler = handler
+        backlog.occupy(handler)
+        // By then allot has its record, so the next task is sized knowing of it.
+        attempt.ended.thenRun { soon { backlog.vacate(handler) } }
         Map shared = array == null ? null : Request.resourcesIn(array.config)
-        Map resources = config.currentAttempt().directives ? Request.resourcesIn(config) : null
+        Map resources = attempt.directives ? Request.resourcesIn(config) : null
         String queue = Request.queueIn((array ?: handler.task).config)
         return client.send('submit', [id: config.sizedTask().id, queue: queue, resources: resources, array: shared])
     }
 
-    private void whenAnswered(List<CompletableFuture<Map>> calls, Consumer<List<Map>> then) {
-        CompletableFuture.allOf(calls as CompletableFuture[])
-            .thenRunAsync({ then.accept(calls*.join()) } as Runnable, answers)
-            .whenCompleteAsync({ Void done, Throwable error ->
-                if (error != null) {
-                    stop.accept(error.cause.message ?: error.cause.toString())
-                }
-            }, answers)
-    }
-
     /** The task fails without running, and Nextflow takes the refusal's action as its strategy. */
     private void refuse(TaskHandler handler, Map refusal) {
-        configOf(handler).currentAttempt().refuse(refusal)
-        handler.task.error = new ProcessException("allot: ${refusal.reason}")
-        session.notifyTaskPending(handler)
-        finalizeUnstarted(handler)
+        SizedConfig.of(handler).currentAttempt().refuse(refusal)
+        failUnstarted(handler, new ProcessException("allot: ${refusal.reason}"))
     }
 
-    private void finalizeUnstarted(TaskHandler handler) {
+    private void failAsRefused(TaskHandler handler, Throwable error) {
+        SizedConfig.of(handler).currentAttempt().refusedByScheduler = true
+        failUnstarted(handler, error)
+    }
+
+    private void failUnstarted(TaskHandler handler, Throwable error) {
+        handler.task.error = error
         TaskFault fault = Internals.finalizeTask(handler)
         session.notifyTaskComplete(handler)
         if (fault != null) {

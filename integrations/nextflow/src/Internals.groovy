@@ -2,6 +2,7 @@ package allot
 
 import groovy.transform.CompileDynamic
 import groovy.transform.CompileStatic
+import groovyx.gpars.dataflow.expression.DataflowExpression
 import nextflow.Session
 import nextflow.exception.AbortOperationException
 import nextflow.executor.Executor
@@ -28,6 +29,8 @@ import java.lang.reflect.Field
 import java.lang.reflect.InvocationTargetException
 import java.lang.reflect.Method
 import java.nio.file.Path
+import java.util.concurrent.locks.Condition
+import java.util.concurrent.locks.Lock
 import java.util.function.Consumer
 
 /**
@@ -41,7 +44,7 @@ class Internals {
     private static final Field ARRAY_COLLECTOR = open(TaskProcessor.getDeclaredField('arrayCollector'))
     private static final Method FINALIZE_TASK = open(TaskProcessor.getDeclaredMethod('finalizeTask', TaskHandler))
     private static final Method CREATE_ARRAY = open(TaskArrayCollector.getDeclaredMethod('createTaskArray', List))
-    private static final Method INPUT_FILES = TaskRun.getMethod('getInputFiles')
+    private static final Field TASK_CACHE = open(TaskRun.getDeclaredField('cache0'))
     private static final Method RENDER_TEMPLATE = open(TaskRun.getDeclaredMethod('renderTemplate', Path, Boolean.TYPE))
     private static final Method RENDER_SHELL = open(TaskRun.getDeclaredMethod('renderScript', Object))
     private static final Field MONITOR = open(Executor.getDeclaredField('monitor'))
@@ -50,6 +53,10 @@ class Internals {
     private static final Field FREE_CPUS = open(LocalPollingMonitor.getDeclaredField('availCpus'))
     private static final Field FREE_MEMORY = open(LocalPollingMonitor.getDeclaredField('availMemory'))
     private static final Field RUNNING = open(TaskPollingMonitor.getDeclaredField('runningQueue'))
+    private static final Field PENDING = open(TaskPollingMonitor.getDeclaredField('pendingQueue'))
+    private static final Field PENDING_LOCK = open(TaskPollingMonitor.getDeclaredField('pendingLock'))
+    private static final Field TASK_AVAILABLE = open(TaskPollingMonitor.getDeclaredField('taskAvail'))
+    private static final Field SLOT_AVAILABLE = open(TaskPollingMonitor.getDeclaredField('slotAvail'))
     private static final Field METRICS = open(Session.getDeclaredField('statsEnabled'))
     private static final Field PLUGINS = open(Plugins.getDeclaredField('INSTANCE'))
     private static final Field PLUGINS_ENV = open(PluginsFacade.getDeclaredField('env'))
@@ -69,8 +76,27 @@ class Internals {
         MONITOR.set(executor, monitor)
     }
 
-    static void turnOffMetrics(Session session) {
-        METRICS.set(session, false)
+    static void setMetrics(Session session, boolean isOn) {
+        METRICS.set(session, isOn)
+    }
+
+    /** The monitor's own `schedule` would count the task as pending a second time. */
+    static void enqueue(TaskMonitor monitor, TaskHandler handler) {
+        Lock lock = (Lock) PENDING_LOCK.get(monitor)
+        lock.lock()
+        try {
+            ((Queue<TaskHandler>) PENDING.get(monitor)).add(handler)
+            ((Condition) TASK_AVAILABLE.get(monitor)).signal()
+            ((Condition) SLOT_AVAILABLE.get(monitor)).signal()
+        } finally {
+            lock.unlock()
+        }
+    }
+
+    /** Gives a task another script. Some releases remember the names of its outputs, which the script may set. */
+    static void setScript(TaskRun task, String text) {
+        task.script = text
+        ((Map) TASK_CACHE.get(task)).remove('outputFileNames')
     }
 
     /** `executor.cpus` and `executor.memory`, or else the machine; null for any executor but the local one. */
@@ -116,12 +142,14 @@ class Internals {
         return isShell && result != null ? invoke(RENDER_SHELL, scratch, [result]) : result?.toString()
     }
 
-    /** Where the inputs come from, since a remote one may not be staged yet. Before 25.10 they are in a map. */
+    /** The names of the inputs that are the same for all of a process's tasks, if it has others that are not. */
     @CompileDynamic
-    static List<Path> inputsOf(TaskRun task) {
-        Object files = INPUT_FILES.invoke(task)
-        Collection holders = files instanceof Map ? files.values().collectMany { List list -> list ?: [] } : files
-        return holders.collect { Object holder -> holder.sourceObj instanceof Path ? holder.sourceObj : holder.storePath }
+    static List<String> constantInputsOf(TaskProcessor processor) {
+        Object declared = processor.config.getInputs()
+        List inputs = declared instanceof List ? declared : declared.params
+        List constant = inputs.findAll { Object input -> input.getInChannel() instanceof DataflowExpression }
+        List single = constant.findAll { Object input -> input.getClass().simpleName ==~ /ValueInParam|ProcessInput/ }
+        return constant.size() < inputs.size() ? single*.name : []
     }
 
     /**

@@ -1,6 +1,7 @@
 package allot
 
 import groovy.transform.CompileStatic
+import nextflow.processor.LazyMap
 import nextflow.processor.TaskConfig
 import nextflow.processor.TaskContext
 
@@ -27,6 +28,20 @@ class PipelineConfig extends TaskConfig {
         } catch (RuntimeException ignored) {
             return ''
         }
+    }
+
+    /** Each entry of `ext` that can be evaluated. */
+    Map<String, Object> extValues() {
+        LazyMap ext = (LazyMap) get('ext')
+        Map<String, Object> values = [:]
+        for (String key : ext.keySet()) {
+            try {
+                values[key] = ext.getValue(key)
+            } catch (Exception | AssertionError ignored) {
+                continue
+            }
+        }
+        return values
     }
 
     /** The fields of a size from which a directive is computed. */

@@ -4,7 +4,11 @@ import groovy.transform.CompileStatic
 import nextflow.processor.ErrorStrategy
 import nextflow.processor.TaskConfig
 import nextflow.processor.TaskContext
+import nextflow.processor.TaskHandler
 import nextflow.processor.TaskProcessor
+import nextflow.processor.TaskRun
+
+import java.nio.file.Path
 
 /**
  * The `task` that a script sees. Its entries stay the pipeline's own directives and counters, and it answers
@@ -17,7 +21,7 @@ class SizedConfig extends TaskConfig implements Cloneable {
     private Attempt allotAttempt
     private TaskScript allotScript
     private Throwable allotError
-    /** While it is set, this answers with the pipeline's request, and notes here what is asked for. */
+    /** While it is set, this notes here what is asked for. */
     private Set<String> allotReads
     /** It is the retry of a failure that allot caused, and starts from where that attempt did. */
     private boolean allotRepeats
@@ -29,26 +33,50 @@ class SizedConfig extends TaskConfig implements Cloneable {
         allotTask = task
     }
 
+    static SizedConfig of(TaskHandler handler) {
+        return (SizedConfig) handler.task.config
+    }
+
     SizedTask sizedTask() {
         return allotTask
     }
 
+    /** Null until the task is first sized. */
     Attempt currentAttempt() {
-        if (allotAttempt == null) {
-            allotAttempt = allotTask.firstAttempt(this)
-        }
-        if (allotAttempt.directives == null) {
-            allotAttempt.directives = [:]
-            allotAttempt.directives = new Vetting(this, allotScript, allotAttempt).settle()
-            // Nextflow remembers the directives that it has read.
-            setContext(getBinding())
-        }
         return allotAttempt
     }
 
-    /** Moves on to the attempt that allot gave in answer to this one's end. */
-    void advance() {
-        allotAttempt = allotAttempt.next
+    /** Call it as Nextflow hands the task to its executor. It does so again, with no failure, when a machine is taken away. */
+    void prepareToWait() {
+        if (allotAttempt == null) {
+            allotTask.describe(this, allotScript == null ? ((TaskContext) getBinding()).getHolder() : allotScript.variables)
+        } else if (allotAttempt.handler != null) {
+            allotAttempt.endInRerun()
+            allotAttempt = allotAttempt.next
+        }
+    }
+
+    /** Settles the attempt's size, afresh if it has one. Until then this answers with the pipeline's request. */
+    void sizeAttempt() {
+        if (allotAttempt == null) {
+            allotAttempt = allotTask.firstAttempt(pipelineConfig())
+        } else if (allotAttempt.isRerun) {
+            return
+        } else if (allotAttempt.directives != null) {
+            allotAttempt.resize(allotAttempt.request)
+        }
+        allotAttempt.directives = new Vetting(this, allotScript, allotAttempt).settle()
+        // Nextflow remembers the directives that it has read.
+        setContext(getBinding())
+    }
+
+    /** Gives the task its script at the attempt's size. It throws what the script throws. */
+    void renderInto(TaskRun task) {
+        String text = allotAttempt.isRerun ? null : allotScript?.changeTo(allotAttempt.directives, this)
+        if (text != null) {
+            Internals.setScript(task, text)
+        }
+        allotAttempt.isSampled = allotTask.process.metrics.prepare(task, allotTask.process)
     }
 
     /** The config as it is without allot, but for these entries. */
@@ -65,7 +93,7 @@ class SizedConfig extends TaskConfig implements Cloneable {
         return ['beforeScript', 'afterScript', 'containerOptions'].any { String directive -> 'cpus' in own.sourcesOf(directive) }
     }
 
-    /** What the `script` block gives for this attempt. It is sized afterwards, since the script may set what a directive reads. */
+    /** What the `script` block gives at the pipeline's request. The task's hash is made from that. */
     Object render(TaskProcessor processor, Closure<?> block) {
         TaskContext context = (TaskContext) getBinding()
         if (allotRepeats) {
@@ -76,13 +104,11 @@ class SizedConfig extends TaskConfig implements Cloneable {
         allotReads = allotScript.reads
         setContext(context)
         try {
-            allotScript.renderOwn(this)
+            return allotScript.renderOwn(this)
         } finally {
             allotReads = null
             setContext(context)
         }
-        boolean readsSize = !allotScript.reads.disjoint(Request.FIELDS)
-        return allotScript.resultAt(readsSize ? currentAttempt().directives : [:] as Map<String, Object>, this)
     }
 
     /** A retry starts as a clone. */
@@ -104,15 +130,9 @@ class SizedConfig extends TaskConfig implements Cloneable {
 
     @Override
     Object getValue(Object key) {
-        if (allotReads != null) {
-            allotReads.add(key.toString())
-        } else if (key in Request.FIELDS && allotTask.pastGuard) {
-            Map<String, Object> directives = currentAttempt().directives
-            if (directives.containsKey(key)) {
-                return directives[key]
-            }
-        }
-        return super.getValue(key)
+        allotReads?.add(key.toString())
+        Map<String, Object> directives = allotAttempt?.directives
+        return directives?.containsKey(key) ? directives[key] : super.getValue(key)
     }
 
     /** A script reads properties, where Nextflow calls getters. */
@@ -133,18 +153,16 @@ class SizedConfig extends TaskConfig implements Cloneable {
     /** It is not part of the task's hash, and nor are the cluster's options. */
     @Override
     String getBeforeScript() {
-        return [super.getBeforeScript(), KillWatch.scriptFor(currentAttempt(), allotTask.process.capacity != null)].findAll().join('\n')
+        if (allotAttempt == null) {
+            return super.getBeforeScript()
+        }
+        String sampler = allotAttempt.isSampled ? Sampler.scriptFor(((Path) get('workDir')).resolve(TaskRun.CMD_TRACE)) : null
+        return [super.getBeforeScript(), KillWatch.scriptFor(allotAttempt, allotTask.process.capacity != null), sampler].findAll().join('\n')
     }
 
     @Override
     Object getClusterOptions() {
-        return ClusterOptions.around(super.getClusterOptions(), [], currentAttempt().flags)
-    }
-
-    /** Only the hasher calls this, for each `task.ext` that the script reads. */
-    @Override
-    Object eval(String path) {
-        return pipelineConfig().eval(path)
+        return ClusterOptions.around(super.getClusterOptions(), [], allotAttempt?.flags ?: [] as List<String>)
     }
 
     /** Nextflow sets `exitStatus` before it collects outputs, and `previousException` just before it asks for the strategy. */

@@ -3,6 +3,7 @@ package allot
 import groovy.transform.CompileStatic
 import nextflow.executor.AbstractGridExecutor
 import nextflow.processor.TaskProcessor
+import nextflow.processor.TaskRun
 
 import java.nio.file.FileSystems
 import java.util.concurrent.atomic.AtomicInteger
@@ -12,6 +13,7 @@ import java.util.concurrent.atomic.AtomicInteger
 class SizedProcess {
 
     final Client client
+    final Metrics metrics
     /** Null for any executor but the local one. */
     final Map capacity
     /** Null for an executor that takes no `clusterOptions`. */
@@ -22,12 +24,20 @@ class SizedProcess {
     final AtomicInteger excused = new AtomicInteger()
     /** One of its tasks went where kills for lack of memory are not counted. */
     volatile boolean unwatchable
+    private Map shared
 
-    SizedProcess(TaskProcessor processor, Client client) {
+    SizedProcess(TaskProcessor processor, Client client, Metrics metrics) {
         this.client = client
+        this.metrics = metrics
         capacity = Internals.capacityOf(((Gate) processor.executor.monitor).monitor)
         isRemote = processor.executor.workDir.fileSystem != FileSystems.default
         scheduler = processor.executor instanceof AbstractGridExecutor ? processor.executor.name : null
+    }
+
+    /** Its `variant`, and the pipeline's `params`. They are worked out from its first task. */
+    synchronized Map sharedFacts(TaskRun task, Map<String, Object> inputs) {
+        shared = shared ?: [variant: Variant.of(task, inputs), params: TaskData.asJson(task.processor.session.getParams())]
+        return shared
     }
 
 }

@@ -1,21 +1,12 @@
 package allot
 
 import groovy.transform.CompileStatic
-import groovy.util.logging.Slf4j
 import nextflow.processor.TaskRun
 import nextflow.script.ScriptType
 
-import java.nio.file.FileVisitOption
-import java.nio.file.Files
-import java.nio.file.Path
-import java.util.stream.Stream
-
 /** What the attempts of one task share. Nextflow makes a new `TaskRun` for each. */
-@Slf4j(category = 'nextflow.allot')
 @CompileStatic
 class SizedTask {
-
-    private static final int MOST_FILES_IN_A_FOLDER = 1000
 
     final String id
     final SizedProcess process
@@ -24,7 +15,7 @@ class SizedTask {
     int excusedWaits
     boolean lackedPs
     private final TaskRun run
-    private Attempt first
+    private volatile Map description
 
     SizedTask(TaskRun run, SizedProcess process) {
         this.id = run.id.toString()
@@ -51,47 +42,28 @@ class SizedTask {
         }
     }
 
-    /** Until its script is taken up, a task is the pipeline's own: `when` decides as it does without allot. */
-    boolean isPastGuard() {
-        return run.code != null
+    /** Notes what plugins are to see. Measuring files may be slow, so it is for the process's own threads. */
+    void describe(SizedConfig config, Map<String, Object> variables) {
+        PipelineConfig own = config.pipelineConfig()
+        Map<String, Object> inputs = variables.findAll { String name, Object value -> name != 'task' && name != '$' }
+        TaskData data = new TaskData(inputs)
+        Map shared = process.sharedFacts(run, inputs)
+        String container = own.textOf('container').find(/^(?!false$)\S+$/)
+        description = [
+            name: run.processor.name,
+            tag: own.textOf('tag').trim() ?: null,
+            labels: run.processor.config.getLabels()*.toString(),
+            inputSize: data.inputSize(),
+            readsCpus: config.mayReadCpus(),
+            variant: shared.variant,
+            image: run.isContainerEnabled() ? container : null,
+            data: data.toJson() + [params: shared.params, ext: TaskData.asJson(own.extValues()), container: container],
+        ]
     }
 
-    /** A task is sized only when something asks, so one that is cached may never be. */
-    synchronized Attempt firstAttempt(SizedConfig config) {
-        if (first == null) {
-            PipelineConfig own = config.pipelineConfig()
-            Request request = new Request(own, process)
-            List<String> labels = run.processor.config.getLabels()*.toString()
-            Map task = [name: run.processor.name, tag: own.textOf('tag').trim() ?: null, labels: labels, inputSize: inputSize()]
-            task.readsCpus = config.mayReadCpus()
-            first = new Attempt(this, request, process.client.call('size', [id: id, task: task, request: request.toJson()]))
-        }
-        return first
-    }
-
-    synchronized void discard() {
-        if (first != null) {
-            process.client.send('discard', [id: id])
-        }
-    }
-
-    private static long sizeOf(Path path) {
-        if (!Files.isDirectory(path)) {
-            return Files.size(path)
-        }
-        return Files.walk(path, FileVisitOption.FOLLOW_LINKS).withCloseable { Stream<Path> paths ->
-            paths.filter { Path one -> Files.isRegularFile(one) }.limit(MOST_FILES_IN_A_FOLDER).mapToLong { Path one -> Files.size(one) }.sum()
-        }
-    }
-
-    /** Null if there are no files, or one cannot be measured. */
-    private Long inputSize() {
-        try {
-            return Internals.inputsOf(run).sum { Path path -> sizeOf(path) } as Long
-        } catch (IOException | RuntimeException error) {
-            log.debug "allot goes without an input size: ${error}"
-            return null
-        }
+    Attempt firstAttempt(PipelineConfig own) {
+        Request request = new Request(own, process)
+        return new Attempt(this, request, process.client.call('size', [id: id, task: description, request: request.toJson()]))
     }
 
 }

@@ -7,7 +7,7 @@ import nextflow.processor.TaskProcessor
 
 /**
  * One attempt's script. It is rendered first as it is without allot, which shows what it reads and
- * sets. Only if it reads a size that allot changes is it rendered again, on a copy of the task.
+ * sets. Only if it reads a size that allot changes is it rendered again, later and on a copy of the task.
  */
 @CompileStatic
 class TaskScript {
@@ -43,8 +43,8 @@ class TaskScript {
         return copy.call()
     }
 
-    /** Runs it on the task itself, whose `config` must answer with the pipeline's request meanwhile. */
-    void renderOwn(TaskConfig config) {
+    /** Runs it on the task itself, which must not be sized yet, and gives what the block gives. */
+    Object renderOwn(TaskConfig config) {
         String before = describeInputs()
         own = render(config, context)
         changedInputs = describeInputs() != before
@@ -53,6 +53,7 @@ class TaskScript {
                 assigned.add(entry.key)
             }
         }
+        return own.result
     }
 
     /** It alters an input or `ext` in place, so to run it again would give another script. */
@@ -60,33 +61,52 @@ class TaskScript {
         return changedInputs
     }
 
+    boolean dependsOn(Map<String, Object> directives) {
+        return !changedInputs && !reads.disjoint(directives.keySet())
+    }
+
+    /** Whether it is no longer what it was even at the same size, as when another process has since altered a shared `meta`. */
+    boolean hasDrifted() {
+        renderings.clear()
+        try {
+            return renderCopy([:]).text != own.text
+        } catch (Exception | AssertionError ignored) {
+            return true
+        }
+    }
+
     /** The script with these directives in place of the pipeline's. It throws what the script throws. */
     Rendering at(Map<String, Object> directives) {
-        if (changedInputs || reads.disjoint(directives.keySet())) {
+        if (!dependsOn(directives)) {
             return own
         }
         if (!renderings.containsKey(directives)) {
-            PipelineConfig config = new PipelineConfig(entries + directives, context)
-            setVariables(config, config.taskContext(), variables)
-            renderings[directives] = render(config, config.taskContext())
+            renderings[directives] = renderCopy(directives)
         }
         return renderings[directives]
     }
 
-    /** What the block gives with these directives. The task is left with the variables that it then sets. */
-    Object resultAt(Map<String, Object> directives, TaskConfig config) {
+    /** Leaves the task with the variables that it sets with these directives, and gives its text; null if it reads none of them. */
+    String changeTo(Map<String, Object> directives, TaskConfig config) {
         Rendering chosen = at(directives)
         renderings.clear()
-        if (chosen !== own) {
-            setVariables(config, context, chosen.context.getHolder())
+        if (chosen === own) {
+            return null
         }
-        return chosen.result
+        setVariables(config, context, chosen.context.getHolder())
+        return chosen.text
     }
 
     static void setVariables(TaskConfig config, TaskContext context, Map<String, Object> variables) {
         context.getHolder().clear()
         context.getHolder().putAll(variables)
         config.setContext(context)
+    }
+
+    private Rendering renderCopy(Map<String, Object> directives) {
+        PipelineConfig config = new PipelineConfig(entries + directives, context)
+        setVariables(config, config.taskContext(), variables)
+        return render(config, config.taskContext())
     }
 
     private Rendering render(TaskConfig config, TaskContext within) {

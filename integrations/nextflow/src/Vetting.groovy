@@ -72,6 +72,10 @@ class Vetting {
 
     /** Tries each field alone, and then all together. It tells whether it has forbidden anything new. */
     private boolean boundFor(Map<String, Object> directives, Request request) {
+        Collection<String> read = directives.keySet().findAll { String field -> script?.dependsOn(directives.subMap([field])) }
+        if (read && script.hasDrifted() && request.forbidChanging(read, 'its script differs each time that it is rendered')) {
+            return true
+        }
         boolean hasQueue = directives.containsKey('queue')
         List<Boolean> news = directives.collect { String field, Object value ->
             forbid(directives.subMap([field]), hasQueue, request)
@@ -81,7 +85,12 @@ class Vetting {
 
     private boolean forbid(Map<String, Object> directives, boolean hasQueue, Request request) {
         PipelineConfig sized = config.pipelineConfig(directives)
-        Map<String, Object> amounts = Request.amountsIn(sized)
+        Map<String, Object> amounts
+        try {
+            amounts = Request.amountsIn(sized)
+        } catch (RuntimeException ignored) {
+            return request.forbidChanging(directives.keySet(), 'a directive cannot be computed from another amount')
+        }
         Collection<String> lowered = directives.keySet().findAll { String field ->
             field != 'queue' && Request.numberIn(amounts, field) < Request.numberIn(ownAmounts, field)
         }
