@@ -34,7 +34,12 @@ export const backfillSchema = z.strictObject({
       z.union([z.int().min(1, DEPTH_ERROR), z.literal('Infinity').transform(Number)], DEPTH_ERROR),
     )
     .default(1),
-  interval: duration.default(0),
+  interval: duration
+    .refine(
+      (time) => time === 0 || time >= 1000,
+      'must be a second or more. A bare number is milliseconds, so add a unit, as in "30s".',
+    )
+    .default(0),
 });
 
 /** The options of `createHost`. */

@@ -29,6 +29,8 @@ export class Promises {
   /** What is to be reviewed. `place` is that of a sole promise, whose time still stands. */
   #stale: 'nothing' | 'place' | 'all' = 'all';
   #reviewedAt = -Infinity;
+  /** The latest forecast that an attempt has outlived. */
+  #lastOutlived = -Infinity;
   #queueChanges = -1;
   /** The ticket after the last of `tickets`, if it was found that none can be given to it. */
   #hopeless?: Ticket;
@@ -52,6 +54,11 @@ export class Promises {
     this.#stale = 'all';
   }
 
+  /** Call this when the scheduler goes over to another clock. */
+  forgetPast(): void {
+    this.#lastOutlived = -Infinity;
+  }
+
   /** The ticket has left the queue. */
   withdraw(ticket: Ticket, isStarting: boolean): void {
     if (ticket === this.#hopeless) this.#hopeless = undefined;
@@ -70,9 +77,9 @@ export class Promises {
   }
 
   /** An end changes little if the attempt was already counted as gone. */
-  onEnd(ticket: Ticket): void {
+  onEnd(ticket: Ticket, now: number): void {
     const { forecast } = ticket;
-    if (forecast) this.#forecasts.remove(forecast);
+    if (forecast) this.#drop(forecast, now);
     ticket.forecast = undefined;
     const { time, tree } = ticket.placement!.demand;
     const isForeseen =
@@ -102,11 +109,15 @@ export class Promises {
     this.#stale = 'nothing';
   }
 
-  /** Sets whether forecasts count. Wrong ones could put a start off for ever, so once they have let too many pass, only limits do. */
+  /**
+   * Sets whether forecasts count. Wrong ones could put a start off for ever. So only limits count once the first
+   * ticket is late, has been passed often, and has seen an attempt outlive its forecast.
+   */
   #weighForecasts(first: Ticket): void {
     const timeline = this.#timeline;
     const trusts =
       timeline.now <= first.earliestPromise ||
+      this.#lastOutlived < first.arrival.time ||
       ![...(first.overtakings?.values() ?? [])].some(
         (count) => count >= OVERTAKINGS_BEFORE_RESERVING,
       );
@@ -116,12 +127,17 @@ export class Promises {
 
   #isOutdated(first: Ticket): boolean {
     const { now } = this.#timeline;
-    this.#weighForecasts(first);
     let isOutdated = this.settings.interval > 0 && now !== this.#reviewedAt;
     for (let forecast; (forecast = this.#forecasts.first) && forecast.time < now; isOutdated = true)
-      this.#forecasts.remove(forecast);
+      this.#drop(forecast, now);
+    this.#weighForecasts(first);
     for (const [cluster, version] of this.#versions) isOutdated ||= cluster.version !== version;
     return isOutdated || this.tickets.some(({ promise }) => promise!.time < now);
+  }
+
+  #drop(forecast: Forecast, now: number): void {
+    this.#forecasts.remove(forecast);
+    if (forecast.time < now) this.#lastOutlived = Math.max(this.#lastOutlived, forecast.time);
   }
 
   #plan(): void {

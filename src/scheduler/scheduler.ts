@@ -65,6 +65,7 @@ export class Scheduler implements Situation {
     if (scheduler.#holders.size === 0 && scheduler.#isEmpty && scheduler.#clock !== clock) {
       scheduler.#clock = root.clock = clock;
       scheduler.setBackfill(EASY);
+      scheduler.promises.forgetPast();
       cluster.downtime.setTime(clock.now());
       cluster.version++;
     }
@@ -573,7 +574,7 @@ export class Scheduler implements Situation {
   }
 
   #unhold(ticket: Ticket): void {
-    this.promises.onEnd(ticket);
+    this.promises.onEnd(ticket, this.now());
     this.preemption.delete(ticket);
     ticket.placement!.giveBack();
     this.#holders.delete(ticket);

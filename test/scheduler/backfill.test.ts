@@ -76,6 +76,24 @@ describe('depth', () => {
   });
 });
 
+test('a task that is late and was often passed keeps its promise while the forecasts hold', async () => {
+  const { host, clock, records, lasting } = await testHost({ cluster: nodes(1, 2) });
+  const run = (name, cpus, limit, runs) =>
+    host.run(
+      { name, resources: { cpus, time: limit * MINUTE }, expectedTime: runs * MINUTE },
+      lasting(runs * MINUTE),
+    );
+  const runs = [run('running', 1, 9000, 300), run('wide', 2, 60, 60)];
+  for (let passer = 0; passer < 260; passer++) await run('passer', 1, 1, 1);
+  // One that goes in front puts the start off, through no fault of a forecast.
+  const urgent = { name: 'urgent', priority: 1, resources: { time: 9000 * MINUTE } };
+  runs.push(host.run({ ...urgent, expectedTime: 140 * MINUTE }, lasting(140 * MINUTE)));
+  await clock.sleep(50 * MINUTE);
+  expect(host.snapshot().waiting[0].expectedStart).toBe(400 * MINUTE);
+  await Promise.all([...runs, run('long', 1, 500, 500)]);
+  expect(records.find(({ name }) => name === 'wide').start).toBe(400 * MINUTE);
+});
+
 test('a long task may use memory that is spare both before and after the promised start', async () => {
   const sized = (name, gigabytes, limit) =>
     job(name, 1, limit, limit - 1, { resources: { memory: gigabytes * GB, time: limit * MINUTE } });
@@ -104,6 +122,10 @@ describe('an interval', () => {
       big: 33,
       short: 5,
     });
+  });
+
+  test('of 30, which was meant as seconds, is refused', async () => {
+    await expect(createHost({ backfill: { interval: 30 } })).rejects.toThrow('as in "30s"');
   });
 
   test('does not make one named queue wait for another', async () => {

@@ -14,7 +14,7 @@ export class ReferenceQueue {
   starts = [];
   /** Each start that was promised, as { name, time, expectedStart }. */
   promises = [];
-  /** The moments at which a job lost its promise because another went ahead of it, a plugin deferred it, or forecasts ceased to count. */
+  /** The moments at which a job lost its promise because another went ahead of it, or a plugin deferred it. */
   unpromised = [];
   /** How often each rule decided something, so that a test can tell that it was put to use. */
   used = {
@@ -58,7 +58,8 @@ export class ReferenceQueue {
   /** The waiters that have a promise, in order, and how things stood when those were last reviewed. */
   #promised = [];
   #reviewed;
-  #trusted = true;
+  /** Each run that has ended, with its `end`. */
+  #ended = [];
   #isRoundSet = false;
   #policy = { accounts: {} };
   #demoted = new Set();
@@ -327,6 +328,7 @@ export class ReferenceQueue {
   }
 
   #release(run) {
+    this.#ended.push({ ...run, end: this.#now });
     this.#running = this.#running.filter((other) => other !== run);
     this.#demote();
     this.#reviewed = undefined;
@@ -348,9 +350,6 @@ export class ReferenceQueue {
       this.#promised.some(({ promise }) => promise.time < this.#now) ||
       this.#running.some(hasOutlivedForecast);
     if (isReview) this.#reviewed = { trusts, time: this.#now };
-    for (const { job } of this.#trusted && !trusts ? this.#promised : [])
-      this.unpromised.push({ name: job.name, time: this.#now });
-    this.#trusted = trusts;
 
     const moved = this.#promised.findIndex((one, at) => one !== this.#waiting[at] || one.claim);
     for (const { job } of moved < 0 ? [] : this.#promised.slice(moved))
@@ -380,10 +379,15 @@ export class ReferenceQueue {
     for (const waiter of this.#promised.splice(count)) waiter.promise = undefined;
   }
 
-  /** Whether forecasts count. They do not once they have kept putting the first job off. */
+  /** Whether forecasts count. They do not if one has proved wrong while the first job waited, and that is late and impatient. */
   get #trusts() {
     const [first] = this.#waiting;
-    return !(this.#now > first.earliestPromise && this.#isImpatient(first));
+    if (!(this.#now > first.earliestPromise && this.#isImpatient(first))) return true;
+    return ![...this.#running, ...this.#ended].some(({ job, start, end = this.#now }) => {
+      const { time = Infinity, expectedTime } = job;
+      const forecast = start + expectedTime;
+      return expectedTime < time && first.job.at <= forecast && forecast < end;
+    });
   }
 
   #lengthOf({ time = Infinity, expectedTime = Infinity }) {
