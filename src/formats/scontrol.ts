@@ -34,14 +34,17 @@ export function attributesOf(node: Fields): VertexDescription['attributes'] {
   };
 }
 
-export function gpusOf(node: Fields): VertexDescription[] {
+export function gpusOf(
+  node: Fields,
+  spell: (model: string) => string | string[] = String,
+): VertexDescription[] {
   const gpus = node('Gres')
     .replace(/\(.*?\)/g, '')
     .matchAll(/(?:^|,)gpu:(?:([^,:]+):)?(\d+)(?=,|$)/g);
   return Array.from(gpus, ([, model, count]) => ({
     type: 'gpu',
     count: Number(count),
-    ...(model && { attributes: { model } }),
+    ...(model && { attributes: { model: spell(model) } }),
   }));
 }
 
@@ -91,7 +94,8 @@ export function readScontrol(text: string, { file }: ReadOptions = {}): Source {
         { type: 'core', size: cpus },
         ...(statesMemory ? [{ type: 'memory', size: megabytes * MB }] : []),
         ...(disk > 0 ? [{ type: 'disk', size: disk }] : []),
-        ...gpusOf(fields),
+        // `sacct` may give a model in lower case.
+        ...gpusOf(fields, (model) => [...new Set([model, model.toLowerCase()])]),
       ],
     };
   });
@@ -121,12 +125,17 @@ function amountsOf(
     const text = node(key);
     if (/^\d{1,10}$/.test(text)) return Number(text);
     if (text !== '') return refuse(`has ${key}=${text}. Give a whole number, with no unit.`);
-    return fallback ?? refuse(`has no ${key}. Give all that "scontrol show node" prints of it.`);
+    return (
+      fallback ??
+      refuse(`has no ${key}. Give its cpus and megabytes, as in CPUTot=64 RealMemory=256000.`)
+    );
   };
-  const [total, effective] = [number('CPUTot'), number('CPUEfctv', Infinity)];
+  // `CPUs` is the spelling of slurm.conf.
+  const total = number(node('CPUs') && !node('CPUTot') ? 'CPUs' : 'CPUTot');
+  const setAside = number('CoreSpecCount', 0) * number('ThreadsPerCore', 1);
   return {
-    cpus: Math.min(total, effective),
-    megabytes: number('RealMemory') - number('MemSpecLimit', 0),
+    cpus: Math.min(total - setAside, number('CPUEfctv', Infinity)),
+    megabytes: Math.max(1, number('RealMemory') - number('MemSpecLimit', 0)),
     weight: number('Weight', 1),
   };
 }

@@ -56,6 +56,14 @@ test('a typed line adds a list of nodes, and memory that no node states is not b
 });
 
 test.each([
+  ['CPUs=40', 40],
+  ['CPUTot=40 CoreSpecCount=2 ThreadsPerCore=2', 36],
+  ['CPUTot=40 CPUEfctv=36 CoreSpecCount=2 ThreadsPerCore=2', 36],
+])('a node with %s has %d cpus for jobs', (cpus, core) => {
+  expect(capacityOf(clusterOf(`NodeName=a ${cpus} RealMemory=1`))).toEqual({ core });
+});
+
+test.each([
   ['NodeName=new RealMemory=9 Partitions=main', /:21: the node new has no CPUTot/],
   ['NodeName=new CPUTot=2 RealMemory=64G Partitions=main', /:21: .*RealMemory=64G.*no unit/],
   ['NodeName=new CPUTot=2 RealMemory=9', /:21: the node new has no partition/],
