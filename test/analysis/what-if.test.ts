@@ -15,9 +15,9 @@ function sacctOf(jobs) {
   const rows = jobs.flatMap((job, id) => {
     const { at = 0, eligible = at, start = eligible, runs = 60, limit = runs } = job;
     const { cpus = 4, gb = 1, nodes = 1, peak = '', state = 'COMPLETED' } = job;
-    const { user = 'u', partition = 'main' } = job;
+    const { user = 'u', partition = 'main', gres = '' } = job;
     const times = [at, eligible, start, start + runs].map(date).join('|');
-    const tres = `cpu=${cpus},mem=${gb}G,node=${nodes}`;
+    const tres = `cpu=${cpus},mem=${gb}G,node=${nodes}${gres}`;
     return [
       `${id}|job|${user}|${partition}|${state}|${times}|${limit}|${tres}|`,
       `${id}.batch|batch|||${state}|${times}||${tres}|${peak}`,
@@ -40,8 +40,10 @@ async function replayOf(jobs, clusters, options = {}) {
   });
 }
 
+/** How long Slurm takes to give a job's nodes to the next. */
+const TURN = SECOND;
 const meansOf = ({ groups }) =>
-  Object.fromEntries(groups.map(({ group, waits }) => [group, waits.mean / MINUTE]));
+  Object.fromEntries(groups.map(({ group, waits }) => [group, waits.mean]));
 const BY_USER = { waitsBy: 'user' };
 const giving = (resources) => ({
   name: 'policy',
@@ -65,15 +67,21 @@ test('a scenario is a change from the simulated present, which is set against th
   const jobs = [{}, { start: 120 }, { start: 240 }];
   const result = await replayOf(jobs, [node('n1'), node('n[1-2]')]);
   expect(result.recorded.waits).toEqual({ mean: 2 * HOUR, median: 2 * HOUR, p95: 4 * HOUR });
-  expect(result.present.waits).toEqual({ mean: HOUR, median: HOUR, p95: 2 * HOUR });
+  expect(result.present.waits).toEqual({
+    mean: HOUR + TURN,
+    median: HOUR + TURN,
+    p95: 2 * (HOUR + TURN),
+  });
   expect(verdictsOnWaits(result)).toEqual([
     'The present is the jobs as requested, simulated on c0. Against the record, the mean wait is 50% shorter, and the 95th percentile is 50% shorter.',
     'That is far off, so trust the direction of a change more than its size.',
     'simulated on c1: against the simulated present, the mean wait is 67% shorter, and the 95th percentile is 50% shorter.',
   ]);
   const { step, curves } = result.overTime;
-  const areas = curves.map(({ waiting }) => (waiting.reduce((a, b) => a + b) * step) / HOUR);
-  expect(areas).toEqual([6, 3, 1].map((hours) => expect.closeTo(hours)));
+  const areas = curves.map(({ waiting }) => waiting.reduce((a, b) => a + b) * step);
+  expect(areas).toEqual(
+    [6 * HOUR, 3 * (HOUR + TURN), HOUR + TURN].map((sum) => expect.closeTo(sum)),
+  );
 });
 
 test('a first cluster that is too small to be the real one is pointed out', async () => {
@@ -82,15 +90,60 @@ test('a first cluster that is too small to be the real one is pointed out', asyn
   );
 });
 
+test('so is a site that does not book memory', async () => {
+  const jobs = [0, 1].map(() => ({ cpus: 1, gb: 8 }));
+  expect(verdictsOnWaits(await replayOf(jobs, [node('n1')])).join()).toMatch(
+    /more memory than that cluster has.*RealMemory=1/,
+  );
+});
+
+test('a job that is still running holds its nodes, for as long as it has run', async () => {
+  const jobs = [
+    { state: 'RUNNING', runs: 600 },
+    { at: 1, user: 'a' },
+    { at: 1, start: 61, user: 'b' },
+  ];
+  const { recorded, present, notes } = await replayOf(jobs, [node('n[1-2]')], BY_USER);
+  expect(meansOf(present)).toEqual({ u: 0, a: 0, b: HOUR + TURN });
+  expect([recorded.jobs, recorded.utilisation.cpu]).toEqual([3, 0.6]);
+  expect(notes.join()).toContain('1 run of jobs that had not ended');
+});
+
+test('a long job from before the start of a history does not lower the utilisation', async () => {
+  const weeks = 20_000;
+  const jobs = Array.from({ length: 100 }, (_, at) => ({ at: weeks + at, runs: 1 }));
+  const { recorded } = await replayOf([{ runs: weeks + 100 }, ...jobs], [node('n[1-2]')], {
+    site: { backfill: { depth: 1 } },
+  });
+  expect(recorded.utilisation.cpu).toBe(1);
+});
+
+test('a job finds its model of GPU, though sacct gives that in lower case', async () => {
+  const jobs = [{ gres: ',gres/gpu=1,gres/gpu:a100=1', peak: '1G' }];
+  const { present, policies } = await replayOf(jobs, [`${node('n1')} Gres=gpu:A100:1(S:0)`], {
+    policies: [giving({})],
+  });
+  expect([present.jobs, policies[0].total.lostTasks]).toEqual([1, 0]);
+});
+
+test('new nodes in a partition that no job asks for are pointed out', async () => {
+  const present = node('n1', 4, 'main,idle');
+  const { notes } = await replayOf([{}], [present, present + node('n2', 4, 'Main')]);
+  expect(notes.join()).toMatch(/the partition Main of c1\..*such as main\./);
+});
+
 test('a job arrives when it became eligible', async () => {
   const { recorded, present } = await replayOf([{}, { eligible: 50, start: 60 }], [node('n1')]);
-  expect([recorded.waits.p95, present.waits.p95]).toEqual([10 * MINUTE, 10 * MINUTE]);
+  expect([recorded.waits.p95, present.waits.p95]).toEqual([10 * MINUTE, 10 * MINUTE + TURN]);
 });
 
 test('a job keeps to its partition, and the head of one does not hold up another', async () => {
   const jobs = [{}, { at: 1 }, { at: 2, partition: 'gpu' }];
   const { present, waitsBy } = await replayOf(jobs, [node('n1') + node('g1', 4, 'gpu')]);
-  expect([waitsBy, meansOf(present)]).toEqual(['partition', { main: 29.5, gpu: 0 }]);
+  expect([waitsBy, meansOf(present)]).toEqual([
+    'partition',
+    { main: (59 * MINUTE + TURN) / 2, gpu: 0 },
+  ]);
 });
 
 test('a job passes another only when backfill runs, and if it delays no job ahead', async () => {
@@ -101,9 +154,9 @@ test('a job passes another only when backfill runs, and if it delays no job ahea
     { at: 3, cpus: 1, runs: 5, user: 'short' },
   ];
   const { short, ...others } = meansOf((await replayOf(jobs, [node('n1')], BY_USER)).present);
-  expect(others).toEqual({ u: 0, big: 59, long: 118 });
-  expect(short * MINUTE).toBeGreaterThan(10 * SECOND);
-  expect(short * MINUTE).toBeLessThan(20 * SECOND);
+  expect(others).toEqual({ u: 0, big: 59 * MINUTE + TURN, long: 118 * MINUTE + 2 * TURN });
+  expect(short).toBeGreaterThan(10 * SECOND);
+  expect(short).toBeLessThan(20 * SECOND);
   const site = { backfill: { depth: 1 } };
   expect(meansOf((await replayOf(jobs, [node('n1')], { ...BY_USER, site })).present).short).toBe(0);
 });
@@ -116,7 +169,11 @@ describe('a job of several nodes', () => {
       { at: 61, user: 'next' },
     ];
     const { present } = await replayOf(jobs, [node('n[1-2]')], BY_USER);
-    expect(meansOf(present)).toEqual({ u: 0, wide: 59, next: 59 });
+    expect(meansOf(present)).toEqual({
+      u: 0,
+      wide: 59 * MINUTE + TURN,
+      next: 59 * MINUTE + 2 * TURN,
+    });
   });
 
   test.each([
@@ -128,7 +185,7 @@ describe('a job of several nodes', () => {
       { cpus: 1, user: 'next' },
     ];
     const { present, notes } = await replayOf(jobs, [node('n1') + node('n2', 8)], BY_USER);
-    expect(meansOf(present)).toEqual({ u: 0, next: 60 });
+    expect(meansOf(present)).toEqual({ u: 0, next: HOUR + TURN });
     expect(notes.join()).toContain('1 job of several nodes would not fit equal nodes');
   });
 });
@@ -160,16 +217,19 @@ describe('a policy', () => {
     ['was cancelled', { peak: '1G', state: 'CANCELLED' }],
   ])('cannot lower the memory of a job that %s', async (_, more) => {
     const { change, finish } = await under(pair(more), { memory: 2 * GB });
-    expect([change.mean, finish]).toEqual([0, { time: 2 * HOUR, lostTasks: 0 }]);
+    expect([change.mean, finish]).toEqual([0, { time: 2 * HOUR + TURN, lostTasks: 0 }]);
   });
 
   test('that gives too little costs a retry, which waits too', async () => {
     const { waits, finish } = await under(pair({ peak: '3G' }), { memory: 2 * GB });
-    expect([waits.p95, finish]).toEqual([HOUR, { time: 3 * HOUR, lostTasks: 0 }]);
+    expect([waits.p95, finish]).toEqual([HOUR + TURN, { time: 3 * HOUR + 2 * TURN, lostTasks: 0 }]);
   });
 
   test('does not fail a job that passed its own limit and lived', async () => {
-    expect((await under(pair({ limit: 30 }), {})).finish).toEqual({ time: 2 * HOUR, lostTasks: 0 });
+    expect((await under(pair({ limit: 30 }), {})).finish).toEqual({
+      time: 2 * HOUR + TURN,
+      lostTasks: 0,
+    });
   });
 
   test('loses no job for its memory on a cluster that states none', async () => {
@@ -191,7 +251,7 @@ describe('a policy', () => {
       policies: [giving({})],
     });
     expect(policies.map(({ name, waits }) => [name, waits.p95])).toEqual([
-      ['policy on c0', HOUR],
+      ['policy on c0', HOUR + TURN],
       ['policy on c1', 0],
       ['simulated on c1', 0],
     ]);
@@ -204,7 +264,7 @@ test('a log of processors is replayed on its own machine, or on larger nodes, wi
   const log = `; MaxProcs: 4\n${job(0, 3, 601)}${job(1, 4, 60)}${job(2, 1, 60)}`;
   for (const clusters of [[], [node('n[1-2]', 2)]]) {
     const { present } = await replayOf(log, clusters, BY_USER);
-    expect(meansOf(present)).toEqual({ 'user 0': 0, 'user 1': 10, 'user 2': 0 });
+    expect(meansOf(present)).toEqual({ 'user 0': 0, 'user 1': 10 * MINUTE, 'user 2': 0 });
   }
 });
 

@@ -25,6 +25,11 @@ export interface Simulated {
 
 /** The defaults of `bf_max_job_test` and `bf_interval` in slurm.conf. */
 export const SLURM_BACKFILL = { depth: 500, interval: 30 * SECOND };
+/**
+ * How long a job's nodes stay idle after its end. An end only asks slurmctld to schedule, and the loop that
+ * does so sleeps for a second at a time (`_slurmctld_background` in Slurm's controller.c).
+ */
+const SLURM_TURNAROUND = SECOND;
 /** A plan costs the square of its depth or more, for each job, and starts that are far down the queue change little. */
 const PLANNING = { leastDepth: 25, depthTimesJobs: 20_000 };
 
@@ -46,19 +51,18 @@ export async function simulateArrivals(
   const runs = interval > 0 ? Math.min(REPEATS.most, Math.ceil(REPEATS.jobs / jobs.length)) : 1;
   const all: Simulated[] = [];
   for (let run = 0; run < runs; run++)
-    all.push(
-      await runOnce(jobs, requestsOn(cluster, log), policy, Math.round((interval * run) / runs)),
-    );
+    all.push(await runOnce(jobs, log, policy, Math.round((interval * run) / runs)));
   return { ...all[0]!, schedule: all.flatMap(({ schedule }) => schedule) };
 }
 
 /** The host's clock is `offset` ahead of the record's. */
 async function runOnce(
   jobs: readonly RecordedAttempt[],
-  requestFor: (job: RecordedAttempt) => JobRequest,
-  { plugins = [], ...policy }: Policy,
+  log: JobLog,
+  { plugins = [], ...policy }: Policy & { cluster: ClusterState },
   offset: number,
 ): Promise<Simulated> {
+  const requestFor = requestsOn(policy.cluster, log);
   const unfinished = new Map<string, Replayed>();
   const stays: Stay[] = [];
   let [lostTasks, spread] = [0, 0];
@@ -88,6 +92,7 @@ async function runOnce(
         const hasEnded = await clock.sleep(outcome.usage!.realtime!, signal);
         const held = request.isSpread ? requestOf(job) : resources;
         stays.push(stayOf(index, job, held, { queued, start, end: now() }));
+        if (log.scheduler === 'slurm') await clock.sleep(SLURM_TURNAROUND);
         queued = now();
         return hasEnded ? outcome : { signal: 'SIGTERM' };
       });

@@ -5,6 +5,9 @@ import type { Resources } from '../../model/resources.ts';
 import type { Measure } from './account.ts';
 import { requestOf } from './job.ts';
 
+/** Among fewer, the first job to end may do so late by chance. */
+const LEAST_JOBS_TO_TRIM = 100;
+
 interface Times {
   readonly queued: number;
   readonly start: number;
@@ -44,6 +47,15 @@ export function recordedSchedule(jobs: readonly RecordedAttempt[]): Schedule {
     return stayOf(index, job, requestOf(job), times);
   });
   return [stays];
+}
+
+/**
+ * From when a history has all the cluster's jobs. `sacct -S` leaves out those that ended before its date, but
+ * has long ones that arrived weeks earlier. The first job to end did so at about that date.
+ */
+export function wholeFrom(jobs: readonly RecordedAttempt[]): number {
+  if (jobs.length < LEAST_JOBS_TO_TRIM) return arrivalOf(jobs[0]!);
+  return arrivalOf(jobs.reduce((first, job) => (job.complete < first.complete ? job : first)));
 }
 
 /** When the last job of a run ended. */

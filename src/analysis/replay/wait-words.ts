@@ -38,6 +38,9 @@ export function verdictsOnWaits({ recorded, present, policies }: WhatIf): string
   const { error } = present;
   const isFar = error && !(Math.abs(error.mean ?? Infinity) <= FAR);
   const scenarios = policies.filter(({ isPresent }) => !isPresent);
+  const excess = (['cpu', 'gpu', 'memory'] as const).find(
+    (measure) => Math.round(100 * (recorded.utilisation?.[measure] ?? 0)) > 100,
+  );
   const losses = [present, ...scenarios].flatMap(({ name, finish, firstLossInQueue }) =>
     firstLossInQueue
       ? `${name}: ${counted(finish!.lostTasks, 'job')} would not complete, which may shorten the waits of the rest. The first is ${firstLossInQueue}`
@@ -49,8 +52,9 @@ export function verdictsOnWaits({ recorded, present, policies }: WhatIf): string
     !error &&
       present.waits &&
       `The present is the jobs as requested, ${present.name}. The history has no starts to check it against.`,
-    Math.round(100 * (recorded.utilisation?.cpu ?? 0)) > 100 &&
-      'The recorded jobs held more cpus than that cluster has. Give the cluster that they ran on as the first --cluster.',
+    excess &&
+      `The recorded jobs held more ${excess === 'memory' ? excess : `${excess}s`} than that cluster has. Give the cluster that they ran on as the first --cluster.`,
+    excess === 'memory' && 'If your Slurm does not book memory, put RealMemory=1 on every node.',
     isFar &&
       scenarios.length > 0 &&
       'That is far off, so trust the direction of a change more than its size.',

@@ -2,7 +2,7 @@
 import type { ClusterState } from '../../cluster/cluster.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { type Measure, MEASURES } from './account.ts';
-import { lengthOf, type Schedule } from './schedule.ts';
+import { endOf, type Schedule, type Stay } from './schedule.ts';
 
 export const STATISTICS = ['mean', 'median', 'p95'] as const;
 
@@ -20,7 +20,7 @@ export interface QueueFigures {
   readonly jobs: number;
   /** Left out if none did. */
   readonly waits?: Waits;
-  /** The share of the whole cluster that the jobs held, from the schedule's first arrival to its last end. */
+  /** The share of the whole cluster that the jobs held, from the start of the history to the schedule's last end. */
   readonly utilisation: Partial<Record<Measure, number>>;
   /** A scenario's waits against the simulated present's, over the jobs that started in both. */
   readonly change?: Change;
@@ -54,18 +54,21 @@ export function capacityOf(cluster: ClusterState): Capacity {
   return { cpu: of('core'), memory: of('memory'), gpu: of('gpu') };
 }
 
+/** What was held before `from` does not count. */
 export function waitingIn(
   schedule: Schedule,
   capacity: Capacity,
+  from: number,
   groupOf?: (job: number) => string,
   present?: Schedule,
 ): Waiting {
-  const time = lengthOf(schedule) * schedule.length;
+  const time = schedule.reduce((sum, stays) => sum + Math.max(0, endOf(stays) - from), 0);
+  const timeOf = ({ start, end }: Stay): number => Math.max(0, end - Math.max(start, from));
   const before = present && waitsByJob(present);
   const figuresOf = (part: Schedule): QueueFigures => {
     const [stays, waits] = [part.flat(), waitsByJob(part)];
     const shares = MEASURES.flatMap((measure) => {
-      const held = stays.reduce((sum, stay) => sum + stay[measure] * (stay.end - stay.start), 0);
+      const held = stays.reduce((sum, stay) => sum + stay[measure] * timeOf(stay), 0);
       const whole = capacity[measure];
       return whole && held > 0 ? [[measure, held / whole / time] as const] : [];
     });

@@ -8,8 +8,15 @@ import { type Simulated, simulateArrivals } from './arrivals.ts';
 import type { Finish, Policy } from './drive.ts';
 import { type Grouping, groupsIn } from './groups.ts';
 import { queueAsRecorded, type Replay, replay } from './replay.ts';
-import { arrivalOf, endOf, lengthOf, recordedSchedule, type Schedule } from './schedule.ts';
-import { queueNotes, undatedNotes } from './wait-notes.ts';
+import {
+  arrivalOf,
+  endOf,
+  lengthOf,
+  recordedSchedule,
+  type Schedule,
+  wholeFrom,
+} from './schedule.ts';
+import { queueNotes, runningNotes, undatedNotes } from './wait-notes.ts';
 import {
   type Capacity,
   capacityOf,
@@ -146,7 +153,10 @@ async function withWaits(
   simulation: { clusters: readonly NamedCluster[]; queues: readonly Policy[] } | undefined,
   { site, ...options }: WhatIfOptions,
 ): Promise<WhatIf> {
-  const jobs = trace.records.toSorted((a, b) => arrivalOf(a) - arrivalOf(b) || a.submit - b.submit);
+  const jobs = trace.records
+    .concat(trace.running ?? [])
+    .sort((a, b) => arrivalOf(a) - arrivalOf(b) || a.submit - b.submit);
+  const from = wholeFrom(jobs);
   const hasPartitions = jobs.some(({ queue }) => queue !== jobs[0]!.queue);
   const { waitsBy = hasPartitions ? 'partition' : undefined } = options;
   const taskGroup = waitsBy && groupsIn(trace, waitsBy);
@@ -154,10 +164,11 @@ async function withWaits(
   const record = recordedSchedule(jobs);
   const first = simulation?.clusters[0];
   const capacity = first ? capacityOf(toClusterState(first.cluster)) : {};
-  const recorded = { ...result.recorded, ...waitingIn(record, capacity, groupOf) };
+  const notes = [...result.notes, ...runningNotes(trace)];
+  const recorded = { ...result.recorded, ...waitingIn(record, capacity, from, groupOf) };
   const runs = recorded.waits ? [{ name: 'recorded', schedule: record, capacity }] : [];
   if (!simulation || !first)
-    return { ...result, recorded, waitsBy, overTime: overTime(runs, jobs.map(arrivalOf)) };
+    return { ...result, recorded, waitsBy, overTime: overTime(runs, jobs.map(arrivalOf)), notes };
 
   const simulate = async (
     name: string,
@@ -171,7 +182,7 @@ async function withWaits(
     const run = { name, schedule, capacity: capacityOf(cluster) };
     runs.push(run);
     const finish = { time: lengthOf(schedule), lostTasks };
-    const waiting = waitingIn(schedule, run.capacity, groupOf, before);
+    const waiting = waitingIn(schedule, run.capacity, from, groupOf, before);
     return [{ ...waiting, finish, firstLossInQueue: firstLoss }, simulated];
   };
   const name = `simulated on ${first.name}`;
@@ -193,7 +204,7 @@ async function withWaits(
     policies,
     waitsBy,
     overTime: overTime(runs, jobs.map(arrivalOf)),
-    notes: [...result.notes, ...queueNotes(log, simulated, simulation.clusters, jobs.length, site)],
+    notes: [...notes, ...queueNotes(log, simulated, simulation.clusters, jobs, site)],
   };
 }
 
