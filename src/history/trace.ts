@@ -74,7 +74,7 @@ export interface Trace {
   readonly records: readonly RecordedAttempt[];
   /** The same records, with retries grouped, in order of submission. */
   readonly tasks: readonly RecordedTask[];
-  /** Runs of jobs that have not ended. They are in no figure, and show only how long a job can take. */
+  /** Runs of jobs that have not ended. They count in the waits and the utilisation, and show how long a job can take. */
   readonly running?: readonly RecordedAttempt[];
   readonly skipped: readonly Skipped[];
   /** What the reader left out or assumed, in whole sentences. */
