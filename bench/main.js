@@ -11,6 +11,7 @@ const SECTIONS = [
   'check',
   'serve',
   'nextflow',
+  'kubernetes',
   'sizing',
   'histories',
 ];

@@ -95,15 +95,19 @@ export interface Exit {
   readonly time: number;
 }
 
-/** What the wrapper wrote, if it lived to. `times` prints `0m1.25s` for each part. */
+/** What the wrapper wrote, if it lived to. */
 export function exitIn(workdir: string): Exit | undefined {
   const file = readIn(workdir, 'exit');
   if (!file || !/^\d/.test(file.text)) return undefined;
-  const seconds = [...file.text.matchAll(/(\d+)m([\d.,]+)s/g)].map(
+  return { code: parseInt(file.text), cpuTime: cpuTimeIn(file.text), time: file.time };
+}
+
+/** The milliseconds in what a shell's `times` printed: `0m1.25s` for each part. */
+export function cpuTimeIn(text: string): number {
+  const seconds = [...text.matchAll(/(\d+)m([\d.,]+)s/g)].map(
     ([, minutes, rest]) => Number(minutes) * 60 + Number(rest!.replace(',', '.')),
   );
-  const cpuTime = Math.round(1000 * seconds.reduce((sum, part) => sum + part, 0));
-  return { code: parseInt(file.text), cpuTime, time: file.time };
+  return Math.round(1000 * seconds.reduce((sum, part) => sum + part, 0));
 }
 
 /** The last bytes of `stdout` or `stderr`, and whether more came before them. */

@@ -29,6 +29,7 @@ export const PLUGINS: Readonly<Record<string, () => Promise<{ default: unknown }
 };
 
 export const EXECUTORS: Readonly<Record<string, () => Promise<unknown>>> = {
+  kubernetes: async () => (await import('../executors/kubernetes/executor.ts')).kubernetes,
   local: async () => (await import('../executors/local/executor.ts')).local,
   slurm: async () => (await import('../executors/slurm/executor.ts')).slurm,
 };

@@ -23,7 +23,7 @@ export interface Config extends Pick<
   /** A cluster, its description, or the path of a file that holds one. */
   cluster?: HostOptions['cluster'];
   /**
-   * Where tasks run: an executor, its name, or a name with options. A name is `local`, `slurm`, a path
+   * Where tasks run: an executor, its name, or a name with options. A name is `local`, `slurm`, `kubernetes`, a path
    * or a package. The default is `local`, or on resuming, the run's own.
    */
   executor?: NamedExecutor | string | { name: string; options?: unknown };

@@ -12,7 +12,7 @@ const SECRET_NAME =
 const LOCATION_NAME = /_(FILE|PATH|DIR)$/;
 /** In JSON, keys such as `cacheKey` and `secretName` name a thing, and unlock none. */
 const LOOKUP_KEY =
-  /^((cache|group|idempotency|object|partition|primary|routing|sort|topology)[_-]?)?keys?$|(name|env|ref)$/i;
+  /^((cache|group|idempotency|object|partition|primary|routing|sort|topology)[_-]?)?keys?$|(name|env|ref|pullSecrets)$/i;
 /** The keys beneath these are the names of tasks, such as `FETCH_TOKEN`. */
 const SELECTORS = ['withName', 'withLabel'];
 
@@ -74,8 +74,11 @@ export function secretsInJson(json: unknown): string[] {
     } else if (isJsonContainer(value) && !seen.has(value)) {
       // A plugin's options come from code, so they may hold themselves.
       seen.add(value);
-      for (const key in value)
-        visit(value[key], isSecret || (!SELECTORS.includes(parent) && isSecretKey(key)), key);
+      for (const key in value) {
+        const isOwn = !SELECTORS.includes(parent) && isSecretKey(key);
+        // A volume of Kubernetes has `secret: { secretName }`.
+        visit(value[key], isOwn || (isSecret && key !== 'secretName'), key);
+      }
       seen.delete(value);
     }
   };

@@ -48,7 +48,7 @@ export function declareEmbeddingCommands(program: Command): void {
     .option('--fleet <file>', 'everywhere that a task could run, for fit (default: the cluster)')
     .option(
       '--executor [name[=json]]',
-      "run attempts for the client: local, slurm, a path or a package (with no name: the config's, or local)",
+      "run attempts for the client: local, slurm, kubernetes, a path or a package (with no name: the config's, or local)",
     )
     .addOption(new Option('--relayed').hideHelp())
     .addOption(

@@ -24,7 +24,7 @@ export function declareWorkflowCommands(program: Command): void {
     )
     .option(
       '--executor <name[=json]>',
-      "where tasks run: local, slurm, a path or a package, with its options (default: the config's, a resumed run's own, or local)",
+      "where tasks run: local, slurm, kubernetes, a path or a package, with its options (default: the config's, a resumed run's own, or local)",
     )
     .option('--keep-going', 'after a failure, run all that does not depend on it')
     .option('--dry-run', 'print what would run, and run nothing')

@@ -7,7 +7,7 @@ import type { AttemptContext } from '../define.ts';
 import { THREAD_VARIABLES } from '../threads.ts';
 import { CLAIM, prepareProgram, RUN, wrapperShell } from '../workdir.ts';
 import { layoutOf } from './layout.ts';
-import { SAMPLE } from './sampler.ts';
+import { samplerFor } from '../sampler.ts';
 
 /** An attempt's own part of a script. */
 export interface ScriptPart {
@@ -70,7 +70,7 @@ export function scriptOf(parts: readonly ScriptPart[]): string {
     ...select(({ workdir }) => `allot_dir=${quoted(workdir)}`),
     'allot_who="$SLURM_JOB_ID $SLURM_JOB_NODELIST $CUDA_VISIBLE_DEVICES"',
     CLAIM,
-    SAMPLE,
+    samplerFor('"$allot_dir/peak"'),
     PLACE,
     ...select(({ text }) => text),
     RUN,

@@ -1,5 +1,5 @@
 // Shell text by which a job measures its own memory, as the local executor would.
-// Slurm's measure needs accounting, misses short jobs, and under cgroups counts the page cache.
+// Slurm's measure needs accounting and misses short jobs. A cgroup's peak, there or in a container, counts the page cache.
 
 /**
  * Prints, in kB, what the descendants of `root` hold or one of them ever held, without mapped files.
@@ -42,12 +42,12 @@ BEGIN {
   printf "%d%s", most, after
 }`;
 
-/** Adds each new peak to `$allot_dir/peak`. It looks less often as a job ages. */
-export const SAMPLE = `(
+/** Adds each new peak to a file, which is given as shell text. It looks less often as a job ages. */
+export const samplerFor = (file: string): string => `(
   read -r self _ </proc/self/stat; most=0; looks=0; set --
   while sleep $((looks < 20 ? 0 : looks < 80 ? 1 : 5)).1; do
     set -- $(awk -v root=$$ -v sampler=$self -v known=$most -v before="$*" '${MEASURE}' /proc/[0-9]*/status)
-    if [ "\${1:-0}" -gt $most ]; then most=$1; echo $most >>"$allot_dir/peak"; fi
+    if [ "\${1:-0}" -gt $most ]; then most=$1; echo $most >>${file}; fi
     looks=$((looks + 1))
   done
 ) >/dev/null 2>&1 &
