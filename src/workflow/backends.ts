@@ -59,7 +59,7 @@ export async function connectExecutors(
     warn,
   });
   try {
-    for (const stage of jobspec.stages) checkStage(stage, main);
+    for (const stage of jobspec.stages) checkStage(stage, main, jobspec.dir);
   } catch (error) {
     await main.close();
     throw error;
@@ -84,9 +84,9 @@ function holdsNoSecret(source: ExecutorSource): boolean {
   return !hasSecretKey && maskSecrets(source) === source;
 }
 
-function checkStage(stage: Stage, main: ConnectedExecutor): void {
+function checkStage(stage: Stage, main: ConnectedExecutor, dir?: string): void {
   if ('group' in stage) {
-    if (main.cluster.hasTree) return stage.stages.forEach((inner) => checkStage(inner, main));
+    if (main.cluster.hasTree) return stage.stages.forEach((inner) => checkStage(inner, main, dir));
     throw invalid(
       `group "${stage.name}": the executor "${main.name}" cannot hold one allocation for several tasks. Give each of them resources of its own.`,
     );
@@ -99,7 +99,12 @@ function checkStage(stage: Stage, main: ConnectedExecutor): void {
         `its ${field} cannot be used, since jobs on the executor "${main.name}" do not see this machine's files. Have the command fetch and store them.`,
       );
     // The tasks of a stage differ only in their rows.
-    main.validate(stage.tasks[0]!);
+    const task = stage.tasks[0]!;
+    if (task.cwd !== undefined && task.cwd !== dir && main.files === 'none')
+      throw invalid(
+        `its cwd would be ignored, since it is a folder of this machine, which jobs on the executor "${main.name}" do not see. Have the command change its folder.`,
+      );
+    main.validate(task);
   } catch (error) {
     const code = error instanceof AllotError ? error.code : 'invalid-input';
     throw new AllotError(code, `task "${stage.name}": ${messageOf(error)}`);

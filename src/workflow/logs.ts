@@ -14,7 +14,12 @@ export interface TaskLog {
   /** Why it was skipped or refused, if it has never started. */
   readonly reason?: string;
   /** The oldest first. One with no record has not been seen to end. */
-  readonly attempts: readonly { number: number; workdir: string; record?: TraceRecord }[];
+  readonly attempts: readonly {
+    number: number;
+    image?: string;
+    workdir: string;
+    record?: TraceRecord;
+  }[];
 }
 
 /** Of every task, or of those that a pattern names. From then on, this process masks the run's secrets. */
@@ -26,8 +31,9 @@ export async function readLogs(dir: string, pattern?: string): Promise<TaskLog[]
   const logs: TaskLog[] = [
     ...Array.from(started.values(), (own) => {
       const { name, tag, row } = own.at(-1)!;
-      const attempts = own.map(({ attempt: { id, number }, workdir }) => ({
+      const attempts = own.map(({ attempt: { id, number, image }, workdir }) => ({
         number,
+        image,
         workdir: join(dir, workdir),
         record: recordOf.get(id),
       }));

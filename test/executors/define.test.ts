@@ -24,6 +24,7 @@ test.each([
     /^task "a": its inputs cannot be used, .* "mine" do not see this machine's files/,
   ],
   [{ outputs: 'a' }, /^task "a": its outputs cannot be used/],
+  [{ cwd: '/app' }, /^task "a": its cwd would be ignored/],
   [{ executorOptions: { mine: { imag: 1 } } }, /^task "a": executorOptions.mine.imag: unknown key/],
   [{ labels: 'odd' }, /^task "a": no odd tasks$/],
 ])('%j is refused before anything starts, and the executor is closed', async (fields, error) => {

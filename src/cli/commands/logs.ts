@@ -43,7 +43,7 @@ function headOf({ number, record }: AttemptLog): string {
   return `attempt ${number}${request ? `, ${request}` : ''}: ${record ? endingOf(record) : 'not ended'}`;
 }
 
-function detailsOf({ workdir, record }: AttemptLog): string[] {
+function detailsOf({ image, workdir, record }: AttemptLog): string[] {
   const linesOf = (text = ''): string[] =>
     text
       ? masked(text)
@@ -61,7 +61,7 @@ function detailsOf({ workdir, record }: AttemptLog): string[] {
   );
   return [
     ...section(
-      `Command (${join(workdir, SCRIPT)} runs it again)`,
+      `Command (${join(workdir, SCRIPT)} runs it again${image ? ` here, without its image ${image}` : ''})`,
       linesOf(script && commandIn(script)),
     ),
     ...streams,
