@@ -44,7 +44,7 @@ BEGIN {
 
 /** Adds each new peak to a file, which is given as shell text. It looks less often as a job ages. */
 export const samplerFor = (file: string): string => `(
-  read -r self _ </proc/self/stat; most=0; looks=0; set --
+  read -r self _ </proc/self/stat; most=0; looks=0; PATH=$PATH:/usr/bin:/bin; set --
   while sleep $((looks < 20 ? 0 : looks < 80 ? 1 : 5)).1; do
     set -- $(awk -v root=$$ -v sampler=$self -v known=$most -v before="$*" '${MEASURE}' /proc/[0-9]*/status)
     if [ "\${1:-0}" -gt $most ]; then most=$1; echo $most >>${file}; fi

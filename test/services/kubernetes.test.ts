@@ -239,6 +239,26 @@ test('a pod that cannot start says why, and is given up, while one that waits fo
   await space.expectCleared();
 });
 
+test('a task is not lost to a size that a plugin chose and the namespace forbids, and is measured under any PATH', async () => {
+  const space = await site.namespace('ranged');
+  const limits = [{ type: 'Container', min: { memory: '200Mi' }, max: { memory: '1Gi' } }];
+  await site.call('POST', `${space.core}/limitranges`, {
+    metadata: { name: 'range' },
+    spec: { limits },
+  });
+  const sizes = { raised: '2 GB', lowered: '100 MB' };
+  const task = {
+    command: ['/bin/sleep', '1'],
+    env: { PATH: '/opt' },
+    resources: { memory: '500 MB' },
+  };
+  const project = space.project(Object.keys(sizes).map((name) => ({ name, ...task })));
+  const beforeSubmit = ({ task: { name } }) => ({ resources: { memory: sizes[name] } });
+  const attempts = await project.here({ plugins: [plugin('sizer', { beforeSubmit })] });
+  const wanted = [{ cause: 'submit-error' }, { status: 'COMPLETED', peakRss: expect.any(Number) }];
+  expect(attempts).toMatchObject({ raised: wanted, lowered: wanted });
+});
+
 test('under retry, scale and learn, a workflow outlives a memory kill, an eviction and its driver, with each effect once', async () => {
   const space = await site.namespace('workflow');
   const effect = (name) => `echo ${name} >>effects`;

@@ -1,6 +1,8 @@
 // How an attempt ended, from the last that was seen of its pod, or else of its Job.
 import { defined } from '../../lib/plain.ts';
+import type { Attempt } from '../../model/attempt.ts';
 import type { Cause, Outcome } from '../../model/outcome.ts';
+import { isOfResource } from '../../model/reductions.ts';
 import type { JobView } from './job-view.ts';
 import { disruptionOf, endOfJob, hasEnded, isBar, startOf, stateOf } from './objects.ts';
 import { usageIn } from './wrapper.ts';
@@ -13,6 +15,9 @@ const LOST_NODE = ['DeletionByTaintManager', 'DeletionByPodGC'];
 /** What the kubelet says as it evicts a pod for passing a limit of its own, and not for a shortage of the node's. */
 const OVER_DISK =
   /local storage usage exceeds|exceeded its local ephemeral storage|Usage of EmptyDir volume/;
+
+/** How a quota, a LimitRange and the scheduler say that a pod's amounts are why it cannot start. */
+const OF_AMOUNTS = /exceeded quota|(maximum|minimum) \S+ usage|Insufficient /;
 
 /** `submit` is the attempt's. Kubernetes' times are whole seconds, and by another clock. */
 export function outcomeOf(view: JobView, submit: number): Outcome {
@@ -96,4 +101,12 @@ function toldByJob(type: string, message = ''): Verdict {
 export function unstarted(cause: Cause, message: string): Outcome {
   const now = Date.now();
   return { cause, message, start: now, complete: now };
+}
+
+/** A refusal of amounts that plugins chose is not `invalid`, since a retry with what the task declares may cure it. */
+export function blamingSize({ reasons }: Attempt, outcome: Outcome): Outcome {
+  const isOfAmounts = outcome.cause === 'invalid' && OF_AMOUNTS.test(outcome.message ?? '');
+  return isOfAmounts && reasons.some(isOfResource)
+    ? { ...outcome, cause: 'submit-error' }
+    : outcome;
 }

@@ -8,6 +8,7 @@ import { asList } from '../../model/terms.ts';
 import { type Backend, defineExecutor } from '../define.ts';
 import { preferredFor, requiredFor } from './affinity.ts';
 import { Api, Refusal } from './api.ts';
+import { blamingSize } from './ending.ts';
 import { fleetOf } from './fleet.ts';
 import { Jobs } from './jobs.ts';
 import { loadKubeconfig } from './kubeconfig.ts';
@@ -52,8 +53,11 @@ export const kubernetes = defineExecutor({
           version: '1.1',
         }).trimEnd();
       },
-      start: (...given) => jobs!.start(...given),
-      adopt: (...given) => jobs!.adopt(...given),
+      start: async (attempt, ...rest) => blamingSize(attempt, await jobs!.start(attempt, ...rest)),
+      async adopt(attempt, ...rest) {
+        const outcome = await jobs!.adopt(attempt, ...rest);
+        return outcome && blamingSize(attempt, outcome);
+      },
       close: () => jobs?.close(),
     };
   },
