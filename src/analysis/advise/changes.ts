@@ -1,5 +1,5 @@
 // The few changes to one person's jobs that would help most.
-import type { RecordedAttempt, RecordedTask } from '../../history/trace.ts';
+import type { RecordedAttempt } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { busyCpusOf, runtimeOf, USE_OF } from '../../model/measurements.ts';
@@ -72,14 +72,13 @@ export function changesFor({ tasks, running }: Jobs, accounts = accountsOf(tasks
   const chosen = names.flatMap((name) => byName.get(name)!);
   return adviseJobs({ tasks: chosen, running })
     .flatMap((advice) => {
-      const jobs = byName.get(advice.process)!;
-      const runs = jobs.flat();
+      const runs = byName.get(advice.process)!.flat();
       return [
         ...AMOUNTS.map((field) => lessOf(field, advice, runs)),
-        ...(['memory', 'time'] as const).map((field) => moreOf(field, advice, jobs, running)),
+        ...(['memory', 'time'] as const).map((field) => moreOf(field, advice, runs, running)),
         fewerGpus(advice, runs),
-        mendError(advice, jobs),
-        endIdle(advice, jobs),
+        mendError(advice, runs),
+        endIdle(advice, runs),
       ];
     })
     .filter((change) => change !== undefined)
@@ -128,16 +127,14 @@ function lessOf(
 function moreOf(
   field: Limited,
   advice: JobAdvice,
-  jobs: readonly RecordedTask[],
+  runs: readonly RecordedAttempt[],
   running: readonly RecordedAttempt[],
 ): Change | undefined {
   const { process, before, withoutRetries } = advice;
-  const short = jobs
-    .flat()
-    .filter((run) => run.cause === LIMITED[field].cause && !idledToLimit(run));
+  const short = runs.filter((run) => run.cause === LIMITED[field].cause && !idledToLimit(run));
   const had = largest(short, (run) => run[field]);
   // The latest job shows whether the script has been mended since.
-  const latest = jobs.at(-1)!.at(-1)!;
+  const latest = runs.at(-1)!;
   if (!had || (latest.status === 'COMPLETED' && latest[field]! > had && !latest.arrayJobId))
     return undefined;
   const { request, format } = WORDS[field];
@@ -168,7 +165,7 @@ function moreOf(
   return {
     ...change,
     action: `Ask for ${request(amount)} instead of ${format(had)}${isForAll ? '' : ', for the jobs that ran out'}`,
-    why: `${short.length} of ${counted(jobs.length, 'job')} ran out of ${field}${last ? `, most recently ${last}` : ''}.${unless}`,
+    why: `${short.length} of ${counted(runs.length, 'job')} ran out of ${field}${last ? `, most recently ${last}` : ''}.${unless}`,
     line: `${isForAll ? '#SBATCH' : 'sbatch'} ${sbatchFlag(field, amount)}`,
     worth,
   };
@@ -194,8 +191,8 @@ function fewerGpus({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Ch
   };
 }
 
-function mendError({ process }: JobAdvice, jobs: readonly RecordedTask[]): Change | undefined {
-  const failed = jobs.flat().filter(({ cause }) => cause === 'error');
+function mendError({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Change | undefined {
+  const failed = runs.filter(({ cause }) => cause === 'error');
   const last = failed.at(-1);
   if (!last) return undefined;
   const time = formatDuration(failed.reduce((sum, run) => sum + runtimeOf(run), 0));
@@ -204,20 +201,20 @@ function mendError({ process }: JobAdvice, jobs: readonly RecordedTask[]): Chang
     process,
     kind: 'error',
     action: 'Find out why jobs fail, on a short trial',
-    why: `${failed.length} of ${counted(jobs.length, 'job')} failed, after ${time} in all. The latest was ${last.nativeId ?? last.name}${exit}.`,
+    why: `${failed.length} of ${counted(runs.length, 'job')} failed, after ${time} in all. The latest was ${last.nativeId ?? last.name}${exit}.`,
     worth: priceOfRuns(failed),
   };
 }
 
 /** More time would not help these. */
-function endIdle({ process }: JobAdvice, jobs: readonly RecordedTask[]): Change | undefined {
-  const idle = jobs.flat().filter(idledToLimit);
+function endIdle({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Change | undefined {
+  const idle = runs.filter(idledToLimit);
   if (idle.length === 0) return undefined;
   return {
     process,
     kind: 'error',
     action: 'End a session when you are done, or find out why the program hangs',
-    why: `${idle.length} of ${counted(jobs.length, 'job')} reached the time limit with almost no use of a cpu.`,
+    why: `${idle.length} of ${counted(runs.length, 'job')} reached the time limit with almost no use of a cpu.`,
     worth: priceOfRuns(idle),
   };
 }

@@ -70,8 +70,9 @@ export async function slurmAdvice(given: Trace): Promise<ReplayedAdvice> {
 function forJobs(advice: Advice, jobs: readonly RecordedTask[]): JobAdvice {
   const runs = jobs.flat();
   const completed = runs.filter(({ status }) => status === 'COMPLETED');
+  const requests = jobs.map(declarations(jobs));
   const [cpus, memory, time] = AMOUNTS.map((field) =>
-    forEveryJob(field, advice.withoutRetries[field], jobs),
+    forEveryJob(field, advice.withoutRetries[field], jobs, requests),
   ) as [Adjusted, Adjusted, Adjusted];
   const mayTimeOut = (run: TraceRecord): boolean =>
     cpus.amount! < (run.cpus ?? 0) && longestOn([run], cpus.amount)! > (run.time ?? Infinity);
@@ -123,6 +124,7 @@ function forEveryJob(
   field: keyof Amounts,
   advised: number | undefined,
   jobs: readonly RecordedTask[],
+  requests: readonly Amounts[],
 ): Adjusted {
   if (advised === undefined) return {};
   const [useOf, { round, format }] = [USE_OF[field], WRITTEN[field]];
@@ -131,8 +133,9 @@ function forEveryJob(
     Math.min(round(HEADROOM * (useOf(run) ?? 0)), Math.ceil(run[field] ?? Infinity));
   const amount = Math.max(advised, largest(cutShort, needOf) ?? 0);
 
-  const requests = jobs.map(declarations(jobs));
-  const asked = requests.flatMap((request) => request[field] ?? []).sort((a, b) => a - b);
+  const asked = Float64Array.from(requests, (request) => request[field] ?? 0)
+    .filter(Boolean)
+    .sort();
   const [least = 0, most = 0] = [asked[0], asked.at(-1)];
   const isFarBelow = (request: number): boolean => 2 * request <= Math.min(amount, most);
   if (

@@ -39,11 +39,15 @@ export function finishOf({ time, lostTasks }: Finish): string {
   return formatDuration(time) + lost;
 }
 
+/** By the number of decimals. A format takes far longer to make than to use. */
+const formats: Intl.NumberFormat[] = [];
+
 /** Whole numbers from 100, and three figures below that. */
 export function figure(amount?: number): string {
   if (amount === undefined) return '?';
   if (amount > 0 && amount < 0.01) return '<0.01';
-  return amount.toLocaleString('en', {
-    maximumFractionDigits: amount >= 100 ? 0 : amount >= 10 ? 1 : 2,
-  });
+  const digits = amount >= 100 ? 0 : amount >= 10 ? 1 : 2;
+  return (formats[digits] ??= new Intl.NumberFormat('en', {
+    maximumFractionDigits: digits,
+  })).format(amount);
 }
