@@ -193,7 +193,7 @@ describe("a person's changes", () => {
   });
 
   test('give no more time to a session that idled to its limit', async () => {
-    const changes = await changesOf({ state: 'TIMEOUT', limit: 2, busy: 0 });
+    const changes = await changesOf({ state: 'TIMEOUT', limit: 2, cpuTime: '00:00.350' });
     expect(changes).toMatchObject([{ action: expect.stringContaining('End a session') }]);
   });
 

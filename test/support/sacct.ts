@@ -15,7 +15,7 @@ export function sacctOf(jobs) {
     const { id, state, exit, hours, gpus, load, peak } = job;
     const run = `${state}|${exit}|${1.7e9 + at}|${1.7e9 + at}|${Math.round(hours * 3600)}`;
     const tres = `cpu=${job.cpus},${gpus ? `gres/gpu=${gpus},` : ''}mem=${job.gb}G,node=1`;
-    const cpuTime = `${Math.round(job.busy * hours)}:00:00`;
+    const cpuTime = job.cpuTime ?? `${Math.round(job.busy * hours)}:00:00`;
     const usage = load === undefined ? '' : `gres/gpumem=6G,gres/gpuutil=${load}`;
     const row = `${id}|${job.name}|${job.user}|${job.account}|${run}|${job.limit * 60}||${tres}|${cpuTime}||`;
     const step = `${id}.batch|batch||${job.account}|${run}||1|${tres}|${cpuTime}|${peak}G|${usage}`;

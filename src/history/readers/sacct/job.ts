@@ -86,7 +86,9 @@ export function rowOfJob(job: SacctRow, steps: Steps): TraceRow {
   // A site that gathers no usage prints 0 for the cpu time too.
   if (cpuTime || (cpuTime === 0 && row.peakRss)) {
     row.cpuTime = cpuTime / nodes;
-    row.pcpu = row.realtime ? Math.round((1000 * row.cpuTime) / row.realtime) / 10 : undefined;
+    // A load of 0 counts as not measured, so that of an idle job is not rounded to it.
+    const load = row.realtime ? (100 * row.cpuTime) / row.realtime : undefined;
+    row.pcpu = load && (Math.round(10 * load) / 10 || load);
   }
   const busyGpus = gpus && !MIG.test(gpus.gpuType ?? '') ? steps.peakOfGpus('busyGpus') : undefined;
   if (busyGpus !== undefined) {
