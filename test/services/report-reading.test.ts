@@ -301,3 +301,29 @@ test('a bar shows staging apart from running, a kept request is exact, the unkno
     },
   );
 });
+
+test('a comparison says which history a policy had', async () => {
+  const traceOf = (sample, from) =>
+    linesOf(
+      'name,status,cpus,memory,realtime,%cpu,peak_rss,submit',
+      times(8, (i) => `align (${sample}${i}),COMPLETED,4,32 GB,1h,100%,2 GB,${from + i * HOUR}`),
+    );
+  const files = {
+    now: traceOf('a', START),
+    same: traceOf('a', START - 99 * HOUR),
+    other: traceOf('b', START - 99 * HOUR),
+  };
+  for (const [history, told] of [
+    [undefined, 'no history'],
+    ['same', 'a history of 8 attempts of the same samples, from same'],
+    ['other', 'a history of 8 attempts of other samples, from other'],
+  ]) {
+    const flags = history ? ['--history', history] : [];
+    const file = await pageOf(files, 'replay', 'now', '--plugin', 'learn', ...flags);
+    await inEachBrowser(file, async ({ texts, scrollTo, screenshot }) => {
+      expect(await texts('[data-policy=learn] .history')).toEqual([`Began with ${told}`]);
+      await scrollTo('#policies');
+      await screenshot('comparison');
+    });
+  }
+});

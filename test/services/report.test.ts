@@ -155,7 +155,7 @@ test('a history from Seqera shows its bill, one from sacct its users and #SBATCH
   await check('sacct.txt', async ({ page, texts, search, ...reader }) => {
     expect(await page.$eval('#config', ({ textContent }) => textContent)).toBe(lines);
     expect(await texts('#users .name')).toEqual(['bob', 'ann']);
-    expect(await texts('#accounts .name')).toEqual(['phys', 'bio']);
+    expect(await texts('#accounts .name')).toEqual(['bio', 'phys']);
     await reader.scrollTo('#users');
     await reader.screenshot('sacct');
     await reader.expectUsable();

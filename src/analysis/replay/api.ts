@@ -46,4 +46,6 @@ export interface PolicyReplay extends Accounts {
   readonly finish?: Finish;
   /** Which samples its history was of. */
   readonly history?: HistoryOf;
+  /** How many records that history had, if any. */
+  readonly historySize?: number;
 }

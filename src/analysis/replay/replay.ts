@@ -102,7 +102,8 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
       return isTimed(given.cluster) ? inSlots(...trial, paceOn(given.cluster)) : undefined;
     };
     const history = areJobs ? undefined : samplesIn(given.history ?? [], tasks);
-    replayed.push({ ...(await replayPolicy(name, run, groupOf, prices)), history });
+    const historySize = given.history?.length || undefined;
+    replayed.push({ ...(await replayPolicy(name, run, groupOf, prices)), history, historySize });
   }
   const finish = isTimed(cluster) ? await asRecorded(tasks, cluster, paceOn(cluster)) : undefined;
   const sums = accountsOf(trace.tasks, prices, groupOf);

@@ -10,7 +10,14 @@ import type { Cluster } from '../../cluster/api.ts';
 import { defined } from '../../lib/plain.ts';
 import { invalid } from '../../model/errors.ts';
 import { minMemoryOf } from '../engine-policy.ts';
-import { type LoadedPolicy, loadPolicy, loadRival, type PolicyFlags } from '../policy.ts';
+import {
+  type LoadedPolicy,
+  loadFlags,
+  loadPolicy,
+  loadRival,
+  type PolicyFlags,
+  withRemembered,
+} from '../policy.ts';
 import { pricesOf } from '../prices.ts';
 import { printJson, printLines, printWarning } from '../print.ts';
 import { jobLines } from '../text/jobs.ts';
@@ -34,7 +41,8 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (by === 'job') return listJobs(paths, flags);
   const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
   const given = clustersIn(flags.cluster ?? []);
-  const loaded = await loadPolicy({ ...flags, cluster: undefined });
+  const { remember, ...flagged } = await loadFlags({ ...flags, cluster: undefined });
+  const loaded = withRemembered(flagged, remember);
   const policy: LoadedPolicy = { ...loaded, cluster: given[0]?.cluster ?? loaded.cluster };
   const rivals: (LoadedPolicy & { name: string })[] = [];
   for (const flag of flags.vs ?? [])
@@ -81,7 +89,8 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   if (flags.html) {
     const { saveReport } = await import('../save-report.ts');
     const file = flags.html === true ? undefined : flags.html;
-    await saveReport({ paths, trace, warnings, prices, replay: result }, file);
+    const historyFrom = [...(flags.history ?? []), ...(remember ? [remember] : [])];
+    await saveReport({ paths, trace, warnings, prices, historyFrom, replay: result }, file);
   } else if (flags.json) printJson(noted);
   else {
     const onWaste = wasteNotes(trace, result.recorded.total);
