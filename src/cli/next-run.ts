@@ -1,8 +1,9 @@
 // The policy and the history that the next run would use, for `history` and `preview`.
+import { resolve } from 'node:path';
 import { type NextRun, type NextTask, taskLikeLast } from '../analysis/next-run.ts';
 import { HISTORY, RECORDS } from '../history/engine-runs.ts';
-import { type LastRun, lastRunIn, wasStartedHere } from '../history/last-run.ts';
-import { type Places, placesIn, type RememberedFolder } from '../history/places.ts';
+import { type LastRun, lastRunIn, wasStartedIn } from '../history/last-run.ts';
+import { foldersIn, type Places, placesIn, type RememberedFolder } from '../history/places.ts';
 import { recall } from '../history/remember.ts';
 import { defined } from '../lib/plain.ts';
 import { BUNDLED_PLUGINS } from '../load/bundled.ts';
@@ -21,6 +22,23 @@ export async function placesOf(flags: EngineFlags, dir?: string): Promise<Places
     remember: flags.remember || (isHere ? await usual() : named.remember),
     records: flags.records ?? (isHere ? RECORDS : named.records),
   };
+}
+
+/**
+ * As `placesOf`. But where `dir` is a project that this user ran, it becomes the working directory, so that
+ * its config and its plugins are found as its next run will find them. Flags with paths of their own rule that out.
+ */
+export async function enterProject(flags: EngineFlags, dir?: string): Promise<Places> {
+  const places = await placesOf(flags, dir);
+  const { remember, records } = places;
+  const hasPaths = Object.keys(flags).some(
+    (name) => !['json', 'price', 'minMemory'].includes(name),
+  );
+  if (hasPaths || records === undefined || records === RECORDS) return places;
+  const project = resolve(records, '../..');
+  if (!foldersIn(remember).some((folder) => wasStartedIn(project, folder.dir))) return places;
+  process.chdir(project);
+  return { remember: resolve((await placesOf(flags)).remember), records: resolve(RECORDS) };
 }
 
 /**
@@ -72,10 +90,10 @@ export async function nextRunIn(
   return { policy: withRemembered(policy, dir), engine, warn, last };
 }
 
-/** Looking at the history of a run elsewhere must not run code that it names, and its paths mean nothing here. */
+/** Looking at the history of someone else's run must not run code that it names, and its paths mean nothing here. */
 function flagsOf(dir: string, last: LastRun): EngineFlags {
   const all = policyFlagsIn(last.flags) as EngineFlags;
-  if (wasStartedHere(dir, last)) return all;
+  if (wasStartedIn('.', dir)) return all;
   const plugin = [all.plugin ?? []]
     .flat()
     .filter((one) => BUNDLED_PLUGINS.includes(one.split('=')[0]!));

@@ -1,5 +1,13 @@
 // What an engine's run leaves beside its remembered records, so that the next run's sizes can be told beforehand.
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { privateMode } from '../executors/private-files.ts';
@@ -35,9 +43,12 @@ export function hasLastRun(dir: string): boolean {
   return existsSync(join(dir, FILE));
 }
 
-/** Whether this user started the folder's last run, from the working directory. */
-export function wasStartedHere(dir: string, { cwd }: LastRun): boolean {
-  return cwd === process.cwd() && statSync(join(dir, FILE)).uid === process.getuid?.();
+/** Whether this user started the folder's last run, from `cwd`. */
+export function wasStartedIn(cwd: string, dir: string): boolean {
+  return (
+    lastRunIn(dir)?.cwd === realpathSync(cwd) &&
+    statSync(join(dir, FILE)).uid === process.getuid?.()
+  );
 }
 
 /** Writes the note as the run begins, and again as it ends. A process that did not run keeps its earlier bounds. */

@@ -89,7 +89,7 @@ test('history and preview give the sizes that the next run gets, until a process
   expect(json.total.cost).toEqual({ reserved: 100, requested: 144, saved: 44 });
 });
 
-test('the history of a run elsewhere runs none of its code, and no secret of a flag is kept', async () => {
+test('a project elsewhere has its policy, a copy runs none of its code, and no secret of a flag is kept', async () => {
   const project = folderWith({
     'most.mjs': MOST,
     'send.mjs': 'export default () => ({ name: "send", setup: () => ({}) })',
@@ -104,10 +104,16 @@ test('the history of a run elsewhere runs none of its code, and no secret of a f
   expect(project.read('.allot/history', pipeline, 'v1-last-run.json')).not.toContain('hunter2');
 
   const { dir, allot } = folderWith();
-  const { json, stderr } = await allot('history', project.dir, '--json');
+  cpSync(project.dir, join(dir, 'copy'), { recursive: true });
+  rmSync(join(dir, 'copy/loaded'));
+  const [own, { json, stderr }] = await Promise.all(
+    [project.dir, 'copy'].map((one) => allot('history', one, '--json')),
+  );
+  expect(own.json.histories[0].policy).toEqual(['limits', 'most']);
+  expect(own.stderr).toContain('also had send.');
   expect(json).toMatchObject({ histories: [{ policy: ['limits'] }], total: { cpu: { saved: 3 } } });
   expect(stderr).toContain('also had most, send.');
-  expect(existsSync(join(dir, 'loaded'))).toBe(false);
+  expect(['loaded', 'copy/loaded'].filter((one) => existsSync(join(dir, one)))).toEqual([]);
 });
 
 test('what a release left is shown, with the requests that its reasons began from', async () => {

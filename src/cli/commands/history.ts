@@ -6,7 +6,7 @@ import { defined } from '../../lib/plain.ts';
 import { invalid } from '../../model/errors.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import type { EngineFlags } from '../engine-policy.ts';
-import { nextRunIn, placesOf } from '../next-run.ts';
+import { enterProject, nextRunIn } from '../next-run.ts';
 import { pricesOf } from '../prices.ts';
 import { printJson, printLines, printWarning as warn } from '../print.ts';
 import { folderLines, type LearntFolder, runLines } from '../text/history.ts';
@@ -18,7 +18,7 @@ export default async function history(
   const prices = flags.price === undefined ? undefined : pricesOf(flags.price);
   if (dir !== undefined && !existsSync(dir))
     throw invalid('there is no such folder. Name one where a pipeline ran.', { file: dir });
-  const { remember, records } = await placesOf(flags, dir);
+  const { remember, records } = await enterProject(flags, dir);
 
   const histories: LearntFolder[] = [];
   const remembered: TraceRecord[][] = [];
