@@ -141,20 +141,43 @@ test("plugins see a job's data, whether it reads its threads, and a variant that
   ]);
 });
 
-test('jobs that wait for room are sized as they come to start, and a peak counts shared pages once and misses no spike', async () => {
-  const forks = `python -c 'import os, time; held = b"x" * (300 << 20); os.fork(); os.fork(); time.sleep(1)'`;
-  const command = `if [ {wildcards.s} = 0 ]; then ${forks}; else dd if=/dev/zero of=/dev/null bs=300M count=1; fi`;
-  const { run, records } = workflowWith({
-    'allot.config.json': { cluster: nodes(1, 1, '32 GB'), plugins: ['./count.mjs'] },
-    'count.mjs': `let ended = 0;
-      export default { name: 'count', onTrace: () => ended++, beforeSubmit: () => ({ resources: { memory: 1 + ended + ' GB' } }) }`,
-    Snakefile: `rule all:\n    input: expand("{s}.out", s=range(4))
-rule a:\n    output: touch("{s}.out")\n    resources: mem_mb=8000\n    shell: ${JSON.stringify(command)}\n`,
+test('a first run sizes jobs as they come to start, and saves what replay says, and a larger batch or another parameter costs no more', async () => {
+  // Each holds a MB for each byte of its input: in forks that share it, or for a moment.
+  const forks = `python -c 'import os, time; held = b"x" * ('$mb' << 20); os.fork(); os.fork(); time.sleep(1)'`;
+  const command =
+    `mb=$(($(wc -c < {input}) * {params.k})); echo $mb > {output}; if [ {wildcards.s} = 0 ]; then ${forks}; ` +
+    'else dd if=/dev/zero of=/dev/null bs=$((mb << 20)) count=1; fi';
+  const sizes = [250, 240, 230, 220, 245, 235, 225, 215, 1250, 240];
+  const { run, records, recordFile, allot, lines } = workflowWith({
+    'allot.config.json': { cluster: nodes(1, 1, '32 GB') },
+    ...Object.fromEntries(sizes.map((size, i) => [`${i}.in`, 'x'.repeat(size)])),
+    Snakefile: `rule a:
+    input: "{s}.in"
+    output: "{s}.out"
+    params: k=config.get("k", 1)
+    resources: mem_mb=8192
+    shell: ${JSON.stringify(command)}`,
   });
-  await logOf(run());
-  expect(records().map(({ memory }) => memory / GB)).toEqual([1, 1, 2, 3]);
+  const runOf = (samples, ...flags) =>
+    logOf(run(...samples.map((i) => `${i}.out`), ...flags, '--allot-plugins', 'learn'));
+
+  await runOf([0, 1, 2, 3, 4, 5, 6, 7]);
+  // All eight were ready at once. The second was sized as the first started.
+  expect(records().map(({ memory }) => memory / GB)).toEqual([8, 8, 1, 1, 1, 1, 1, 1]);
   for (const { peakRss } of records())
-    expect(peakRss / MB).toSatisfy((peak) => peak > 300 && peak < 550);
+    expect(peakRss / MB).toSatisfy((peak) => peak > 215 && peak < 500);
+  const { json } = await allot('history', '--json');
+  expect(json.histories[0].processes[0].next.resources.memory).toBe(GB);
+  const flags = ['--plugin', 'learn', '--slots', '2', '--json'];
+  const [{ saving }] = (await allot('replay', recordFile(), ...flags)).json.policies;
+  const { saved, requested } = json.total.memory;
+  expect(saving.memory.saved / saving.memory.of).toBeCloseTo(saved / requested, 1);
+
+  await runOf([8]);
+  expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 8 * GB }]);
+  await runOf([9], '--config', 'k=5');
+  expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 8 * GB }]);
+  expect(['7.out', '8.out', '9.out'].flatMap(lines)).toEqual(['215', '1250', '1200']);
 });
 
 test('real tools give the same outputs, in under half the memory once it is learnt', async () => {
