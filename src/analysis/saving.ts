@@ -122,6 +122,6 @@ export function savingLines(saving: RunSaving): string[] {
       `That takes ${counted(withFewerCpus, 'attempt')} with fewer cpus to have run no longer for it.`,
     line('GPUs', gpu, 'GPU-hours'),
     cost.reserved > 0 &&
-      `Cost: ${roughly(cost.reserved)} in place of ${against(cost)}, at ${new Intl.ListFormat('en-GB').format(rates)}.`,
+      `Cost: ${roughly(cost.reserved)}${differenceOf(cost) && ` in place of ${against(cost)}`}, at ${new Intl.ListFormat('en-GB').format(rates)}.`,
   ].filter((one) => one !== false);
 }

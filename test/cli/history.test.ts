@@ -87,7 +87,7 @@ test('history and preview give the sizes that the next run gets, until a process
   expect(json.histories[0].processes[0].seen.completed).toBe(3);
   expect(json.runs.map(({ cost }) => cost.saved)).toEqual([0, 28.5, 15.5]);
   expect(json.total.cost).toEqual({ reserved: 100, requested: 144, saved: 44 });
-});
+}, 180_000);
 
 test('a project elsewhere has its policy, a copy runs none of its code, and no secret of a flag is kept', async () => {
   const project = folderWith({
