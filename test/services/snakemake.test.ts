@@ -155,7 +155,7 @@ test('a first run sizes jobs as they come to start, and saves what replay says, 
     Snakefile: `rule a:
     input: "{s}.in"
     output: "{s}.out"
-    params: k=config.get("k", 1)
+    params: k=config.get("times", 1)
     resources: mem_mb=8192
     shell: ${JSON.stringify(command)}`,
   });
@@ -181,7 +181,7 @@ test('a first run sizes jobs as they come to start, and saves what replay says, 
 
   await runOf([8]);
   expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 8 * GB }]);
-  await runOf([9], '--config', 'k=5');
+  await runOf([9], '--config', 'times=5');
   expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 8 * GB }]);
   expect(['7.out', '8.out', '9.out'].flatMap(lines)).toEqual(['215', '1250', '1200']);
 });
