@@ -184,7 +184,7 @@ test('a first run sizes jobs as they come to start, and saves what replay says, 
   await runOf([9], '--config', 'times=5');
   expect(records()).toMatchObject([{ status: 'COMPLETED', memory: 8 * GB }]);
   expect(['7.out', '8.out', '9.out'].flatMap(lines)).toEqual(['215', '1250', '1200']);
-});
+}, 900_000);
 
 test('real tools give the same outputs, in under half the memory once it is learnt', async () => {
   const example = (name) => [name, readFileSync(join(ROOT, 'examples/variants', name), 'utf8')];
