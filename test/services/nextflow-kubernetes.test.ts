@@ -69,7 +69,7 @@ describeOnNextflow((pipelineWith) => {
     expect(code).toBe(0);
     expect(lines('LOST.seen')).toEqual([`${node} 700 MB`, `${node === 'n1' ? 'n2' : 'n1'} 700 MB`]);
     expect(records('LOST')).toMatchObject([
-      { cause: 'preempted', errorAction: 'RETRY' },
+      { cause: 'preempted', errorAction: 'RETRY', image: 'tools:1' },
       { status: 'COMPLETED', memory: 700 * MB },
     ]);
     expect(records('HOG')).toMatchObject([
