@@ -255,6 +255,21 @@ test.each([
     { exitCode: 3 },
   ],
   [
+    'a pod whose node rebooted',
+    {
+      containerStatuses: [
+        {
+          name: 'task',
+          state: {
+            terminated: { exitCode: 255, reason: 'Unknown', startedAt: '2020-01-01T00:00:00Z' },
+          },
+        },
+      ],
+    },
+    undefined,
+    { cause: 'node-failure' },
+  ],
+  [
     'a pod that its kubelet turned away',
     { reason: 'OutOfcpu' },
     undefined,

@@ -74,9 +74,10 @@ function verdictOf(view: JobView): Verdict {
     );
   if (pod?.metadata!.deletionTimestamp || (isJobGone && !terminated))
     return because('cancelled', 'its Job or its pod was deleted.');
+  // As after a reboot.
+  if (terminated?.reason?.endsWith('Unknown'))
+    return because('node-failure', `its node lost the container: ${terminated.reason}.`);
   if (exitCode !== undefined) return { exitCode };
-  if (terminated?.reason === 'ContainerStatusUnknown')
-    return because('node-failure', terminated.message);
   if (terminated)
     return because(
       'invalid',

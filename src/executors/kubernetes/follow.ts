@@ -41,10 +41,13 @@ export class Follower {
   }
 
   async outcome(): Promise<Outcome> {
-    const { attempt, view, signal, warn } = this.#followed;
+    const { attempt, namespace, view, signal, warn } = this.#followed;
     const stopListening = onAbort(signal, () => view.touch());
     try {
       await this.#awaitEnd();
+      // Only the Job tells its suspension from a deletion by hand, and its watch may lag.
+      const isDeleted = outcomeOf(view, attempt.submit).cause === 'cancelled';
+      if (isDeleted && !signal.aborted && !this.#givenUp) await namespace.refresh(attempt.id, view);
       const outcome = outcomeOf(view, attempt.submit);
       if (outcome.cause === 'node-failure') this.#log?.drop();
       const problem = await this.#log?.finish();
