@@ -35,6 +35,7 @@ export function clientFor(server, ca, token) {
     throw Object.assign(new Error(`${method} ${path}: ${message}`), { code: response.statusCode });
   }
   return {
+    open,
     call: async (method, path, body) => json(await open(method, path, body)),
 
     /** Tells of every object, and then of each change, until `signal` fires. */

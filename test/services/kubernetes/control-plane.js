@@ -20,7 +20,7 @@ const CONTROLLERS = [
   'ttl-after-finished',
 ];
 
-/** The path of one of Kubernetes' programs. */
+/** The path of a program. */
 export function program(name) {
   const folders = [process.env.ALLOT_KUBERNETES_BIN, ...process.env.PATH.split(delimiter)];
   const folder = folders.find((one) => one && existsSync(join(one, name)));
@@ -52,15 +52,19 @@ export async function startControlPlane() {
   const start = (name, flags) => {
     const log = openSync(join(dir, `${name}.log`), 'a');
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    const child = spawn(program(name), args, { cwd: dir, env: {}, stdio: ['ignore', log, log] });
+    // However this process ends, nothing is left running.
+    const tied = ['--pdeathsig=KILL', program(name), ...args];
+    const child = spawn(program('setpriv'), tied, {
+      cwd: dir,
+      env: {},
+      stdio: ['ignore', log, log],
+    });
     daemons.set(name, { child, ended: once(child, 'exit') });
   };
   const stop = async (name) => {
     daemons.get(name).child.kill('SIGKILL');
     await daemons.get(name).ended;
   };
-  // Should the start fail half way, nothing is left running.
-  process.once('exit', () => daemons.forEach(({ child }) => child.kill('SIGKILL')));
 
   const read = (name) => readFileSync(join(dir, 'certs', name), 'utf8');
   async function startApiServer() {
@@ -84,7 +88,8 @@ export async function startControlPlane() {
     });
     return retrying(async () => {
       const client = clientFor(server, read('apiserver.crt'), adminToken);
-      await client.call('GET', '/apis/rbac.authorization.k8s.io/v1/clusterroles/view');
+      // The controllers give up on a server that is not healthy within ten seconds.
+      (await client.open('GET', '/readyz')).resume();
       await client.call('GET', '/api/v1/namespaces/default');
       return client;
     });
