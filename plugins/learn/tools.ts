@@ -23,6 +23,8 @@ export type ToolTable = Readonly<Record<string, Tool>>;
 
 /** So many of a run's longer tasks kept no more cpus busy than the table says. */
 const BUSY_SHARE = 0.9;
+/** A run with a task of this length was not on toy data. */
+const REAL_RUN = 5 * REAL_WORK;
 
 /** `NFCORE_RNASEQ:ALIGN_STAR:STAR_ALIGN_IGENOMES` is `STAR_ALIGN`. */
 export function toolOf(process: string): string {
@@ -35,22 +37,33 @@ export function toolOf(process: string): string {
 
 /**
  * Makes a table of tools for `learn`. Each list has the records of one set of samples, from one run or several.
- * A tool is left out if all its tasks were brief, as they are on toy data.
+ * Where a whole set was brief, as on toy data, only the tools that did real work in it count.
  */
 export function toolTableOf(sets: readonly (readonly TraceRecord[])[]): ToolTable {
   const table = new Map<string, Tool>();
-  const real = new Set<string>();
-  for (const records of sets) {
+  const loadsAtWork = new Map<string, number>();
+  for (const all of sets) {
+    const records = all.filter((record) => record.status === 'COMPLETED' && peakOf(record));
+    const isRealRun = records.some((record) => runtimeOf(record) >= REAL_RUN);
     const byTool = new Map<string, TraceRecord[]>();
     for (const record of records) {
-      if (record.status !== 'COMPLETED' || !peakOf(record)) continue;
       const name = toolOf(record.process);
       if (!byTool.get(name)?.push(record)) byTool.set(name, [record]);
-      if (runtimeOf(record) >= REAL_WORK) real.add(name);
     }
-    for (const [name, own] of byTool) table.set(name, merged(measured(own), table.get(name))!);
+    for (const [name, own] of byTool) {
+      const working = own.filter((record) => runtimeOf(record) >= REAL_WORK);
+      if (working.length === 0 && !isRealRun) continue;
+      table.set(name, merged(measured(own), table.get(name))!);
+      const busy = largest([busyIn(working), loadsAtWork.get(name)]);
+      if (busy !== undefined) loadsAtWork.set(name, busy);
+    }
   }
-  return Object.fromEntries([...real].sort().map((name) => [name, table.get(name)!]));
+  // A brief task's load is largely that of starting, as when a JVM compiles, so it counts only where there is no other.
+  const rows = Array.from(table, ([name, tool]): [string, Tool] => [
+    name,
+    { ...tool, busy: loadsAtWork.get(name) ?? tool.busy },
+  ]);
+  return Object.fromEntries(rows.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 /** The larger of each figure. */
@@ -65,18 +78,22 @@ export function merged(a?: Tool, b?: Tool): Tool | undefined {
 }
 
 function measured(records: readonly TraceRecord[]): Tool {
+  return {
+    peak: Math.ceil(largest(records.map(peakOf))! / MB) * MB,
+    busy: busyIn(records),
+    sets: 1,
+    inputSize: largest(records.map(({ inputSize }) => inputSize)),
+  };
+}
+
+function busyIn(records: readonly TraceRecord[]): number | undefined {
   const mean = records.reduce((sum, record) => sum + runtimeOf(record), 0) / records.length;
   const loads = records
     .filter((record) => (record.cpus ?? 1) > 1 && runtimeOf(record) >= mean / 2)
     .flatMap((record) => busyCpusOf(record) ?? [])
     .sort((a, b) => a - b);
   const busy = loads[Math.ceil(BUSY_SHARE * loads.length) - 1];
-  return {
-    peak: Math.ceil(largest(records.map(peakOf))! / MB) * MB,
-    busy: busy && Math.ceil(100 * busy) / 100,
-    sets: 1,
-    inputSize: largest(records.map(({ inputSize }) => inputSize)),
-  };
+  return busy && Math.ceil(100 * busy) / 100;
 }
 
 function largest(amounts: readonly (number | undefined)[]): number | undefined {

@@ -75,7 +75,8 @@ describe('the table of tools', () => {
 
   test('is made from histories, without toy runs, and holds only for inputs like theirs', async () => {
     const sets = await Promise.all([
-      historyOf([{ input_size: GB }, { process: 'toy', realtime: 5000 }]),
+      historyOf([{ input_size: GB }]),
+      historyOf(['toy', 'align'].map((process) => ({ process, realtime: 5000 }))),
       historyOf([{ process: 'WF:GATK4_ALIGN', peak_rss: 3 * GB, '%cpu': 120 }]),
     ]);
     const table = toolTableOf(sets);
