@@ -16,7 +16,7 @@ import {
   type TraceRecord,
 } from 'allot';
 import { z } from 'zod';
-import { type CpuMode, cpusFor, timeFor } from './learn/cpus-and-time.ts';
+import { type CpuMode, cpusFor, runsLike, timeFor } from './learn/cpus-and-time.ts';
 import { declaredMemoryIn, ownChange } from './learn/experience.ts';
 import type { Stakes } from './learn/ladder.ts';
 import { type Case, memoryFor, ranOutAt } from './learn/memory.ts';
@@ -157,10 +157,8 @@ export default definePlugin({
           declared.accelerator?.count,
         );
         const memory = memoryFor({ ...given, stakes }, settings);
-        const runs = given.experience?.runs;
-        const isForecast =
-          runs !== undefined && runs.count > 0 && attempt.expectedTime === undefined;
-        if (!memory && !cpus && !time && !isForecast) return undefined;
+        const runs = attempt.expectedTime === undefined ? runsLike(given) : undefined;
+        if (!memory && !cpus && !time && !runs) return undefined;
 
         const reason: Record<string, string> = { expectedTime: 'nine in ten have ended by then' };
         if (memory) reason.memory = memory.reason;
@@ -171,7 +169,7 @@ export default definePlugin({
         const isKept = memory && (memory.amount ?? declared.memory) === declared.memory;
         return {
           resources: { memory: memory?.amount, cpus: cpus?.amount, time: time?.amount },
-          expectedTime: isForecast ? Math.min(runs.expectedTime(), limit) : undefined,
+          expectedTime: runs && Math.min(runs.expectedTime(), limit),
           annotations: isKept ? { learn: `memory is kept: ${memory.reason}` } : undefined,
           reason,
         };

@@ -6,7 +6,7 @@ import { toolOf } from './tools.ts';
 
 /** A task that has timed out so often is more likely stuck than slow, and gets no more. */
 const MOST_TIMEOUTS = 3;
-/** A limit leaves room for an input of so many times the largest seen. */
+/** Earlier runtimes hold for an input of up to so many times the largest seen. */
 const MOST_EXCESS = 1.5;
 /** A tool that keeps no more cpus busy than this cannot use more, and runs as fast on that many with some room. */
 const SERIAL = { mostBusy: 1.5, room: 1.2 };
@@ -35,7 +35,8 @@ function cutIfSerial({ attempt, experience, tool }: Case): Choice | undefined {
   return { amount, reason: `${who} kept at most ${busy.toFixed(1)} busy` };
 }
 
-export function timeFor({ attempt, experience }: Case, cpus: number): Choice | undefined {
+export function timeFor(given: Case, cpus: number): Choice | undefined {
+  const { attempt } = given;
   const declared = attempt.resources.time;
   const limits = attempt.failures.flatMap(({ cause, resources }) =>
     cause === 'timeout' ? (resources.time ?? []) : [],
@@ -46,14 +47,19 @@ export function timeFor({ attempt, experience }: Case, cpus: number): Choice | u
     const amount = declared && last < declared ? declared : grown;
     return { amount, reason: `timeout at ${formatDuration(last)}` };
   }
-  if (!experience?.runs.count || isInDoubt(attempt)) return undefined;
-  const { runs, peaks } = experience;
-  if (peaks.excessOf(attempt.task).times > MOST_EXCESS) return undefined;
+  const runs = runsLike(given);
+  if (!runs || isInDoubt(attempt)) return undefined;
   const longest = runs.longestOn(cpus);
   // The declared limit is passed only where a task would not have ended within it.
   const most = declared && longest <= declared ? declared : Math.ceil(1.5 * longest);
   const amount = Math.min(runs.limitOn(cpus), declared ? most : Infinity);
   return { amount, reason: `from ${countOf(runs)}, longest ${formatDuration(longest)}` };
+}
+
+/** The earlier runs, if there are any and they tell how long this one takes. */
+export function runsLike({ attempt, experience }: Case): Runs | undefined {
+  if (!experience?.runs.count) return undefined;
+  return experience.peaks.excessOf(attempt.task).times > MOST_EXCESS ? undefined : experience.runs;
 }
 
 /** A timeout or a plain error may be the doing of a lowered request. */

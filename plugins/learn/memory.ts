@@ -33,6 +33,8 @@ type Step = (choice: Choice, given: MemoryCase) => MemoryChoice;
 const TABLE_ROOM = { oneSet: 1.5, several: 1.2, added: 2 * GB };
 /** The table is followed only where that pays though it is wrong so often. */
 const TABLE_RISK = 0.1;
+/** After so many peaks of this run, half the room is left. */
+const HALF_ROOM_AFTER = 32;
 /** Up to `most` times the largest seen, a request grows by this power of the input. That leaves room above a line. */
 const BEYOND = { power: 1.5, most: 2 };
 /** A declared request that is less than so much above a failed one is not worth a retry. */
@@ -98,9 +100,13 @@ function fromTable({ attempt, process, tool, stakes }: MemoryCase): MemoryChoice
   return pays ? { amount, reason } : { reason: `${reason}, so a cut would save little` };
 }
 
-/** The next samples are not the last ones. */
-function leaveRoom({ amount, reason }: Choice, { stakes }: MemoryCase): Choice {
-  return { amount: Math.max(amount, Math.min(stakes.declared ?? Infinity, ROOM * amount)), reason };
+/** The next samples are not the last ones. That matters less as more of this run's own have been seen. */
+function leaveRoom({ amount, reason }: Choice, { experience, stakes }: MemoryCase): Choice {
+  const { largest, ofThisRun } = experience!.peaks;
+  const room = 1 + (ROOM - 1) / (1 + ofThisRun / HALF_ROOM_AFTER);
+  // What the ladder left above the largest peak is room already.
+  const roomy = room * Math.min(amount, largest);
+  return { amount: Math.max(amount, Math.min(stakes.declared ?? Infinity, roomy)), reason };
 }
 
 /** Peaks say little of a larger input than any of theirs, or of a task for which the pipeline asks more. */

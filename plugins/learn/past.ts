@@ -19,11 +19,12 @@ export function latestOf(history: readonly TraceRecord[]): TraceRecord[] {
  * only where they have an input size, by which a real task is told from them.
  */
 export function toysIn(history: readonly TraceRecord[]): (record: TraceRecord) => boolean {
+  const completed = history.filter(({ status }) => status === 'COMPLETED');
   const real = new Set(
-    history.flatMap((record) =>
-      record.status === 'COMPLETED' && runtimeOf(record) >= REAL_WORK ? record.process : [],
-    ),
+    completed.flatMap((record) => (runtimeOf(record) >= REAL_WORK ? record.process : [])),
   );
-  return ({ process, status, inputSize }) =>
-    status === 'COMPLETED' && !real.has(process) && !inputSize;
+  const keyOf = ({ process, taskId }: TraceRecord): string => `${taskId} ${process}`;
+  // The failure of a task that has yet to complete still counts, for when the run is resumed.
+  const ended = new Set(completed.map(keyOf));
+  return (record) => !real.has(record.process) && !record.inputSize && ended.has(keyOf(record));
 }

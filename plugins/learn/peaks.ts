@@ -45,6 +45,7 @@ export class Peaks {
   #withGuesses?: Evidence;
   #ofPeaks?: Evidence;
   #count = 0;
+  #ofEarlierRuns = 0;
   /** The last first request. It spares the work for the same evidence and stakes, and changes no answer. */
   #first?: { readonly evidence: Evidence; readonly stakes: Stakes; readonly amount: number };
   readonly #following = new Following();
@@ -63,8 +64,14 @@ export class Peaks {
     return Math.exp(this.#largestSettled);
   }
 
+  /** How many peaks have come in this run. */
+  get ofThisRun(): number {
+    return this.#count - this.#ofEarlierRuns;
+  }
+
   beginRun(): void {
     this.#isOld = false;
+    this.#ofEarlierRuns = this.#count;
     this.#settle();
   }
 
@@ -149,7 +156,7 @@ export class Peaks {
     const stakes = rounded(exact);
     if (this.#first?.evidence !== evidence || !areAlike(this.#first.stakes, stakes))
       this.#first = { evidence, stakes, amount: nextRequest(evidence.forecast, stakes) };
-    const least = this.#scale ? 0 : this.#following.leastFor(stakes.declared) / ROOM;
+    const least = this.#scale ? 0 : this.#following.leastFor(stakes.declared);
     return Math.max(this.#first.amount, least);
   }
 

@@ -127,6 +127,12 @@ describe('a hint', () => {
     expect((await sized(task, rows)).gb).toBeLessThan(4);
   });
 
+  test("leaves no trace of a toy run's failures", async () => {
+    const failed = { status: 'FAILED', exit: 137, realtime: 20_000 };
+    const [{ taskId: id }] = await historyOf([failed, ...toy]);
+    expect((await sized({ id }, [failed, ...toy], { tools })).gb).toBe(8);
+  });
+
   test('does not stop learning where every task has a variant of its own', async () => {
     const tasks = times(20).map((_, i) => ({
       ...TASK,
@@ -155,6 +161,13 @@ describe('beyond what it has seen', () => {
       });
     },
   );
+
+  test('a far larger input gets no time limit and no forecast from the small ones', async () => {
+    const history = await historyOf(batch(24, 1, 3));
+    const host = await createHost({ plugins: [learn({ time: true })], history });
+    expect((await host.size({ ...TASK, inputSize: 10 * GB })).reasons).toEqual([]);
+    expect((await host.size({ ...TASK, inputSize: 2 * GB })).reasons).toHaveLength(3);
+  });
 
   test('a somewhat larger input follows the trend, with room', async () => {
     const { gb } = await sized({ inputSize: 4.5 * GB }, batch(24, 1, 3));
