@@ -122,7 +122,10 @@ export default definePlugin({
     }
     for (const process of processes.values()) process.beginRun();
 
-    const [siteTools, pastTools] = [byTool(tools), byTool(toolTableOf([past.filter((record) => !isToy(record))]))];
+    const [siteTools, pastTools] = [
+      byTool(tools),
+      byTool(toolTableOf([past.filter((record) => !isToy(record))])),
+    ];
     /** A process whose own history is in doubt gets no help from the same history under its tool's name. */
     const toolFor = (name: string, isDoubted: boolean, settings: Settings): Tool | undefined => {
       const key = toolOf(name);

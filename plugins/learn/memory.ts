@@ -102,8 +102,8 @@ function fromTable({ attempt, process, tool, stakes }: MemoryCase): MemoryChoice
 
 /** The next samples are not the last ones. That matters less as more of this run's own have been seen. */
 function leaveRoom({ amount, reason }: Choice, { experience, stakes }: MemoryCase): Choice {
-  const { largest, ofThisRun } = experience!.peaks;
-  const room = 1 + (ROOM - 1) / (1 + ofThisRun / HALF_ROOM_AFTER);
+  const { largest, alikeInThisRun } = experience!.peaks;
+  const room = 1 + (ROOM - 1) / (1 + alikeInThisRun / HALF_ROOM_AFTER);
   // What the ladder left above the largest peak is room already.
   const roomy = room * Math.min(amount, largest);
   return { amount: Math.max(amount, Math.min(stakes.declared ?? Infinity, roomy)), reason };

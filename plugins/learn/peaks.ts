@@ -64,9 +64,9 @@ export class Peaks {
     return Math.exp(this.#largestSettled);
   }
 
-  /** How many peaks have come in this run. */
-  get ofThisRun(): number {
-    return this.#count - this.#ofEarlierRuns;
+  /** How many peaks of this run are like any task's. Where peaks go by a scale, few are. */
+  get alikeInThisRun(): number {
+    return this.#scale ? 0 : this.#count - this.#ofEarlierRuns;
   }
 
   beginRun(): void {

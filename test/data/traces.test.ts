@@ -110,7 +110,7 @@ test('the table of tools is what the public runs give', async () => {
 });
 
 test.each([
-  ['a first run', FIRST_RUNS.map((name) => [undefined, name]), 0.85],
+  ['a first run', FIRST_RUNS.map((name) => [undefined, name]), 0.83],
   ['other samples than its history has', PAIRS, 0.75],
 ])(
   'learn saves on %s, and no run costs more or loses a task',
