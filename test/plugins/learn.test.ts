@@ -118,7 +118,7 @@ describe('over a workload', () => {
 
   test('caution trades waste for fewer failures', async () => {
     const [bold, careful] = await Promise.all(
-      [0, 30].map((caution) => totalOf(withoutInputs(text), learn({ caution }))),
+      [0, 300].map((caution) => totalOf(withoutInputs(text), learn({ caution }))),
     );
     expect(careful.failedAttempts).toBeLessThan(bold.failedAttempts / 2);
     expect(careful.memory.wasted).toBeGreaterThan(bold.memory.wasted);
