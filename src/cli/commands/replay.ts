@@ -61,6 +61,10 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
   const policies = name ? [{ ...policy, name }, ...rivals] : rivals;
   // What is remembered may hold this very run, whose future a policy must not know.
   const own = new Set(trace.records.map(({ id }) => id));
+  // Fixed amounts, such as those of `advise`, may be meant for a run with no allot in its engine.
+  const guesses = policies.some(({ plugins }) =>
+    plugins.some(({ amounts }) => amounts === 'guessed'),
+  );
   const isOfEngine = !trace.source.areJobs && trace.source.adviceFormat !== 'allot';
   const result = await whatIf(trace, {
     policies: policies.map((one) => ({
@@ -79,7 +83,7 @@ export default async function replay(paths: string[], flags: ReplayFlags): Promi
     labels,
     prices,
     slots: slotsOf(flags.slots),
-    minMemory: isOfEngine || flags.minMemory ? minMemoryOf(flags) : undefined,
+    minMemory: (isOfEngine && guesses) || flags.minMemory ? minMemoryOf(flags) : undefined,
     // The page ranks users and accounts beside its processes, whatever is asked.
     by: flags.html ? undefined : by,
   });
