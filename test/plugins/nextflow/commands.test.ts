@@ -19,11 +19,11 @@ profiles {
 const traceOf = (...rows) =>
   [
     'process status exit attempt cpus memory time realtime peak_rss'.split(' '),
-    ...rows.map(([name, cpus, memory, time, peak = '1 GB']) => [
+    ...rows.map(([name, cpus, memory, time, peak = '1 GB', attempt = 1]) => [
       name,
       'COMPLETED',
       0,
-      1,
+      attempt,
       cpus,
       memory,
       time,
@@ -73,7 +73,8 @@ test('replay infers the labels that are clear, and prints a file that takes the 
     'trace.tsv': traceOf(
       ['WF:ALIGN', 8, '16 GB', '4h'],
       ['WF:SORT', 8, '16 GB', '20h'],
-      ['WF:WAIT', 1, '2 GB', '20h', '3 GB'],
+      ['WF:WAIT', 1, '2 GB', '20h'],
+      ['WF:WAIT', 1, '4 GB', '20h', '3 GB', 2],
       ['WF:COUNT', 1, '2 GB', '4h'],
       ['odd (one)', 3, '5 GB', '4h'],
     ),
