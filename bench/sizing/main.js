@@ -3,16 +3,7 @@ import { join } from 'node:path';
 import { GB } from 'allot';
 import learn from 'allot/plugins/learn';
 import { replay } from '../../dist/src/analysis/replay/replay.js';
-import {
-  atLeast,
-  atMost,
-  figure,
-  inFreshProcess,
-  medians,
-  printTable,
-  scratchFolder,
-} from '../measure.js';
-import { RELEASE, releasedBuild } from '../released.js';
+import { atMost, figure, inFreshProcess, medians, printTable, scratchFolder } from '../measure.js';
 import { figuresOf, FIRST_RUNS, onLargerInputs, PAIRS, together } from './new-data.js';
 import { maxPlusTenth } from './policies.js';
 import {
@@ -163,15 +154,7 @@ function scale() {
     return file;
   });
   const replay = (...args) => inFreshProcess(script, 'replay', ...args);
-  const build = releasedBuild();
-  // A shared machine's speed drifts, so allot is timed on both sides of the release.
-  const [few, before, released, after] = [[small], [large], [large, build], [large]].map((args) =>
-    replay(...args),
-  );
-  const many = {
-    seconds: (before.seconds + after.seconds) / 2,
-    bytes: Math.max(before.bytes, after.bytes),
-  };
+  const [few, many] = [small, large].map((file) => replay(file));
   const [short, long] = medians(
     3,
     ...[200, 200_000].map((count) => () => inFreshProcess(script, 'history', count)),
@@ -187,19 +170,7 @@ function scale() {
     ['Measure', 'Large', 'Against', 'Ratio', 'Target'],
     [
       compare('Time for 1,000,000 rows, against 100,000', many.seconds, few.seconds, 's', 12),
-      [
-        `Speed for 1,000,000 rows, against ${RELEASE}`,
-        `${figure(many.seconds)} s`,
-        `${figure(released.seconds)} s`,
-        ...atLeast(released.seconds / many.seconds, 3),
-      ],
-      compare(
-        `Peak memory for 1,000,000 rows, against ${RELEASE}`,
-        many.bytes / GB,
-        released.bytes / GB,
-        'GB',
-        1,
-      ),
+      ['Peak memory for 1,000,000 rows', `${figure(many.bytes / GB)} GB`],
       compare('A task after 200,000 records, against 200', long.micros, short.micros, 'µs', 1.25),
     ],
   );

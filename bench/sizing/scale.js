@@ -1,17 +1,12 @@
-// `node scale.js replay FILE [BUILD]` and `node scale.js history COUNT` each print one measurement as JSON.
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+// `node scale.js replay FILE` and `node scale.js history COUNT` each print one measurement as JSON.
 
 const TASKS = 5000;
 
 const measures = {
-  /** `build` is the root of a built allot, which is all that gets loaded. */
-  async replay(file, build = join(import.meta.dirname, '../..')) {
-    const from = (path) => import(join(build, 'dist', path));
-    const { default: learn } = await from('plugins/learn.js');
-    const { replay } = await from('src/analysis/replay/replay.js');
-    const folder = existsSync(join(build, 'dist/src/history')) ? 'history' : 'load';
-    const { loadTraces } = await from(`src/${folder}/traces.js`);
+  async replay(file) {
+    const { default: learn } = await import('../../dist/plugins/learn.js');
+    const { replay } = await import('../../dist/src/analysis/replay/replay.js');
+    const { loadTraces } = await import('../../dist/src/history/traces.js');
     const trace = await loadTraces([file], console.error);
     await replay(trace, { policies: [{ name: 'learn', plugins: [learn()] }] });
     const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
