@@ -146,8 +146,9 @@ class Internals {
     @CompileDynamic
     static List<String> constantInputsOf(TaskProcessor processor) {
         Object declared = processor.config.getInputs()
-        List inputs = declared instanceof List ? declared : declared.params
-        List constant = inputs.findAll { Object input -> input.getInChannel() instanceof DataflowExpression }
+        boolean isTyped = declared !instanceof List
+        List inputs = isTyped ? declared.params : declared
+        List constant = inputs.findAll { Object input -> (isTyped ? input.getChannel() : input.getInChannel()) instanceof DataflowExpression }
         List single = constant.findAll { Object input -> input.getClass().simpleName ==~ /ValueInParam|ProcessInput/ }
         return constant.size() < inputs.size() ? single*.name : []
     }
