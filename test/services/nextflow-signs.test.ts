@@ -37,7 +37,7 @@ const HISTORY = [
   'task_id\thash\tname\tstatus\texit\trealtime\tmemory\tpeak_rss',
   ...Array.from({ length: 20 * LEARNT.length }, (_, at) => {
     const name = LEARNT[at % LEARNT.length];
-    return `${at + 1}\taa/${at}\t${name} (${at})\tCOMPLETED\t0\t10m\t16 GB\t${2200 + at} MB`;
+    return `${at + 1}\taa/${at}\t${name} (${at})\tCOMPLETED\t0\t10m\t16 GB\t${1700 + at} MB`;
   }),
 ].join('\n');
 
