@@ -7,7 +7,8 @@ import { readPdf } from './printed.ts';
 import { screens } from './screens.ts';
 
 // Dark, so that a print shows whether it has left the dark colours behind.
-const inEachBrowser = screens({ laptop: { viewport: { width: 1280, height: 800 }, dark: true } });
+const DARK = { size: 'desktop', dark: true };
+const inEachBrowser = screens({ Chromium: DARK, Firefox: DARK });
 const PHONE = { width: 390, height: 760 };
 const PATIENTLY = { timeout: 30_000 };
 const [MINUTE, HOUR, START] = [60_000, 3_600_000, Date.UTC(2026, 0, 5)];

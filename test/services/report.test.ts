@@ -390,33 +390,40 @@ function crowdedReport() {
 }
 
 test('the timeline shows whole names, keeps its axis and controls in sight, and gives up any task', async () => {
-  await onEachScreen(await crowdedReport(), async ({ page, texts, ...reader }) => {
-    expect(new Set(await texts('.lanes .name')).size).toBe(51);
-    expect(await reader.cutLabels()).toEqual([]);
+  await onEachScreen(
+    await crowdedReport(),
+    async ({ page, texts, ...reader }) => {
+      expect(new Set(await texts('.lanes .name')).size).toBe(51);
+      expect(await reader.cutLabels()).toEqual([]);
 
-    const crowd = '.lanes .lane:last-child canvas';
-    for (const lane of ['.lanes .lane:nth-child(25)', crowd]) {
-      await reader.scrollTo(lane);
-      for (const part of ['#unzoom', '.axis span']) expect(await reader.isInSight(part)).toBe(true);
-    }
-    await reader.screenshot('timeline');
-    const pointAt = async (down) => {
-      const { x, y, width } = await reader.boxOf(crowd);
-      await reader.point(x + 0.9 * width, y + down);
-    };
-    // The rows are under a pixel high, so the first click spreads them out.
-    await pointAt(12);
-    await page.waitForSelector('.label [aria-expanded=true]');
-    for (const row of [0, 151, 299]) {
-      const down = 3 + 14 * row + 7;
-      await page.evaluate((by) => scrollBy(0, by), (await reader.boxOf(crowd)).y + down - 400);
-      await pointAt(down);
-      await expect.poll(() => texts('#list [open] .name'), PATIENTLY).toEqual([`CROWD (s${row})`]);
-      await page.click('#back');
-    }
-    await reader.screenshot('expanded');
-    await reader.expectUsable();
-  });
+      const crowd = '.lanes .lane:last-child canvas';
+      for (const lane of ['.lanes .lane:nth-child(25)', crowd]) {
+        await reader.scrollTo(lane);
+        for (const part of ['#unzoom', '.axis span'])
+          expect(await reader.isInSight(part)).toBe(true);
+      }
+      await reader.screenshot('timeline');
+      const pointAt = async (down) => {
+        const { x, y, width } = await reader.boxOf(crowd);
+        await reader.point(x + 0.9 * width, y + down);
+      };
+      // The rows are under a pixel high, so the first click spreads them out.
+      await pointAt(12);
+      await page.waitForSelector('.label [aria-expanded=true]');
+      for (const row of [0, 151, 299]) {
+        const down = 3 + 14 * row + 7;
+        await page.evaluate((by) => scrollBy(0, by), (await reader.boxOf(crowd)).y + down - 400);
+        await pointAt(down);
+        await expect
+          .poll(() => texts('#list [open] .name'), PATIENTLY)
+          .toEqual([`CROWD (s${row})`]);
+        await page.click('#back');
+      }
+      await reader.screenshot('expanded');
+      await reader.expectUsable();
+    },
+    { bothSizes: true },
+  );
 });
 
 test('by keyboard it reaches the search at once, zooms, and never loses the focus', async () => {

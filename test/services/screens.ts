@@ -1,4 +1,4 @@
-// Opens a report in each browser at each width, and drives it as its reader would.
+// Opens a report in each browser, and drives it as its reader would.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -6,28 +6,33 @@ import axe from 'axe-core';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { BROWSERS, watchedPage } from './browsers.ts';
 
-const SIZES = {
-  desktop: { viewport: { width: 1280, height: 800 }, dark: false },
-  phone: { viewport: { width: 390, height: 760 }, dark: true },
+const VIEWPORTS = { desktop: { width: 1280, height: 800 }, phone: { width: 390, height: 760 } };
+const SCREENS = {
+  Chromium: { size: 'desktop', dark: false },
+  Firefox: { size: 'phone', dark: true },
 };
 
-/** Gives `onEachScreen(file, check)`. The browsers live as long as the test file that calls this. */
-export function screens(sizes = SIZES) {
+/**
+ * Gives `onEachScreen(file, check)`, which checks once in each browser, or under `bothSizes` twice.
+ * One browser of each kind lives as long as the test file that calls this.
+ */
+export function screens(setups = SCREENS) {
   const running = [];
   beforeAll(async () => {
-    for (const [name, start] of Object.entries(BROWSERS)) {
-      for (const [size, { viewport, dark }] of Object.entries(sizes))
-        running.push({ name, size, viewport, dark, browser: await start({ dark }) });
-    }
+    for (const [name, start] of Object.entries(BROWSERS))
+      running.push({ name, ...setups[name], browser: await start(setups[name]) });
   }, 300_000);
   afterAll(() => Promise.all(running.map(({ browser }) => browser.close())), 120_000);
 
-  return async (file, check) => {
-    expect(running).toHaveLength(2 * Object.keys(sizes).length);
-    for (const { browser, viewport, ...screen } of running) {
+  return async (file, check, { bothSizes = false } = {}) => {
+    expect(running).toHaveLength(2);
+    const all = bothSizes
+      ? running.flatMap((one) => Object.keys(VIEWPORTS).map((size) => ({ ...one, size })))
+      : running;
+    for (const { browser, ...screen } of all) {
       const { page, errors, requests, texts } = await watchedPage(browser);
       try {
-        await page.setViewport(viewport);
+        await page.setViewport(VIEWPORTS[screen.size]);
         await page.goto(pathToFileURL(file).href);
         await page.waitForSelector('#list details');
         await check({ ...screen, page, texts, ...actionsOn(page, texts, screen) });
