@@ -197,6 +197,18 @@ describe("a person's changes", () => {
     expect(changes).toMatchObject([{ action: expect.stringContaining('End a session') }]);
   });
 
+  test('say where fewer cpus need a longer limit', async () => {
+    const [change] = await changesOf(times(3, { ...FULL, cpus: 32, busy: 2 }));
+    expect(change.line).toBe('#SBATCH --cpus-per-task=2');
+    expect(change.why).toContain('so also ask for a time limit of 1d 13h.');
+  });
+
+  test('have no #SBATCH line for jobs that Nextflow submits', async () => {
+    const [change] = await changesOf(times(3, { ...FULL, name: 'nf-SORT_(a)', gb: 128 }));
+    expect(change).toMatchObject({ field: 'memory', line: undefined });
+    expect(change.why).toMatch(/GB-hours. Nextflow submits these jobs/);
+  });
+
   test('ask for more where jobs ran out, and for a trial where they failed', async () => {
     const failed = { ...FULL, name: 'fit', state: 'FAILED', exit: '2:0' };
     expect(await changesOf(times(3, { ...FULL, ...OOM }), failed)).toMatchObject([
@@ -204,6 +216,14 @@ describe("a person's changes", () => {
       { kind: 'error', why: expect.stringContaining('The latest was 103, with exit 2') },
     ]);
   });
+});
+
+test.each([
+  ['every job fitted', FULL],
+  ['one cpu less would need it', { ...FULL, cpus: 8, busy: 6 }],
+  ['the jobs idled to it', { state: 'TIMEOUT', limit: 2, cpuTime: '00:00.350' }],
+])('a time limit is not raised where %s', async (_, job) => {
+  expect(await linesFor(times(3, job))).not.toMatch(/--time|--cpus-per-task=7/);
 });
 
 test('owners are matched whole, by user and account together', async () => {

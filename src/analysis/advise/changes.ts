@@ -2,7 +2,7 @@
 import type { RecordedAttempt } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
-import { busyCpusOf, runtimeOf, USE_OF } from '../../model/measurements.ts';
+import { runtimeOf, USE_OF } from '../../model/measurements.ts';
 import { formatDuration, formatSize, GB, HOUR } from '../../model/units.ts';
 import type { Jobs } from '../people.ts';
 import { type Account, accountsOf, costOf, USUAL_PRICES } from '../replay/account.ts';
@@ -11,8 +11,8 @@ import { describeShortage, rerunFlags } from './arrays.ts';
 import { AMOUNTS, largest, LIMITED, type Limited } from './findings.ts';
 import { describeGpuUse, gpuUseOf } from './gpus.ts';
 import { sbatchFlag } from './sbatch.ts';
-import { roundSize, roundTime } from './sizing.ts';
-import { adviseJobs, type JobAdvice } from './slurm.ts';
+import { longestOn, roundSize, roundTime } from './sizing.ts';
+import { adviseJobs, idledToLimit, type JobAdvice, WORTH_LOWERING } from './slurm.ts';
 
 export interface Change {
   readonly process: string;
@@ -32,15 +32,10 @@ export interface Change {
 const MOST_CHANGES = 3;
 /** Advice is worked out for only so many of a person's names: those with the most at stake. */
 const MOST_NAMES = 12;
-/** A request is worth changing only if it would fall to this share, or lower. */
-const WORTH_LOWERING = 0.8;
 /** A limit that is never reached holds nothing, and only delays a start. This weighs it against idle cpus. */
 const WEIGHT_OF_LIMIT = 0.1;
 /** A change is left out if it is worth less than this share of all that the person reserved. */
 const LEAST_SHARE = 0.005;
-
-/** A job that keeps fewer cpus than this busy, and no GPU, is doing nothing. */
-const IDLE_CPUS = 0.05;
 
 const cpusText = (cpus: number): string => counted(+cpus.toFixed(1), 'cpu');
 
@@ -84,7 +79,21 @@ export function changesFor({ tasks, running }: Jobs, accounts = accountsOf(tasks
     .filter((change) => change !== undefined)
     .filter(({ kind, worth }) => kind === 'more' || worth > LEAST_SHARE * priceOf(accounts.total))
     .sort((a, b) => b.worth - a.worth)
-    .slice(0, MOST_CHANGES);
+    .slice(0, MOST_CHANGES)
+    .map((change) =>
+      change.line && isNextflows(change.process)
+        ? {
+            ...change,
+            line: undefined,
+            why: `${change.why} Nextflow submits these jobs, so set it in the pipeline's config.`,
+          }
+        : change,
+    );
+}
+
+/** Nextflow writes such a job's script, so its user has no place for an `#SBATCH` line. */
+function isNextflows(process: string): boolean {
+  return process.startsWith('nf-');
 }
 
 function lessOf(
@@ -118,10 +127,22 @@ function lessOf(
   const gain = `This would have freed ${figure(saved)} ${UNITS[measure]}.`;
   // Under `--mem-per-cpu`, fewer cpus would take memory away too. And `sbatch` refuses it beside `--mem`.
   const memory = withoutRetries.memory ?? largest(runs, (run) => run.memory);
-  const instead = memory
-    ? ` Put ${sbatchFlag('memory', memory)} in place of any --mem-per-cpu.`
-    : '';
-  return { ...change, why: `${why} ${gain}${instead}`, worth: saved * USUAL_PRICES[measure]! };
+  const instead =
+    memory && !isNextflows(process)
+      ? ` Put ${sbatchFlag('memory', memory)} in place of any --mem-per-cpu.`
+      : '';
+  const { time = 0 } = withoutRetries;
+  const longer =
+    field === 'cpus' &&
+    runs.some((run) => longestOn([run], amount)! > (runs.at(-1)!.time ?? Infinity)) &&
+    time
+      ? ` A job may run longer on fewer cpus, so also ask for ${WORDS.time.request(time)}.`
+      : '';
+  return {
+    ...change,
+    why: `${why} ${gain}${longer}${instead}`,
+    worth: saved * USUAL_PRICES[measure]!,
+  };
 }
 
 function moreOf(
@@ -180,13 +201,17 @@ function fewerGpus({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Ch
     (sum, run) => sum + (run.accelerator! - run.busyGpus!) * hoursOf(run),
     0,
   );
+  const seen =
+    use.busy === 0
+      ? 'no GPU was ever seen busy'
+      : `the GPUs were half idle or more: ${describeGpuUse(use)}`;
   const fewer = use.held > 1 ? 'Try fewer GPUs' : 'Try a smaller GPU, or a share of one';
   return {
     process,
     kind: 'less',
     field: 'gpus',
     action: use.busy === 0 ? 'Ask for no GPU, or find out why the program uses none' : fewer,
-    why: `In ${counted(idle.length, 'job')}, the GPUs were half idle or more: ${describeGpuUse(use)}. At least ${figure(unused)} ${UNITS.gpu} were never used.`,
+    why: `In ${counted(idle.length, 'job')}, ${seen}. At least ${figure(unused)} ${UNITS.gpu} were never used.`,
     worth: unused * USUAL_PRICES.gpu!,
   };
 }
@@ -217,10 +242,6 @@ function endIdle({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Chan
     why: `${idle.length} of ${counted(runs.length, 'job')} reached the time limit with almost no use of a cpu.`,
     worth: priceOfRuns(idle),
   };
-}
-
-function idledToLimit(run: RecordedAttempt): boolean {
-  return run.cause === 'timeout' && !run.busyGpus && (busyCpusOf(run) ?? Infinity) < IDLE_CPUS;
 }
 
 function hoursOf(run: RecordedAttempt): number {

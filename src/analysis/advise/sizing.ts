@@ -1,4 +1,4 @@
-// The first request of a process, for each resource. docs/reference/advice.md gives the reasons for each rule.
+// The first request of a process, for each resource.
 import { isFraction } from '../../model/count.ts';
 import { counted } from '../../lib/counted.ts';
 import {
@@ -101,6 +101,7 @@ function oneMemoryFor(findings: Findings): Sizing {
   const why = count
     ? `${counted(count, 'peak')}, ${range}${formatSize(peak)}${of}`
     : 'not measured';
+  // The room is larger where there are few peaks, or they lie far apart.
   const enough = count && most * (1.1 + 0.4 / count) + (most - middle) / Math.sqrt(count);
   if (held.includes('memory')) return afterShortage(findings, 'memory', enough, why);
   if (count === 0) return { why };
@@ -129,7 +130,7 @@ export function timeFor(findings: Findings, cpus?: number, limit?: number): Sizi
   const enough = slowed === undefined ? 0 : slowed * (1.5 + 1 / completed.length);
   if (findings.held.includes('time')) return afterShortage(findings, 'time', enough, why);
   if (slowed === undefined) return { why };
-  if (!limit) return { why: `${why}; left as it is, since the pipeline may have no limit` };
+  if (!limit) return { why: `${why}; left as it is, since there may be no limit` };
 
   const amount = roundTime(Math.max(enough, LEAST.time));
   return { amount: slowed <= NEAR_REQUEST * limit ? Math.min(amount, limit) : amount, why };

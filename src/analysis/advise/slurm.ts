@@ -1,9 +1,9 @@
 // Advice as `#SBATCH` lines. Slurm retries nothing with more, so one request must fit every job.
-import type { RecordedTask, Trace } from '../../history/trace.ts';
+import type { RecordedAttempt, RecordedTask, Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
-import { AT_REQUEST, peakOf, USE_OF } from '../../model/measurements.ts';
+import { AT_REQUEST, busyCpusOf, peakOf, USE_OF } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
@@ -31,6 +31,10 @@ const WRITTEN = {
 };
 /** Above the use of a job that ended early, and might have gone on to use more. */
 const HEADROOM = 1.25;
+/** A request is worth changing only if it would fall to this share, or lower. */
+export const WORTH_LOWERING = 0.8;
+/** A job that keeps fewer cpus than this busy, and no GPU, is doing nothing. */
+const IDLE_CPUS = 0.05;
 
 /** The advice for one user's jobs of one name. `withoutRetries` is what its lines ask for. */
 export interface JobAdvice extends Advice {
@@ -76,19 +80,31 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): JobAdvice {
   ) as [Adjusted, Adjusted, Adjusted];
   const mayTimeOut = (run: TraceRecord): boolean =>
     cpus.amount! < (run.cpus ?? 0) && longestOn([run], cpus.amount)! > (run.time ?? Infinity);
+  const { before } = advice;
+  const isSmallCut = cpus.amount! > WORTH_LOWERING * (before.cpus ?? 0);
   // The cpus of a node are shared among its ranks in a way that only the script knows.
   const keepsCpus = runs.some(({ nodeCount, ranks }) => nodeCount ?? ranks)
     ? 'a job had several tasks or nodes'
-    : !time.amount && completed.some(mayTimeOut) && 'on fewer, a job might pass its time limit';
+    : (!time.amount || isSmallCut) &&
+      completed.some(mayTimeOut) &&
+      'on fewer, a job might pass its time limit';
+  const timedOut = runs.filter(({ cause }) => cause === 'timeout');
+  const atLimit = timedOut.filter((run) => !idledToLimit(run)).length;
+  // A longer limit may be more than the partition allows, so it takes a job that needs it.
+  const keepsTime =
+    time.amount! > (before.time ?? Infinity) &&
+    atLimit === 0 &&
+    (keepsCpus || !completed.some(mayTimeOut));
+  const whyKept =
+    timedOut.length > 0 ? 'the jobs that reached it were idle' : 'no job ran out of it';
   const adjusted = {
     cpus: keepsCpus ? { why: `left as it is, since ${keepsCpus}` } : cpus,
     memory,
-    time,
+    time: keepsTime ? { why: `left as it is, since ${whyKept}` } : time,
   };
 
   const gpus = gpuUseOf(runs);
   const arrays = arrayShortages(jobs);
-  const atLimit = runs.filter(({ cause }) => cause === 'timeout').length;
   const atRequest = completed.some(
     (run) => (peakOf(run) ?? 0) >= AT_REQUEST * (run.memory ?? Infinity),
   );
@@ -99,7 +115,7 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): JobAdvice {
     withoutRetries: defined({
       cpus: adjusted.cpus.amount,
       memory: memory.amount,
-      time: time.amount,
+      time: adjusted.time.amount,
     }),
     evidence: [
       ...advice.evidence.map((line) => {
@@ -114,6 +130,10 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): JobAdvice {
       ...arrays.map(describeShortage),
     ].filter((line) => typeof line === 'string'),
   };
+}
+
+export function idledToLimit(run: RecordedAttempt): boolean {
+  return run.cause === 'timeout' && !run.busyGpus && (busyCpusOf(run) ?? Infinity) < IDLE_CPUS;
 }
 
 /** An amount, left out if each job keeps its own. It says why where that is not the usual advice. */
