@@ -71,7 +71,7 @@ export function namesOwners(owners: Owners): boolean {
  */
 export function ownedBy(trace: Trace, owners: Owners): Trace {
   if (!namesOwners(owners)) return trace;
-  const { file, source, timed, jobLog } = trace;
+  const { file, source, timed, jobLog, runs } = trace;
   const fields = OWNERS.filter((field) => owners[field]);
   for (const field of fields) {
     const known = new Set(trace.records.map((record) => record[field]));
@@ -91,6 +91,8 @@ export function ownedBy(trace: Trace, owners: Owners): Trace {
     file,
     source,
     timed,
+    runs,
+    isPart: true,
     // Some users' jobs alone would not queue as they did, so no machine is assumed for them.
     jobLog: jobLog && { ...jobLog, processors: undefined },
     records: tasks.flat(),

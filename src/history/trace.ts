@@ -67,8 +67,10 @@ export interface Trace {
   /** The name to give in errors. */
   readonly file?: string;
   readonly source: Traits;
-  /** What is known of the run as a whole, where the history is one run with a journal. */
-  readonly run?: RecordedRun;
+  /** What is known of each run as a whole, for the runs that have a journal. */
+  readonly runs?: readonly RecordedRun[];
+  /** Set if it has only some owners' tasks, and must tell of no others. */
+  readonly isPart?: boolean;
   readonly jobLog?: JobLog;
   /** In the order of the file. A cached row is a completed one. */
   readonly records: readonly RecordedAttempt[];

@@ -96,7 +96,8 @@ export class Facts {
 
   /** Only in a run folder does a failure with no start mean that the attempt was refused. */
   fareOf(record: TraceRecord): string {
-    const isRefused = this.subject.run && record.status === 'FAILED' && record.start === undefined;
+    const isRefused =
+      this.subject.runs.length > 0 && record.status === 'FAILED' && record.start === undefined;
     return isRefused ? 'was refused, and never started' : fareOf(record);
   }
 

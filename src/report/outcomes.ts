@@ -6,7 +6,7 @@ import type { Row } from '../model/row.ts';
 import { titleOf } from '../model/task.ts';
 import { type Standing, type State, STATES } from '../workflow/standings.ts';
 import { type Fate, FATES } from './markup.ts';
-import type { RunAccount, Subject } from './subject.ts';
+import { attemptKey, type RunAccount, type Subject } from './subject.ts';
 import { fareOf } from './words.ts';
 
 export interface TaskOutcome {
@@ -21,20 +21,38 @@ export interface TaskOutcome {
   readonly attempts: RecordedTask;
   /** Those from before it was edited, rerun or removed. */
   readonly earlier: Standing['earlier'];
+  /** Set if a run folder tells of it. */
+  readonly run?: RunAccount;
 }
 
 /** Every task that the history names. */
-export function outcomesOf({ trace, run }: Subject): TaskOutcome[] {
-  if (!run) return trace.tasks.map(recordedOutcome);
-  const records = new Map(trace.records.map((record) => [record.id, record]));
-  const kept = ({ id }: RecordedAttempt): RecordedAttempt | [] => records.get(id) ?? [];
+export function outcomesOf({ trace, runs }: Subject): TaskOutcome[] {
+  if (runs.length === 0) return trace.tasks.map(recordedOutcome);
+  const records = new Map(trace.records.map((record) => [attemptKey(record), record]));
+  const outcomes = runs.flatMap((run) => outcomesIn(run, records));
+  for (const alike of groupBy(outcomes, ({ name }) => name).values())
+    if (alike.some(({ run }) => run !== alike[0]!.run))
+      for (const task of alike) task.name += ` in ${task.run!.folder}`;
+
+  const told = new Set(
+    outcomes
+      .flatMap(({ attempts, earlier }) => [...attempts, ...earlier.map(({ record }) => record)])
+      .map(attemptKey),
+  );
+  const others = trace.tasks.filter((task) => !task.some((one) => told.has(attemptKey(one))));
+  return [...outcomes, ...others.map(recordedOutcome)];
+}
+
+function outcomesIn(run: RunAccount, records: ReadonlyMap<string, RecordedAttempt>): TaskOutcome[] {
+  const kept = (record: RecordedAttempt): RecordedAttempt | [] =>
+    records.get(attemptKey(record)) ?? [];
   const outcomes = run.standings.flatMap((standing) => {
     const attempts = standing.attempts.flatMap(kept);
-    const earlier = standing.earlier.filter(({ record }) => records.has(record.id));
+    const earlier = standing.earlier.filter(({ record }) => records.has(attemptKey(record)));
     if (standing.state === 'removed' && earlier.length === 0 && !standing.running) return [];
     const [fate, fare] = endingOf(standing, attempts, earlier.length > 0, run);
     const { name: process, row } = standing;
-    return { name: titleOf(standing), row, process, fate, fare, attempts, earlier };
+    return { name: titleOf(standing), row, process, fate, fare, attempts, earlier, run };
   });
   const inSweeps = outcomes.filter(({ row }) => row);
   for (const alike of groupBy(inSweeps, ({ name }) => name).values()) tellApart(alike);
@@ -106,14 +124,18 @@ export interface FateCounts extends Record<Fate, number> {
 }
 
 /** A run's own counts hold, since its journal does not name the tasks that wait. */
-export function tallyOf(outcomes: readonly TaskOutcome[], { run }: Subject): FateCounts {
+export function tallyOf(outcomes: readonly TaskOutcome[], { runs }: Subject): FateCounts {
   const tally = keyed(Object.keys(FATES) as Fate[], () => 0);
-  for (const { fate } of outcomes) tally[fate]++;
-  if (run) {
-    for (const state of STATES)
-      tally[fateFor(state)] = run.counts.reduce((sum, counts) => sum + counts[state], 0);
-    tally.retried = Math.min(tally.retried, tally.completed);
-    tally.completed -= tally.retried;
+  for (const { fate, run } of outcomes) if (!run) tally[fate]++;
+  for (const run of runs) {
+    const sum = (state: State): number => run.counts.reduce((all, one) => all + one[state], 0);
+    for (const state of STATES) tally[fateFor(state)] += sum(state);
+    const having = (fate: Fate): number =>
+      outcomes.filter((one) => one.run === run && one.fate === fate).length;
+    const retried = Math.min(having('retried'), sum('completed'));
+    tally.retried += retried;
+    tally.completed -= retried;
+    tally.removed += having('removed');
   }
   return { ...tally, all: Object.values(tally).reduce((a, b) => a + b) - tally.removed };
 }

@@ -21,10 +21,9 @@ import { documentOf } from './document.ts';
 import { folded } from './facts.ts';
 import { wasteBar, wasteLegend } from './hours.ts';
 import { breakable, type Markup, markup, type Part, segment, useBar } from './markup.ts';
-import { tile } from './sections/opening.ts';
+import { NOUNS, tile } from './sections/opening.ts';
 import { capitalized, counted, fareOf, FORMATS, percent, scaleOf } from './words.ts';
 
-const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 /** A page lists only so many jobs and names, which keeps it small enough to mail. */
 const MOST = { jobs: 100, names: 30 };
 

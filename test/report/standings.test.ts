@@ -1,8 +1,9 @@
 // The page, `allot status` and the run's own result are three accounts of one run, which must agree.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineExecutor, loadJobspec, runWorkflow } from 'allot/node';
 import { expect, test } from 'vitest';
+import { ownedBy } from '../../src/analysis/people.ts';
 import { loadTraces } from '../../src/history/traces.ts';
 import { pageOf } from '../../src/report/page.ts';
 import { subjectOf } from '../../src/report/subject.ts';
@@ -17,10 +18,11 @@ const titleOf = ({ name, tag }) => (tag ? `${name} (${tag})` : name);
 const stateOf = ({ fate }) => ({ retried: 'completed', unstarted: 'skipped' })[fate] ?? fate;
 const current = ({ attempts }) => attempts.filter(({ earlier }) => !earlier);
 
-async function reportOf(dir) {
-  const trace = await loadTraces([dir], () => {}, { mayBeEmpty: true });
-  const page = await pageOf(await subjectOf({ trace, warnings: [] }, [dir]));
-  return { words: wordsIn(page), rows: rowsIn(page) };
+async function reportOf(dirs, owners = {}) {
+  const paths = [dirs].flat();
+  const trace = ownedBy(await loadTraces(paths, () => {}, { mayBeEmpty: true }), owners);
+  const page = await pageOf(await subjectOf({ trace, warnings: [] }, paths));
+  return { page, words: wordsIn(page), rows: rowsIn(page) };
 }
 
 /** A project on two cpus whose commands are not run: `exitOf` says how each attempt ends. */
@@ -208,6 +210,32 @@ test.each([
     });
   },
 );
+
+test('a mended task is not lost beside other histories, an older copy of its run, or under --account', async () => {
+  const exitOf = ({ env }) => (env.file === 'BAD' ? 1 : 0);
+  const [mended, broken] = [project(exitOf), project(exitOf)];
+  const call = { name: 'call', each: 'sheet.csv', command: 'true', account: 'bio' };
+  const tasks = [call, { name: 'classified', command: 'true', account: 'phys' }];
+  await mended.drive(tasks, ['S1,a', 'S2,BAD'], { keepGoing: true });
+  cpSync(mended.run, `${mended.run}-copy`, { recursive: true });
+  await mended.drive(tasks, ['S1,a', 'S2,b']);
+  await broken.drive([call], ['S1,BAD']);
+  const trace = join(
+    folderWith({ 't.csv': 'name,status,realtime\nx,COMPLETED,1m\n' }).dir,
+    't.csv',
+  );
+
+  const all = await reportOf([mended.run, `${mended.run}-copy`, broken.run, trace]);
+  expect(all.words).toContain('1 run completed 1 run failed');
+  expect(all.words).toContain('Of 5 tasks, 4 completed, 1 failed.');
+  expect(all.words.match(/\d+ tasks? lost/g)).toEqual(['1 task lost']);
+  expect(all.rows.filter(({ name }) => name === 'call (S1) in run')).toHaveLength(2);
+
+  const own = await reportOf(mended.run, { account: ['bio'] });
+  expect(own.words).toContain('Of 2 tasks, 2 completed.');
+  expect(own.words).not.toMatch(/tasks? lost/);
+  expect(own.page + JSON.stringify(own.rows)).not.toContain('classified');
+});
 
 test('a task that was refused never started, and is told apart from one that ran and failed', async () => {
   const { run, drive } = project(() => 0);

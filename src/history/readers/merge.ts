@@ -50,6 +50,7 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
   const running = traces.flatMap((trace) => trace.running ?? []);
   const ended = new Set(running.length > 0 ? tasks.map((task) => task.at(-1)!.id) : []);
   return {
+    runs: latestRuns(traces),
     running: running.filter(({ id }) => !ended.has(id)),
     jobLog: isOneLog ? (logs.find((log) => log!.lacksEligible) ?? logs[0]) : undefined,
     source: used.every((one) => one.source === source) ? source : { toMeasure, toRecordRequests },
@@ -59,6 +60,13 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
     notes: [...new Set(traces.flatMap(({ notes }) => notes))],
     timed: traces.every(({ timed }) => timed),
   };
+}
+
+/** Of two copies of a run's folder, the one that went further tells of the run. */
+function latestRuns(traces: readonly Trace[]): Trace['runs'] {
+  const all = traces.flatMap(({ runs = [] }) => runs);
+  all.sort((a, b) => a.run.start - b.run.start || a.records.length - b.records.length);
+  return [...new Map(all.map((one) => [`${one.run.id} ${one.run.start}`, one])).values()];
 }
 
 function bySubmit(a: RecordedAttempt, b: RecordedAttempt): number {

@@ -108,8 +108,9 @@ class Collector implements Sink {
     const [file, source, timed] = [this.file, this.#source, this.#timed || !!run];
     const [records, notes, skipped] = [this.#records, this.#notes, [...this.#skipped.values()]];
     const [jobLog, running, tasks] = [this.#jobLog, this.#running, tasksOf(records)];
+    const runs = run && [run];
     if (records.length > 0 || run)
-      return { file, source, run, jobLog, records, tasks, running, skipped, notes, timed };
+      return { file, source, runs, jobLog, records, tasks, running, skipped, notes, timed };
 
     const why = skipped.slice(0, 3).map(describeSkipped).join('; ');
     if (why) throw invalid(`no row can be read. ${why}.`, { file });

@@ -123,7 +123,7 @@ function namesCard(tasks: readonly TaskOutcome[], facts: Facts): Markup {
   const names = tasks.slice(0, MOST_NAMED).map((task) => facts.nameOf(task));
   const more = tasks.length - MOST_NAMED;
   return markup`<article class="failure">
-    <h3><span>${capitalized(fare)}</span><span class="badge">${counted(tasks.length, 'task')}</span></h3>
+    <h3><span>${capitalized(fare)}</span><span class="badge">${counted(tasks.length, facts.noun)}</span></h3>
     <p class="note">${breakable(names.join(', '))}${more > 0 && markup` and ${tasksLink({ fate, fare, label: fare }, `${more.toLocaleString('en')} more`)}`}</p>
   </article>`;
 }

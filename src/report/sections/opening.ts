@@ -1,4 +1,5 @@
 // The top of the page: the run in two sentences and a few figures.
+import { groupBy } from '../../lib/group-by.ts';
 import { isPartial, limitUseOf, type Measure } from '../../analysis/replay/account.ts';
 import { figure } from '../../analysis/replay/words.ts';
 import { HOUR } from '../../model/units.ts';
@@ -9,11 +10,11 @@ import { breakable, type Markup, markup, type Part, segment } from '../markup.ts
 import { unrecordedFailures } from '../outcomes.ts';
 import { capitalized, counted, FORMATS, percent } from '../words.ts';
 
-const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
+export const NOUNS = { memory: 'Memory', cpu: 'Cpu', gpu: 'GPU' } as const;
 
 export function opening(facts: Facts): Markup {
   const { subject, records, byProcess, start, end, accounts } = facts;
-  const { title, run } = subject;
+  const { title, runs } = subject;
   const { timed, file } = subject.trace;
   // The title names the file already.
   const warnings = subject.warnings.map((warning) =>
@@ -26,9 +27,14 @@ export function opening(facts: Facts): Markup {
     counted(records.length, 'attempt'),
     counted(byProcess.size, 'process'),
   ];
+  const badges = Array.from(
+    groupBy(runs, ({ status }) => status),
+    ([status, { length }]) =>
+      markup`<span class="badge ${status}">${runs.length > 1 && `${counted(length, 'run')} `}${status}</span> `,
+  );
   const { gpu, cost, billed } = accounts.total;
   return markup`<header>
-    <h1>${breakable(title)} ${run && markup`<span class="badge ${run.status}">${run.status}</span>`}</h1>
+    <h1>${breakable(title)} ${badges}</h1>
     <p class="note">${about.join(' · ')}</p>
     <p class="lead">${verdict(facts)} ${worstWaste(facts)}</p>
     ${warnings.map((warning) => markup`<p class="warning">${breakable(warning)}</p>`)}
@@ -42,21 +48,23 @@ export function opening(facts: Facts): Markup {
   </header>`;
 }
 
-function verdict({ tally, noun, subject: { run } }: Facts): Markup {
+function verdict({ tally, noun, subject: { runs } }: Facts): Markup {
   const { all, retried, completed } = tally;
   if (all === 0) return markup`No task has ended.`;
   const told = (...counts: [count: number, one: string, many?: string][]): string[] =>
     counts.flatMap(([count, one, many = one]) =>
       count > 0 ? `${count.toLocaleString('en')} ${count === 1 ? one : many}` : [],
     );
+  const stopped = noun === 'job' ? 'cancelled' : 'aborted';
   const lost = told(
     [tally.failed, 'failed'],
     [tally.ignored, 'failed and was ignored', 'failed and were ignored'],
-    [tally.aborted, 'was aborted', 'were aborted'],
+    [tally.aborted, `was ${stopped}`, `were ${stopped}`],
     [tally.cancelled, 'was cancelled', 'were cancelled'],
     [tally.unstarted, 'was skipped', 'were skipped'],
   );
-  const [is, are] = run?.status === 'running' ? ['is', 'are'] : ['was', 'were'];
+  const has = (wanted: string): boolean => runs.some(({ status }) => status === wanted);
+  const [is, are] = has('running') ? ['is', 'are'] : ['was', 'were'];
   const open = told(
     [tally.running, `${is} running`, `${are} running`],
     [tally.queued, `${is} queued`, `${are} queued`],
@@ -66,10 +74,13 @@ function verdict({ tally, noun, subject: { run } }: Facts): Markup {
   const bad = lost.length > 0 && markup`<b class="bad">${list.format(lost)}</b>`;
   const of = `Of ${counted(all, noun)}`;
   const afterRetry = retried > 0 && `, ${retried.toLocaleString('en')} after a retry`;
-  if (!run) return bad ? markup`${of}, ${bad}.` : markup`Every ${noun} completed${afterRetry}.`;
+  if (runs.length === 0)
+    return bad ? markup`${of}, ${bad}.` : markup`Every ${noun} completed${afterRetry}.`;
   const done = `${(completed + retried).toLocaleString('en')} completed`;
-  const state = { running: 'The run goes on. ', interrupted: 'The run was interrupted. ' }[
-    run.status as string
+  const run = runs.length > 1 ? 'A run' : 'The run';
+  const state = [
+    has('running') && `${run} goes on. `,
+    has('interrupted') && `${run} was interrupted. `,
   ];
   const rest = bad
     ? markup`${open.length > 0 ? ';' : ','} ${bad}`

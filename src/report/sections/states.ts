@@ -7,8 +7,9 @@ import type { RunAccount } from '../subject.ts';
 
 /** A run that completed has nothing to add here. */
 export function states(facts: Facts): Section | undefined {
-  const { run } = facts.subject;
-  if (!run || run.status === 'completed') return undefined;
+  const { runs } = facts.subject;
+  const unfinished = runs.filter(({ status }) => status !== 'completed');
+  if (unfinished.length === 0) return undefined;
   const row = (counts: RunAccount['counts'][number]): Markup => {
     const present = STATES.filter((state) => counts[state] > 0);
     const all = present.reduce((sum, state) => sum + counts[state], 0);
@@ -20,10 +21,9 @@ export function states(facts: Facts): Section | undefined {
   };
   const isDone = (counts: RunAccount['counts'][number]): number =>
     Number(STATES.every((state) => state === 'completed' || counts[state] === 0));
-  const rows = run.counts.toSorted((a, b) => isDone(a) - isDone(b));
-  return section(
-    'states',
-    'Where the run stands',
-    markup`<div class="card">${folded(rows, 5, (some) => some.map(row))}</div>`,
-  );
+  const card = ({ counts, folder }: RunAccount): Markup => {
+    const rows = counts.toSorted((a, b) => isDone(a) - isDone(b));
+    return markup`<div class="card">${runs.length > 1 && markup`<h3>${folder}</h3>`}${folded(rows, 5, (some) => some.map(row))}</div>`;
+  };
+  return section('states', 'Where the run stands', unfinished.map(card));
 }
