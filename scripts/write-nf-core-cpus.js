@@ -1,6 +1,7 @@
 // Lists the processes of nf-core whose scripts do not read `task.cpus`, from clones of its repositories:
 //   node scripts/write-nf-core-cpus.js CLONE[@REF]...
-// docs/reference/replay.md names the versions that the committed list is from.
+// The committed list is from nf-core/modules of August 2026, and from rnaseq (3.12.0, 3.18.0, 3.24.0), sarek (3.0.1,
+// 3.5.1, 3.9.0), chipseq (2.0.0, 2.1.0), methylseq (2.6.0, 4.1.0) and nanoseq (3.1.0).
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 
