@@ -83,7 +83,8 @@ export function isImpossible(record: TraceRecord): boolean {
   return Boolean(record.pcpu) && busyCpusOf(record) === undefined;
 }
 
-function sawOnlyShell(record: TraceRecord): boolean {
+/** Whether all that was measured is a waiting shell. It was idle, or its work ran unseen. */
+export function sawOnlyShell(record: TraceRecord): boolean {
   const { peakRss = Infinity, pcpu = Infinity } = record;
   return (
     peakRss < IDLE_SHELL.mostMemory &&

@@ -197,6 +197,14 @@ describe("a person's changes", () => {
     expect(changes).toMatchObject([{ action: expect.stringContaining('End a session') }]);
   });
 
+  test.each(['COMPLETED', 'TIMEOUT'])(
+    'point to a shell that only waited, in state %s',
+    async (state) => {
+      const changes = await changesOf({ state, limit: 2, cpuTime: '00:00.350', peak: 0.008 });
+      expect(changes).toMatchObject([{ why: expect.stringContaining('only a waiting shell') }]);
+    },
+  );
+
   test('say where fewer cpus need a longer limit', async () => {
     const [change] = await changesOf(times(3, { ...FULL, cpus: 32, busy: 2 }));
     expect(change.line).toBe('#SBATCH --cpus-per-task=2');

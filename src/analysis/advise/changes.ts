@@ -2,7 +2,7 @@
 import type { RecordedAttempt } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
-import { runtimeOf, USE_OF } from '../../model/measurements.ts';
+import { runtimeOf, sawOnlyShell, USE_OF } from '../../model/measurements.ts';
 import { formatDuration, formatSize, GB, HOUR } from '../../model/units.ts';
 import type { Jobs } from '../people.ts';
 import { type Account, accountsOf, costOf, USUAL_PRICES } from '../replay/account.ts';
@@ -74,6 +74,7 @@ export function changesFor({ tasks, running }: Jobs, accounts = accountsOf(tasks
         fewerGpus(advice, runs),
         mendError(advice, runs),
         endIdle(advice, runs),
+        endShell(advice, runs),
       ];
     })
     .filter((change) => change !== undefined)
@@ -233,7 +234,7 @@ function mendError({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Ch
 
 /** More time would not help these. */
 function endIdle({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Change | undefined {
-  const idle = runs.filter(idledToLimit);
+  const idle = runs.filter((run) => idledToLimit(run) && !sawOnlyShell(run));
   if (idle.length === 0) return undefined;
   return {
     process,
@@ -241,6 +242,18 @@ function endIdle({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Chan
     action: 'End a session when you are done, or find out why the program hangs',
     why: `${idle.length} of ${counted(runs.length, 'job')} reached the time limit with almost no use of a cpu.`,
     worth: priceOfRuns(idle),
+  };
+}
+
+function endShell({ process }: JobAdvice, runs: readonly RecordedAttempt[]): Change | undefined {
+  const shells = runs.filter((run) => sawOnlyShell(run) && !run.busyGpus);
+  if (shells.length === 0) return undefined;
+  return {
+    process,
+    kind: 'error',
+    action: 'End a session when you are done, or start its work where Slurm can measure it',
+    why: `In ${shells.length} of ${counted(runs.length, 'job')}, Slurm saw only a waiting shell. It may not see what ssh or Docker starts.`,
+    worth: priceOfRuns(shells),
   };
 }
 

@@ -3,7 +3,7 @@ import type { RecordedAttempt, RecordedTask, Trace } from '../../history/trace.t
 import { counted } from '../../lib/counted.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { defined } from '../../lib/plain.ts';
-import { AT_REQUEST, busyCpusOf, peakOf, USE_OF } from '../../model/measurements.ts';
+import { AT_REQUEST, busyCpusOf, peakOf, sawOnlyShell, USE_OF } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
 import type { Plugin } from '../../plugin/define.ts';
@@ -133,7 +133,8 @@ function forJobs(advice: Advice, jobs: readonly RecordedTask[]): JobAdvice {
 }
 
 export function idledToLimit(run: RecordedAttempt): boolean {
-  return run.cause === 'timeout' && !run.busyGpus && (busyCpusOf(run) ?? Infinity) < IDLE_CPUS;
+  const isIdle = sawOnlyShell(run) || (busyCpusOf(run) ?? Infinity) < IDLE_CPUS;
+  return run.cause === 'timeout' && !run.busyGpus && isIdle;
 }
 
 /** An amount, left out if each job keeps its own. It says why where that is not the usual advice. */
