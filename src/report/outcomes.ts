@@ -30,9 +30,7 @@ export function outcomesOf({ trace, runs }: Subject): TaskOutcome[] {
   if (runs.length === 0) return trace.tasks.map(recordedOutcome);
   const records = new Map(trace.records.map((record) => [attemptKey(record), record]));
   const outcomes = runs.flatMap((run) => outcomesIn(run, records));
-  for (const alike of groupBy(outcomes, ({ name }) => name).values())
-    if (alike.some(({ run }) => run !== alike[0]!.run))
-      for (const task of alike) task.name += ` in ${task.run!.folder}`;
+  if (runs.length > 1) for (const task of outcomes) task.name += ` in ${task.run!.folder}`;
 
   const told = new Set(
     outcomes
