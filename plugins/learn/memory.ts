@@ -115,11 +115,15 @@ function growBeyondSeen(choice: Choice, { attempt, experience, stakes }: MemoryC
   const { times, of } = experience!.peaks.excessOf(attempt.task, stakes.declared);
   if (times <= 1) return choice;
   const what = of === 'input' ? 'its input' : 'its request';
-  const excess = times < 1.05 ? 'above' : `${Number(times.toFixed(1))} times`;
+  const excess = times < 1.05 ? 'above' : `${roundedTimes(times)} times`;
   const why = `${what} is ${excess} the largest seen`;
   if (times > BEYOND.most) return choice.amount > declared ? choice : { reason: why };
   const amount = Math.max(choice.amount, Math.min(declared, choice.amount * times ** BEYOND.power));
   return { amount, reason: `${choice.reason}; ${why}` };
+}
+
+function roundedTimes(times: number): string {
+  return times.toLocaleString('en', { maximumFractionDigits: times < 10 ? 1 : 0 });
 }
 
 /** A request is raised only where one like it has proved too little. */

@@ -119,7 +119,7 @@ export function savingLines(saving: RunSaving): string[] {
     withoutMemory > 0 && `Memory leaves out ${counted(withoutMemory, 'attempt')} with no request.`,
     line('Cpus', cpu, 'cpu-hours'),
     withFewerCpus > 0 &&
-      `That takes ${counted(withFewerCpus, 'attempt')} with fewer cpus to have run no longer for it.`,
+      `That assumes that fewer cpus did not slow the ${counted(withFewerCpus, 'attempt')} that had them.`,
     line('GPUs', gpu, 'GPU-hours'),
     cost.reserved > 0 &&
       `Cost: ${roughly(cost.reserved)}${differenceOf(cost) && ` in place of ${against(cost)}`}, at ${new Intl.ListFormat('en-GB').format(rates)}.`,

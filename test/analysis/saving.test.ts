@@ -36,7 +36,7 @@ test('a saving has its cost, and says what it leaves out and assumes', () => {
     'Memory: reserved 4 GB-hours, where the pipeline asks for 16 (75% less).',
     'Memory leaves out 1 attempt with no request.',
     'Cpus: reserved 5 cpu-hours, where the pipeline asks for 8 (38% less).',
-    'That takes 1 attempt with fewer cpus to have run no longer for it.',
+    'That assumes that fewer cpus did not slow the 1 attempt that had them.',
     'Cost: 7 in place of 16 (56% less), at 1 a cpu-hour and 0.5 a GB-hour.',
   ]);
 });

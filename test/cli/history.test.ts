@@ -81,6 +81,7 @@ test('history and preview give the sizes that the next run gets, until a process
 
   const forgot = await allot('history', 'forget', 'AL.*');
   expect(forgot.stdout).toMatch(/^Forgot, in .*:\n {2}WF:ALIGN: 2 records\nTo undo this, delete /);
+  expect((await allot('preview', '--name', 'ALIGN')).stderr).toContain('no process named "ALIGN"');
   expect((await engineRun(dir, ...flags)).sizes).toEqual({ ...second.sizes, 'WF:ALIGN': 16 * GB });
   rmSync(join(dir, /delete (.*)/.exec(forgot.stdout)[1]));
   const { json } = await allot('history', '--json', '--price', 'gb=1');

@@ -162,6 +162,11 @@ describe('beyond what it has seen', () => {
     },
   );
 
+  test('a vast excess is given as a whole number', async () => {
+    const { why } = await sized({ inputSize: 9000 * GB }, batch(6, 1, 3));
+    expect(why).toMatch(/its input is 3,\d{3} times the largest seen/);
+  });
+
   test('a far larger input gets no time limit and no forecast from the small ones', async () => {
     const history = await historyOf(batch(24, 1, 3));
     const host = await createHost({ plugins: [learn({ time: true })], history });

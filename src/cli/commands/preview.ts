@@ -68,7 +68,8 @@ async function attemptsAt(
   const { lastTaskNamed, nextRunIn } = await import('../next-run.ts');
   const { folder, task: last } = lastTaskNamed(name, folders);
   const task = { name, ...last, ...given, resources: { ...last?.resources, ...given.resources } };
-  const like = last ? `, for a task like the last of ${last.name}` : '';
+  const unknown = flags.name === undefined ? '' : `, which has no process named "${name}"`;
+  const like = last ? `, for a task like the last of ${last.name}` : unknown;
   printLines([`With the history in ${folder.dir}${like}.`], process.stderr);
   if (!folder.isOfEngine) return simulated(task, folder.dir);
   const { attemptsInEngine } = await import('../../analysis/next-run.ts');

@@ -72,7 +72,7 @@ function seenLines(seen: Seen): string[] {
   ];
   const use = [
     span('peak', seen.peak, formatSize),
-    span('busy cpus', seen.busyCpus, (cpus) => cpus.toFixed(1)),
+    span('busy cpus', seen.busyCpus, (cpus) => (cpus < 0.05 ? '<0.1' : cpus.toFixed(1))),
     span('time', seen.runtime, formatDuration),
     span('input', seen.inputSize, formatSize),
   ];
