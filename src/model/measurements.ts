@@ -9,6 +9,8 @@ const WORK = { cpuTime: MINUTE, leastMemory: 2 * MB, memoryPerCpu: MB };
 const LARGEST_NODE = { cpus: 4096, memory: 64 * 1024 * GB };
 /** A peak at this share of its request, or above, may be the page cache filling what was free. */
 export const AT_REQUEST = 0.95;
+/** A pipeline's tool that keeps more cpus busy than this was seen to slow in proportion to its cpus. */
+export const MOST_BUSY_IF_SERIAL = 2;
 
 /** What a record shows to have been used of each amount that is measured. */
 export const USE_OF = { cpus: busyCpusOf, memory: peakOf, time: runtimeOf };
@@ -47,7 +49,7 @@ export function slowdownOn(
   const least = Math.max(1, Math.min(had ?? 0, busy) / cpus);
   let likely = least;
   if (had !== undefined && had > 1 && busy > 1) {
-    const parallel = busy > 2 ? 1 : Math.min(1, (busy - 1) / (had - 1));
+    const parallel = busy > MOST_BUSY_IF_SERIAL ? 1 : Math.min(1, (busy - 1) / (had - 1));
     likely = Math.max(least, 1 + parallel * (had / cpus - 1));
   }
   return { least, likely, most: Math.max(likely, 1 + busy / cpus) };

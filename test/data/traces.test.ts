@@ -91,7 +91,7 @@ test.each(['atacseq', 'chipseq', 'eager'])(
   },
 );
 
-test('advice from one run cuts the waste of the next by a fifth, and hardly fails', async () => {
+test('advice from one run cuts the waste of the next by a quarter, and hardly fails', async () => {
   const advice = advise((await traceOf(textOf('ichnos_rnaseq_run1'))).tasks);
   const { plugins } = await loadConfig(
     join(folderWith({ 'a.yaml': allotConfig(advice) }).dir, 'a.yaml'),
@@ -101,7 +101,7 @@ test('advice from one run cuts the waste of the next by a fifth, and hardly fail
     ...plugins,
   );
   const { memory, failedAttempts, tasks } = policies[0].total;
-  expect(memory.wasted / baseline.total.memory.wasted).toBeLessThanOrEqual(0.8);
+  expect(memory.wasted / baseline.total.memory.wasted).toBeLessThanOrEqual(0.75);
   expect(failedAttempts / tasks).toBeLessThanOrEqual(0.01);
 });
 

@@ -127,7 +127,7 @@ function adviceOn(
   const [oldCpus, oldMemory, oldTime] = AMOUNTS.map((field) =>
     pipelineAmounts(field, findings, configured),
   ) as [number[], number[], number[]];
-  const sized = { cpus: cpusFor(findings), memory: memoryFor(findings) };
+  const sized = { cpus: cpusFor(findings, run.areJobs), memory: memoryFor(findings) };
   const sizedTime = besideRunning(
     timeFor(findings, sized.cpus.amount, oldTime[0]),
     run.running.get(process) ?? [],

@@ -4,6 +4,7 @@ import { counted } from '../../lib/counted.ts';
 import {
   busyCpusOf,
   measurementOf,
+  MOST_BUSY_IF_SERIAL,
   peakOf,
   runtimeOf,
   slowdownOn,
@@ -37,7 +38,10 @@ export interface Sizing {
   readonly why: string;
 }
 
-export function cpusFor({ tasks, requests, showsUse, declared, held }: Findings): Sizing {
+export function cpusFor(
+  { tasks, requests, showsUse, declared, held }: Findings,
+  areJobs: boolean,
+): Sizing {
   const measured = tasks.flat().filter(showsUse);
   const asked = declared.cpus;
   const busy = largest(measured, busyCpusOf);
@@ -47,6 +51,9 @@ export function cpusFor({ tasks, requests, showsUse, declared, held }: Findings)
     return { why: `${why}; left as it is, since few nodes have so many` };
   // With no request to stay under, headroom could ask for more than any node has.
   const enough = Math.max(1, Math.round(asked ? 1.2 * busy : busy));
+  // A pipeline's tool is told its cpus, so what it does in parallel takes longer on fewer.
+  if (!areJobs && enough < (asked ?? 0) && busy > MOST_BUSY_IF_SERIAL)
+    return { why: `${why}; left as it is, since fewer would only take longer` };
   const amount = held.includes('cpus') ? asked : Math.min(enough, asked ?? Infinity);
   // Neither Nextflow nor Slurm can be told of a share.
   if (isFraction(amount)) return { why: `${why}; left as it is` };
