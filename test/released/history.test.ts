@@ -1,11 +1,12 @@
 // These folders were written by allot, and are never edited: only its host's name and its own path were replaced.
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GB } from 'allot';
 import { expect, test } from 'vitest';
 import { historyFolder } from '../../src/history/engine-runs.ts';
 import { recall } from '../../src/history/remember.ts';
 import { loadTraces } from '../../src/history/traces.ts';
+import { folderWith } from '../support/cli.ts';
 
 test('a remembered folder of version 1 opens whole', () => {
   const records = recall(join(import.meta.dirname, 'history-1'), expect.unreachable);
@@ -51,3 +52,15 @@ test.each(['0.1', '0.2'])(
     expect((await loadTraces([dir], expect.unreachable)).records).toEqual(stored);
   },
 );
+
+test("an engine's policy, what was forgotten and a table of tools, as release 0.3 stores them, still count", async () => {
+  const { dir, allot } = folderWith();
+  cpSync(join(import.meta.dirname, '0.3-engine'), dir, { recursive: true });
+  const { histories, runs } = (await allot('history', '--json')).json;
+  expect(histories).toMatchObject([
+    { policy: ['learn'], processes: [{ process: 'ALIGN', seen: { completed: 2, variants: 1 } }] },
+  ]);
+  expect(runs).toHaveLength(1);
+  const flags = ['--plugin', 'learn={"tools":"tools.json"}', '--name', 'CALL', '--memory', '64GB'];
+  expect((await allot('preview', ...flags)).stdout).toContain('CALL has used up to 2 GB');
+});
