@@ -73,12 +73,15 @@ export default definePlugin({
         const { number, declared, failures } = attempt;
         const { cells: row, rows } = lookUp(attempt);
         const factor = classic || failures.slice(-1).some(scales) ? number : 1;
+        const cpuFactor = Math.ceil(factor / 2);
         const resources = {
-          cpus: capped(row.cpus * Math.ceil(factor / 2), row.maxCpus, declared.cpus),
+          cpus: capped(row.cpus * cpuFactor, row.maxCpus, declared.cpus),
           memory: capped(row.memory * factor, row.maxMemory, declared.memory),
           time: capped(row.time * factor, row.maxTime, declared.time),
         };
-        return { resources, reason: `${rows}, times ${factor}` };
+        const why = (times: number): string => `${rows}, times ${times}`;
+        const reason = { cpus: why(cpuFactor), memory: why(factor), time: why(factor) };
+        return { resources, reason };
       },
 
       onFailure({ attempt, failure }) {

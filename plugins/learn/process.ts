@@ -28,7 +28,9 @@ export class Process {
   /** Why its records do not count for a task that has no experience, if it has any. */
   get doubt(): string | undefined {
     if (this.#latest) return 'its history is of another variant';
-    return this.#hasToyHistory ? 'its history is of brief tasks, as in a trial run' : undefined;
+    return this.#hasToyHistory
+      ? 'its history is of brief tasks with no input size, as in a trial run'
+      : undefined;
   }
 
   /** A task that states no variant is taken for the latest. */

@@ -31,10 +31,15 @@ export function ownRequestOf(
   const changes = reasons.filter(isOfResource);
   const own: Record<string, unknown> = { ...resources };
   for (const { field, from } of changes.toReversed()) own[field] = from;
-  for (const change of changes) {
+  // A plugin that gives a task its first memory has chosen that for the cpus that the task then has.
+  const giver = changes.find(({ field, from }) => field === 'memory' && !from)?.plugin;
+  const givenAt = changes.findLastIndex(({ plugin }) => plugin === giver);
+  for (const [at, change] of changes.entries()) {
     const sizer = sizerNamed(change.plugin);
     const isCap = sizer.enforce === 'post' && lowers(change);
-    if (isCap ? lowers({ ...change, from: own[change.field] }) : !isChoice(change, sizer))
+    const isOwn =
+      !isChoice(change, sizer) || (change.field === 'cpus' && at <= givenAt && !lowers(change));
+    if (isCap ? lowers({ ...change, from: own[change.field] }) : isOwn)
       own[change.field] = change.to;
   }
   return own;
@@ -45,7 +50,8 @@ export function withoutReductions(before: Attempt, after: Attempt, sizer: Sizer)
   const failure = before.failures.findLast(({ fellBack }) => fellBack);
   if (!failure || isBinding(sizer)) return after;
   const wasRefused = failure.cause === 'submit-error';
-  const hadMoreCpus = failure.resources.cpus! > before.resources.cpus!;
+  const { cpus, memory } = before.resources;
+  const hadMoreCpus = memory !== undefined && failure.resources.cpus! > cpus!;
   const undone = after.reasons
     .slice(before.reasons.length)
     .filter((one) => isOfResource(one) && isChoice(one, sizer))

@@ -59,6 +59,17 @@ test.each([
   }
 });
 
+test('cpus that come with the first memory of a task are its own, and stay as it falls back', async () => {
+  const defaults = giving({ cpus: 4, memory: 8 * GB });
+  const lowering = { ...giving({ memory: GB }), name: 'lowering' };
+  const failing = (plugins) => run(plugins, () => ({ exitCode: 1 }), { name: 'a' });
+  expect((await failing([defaults])).attempts).toMatchObject([{ cpus: 4, memory: 8 * GB }]);
+  expect((await failing([defaults, lowering])).attempts).toMatchObject([
+    { cpus: 4, memory: GB },
+    { cpus: 4, memory: 8 * GB },
+  ]);
+});
+
 test('a task that has failed as declared does not fall back from the cpus that were added since', async () => {
   const growing = plugin('growing', {
     beforeSubmit: ({ number }) => ({ resources: { cpus: 4 * number } }),
