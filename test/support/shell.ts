@@ -38,6 +38,7 @@ const RESULTS = {
   check: /findings?\. Probed: /,
   replay: /^recorded +[1-9]|^<!doctype html>/im,
   advise: /withName|#SBATCH|set-resources|plugins:/,
+  tools: /"peak": [1-9]/,
   report: /^<!doctype html>.*<\/html>/ims,
   serve: /"result"/,
   help: /^Usage: allot/,
