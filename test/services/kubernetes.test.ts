@@ -271,6 +271,8 @@ test('under retry, scale and learn, a workflow outlives a memory kill, an evicti
       {
         name: 'small',
         each: [1, 2],
+        // With an input, `learn` does not take so brief a task for a trial run.
+        inputs: 'j.yaml',
         command: `${holding(22)}; ${effect('small$item')}`,
         resources: { memory: '8 GB' },
         depends_on: 'hog',
