@@ -120,7 +120,7 @@ const EXAMPLES = {
     await promisify(execFile)(process.execPath, ['submit.js'], options);
     for (const worker of workers) worker.kill();
     expect((await outputs).join('')).toBe(
-      'heavy with 1 cpu, 128 MB: out-of-memory\nheavy with 2 cpus, 256 MB: done\n',
+      'heavy with 1 cpu, 128 MB: out-of-memory\nheavy with 1 cpu, 256 MB: done\n',
     );
   },
 
