@@ -55,7 +55,8 @@ function randomRun(seed) {
 }
 
 test.each(FORMAT_NAMES)('replaying advice in the format %s loses no task', async (format) => {
-  for (const seed of SEEDS) {
+  // In the first two, a task is measured on a retry with far more cpus than it declares.
+  for (const seed of new Set([56, 110, ...SEEDS])) {
     const trace = await traceOf(randomRun(seed));
     expect(await firstLossUnder(format, trace), `seed ${seed}`).toBeUndefined();
   }

@@ -74,3 +74,16 @@ export function whyLost({ error, attempts }: TaskResult): string {
   const { cause, attempt, errorReason = 'no plugin retries it' } = attempts.at(-1)!;
   return error?.message ?? `${cause} on attempt ${attempt}, and ${errorReason}`;
 }
+
+/**
+ * Whether a task has all that it declares, and never ran out of time. It may have been measured on a retry with
+ * more cpus. How much longer it takes on its own is a guess, and no policy is charged with a timeout for that.
+ */
+export function isInTime(task: RecordedTask, given: Resources, declared: Resources): boolean {
+  const { cpus = 1, time = Infinity } = given;
+  return (
+    cpus >= (declared.cpus ?? Infinity) &&
+    time >= Math.max(declared.time ?? Infinity, runtimeOf(task.at(-1)!)) &&
+    !task.some(({ cause }) => cause === 'timeout')
+  );
+}

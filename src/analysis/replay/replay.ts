@@ -33,6 +33,7 @@ import { cluesIn, undeclared, withInferred } from './inference.ts';
 import { watchingInputSize } from './input-size.ts';
 import {
   declarations,
+  isInTime,
   isMeasured,
   replayedOutcome,
   requestOf,
@@ -81,8 +82,12 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
       const given = { labels: labels.get(name) ?? own, resources };
       return defined({ name, tag, variant, inputSize, readsCpus, ...given });
     },
-    outcomeOf: (task, { resources }) =>
-      replayedOutcome(task.at(-1)!, resources, areJobs ? 'least' : 'likely'),
+    outcomeOf(task, { resources, declared }) {
+      const limited = isInTime(task, resources, declared)
+        ? { ...resources, time: Infinity }
+        : resources;
+      return replayedOutcome(task.at(-1)!, limited, areJobs ? 'least' : 'likely');
+    },
   };
   const paceOn = pacesOf(trace, tasks, options.slots);
   const isTimed = (on: Policy['cluster']): boolean =>
