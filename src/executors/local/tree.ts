@@ -17,6 +17,7 @@ const STRANGER = -1;
 
 const trees = new Set<ProcessTree>();
 let timer: NodeJS.Timeout | undefined;
+let lastPollTook = 0;
 let lastScan = {
   number: 0,
   time: 0,
@@ -128,7 +129,10 @@ function poll(): void {
   const start = performance.now();
   scan();
   for (const tree of trees) tree.measure();
-  timer = setTimeout(poll, Math.max(POLL, (performance.now() - start) / SCAN_SHARE));
+  const took = performance.now() - start;
+  // On a busy machine, one scan may have waited for a core. That must not blind the next second.
+  timer = setTimeout(poll, Math.max(POLL, Math.min(took, lastPollTook) / SCAN_SHARE));
+  lastPollTook = took;
 }
 
 /**
