@@ -107,7 +107,9 @@ rule piece:
     output: temp("piece{i}")
     localrule: True
     shell: "echo {wildcards.i} > {output}"`,
+  // Plain Snakemake forgets a job that is waiting for its retry as a checkpoint ends.
   own_retries: `rule @:
+    input: lambda wildcards: ["out/after_checkpoint"] if workflow.is_rule("after_checkpoint") else []
     output: "out/@"
     retries: 2
     resources: mem_mb=lambda wildcards, attempt: 2048 * attempt, attempt=lambda wildcards, attempt: attempt
