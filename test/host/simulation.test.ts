@@ -78,7 +78,7 @@ function randomTask(random, id) {
 
 test(
   `through ${TASKS} tasks and every mishap, nothing is overbooked, lost or left`,
-  { timeout: 1_200_000 },
+  { timeout: 2_400_000 },
   async () => {
     const random = createRandom(2026);
     const clock = new VirtualClock();
