@@ -1,6 +1,6 @@
 // Who may read a file that holds a task's output, or the rows of a sheet.
 import { constants, mkdirSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 
 /** The setgid bit gives new files the folder's group, and is how a folder is shared on purpose. */
 const SHARED = 0o2000 | constants.S_IRGRP;
@@ -20,6 +20,7 @@ export function withExecute(mode: number): number {
 
 /** The folders above it are made as usual. One that exists stays as it is. */
 export function makePrivateFolder(path: string): void {
-  mkdirSync(dirname(path), { recursive: true });
-  mkdirSync(path, { recursive: true, mode: withExecute(privateMode(dirname(path))) });
+  // Given a relative path in a working directory that has been deleted, Node would try for ever.
+  mkdirSync(resolve(path, '..'), { recursive: true });
+  mkdirSync(resolve(path), { recursive: true, mode: withExecute(privateMode(dirname(path))) });
 }

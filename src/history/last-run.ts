@@ -62,9 +62,15 @@ export function noteRunIn(
     const [pipeline, profile] = [masked(run.pipeline), masked(run.profile)];
     const text = JSON.stringify({ ...run, pipeline, profile, bounds: all });
     const draft = join(dir, `.${crypto.randomUUID()}.tmp`);
-    mkdirSync(dir, { recursive: true });
     writeFileSync(draft, `${text}\n`, { mode: privateMode(dir) });
     renameSync(draft, join(dir, FILE));
   };
-  return { name: 'allot:last-run', setup: () => (write(), { onClose: write }) };
+  return {
+    name: 'allot:last-run',
+    setup() {
+      mkdirSync(dir, { recursive: true });
+      write();
+      return { onClose: write };
+    },
+  };
 }

@@ -1,5 +1,6 @@
 // The rules for a policy inside a workflow engine. test/services has them inside a real Nextflow.
-import { readdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { GB, MB } from 'allot';
 import learn from 'allot/plugins/learn';
@@ -211,6 +212,17 @@ test('allot serve --engine takes a task from start to summary, and names a call 
     'allot: 1 attempt, 0 failed.',
   );
   expect(await ended()).toMatchObject({ code: 0, records: [{ status: 'COMPLETED' }] });
+});
+
+test('allot serve --engine ends though its folder was deleted during the run', async () => {
+  const { dir, start } = folderWith();
+  const { child, ended } = start(['serve', '--engine']);
+  child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"start","params":{"pipeline":"p"}}\n');
+  await once(child.stdout, 'data');
+  rmSync(dir, { recursive: true });
+  mkdirSync(dir);
+  child.stdin.end();
+  expect((await ended).stderr).toContain('ENOENT');
 });
 
 test.each([
