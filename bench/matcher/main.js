@@ -27,7 +27,7 @@ const FILLS = [
 
 const HARD_CASES = [
   ['b refused, with GPU and cores free in different sockets', refuseSplit],
-  ['Churn of 512 shapes, cpu-rich and memory-rich nodes alternating', alternatingChurn],
+  ['Churn of 512 shapes, cpu-rich and memory-rich nodes alternating', alternatingChurn, 150],
 ];
 
 const ROUNDS = 5;
@@ -58,8 +58,8 @@ const PARTS = {
     ]),
   full: () => againstPeer(refuseFull(NODES), ['b refused on a full cluster', 10_000]),
   async hard() {
-    for (const [title, scenarioOf] of HARD_CASES)
-      await againstPeer(scenarioOf(HARD_NODES), [title]);
+    for (const [title, scenarioOf, target] of HARD_CASES)
+      await againstPeer(scenarioOf(HARD_NODES), [title, target]);
   },
   ...(HAS_FLUXION && { loading }),
 };
