@@ -234,7 +234,14 @@ test("the browser's Back and Forward go between the places that the reader has b
       ];
       const places = [await place()];
       await page.click('nav a[href="#processes"]');
-      await page.evaluate(() => scrollBy(0, 150));
+      // Firefox undoes a scroll that comes within a few frames of a jump to a fragment.
+      await page.evaluate(async () => {
+        const top = scrollY + 150;
+        for (let turn = 0; turn < 10; turn++) {
+          scrollTo({ top });
+          await new Promise((resolve) => setTimeout(resolve, 100));
+        }
+      });
       places.push(await place());
       await page.click('#processes .row:nth-child(8) a');
       expect(await texts('#count')).toEqual(['1 of 1']);

@@ -5,7 +5,7 @@ type Snapshot = () => () => void;
 
 export class Places {
   readonly #snapshot: Snapshot;
-  /** By the key in an entry of the browser's history. */
+  /** By the key in an entry of the browser's history. The browser itself restores the scroll. */
   readonly #restorers = new Map<number, () => void>();
   #key = Math.random();
 
@@ -17,12 +17,7 @@ export class Places {
 
   /** Call it before the page changes or scrolls. */
   leaveFor(fragment: string): void {
-    const [restore, top] = [this.#snapshot(), scrollY];
-    this.#restorers.set(this.#key, () => {
-      restore();
-      // Firefox may go to the entry's fragment, in place of where the reader had scrolled to.
-      requestAnimationFrame(() => scrollTo({ top }));
-    });
+    this.#restorers.set(this.#key, this.#snapshot());
     history.pushState((this.#key = Math.random()), '', fragment);
   }
 
