@@ -2,28 +2,20 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { GB, MB } from 'allot';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT, rowsOf } from '../support/cli.ts';
 import { nodes } from '../support/hosts.ts';
+import { freePorts } from '../support/ports.js';
 import { installedIn } from '../support/shell.ts';
 import { serving } from './client.ts';
 
 const until = (check) => expect.poll(check, { timeout: 40_000 }).toBeTruthy();
 
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
-
 test('serve takes an edited config, keeps its exporters, and keeps the old policy if the new one fails', async () => {
-  const port = await freePort();
+  const [port] = await freePorts(1);
   const configWith = (cpus, more) => ({
     cluster: nodes(1, 4),
     remember: 'remembered',

@@ -58,6 +58,7 @@ export function kubernetesWith(options) {
 
     const space = {
       env,
+      token: status.token,
       core,
       jobs: () => itemsAt(jobs),
       secrets: () => itemsAt(`${core}/secrets`),

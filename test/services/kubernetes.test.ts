@@ -7,6 +7,7 @@ import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from
 import { plugin } from '../support/hosts.ts';
 import { crash, until } from '../support/runs.ts';
 import { attemptsIn, GRANTED, kubernetesWith, soon } from './kubernetes-site.ts';
+import { startProxy } from './kubernetes/proxy.js';
 
 const site = kubernetesWith({
   nodes: {
@@ -361,6 +362,41 @@ test('a task whose Job was deleted before its record was written does not run ag
   expect(attemptsIn(json).done).toMatchObject([{ status: 'COMPLETED' }]);
   expect(stdout + stderr).toMatch(/has no Job vanished\/allot-\w+\. The attempt stays open/);
   expect(project.lines('effects')).toHaveLength(2);
+});
+
+test('a Job whose id was never written is not run twice, though the context names another namespace or cluster', async () => {
+  const [space, other] = [await site.namespace('before'), await site.namespace('after')];
+  const project = space.project([{ name: 'a', command: `echo a >>effects; ${until('go')}` }]);
+  const driver = project.begin();
+  await soon(() => expect(project.lines('effects')).toEqual(['a']));
+  await crash(driver);
+  const kept = project.lines('run/journal.jsonl').filter((line) => !line.includes('"submitted"'));
+  writeFileSync(project.path('run/journal.jsonl'), `${kept.join('\n')}\n`);
+
+  // To allot, a server at another address that lacks the Job is another cluster.
+  const elsewhere = await startProxy(site);
+  onTestFinished(() => elsewhere.close());
+  elsewhere.intercept = (right, response) =>
+    right === 'get jobs' && response.writeHead(404).end('{"code":404}');
+  const there = { KUBECONFIG: site.kubeconfig({ token: space.token, url: elsewhere.url }) };
+  const resumed = await project.begin(['--resume'], there).ended;
+  const cancelled = await project.start(['cancel', 'run'], there).ended;
+  for (const { stdout, stderr } of [resumed, cancelled])
+    expect(stdout + stderr).toContain(`it was sent to ${site.proxy.url}, but the kubeconfig`);
+  expect(elsewhere.requests).not.toContain('create jobs');
+
+  project.go();
+  const KUBECONFIG = site.kubeconfig({
+    token: space.token,
+    url: site.proxy.url,
+    namespace: 'after',
+  });
+  const { json } = await project.begin(['--resume'], { KUBECONFIG }).ended;
+  expect(attemptsIn(json).a).toMatchObject([
+    { status: 'COMPLETED', nativeId: expect.stringMatching(/^before\//) },
+  ]);
+  expect(project.lines('effects')).toEqual(['a']);
+  await Promise.all([space.expectCleared(), other.expectCleared()]);
 });
 
 test('a run outlives broken watches, a stale version, 429 and a restart of the API server, and its log has each line once', async () => {

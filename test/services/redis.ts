@@ -1,22 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
+import { freePorts } from '../support/ports.js';
 
 /** A real Redis on loopback, which keeps what it was told across `kill` and `start`. */
 export async function startRedis() {
-  const [dir, port] = [mkdtempSync(join(tmpdir(), 'allot-redis-')), await freePort()];
+  const dir = mkdtempSync(join(tmpdir(), 'allot-redis-'));
+  const [port] = await freePorts(1);
   let server;
   const start = async () => {
     const args = ['--bind', '127.0.0.1', '--port', port, '--dir', dir, '--appendonly', 'yes'];

@@ -10,7 +10,7 @@ import { LogCopy } from './logs.ts';
 import type { Namespace } from './namespace.ts';
 import { endOfJob, hasEnded, startOf } from './objects.ts';
 import type { Settings } from './options.ts';
-import { saveOutcome } from './saved-outcome.ts';
+import { saveOutcome } from './saved.ts';
 import { type Wait, waitOf } from './waits.ts';
 
 export interface Followed
@@ -77,7 +77,7 @@ export class Follower {
       const patience = this.#log || isStopping ? Infinity : this.#patience();
       if (patience <= 0) {
         this.#givenUp = this.#giveUp();
-        await saveOutcome(workdir, this.#givenUp, attempt);
+        await saveOutcome(this.#givenUp, attempt, workdir);
       }
       if (!isStopping && (signal.aborted || this.#givenUp)) {
         isStopping = true;

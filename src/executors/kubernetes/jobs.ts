@@ -15,7 +15,7 @@ import { barFor, type Manifests, manifestsFor, type Run } from './manifests.ts';
 import { Namespace } from './namespace.ts';
 import { isBar, nameFor } from './objects.ts';
 import type { JobOptions } from './options.ts';
-import { savedOutcome, saveOutcome } from './saved-outcome.ts';
+import { save, saved, saveOutcome } from './saved.ts';
 import { refusedBy, Submitter } from './submitter.ts';
 
 type Context = AttemptContext<JobOptions>;
@@ -44,11 +44,13 @@ export class Jobs {
     let place: Place;
     try {
       manifests = manifestsFor(attempt, context, this.#run);
-      place = await this.#placeOf(context);
+      place = await this.#placeOf(this.#namespaceFor(context));
     } catch (error) {
       return error instanceof Refusal ? refusedBy(error) : unstarted('invalid', messageOf(error));
     }
     const { namespace, submitter } = place;
+    const destination = { server: this.#api.server, namespace: namespace.name };
+    await save('destination', destination, attempt, context.workdir);
     return namespace.viewing(id, async (view) => {
       const refused = await submitter.submit({ ...manifests, ...context, id, view, signal });
       if (refused) return refused;
@@ -65,21 +67,29 @@ export class Jobs {
   async adopt(attempt: Attempt, { signal }: Lease, context: Context): Promise<Outcome | undefined> {
     const { id } = attempt;
     const { workdir, nativeId, options } = context;
-    const { namespace, submitter } = await this.#placeOf(context);
+    const { server = this.#api.server, namespace: asked = nativeId?.split('/')[0] } =
+      saved('destination', attempt, workdir) ?? {};
+    const { namespace, submitter } = await this.#placeOf(asked ?? this.#namespaceFor(context));
+    const isElsewhere = server !== this.#api.server;
     const collect = async (view: JobView): Promise<Outcome | undefined> => {
-      const job = nativeId
-        ? await namespace.findJob(id)
-        : await submitter.findOrBar(id, barFor(attempt, options, this.#run), workdir);
-      // It may have run to its end, and been deleted by a rule of the cluster's. Or this is another cluster.
-      if (!job && nativeId && !signal.aborted)
-        throw new Error(`${this.#api.server} has no Job ${nativeId}`);
+      const job =
+        nativeId || isElsewhere
+          ? await namespace.findJob(id)
+          : await submitter.findOrBar(id, barFor(attempt, options, this.#run), workdir);
+      // Not even a cancel may take it for ended, since it may be running on the other cluster.
+      if (!job && isElsewhere)
+        throw new Error(
+          `it was sent to ${server}, but the kubeconfig now names ${this.#api.server}`,
+        );
+      // It may have run to its end, and been deleted by a rule of the cluster's.
+      if (!job && nativeId && !signal.aborted) throw new Error(`${server} has no Job ${nativeId}`);
       if (!job) return undefined;
       makePrivateFolder(workdir);
       view.seeJob(job);
       view.setStale(true);
       return this.#follow(attempt, { namespace, view, signal }, context);
     };
-    const outcome = savedOutcome(workdir, attempt) ?? (await namespace.viewing(id, collect));
+    const outcome = saved('outcome', attempt, workdir) ?? (await namespace.viewing(id, collect));
     await this.#remove(namespace, id, { job: outcome !== undefined, secret: true });
     return outcome && withOutput(outcome, workdir);
   }
@@ -103,7 +113,7 @@ export class Jobs {
     };
     const nativeId = `${where.namespace.name}/${nameFor(attempt.id)}`;
     const outcome = { ...(await new Follower(followed).outcome()), nativeId };
-    await saveOutcome(context.workdir, outcome, attempt);
+    await saveOutcome(outcome, attempt, context.workdir);
     return outcome;
   }
 
@@ -122,12 +132,11 @@ export class Jobs {
     );
   }
 
-  #placeOf({ nativeId, options }: Context): Promise<Place> {
-    const name =
-      nativeId?.split('/')[0] ??
-      options.namespace ??
-      this.#run.settings.namespace ??
-      this.#api.namespace;
+  #namespaceFor({ options }: Context): string {
+    return options.namespace ?? this.#run.settings.namespace ?? this.#api.namespace;
+  }
+
+  #placeOf(name: string): Promise<Place> {
     if (!this.#places.has(name)) this.#places.set(name, this.#open(name));
     return this.#places.get(name)!;
   }

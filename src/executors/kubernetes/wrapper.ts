@@ -10,6 +10,7 @@ export const MESSAGE_FILE = '/dev/termination-log';
 /**
  * Peaks are written as they come, so the last outlives a kill of the whole container. The kubelet signals only the
  * first process, so this one passes that on. A command that was stopped has not succeeded, even if it exits 0.
+ * To hear the signal, the shell starts the command in the background, where dash has it ignore SIGINT and SIGQUIT.
  */
 const SCRIPT = `exec 2>&1
 allot_stop=

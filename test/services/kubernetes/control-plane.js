@@ -3,9 +3,9 @@ import { spawn } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { freePorts } from '../../support/ports.js';
 import { clientFor, retrying } from './client.js';
 
 const CONTROLLERS = [
@@ -28,14 +28,6 @@ export function program(name) {
   throw new Error(
     `${name} is neither in ALLOT_KUBERNETES_BIN nor on PATH. CONTRIBUTING.md says how to install it.`,
   );
-}
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
 }
 
 export async function startControlPlane() {
