@@ -130,7 +130,9 @@ test('a task waits for those of its sample, piece by piece, and one with no samp
 test('a failure that had enough is in no saving', async () => {
   const { saving, baseline, notes } = await under([{ status: 'FAILED', exit: 1 }, {}], []);
   expect([saving.memory, baseline.total.failedAttempts]).toEqual([{ of: 4, saved: 0 }, 0]);
-  expect(notes).toContain('In no saving: 1 failed attempt that had enough memory and time.');
+  expect(notes).toContain(
+    'In no saving: 1 attempt that failed or stopped with enough memory and time.',
+  );
 });
 
 test("an engine's rules round and bound what a policy chose", async () => {

@@ -131,3 +131,24 @@ test('a failure is kept when a later output repeats it with its retry, in either
   ])
     expect((await loaded(dir, ...paths)).tasks).toMatchObject([[{ attempt: 1 }, { attempt: 2 }]]);
 });
+
+test('a task that an engine aborted is not lost if a resume ran it with the same request', async () => {
+  const runOn = (day, ...rows) =>
+    'name\tstatus\tmemory\tsubmit\n' +
+    rows.map((row, i) => `${row.replaceAll(',', '\t')}\t2026-01-0${day} 10:00:0${i}\n`).join('');
+  const aborted = (...names) => names.map((name) => `${name},ABORTED,4 GB`);
+  const { dir } = folderWith({
+    first: runOn(1, ...aborted('twice', 'twin', 'twin', 'edited', 'dropped')),
+    second: runOn(2, ...aborted('twice'), 'twin,COMPLETED,4 GB', 'edited,COMPLETED,8 GB'),
+    third: runOn(3, 'twice,COMPLETED,4 GB'),
+  });
+  const { tasks } = await loaded(dir, 'third', 'first', 'second');
+  expect(tasks.map((task) => [task[0].name, ...task.map(({ status }) => status)])).toEqual([
+    ['twice', 'ABORTED', 'ABORTED', 'COMPLETED'],
+    ['twin', 'ABORTED', 'COMPLETED'],
+    ['twin', 'ABORTED'],
+    ['edited', 'ABORTED'],
+    ['dropped', 'ABORTED'],
+    ['edited', 'COMPLETED'],
+  ]);
+});

@@ -60,7 +60,7 @@ export function notesOn(
       options.slots === undefined &&
       'The trace has no dates, so its tasks run one after another.',
     accidents > 0 &&
-      `In no saving: ${counted(accidents, 'failed attempt')} that had enough memory and time.`,
+      `In no saving: ${counted(accidents, 'attempt')} that failed or stopped with enough memory and time.`,
     ...labelNotes(replayed, options, clues),
   ];
   return [
