@@ -1,11 +1,13 @@
 // The executor `kubernetes`, on a real control plane. Every test has only the rights that the guide gives.
-import { rmSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { GB, MB } from 'allot';
 import { conformanceCases } from 'allot/node';
 import retry from 'allot/plugins/retry';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { ROOT } from '../support/cli.ts';
 import { plugin } from '../support/hosts.ts';
-import { crash, until } from '../support/runs.ts';
+import { crash, projectWith, until } from '../support/runs.ts';
 import { attemptsIn, GRANTED, kubernetesWith, soon } from './kubernetes-site.ts';
 import { startProxy } from './kubernetes/proxy.js';
 
@@ -397,6 +399,22 @@ test('a Job whose id was never written is not run twice, though the context name
   ]);
   expect(project.lines('effects')).toEqual(['a']);
   await Promise.all([space.expectCleared(), other.expectCleared()]);
+});
+
+test('what release 0.3 saved of its Jobs is read, where the journal has only their starts', async () => {
+  const space = await site.namespace('released');
+  const project = projectWith({}, ['--json'], space.env);
+  cpSync(join(ROOT, 'test/released/0.3-kubernetes'), project.dir, { recursive: true });
+  utimesSync(project.path('run/drivers/1'), 1_700_000_000, 1_700_000_000);
+  const kept = project.lines('run/journal.jsonl').slice(0, 3);
+  writeFileSync(project.path('run/journal.jsonl'), `${kept.join('\n')}\n`);
+
+  const { json, stdout, stderr } = await project.run('--resume', '--keep-going');
+  expect(attemptsIn(json).ended).toMatchObject([
+    { exit: 3, message: 'ending with 3', nativeId: 'released/allot-886b91537a710' },
+  ]);
+  expect(stdout + stderr).toContain('it was sent to https://127.0.0.1:43719');
+  expect(project.entries('start')).toHaveLength(2);
 });
 
 test('a run outlives broken watches, a stale version, 429 and a restart of the API server, and its log has each line once', async () => {
