@@ -35,6 +35,7 @@ export function userPageOf(user: string, jobs: Jobs, timed: boolean): string {
   const measures = MEASURES.filter((measure) => measure !== 'gpu' || total.gpu.reserved);
   const notes = wasteNotes({ ...jobs, source: { areJobs: true } }, total);
   const about = [timed && periodOf(runs), counted(total.tasks, 'job')].filter(Boolean);
+  const changes = changesFor(jobs, accounts);
   const body = markup`<main><header>
     <h1>The jobs of ${user}</h1>
     <p class="note">${about.join(' · ')}</p>
@@ -42,8 +43,8 @@ export function userPageOf(user: string, jobs: Jobs, timed: boolean): string {
     <div class="tiles">${measures.map((measure) => unusedTile(total, measure))}${limitTile(total)}</div>
     ${notes.map((note) => markup`<p class="note">${note}</p>`)}
   </header>
-  <section id="changes"><h2>What would help most</h2>${changeCards(changesFor(jobs, accounts))}</section>
-  ${arraySection(jobs)}
+  <section id="changes"><h2>What would help most</h2>${changeCards(changes)}</section>
+  ${arraySection(jobs, changes)}
   <section id="names"><h2>By job name</h2>${nameRows(accounts, measures)}</section>
   <section id="jobs"><h2>Jobs</h2>${jobRows(runs, measures.includes('gpu'))}</section>
 </main>
@@ -109,16 +110,19 @@ function changeCards(changes: readonly Change[]): Part {
   );
 }
 
-function arraySection({ tasks }: Jobs): Part {
+/** Those that no change has told of. */
+function arraySection({ tasks }: Jobs, changes: readonly Change[]): Part {
   const elements = tasks.filter(([first]) => first!.arrayJobId);
   const lines = [...groupBy(elements, ([first]) => first!.process)].flatMap(([process, own]) =>
-    arrayShortages(own).map(
-      (one) => markup`<p>For <b>${breakable(process)}</b>, ${describeShortage(one)}</p>`,
-    ),
+    arrayShortages(own)
+      .filter(
+        ({ array, field }) => !changes.some((one) => one.array === array && one.field === field),
+      )
+      .map((one) => markup`<p>For <b>${breakable(process)}</b>, ${describeShortage(one)}</p>`),
   );
   return (
     lines.length > 0 &&
-    markup`<section id="arrays"><h2>Arrays that ran out</h2><div class="card">${folded(lines, 5, (some) => some)}</div></section>`
+    markup`<section id="arrays"><h2>${changes.some(({ array }) => array) ? 'Other arrays' : 'Arrays'} that ran out</h2><div class="card">${folded(lines, 5, (some) => some)}</div></section>`
   );
 }
 

@@ -11,6 +11,7 @@ import { wasteNotes } from '../../src/analysis/replay/waste-notes.ts';
 import { replayLines } from '../../src/cli/text/replay.ts';
 import { mergeTraces } from '../../src/history/readers/merge.ts';
 import { HOUR } from '../../src/model/units.ts';
+import { userPageOf } from '../../src/report/user-page.ts';
 import { historyOf } from '../support/histories.ts';
 import { sacctOf } from '../support/sacct.ts';
 
@@ -153,6 +154,15 @@ describe('an array', () => {
     );
     expect(await changesOf(array)).toMatchObject([
       { kind: 'more', line: 'sbatch --array=4,7-9 --mem=12G' },
+    ]);
+  });
+
+  test("is told of once on its user's page, as is an earlier one that ran out", async () => {
+    const later = times(50).map((_, i) => element(9, i, i === 2 ? OOM : {}));
+    const page = userPageOf('ann', jobsByUser(await traceOf(array, later)).get('ann'), false);
+    expect(page.match(/of array \d+ ran out/g)).toEqual([
+      'of array 9 ran out',
+      'of array 7 ran out',
     ]);
   });
 

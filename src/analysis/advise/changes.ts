@@ -19,6 +19,8 @@ export interface Change {
   /** Asking for less cures what was unused. Asking for more, or mending an error, cures what was lost. */
   readonly kind: 'less' | 'more' | 'error';
   readonly field?: 'cpus' | 'memory' | 'time' | 'gpus';
+  /** The job id of the array, if it is for some of an array's elements. */
+  readonly array?: string;
   /** What to do, such as `Ask for 13 GB of memory instead of 64 GB`. */
   readonly action: string;
   /** The evidence and the gain, in whole sentences. */
@@ -171,6 +173,7 @@ function moreOf(
     const action = `Give ${request(array.needs)} to the elements that ran out`;
     return {
       ...change,
+      array: array.array,
       action,
       why: `${told}.${unless}`,
       line: `sbatch ${rerunFlags(array)}`,
