@@ -22,7 +22,7 @@ const FILLS = [
   ['a: 1 core and 2 GB', 'a', 500],
   ['b: 4 cores, a GPU and 16 GB in one socket', 'b', 500],
   ['c: 16 exclusive nodes', 'c', 400],
-  ['d: b on a rare node', 'd', 1000],
+  ['d: b on a rare node', 'd', 500],
 ];
 
 const HARD_CASES = [

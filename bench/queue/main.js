@@ -147,8 +147,20 @@ function printCosts() {
     ['Measure', 'Hard', 'Easy', 'Ratio', 'Target'],
     [
       row('10,000 tasks of distinct sizes, against 1,000', many.time, few.time, ' ms', 12),
-      row('Passing 300 waiters, late against early', passing.late, passing.early, ' ms', 3),
-      row('An end among 5,000, preemptible against not', preemptible.time, firm.time, ' ms', 2),
+      row(
+        'A task passes 300 waiting ones: after 1,000 have, against at first',
+        passing.late,
+        passing.early,
+        ' ms',
+        3,
+      ),
+      row(
+        'One of 5,000 running tasks ends: all preemptible, against none',
+        preemptible.time,
+        firm.time,
+        ' ms',
+        2,
+      ),
       row(
         'A task of 100,000 in 1,000 accounts, with fair-share against without',
         fair.time,
@@ -160,18 +172,13 @@ function printCosts() {
       row('The same, with quota and borrow', borrow.time, plain.time, ' ms', 2),
       row('1,000 nodes that join one by one, against 100', joins.time, fewJoins.time, ' ms', 15),
       row(
-        'allocate with requires from a patch, against without',
+        'allocate on 1,000 nodes: a plugin rules one out, against none',
         placed.allocate,
         free.allocate,
         ' ms',
         2,
       ),
-      row(
-        'A whole task with requires from a patch, against without',
-        placed.task,
-        free.task,
-        ' ms',
-      ),
+      row('The same, for a whole task', placed.task, free.task, ' ms'),
     ],
   );
 }
