@@ -3,6 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { privateMode } from '../executors/private-files.ts';
 import { digest } from '../lib/digest.ts';
+import type { TraceRecord } from '../model/record.ts';
 import type { Plugin } from '../plugin/define.ts';
 
 export const RECORDS = '.allot/runs';
@@ -25,6 +26,12 @@ export function recordRunIn(file: string): Plugin {
 export function recordsBeside(dir: string): string | undefined {
   const file = `${resolve(dir)}.jsonl`;
   return /\d{8}T\d{6}-[\w-]+\.jsonl$/.test(file) && existsSync(file) ? file : undefined;
+}
+
+/** Snakemake's plugin calls each run `snakemake`, and that is in the path of every attempt's folder. */
+export function areOfSnakemake(records: readonly TraceRecord[]): boolean {
+  const folders = records.flatMap(({ workdir }) => workdir ?? []);
+  return folders.length > 0 && folders.every((one) => /\d{8}T\d{6}-snakemake-\w{4}\//.test(one));
 }
 
 /** A test profile's tiny peaks would mislead a real run, so each set of profiles has its own history. */

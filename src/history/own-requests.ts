@@ -34,15 +34,29 @@ export function isExtra(record: TraceRecord): boolean {
   return record.stopped === true || isReduced(givenTo(record), declaredIn(record));
 }
 
+/** Whether it is an engine's run in which a policy changed what the pipeline asked for. */
+export function wasResized({ source, records }: Trace): boolean {
+  const isChanged = (record: TraceRecord): boolean =>
+    ADVISED.some((field) => record.declared?.[field] && record.declared[field] !== record[field]);
+  return (
+    source.adviceFormat !== 'allot' && records.some((one) => one.attempt === 1 && isChanged(one))
+  );
+}
+
 /** The history with the requests that the pipeline made, and without the attempts that it would not have made. */
 export function withOwnRequests(trace: Trace): Trace {
   if (trace.records.every(({ reasons }) => reasons.length === 0)) return trace;
   // A jobspec may leave its requests to a config, whose amounts are then its own.
   const isConfigured = trace.source.adviceFormat === 'allot';
   const tasks = trace.tasks.map((task): RecordedTask => {
-    const own = task.filter((record) => record === task.at(-1) || !isExtra(record));
-    return own.map((record, i) => {
-      const attempt = record.attempt - (task.indexOf(record) - i);
+    let extraFailures = 0;
+    return task.flatMap((record) => {
+      if (record.attempt === 1) extraFailures = 0;
+      if (record !== task.at(-1) && isExtra(record)) {
+        extraFailures += Number(record.status === 'FAILED');
+        return [];
+      }
+      const attempt = record.attempt - extraFailures;
       const restored = attempt > 1 || isConfigured ? largestIn(record) : declaredIn(record);
       return withRequest({ ...record, attempt }, restored);
     });

@@ -16,7 +16,7 @@ const runFolder: FolderSource = {
   read: (dir) => readRecordedRun(dir).then((run) => ({ records: run.records, run })),
 };
 
-const remembered: FolderSource = {
+export const remembered: FolderSource = {
   marks: REMEMBERED_FILE,
   ownsFolder: false,
   read: (dir, warn) => ({ records: recall(dir, warn) }),

@@ -25,6 +25,12 @@ export interface RecordedAttempt extends TraceRecord {
 /** The attempts of one task, first to last. There is at least one. */
 export type RecordedTask = readonly RecordedAttempt[];
 
+/** A task's attempts since a resume last started it again, perhaps with another request. */
+export function sinceLastStart(task: RecordedTask): RecordedTask {
+  const at = task.findLastIndex(({ attempt }) => attempt === 1);
+  return at > 0 ? task.slice(at) : task;
+}
+
 /** All that code outside this folder may know of the kind of a history. */
 export interface Traits {
   /** The kind of config that advice is written as, where that is not Nextflow's. */

@@ -4,7 +4,7 @@ import { basename, dirname, join, relative } from 'node:path';
 import { orUndefined } from '../lib/or-undefined.ts';
 import { AllotError, invalid, messageOf, unreadable } from '../model/errors.ts';
 import { joinBenchmarks } from './benchmarks.ts';
-import { recordsBeside } from './engine-runs.ts';
+import { areOfSnakemake, recordsBeside } from './engine-runs.ts';
 import { JOURNAL } from './journal/read.ts';
 import { benchmark } from './readers/benchmark.ts';
 import { mergeTraces } from './readers/merge.ts';
@@ -47,7 +47,8 @@ export async function loadTraces(
   if (!all.records.some(({ memory }) => memory))
     for (const { file, source } of traces)
       if (source === table && paths.includes(file!)) pointToReport(file!, warn);
-  return all;
+  if (all.source.adviceFormat || !areOfSnakemake(all.records)) return all;
+  return { ...all, source: { ...all.source, adviceFormat: 'snakemake' } };
 }
 
 async function loadFile(path: string, warn: Warn): Promise<Trace> {

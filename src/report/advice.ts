@@ -4,6 +4,7 @@ import type { Amounts } from '../analysis/advise/findings.ts';
 import { type Format, FORMATS } from '../analysis/advise/formats.ts';
 import type { ReplayedAdvice } from '../analysis/advise/replayed.ts';
 import type { Saving } from '../analysis/replay/api.ts';
+import { againstIn } from '../analysis/replay/words.ts';
 import { AllotError } from '../model/errors.ts';
 import type { Subject } from './subject.ts';
 
@@ -18,6 +19,8 @@ export interface RunAdvice extends ReplayedAdvice {
   /** As `advise --format` names it. */
   readonly format: Format;
   readonly config: string;
+  /** The words that follow each saving. */
+  readonly against: string;
   readonly byProcess: ReadonlyMap<string, ProcessAdvice>;
 }
 
@@ -44,7 +47,8 @@ export async function adviceFor({ trace, adviceOptions }: Subject): Promise<RunA
         },
       ]),
     );
-    return { ...replayed, format, config: FORMATS[format].write(processes), byProcess };
+    const config = FORMATS[format].write(processes);
+    return { ...replayed, format, config, against: againstIn(trace), byProcess };
   } catch (error) {
     if (error instanceof AllotError) return { refusal: error.message };
     throw error;

@@ -131,7 +131,7 @@ test('a failure that had enough is in no saving', async () => {
   const { saving, baseline, notes } = await under([{ status: 'FAILED', exit: 1 }, {}], []);
   expect([saving.memory, baseline.total.failedAttempts]).toEqual([{ of: 4, saved: 0 }, 0]);
   expect(notes).toContain(
-    'In no saving: 1 attempt that failed or stopped with enough memory and time.',
+    'Savings leave out 1 attempt that a replay does not repeat, as after an interruption or a lost machine.',
   );
 });
 

@@ -120,7 +120,7 @@ test("a site's table of tools sizes a first run, whose replay has an engine's fl
   const replayed = async (...flags) => (await allot('replay', 't.txt', ...flags)).stdout;
   writeFileSync(join(dir, 'tools.json'), (await allot('tools', 't.txt')).stdout);
   expect(await replayed('--plugin', 'learn={"tools":"tools.json"}')).toMatch(
-    /\nlearn +8 +24 [^]*Time to finish with 8 tasks at a time:\n {2}recorded: 1h/,
+    /\nlearn +8 +24 [^]*Simulated time to finish with 8 tasks at a time:\n {2}recorded: 1h/,
   );
   expect(await replayed('--plugin', 'learn', '--slots', '2')).toMatch(/\nlearn +8 +39 /);
   expect((await allot('replay', 't.txt', '--slots', '0')).stderr).toContain('--slots: cannot read');

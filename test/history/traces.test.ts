@@ -132,23 +132,124 @@ test('a failure is kept when a later output repeats it with its retry, in either
     expect((await loaded(dir, ...paths)).tasks).toMatchObject([[{ attempt: 1 }, { attempt: 2 }]]);
 });
 
-test('a task that an engine aborted is not lost if a resume ran it with the same request', async () => {
+describe('a task that an engine did not complete', () => {
   const runOn = (day, ...rows) =>
-    'name\tstatus\tmemory\tsubmit\n' +
-    rows.map((row, i) => `${row.replaceAll(',', '\t')}\t2026-01-0${day} 10:00:0${i}\n`).join('');
-  const aborted = (...names) => names.map((name) => `${name},ABORTED,4 GB`);
-  const { dir } = folderWith({
-    first: runOn(1, ...aborted('twice', 'twin', 'twin', 'edited', 'dropped')),
-    second: runOn(2, ...aborted('twice'), 'twin,COMPLETED,4 GB', 'edited,COMPLETED,8 GB'),
-    third: runOn(3, 'twice,COMPLETED,4 GB'),
+    'name\tstatus\texit\tmemory\tinput_size\tpeak_rss\trealtime\tattempt\tsubmit\n' +
+    rows
+      .map((row, i) => `${row.replaceAll(',', '\t')}\t5 GB\t1h\t1\t2026-01-0${day} 10:00:0${i}\n`)
+      .join('');
+  const aborted = (...names) => names.map((name) => `${name},ABORTED,-,8 GB,1`);
+  const done = (name, input = 1) => `${name},COMPLETED,0,8 GB,${input}`;
+
+  test('is one task with its resumes, but not with a twin of its own run or a task on other input', async () => {
+    const { dir } = folderWith({
+      first: runOn(1, ...aborted('twice', 'twin', 'twin', 'other'), 'failed,FAILED,1,8 GB,1'),
+      second: runOn(2, ...aborted('twice'), done('twin'), done('other', 2), done('failed')),
+      third: runOn(3, done('twice')),
+    });
+    const { tasks } = await loaded(dir, 'third', 'first', 'second');
+    expect(tasks.map((task) => [task[0].name, ...task.map(({ status }) => status)])).toEqual([
+      ['twice', 'ABORTED', 'ABORTED', 'COMPLETED'],
+      ['twin', 'ABORTED', 'COMPLETED'],
+      ['twin', 'ABORTED'],
+      ['other', 'ABORTED'],
+      ['failed', 'FAILED', 'COMPLETED'],
+      ['other', 'COMPLETED'],
+    ]);
   });
-  const { tasks } = await loaded(dir, 'third', 'first', 'second');
-  expect(tasks.map((task) => [task[0].name, ...task.map(({ status }) => status)])).toEqual([
-    ['twice', 'ABORTED', 'ABORTED', 'COMPLETED'],
-    ['twin', 'ABORTED', 'COMPLETED'],
-    ['twin', 'ABORTED'],
-    ['edited', 'ABORTED'],
-    ['dropped', 'ABORTED'],
-    ['edited', 'COMPLETED'],
+
+  test('stays lost if other tasks of its run have the same name and input', async () => {
+    const { dir } = folderWith({
+      first: runOn(1, done('untagged'), 'untagged,FAILED,1,8 GB,1'),
+      second: runOn(2, done('untagged')),
+    });
+    expect((await loaded(dir, 'first', 'second')).tasks.map(({ length }) => length)).toEqual([
+      1, 1, 1,
+    ]);
+  });
+
+  test('finds its own resume in a remembered folder, though the engine numbers its tasks afresh', async () => {
+    const records = [
+      ['aaaaaaaaaaaa0', '1', 'liver', 'FAILED'],
+      ['aaaaaaaaaaaa1', '2', 'lung', 'ABORTED'],
+      ['bbbbbbbbbbbb0', '1', 'lung', 'COMPLETED'],
+      ['bbbbbbbbbbbb1', '2', 'liver', 'COMPLETED'],
+    ].map(([id, taskId, tag, status], submit) =>
+      JSON.stringify({
+        id,
+        taskId,
+        process: 'sort',
+        tag,
+        name: `sort (${tag})`,
+        status,
+        attempt: 1,
+        submit,
+        complete: submit + 1,
+        labels: [],
+        reasons: [],
+        declared: {},
+      }),
+    );
+    const { dir } = folderWith({ 'history/v1-a.jsonl': `${records.join('\n')}\n` });
+    const { tasks } = await loaded(dir, 'history');
+    expect(tasks.map((task) => task.map(({ tag }) => tag))).toEqual([
+      ['liver', 'liver'],
+      ['lung', 'lung'],
+    ]);
+  });
+
+  test('is replayed with the request of its resume, and its exit is not taken for one that is retried', async () => {
+    const { allot } = folderWith({
+      first: runOn(1, 'raised,FAILED,137,4 GB,1', 'mended,FAILED,42,8 GB,1'),
+      second: runOn(2, done('raised'), done('mended')),
+    });
+    const { json } = await allot('replay', 'first', 'second', '--plugin', 'limits', '--json');
+    expect(json.recorded.total).toMatchObject({ tasks: 2, failedAttempts: 2, lostTasks: 0 });
+    expect(json.policies[0]).toMatchObject({
+      total: { failedAttempts: 0, lostTasks: 0 },
+      saving: { memory: { of: 16, saved: 0 } },
+    });
+    const { processes } = (await allot('advise', 'first', 'second', '--json')).json;
+    expect(processes[1]).toMatchObject({
+      process: 'mended',
+      retries: { exits: expect.not.arrayContaining([42]) },
+    });
+  });
+});
+
+test("Snakemake's runs under a policy get a profile, and each saving says what it is against", async () => {
+  const run = '.allot/runs/20260101T100000-snakemake-0a44';
+  const record = {
+    id: 'a0',
+    taskId: '1',
+    process: 'sort',
+    name: 'sort',
+    labels: [],
+    attempt: 1,
+    status: 'COMPLETED',
+    submit: 0,
+    complete: 3_600_000,
+    realtime: 3_600_000,
+    pcpu: 100,
+    cpus: 1,
+    memory: 4 * GB,
+    peakRss: 2 * GB,
+    declared: { cpus: 1, memory: 32 * GB },
+    reasons: [{ plugin: 'learn', field: 'memory', from: 32 * GB, to: 4 * GB }],
+    workdir: `/data/project/${run}/0001-sort`,
+  };
+  const { allot } = folderWith({ [`${run}.jsonl`]: `${JSON.stringify(record)}\n` });
+  const against = "against the pipeline's own requests";
+  const advice = await allot('advise', '.allot');
+  expect([advice.stdout, advice.stderr]).toEqual([
+    expect.stringContaining('set-resources:'),
+    expect.stringContaining(against),
   ]);
+  expect(advice.stderr).not.toContain('A policy sized');
+  expect((await allot('report', '.allot')).stdout).toMatch(
+    new RegExp(`GB-hours ${against}[^]*--format snakemake`),
+  );
+  expect((await allot('replay', '.allot', '--plugin', 'learn')).stdout).toContain(
+    'savings are against that policy',
+  );
 });

@@ -25,7 +25,10 @@ const ASSUMED_RETRIES = 3;
 
 /** `extra` is how many attempts may get less than the pipeline's first. */
 export function retriesFor({ tasks }: Findings, extra: number, configured?: Configured): Retries {
-  const retried = tasks.map((task) => task.slice(0, -1).filter(isFailure));
+  // A failure that only a resume followed is none that the pipeline retries.
+  const retried = tasks.map((task) =>
+    task.filter((record, i) => isFailure(record) && (task[i + 1]?.attempt ?? 0) > 1),
+  );
   // A trace may lack a task's first rows, or the column of exits.
   const hasExits = tasks.some((task) => task.some(({ exit }) => exit !== undefined));
   const unexplained = largest(tasks, (task) => (hasExits ? task[0] : task.at(-1))!.attempt - 1)!;

@@ -1,5 +1,5 @@
 // A recorded task as work to do again: what it declares, and what becomes of each attempt at it.
-import type { RecordedTask } from '../../history/trace.ts';
+import { type RecordedTask, sinceLastStart } from '../../history/trace.ts';
 import type { TaskResult } from '../../host/api.ts';
 import { groupBy } from '../../lib/group-by.ts';
 import { upToThousandths } from '../../model/count.ts';
@@ -31,11 +31,15 @@ export function requestOf(record: TraceRecord): Resources {
  * only a later one, that is the median first request of its process.
  */
 export function declarations(tasks: readonly RecordedTask[]): (task: RecordedTask) => Resources {
-  const firsts = tasks.map(([first]) => first!).filter(({ attempt }) => attempt === 1);
+  const firstOf = (task: RecordedTask): TraceRecord => sinceLastStart(task)[0]!;
+  const firsts = tasks.map(firstOf).filter(({ attempt }) => attempt === 1);
   const medians = new Map<string, TraceRecord>();
   for (const [process, same] of groupBy(firsts, (record) => record.process))
     medians.set(process, same.sort((a, b) => (a.memory ?? 0) - (b.memory ?? 0))[same.length >> 1]!);
-  return ([first]) => requestOf((first!.attempt > 1 && medians.get(first!.process)) || first!);
+  return (task) => {
+    const first = firstOf(task);
+    return requestOf((first.attempt > 1 && medians.get(first.process)) || first);
+  };
 }
 
 /**
@@ -61,11 +65,14 @@ export function replayedOutcome(
   return { usage: { realtime, cpuTime, peakRss, peakVmem, rchar, wchar, readBytes, writeBytes } };
 }
 
-/** A task without the failures that its requests do not explain, such as a lost machine. No policy meets those in a replay. */
+/**
+ * A task without what a resume started again, and without the failures that its requests do not explain, such as a
+ * lost machine. No policy meets those in a replay.
+ */
 export function withoutAccidents(task: RecordedTask): RecordedTask {
   const measured = task.at(-1)!;
   if (task.length === 1) return task;
-  return task.filter(
+  return sinceLastStart(task).filter(
     (record) => record === measured || replayedOutcome(measured, requestOf(record)).cause,
   );
 }

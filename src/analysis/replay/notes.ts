@@ -1,4 +1,5 @@
 // What a replay left out or assumed, in words.
+import { wasResized } from '../../history/own-requests.ts';
 import type { RecordedTask, Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { invalid } from '../../model/errors.ts';
@@ -60,7 +61,9 @@ export function notesOn(
       options.slots === undefined &&
       'The trace has no dates, so its tasks run one after another.',
     accidents > 0 &&
-      `In no saving: ${counted(accidents, 'attempt')} that failed or stopped with enough memory and time.`,
+      `Savings leave out ${counted(accidents, 'attempt')} that a replay does not repeat, as after an interruption or a lost machine.`,
+    wasResized(trace) &&
+      "A policy sized the recorded run, so savings are against that policy. For those against the pipeline's own requests, run allot history.",
     ...labelNotes(replayed, options, clues),
   ];
   return [

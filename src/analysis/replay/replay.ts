@@ -1,6 +1,12 @@
 // What a recorded run cost, and what it would have cost under other policies. docs/reference/replay.md has the rules.
 import { declaredIn } from '../../history/own-requests.ts';
-import type { RecordedAttempt, RecordedTask, Skipped, Trace } from '../../history/trace.ts';
+import {
+  type RecordedAttempt,
+  type RecordedTask,
+  sinceLastStart,
+  type Skipped,
+  type Trace,
+} from '../../history/trace.ts';
 import { defined } from '../../lib/plain.ts';
 import { runtimeOf } from '../../model/measurements.ts';
 import type { TraceRecord } from '../../model/record.ts';
@@ -74,10 +80,11 @@ export async function replay(trace: Trace, options: ReplayOptions = {}): Promise
   const workload: Workload = {
     tasks,
     declare(task) {
-      const { process: name, tag, variant, inputSize, labels: own } = task[0]!;
-      const readsCpus = readsCpusIn(task[0]!);
+      const first = sinceLastStart(task)[0]!;
+      const { process: name, tag, variant, inputSize, labels: own } = first;
+      const readsCpus = readsCpusIn(first);
       // Where a policy sized the recorded run, the one that is tried takes its place.
-      const asked = task[0]!.attempt === 1 && task[0]!.reasons.length > 0 && declaredIn(task[0]!);
+      const asked = first.attempt === 1 && first.reasons.length > 0 && declaredIn(first);
       const resources = asked ? { ...declaredBy(task), ...asked } : declaredBy(task);
       const given = { labels: labels.get(name) ?? own, resources };
       return defined({ name, tag, variant, inputSize, readsCpus, ...given });

@@ -1,4 +1,6 @@
 // A replay's figures in words, as both the terminal and the report give them.
+import { wasResized } from '../../history/own-requests.ts';
+import type { Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Measure } from './account.ts';
@@ -22,6 +24,11 @@ export function savingsOf({ saving }: PolicyReplay): string | undefined {
   });
   if (parts.length === 0) return undefined;
   return parts.filter(Boolean).join(', ') || 'reserves the same';
+}
+
+/** What the saving of advice is measured against, where that is not what the run reserved. */
+export function againstIn(trace: Trace): string {
+  return wasResized(trace) ? " against the pipeline's own requests" : '';
 }
 
 export function verdictOn(policy: PolicyReplay): string[] {

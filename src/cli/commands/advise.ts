@@ -3,7 +3,7 @@ import { type Format, FORMATS } from '../../analysis/advise/formats.ts';
 import { profileWarning } from '../../analysis/advise/snakemake.ts';
 import { workflowProfileIn } from '../../analysis/advise/workflow-profile.ts';
 import { jobsByUser, type Owners } from '../../analysis/people.ts';
-import { savingsOf } from '../../analysis/replay/words.ts';
+import { againstIn, savingsOf } from '../../analysis/replay/words.ts';
 import type { Trace } from '../../history/trace.ts';
 import { counted } from '../../lib/counted.ts';
 import { masked } from '../../model/secrets.ts';
@@ -40,7 +40,7 @@ export default async function advise(paths: string[], flags: AdviseFlags): Promi
   printLines(
     [
       savings
-        ? `On the same tasks, this ${savings}, with ${counted(failedAttempts, 'failed attempt')}.`
+        ? `On the same tasks, this ${savings}${againstIn(trace)}, with ${counted(failedAttempts, 'failed attempt')}.`
         : 'The saving is unknown.',
       FORMATS[format].onRetries,
       ...notes,

@@ -91,7 +91,7 @@ export function replayLines(result: WhatIf, { areJobs = false }: Traits = {}): s
       cells.some((cell) => cell.includes(mark)) ? `${mark} ${text}` : [],
     ),
     policies.flatMap(verdictOn),
-    finishes.length > 0 ? [`Time to finish ${where}:`, ...finishes] : [],
+    finishes.length > 0 ? [`Simulated time to finish ${where}:`, ...finishes] : [],
     waitLines(result),
     verdictsOnWaits(result),
     notes,

@@ -50,7 +50,7 @@ export function declareTraceCommands(program: Command): void {
     .addOption(
       new Option(
         '--format <name>',
-        'the kind of config (default: allot for a run folder, slurm for the output of sacct, snakemake for benchmark files, else nextflow)',
+        'the kind of config (default: allot for a run folder, slurm for the output of sacct, snakemake for its runs and benchmark files, else nextflow)',
       ).choices(['nextflow', 'allot', 'slurm', 'snakemake']),
     )
     .option('--labels <file>', 'YAML or JSON that maps process patterns to labels')

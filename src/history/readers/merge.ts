@@ -1,8 +1,8 @@
 // Several histories as one.
 import { formatSize, SECOND } from '../../model/units.ts';
-import { declaredIn } from '../own-requests.ts';
-import { SOURCES } from '../sources.ts';
+import { remembered, SOURCES } from '../sources.ts';
 import type { RecordedAttempt, RecordedTask, Trace } from '../trace.ts';
+import { withResumesJoined } from './resumes.ts';
 
 const HASH = /^[\da-f]{8}$/;
 
@@ -12,7 +12,10 @@ const HASH = /^[\da-f]{8}$/;
  */
 export function mergeTraces(traces: readonly Trace[]): Trace {
   const first = traces[0]!;
-  if (traces.length === 1) return first;
+  if (traces.length === 1)
+    return first.source === remembered
+      ? { ...first, tasks: withResumesJoined(first.tasks, traces) }
+      : first;
 
   const tasks: RecordedAttempt[][] = [];
   const taskByAttempt = new Map<string, RecordedAttempt[]>();
@@ -56,7 +59,7 @@ export function mergeTraces(traces: readonly Trace[]): Trace {
     jobLog: isOneLog ? (logs.find((log) => log!.lacksEligible) ?? logs[0]) : undefined,
     source: used.every((one) => one.source === source) ? source : { toMeasure, toRecordRequests },
     records: traces.flatMap(({ records }) => records.filter((record) => kept.has(record))),
-    tasks: withRestartsJoined(
+    tasks: withResumesJoined(
       withRetriesJoined(tasks.sort((a, b) => bySubmit(a[0]!, b[0]!))),
       traces,
     ),
@@ -93,7 +96,7 @@ function hashBehind({ id, workdir = '' }: RecordedAttempt): string | undefined {
 }
 
 /** A failure can be on one page of Seqera's tasks, and its retry on the next. */
-function withRetriesJoined(tasks: readonly RecordedAttempt[][]): RecordedAttempt[][] {
+function withRetriesJoined(tasks: readonly RecordedAttempt[][]): RecordedTask[] {
   const awaited = new Map<string, RecordedAttempt[][]>();
   return tasks.filter((task) => {
     const earlier = awaited.get(`${task[0]!.attempt} ${task[0]!.name}`)?.pop();
@@ -104,32 +107,6 @@ function withRetriesJoined(tasks: readonly RecordedAttempt[][]): RecordedAttempt
       if (!awaited.has(key)) awaited.set(key, []);
       awaited.get(key)!.push(earlier ?? task);
     }
-    return !earlier;
-  });
-}
-
-/**
- * An engine aborts its running tasks as it stops, and a resume starts them again, with the same names and requests.
- * A journal links its own attempts, and a cluster's jobs are no steps of a pipeline.
- */
-function withRestartsJoined(tasks: RecordedAttempt[][], traces: readonly Trace[]): RecordedTask[] {
-  const traceOf = new Map<RecordedAttempt, Trace>();
-  for (const trace of traces.filter(({ source, runs }) => !source.areJobs && !runs))
-    for (const record of trace.records) traceOf.set(record, trace);
-  const aborted = new Map<string, RecordedAttempt[][]>();
-  return tasks.filter((task) => {
-    const trace = traceOf.get(task[0]!);
-    if (!trace) return true;
-    const { cpus, memory, time } = declaredIn(task[0]!);
-    const key = `${cpus} ${memory} ${time} ${task[0]!.name}`;
-    const alike = aborted.get(key) ?? [];
-    const earlier = alike[0] && traceOf.get(alike[0].at(-1)!) !== trace ? alike.shift() : undefined;
-    earlier?.push(...task);
-    if (task.at(-1)!.status === 'ABORTED')
-      aborted
-        .set(key, alike)
-        .get(key)!
-        .push(earlier ?? task);
     return !earlier;
   });
 }

@@ -78,10 +78,10 @@ export function tasksOf(records: readonly DraftRecord[]): RecordedTask[] {
   const unfinished = new Map<string, Heap<Unfinished>>();
 
   for (const record of records.toSorted((a, b) => a.submit - b.submit)) {
-    const { name, process, taskId, attempt, status, errorAction, submit, complete } = record;
+    const { name, taskId, attempt, status, errorAction, submit, complete } = record;
     // An engine numbers the tasks of each run afresh, and a remembered folder holds many runs.
     const keyOf = (number: number): string =>
-      taskId ? `task ${taskId} ${process}` : `${number} ${name}`;
+      taskId ? `task ${taskId} ${name}` : `${number} ${name}`;
     const waiting = unfinished.size > 0 ? unfinished.get(keyOf(attempt)) : undefined;
     const earlier = waiting?.first;
     const isRetry = earlier && (taskId || earlier.complete <= submit + ROUNDING);

@@ -15,7 +15,9 @@ export function adviceLine(
   process: string,
   measure: 'memory' | 'cpu' | 'time',
 ): Part {
-  const found = 'byProcess' in facts.advice && facts.advice.byProcess.get(process);
+  if ('refusal' in facts.advice) return undefined;
+  const { byProcess, against } = facts.advice;
+  const found = byProcess.get(process);
   if (!found) return undefined;
   const { advice, first, saving } = found;
   const field = measure === 'cpu' ? 'cpus' : measure;
@@ -29,7 +31,7 @@ export function adviceLine(
     const { unit, show: hours } = facts.scale(measure);
     return (
       Math.abs(saved) > LEAST_SAVING * of &&
-      markup` <span>${subject} ${saved > 0 ? 'saves' : 'adds'} <b>${hours(Math.abs(saved))}</b> ${unit}.</span>`
+      markup` <span>${subject} ${saved > 0 ? 'saves' : 'adds'} <b>${hours(Math.abs(saved))}</b> ${unit}${against}.</span>`
     );
   };
   const varied = facts.byProcess
@@ -78,10 +80,10 @@ export function advice(facts: Facts): Section | undefined {
       title,
       markup`<p class="note lines">There is no advice, since ${breakable(all.refusal)}</p>`,
     );
-  const { processes, expected, warnings, notes, format, config, byProcess } = all;
+  const { processes, expected, warnings, notes, format, config, against, byProcess } = all;
   const savings = savingsIn(facts, expected);
   const effect = savings
-    ? markup`On the same tasks, it <b>${savings}</b>, with ${counted(expected.total.failedAttempts, 'failed attempt')}.`
+    ? markup`On the same tasks, it <b>${savings}</b>${against}, with ${counted(expected.total.failedAttempts, 'failed attempt')}.`
     : 'Its saving is unknown, since no request is recorded.';
   const advised = [...byProcess.values()].filter(
     ({ first }) => Object.keys(first).length > 0,
