@@ -56,7 +56,7 @@ test('each user gets a private page with their changes, and nothing of anyone el
     expectOnly(page, at);
     expect(page.match(/data-change/g)).toHaveLength(3);
     expect(wordsIn(page)).toMatch(
-      /1 of 2 jobs completed.*GPU never used 4 GPU-hours.*element 4 of array \d+ ran out.*sbatch --array=4 --mem=192G/,
+      /1 of 2 jobs completed.*GPU never used 4 GPU-hours.*Element 4 of array \d+ ran out.*sbatch --array=4 --mem=192G/,
     );
   }
 
