@@ -60,9 +60,7 @@ test('jobs that never waited gain nothing from more nodes', async () => {
   expect(policies[1].change).toEqual({ mean: 0, median: 0, p95: 0 });
   expect(recorded.utilisation.cpu).toBeCloseTo(10 / 19);
   expect(policies[1].utilisation.cpu).toBeCloseTo(2 / 19);
-  expect(replayLines(result).join('\n')).not.toMatch(
-    /time to finish with|time to finish on|queued at once/,
-  );
+  expect(replayLines(result).join('\n')).not.toMatch(/time to finish|queued at once/i);
 });
 
 test('a scenario is a change from the simulated present, which is set against the record', async () => {
