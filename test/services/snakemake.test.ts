@@ -284,6 +284,8 @@ test('what cannot work is refused before any job', async () => {
 });
 
 test('real benchmark files give the right units, and Snakemake runs under the advice', async () => {
+  // Snakemake sees only the load between two of its samples, so the job works throughout.
+  const working = `python -c 'import time; held = b"x" * (300 << 20); [(sum(range(10**6)), time.sleep(0.1)) for _ in range(40)]'`;
   const { dir, plain, allot, lines } = workflowWith({
     'in.txt': 'x'.repeat(3 * MB),
     Snakefile: snakefileOf(
@@ -293,7 +295,7 @@ test('real benchmark files give the right units, and Snakemake runs under the ad
           [
             `input: "in.txt"; threads: 2; benchmark: config["to"] + "/any.${kind}"; resources: mem_mb=8000, runtime=120`,
             `echo {threads} {resources.mem_mb} {resources.runtime} >> ${kind}.seen; ` +
-              `if [ -e larger ]; then [ {resources.mem_mb} -ge 8000 ]; else ${filling(300, 4)}; fi`,
+              `if [ -e larger ]; then [ {resources.mem_mb} -ge 8000 ]; else ${working}; fi`,
           ],
         ]),
       ),

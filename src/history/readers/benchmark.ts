@@ -95,6 +95,10 @@ function rowOf(cells: ReadonlyMap<string, string>): TraceRow | Fault {
     row[field] = unit === 1 ? value : Math.round(value * unit);
   }
   if (row.realtime === undefined) return new Fault('it has no run time in s');
+  // `mean_load` misses what each process used before its first sample, which `cpu_time` has.
+  // But that of a `run:` block includes Snakemake's own start, which would swamp a short job.
+  if (row.cpuTime && row.realtime >= MINUTE)
+    row.pcpu = Math.max(row.pcpu ?? 0, Math.round((100 * row.cpuTime) / row.realtime));
   const rule = cellOf('rule_name');
   if (UNKNOWN.test(rule)) return { ...row, process: UNNAMED };
 

@@ -77,6 +77,15 @@ test.each(['0.00', '-'])('where max_pss is %s, max_rss is the peak', async (cell
   expect(records).toMatchObject([{ peakRss: 1500.25 * MB }]);
 });
 
+test.each([
+  ['a loop of programs', '160.03', '55.52', '180.78', 113],
+  ['a job whose cpu_time is lower', '160.03', '55.52', '20.00', 55.52],
+  ["a short run: block, whose cpu_time is Snakemake's start", '0.05', '4.00', '0.88', 4],
+])('the load of %s is the most that its row proves', async (_, s, load, cpuTime, pcpu) => {
+  const text = PLAIN.replace('90.50', s).replace('180.00', load).replace('162.90', cpuTime);
+  expect((await read({ 'a.txt': text })).records).toMatchObject([{ pcpu }]);
+});
+
 test("the newest of Snakemake's logs gives a plain file its rule and its request", async () => {
   const log = (memory) =>
     'Error in rule other:\n    jobid: 1\n\n    rule align:\n        benchmark: b/A.bwa.txt\n        wildcards: sample=A\n' +
